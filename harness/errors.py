@@ -1,0 +1,72 @@
+"""Every way to object. Some are for the person, some for the agent."""
+
+from collections.abc import Iterable
+
+
+class HarnessError(Exception):
+    """The harness cannot judge. For the person: exit code 2, and no traceback."""
+
+    def __init__(self, message: str, *, help: str = "") -> None:
+        super().__init__(message)
+        self.message, self.help = message, help
+
+    def __str__(self) -> str:
+        return f"{self.message}\n  help: {self.help}" if self.help else self.message
+
+
+class ReadError(HarnessError):
+    """A file cannot be read as what it was declared to be."""
+
+
+class ServiceError(HarnessError):
+    """The model service failed. That is never the agent's failure."""
+
+
+class ToolError(Exception):
+    """A tool could not do what the agent asked. The message goes to the agent."""
+
+
+class Objection(Exception):
+    """What a check has to say. Raise one, or yield several."""
+
+    def __init__(self, message: str, *, help: str = "", where: str = "", notes: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.message, self.help, self.where, self.notes = str(message), help, where, list(notes)
+
+
+class CheckFailed(Objection):
+    """Fails the attempt.
+
+    `lasting` is for a mistake that a repair cannot undo, such as having seen test labels. If a later attempt
+    passes, the receipt keeps that text as a warning, and only `accept` stores it.
+    """
+
+    def __init__(
+        self, message: str, *, help: str = "", where: str = "", notes: Iterable[str] = (), lasting: str = ""
+    ) -> None:
+        super().__init__(message, help=help, where=where, notes=notes)
+        self.lasting = lasting
+
+
+class CheckWarning(Objection):
+    """Is recorded and shown, and does not fail the attempt."""
+
+
+class Undecided(Exception):
+    """A check gives no verdict. `help` says how to get one, should the check be required."""
+
+    def __init__(self, reason: str, *, help: str = "") -> None:
+        super().__init__(reason)
+        self.reason, self.help = reason, help
+
+
+class Skipped(Undecided):
+    """The check does not apply. The reason says what to declare."""
+
+
+class Blocked(Skipped):
+    """The attempt lacks something that the check needs, which another check reports."""
+
+
+class Inconclusive(Undecided):
+    """The check ran and could not decide."""

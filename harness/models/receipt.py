@@ -1,0 +1,132 @@
+"""The record of a run."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+FORMAT = 1
+
+Status = Literal["passed", "differs", "failed", "gave-up", "limit", "error"]
+State = Literal["passed", "failed", "inconclusive", "skipped", "off", "crashed"]
+
+
+class Record(BaseModel):
+    # Fields that a later version added are kept, so that a receipt always opens whole.
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+
+class Metric(Record):
+    value: float
+    n: int
+    evidence: list[str] = []
+    digits: int = 12  # decimal places of `value` as it was written: 95.6% has three
+    n_from: str = "printed"  # or "predictions", where the harness counted
+    interval: tuple[float, float] | None = None  # 95%
+    interval_method: str = ""
+    further: str = ""  # what to declare for more evidence
+
+
+class Finding(Record):
+    check: str
+    severity: Literal["error", "warning"]
+    attempt: int  # 0: before the first
+    message: str
+    help: str = ""
+    where: str = ""
+    notes: list[str] = []
+    step: int = 0  # 0: no step of an agent led to it
+
+    def __str__(self) -> str:
+        lines = [f"{self.severity}[{self.check}]: {self.message}"]
+        lines += [f"  --> {self.where}"] if self.where else []
+        lines += [f"  {line}" for note in self.notes for line in note.splitlines()]
+        lines += [f"  help: {self.help}"] if self.help else []
+        return "\n".join(lines)
+
+
+class Step(Record):
+    number: int
+    tool: str  # "reply" for a reply without a tool call
+    subject: str  # the command, path or text, on one line
+    ok: bool
+    outcome: str = ""  # on one line; the transcript has all of it
+    attempt: int = 0  # which attempt it made, if any
+    seconds: float = 0
+
+
+class Tokens(Record):
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+
+class Difference(Record):
+    metric: str  # empty where the evaluated rows differ
+    against: Literal["stored", "expect"]
+    message: str
+
+
+class Comparison(Record):
+    stored: str | None = None  # the id of the receipt that it was compared with
+    values: dict[str, float] = {}  # that receipt's metrics
+    differences: list[Difference] = []
+    causes: list[str] = []  # what else changed, where something differs
+    warnings: list[str] = []
+
+
+class Receipt(Record):
+    format: int = FORMAT
+    id: str
+    experiment: str
+    status: Status
+    reason: str = ""  # why it gave up, hit a limit, or could not be judged
+    started: str = ""  # ISO 8601, UTC
+    seconds: float = 0
+    command: str = ""
+    patch: str = ""
+    summary: str = ""
+    attempts: int = 0
+    metrics: dict[str, Metric] = {}
+    rows: str = ""  # digest of the evaluated ids, for a split made in code
+    checks: dict[str, State] = {}
+    reasons: dict[str, str] = {}  # why a check gave no verdict, or how far its verdict goes
+    findings: list[Finding] = []
+    steps: list[Step] = []
+    comparison: Comparison | None = None
+    stored: bool = False  # did this run become the stored receipt?
+    needs_accept: bool = False  # see CheckFailed.lasting
+    earlier_passes: int = 0  # runs of this experiment that the same MCP server had already passed
+    backend: str = "none"
+    model: str = ""
+    tokens: Tokens = Field(default_factory=Tokens)
+    sandbox: str = "none"  # or "bubblewrap"
+    cache: list[str] = []
+    pins: list[str] = []
+    files: dict[str, str] = {}
+    code: dict[str, str] = {}
+    declaration: dict[str, Any] = {}
+    git: dict[str, Any] | None = None  # commit, dirty
+    harness: str = ""
+    python: str = ""
+    packages: dict[str, str] = {}
+    digest: str = ""
+
+    @property
+    def checked(self) -> bool:
+        """Did an attempt pass every check?"""
+        return self.status in ("passed", "differs")
+
+    @property
+    def warnings(self) -> list[Finding]:
+        """The warnings that hold for the result, as opposed to those of attempts that were replaced."""
+        return [f for f in self.findings if f.severity == "warning" and f.attempt in (0, self.attempts)]
+
+
+def exit_code(receipts: list[Receipt]) -> int:
+    codes = {{"passed": 0, "differs": 3, "error": 2}.get(receipt.status, 1) for receipt in receipts}
+    return next((code for code in (2, 1, 3) if code in codes), 0)

@@ -1,0 +1,71 @@
+"""What a command predicted, and how that lines up with the pinned rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.errors import ReadError
+from harness.models.experiment import Table
+from harness.text import some
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_USUAL_NAMES = ("prediction", "predictions", "pred", "y_pred", "predicted", "predicted_label", "pred_label")
+
+
+def read_predictions(table: Table, locate: Callable[[str], Path], id_column: str, label: str | None) -> pd.DataFrame:
+    """All text, with the id column under its declared name (if the file has one) and `prediction`.
+
+    `score` and `score_CLASS` keep those names. A file of scores alone has no `prediction`.
+    """
+    from harness.readers.tables import find_column, read_table
+
+    frame = read_table(
+        table, locate, ["prediction", id_column, "score", *_USUAL_NAMES[1:], *([label] if label else [])]
+    )
+    for name, spellings in {id_column: (id_column, "id"), "prediction": _USUAL_NAMES, "score": ("score",)}.items():
+        found = [actual for spelling in spellings if (actual := find_column(frame.columns, spelling)) is not None]
+        if found:
+            frame = frame.rename(columns={found[0]: name})
+    if id_column in frame:
+        frame[id_column] = frame[id_column].str.strip()
+    if "prediction" in frame:
+        return frame
+    others = [name for name in frame.columns if name and name != id_column and not is_score(name)]
+    if len(others) == 1:  # as in a competition's submission file, where it is named after the label
+        return frame.rename(columns={others[0]: "prediction"})
+    if not any(map(is_score, frame.columns)):
+        raise ReadError(
+            f"{table} has no `prediction` column; it has: {some(frame.columns, 12)}",
+            help=f"write the columns `{id_column}` and `prediction`, and `score` if a metric needs one",
+        )
+    return frame
+
+
+def is_score(column: str) -> bool:
+    return column == "score" or column.startswith("score_")
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How predicted ids miss a split's ids. All empty: each row was predicted exactly once."""
+
+    missing: list[str]
+    unknown: list[str]
+    repeated: list[str]
+
+    @classmethod
+    def of(cls, predicted: pd.Index[str], wanted: pd.Index[str]) -> Coverage:
+        return cls(
+            missing=list(wanted[~wanted.isin(predicted)]),
+            unknown=list(predicted[~predicted.isin(wanted)].unique()),
+            repeated=list(predicted[predicted.duplicated()].unique()),
+        )
+
+    @property
+    def exact(self) -> bool:
+        return not (self.missing or self.unknown or self.repeated)

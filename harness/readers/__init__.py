@@ -1,0 +1,1 @@
+"""Turn files and output into values: declarations, tables, printed metrics, results files."""

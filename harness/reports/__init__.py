@@ -1,0 +1,1 @@
+"""Receipts as people and CI systems read them."""

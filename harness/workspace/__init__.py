@@ -1,0 +1,1 @@
+"""Copies of the project, and the commands that run in them."""

@@ -1,0 +1,152 @@
+"""Run one command with bounded time and memory, and leave nothing of it running."""
+
+import os
+import selectors
+import signal
+import subprocess
+import threading
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+OUTPUT_LIMIT = 1 << 30
+KEPT = 4 << 20  # of a flood: this much of the start, of the end, and of the lines between that name a metric
+_LONGEST_LINE = 1 << 20
+
+# The subshell waits on a pipe that only the harness holds open. If the harness is killed, it ends the group.
+_WATCHDOG = '{ read -r _ <&"$1"; kill -KILL 0; } >/dev/null 2>&1 & fd=$1; shift; eval "exec $fd<&-"; exec "$@"'
+
+
+@dataclass(frozen=True)
+class Outcome:
+    code: int
+    text: str
+    seconds: float = 0
+    stopped: str = ""  # why the harness ended it: "ran out of time after 600 s"
+    stage: str = ""  # the `prepare` stage that this is the outcome of, if one failed
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0 and not self.stopped
+
+
+class _Capture:
+    def __init__(self, words: Sequence[str]) -> None:
+        self.words = [word.lower().encode() for word in words]
+        self.head, self.middle = bytearray(), bytearray()
+        self.tail: deque[bytes] = deque()
+        self.total = self.tail_size = self.dropped = 0
+        self.partial: dict[int, bytes] = {}
+
+    def feed(self, stream: int, chunk: bytes) -> None:
+        """Whole lines only, so that a progress bar on one stream does not land inside a line of the other."""
+        self.total += len(chunk)
+        held = self.partial.pop(stream, b"") + chunk
+        end = held.rfind(b"\n") + 1 or (len(held) if len(held) > _LONGEST_LINE else 0)
+        self.partial[stream] = held[end:]
+        self._add(held[:end])
+
+    def _add(self, lines: bytes) -> None:
+        if len(self.head) < KEPT:
+            self.head += lines
+            return
+        self.tail.append(lines)
+        self.tail_size += len(lines)
+        while self.tail_size > KEPT:
+            old = self.tail.popleft()
+            self.tail_size -= len(old)
+            self.dropped += len(old)
+            if self._matters(old):
+                self.middle += b"".join(filter(self._matters, old.splitlines(keepends=True)))
+
+    def _matters(self, lines: bytes) -> bool:
+        folded = lines.lower() if self.words else b""
+        return any(word in folded for word in self.words)
+
+    @property
+    def overflow(self) -> str:
+        if self.total > OUTPUT_LIMIT:
+            return f"printed more than the limit of {OUTPUT_LIMIT >> 20} MiB"
+        return (
+            f"printed more than the limit of {3 * KEPT >> 20} MiB around its metrics" if len(self.middle) > KEPT else ""
+        )
+
+    def text(self) -> str:
+        for rest in self.partial.values():
+            self._add(rest + b"\n" if rest else b"")
+        gap = f"\n[... {self.dropped - len(self.middle):,} bytes left out ...]\n".encode() if self.dropped else b""
+        return b"".join([self.head, gap, self.middle, *self.tail]).decode(errors="replace")
+
+
+def execute(
+    argv: Sequence[str],
+    folder: Path,
+    env: Mapping[str, str],
+    seconds: float,
+    interrupted: threading.Event,
+    words: Sequence[str] = (),
+) -> Outcome:
+    """Lines that hold one of `words` survive a flood of output."""
+    began, tag = time.monotonic(), os.urandom(8).hex()
+    capture, stopped = _Capture(words), ""
+    watched, alive = os.pipe()
+    try:
+        process = subprocess.Popen(
+            ["bash", "-c", _WATCHDOG, "bash", str(watched), *argv],
+            cwd=folder,
+            env={**env, "HARNESS_PROCESS": tag},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            pass_fds=[watched],
+            start_new_session=True,
+        )
+        with process, selectors.DefaultSelector() as streams:
+            try:
+                for stream in (process.stdout, process.stderr):
+                    assert stream
+                    streams.register(stream, selectors.EVENT_READ)
+                while process.poll() is None and not stopped:
+                    if interrupted.is_set():
+                        raise KeyboardInterrupt
+                    if not streams.get_map():
+                        with suppress(subprocess.TimeoutExpired):
+                            process.wait(0.1)
+                    _pump(streams, capture, 0.1)
+                    late = time.monotonic() - began > seconds
+                    stopped = capture.overflow or (f"ran out of time after {seconds:.4g} s" if late else "")
+                grace = time.monotonic() + 0.2  # for a `tee` that is still passing on the last lines
+                while not stopped and streams.get_map() and time.monotonic() < grace:
+                    _pump(streams, capture, 0.05)
+            finally:
+                _end_all(process.pid, tag)
+            while not capture.overflow and _pump(streams, capture, 0):
+                pass
+    finally:
+        os.close(watched)
+        os.close(alive)
+    return Outcome(process.returncode, capture.text(), time.monotonic() - began, stopped or capture.overflow)
+
+
+def _pump(streams: selectors.BaseSelector, capture: _Capture, wait: float) -> bool:
+    ready = streams.select(wait) if streams.get_map() else []
+    for key, _ in ready:
+        if chunk := os.read(key.fd, 1 << 16):
+            capture.feed(key.fd, chunk)
+        else:
+            streams.unregister(key.fileobj)
+    return bool(ready)
+
+
+def _end_all(group: int, tag: str) -> None:
+    """End the process group, and any child that left it: those still carry the command's tag."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)
+    mark = f"HARNESS_PROCESS={tag}".encode()
+    for pid in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else []):
+        with suppress(OSError), open(f"/proc/{pid}/environ", "rb") as file:
+            if mark in file.read():
+                os.kill(int(pid), signal.SIGKILL)
