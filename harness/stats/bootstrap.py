@@ -1,0 +1,70 @@
+"""A seeded percentile bootstrap, over rows or whole groups, whose cost does not grow with the data."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from harness.scoring import Unscorable
+
+Rows = NDArray[np.intp]
+Statistic = Callable[[Rows], float]
+
+RESAMPLES = 1000
+MOST_ROWS = 20_000  # in one resample
+FEWEST_UNITS = 10  # of rows or groups: below this a percentile interval covers far less than it claims
+FEWEST_RESAMPLES = 200
+SECONDS = 10  # only a slow plugin's scorer comes near this
+
+
+def bootstrap(
+    statistic: Statistic, n: int, groups: Sequence[str] | None = None
+) -> tuple[tuple[float, float], str] | None:
+    """95% bounds and the method's name, or None if resampling says nothing about this statistic."""
+    units, rows_of = (n, lambda drawn: drawn) if groups is None else _members(groups)
+    if units < FEWEST_UNITS:
+        return None
+    size = min(units, max(FEWEST_UNITS, units * MOST_ROWS // n))
+    random, deadline = np.random.default_rng(0), time.monotonic() + SECONDS
+    drawn: list[float] = []
+    while len(drawn) < RESAMPLES and time.monotonic() < deadline:
+        drawn.append(measure(statistic, rows_of(random.integers(units, size=size))))
+    values = np.array([value for value in drawn if math.isfinite(value)])
+    # A resample may lack a class. If many do, the others are no fair sample.
+    if len(values) < max(FEWEST_RESAMPLES, 0.9 * len(drawn)):
+        return None
+    low, middle, high = map(float, np.quantile(values, [0.025, 0.5, 0.975]))
+    if math.isclose(low, high):  # a perfect score is not known without error
+        return None
+    noun = "rows" if groups is None else "groups"
+    if size == units:
+        return (low, high), f"bootstrap over {units:,} {noun}"
+    # The m-out-of-n bootstrap: a spread shrinks with the root of the sample's size.
+    value, scale = statistic(np.arange(n)), math.sqrt(size / units)
+    bounds = value + (low - middle) * scale, value + (high - middle) * scale
+    return bounds, f"bootstrap of {size:,} out of {units:,} {noun}, rescaled"
+
+
+def measure(statistic: Statistic, rows: Rows) -> float:
+    """NaN where the metric is not defined on these rows."""
+    try:
+        return statistic(rows)
+    except Unscorable:
+        return math.nan
+
+
+def _members(groups: Sequence[str]) -> tuple[int, Callable[[Rows], Rows]]:
+    """The number of groups, and a function from group numbers to all their rows."""
+    codes, _ = pd.factorize(pd.Series(groups))
+    order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+    ends = np.cumsum(sizes)
+
+    def rows_of(drawn: Rows) -> Rows:
+        shifts = np.repeat(ends[drawn] - np.cumsum(sizes[drawn]), sizes[drawn])
+        rows: Rows = order[np.arange(len(shifts)) + shifts]
+        return rows
+
+    return len(sizes), rows_of

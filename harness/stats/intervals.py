@@ -1,0 +1,62 @@
+"""A 95% interval for a metric, where one is justified."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from harness.scoring import Scorer
+
+Bounds = tuple[float, float]
+
+Z = 1.959963984540054  # the normal distribution's 97.5th percentile
+
+
+def wilson(successes: float, n: int) -> Bounds:
+    """Wilson's score interval. It is written out because the smallest run must not pay for importing SciPy."""
+    if not 0 <= successes <= n or n < 1:
+        raise ValueError(f"{successes} of {n} is not a proportion")
+    centre = (successes + Z * Z / 2) / (n + Z * Z)
+    half = Z * math.sqrt(successes * (n - successes) / n + Z * Z / 4) / (n + Z * Z)
+    return 0.0 if successes == 0 else centre - half, 1.0 if successes == n else centre + half
+
+
+def interval(
+    value: float,
+    n: int,
+    digits: int,
+    scorer: Scorer | None,
+    scored: Callable[[], pd.DataFrame | None],
+    groups: Callable[[], Sequence[str] | None],
+) -> tuple[Bounds, str] | None:
+    """The bounds and the name of the method. `scored` and `groups` are called only if they are needed."""
+    if scorer is None or n < 1 or not math.isfinite(value):
+        return None
+    members = groups()
+    if members is not None and len(set(members)) == len(members):
+        members = None
+    # Rows of one patient tend to be right or wrong together, so Wilson's interval would be too narrow for them.
+    if scorer.proportion and members is None:
+        plausible = 0 <= value <= 1 and _rounds_to(round(value * n) / n, value, digits)
+        return (wilson(value * n, n), "Wilson") if plausible else None
+    rows = scored()
+    if rows is None or len(rows) != n or (members is not None and len(members) != n):
+        return None
+    from harness.scoring import Unscorable
+    from harness.stats.bootstrap import bootstrap
+
+    try:
+        if not _rounds_to(scorer.score(rows), value, digits):  # it would be the interval of another number
+            return None
+        return bootstrap(scorer.resampler(rows), n, members)
+    except Unscorable:
+        return None
+
+
+def _rounds_to(exact: float, written: float, digits: int) -> bool:
+    single_precision = 1e-6 * abs(exact)
+    return abs(exact - written) <= 0.5 * 10.0**-digits + single_precision
