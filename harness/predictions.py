@@ -22,11 +22,10 @@ def read_predictions(table: Table, locate: Callable[[str], Path], id_column: str
 
     `score` and `score_CLASS` keep those names. A file of scores alone has no `prediction`.
     """
-    from harness.readers.tables import find_column, read_table
+    from harness.readers.tables import find_column, is_unnamed, read_table
 
-    frame = read_table(
-        table, locate, ["prediction", id_column, "score", *_USUAL_NAMES[1:], *([label] if label else [])]
-    )
+    expected = [id_column, "id", "score", *_USUAL_NAMES, *([label] if label else [])]
+    frame = read_table(table, locate, expected, item="prediction")
     for name, spellings in {id_column: (id_column, "id"), "prediction": _USUAL_NAMES, "score": ("score",)}.items():
         found = [actual for spelling in spellings if (actual := find_column(frame.columns, spelling)) is not None]
         if found:
@@ -35,7 +34,7 @@ def read_predictions(table: Table, locate: Callable[[str], Path], id_column: str
         frame[id_column] = frame[id_column].str.strip()
     if "prediction" in frame:
         return frame
-    others = [name for name in frame.columns if name and name != id_column and not is_score(name)]
+    others = [name for name in frame.columns if name != id_column and not is_score(name) and not is_unnamed(name)]
     if len(others) == 1:  # as in a competition's submission file, where it is named after the label
         return frame.rename(columns={others[0]: "prediction"})
     if not any(map(is_score, frame.columns)):

@@ -1,0 +1,40 @@
+"""What every form of table can do: be read as text, and be written again with a change."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# From a path, as declared, to its new content: the bytes, a file to take them from, or None to remove it.
+Changes = Mapping[str, bytes | Path | None]
+
+
+class Source(ABC):
+    """Rows are named by position. No method writes to disk."""
+
+    @property
+    @abstractmethod
+    def frame(self) -> pd.DataFrame:
+        """Every cell as text. A missing value is the empty text."""
+
+    @abstractmethod
+    def with_cells(self, column: str, cells: Mapping[int, str | None]) -> Changes:
+        """Other values in one column. None leaves a cell empty."""
+
+    @abstractmethod
+    def without_rows(self, positions: Sequence[int]) -> Changes: ...
+
+    @abstractmethod
+    def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
+        """Rows of a table of the same form, added at the end."""
+
+
+def text_frame(columns: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame({name: pd.Series(cells, dtype=str) for name, cells in columns.items()})
