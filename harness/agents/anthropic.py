@@ -7,7 +7,7 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from harness.agents.bridge import RETRIES, Bridge
+from harness.agents.bridge import CUT_OFF, RETRIES, Bridge
 from harness.agents.session import Result, Session
 from harness.models.experiment import Agent
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = "claude-sonnet-5-6"
 MAX_TOKENS = 16_000
-CUT_OFF = "Your reply was cut off or malformed, so no tool call in it was run. Send it again, in smaller pieces."
 _CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID")
 
 

@@ -17,6 +17,7 @@ from harness.errors import HarnessError, ServiceError
 from harness.text import one_line
 
 RETRIES = 4
+CUT_OFF = "Your reply was cut off or malformed, so no tool call in it was run. Send it again, in smaller pieces."
 
 
 def require(module: str, extra: str) -> None:
@@ -34,6 +35,13 @@ class Bridge:
         answer: Future[Result] = Future()
         self._calls.put((name, arguments, answer))
         return await asyncio.wrap_future(answer)
+
+    async def rejected(self, name: str, arguments: object, answer: str) -> None:
+        """A call that the SDK refused by itself is still a step, or a model could repeat it for ever."""
+        if name.rpartition("__")[2] in self.session.tools:
+            self.session.reply(f"{name}({arguments})", answer)
+        else:
+            await self.call(name, arguments)
 
     def stopped(self, reason: str | None) -> None:
         """Take note that the model has answered, and of a stop reason after which it cannot go on."""

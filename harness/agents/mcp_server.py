@@ -1,0 +1,31 @@
+"""The harness's tools as an MCP server, for the Claude Agent SDK and for `harness mcp`."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any
+
+from mcp import types
+from mcp.server import Server
+
+from harness.agents.session import RESULT_LIMIT, Result, Tool
+from harness.version import __version__
+
+NAME = "harness"
+
+
+def server(
+    tools: Iterable[Tool], call: Callable[[str, object], Awaitable[Result]], instructions: str | None = None
+) -> Server[Any]:
+    """The low-level server, which validates nothing: a wrong argument gets the same answer on every route."""
+    whole = {"anthropic/maxResultSizeChars": 2 * RESULT_LIMIT}  # or Claude Code puts a long result in a file
+    listed = [types.Tool(name=t.name, description=t.description, input_schema=t.schema, _meta=whole) for t in tools]
+
+    async def list_tools(context: object, parameters: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=listed)
+
+    async def call_tool(context: object, parameters: types.CallToolRequestParams) -> types.CallToolResult:
+        result = await call(parameters.name, parameters.arguments or {})
+        return types.CallToolResult(content=[types.TextContent(text=result.text)], is_error=result.is_error)
+
+    return Server(
+        NAME, version=__version__, instructions=instructions, on_list_tools=list_tools, on_call_tool=call_tool
+    )
