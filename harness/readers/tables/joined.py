@@ -31,8 +31,8 @@ class Parts(Source):
     def frame(self) -> pd.DataFrame:
         columns = {}
         for name, part in self.parts.items():
-            first, *others = (part.frame[column] for column in self._columns(name))
-            columns[name] = first.str.cat(others, sep=",") if others else first
+            first, *others = self._columns(name)
+            columns[name] = part.frame[first].str.cat(part.frame[others], sep=",") if others else part.frame[first]
         return pd.DataFrame(columns)
 
     def with_cells(self, column: str, cells: Mapping[int, str | None]) -> Changes:
