@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness.models.receipt import Receipt
-from harness.reports.wording import MARK, agent, bounds, number, verdict
-from harness.text import one_line, plain
+from harness.reports.wording import agent, bounds, number, verdict
+from harness.text import MARK, one_line, plain
 
 _OUTCOMES = {"failed": "failure", "crashed": "error", "skipped": "skipped", "inconclusive": "skipped", "off": "skipped"}
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from harness.models.receipt import Receipt
 from harness.reports import repeats
-from harness.reports.wording import MARK, agent, bounds, number, verdict
-from harness.text import count, cut, one_line, plain
+from harness.reports.wording import agent, bounds, number, verdict
+from harness.text import MARK, count, cut, one_line, plain
 
 _HEAD = ["experiment", "status", "metric", "value", "n", "95% interval", "stored", "evidence"]
 _BLOCK_LIMIT = 6_000  # GitHub drops a job's whole summary beyond 1 MiB

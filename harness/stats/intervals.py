@@ -41,22 +41,21 @@ def interval(
         members = None
     # Rows of one patient tend to be right or wrong together, so Wilson's interval would be too narrow for them.
     if scorer.proportion and members is None:
-        plausible = 0 <= value <= 1 and _rounds_to(round(value * n) / n, value, digits)
+        plausible = 0 <= value <= 1 and scorer.agree(round(value * n) / n, value, digits)
         return (wilson(value * n, n), "Wilson") if plausible else None
     rows = scored()
     if rows is None or len(rows) != n or (members is not None and len(members) != n):
         return None
-    from harness.scoring import Unscorable
     from harness.stats.bootstrap import bootstrap
 
     try:
-        if not _rounds_to(scorer.score(rows), value, digits):  # it would be the interval of another number
-            return None
-        return bootstrap(scorer.resampler(rows), n, members)
-    except Unscorable:
+        # A name may leave the average or the positive class open. If no reading of it gives the value, the
+        # interval would be that of another number.
+        settled = scorer.fitting(rows, value, digits)
+        found = settled and bootstrap(settled.resampler(rows), n, members)
+    except Exception:  # a plugin's scorer may raise anything, and `recompute` is the one to report that
         return None
-
-
-def _rounds_to(exact: float, written: float, digits: int) -> bool:
-    single_precision = 1e-6 * abs(exact)
-    return abs(exact - written) <= 0.5 * 10.0**-digits + single_precision
+    if not found:
+        return None
+    (low, high), method = found
+    return (max(low, scorer.family.low), min(high, scorer.family.high)), method
