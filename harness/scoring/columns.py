@@ -1,0 +1,129 @@
+"""Labels, predictions and scores as arrays, row for row."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from harness.predictions import is_score
+from harness.readers.tables import normal_label
+from harness.scoring.scorer import BadPredictions, Unscorable
+from harness.text import one_line
+
+Texts = NDArray[np.object_]
+Numbers = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Every cell is text, as it was written."""
+
+    label: Texts
+    written: dict[str, Texts] = field(default_factory=dict)  # `prediction`, `score` and `score_CLASS`
+
+    @classmethod
+    def of(cls, scored: pd.DataFrame) -> Columns:
+        names = [name for name in scored.columns if name == "prediction" or is_score(name)]
+        return cls(scored["label"].to_numpy(object), {name: scored[name].to_numpy(object) for name in names})
+
+    def with_labels(self, labels: Texts) -> Columns:
+        return replace(self, label=labels)
+
+    def with_predictions(self, predictions: Texts) -> Columns:
+        return replace(self, written={**self.written, "prediction": predictions})
+
+    def take(self, rows: NDArray[np.intp]) -> Columns:
+        return Columns(self.label[rows], {name: cells[rows] for name, cells in self.written.items()})
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    @cached_property
+    def labels(self) -> Texts:
+        """In one spelling for each class: `1.0` is `1`."""
+        return each(normal_label, self.label)
+
+    @cached_property
+    def predictions(self) -> Texts:
+        if "prediction" not in self.written:
+            raise Unscorable("the predictions have no `prediction` column")
+        return each(normal_label, self.written["prediction"])
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return sorted(set(self.labels))
+
+    @property
+    def free_text(self) -> bool:
+        """Do most rows have a label of their own, rather than one of some classes?"""
+        return len(self.classes) > max(2, len(self) / 2)
+
+    @cached_property
+    def foreign(self) -> bool:
+        """Are the predictions in other words than the labels, such as class numbers or probabilities?"""
+        others = set(self.predictions).difference(self.classes)
+        if len(others) == len(set(self.predictions)):
+            return True
+        numbers = as_numbers(self.predictions)
+        return bool(others) and len(self.classes) == 2 and bool(np.isfinite(numbers).all() and (numbers % 1).any())
+
+    @cached_property
+    def class_scores(self) -> dict[str, str]:
+        """The `score_CLASS` column of each class that has one."""
+        named = {normal_label(name.removeprefix("score_")): name for name in self.written if name.startswith("score_")}
+        folded = {key.casefold(): name for key, name in named.items()}
+        found = {label: named.get(label) or folded.get(label.casefold()) for label in self.classes}
+        return {label: name for label, name in found.items() if name}
+
+    @cached_property
+    def targets(self) -> Numbers:
+        numbers = as_numbers(self.label)
+        if (bad := ~np.isfinite(numbers)).any():
+            raise Unscorable(f"the label `{one_line(self.label[bad][0], 40)}` is not a number")
+        return numbers
+
+    def numbers(self, name: str) -> Numbers:
+        numbers = as_numbers(self.written[name])
+        if (bad := ~np.isfinite(numbers)).any():
+            example = one_line(self.written[name][bad][0], 40)
+            raise BadPredictions(
+                f"`{name}` is not a finite number in {bad.sum():,} of {len(self):,} rows"
+                + (f", such as `{example}`" if example else ", which are empty")
+            )
+        return numbers
+
+
+def each(function: Callable[[str], Any], cells: Texts) -> Texts:
+    """Calls the function once for each distinct cell."""
+    codes, distinct = pd.factorize(cells)
+    return np.array([function(cell) for cell in distinct], dtype=object)[codes]
+
+
+def as_numbers(cells: Texts) -> Numbers:
+    """NaN for a cell that is no number."""
+    try:
+        return cells.astype(float)
+    except ValueError:
+        return np.asarray(pd.to_numeric(cells, errors="coerce"), dtype=float)
+
+
+def rounding(cells: Texts) -> Numbers:
+    """How far each number may lie from the one that the script held. Whole numbers count as exact.
+
+    A writer drops trailing zeros, so the longest cells show the format: so many decimals, or so many digits.
+    """
+    sample = [Decimal(cell).as_tuple() for cell in cells[:: max(1, len(cells) // 2000)]]
+    decimals = max(-int(number.exponent) for number in sample)
+    if decimals <= 0:
+        return np.zeros(len(cells))
+    significant = max(len(number.digits) for number in sample)
+    size = np.floor(np.log10(np.maximum(np.abs(cells.astype(float)), 1e-300)))
+    half: Numbers = 0.5 * 10.0 ** np.maximum(-min(decimals, 300), size + 1 - significant)
+    return half
