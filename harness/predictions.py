@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _USUAL_NAMES = ("prediction", "predictions", "pred", "y_pred", "predicted", "predicted_label", "pred_label")
+_DECIMAL_COMMA = r"\s*-?(?:\d+,\d+|\d)(?:[eE][+-]?\d+)?\s*"  # `850` beside `1,234` is a thousands separator
 
 
 def read_predictions(table: Table, locate: Callable[[str], Path], id_column: str, label: str | None) -> pd.DataFrame:
@@ -26,12 +27,18 @@ def read_predictions(table: Table, locate: Callable[[str], Path], id_column: str
 
     expected = [id_column, "id", "score", *_USUAL_NAMES, *([label] if label else [])]
     frame = read_table(table, locate, expected, item="prediction")
+    is_json = str(table).lower().endswith(".json")
+    if is_json and len(frame) == 1 and not any(find_column(frame.columns, name) for name in expected):
+        frame = frame.melt(var_name=id_column, value_name="prediction")  # one object, from id to prediction
     for name, spellings in {id_column: (id_column, "id"), "prediction": _USUAL_NAMES, "score": ("score",)}.items():
         found = [actual for spelling in spellings if (actual := find_column(frame.columns, spelling)) is not None]
         if found:
             frame = frame.rename(columns={found[0]: name})
     if id_column in frame:
         frame[id_column] = frame[id_column].str.strip()
+    for name in filter(is_score, frame.columns):
+        if frame[name].str.contains(",", regex=False).any() and frame[name].str.fullmatch(_DECIMAL_COMMA).all():
+            frame[name] = frame[name].str.replace(",", ".")
     if "prediction" in frame:
         return frame
     others = [name for name in frame.columns if name != id_column and not is_score(name) and not is_unnamed(name)]

@@ -80,12 +80,15 @@ def _with_header(file: File, expected: Sequence[str], item: str | None) -> Sourc
     layout = find_layout(file, expected)
     single = len(layout.first) == 1
     if file.suffix not in USUAL_DELIMITER:
+        bare_name = item or (expected[0] if len(expected) == 1 else "text")
         if layout.known and single:
-            return Lines(file, layout.first[0].strip(), has_header=True) if not layout.start else Lines(file, "text")
+            headed = Lines(file, layout.first[0].strip(), has_header=True)
+            is_value = layout.start or headed.head[0] in headed.items  # `id` is also the code for Indonesian
+            return Lines(file, bare_name) if is_value else headed
         # Sentences hold commas too, so without a known name it takes some lines that agree to make a table.
         several = layout.delimiter == "\t" or len(list(islice(file.lines(), 5))) == 5
         if not layout.known and not (expected and layout.even and several):
-            return Lines(file, item or (expected[0] if len(expected) == 1 else "text"))
+            return Lines(file, bare_name)
     if layout.known:
         return Delimited(file, layout, expected, None)
     if item and single:

@@ -10,7 +10,7 @@ from harness.errors import ReadError
 from harness.readers.tables.cells import find_column, is_unnamed
 from harness.readers.tables.lines import Lines
 from harness.readers.tables.source import Changes, Source
-from harness.text import some
+from harness.text import count, some
 
 
 class Parts(Source):
@@ -23,7 +23,7 @@ class Parts(Source):
         if len({len(part.frame) for part in parts.values()}) > 1:
             raise ReadError(
                 "the files of one table differ in length: "
-                + ", ".join(f"{files[name]} has {len(part.frame):,} rows" for name, part in parts.items()),
+                + ", ".join(f"{files[name]} has {count(len(part.frame), 'row')}" for name, part in parts.items()),
                 help="each needs one line for every row; look for a header, or a line break inside an item",
             )
 

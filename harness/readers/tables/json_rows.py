@@ -40,7 +40,8 @@ class JsonRows(Source):
         self.file, self.text = file, file.text
         self.columns = columns or [item]
         first = _skip(self.text, 0)
-        self.is_array = self.text.startswith("[", first) and file.suffix == ".json" and self._is_all(first)
+        may_be_array = file.suffix == ".json" or not columns
+        self.is_array = may_be_array and self.text.startswith("[", first) and self._is_all(first)
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -57,6 +58,8 @@ class JsonRows(Source):
                     columns[name].append("")
         if not rows:
             raise ReadError(f"{self.file.name} is empty")
+        if rows == 1 and self.file.suffix == ".json" and all(isinstance(v, list | dict) for v in row.values()):
+            raise ReadError(f"{self.file.name} holds one object of lists or objects, not rows", help=_HELP)
         return text_frame(columns)
 
     def with_cells(self, column: str, cells: Mapping[int, str | None]) -> Changes:
