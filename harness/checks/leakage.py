@@ -186,9 +186,10 @@ def _unordered(pool: Pool) -> Iterator[CheckFailed | Inconclusive]:
         return
     form = min(early, key=lambda name: len(early[name]))
     if len(rows := early[form]):
-        last = int(readings[form][~mine].idxmax())
+        last = cells.index[~mine][readings[form][~mine].argmax()]
         yield CheckFailed(
-            f"{len(rows):,} of the {size:,} {split} rows have a `{column}` before that of the last training row",
+            f"{len(rows):,} of the {size:,} {split} rows {'has' if len(rows) == 1 else 'have'} "
+            f"a `{column}` before that of the last training row",
             where=str(pool.data.table(split)),
             notes=[f"{pool.place(row)}: {one_line(cells[row], 40)}" for row in (*rows[:_SHOWN], last)],
             help="split by time, so that the model does not learn from the future",
