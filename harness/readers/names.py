@@ -76,7 +76,8 @@ def keywords(name: str) -> list[str]:
     spans = (tuple(parts[start:end]) for start in range(len(parts)) for end in range(len(parts), start, -1))
     whole = next(filter(None, map(known, spans)), None)
     if whole is None:
-        return [max(parts, key=len, default=name.lower())]
+        longest = max(parts, key=len, default=name.lower())
+        return [longest.removesuffix("s") if len(longest) > 4 else longest]  # `cohens_d` is printed as "Cohen's d"
     base = re.sub(rf"_(?:{'|'.join(_AVERAGES)})$", "", whole)
     return list(_FRAGMENTS[base])
 

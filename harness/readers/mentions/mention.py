@@ -1,0 +1,18 @@
+"""One place that gives a metric a value."""
+
+from dataclasses import dataclass
+
+from harness.readers.mentions.values import Value
+
+
+@dataclass(frozen=True)
+class Mention:
+    value: Value
+    n: int | None
+    quote: str  # the line, or the key and its value
+    at: int = 0  # its offset in the output
+    split: str | None = None
+    fits: bool = True  # otherwise it is a relative of the metric, and only ever quoted
+    aside: bool = False  # nested under some name, as one class's value is: it yields to one that is not
+    lead: str = ""  # what would single it out: the text before the value, or its key in a results file
+    file: str = ""

@@ -1,0 +1,152 @@
+"""A metric in a JSON object, a Python dict or a table's row. Its n is a field of the same record."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from harness.readers.mentions.counts import Count, names_n, usable
+from harness.readers.mentions.labels import NEUTRAL, SPLITS, Wanted, split_name, vocabulary
+from harness.readers.mentions.mention import Mention
+from harness.readers.mentions.values import Value, value_at
+from harness.readers.names import words
+
+_SPLIT_FIELDS = vocabulary("split subset partition")
+_CONTEXT_FIELDS = vocabulary("phase mode stage set dataset data average averaging")
+_METRIC_FIELDS = vocabulary("metric name key measure statistic")
+_CLASS_FIELDS = vocabulary("class label category")
+_WHOLE = vocabulary("macro micro weighted samples avg average mean all overall total")
+
+
+class Written(str):
+    """A JSON number, with its digits as they were written."""
+
+
+JSON = json.JSONDecoder(parse_float=Written, parse_int=Written, parse_constant=Written)
+
+
+def value_of(cell: Any, proportion: bool = False) -> Value | None:
+    if cell is None:
+        cell = "null"
+    if isinstance(cell, list) and len(cell) == 1:
+        cell = cell[0]
+    if not isinstance(cell, str) or len(cell) > 200:
+        return None
+    text = cell.strip()
+    read = value_at(text, 0, proportion)
+    return read[0] if read and not text[read[1] :].lstrip()[:1].isalpha() else None
+
+
+def count_of(cell: Any) -> int | None:
+    value = value_of(cell)
+    if value is None or value.doubt or value.n or "%" in value.text or not value.number.is_integer():
+        return None
+    return int(value.number) if value.number >= 0 else None
+
+
+@dataclass(frozen=True)
+class _Place:
+    """What the records around a record say about it."""
+
+    path: tuple[str, ...] = ()
+    context: str = ""
+    split: str | None = None
+    counts: tuple[Count, ...] = ()
+
+
+def tree_mentions(tree: Any, wanted: Wanted, split: str | None = None) -> Iterator[Mention]:
+    """In the order written. `lead` is each one's dotted path."""
+    stack = [(tree, _Place(split=split))]
+    while stack:
+        node, place = stack.pop()
+        if isinstance(node, list):
+            inner = [(str(index), item) for index, item in enumerate(node) if isinstance(item, dict | list)]
+            stack += [(item, replace(place, path=(*place.path, key), counts=())) for key, item in reversed(inner)]
+        elif isinstance(node, dict):
+            record = Record(node, wanted, place)
+            yield from record.mentions()
+            stack += reversed(
+                [(item, record.inside(key)) for key, item in node.items() if isinstance(item, dict | list)]
+            )
+
+
+class Record:
+    def __init__(
+        self, fields: Mapping[str, Any], wanted: Wanted, place: _Place | None = None, row: bool = False
+    ) -> None:
+        """In a table's `row` every text cell says what the row is about. In an object only some fields do."""
+        self.fields, self.wanted, self.place = fields, wanted, place or _Place()
+        self.split, self.names, self.context = self.place.split, "", self.place.context
+        self.counts = list(self._counts())
+        for key, cell in fields.items():
+            kind = key.strip().lower()
+            if kind in _CLASS_FIELDS and isinstance(cell, str) and len(cell) <= 80:
+                whole = words(cell) and set(words(cell)) <= _WHOLE
+                self.context += f" {cell}" if whole else f" class {cell}"
+            elif not isinstance(cell, str) or len(cell) > 80 or value_of(cell):
+                continue
+            elif kind in _SPLIT_FIELDS:
+                self.split = wanted.split_in(cell) or split_name(cell) or self.split
+            elif (row or kind in _METRIC_FIELDS) and wanted.hint.search(cell):
+                self.names += f" {cell}"
+            elif row or kind in _CONTEXT_FIELDS:
+                self.context += f" {cell}"
+
+    def mentions(self) -> Iterator[Mention]:
+        wanted, path = self.wanted, self.place.path
+        about_it = wanted.hint.search(f"{self.names} {self.context}")
+        for key, cell in self.fields.items():
+            named = wanted.hint.search(key)
+            if not (named or about_it) or (not named and names_n(key, wanted.declared_split) is not None):
+                continue
+            value = value_of(cell, wanted.proportion)
+            label = wanted.label(self.context, key if named else f"{self.names} {key}") if value else None
+            if value is None or label is None:
+                continue
+            split = label.split if label.split not in (None, "eval") else self.split or label.split
+            dotted = ".".join((*path, key))
+            yield Mention(
+                value.as_percent() if label.percent else value,
+                value.n or self.n_for(key, split),
+                f"{dotted} = {value.text}",
+                split=split,
+                fits=label.fits,
+                aside=not all(map(self._transparent, path)),
+                lead=dotted,
+            )
+
+    def n_for(self, key: str, split: str | None) -> int | None:
+        own = (words(key) + suffix for suffix in (["n"], ["count"], ["support"]))
+        names = [*own, ["n", *words(key)]]
+        for other, cell in self.fields.items() if len(self.fields) < 200 else ():
+            if other != key and key.lower() in other.lower() and words(other) in names:  # as in `accuracy_n`
+                return count_of(cell)
+        near = usable(self.counts, split, self.wanted) or usable(self.place.counts, split, self.wanted)
+        counts = {count.n for count in near if count.split == split} or {count.n for count in near}
+        return counts.pop() if len(counts) == 1 else None
+
+    def inside(self, key: str) -> _Place:
+        """An n reaches into `metrics` or `test`, but not into a part such as one class or one model."""
+        counts = (tuple(self.counts) or self.place.counts) if self._transparent(key) else ()
+        if self.wanted.split_in(key) not in (None, "eval", self.split, self.wanted.split or "test"):
+            counts = tuple(count for count in counts if count.split)
+        one_class = "macro avg" in self.fields and not set(words(key)) <= _WHOLE
+        context = f"{self.context} {'class ' * one_class}{key}"[-300:]
+        return _Place((*self.place.path, key), context, self.split, counts)
+
+    def _transparent(self, key: str) -> bool:
+        plain = NEUTRAL | _WHOLE | {*SPLITS, *words(self.wanted.declared_split or "")}
+        return key.isdigit() or bool(self.wanted.hint.search(key)) or set(words(key)) <= plain
+
+    def _counts(self) -> Iterator[Count]:
+        report = self.fields.get("macro avg")  # classification_report(output_dict=True) has no n beside its accuracy
+        if isinstance(report, dict) and (support := count_of(report.get("support"))):
+            yield Count(support, True)
+        for key, cell in self.fields.items():
+            sure = names_n(key[:80], self.wanted.declared_split)
+            if sure is not None and (n := count_of(cell)) is not None:
+                yield Count(n, sure, self.wanted.split_in(key))
+
+
+def row_mentions(cells: Mapping[str, str], wanted: Wanted, split: str | None = None) -> list[Mention]:
+    return list(Record(cells, wanted, _Place(split=split), row=True).mentions())
