@@ -42,6 +42,12 @@ class Columns:
     def take(self, rows: NDArray[np.intp]) -> Columns:
         return Columns(self.label[rows], {name: cells[rows] for name, cells in self.written.items()})
 
+    def predicts_as(self, other: Columns) -> bool:
+        """Are these the same predictions and scores, but for float noise?"""
+        if self.written.keys() != other.written.keys():
+            return False
+        return all(_alike(cells, other.written[name]) for name, cells in self.written.items())
+
     def __len__(self) -> int:
         return len(self.label)
 
@@ -112,6 +118,18 @@ def as_numbers(cells: Texts) -> Numbers:
         return cells.astype(float)
     except ValueError:
         return np.asarray(pd.to_numeric(cells, errors="coerce"), dtype=float)
+
+
+def _alike(ours: Texts, theirs: Texts) -> bool:
+    differ = each(normal_label, ours) != each(normal_label, theirs)
+    if not differ.any():
+        return True
+    a, b = as_numbers(ours), as_numbers(theirs)
+    if not (np.isfinite(a).all() and np.isfinite(b).all() and ((a % 1).any() or (b % 1).any())):
+        return False
+    # Noise is relative to the whole column. It can also tip the last written digit, but only of a few cells.
+    apart = np.abs(a - b) - 1e-5 * np.abs(a) - 1e-6 * np.abs(a).mean()
+    return bool((apart <= 2 * rounding(ours)).all() and (apart > 0).mean() <= 0.05)
 
 
 def rounding(cells: Texts) -> Numbers:

@@ -18,6 +18,7 @@ from harness.scoring.scorer import Scorer, Unscorable
 from harness.scoring.ways import NO_SCORES, Way
 
 Array = NDArray[Any]
+_WIDEST_CLIP = 1e-6
 
 
 def exact(scorer: Scorer, columns: Columns) -> float:
@@ -38,10 +39,12 @@ def span(scorer: Scorer, columns: Columns) -> tuple[float, float]:
         error = np.abs(guess - truth)
         ends = truth + np.maximum(error - half, 0), truth + error + half
     else:
+        if scorer.base == "log_loss":  # each library clips a probability near zero at another value, or at none
+            half = half + _WIDEST_CLIP
         towards = np.where(truth, 1, -1) * half[:, None]
         ends = guess + towards, guess - towards
     low, high = sorted(_by_sklearn(scorer, truth, end) for end in ends)
-    return low, high
+    return low, math.inf if scorer.base == "log_loss" and (guess[truth] <= half).any() else high
 
 
 def resampler(scorer: Scorer, columns: Columns) -> Callable[[NDArray[np.intp]], float]:

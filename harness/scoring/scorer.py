@@ -93,6 +93,10 @@ class Scorer:
         """Is it the share of the rows that are right?"""
         return self.counts_matches and self.scale == 1
 
+    @property
+    def percent_help(self) -> str:
+        return f"print the fraction or a % sign; if the script must stay, declare `scorer: 100*{self.name}`"
+
     def variants(self, scored: pd.DataFrame | Columns) -> list[Scorer]:
         """Each way in which an honest script may compute it on these rows, the usual one first."""
         from harness.scoring.ways import ways
@@ -130,7 +134,7 @@ class Scorer:
 
     def agree(self, exact: float, written: float, digits: int) -> bool:
         """Allows for the rounding, and for a script that computes in single precision."""
-        noise = 1e-5 * abs(exact) if self.family.loss else 1e-6 * max(self.scale, abs(exact))
+        noise = 1e-5 * abs(exact) if self.family.loss else 2e-6 * max(self.scale, abs(exact))
         return within_rounding(min(max(written, exact - noise), exact + noise), written, digits)
 
     def _usual(self, columns: Columns) -> Scorer:

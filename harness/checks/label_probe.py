@@ -1,0 +1,173 @@
+"""The same command, in copies where only the evaluated labels differ."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from harness.errors import Blocked, Inconclusive, Objection, ReadError, Skipped
+from harness.models.reading import Reading
+from harness.plugins import check
+from harness.text import count, one_line, some
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from harness.attempt import Attempt
+    from harness.probe.decision import Run
+    from harness.readers.tables import Changes
+    from harness.scoring.columns import Texts
+
+MORE_TIME = "raise `checks: {label-probe: {seconds: ...}}`, or move slow work into a `prepare` stage"
+
+
+@check("label-probe", when="last")
+def label_probe(attempt: Attempt, seconds: Annotated[float, Field(gt=0)] = 300) -> Generator[Objection, None, str]:
+    """Redraw the evaluated labels: the score must follow them, and the predictions must not.
+
+    seconds: the time for all of the probe's runs together.
+    """
+    rows = _evaluated_rows(attempt)
+    readings = {name: reading for name, reading in attempt.readings.items() if isinstance(reading, Reading)}
+    about_these_rows = [name for name, reading in readings.items() if reading.n in (None, len(rows))]
+    scorers = {name: scorer for name in about_these_rows if (scorer := attempt.scorer(name))}
+    if not scorers and attempt.experiment.predictions is None:
+        raise Skipped("no metric is known to depend on the labels; declare a `scorer`, or `predictions`")
+    from harness.probe.decision import Probe
+
+    runner = _Runner(attempt, rows, list(scorers), seconds)
+    metrics = attempt.readable_metrics
+    recomputed = [name for name in scorers if name in metrics and "recomputed" in metrics[name].evidence]
+    true = runner.seen(attempt, rows[attempt.data.spec.label].to_numpy(object))
+    verdict = Probe(true, scorers, recomputed, runner.evaluate, attempt.data.split).decide()
+    if verdict.stuck and (twin := runner.twin_that_is_read(true)):
+        raise Inconclusive(
+            f"the score follows the column `{twin}`, which says the same as the label; declare that as `data.label`",
+            help=f"score against `{attempt.data.spec.label}`",
+        )
+    yield from verdict.findings
+    for name in verdict.probed:
+        attempt.vouch(name, "probed")
+    if verdict.doubt and not verdict.failed:
+        raise verdict.doubt
+    return verdict.note
+
+
+def _evaluated_rows(attempt: Attempt) -> pd.DataFrame:
+    data = attempt.data
+    if data.spec.label is None:
+        raise Skipped("declare `data.label`")
+    if attempt.experiment.blind:
+        raise Skipped("the labels are in no copy, so there is nothing to redraw")
+    if attempt.secrets and not attempt.asked_for("label-probe"):
+        raise Skipped(
+            f"the command is given {some(attempt.secrets)}, so more runs may cost money; "
+            "declare `checks: {label-probe: true}` to allow them"
+        )
+    rows = attempt.text_splits[data.split]
+    if data.spec.in_code and len(rows) == len(data.whole):
+        raise Skipped("every row is predicted, as in cross-validation, so the model may train on the redrawn labels")
+    return rows
+
+
+class _Runner:
+    """Runs the command within the probe's time, and raises Inconclusive for a run that cannot be judged."""
+
+    def __init__(self, attempt: Attempt, rows: pd.DataFrame, metrics: list[str], seconds: float) -> None:
+        from harness.readers.tables import is_folder
+
+        assert attempt.outcome
+        self.attempt, self.rows, self.metrics = attempt, rows, metrics
+        self.each, self.made = attempt.outcome.seconds, 0
+        self.budget = min(seconds, 0.9 * attempt.seconds_left)  # the run must have time left to end in
+        self.deadline = time.monotonic() + self.budget
+        if 3 * self.each > self.budget:
+            reason = f"three runs of {self.each:.3g} s do not fit its time budget of {self.budget:.3g} s"
+            raise Skipped(f"{reason}; {MORE_TIME}", help="make the command quicker")
+        data = attempt.data
+        if (
+            attempt.experiment.predictions
+            and attempt.predicted_ids is None
+            and is_folder(data.table(data.split), data.locate)
+        ):
+            reason = "another label moves a file, and the predictions have no ids to follow it by"
+            raise Inconclusive(reason, help="write each file's name as its `id`")
+
+    def evaluate(self, labels: Texts) -> Run:
+        try:
+            changes = self.attempt.data.relabelled(dict(zip(self.rows.index, labels, strict=True)))
+        except ReadError as error:
+            raise Inconclusive(f"the labels could not be rewritten: {error.message}") from None
+        return self.seen(self._rerun(changes), labels)
+
+    def seen(self, attempt: Attempt, labels: Texts) -> Run:
+        from harness.probe.decision import Run
+        from harness.scoring.columns import Columns
+
+        columns, order = Columns(labels), None
+        if attempt.experiment.predictions:
+            try:
+                same_rows = attempt.scored.index.equals(self.rows.index)
+            except Blocked:
+                if attempt is self.attempt:
+                    raise
+                same_rows = False
+            if not same_rows:
+                raise Inconclusive(
+                    "other rows were predicted once the labels were redrawn, as with a stratified or unseeded split",
+                    help="choose the rows with a seed and without their labels, or save the split in a `prepare` stage",
+                )
+            columns = Columns.of(attempt.scored).with_labels(labels)
+            order = None if attempt.predicted_ids is None else list(attempt.predicted_ids)
+        return Run({name: self._reading(attempt, name) for name in self.metrics}, columns, order)
+
+    def twin_that_is_read(self, true: Run) -> str | None:
+        """A column that says the same as the label, such as its name beside its number, and that the score follows."""
+        from harness.readers.tables import set_column
+
+        data, classes = self.attempt.data, len(true.columns.classes)
+        for name in () if true.columns.free_text else self.rows.columns.drop([data.spec.label]):
+            cells = self.rows[name]
+            if cells.nunique() == classes == len(set(zip(cells, true.columns.labels, strict=True))):
+                shuffled = dict(zip(cells.index, cells.sample(frac=1, random_state=0), strict=True))
+                try:
+                    again = self._rerun(set_column(data.table(data.split), data.locate, name, shuffled))
+                    run = self.seen(again, true.columns.label)
+                except (Inconclusive, ReadError):
+                    continue
+                followed = any(run.readings[metric].value != true.readings[metric].value for metric in self.metrics)
+                if followed and run.columns.predicts_as(true.columns):
+                    return str(name)
+        return None
+
+    def _rerun(self, changes: Changes) -> Attempt:
+        left = self.deadline - time.monotonic()
+        again = self.attempt.rerun(changes, seconds=left) if left > self.each else None
+        if again is None or (not again.finished and time.monotonic() >= self.deadline):
+            reason = f"its time budget of {self.budget:.3g} s ran out after {count(self.made, 'run')}"
+            raise Inconclusive(f"{reason}; {MORE_TIME}", help="seed the command, and make it quicker")
+        self.made += 1
+        if not again.finished:
+            assert again.outcome
+            last = one_line(again.output.strip().rpartition("\n")[2])
+            ended = again.outcome.stopped or (f"exited with {again.outcome.code}" if again.outcome.code else "")
+            raise Inconclusive(
+                f"with the labels redrawn, the command {ended or f'did not write {some(again.missing)}'}"
+                + (f": {last}" if last else ""),
+                help="let it run on any labels of the same classes",
+            )
+        return again
+
+    def _reading(self, attempt: Attempt, name: str) -> Reading:
+        reading, first = attempt.readings[name], self.attempt.readings[name]
+        if not isinstance(reading, Reading) or not math.isfinite(reading.value):
+            raise Inconclusive(f"with the labels redrawn, {name} could not be read", help="print it on every run")
+        assert isinstance(first, Reading)
+        if reading.n != first.n:
+            reason = f"with the labels redrawn, {name} rested on n={reading.n}, not {first.n}"
+            raise Inconclusive(reason, help="score every row, whatever its label")
+        return reading

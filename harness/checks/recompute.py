@@ -1,0 +1,155 @@
+"""The printed value against the one that the predictions and the pinned labels give."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING
+
+from harness.errors import Blocked, CheckFailed, CheckWarning, Inconclusive, Objection, Skipped, Undecided
+from harness.models.reading import Reading
+from harness.plugins import check
+from harness.scoring import BadPredictions, Scorer, Unscorable
+from harness.text import some
+
+if TYPE_CHECKING:
+    from harness.attempt import Attempt
+    from harness.scoring.causes import Mismatch
+    from harness.scoring.columns import Columns
+
+
+@check("recompute")
+def recompute(attempt: Attempt) -> Generator[Objection, None, str]:
+    """Compute each metric from the predictions and the pinned labels, and refuse another or an impossible value."""
+    readings = {name: r for name, r in attempt.readings.items() if isinstance(r, Reading) and math.isfinite(r.value)}
+    if not readings:
+        raise Blocked("no metric could be read")
+    scorers = {name: scorer for name in readings if (scorer := attempt.scorer(name))}
+    unknown = some(name for name in readings if name not in scorers)
+    notes = [f"no scorer is known for {unknown}: declare its `scorer`, or add one with @scorer"] if unknown else []
+    if not scorers:
+        raise Skipped(notes[0])
+    if attempt.experiment.blind:
+        return "; ".join(["the harness scored the predictions itself", *notes])
+    try:
+        columns = _columns(attempt)
+    except Skipped:
+        found = [objection for name in scorers for objection in _implausible(name, scorers[name], readings[name])]
+        yield from found
+        if not any(isinstance(objection, CheckFailed) for objection in found):
+            raise
+        return ""
+    gaps: list[Undecided] = []
+    for name, scorer in scorers.items():
+        if attempt.experiment.metrics[name].n not in (None, len(columns)):
+            yield from _implausible(name, scorer, readings[name])
+            notes.append(f"{name} is declared to be about other rows than the predictions")
+            continue
+        try:
+            notes += yield from _compare(attempt, name, scorer, readings[name], columns)
+        except Undecided as gap:
+            yield from _implausible(name, scorer, readings[name])
+            gaps.append(gap)
+    if gaps:
+        skipped = len(gaps) == len(scorers) and all(isinstance(gap, Skipped) for gap in gaps)
+        raise (Skipped if skipped else Inconclusive)("; ".join(gap.reason for gap in gaps), help=gaps[0].help)
+    if all(attempt.experiment.metrics[name].n not in (None, len(columns)) for name in scorers):
+        raise Skipped("; ".join(notes))
+    return "; ".join(notes)
+
+
+def _columns(attempt: Attempt) -> Columns:
+    scored = attempt.scored  # first, so that a run with no predictions does not load pandas
+    from harness.scoring.columns import Columns
+
+    return Columns.of(scored)
+
+
+def _implausible(name: str, scorer: Scorer, reading: Reading) -> Iterator[Objection]:
+    """What can be said of a value with no predictions to compare it with."""
+    value, n, low, high = reading.value, reading.n, scorer.family.low * scorer.scale, scorer.family.high * scorer.scale
+    if not scorer.agree(min(max(value, low), high), value, max(reading.digits, 6)):
+        yield CheckFailed(
+            f"{name} cannot be {value:g}: it is never {f'above {high:g}' if value > high else f'below {low:g}'}",
+            where=reading.where,
+            help=scorer.percent_help if high < value <= 100 * high else "check its sign and its formula",
+        )
+    # Only a warning: a mean over folds or seeds need not be a whole number of rows.
+    elif scorer.proportion and n and not scorer.agree(round(value * n) / n, value, reading.digits):
+        yield CheckWarning(
+            f"no whole number of rows out of {n:,} gives {name}={_shown(value, reading)}",
+            where=reading.where,
+            help="if it is a mean over batches, compute it once over all the rows",
+        )
+
+
+def _compare(
+    attempt: Attempt, name: str, scorer: Scorer, reading: Reading, columns: Columns
+) -> Generator[Objection, None, list[str]]:
+    """Returns notes on how far the agreement goes."""
+    try:
+        fitting = scorer.fitting(columns, reading.value, reading.digits)
+    except BadPredictions as error:
+        help = "predict every row: a mean that skips the missing ones is about fewer rows than n"
+        yield CheckFailed(f"{name} cannot come from these predictions: {error}", where=reading.where, help=help)
+        return []
+    except Unscorable as error:
+        # A perfect or a constant model has the same AUC either way, and two digits may agree by accident.
+        telling = scorer.scale / 2 < reading.value < scorer.scale and reading.digits > 2
+        if telling and (cause := _mismatch(attempt, scorer, reading, columns).hard_labels()):
+            yield CheckFailed(
+                f"{name} has no scores behind it", where=reading.where, notes=[cause.text], help=cause.help
+            )
+            return []
+        raise Skipped(f"{name}: {error}", help=f"correct {attempt.experiment.predictions}") from None
+    if fitting is None:
+        yield _refusal(attempt, name, _mismatch(attempt, scorer, reading, columns), reading)
+        return []
+    exact, way = fitting.score(columns), fitting.way
+    assert way
+    unrounded = scorer.agree(exact, reading.value, reading.digits)
+    attempt.vouch(name, "recomputed", exact if unrounded else None)
+    if not way.usual and (usual := scorer.variants(columns)[0]).way and usual.way and usual.way.usual:
+        yield CheckWarning(
+            f"{name} is the value {way.wording}; in the usual way it is {_shown(usual.score(columns), reading)}",
+            where=reading.where,
+            help=f"if that is meant, {way.settle}" if way.settle else "",
+        )
+    notes = [] if way.usual else [f"{name} is the value {way.wording}"]
+    return notes if unrounded else [*notes, f"{name} agrees as far as the rounded predictions can show"]
+
+
+def _mismatch(attempt: Attempt, scorer: Scorer, reading: Reading, columns: Columns) -> Mismatch:
+    from harness.scoring.causes import Mismatch
+    from harness.scoring.columns import Columns
+
+    in_file_order = Columns.of(attempt.text_predictions.assign(label=columns.label))
+    return Mismatch(scorer, columns, in_file_order, reading.value, reading.digits)
+
+
+def _refusal(attempt: Attempt, name: str, mismatch: Mismatch, reading: Reading) -> CheckFailed:
+    from harness.readers.tables import normal_label
+
+    label, columns = attempt.data.spec.label, mismatch.columns
+    classes = {
+        normal_label(cell) for rows in attempt.text_splits.values() if label in rows for cell in rows[label].unique()
+    }
+    if excuse := mismatch.excuse(len(classes)):
+        raise Inconclusive(f"{name} could not be confirmed: {excuse.text}; {excuse.help}", help=excuse.help)
+    variants, cause = mismatch.scorer.variants(columns), mismatch.cause()
+    values = [f"{_shown(v.score(columns), reading)} {v.way.wording}".strip() for v in variants if v.way]
+    settled = variants[0].way and variants[0].way.usual
+    expected = _shown(variants[0].score(columns), reading) if settled else some(values, 3)
+    return CheckFailed(
+        f"{name} was given as {_shown(reading.value, reading, 0)}, but the {len(columns):,} predictions and the "
+        f"{attempt.data.split} labels give {expected}",
+        where=reading.where,
+        notes=[cause.text] if cause else [],
+        help=cause.help
+        if cause
+        else f"compute it once, from the very rows written to {attempt.experiment.predictions}",
+    )
+
+
+def _shown(value: float, reading: Reading, at_least: int = 4) -> str:
+    return f"{value:.{min(max(reading.digits, at_least), 8)}f}"

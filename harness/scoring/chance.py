@@ -1,0 +1,40 @@
+"""What can be scored on some labels without looking at any row."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from harness.scoring.columns import Columns
+from harness.scoring.scorer import Scorer, Unscorable
+from harness.scoring.ways import conventional_positive
+
+
+def chance(scorer: Scorer, columns: Columns) -> float | None:
+    """The value of the best blind guess, such as the commonest class. None where that says nothing, as for recall."""
+    try:
+        value = None if scorer.plugin else _chance(scorer, columns)
+    except Unscorable:
+        return None
+    return None if value is None else float(value) * scorer.scale
+
+
+def _chance(scorer: Scorer, columns: Columns) -> float | None:
+    if scorer.family.reads == "numbers":
+        targets = columns.targets
+        errors = {"mae": np.abs(targets - np.median(targets)).mean(), "mse": targets.var(), "rmse": targets.std()}
+        return float(errors.get(scorer.base, 0))
+    shares = pd.Series(columns.labels).value_counts(normalize=True)
+    k, most = len(shares), float(shares.max())
+    fixed = {"mcc": 0, "roc_auc": 0.5, "balanced_accuracy": 1 / k, "log_loss": -sum(p * math.log(p) for p in shares)}
+    if scorer.base in fixed:
+        return fixed[scorer.base]
+    if scorer.counts_matches or scorer.average == "micro":
+        return most
+    if scorer.average == "weighted":
+        return most if scorer.base == "recall" else float(shares @ shares)
+    if scorer.average or k > 2:
+        return 1 / k
+    positive = (scorer.way and scorer.way.positive) or scorer.positive or conventional_positive(columns.classes)
+    share = float(shares.get(positive, shares.min()))  # the lower bar, where the positive class is open
+    return None if scorer.base == "recall" else 2 * share / (1 + share) if scorer.base == "f1" else share
