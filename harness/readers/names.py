@@ -20,6 +20,7 @@ _SPELLINGS = {
     "r2": "r 2, r squared, r square, rsquared, coefficient of determination",
     "exact_match": "em, exactmatch",
 }
+KNOWN_METRICS = tuple(_SPELLINGS)
 _AVERAGED = ("precision", "recall", "f1", "roc_auc", "average_precision")
 _AVERAGES = ("macro", "micro", "weighted")
 _FILLER = ("avg", "average", "averaged")

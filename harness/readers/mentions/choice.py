@@ -67,10 +67,10 @@ def choose(mentions: Sequence[Mention], wanted: Wanted, last: bool, source: Sour
     alike = [m for m, its in zip(mentions, ranks, strict=True) if its >= min(best, UNNAMED) and _agree(chosen, m)]
     counts = {mention.n for mention in rivals} - {None} or {mention.n for mention in alike} - {None}
     n = counts.pop() if len(counts) == 1 else None
+    fields = (value.number, value.digits, n, source.where(chosen), chosen.total, chosen.partial)
     if best == FOREIGN:
-        where = source.where(chosen)
-        return OtherSplit(value.number, value.digits, n, where, split=chosen.split or "", wanted=wanted.split or "")
-    return Reading(value.number, value.digits, n, source.where(chosen))
+        return OtherSplit(*fields, split=chosen.split or "", wanted=wanted.split or "")
+    return Reading(*fields)
 
 
 def _agree(one: Mention, other: Mention) -> bool:

@@ -30,7 +30,8 @@ _NAMED = re.compile(
     rf"(?P<sign> {{0,30}}[:=] {{0,30}}| ){WRAPPER}(?P<n>{INTEGER}){_END}"
 )
 _COUNTED = re.compile(
-    rf"(?<![\w.,/=+-])(?P<n>{INTEGER}) (?P<kind>(?:[\w-]{{1,12}} ){{0,2}}?)(?:{'|'.join(_ROWS.split())})\b(?![/=]|:? \d+(?![\d.]| ?%))"
+    rf"(?<![\w.,/=+-])(?P<n>{INTEGER}) (?P<kind>(?:[\w-]{{1,12}} ){{0,2}}?)"
+    rf"(?:{'|'.join(_ROWS.split())})\b(?![/=]|:? \d+(?![\d.]| ?%))"
 )
 _WORDS_BEFORE = re.compile(r"(?:(?<![\w=.-])[^\W\d][\w-]* ){1,3}$")
 _WORD_AFTER = re.compile(r" ([a-z]{1,20})\b(?! ?[:=]| \d)")

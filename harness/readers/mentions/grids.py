@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.readers.mentions.counts import names_n
 from harness.readers.mentions.labels import Wanted
-from harness.readers.mentions.records import value_of
+from harness.readers.mentions.records import value_of, with_n_row
 
 HINT = r"\b(?:support|metrics?|value)\b|[|│┃\t ][nN] {0,20}[|│┃]?$"
 _WIDEST = 2000
@@ -40,7 +40,8 @@ def rows_under(text: str, start: int, end: int, wanted: Wanted) -> list[Row]:
         # Prose has commas and spaces too, so only a column for n makes such a line a header.
         plausible = len(names) > 1 and (counted or separator in _SEPARATORS[:3])
         if plausible and not any(map(value_of, names)) and (rows := list(_rows(text, end, names, separator))):
-            return rows
+            filled = with_n_row([row.cells for row in rows])
+            return [replace(row, cells=cells) for row, cells in zip(rows, filled, strict=True)]
     return []
 
 

@@ -15,8 +15,8 @@ def vocabulary(text: str) -> frozenset[str]:
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
-    **dict.fromkeys(("test", "testing", "holdout", "heldout"), "test"),
-    **dict.fromkeys(("eval", "evaluation", "predict"), "eval"),  # says that it was evaluated, and not on what
+    **dict.fromkeys(("test", "testing", "holdout", "heldout", "predict"), "test"),
+    **dict.fromkeys(("eval", "evaluation"), "eval"),  # says that it was evaluated, and not on what
 }
 PERCENT = vocabulary("pct percent percentage")
 # Words that leave a metric the same metric.

@@ -35,7 +35,8 @@ _TAILS = [
 _FOLLOWS_VALUE = re.compile(r"[\d%] (?:[a-z-]+ ?){0,2}$")
 _NOT_A_RESULT = re.compile(r" ?[:=]| (?:gain|drop|improvement|increase|decrease|loss|threshold)")
 _VALUE_FIRST = re.compile(
-    rf"(?i)(?:^|[,(] ?|: |\b(?:achiev\w+|reach\w*|got|gets|gives|gave|scor\w+|with|has|had|at|and|an?) )({NUMBER} ?%?) $"
+    r"(?i)(?:^|[,(] ?|: |\b(?:achiev\w+|reach\w*|got|gets|gives|gave|scor\w+|with|has|had|at|and|an?) )"
+    rf"({NUMBER} ?%?) $"
 )
 _NOT_A_VALUE = re.compile(
     r" ?[:=](?! ?\d+/)|-[a-z]| (?:\w+ )?(?:epochs|samples|examples|rows|images|runs|folds|models)\b"
@@ -43,7 +44,8 @@ _NOT_A_VALUE = re.compile(
 _HEADING = re.compile(
     r"(?i)\b(?:split|subset|phase|partition)[\"']? ?[:=] ?[\"']?(?P<given>[\w-]{1,40})"
     r"|(?<![\w./-])(?<!after )(?<!before )(?P<word>[\w-]{2,40}+)"
-    r"(?= (?:set|split|data|results|metrics|scores|performance|loss)\b|[\"']? ?[:\]|)>](?! ?\d)| -|  |\t| [\w-]{1,30} ?[:=])"
+    r"(?= (?:set|split|data|results|metrics|scores|performance|loss)\b"
+    r"|[\"']? ?[:\]|)>](?! ?\d)| -|  |\t| [\w-]{1,30} ?[:=])"
 )
 _ON_SPLIT = re.compile(r" \(?on (?:the )?([\w-]{1,40})| [(\[]([\w-]{1,40})(?: set| split)?[,;)\]]")
 
@@ -74,6 +76,7 @@ class Line:
         """The split that the last heading before this place names, as in `[test] acc=0.8` or `split=val`."""
         start = max(0, place - _NEAR)
         before = after = None
+        split: str | None
         for found in _HEADING.finditer(self.text, start, place + _NEAR):
             if found["given"]:
                 split = self.wanted.split_in(found["given"]) or split_name(found["given"])

@@ -16,3 +16,5 @@ class Mention:
     aside: bool = False  # nested under some name, as one class's value is: it yields to one that is not
     lead: str = ""  # what would single it out: the text before the value, or its key in a results file
     file: str = ""
+    total: int | None = None  # these two are as in a Reading
+    partial: str = ""

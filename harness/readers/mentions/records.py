@@ -1,6 +1,7 @@
 """A metric in a JSON object, a Python dict or a table's row. Its n is a field of the same record."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -93,35 +94,36 @@ class Record:
                 self.context += f" {cell}"
 
     def mentions(self) -> Iterator[Mention]:
-        wanted, path = self.wanted, self.place.path
+        wanted = self.wanted
         about_it = wanted.hint.search(f"{self.names} {self.context}")
-        for key, cell in self.fields.items():
+        for key in self.fields:
             named = wanted.hint.search(key)
-            if not (named or about_it) or (not named and names_n(key, wanted.declared_split) is not None):
+            if not named and (not about_it or names_n(key, wanted.declared_split) is not None):
                 continue
-            value = value_of(cell, wanted.proportion)
-            label = wanted.label(self.context, key if named else f"{self.names} {key}") if value else None
-            if value is None or label is None:
-                continue
-            split = label.split if label.split not in (None, "eval") else self.split or label.split
-            dotted = ".".join((*path, key))
-            yield Mention(
-                value.as_percent() if label.percent else value,
-                value.n or self.n_for(key, split),
-                f"{dotted} = {value.text}",
-                split=split,
-                fits=label.fits,
-                aside=not all(map(self._transparent, path)),
-                lead=dotted,
-            )
+            label = wanted.label(self.context, key if named else f"{self.names} {key}")
+            if label and (mention := self.mention(key, label.split)):
+                value = mention.value.as_percent() if label.percent else mention.value
+                aside = not all(map(self._transparent, self.place.path))
+                yield replace(mention, value=value, fits=label.fits, aside=aside)
 
-    def n_for(self, key: str, split: str | None) -> int | None:
+    def mention(self, key: str, named: str | None = None) -> Mention | None:
+        value = value_of(self.fields[key], self.wanted.proportion)
+        if value is None:
+            return None
+        named = named or self.wanted.split_in(f"{self.context} {key}")
+        split = named if named not in (None, "eval") else self.split or named
+        dotted = ".".join((*self.place.path, key))
+        return Mention(value, value.n or self._n_for(key, split), f"{dotted} = {value.text}", split=split, lead=dotted)
+
+    def _n_for(self, key: str, split: str | None) -> int | None:
         own = (words(key) + suffix for suffix in (["n"], ["count"], ["support"]))
         names = [*own, ["n", *words(key)]]
         for other, cell in self.fields.items() if len(self.fields) < 200 else ():
             if other != key and key.lower() in other.lower() and words(other) in names:  # as in `accuracy_n`
                 return count_of(cell)
         near = usable(self.counts, split, self.wanted) or usable(self.place.counts, split, self.wanted)
+        if self.wanted.split_in(key) == "eval":  # a Trainer's `predict_samples` are not its `eval_accuracy`'s
+            near = [count for count in near if count.split != "test"]
         counts = {count.n for count in near if count.split == split} or {count.n for count in near}
         return counts.pop() if len(counts) == 1 else None
 
@@ -135,7 +137,7 @@ class Record:
         return _Place((*self.place.path, key), context, self.split, counts)
 
     def _transparent(self, key: str) -> bool:
-        plain = NEUTRAL | _WHOLE | {*SPLITS, *words(self.wanted.declared_split or "")}
+        plain = NEUTRAL | (_WHOLE - {"samples"}) | {*SPLITS, *words(self.wanted.declared_split or "")}
         return key.isdigit() or bool(self.wanted.hint.search(key)) or set(words(key)) <= plain
 
     def _counts(self) -> Iterator[Count]:
@@ -150,3 +152,33 @@ class Record:
 
 def row_mentions(cells: Mapping[str, str], wanted: Wanted, split: str | None = None) -> list[Mention]:
     return list(Record(cells, wanted, _Place(split=split), row=True).mentions())
+
+
+def with_n_row(rows: list[dict[str, str]]) -> list[dict[str, str]]:
+    """In a table with a row for each metric, a row for n serves the others in its column."""
+    counts = [list(row.items()) for row in rows if row and names_n(next(iter(row.values()))[:80]) is not None]
+    if len(counts) != 1 or any(names_n(column) is not None for column in rows[0]):
+        return rows
+    cells = counts[0][1:]
+    return [row | {"n" if len(cells) == 1 else f"n {column}": cell for column, cell in cells} for row in rows]
+
+
+def follow(tree: Any, dotted: str, wanted: Wanted) -> Iterator[tuple[Record, str]]:
+    """The records and fields that a dotted path leads to. A key may hold dots, and no index means every item."""
+    stack = [(tree, dotted, _Place())]
+    while stack:
+        node, rest, place = stack.pop()
+        if isinstance(node, list):
+            index, dot, below = rest.partition(".")
+            if re.fullmatch(r"-?[0-9]{1,9}", index) and -len(node) <= int(index) < len(node):
+                items = [(int(index) % len(node), below)]
+                if not dot:
+                    yield Record({index: node[int(index)]}, wanted, place), index
+            else:
+                items = [(at, rest) for at in reversed(range(len(node)))]
+            stack += [(node[at], path, replace(place, path=(*place.path, str(at)), counts=())) for at, path in items]
+        elif isinstance(node, dict):
+            record = Record(node, wanted, place)
+            if rest in node:
+                yield record, rest
+            stack += [(node[k], rest[len(k) + 1 :], record.inside(k)) for k in node if rest.startswith(f"{k}.")]
