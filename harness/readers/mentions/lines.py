@@ -50,6 +50,19 @@ _HEADING = re.compile(
 _ON_SPLIT = re.compile(r" \(?on (?:the )?([\w-]{1,40})| [(\[]([\w-]{1,40})(?: set| split)?[,;)\]]")
 
 
+def key_around(text: str, hint: re.Match[str]) -> tuple[str, int, int]:
+    """The words that lead up to the key in which a hint was found, and where that key starts and ends."""
+    head, rest = (
+        _KEY_START.match(text[max(0, hint.start() - 80) : hint.start()][::-1]),
+        _KEY_REST.match(text, hint.end()),
+    )
+    assert head and rest
+    start = hint.start() - len(head[0])
+    left = text[max(0, start - 120) : start]
+    spoken = _CLASS_BEFORE.search(left) or _BEFORE.search(left)
+    return spoken[0] if spoken else "", start, rest.end()
+
+
 class Line:
     def __init__(self, text: str, at: int, wanted: Wanted) -> None:
         self.text, self.at, self.wanted = text, at, wanted
@@ -115,12 +128,8 @@ class Line:
             tails = [tail for pattern in _TAILS if (tail := pattern.match(text, end))]
             if not tails and not _FOLLOWS_VALUE.search(text, max(0, hint.start() - 30), hint.start()):
                 continue
-            head = _KEY_START.match(text[max(0, hint.start() - 80) : hint.start()][::-1])
-            assert head
-            start = hint.start() - len(head[0])
-            left = text[max(0, start - 120) : start]
-            spoken = _CLASS_BEFORE.search(left) or _BEFORE.search(left)
-            before, key = spoken[0] if spoken else "", text[start:end]
+            before, start, end = key_around(text, hint)
+            key = text[start:end]
             mention = next(filter(None, (self._label_first(before, key, start, tail) for tail in tails)), None)
             if mention := mention or self._value_first(before, key, start, end):
                 yield mention
