@@ -69,9 +69,13 @@ class Dataset:
 
     def blinded(self) -> Changes:
         """The files without the evaluated labels."""
-        from harness.readers.tables import hide_column
+        from harness.readers.tables import hide_column, is_folder
 
         assert self.spec.label
+        if is_folder(self.table(self.split), self.locate) and self.spec.id != "id":
+            raise ReadError(
+                "a file's path and place in a folder tell its class", help="for a blind run, declare `id: id`"
+            )
         return hide_column(self.table(self.split), self.locate, self.spec.label, list(self.splits[self.split].index))
 
     def _read(self, table: Table, needed: list[str | None]) -> pd.DataFrame:

@@ -39,13 +39,23 @@ class CheckFailed(Objection):
 
     `lasting` is for a mistake that a repair cannot undo, such as having seen test labels. If a later attempt
     passes, the receipt keeps that text as a warning, and only `accept` stores it.
+
+    Without `binding`, the check may still be skipped later in the run. That is for a failure that it found
+    without having what it needs for a pass.
     """
 
     def __init__(
-        self, message: str, *, help: str = "", where: str = "", notes: Iterable[str] = (), lasting: str = ""
+        self,
+        message: str,
+        *,
+        help: str = "",
+        where: str = "",
+        notes: Iterable[str] = (),
+        lasting: str = "",
+        binding: bool = True,
     ) -> None:
         super().__init__(message, help=help, where=where, notes=notes)
-        self.lasting = lasting
+        self.lasting, self.binding = lasting, binding
 
 
 class CheckWarning(Objection):

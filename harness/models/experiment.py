@@ -4,10 +4,17 @@ import re
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+
+def _printable(text: str) -> str:
+    if "\0" in text or not text.strip():
+        raise ValueError("it is blank, or holds a NUL character")
+    return text
+
 
 Backend = Literal["anthropic", "claude-sdk", "copilot", "scripted"]
-Text = Annotated[str, Field(min_length=1)]
+Text = Annotated[str, Field(min_length=1), AfterValidator(_printable)]
 Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
@@ -150,6 +157,14 @@ class Experiment(Declared):
             if len(value) != sum(map(len, entries)):
                 raise ValueError("a metric is named twice")
         return {name: options or {} for name, options in value.items()} if isinstance(value, dict) else value
+
+    @field_validator("checks", mode="before")
+    @classmethod
+    def _options_or_switch(cls, value: Any) -> Any:
+        for name, declared in value.items() if isinstance(value, dict) else ():
+            if not isinstance(declared, bool | dict | None):
+                raise ValueError(f"`{name}` takes true, false or a map of options")
+        return {name: True if v is None else v for name, v in value.items()} if isinstance(value, dict) else value
 
     @field_validator("sandbox", mode="before")
     @classmethod

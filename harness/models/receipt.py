@@ -109,6 +109,7 @@ class Receipt(Record):
     pins: list[str] = []
     files: dict[str, str] = {}
     code: dict[str, str] = {}
+    plugins: dict[str, str] = {}  # digests of `checks/*.py`
     declaration: dict[str, Any] = {}
     git: dict[str, Any] | None = None  # commit, dirty
     harness: str = ""

@@ -1,6 +1,15 @@
 """Pinned files: what they were when the run began, and how they have changed."""
 
+import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+
+from harness.errors import CheckFailed
+from harness.models.receipt import Receipt
+from harness.workspace import digests
+from harness.workspace.copy import Copy
+from harness.workspace.layout import Layout, Patterns
+from harness.workspace.tree import Content, File
 
 
 @dataclass
@@ -13,3 +22,63 @@ class PinReport:
     accepting: bool = False
     in_copy: dict[str, str] = field(default_factory=dict)  # by the step or the command
     in_project: dict[str, str] = field(default_factory=dict)  # the originals, while the run was under way
+    beyond_edit: list[str] = field(default_factory=list)  # files of the patch that `edit` does not allow
+    also: CheckFailed | None = None  # what an agent in the project itself has done to the rules
+
+
+def declared(layout: Layout) -> list[str]:
+    return [layout.shown(pattern) for pattern in layout.pins.patterns]
+
+
+def against_stored(layout: Layout, now: Mapping[str, str], stored: Receipt, path: Callable[[str], str]) -> PinReport:
+    """`now` has the digest of each pinned file, by name."""
+    report = PinReport(count=len(now))
+    if now == stored.files:
+        return report
+    names = {layout.shown(name): name for name in now}
+    were, are = Patterns(stored.pins), Patterns(declared(layout))
+    for shown, name in names.items():
+        if shown not in stored.files and shown in were:
+            report.against_stored[shown] = "is new since the stored receipt"
+        elif shown not in stored.files:
+            report.redeclared[shown] = "is pinned now, and was not in the stored receipt"
+        elif stored.files[shown] != now[name]:
+            endings = digests.only_line_endings(path(name), stored.files[shown])
+            report.against_stored[shown] = "differs from the stored receipt" + (" only in line endings" * endings)
+    for shown in sorted(stored.files.keys() - names.keys()):
+        if shown in are:
+            report.against_stored[shown] = "is missing, and the stored receipt has it"
+        else:
+            report.redeclared[shown] = "was pinned in the stored receipt, and is not now"
+    return report
+
+
+def in_copy(copy: Copy, expected: Mapping[str, str], every_byte: bool) -> dict[str, str]:
+    """Without `every_byte`, a file that nothing has touched is not read."""
+    layout, (present, _) = copy.layout, copy.survey()
+    changes, paths = {}, {}
+    for name in expected:
+        if copy.untouched(name, present.get(name)):
+            if every_byte:
+                paths[name] = f"{copy.folder}/{name}"
+        elif path := copy.regular(name):
+            paths[name] = path
+        else:
+            changes[name] = "was replaced" if name in present else "was removed"
+    changes |= {name: "was changed" for name, digest in digests.of_files(paths).items() if digest != expected[name]}
+    for name in present.keys() - expected.keys():
+        if name in layout.pins and name not in layout.outputs and name not in copy.tree.environments:
+            changes[name] = "was added among the pinned files"
+    return dict(sorted(changes.items()))
+
+
+def in_project(originals: Mapping[str, Content], expected: Mapping[str, str]) -> dict[str, str]:
+    changes = {}
+    for name, file in originals.items():
+        if not isinstance(file, File):
+            continue
+        if not os.path.isfile(file.path):
+            changes[name] = "was removed"
+        elif File.at(file.path) != file and digests.of_file(file.path) != expected[name]:
+            changes[name] = "was changed"
+    return changes

@@ -1,0 +1,34 @@
+"""Which back end drives an experiment. Each is imported only when it is used."""
+
+from importlib import import_module
+from typing import Protocol, cast
+
+from harness.agents.session import Session
+from harness.errors import HarnessError
+from harness.models.experiment import Agent
+
+
+class Backend(Protocol):
+    DEFAULT_MODEL: str
+
+    def credentials(self, agent: Agent) -> str | None:
+        """What must be set before it can reach a model, if anything."""
+
+    def drive(self, session: Session) -> None: ...
+
+
+def backend(agent: Agent) -> Backend:
+    return cast(Backend, import_module(f"harness.agents.{agent.backend.replace('-', '_')}"))
+
+
+def choose(agent: Agent) -> Agent:
+    """The agent that will really run: with no way to reach a model, that is the script."""
+    if lacking := backend(agent).credentials(agent):
+        if not agent.script:
+            raise HarnessError(
+                f"the {agent.backend} back end cannot run without {lacking}",
+                help=f"set {lacking}, or use --no-agent to run the declared command alone",
+            )
+        agent = agent.model_copy(update={"backend": "scripted"})
+    model = "" if agent.backend == "scripted" else agent.model or backend(agent).DEFAULT_MODEL
+    return agent.model_copy(update={"model": model})

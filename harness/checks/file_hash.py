@@ -1,0 +1,43 @@
+from collections.abc import Iterator, Mapping
+
+from harness.attempt import Attempt
+from harness.errors import CheckFailed, CheckWarning, Objection, Skipped
+from harness.plugins import check
+from harness.text import some
+
+
+@check("file-hash", when=("before", "step", "attempt"), blind=True)
+def file_hash(attempt: Attempt) -> Iterator[Objection]:
+    """Pinned files stay as they are, byte for byte, and the patch stays within `edit`."""
+    pins, edit = attempt.pins, attempt.experiment.edit
+    if pins.against_stored and pins.accepting:
+        yield _about(CheckWarning, pins.against_stored, "", "")
+    elif pins.against_stored:
+        advice = "restore it; or, if the change is meant, run with --accept"
+        if any("line endings" in how for how in pins.against_stored.values()):
+            advice += ". `* -text` in .gitattributes stops git from converting line endings"
+        yield _about(CheckFailed, pins.against_stored, "", advice)
+    if pins.redeclared:
+        yield _about(CheckWarning, pins.redeclared, "", "" if pins.accepting else "--accept stores today's pins")
+    if pins.in_project:
+        yield _about(CheckFailed, pins.in_project, " in the project during the run", "restore it, or start a new run")
+    if changed := {name: how for name, how in pins.in_copy.items() if name not in pins.in_project}:
+        if attempt.when == "step":
+            yield _about(CheckFailed, changed, " by this step", "that has been undone; leave pinned files as they are")
+        else:
+            yield _about(CheckFailed, changed, " by the command", "write to another path; pinned files are only read")
+    if pins.beyond_edit:
+        yield CheckFailed(
+            f"the patch touches {some(pins.beyond_edit)}, which `edit` does not allow",
+            help=f"undo that, and change only: {some(edit or ['nothing'], 20)}",
+        )
+    if pins.also:
+        yield pins.also
+    if not pins.count and edit is None:
+        raise Skipped("declare `data` or `pin`")
+
+
+def _about(kind: type[Objection], files: Mapping[str, str], when: str, advice: str) -> Objection:
+    first, *others = (f"{name} {how}{when}" for name, how in files.items())
+    more = [f"and {len(others) - 9:,} more"] if len(others) > 9 else []
+    return kind(f"the pinned file {first}" if "pinned" not in first else first, notes=[*others[:9], *more], help=advice)

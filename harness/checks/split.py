@@ -1,0 +1,115 @@
+from collections.abc import Iterator
+
+from harness.attempt import Attempt
+from harness.errors import CheckFailed, Skipped
+from harness.models.reading import Reading
+from harness.plugins import check
+from harness.predictions import Coverage
+from harness.text import count, some
+
+
+@check("split", blind=True)
+def split(attempt: Attempt) -> Iterator[CheckFailed]:
+    """Each n is the size of the declared split, and the predictions cover its ids exactly once."""
+    experiment = attempt.experiment
+    readings = {
+        name: reading for name, reading in attempt.readings.items() if isinstance(reading, Reading) and reading.n
+    }
+    if error := attempt.unreadable_predictions:
+        yield CheckFailed(error.message, help=error.help)
+        return
+    yield from _declared_counts(attempt, readings)
+    free = {name: reading for name, reading in readings.items() if experiment.metrics[name].n is None}
+    if experiment.data:
+        yield from _against_data(attempt, free)
+    elif experiment.predictions:
+        yield from _against_predictions(attempt, free)
+    elif len(free) == len(readings) and not any(reading.total for reading in readings.values()):
+        raise Skipped("declare `data` and `split`, or a metric's `n`")
+
+
+def _declared_counts(attempt: Attempt, readings: dict[str, Reading]) -> Iterator[CheckFailed]:
+    for name, reading in readings.items():
+        declared = attempt.experiment.metrics[name].n
+        if declared is not None and reading.n != declared:
+            message = f"{name} was computed on {reading.n} rows, but its declared n is {declared}"
+            yield CheckFailed(message, where=reading.where, help="score every row that the metric is about, once")
+        elif declared is None and reading.total and reading.n != reading.total:
+            message = f"{name} was computed on {reading.n} of the task's {reading.total} samples"
+            yield CheckFailed(
+                message, where=reading.where, notes=filter(None, [reading.partial]), help="score them all"
+            )
+
+
+def _against_predictions(attempt: Attempt, readings: dict[str, Reading]) -> Iterator[CheckFailed]:
+    ids, rows, file = attempt.predicted_ids, len(attempt.text_predictions), attempt.experiment.predictions
+    if ids is not None and ids.has_duplicates:
+        yield CheckFailed(f"{file} repeats ids: {some(ids[ids.duplicated()].unique())}", help="predict each row once")
+    for name, reading in readings.items():
+        if reading.n != rows:
+            yield CheckFailed(f"{name} has n={reading.n}, but {file} has {count(rows, 'row')}", where=reading.where)
+
+
+def _against_data(attempt: Attempt, readings: dict[str, Reading]) -> Iterator[CheckFailed]:
+    data, file = attempt.data, attempt.experiment.predictions
+    if (
+        data.spec.in_code
+        and file
+        and attempt.predicted_ids is None
+        and len(attempt.text_predictions) != len(data.whole)
+    ):
+        yield CheckFailed(
+            f"{file} has no `{attempt.id_column}` column, so it does not say which rows the split has",
+            help=f"write each row's `{attempt.id_column}`"
+            + ("" if data.spec.id else ", its position in the file from 0"),
+        )
+        return
+    rows = attempt.text_splits[data.split]
+    problems = list(_coverage(attempt)) if file else []
+    wrong: dict[int, list[str]] = {}
+    for name, reading in readings.items():
+        if reading.n and reading.n != len(rows):
+            wrong.setdefault(reading.n, []).append(name)
+    advice = f"evaluate every row of the {data.split} split ({data.table(data.split)}) once, then submit again"
+    for n, names in wrong.items():
+        fits = [name for name, other in attempt.text_splits.items() if len(other) == n and name != data.split]
+        notes = problems or [f"{n} is the size of the {name} split ({data.table(name)})" for name in fits]
+        verb = "was" if len(names) == 1 else "were"
+        message = f"{some(names)} {verb} computed on {count(n, 'row')}, but the {data.split} split has {len(rows)}"
+        yield CheckFailed(message, where=readings[names[0]].where, notes=notes, help=advice)
+    if problems and not wrong:
+        yield CheckFailed(f"{file} does not cover the {data.split} split exactly once", notes=problems, help=advice)
+
+
+def _coverage(attempt: Attempt) -> Iterator[str]:
+    data, predicted = attempt.data, attempt.predicted_ids
+    rows, made = attempt.text_splits[data.split], len(attempt.text_predictions)
+    if predicted is None or not made:
+        if made != len(rows) or not made:
+            yield f"there are {count(made, 'prediction')} for its {count(len(rows), 'row')}"
+            yield from (
+                f"{made} is the size of the {n} split"
+                for n, other in attempt.text_splits.items()
+                if made and len(other) == made
+            )
+        return
+    wanted = data.ids(rows)
+    if wanted.has_duplicates:
+        twice = some(wanted[wanted.duplicated()].unique())
+        yield f"{data.table(data.split)} itself repeats ids, which the person must repair: {twice}"
+        return
+    coverage = Coverage.of(predicted, wanted)
+    if coverage.exact:
+        return
+    for name, other in attempt.text_splits.items():
+        if name != data.split and not data.spec.in_code and Coverage.of(predicted, data.ids(other)).exact:
+            yield f"the {made} predicted ids are exactly the {name} split ({data.table(name)})"
+            return
+    kinds = {
+        "have no prediction": coverage.missing,
+        "are not in it": coverage.unknown,
+        "are repeated": coverage.repeated,
+    }
+    yield from (f"ids that {what} ({len(ids)}): {some(ids)}" for what, ids in kinds.items() if ids)
+    if coverage.unknown and not data.spec.id:
+        yield "without `data.id`, a row's id is its position in its file, from 0"

@@ -1,0 +1,52 @@
+import re
+import shlex
+from pathlib import PurePosixPath
+
+from harness.attempt import Attempt
+from harness.errors import Blocked, CheckFailed, Skipped
+from harness.plugins import check
+from harness.text import plain, some
+
+# Each of these can change what a pinned test does, or whether it runs.
+_SETTINGS = {"conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", "pytest.py", "sitecustomize.py"}
+
+
+@check("tests", blind=True, pins="paths")
+def tests(attempt: Attempt, paths: list[str] | str | None = None) -> str:
+    """The declared pytest paths pass, in the attempt's copy.
+
+    paths: test files or folders. They are pinned.
+    """
+    if not paths:
+        raise Skipped("declare `checks: {tests: {paths: [...]}}`")
+    if attempt.outcome is None or attempt.outcome.stage:
+        raise Blocked("the command did not run")
+    if meddled := [name for name in attempt.touched if _configures(attempt, name)]:
+        raise CheckFailed(f"the patch touches {some(meddled)}, which decides how the tests run", help="undo that")
+    named = [paths] if isinstance(paths, str) else paths
+    found = [
+        str(p.relative_to(attempt.folder)) for path in named if "*" in path for p in sorted(attempt.folder.glob(path))
+    ]
+    chosen = shlex.join([*(path for path in named if "*" not in path), *found])
+    outcome = attempt.shell(f"python -m pytest -q -rfE --tb=short --color=no -p no:cacheprovider -- {chosen}")
+    lines = [line[:300] for line in plain(outcome.text[-30_000:]).splitlines() if line.strip()]
+    notes = [f"| {line}" for line in lines[-30:]]
+    if "No module named pytest" in outcome.text:
+        raise CheckFailed("pytest is not installed where the commands run", help="the person must install it")
+    if outcome.code == 5:
+        raise CheckFailed(f"pytest collected no test in {some(named)}", notes=notes)
+    if not outcome.ok:
+        failed = re.findall(r"^(?:FAILED|ERROR) (\S+)", "\n".join(lines), re.MULTILINE)
+        what = f"{some(failed)} failed" if failed else f"pytest {outcome.stopped or f'exited with code {outcome.code}'}"
+        raise CheckFailed(what, notes=notes, help="repair the code; the tests are pinned")
+    passed = re.findall(r"\b\d+ passed", outcome.text[-2000:])
+    if not passed and not re.search(r"^[.sxX]*\.[.sxX]* +\[", outcome.text, re.MULTILINE):
+        raise CheckFailed(f"no test in {some(named)} ran to a pass", notes=notes, help="a skipped test shows nothing")
+    return passed[-1] if passed else "passed"
+
+
+def _configures(attempt: Attempt, name: str) -> bool:
+    path, file = PurePosixPath(name), attempt.folder / name
+    if path.name in ("pyproject.toml", "setup.cfg", "tox.ini"):
+        return file.is_file() and re.search(rb"^\[(?:tool[.:])?pytest", file.read_bytes(), re.MULTILINE) is not None
+    return path.name in _SETTINGS or path.parts[0] in ("pytest", "_pytest")

@@ -1,0 +1,35 @@
+import argparse
+import sys
+
+from harness.cli import common
+from harness.errors import HarnessError
+from harness.readers.declaration import load
+from harness.reports import terminal
+from harness.runs.settle import Unacceptable, accept
+from harness.text import plain, some
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    common.add_file(parser)
+    common.add_experiments(parser)
+    common.add_json(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    accepted, code = [], 0
+    with common.stdout_aside(args.json):
+        project = load(args.file)
+        if not args.experiments and len(project.experiments) > 1:
+            raise HarnessError("say which experiment to accept", help=f"-e takes {some(project.experiments, 20)}")
+        for name in project.select(args.experiments):
+            try:
+                accepted.append(receipt := accept(project, name))
+            except Unacceptable as error:
+                print(f"error: {plain(str(error))}", file=sys.stderr)
+                code = 1
+            else:
+                lines = [*terminal.step_lines(None, receipt.warnings), *terminal.result_lines(receipt)]
+                common.show("\n".join([f"{name}: run {receipt.id}", *lines]))
+    if args.json:
+        common.show_json([receipt.model_dump(mode="json") for receipt in accepted])
+    return code

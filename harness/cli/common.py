@@ -1,0 +1,61 @@
+"""Arguments and output that several commands share."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from harness.text import plain
+
+
+def add_file(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", default="experiments.yaml", metavar="FILE", help="default: experiments.yaml")
+
+
+def add_experiments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-e", "--experiment", dest="experiments", action="append", metavar="NAME", help="only this one; may be repeated"
+    )
+
+
+def add_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "run", nargs="?", metavar="RUN", help="a run's id, an experiment or a receipt; default: the latest"
+    )
+    parser.add_argument("-f", "--file", default="experiments.yaml", help="the declaration; default: experiments.yaml")
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON alone on standard output")
+
+
+def show(text: str) -> None:
+    print(plain(text))
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+@contextmanager
+def stdout_aside(active: bool = True) -> Iterator[None]:
+    """Whatever a plugin, or a program that it starts, prints goes to standard error."""
+    if not active:
+        yield
+        return
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+def declaration_and_run(args: argparse.Namespace) -> tuple[str, str | None]:
+    """Other commands take the declaration first, so it is understood there too."""
+    return (args.run, None) if args.run and args.run.endswith((".yaml", ".yml")) else (args.file, args.run)

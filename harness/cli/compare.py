@@ -1,0 +1,85 @@
+import argparse
+from pathlib import Path
+
+from harness.cli import common
+from harness.errors import HarnessError
+from harness.models.experiment import MetricOptions
+from harness.models.receipt import Receipt, exit_code
+from harness.project import Project
+from harness.readers.declaration import load
+from harness.readers.receipts import read_receipt
+from harness.reports import paired as wording
+from harness.reports import terminal
+from harness.runs.compare import compare
+from harness.runs.pairing import pair
+from harness.runs.store import Store
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="*", metavar="FILE", help="the declaration; or two receipts, the earlier first")
+    common.add_experiments(parser)
+    common.add_json(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    with common.stdout_aside(args.json):
+        project, pairs = _two_files(*args.files) if len(args.files) == 2 else _latest(args.files, args.experiments)
+        results = []
+        for before, after in pairs:
+            tested = None
+            if after.checked:
+                after.stored = False
+                after.comparison = compare(after, before, _options(project, after, len(args.files) == 2))
+                after.status = "differs" if after.comparison.differences else "passed"
+                tested = pair(project, before, after) if before and before.id != after.id else None
+            lines = [f"{after.experiment}: run {after.id} against {before.id if before else 'nothing'}"]
+            lines += terminal.result_lines(after, advice=len(args.files) < 2)
+            common.show("\n".join(lines + ([wording.describe(tested)] if tested else [])))
+            fields = after.model_dump(mode="json", include={"id", "experiment", "status", "metrics", "comparison"})
+            results.append(fields | {"paired": wording.as_json(tested) if tested else None})
+    if args.json:
+        common.show_json(results)
+    return exit_code([after for _, after in pairs])
+
+
+def _options(project: Project | None, run: Receipt, as_recorded: bool) -> dict[str, MetricOptions]:
+    if project and not as_recorded:
+        return project.experiments[run.experiment].metrics
+    recorded = run.declaration.get("metrics", {})
+    return {name: MetricOptions(tolerance=options.get("tolerance")) for name, options in recorded.items()}
+
+
+def _two_files(first: str, second: str) -> tuple[Project | None, list[tuple[Receipt | None, Receipt]]]:
+    paths = [path / "receipt.json" if path.is_dir() else path for path in map(Path, (first, second))]
+    before, after = map(read_receipt, paths)
+    if not before.checked:
+        raise HarnessError(f"{first} did not pass its checks ({before.status}), so it has no result to compare with")
+    # The runs' predictions, for the paired test, lie beside the declaration.
+    places = [folder / "experiments.yaml" for folder in (*paths[1].resolve().parents[:4], Path.cwd())]
+    found = next(filter(Path.exists, places), None)
+    return load(found) if found else None, [(before, after)]
+
+
+def _latest(files: list[str], names: list[str] | None) -> tuple[Project, list[tuple[Receipt | None, Receipt]]]:
+    if len(files) > 2 or (files and files[0].endswith(".json")):
+        raise HarnessError("give the declaration, or two receipts", help="harness compare EARLIER.json LATER.json")
+    project = load(*files)
+    store, pairs = Store(project.root), []
+    latest = {receipt.experiment: receipt for receipt in store.runs()} if not names else {}
+    for name in project.select(names):
+        run = latest.get(name) if not names else store.latest(name)
+        if run is None and names:
+            raise HarnessError(f"{name} has no run to compare", help=f"harness run -e {name}")
+        if run is None:
+            common.show(f"{name}: no run yet")
+            continue
+        stored = store.stored(name)
+        if stored is None and run.status == "passed":
+            run.status, run.reason = (
+                "failed",
+                f"there is no stored receipt; to store this run: harness accept -e {name}",
+            )
+        pairs.append((stored, run))
+    if not pairs:
+        raise HarnessError("there is no run to compare", help="harness run")
+    return project, pairs

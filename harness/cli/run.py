@@ -1,0 +1,73 @@
+import argparse
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import get_args
+
+from harness.cli import common
+from harness.errors import HarnessError
+from harness.models.experiment import Backend
+from harness.models.receipt import Receipt, exit_code
+from harness.project import Project
+from harness.readers.declaration import load
+from harness.reports import terminal
+from harness.reports.progress import Progress
+from harness.runs import batch
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    common.add_file(parser)
+    common.add_experiments(parser)
+    add = parser.add_argument
+    add("--no-agent", action="store_true", help="make one attempt with the declared command, and call no model")
+    add("--accept", action="store_true", help="store this run, with today's files, if it passes every check")
+    add("--locked", action="store_true", help="for CI: a missing stored receipt fails, and receipts/ is not written")
+    add("--repeat", type=int, default=1, metavar="K", help="make K independent runs of each experiment")
+    add("--jobs", "-j", type=int, default=1, metavar="N", help="make N runs at once")
+    add("--cluster", metavar="ADDRESS", help="run on a Dask scheduler")
+    add("--backend", choices=get_args(Backend), help="in place of agent.backend")
+    add("--model", help="in place of agent.model")
+    add("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
+    add("--markdown", type=Path, metavar="FILE", help="also write a Markdown summary")
+    common.add_json(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    files = {"junit": args.junit, "markdown": args.markdown}
+    for path in filter(None, files.values()):  # now, and not after an hour's run
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_dir():
+            raise HarnessError(f"{path} is a folder", help="name the file to write")
+    keys = ("no_agent", "accept", "locked", "repeat", "jobs", "cluster", "backend", "model")
+    with common.stdout_aside(args.json):
+        project, interrupted = load(args.file), False
+        try:
+            options = {key: getattr(args, key) for key in keys}
+            receipts = batch.run(project, args.experiments, watcher=Progress(sys.stderr), **options)
+        except batch.Interrupted as interrupt:
+            receipts, interrupted = interrupt.receipts, True
+        common.show(_closing(project, receipts, args.repeat))
+    if args.json:
+        common.show_json([receipt.model_dump(mode="json") for receipt in receipts])
+    for kind, path in files.items():
+        if path:
+            path.write_text(import_module(f"harness.reports.{kind}").render(receipts), encoding="utf-8")
+    return 130 if interrupted else exit_code(receipts)
+
+
+def _closing(project: Project, receipts: list[Receipt], repeat: int) -> str:
+    parts = [terminal.table(receipts)]
+    for name in dict.fromkeys(receipt.experiment for receipt in receipts):
+        runs = [receipt for receipt in receipts if receipt.experiment == name]
+        if repeat > 1:
+            from harness.reports import repeats
+
+            parts.append(repeats.describe(runs))
+        passed = next((receipt for receipt in runs if receipt.checked), None)
+        if passed and project.experiments[name].baseline not in (None, name):
+            from harness.reports.paired import describe_baseline
+            from harness.runs.pairing import against_baseline
+
+            if baseline := against_baseline(project, passed, receipts):
+                parts.append(f"{name}\n{describe_baseline(baseline)}")
+    return "\n\n".join(parts)

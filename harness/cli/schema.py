@@ -1,0 +1,83 @@
+"""The models' own schema, widened to the short forms that a declaration may use."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from pydantic.json_schema import models_json_schema
+
+from harness.cli import common
+from harness.models.experiment import Experiment
+from harness.plugins import Registry
+from harness.readers.declaration import NAME
+
+_TEXT = {"type": "string"}
+_NULL = {"type": "null"}
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    common.add_file(parser)
+    parser.add_argument("--json", action="store_true", help=argparse.SUPPRESS)
+
+
+def main(args: argparse.Namespace) -> int:
+    with common.stdout_aside():
+        registry = Registry.load(Path(args.file).resolve().parent)
+    common.show_json(schema(registry))
+    return 0
+
+
+def schema(registry: Registry) -> dict[str, Any]:
+    models = [Experiment, *(check.options for check in registry.checks.values())]
+    references, top = models_json_schema([(model, "validation") for model in models])
+    definitions = top["$defs"]
+    checks = {}
+    for name, check in registry.checks.items():
+        reference = references[check.options, "validation"]
+        options = definitions[reference["$ref"].rpartition("/")[2]]
+        options["properties"]["required"] = {"type": "boolean", "description": "Fail if it gives no verdict."}
+        checks[name] = {"description": check.description, **_any({"type": "boolean"}, _NULL, reference)}
+    for name in ("Experiment", "Stage", "Table"):
+        for key, value in definitions[name]["properties"].items():
+            if {"items": {"minLength": 1, **_TEXT}, "type": "array"}.items() <= value.get("anyOf", [value])[0].items():
+                definitions[name]["properties"][key] = _widen(value, _TEXT)
+    experiment = definitions["Experiment"]
+    del experiment["required"]  # `defaults` may supply any key
+    keys, by_name = (
+        experiment["properties"],
+        {"type": "object", "additionalProperties": _any(_ref("MetricOptions"), _NULL)},
+    )
+    described = {"description": keys["metrics"]["description"]}
+    keys["metrics"] = described | _any(_TEXT, by_name, {"type": "array", "items": _any(_TEXT, by_name)})
+    keys["checks"] = {"description": keys["checks"]["description"], **_closed(checks)}
+    keys["sandbox"] = _widen(keys["sandbox"], {"const": False})
+    parts = {"type": "object", "additionalProperties": _TEXT, "not": {"required": ["file"]}}
+    definitions["Table"] = _widen(definitions["Table"], _TEXT, parts)
+    experiments = {
+        "type": "object",
+        "propertyNames": {"pattern": f"^{NAME}$"},
+        "additionalProperties": _ref("Experiment"),
+    }
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "experiments.yaml",
+        **_closed({"version": {"const": 1}, "defaults": _ref("Experiment"), "experiments": experiments}),
+        "required": ["experiments"],
+        "$defs": definitions,
+    }
+
+
+def _any(*forms: object) -> dict[str, Any]:
+    return {"anyOf": list(forms)}
+
+
+def _widen(form: dict[str, Any], *others: object) -> dict[str, Any]:
+    return {key: form[key] for key in ("description",) if key in form} | _any(form, *others)
+
+
+def _ref(name: str) -> dict[str, str]:
+    return {"$ref": f"#/$defs/{name}"}
+
+
+def _closed(properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "additionalProperties": False}

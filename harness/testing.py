@@ -1,0 +1,85 @@
+"""Try a check under pytest, with no project and no command."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from harness.attempt import Attempt
+from harness.data import Dataset
+from harness.models.experiment import Experiment
+from harness.models.receipt import Finding, State
+from harness.plugins import Check, Registry, marks
+from harness.runs.judge import Judge
+from harness.workspace.process import Outcome
+
+Rows = pd.DataFrame | Mapping[str, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Result:
+    state: State
+    reason: str
+    findings: list[Finding]
+
+    @property
+    def text(self) -> str:
+        """The findings, as the agent reads them."""
+        return "\n\n".join(map(str, self.findings))
+
+
+def make_attempt(
+    folder: Path,
+    *,
+    metrics: Mapping[str, tuple[float, int]] | None = None,
+    output: str = "",
+    splits: Mapping[str, Rows] | None = None,
+    predictions: Rows | None = None,
+    summary: str = "",
+    declare: Mapping[str, Any] | None = None,
+) -> Attempt:
+    """An attempt that printed these values and n. Its tables are written to `folder`, and read back as real ones are.
+
+    Columns called id, label, group and time are declared as such. `declare` adds or replaces experiment keys.
+    """
+    metrics = {"accuracy": (0.5, 1)} if metrics is None and not output else metrics or {}
+    keys: dict[str, Any] = {"command": "true", "metrics": list(metrics) or ["accuracy"]}
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, rows in (splits or {}).items():
+        (frame := pd.DataFrame(rows)).to_csv(folder / f"{name}.csv", index=False)
+        data = keys.setdefault("data", {"splits": {}})
+        data["splits"][name] = f"{name}.csv"
+        data |= {column: column for column in ("id", "label", "group", "time") if column in frame}
+    if predictions is not None:
+        pd.DataFrame(predictions).to_csv(folder / "predictions.csv", index=False)
+        keys["predictions"] = "predictions.csv"
+    experiment = Experiment.model_validate(keys | dict(declare or {}))
+    printed = "".join(f"{name}={value} n={n}\n" for name, (value, n) in metrics.items())
+    return Attempt(
+        experiment,
+        folder,
+        command=experiment.command or "",
+        summary=summary,
+        outcome=Outcome(0, printed + output),
+        produced={path: folder / path for path in experiment.outputs},
+        dataset=Dataset(experiment.data, experiment.evaluated, folder.joinpath) if experiment.data else None,
+    )
+
+
+def run_check(function: Callable[..., Any], attempt: Attempt, **options: Any) -> Result:
+    """Have the real judge call one check. Options are validated as in YAML, and a crash is raised."""
+    check = next((mark for mark in marks(function) if isinstance(mark, Check)), None)
+    if check is None:
+        raise TypeError(f"{function.__name__} is not marked with @check")
+    check.arguments(options)
+    judge = Judge(
+        attempt.experiment.model_copy(update={"checks": {check.name: options}}), Registry({check.name: check})
+    )
+    moments = check.moments(attempt.experiment)
+    moment = "attempt" if "attempt" in moments else moments[0]
+    findings = judge.look(attempt, moment, [moment])
+    if judge.crash:
+        raise RuntimeError(judge.crash)
+    return Result(judge.states[check.name], judge.reasons.get(check.name, ""), findings)

@@ -1,0 +1,146 @@
+"""A folder that is made to hold exactly a tree, by rewriting only what differs."""
+
+import os
+import shutil
+import stat
+import subprocess
+import sys
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.workspace.layout import CACHES, Layout, inside
+from harness.workspace.scratch import remove
+from harness.workspace.tree import Blob, Content, File, Stamp, Tree, is_environment, stamp
+
+LARGE = 16 << 20
+_MOST_LINKS = 1000  # each is a mount
+
+
+class Copy:
+    """With `linking`, a large file is a link to something that the sandbox mounts read-only."""
+
+    def __init__(self, root: Path, layout: Layout, linking: bool) -> None:
+        self.root, self.layout, self.linking = root, layout, linking
+        self.folder = root / layout.nest
+        self.aside = root.with_name(f"{root.name}.aside")  # the links' targets, the temporary folder, import shims
+        self.tree = Tree()
+        self.links: dict[str, tuple[Path, str]] = {}  # name: where its link points, and the original
+        self.writable: set[str] = set()  # large files that a command was seen to need a real copy of
+        self._placed: dict[str, tuple[Content, Stamp]] = {}
+
+    def path(self, name: str) -> Path:
+        return Path(os.path.normpath(f"{self.folder}/{name}"))
+
+    def sync(self, tree: Tree) -> None:
+        self.tree = tree
+        present, folders = self.survey(everything=True)
+        wanted = {""}
+        for name in [*tree.folders, *map(os.path.dirname, tree.files)]:
+            while name not in wanted:
+                wanted.add(name)
+                name = os.path.dirname(name)
+        for name in present.keys() - tree.files.keys():
+            os.unlink(self.path(name))
+        for name in folders - wanted:
+            if not inside(self.folder, self.path(name)):
+                remove(self.path(name))
+        for name in sorted(wanted - folders):
+            self.path(name).mkdir(parents=True, exist_ok=True)
+        self.links = {name: link for name, link in self.links.items() if name in tree.files}
+        for name, content in tree.files.items():
+            if self._placed.get(name) != (content, present.get(name)) or (name in self.links and name in self.writable):
+                self._write(name, content)
+        remove(self.aside / "tmp")
+
+    def survey(self, everything: bool = False) -> tuple[dict[str, Stamp], set[str]]:
+        """What is there now: files and links, and folders. No link is followed."""
+        files: dict[str, Stamp] = {}
+        folders: set[str] = set()
+        if self.root.is_symlink() or not self.root.is_dir():
+            remove(self.root)
+            self.root.mkdir(parents=True)
+        own, pending = f"{self.folder}/", [str(self.root)]
+        while pending:
+            folder = pending.pop()
+            if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+                os.chmod(folder, 0o700)
+            for entry in os.scandir(folder):
+                path = entry.path
+                name = path[len(own) :] if path.startswith(own) else os.path.relpath(path, self.folder)
+                if not everything and entry.name in CACHES and name not in self.tree.files:
+                    continue
+                if not entry.is_dir(follow_symlinks=False):
+                    files[name] = stamp(entry.stat(follow_symlinks=False))
+                elif everything or not is_environment(path):
+                    folders.add(name)
+                    pending.append(path)
+        return files, folders
+
+    def untouched(self, name: str, now: Stamp | None) -> bool:
+        return name in self._placed and self._placed[name][1] == now
+
+    def place(self, files: Iterable[tuple[str, Content | None]]) -> None:
+        """Write or remove some files, whatever now stands in their way."""
+        for name, content in files:
+            path = self.path(name)
+            for parent in reversed(path.relative_to(self.root).parents):
+                if (self.root / parent).is_symlink() or not (self.root / parent).is_dir():
+                    remove(self.root / parent)
+                    (self.root / parent).mkdir()
+            remove(path)
+            if content is not None:
+                self._write(name, content)
+
+    def regular(self, name: str) -> str | None:
+        """Where to read a file of this copy; None if it is missing, is no file, or is a link that leads out."""
+        real = os.path.realpath(self.path(name))
+        ours = inside(real, self.root) or any(real == os.path.realpath(source) for _, source in self.links.values())
+        return real if ours and os.path.isfile(real) else None
+
+    def freeze(self, tree: Tree, everything: bool = False) -> Tree:
+        """The same tree, safe from later edits to the project. Without `everything`, large files are not."""
+        small = {name: content for name, content in tree.files.items() if everything or content.size < LARGE}
+        self.sync(Tree(small))
+        return replace(tree, files=tree.files | {name: File.at(self.path(name)) for name in small})
+
+    def _write(self, name: str, content: Content) -> None:
+        path = f"{self.folder}/{name}"
+        if os.path.lexists(path):
+            os.unlink(path)
+        self.links.pop(name, None)
+        try:
+            if isinstance(content, Blob):
+                Path(path).write_bytes(content.data)
+                _finish(path, content, time.time_ns() - 10**9)
+            elif self.linking and content.size >= LARGE and name not in self.writable and len(self.links) < _MOST_LINKS:
+                target = self.aside / "large" / os.urandom(6).hex() / os.path.basename(name)
+                target.parent.mkdir(parents=True)
+                target.symlink_to(content.path)
+                os.symlink(target, path)
+                self.links[name] = target, content.path
+            else:
+                duplicate(content.path, path, content.size)
+                _finish(path, content, content.stamp[2])
+        except OSError as error:
+            advice = "free some space or set TMPDIR, and list what is not needed under `exclude`"
+            raise HarnessError(f"cannot copy {name}: {error.strerror}", help=advice) from None
+        self._placed[name] = content, stamp(os.lstat(path))
+
+
+def duplicate(source: str, target: str, size: int) -> None:
+    """A file system that can share blocks between files makes a large copy at no cost."""
+    if size >= LARGE and sys.platform == "linux":
+        cloned = subprocess.run(["cp", "--reflink=always", source, target], stderr=subprocess.DEVNULL)
+        if cloned.returncode == 0:
+            return
+        remove(Path(target))
+    shutil.copyfile(source, target)
+
+
+def _finish(path: str, content: Content, modified: int) -> None:
+    """An mtime in the past shows even a write within the same tick of the clock."""
+    os.chmod(path, stat.S_IRWXU | 0o055 if content.executable else 0o644)
+    os.utime(path, ns=(modified, modified))

@@ -1,0 +1,114 @@
+"""Where an experiment's files are, and which of them play which part.
+
+A file's name is its path from `workdir`, with forward slashes. It may start with `..`.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from harness.models.experiment import Experiment
+
+_TOOLS = ("pytest", "mypy", "ruff")
+CACHES = {"__pycache__", ".cache", ".hypothesis", ".ipynb_checkpoints", ".tox", ".nox", ".DS_Store"}
+CACHES |= {f".{tool}_cache" for tool in _TOOLS}
+_PRIVATE = re.compile(r"(?:^|/)(?:\.git|\.hg|\.harness|\.env|\.envrc|\.env\.[^/]*)(?:/|$)")
+_WILDCARD = re.compile(r"(\*\*/|\*\*|\*|\?|\[[^]/]+\])")
+
+
+class Patterns:
+    """Files, folders and globs. A name matches if it, or a folder above it, is one of them."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self.patterns = list(dict.fromkeys(patterns))
+        forms = [form for pattern in self.patterns for form in {re.escape(pattern), _translate(pattern)}]
+        self._regex = re.compile(f"(?:{'|'.join(forms)})(?:/|\\Z)" if forms else "(?!)", re.DOTALL)
+
+    def __contains__(self, name: str) -> bool:
+        return self._regex.match(name) is not None
+
+
+def _translate(pattern: str) -> str:
+    if pattern == ".":
+        return r"(?!\.\./).*"
+    meanings = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    parts = _WILDCARD.split(pattern)
+    parts[::2] = map(re.escape, parts[::2])
+    parts[1::2] = [meanings.get(part) or _one_of(part[1:-1]) for part in parts[1::2]]
+    return "".join(parts)
+
+
+def _one_of(members: str) -> str:
+    spans = re.findall(r"(.)(?:-(.))?", members.removeprefix("!") or "!")
+    body = "".join(re.escape(a) + (f"-{re.escape(b)}" if b > a else "") for a, b in spans)
+    return f"[^/{body}]" if members.startswith("!") else f"[{body}]"
+
+
+def stem(pattern: str) -> str:
+    """The part of a pattern above its first wildcard."""
+    start = _WILDCARD.split(pattern)[0]
+    return pattern if start == pattern else os.path.dirname(start) or "."
+
+
+def inside(path: str | Path, folder: str | Path) -> bool:
+    return f"{path}/".startswith(f"{str(folder).rstrip('/')}/")
+
+
+class Layout:
+    def __init__(self, declaration: Path, workdir: Path, experiment: Experiment, pins: Sequence[str] = ()) -> None:
+        self.root, self.workdir, self.experiment = declaration.parent, workdir, experiment
+        tables = [path for table in experiment.data.tables for path in table.paths] if experiment.data else []
+        self.declared_pins = list(dict.fromkeys([*tables, *experiment.pin, *pins]))
+        self.tables, self.pins = self.patterns(tables), self.patterns(self.declared_pins)
+        self.outputs, self.made = self.patterns(experiment.outputs), self.patterns(experiment.made)
+        self.needs = self.patterns(need for stage in experiment.prepare for need in stage.needs)
+        self.caches = [self.path(self.name(folder)) for folder in experiment.cache]
+        self.cache_names = [self.name(folder) for folder in experiment.cache if not folder.startswith(("/", "~"))]
+        self.excluded = self.patterns([*experiment.exclude, *experiment.cache])
+        script = [self.path(self.name(experiment.agent.script))] if experiment.agent.script else []
+        beside = [self.root / name for name in ("experiments.yaml", "receipts", "checks", ".harness", ".git", ".env")]
+        self.protected_paths = [declaration, *script, *beside]
+        self._protected = self.patterns(str(path) for path in self.protected_paths if not inside(workdir, path))
+
+    def name(self, declared: str) -> str:
+        return os.path.relpath(os.path.join(self.workdir, os.path.expanduser(declared)), self.workdir)
+
+    def path(self, name: str) -> Path:
+        return Path(os.path.normpath(self.workdir / name))
+
+    def patterns(self, declared: Iterable[str]) -> Patterns:
+        return Patterns(map(self.name, declared))
+
+    def protected(self, name: str) -> bool:
+        """Is it the person's alone: in no copy, and in no patch?"""
+        return name in self._protected or _PRIVATE.search(name) is not None
+
+    @cached_property
+    def outside(self) -> list[str]:
+        """The files and folders beyond `workdir` that copies hold too."""
+        stems = map(stem, [*self.pins.patterns, *self.needs.patterns, *self.made.patterns, *self.outputs.patterns])
+        return [name for name in dict.fromkeys(stems) if inside(name, "..")]
+
+    @cached_property
+    def nest(self) -> str:
+        """Where `workdir` lies in a copy: deep enough for every `..` to stay inside."""
+        depth = max([1, *(name.split("/").count("..") for name in self.outside)])
+        return "/".join(self.workdir.parts[1:][-depth:]) or "root"
+
+    @cached_property
+    def absolute(self) -> dict[str, str]:
+        """For pins that were declared by an absolute path: their names, and how a receipt spells them."""
+        rooted = [stem(path) for path in self.declared_pins if path.startswith(("/", "~"))]
+        away = [path for path in rooted if inside(self.name(path), "..")]
+        shared = os.path.commonpath([os.path.dirname(path) for path in away if path[0] == "/"] or ["/"])
+        spelt = {path: path if path[0] == "~" else f"(outside)/{os.path.relpath(path, shared)}" for path in away}
+        return {self.name(path): spelt.get(path, self.name(path)).rstrip("/") for path in rooted}
+
+    def shown(self, name: str) -> str:
+        """The name as a receipt has it, which does not depend on where the project is checked out."""
+        for start, spelling in self.absolute.items():
+            if inside(name, start):
+                return spelling + name[len(start) :]
+        return name

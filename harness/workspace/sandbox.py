@@ -1,0 +1,141 @@
+"""Confine a command with bubblewrap: it may write to its copy, and cannot read the project or the home folder."""
+
+import glob
+import os
+import pwd
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from harness.text import one_line
+from harness.workspace.copy import Copy
+from harness.workspace.layout import Layout, inside
+from harness.workspace.python import Python
+
+_APART = ["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL", "--ro-bind", "/", "/"]
+_SYSTEM = ["--dev", "/dev", "--proc", "/proc"]
+_DEVICES = ("/dev/nvidia*", "/dev/dri", "/dev/kfd", "/dev/dxg", "/dev/accel*", "/dev/infiniband")
+_IN_RUN = ("/run/current-system", "/run/opengl-driver", "/run/nvidia", "/run/nvidia-persistenced")
+_TOOL_VARIABLES = (
+    *("LD_LIBRARY_PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "JAVA_HOME", "R_LIBS", "R_LIBS_USER"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
+)
+_TOKEN_FILES = ("token", "stored_tokens")  # Hugging Face keeps its login beside its downloads
+
+Mount = tuple[str, ...]  # bwrap's arguments, less the target
+_HIDE: Mount = ("--tmpfs",)
+
+
+@cache
+def obstacle(path: str) -> str:
+    """Why there is no sandbox with this PATH, or nothing if there is one."""
+    if not (program := shutil.which("bwrap", path=path)):
+        return "bubblewrap is not installed"
+    try:
+        trial = subprocess.run([program, *_APART, *_SYSTEM, "true"], capture_output=True, text=True, timeout=30)
+    except (OSError, subprocess.SubprocessError) as error:
+        return f"bubblewrap does not start ({error})"
+    return f"bubblewrap does not work here ({one_line(trial.stderr)})" if trial.returncode else ""
+
+
+def repository(folder: Path) -> Path | None:
+    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
+
+
+class Sandbox:
+    def __init__(self, layout: Layout, python: Python, env: Mapping[str, str], scratch: Path) -> None:
+        self.layout, self.program = layout, shutil.which("bwrap", path=env["PATH"]) or "bwrap"
+        homes = [env.get("HOME", "/")]
+        with suppress(KeyError):
+            homes.append(pwd.getpwuid(os.getuid()).pw_dir)
+        private = _real([*homes, "/tmp", "/var/tmp", "/run", scratch.parent])
+        project = _real([layout.root, repository(layout.root) or layout.root])
+        self.mounts = {path: _HIDE for path in [*private, *project] if path != "/"}
+        self.tools = [path for path in _real(_tools(python, env)) if path not in private]
+        self.mounts |= {path: ("--ro-bind", path) for path in self.tools if not inside(path, layout.workdir)}
+        # A path may reach its folder through a link that is now hidden.
+        self.aliases = {str(path): os.path.realpath(path) for path in [*_tools(python, env), *layout.caches]}
+        self.masked = _real(
+            [*layout.protected_paths, *(f"{path}/{name}" for path in project for name in (".git", ".env"))]
+        )
+        if "HF_TOKEN" not in layout.experiment.env:
+            folders = [folder / below for folder in layout.caches for below in ("", "huggingface")]
+            self.masked += _real(folder / name for folder in folders for name in _TOKEN_FILES)
+
+    def wrap(self, copy: Copy, environments: Iterable[str]) -> list[str]:
+        """The arguments that go before a command. `environments` are the project's own that it names."""
+        layout = self.layout
+        mounts = self.mounts | {path: ("--bind", path) for path in _real(layout.caches)}
+        for folder in layout.caches:
+            if inside(folder, layout.workdir):
+                copy.path(layout.name(str(folder))).mkdir(parents=True, exist_ok=True)
+        # An absolute path into the project leads to the copy, so it cannot get round a patch or the probe.
+        if not inside(copy.root, layout.workdir):
+            mounts[str(layout.workdir)] = ("--ro-bind", str(copy.folder))
+        for name in layout.outside:
+            source = str(copy.path(name))
+            if (os.path.realpath(source) == source and os.path.exists(source)) or copy.regular(name):
+                mounts.setdefault(os.path.realpath(layout.path(name)), ("--ro-bind", source))
+        for name in copy.tree.environments:
+            original = str(layout.path(name))
+            if name in environments or any(inside(tool, original) for tool in self.tools):
+                copy.path(name).mkdir(parents=True, exist_ok=True)
+                mounts[original] = ("--ro-bind", original)
+            if name in environments:
+                mounts[str(copy.path(name))] = ("--ro-bind", original)
+        for name in layout.cache_names:
+            if inside(copy.path(name), copy.root):
+                copy.path(name).mkdir(parents=True, exist_ok=True)
+                mounts[str(copy.path(name))] = ("--bind", str(layout.path(name)))
+        mounts |= {str(path): ("--bind", str(path)) for path in (copy.root, copy.aside / "tmp")}
+        mounts |= {path: ("--ro-bind", path) for path in _real([copy.aside / "imports"])}
+        mounts |= {str(target): ("--ro-bind", original) for target, original in copy.links.values()}
+        for path in [*self.masked, *self._hidden_labels()]:
+            if _shows(mounts, path):
+                mounts[path] = _HIDE if os.path.isdir(path) else ("--ro-bind", "/dev/null")
+        for alias, real in sorted(self.aliases.items()):
+            if alias != real and alias not in mounts and mounts.get(_above(mounts, alias)) == _HIDE:
+                mounts[alias] = ("--symlink", real)
+        devices = [part for kind in _DEVICES for path in glob.glob(kind) for part in ("--dev-bind", path, path)]
+        ordered = [part for target in sorted(mounts, key=lambda t: t.count("/")) for part in (*mounts[target], target)]
+        network = [] if layout.experiment.network else ["--unshare-net"]
+        return [self.program, *_APART, *_SYSTEM, *devices, *network, *ordered, "--chdir", str(copy.folder), "--"]
+
+    def _hidden_labels(self) -> list[str]:
+        """In a blind run, wherever the true files really are: a split may be a link to a shared disk."""
+        data = self.layout.experiment.data
+        if data is None or not data.hide_labels:
+            return []
+        table = data.file or data.splits[self.layout.experiment.evaluated]
+        return _real(self.layout.path(self.layout.name(path)) for path in table.paths)
+
+
+def _above(mounts: Mapping[str, Mount], path: str) -> str:
+    """The mount that decides what is seen at a path."""
+    return max((target for target in mounts if inside(path, target)), key=len, default="/")
+
+
+def _shows(mounts: Mapping[str, Mount], path: str) -> bool:
+    target = _above(mounts, path)
+    return target not in mounts or mounts[target][1:] == (target,)
+
+
+def _real(paths: Iterable[str | Path]) -> list[str]:
+    return list(dict.fromkeys(os.path.realpath(path) for path in paths if os.path.exists(path)))
+
+
+def _tools(python: Python, env: Mapping[str, str]) -> Iterator[str]:
+    """What must stay readable for programs to start, wherever it is installed."""
+    found = [*python.prefixes, *python.path, *python.editable.values(), *_IN_RUN, os.path.realpath("/etc/resolv.conf")]
+    found += [path for variable in _TOOL_VARIABLES for path in env.get(variable, "").split(os.pathsep)]
+    for folder in env["PATH"].split(os.pathsep):
+        parent = os.path.dirname(folder.rstrip("/"))
+        whole = folder.endswith("/shims") or any(os.path.exists(f"{parent}/{m}") for m in ("pyvenv.cfg", "conda-meta"))
+        found += [parent] if whole else [folder, f"{parent}/lib"]
+        if whole and os.path.exists(f"{folder}/python"):
+            found.append(str(Path(folder, "python").resolve().parent.parent))
+    found += [os.path.expanduser(f"~/.local/share/{tool}") for tool in ("uv/python", "uv/tools", "pipx/venvs")]
+    return (os.path.normpath(path) for path in found if os.path.isabs(path) and os.path.exists(path) and path != "/")

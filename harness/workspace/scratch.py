@@ -1,0 +1,74 @@
+"""A run's temporary folder, outside the project. What a killed run leaves is removed by the next."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from harness.workspace.layout import inside
+
+_PREFIX, _LOCK = "harness-run-", "in-use"
+
+
+def remove(path: Path) -> None:
+    """A file, link or folder, also one that a command made read-only."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(0o700)
+        for child in path.iterdir():
+            remove(child)
+        path.rmdir()
+
+
+def base(*projects: Path) -> Path:
+    folder = Path(tempfile.gettempdir()).resolve()
+    return Path("/tmp").resolve() if any(inside(folder, project) for project in projects) else folder
+
+
+@contextmanager
+def hold(path: Path) -> Iterator[None]:
+    """Show that a folder is in use for as long as this process lives."""
+    with open(path / _LOCK, "w") as lock:
+        with suppress(OSError):  # some network file systems have no locks
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+    (path / _LOCK).unlink(missing_ok=True)
+
+
+def in_use(path: Path) -> bool:
+    try:
+        with open(path / _LOCK) as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except OSError:
+        return True
+    return False
+
+
+@contextmanager
+def scratch(*projects: Path) -> Iterator[Path]:
+    sweep(base(*projects))
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=base(*projects)))
+    try:
+        with hold(folder):
+            yield folder
+    finally:
+        with suppress(OSError):
+            remove(folder)
+
+
+def sweep(parent: Path) -> None:
+    for folder in parent.glob(f"{_PREFIX}*"):
+        with suppress(OSError):
+            status = (folder / _LOCK).lstat()
+            # A folder that was made a moment ago may not be locked yet.
+            if status.st_uid == os.getuid() and time.time() - status.st_mtime > 5 and not in_use(folder):
+                remove(folder)

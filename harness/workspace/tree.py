@@ -1,0 +1,155 @@
+"""What a copy is to hold: for each name, where its content comes from."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.errors import HarnessError
+from harness.text import MARK
+from harness.workspace.layout import CACHES, Layout, Patterns, inside, stem
+
+Stamp = tuple[int, int, int, int, int]
+
+
+def stamp(status: os.stat_result) -> Stamp:
+    """Any write changes it, since no program can set ctime. It saves work, and never stands in for a digest."""
+    return status.st_size, status.st_mode, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+class File(NamedTuple):
+    path: str
+    stamp: Stamp
+
+    @classmethod
+    def at(cls, path: str | Path) -> "File":
+        return cls(str(path), stamp(os.stat(path)))
+
+    @property
+    def size(self) -> int:
+        return self.stamp[0]
+
+    @property
+    def executable(self) -> bool:
+        return bool(self.stamp[1] & stat.S_IXUSR)
+
+    def read(self) -> bytes:
+        return Path(self.path).read_bytes()
+
+
+class Blob(NamedTuple):
+    data: bytes
+    executable: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.data)
+
+    def read(self) -> bytes:
+        return self.data
+
+
+Content = File | Blob
+
+
+@dataclass(frozen=True)
+class Tree:
+    files: dict[str, Content] = field(default_factory=dict)
+    folders: frozenset[str] = frozenset()  # a script may count on a folder that is empty
+    environments: tuple[str, ...] = ()  # virtual environments and node_modules, which are never copied
+
+    def changed(self, changes: Mapping[str, Content | None]) -> "Tree":
+        files = {name: content for name, content in {**self.files, **changes}.items() if content is not None}
+        removed = {os.path.dirname(name) for name, content in changes.items() if content is None}
+        emptied = removed - {os.path.dirname(name) for name in files} if removed else removed
+        return replace(self, files=files, folders=self.folders - emptied - files.keys())
+
+    def only(self, wanted: Patterns) -> "Tree":
+        files = {name: content for name, content in self.files.items() if name in wanted}
+        return replace(self, files=files, folders=frozenset(name for name in self.folders if name in wanted))
+
+
+def is_environment(folder: str) -> bool:
+    marks = ("pyvenv.cfg", "conda-meta")
+    return folder.endswith("/node_modules") or any(os.path.exists(f"{folder}/{mark}") for mark in marks)
+
+
+def walk(
+    folder: str, name: str, enter: Callable[[str, str], bool], above: tuple[str, ...] = ()
+) -> Iterator[tuple[str, str]]:
+    """The name and path of each file, through links, in the folders that `enter(name, path)` allows."""
+    real = os.path.realpath(folder)
+    if any(inside(earlier, real) for earlier in above):  # a link back up
+        return
+    try:
+        entries = list(os.scandir(folder))
+    except PermissionError:
+        raise HarnessError(f"cannot read the folder {name}", help="list it under `exclude`") from None
+    prefix = "" if name == "." else f"{name}/"
+    for entry in entries:
+        if entry.name in CACHES:
+            continue
+        if entry.is_file():
+            yield prefix + entry.name, entry.path
+        elif entry.is_dir() and enter(prefix + entry.name, entry.path):
+            yield from walk(entry.path, prefix + entry.name, enter, (*above, real))
+
+
+def find(layout: Layout, pattern: str) -> dict[str, str]:
+    """The paths of the project's files that a file, folder or glob names."""
+    start = pattern if layout.path(pattern).exists() else stem(pattern)
+    path = str(layout.path(start))
+    if not os.path.isdir(path):
+        return {start: path} if os.path.isfile(path) and not layout.protected(start) else {}
+    wanted, depth = Patterns([pattern]), pattern.count("/")
+
+    def enter(name: str, folder: str) -> bool:
+        reachable = "**" in pattern or name.count("/") < depth or name in wanted
+        return reachable and not _private(layout, name, folder) and not is_environment(folder)
+
+    found = walk(path, start, enter)
+    if inside(layout.workdir, path):  # through `..`, the project's own files keep their own names
+        found = ((layout.name(name), file) for name, file in found)
+    return {name: file for name, file in found if (start == pattern or name in wanted) and not layout.protected(name)}
+
+
+def scan(layout: Layout) -> Tree:
+    """The project as it stands, less what no copy holds. Stages add what they make."""
+    folders, environments = set(), []
+
+    def enter(name: str, path: str) -> bool:
+        if is_environment(path):
+            environments.append(name)
+        elif not (_private(layout, name, path) or name in layout.excluded or name in layout.made):
+            folders.add(name)
+        return name in folders
+
+    paths = {
+        name: path
+        for name, path in walk(str(layout.workdir), ".", enter)
+        if not (_private(layout, name, path) or name in layout.excluded or _is_report(path))
+    }
+    for pattern in [*layout.pins.patterns, *layout.needs.patterns]:
+        paths |= find(layout, pattern)
+    files: dict[str, Content] = {}
+    for name, path in paths.items():
+        if name not in layout.made and (name not in layout.outputs or name in layout.pins):
+            with suppress(FileNotFoundError):  # an editor's temporary file
+                files[name] = File.at(path)
+    folders = {name for name in folders if name not in layout.outputs}
+    folders |= {os.path.dirname(n) for n in layout.outside if n in layout.outputs and layout.path(n).parent.is_dir()}
+    return Tree(files, frozenset(folders), tuple(environments))
+
+
+def _private(layout: Layout, name: str, path: str) -> bool:
+    return layout.protected(name) or (os.path.islink(path) and layout.protected(layout.name(os.path.realpath(path))))
+
+
+def _is_report(path: str) -> bool:
+    if path.endswith((".html", ".htm", ".xml", ".md")):
+        with suppress(OSError), open(path, "rb") as file:
+            return MARK.encode() in file.read(300)
+    return False
