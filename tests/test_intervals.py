@@ -49,6 +49,10 @@ def test_a_proportion_needs_no_predictions():
     assert of("accuracy", 0.9561, n=114, digits=4) == (pytest.approx(wilson(109, 114), abs=1e-4), "Wilson")
 
 
+def test_a_percentage_gets_its_interval_in_percent():
+    assert of("100*accuracy", 30.8, n=263, digits=1)[0] == pytest.approx((25.53, 36.62), abs=0.01)
+
+
 @pytest.mark.parametrize("name, value", [("accuracy", 0.8123), ("accuracy", 80), ("f1_macro", 0.8), ("bleu", 0.8)])
 def test_what_is_not_a_count_out_of_n_gets_no_wilson_interval(name, value):
     assert of(name, value, n=10, digits=4) is None

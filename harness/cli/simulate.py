@@ -1,5 +1,3 @@
-"""Set the arithmetic of steps and retries beside a simulation."""
-
 import argparse
 import json
 from collections.abc import Callable

@@ -30,7 +30,7 @@ def render(receipts: Sequence[Receipt]) -> str:
 
 def _suite(receipt: Receipt, name: str) -> Element:
     seconds = f"{receipt.seconds:.3f}"
-    suite = Element("testsuite", name=name, time=seconds, **({"timestamp": receipt.started} if receipt.started else {}))
+    suite = Element("testsuite", {"timestamp": receipt.started} if receipt.started else {}, name=name, time=seconds)
     properties = SubElement(suite, "properties")
     for key, value in {"run": receipt.id, "status": receipt.status, "agent": agent(receipt)}.items():
         SubElement(properties, "property", name=key, value=value)

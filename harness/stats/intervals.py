@@ -40,9 +40,12 @@ def interval(
     if members is not None and len(set(members)) == len(members):
         members = None
     # Rows of one patient tend to be right or wrong together, so Wilson's interval would be too narrow for them.
-    if scorer.proportion and members is None:
-        plausible = 0 <= value <= 1 and scorer.agree(round(value * n) / n, value, digits)
-        return (wilson(value * n, n), "Wilson") if plausible else None
+    if scorer.counts_matches and members is None:
+        right = value / scorer.scale * n
+        if not (0 <= right <= n and scorer.agree(round(right) / n * scorer.scale, value, digits)):
+            return None
+        low, high = wilson(right, n)
+        return (low * scorer.scale, high * scorer.scale), "Wilson"
     rows = scored()
     if rows is None or len(rows) != n or (members is not None and len(members) != n):
         return None
@@ -58,4 +61,4 @@ def interval(
     if not found:
         return None
     (low, high), method = found
-    return (max(low, scorer.family.low), min(high, scorer.family.high)), method
+    return (max(low, scorer.family.low * scorer.scale), min(high, scorer.family.high * scorer.scale)), method

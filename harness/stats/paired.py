@@ -40,7 +40,7 @@ def paired_test(
     grouped = groups is not None and len(set(groups)) < len(groups)
     try:
         before, after = _comparable(scorer, before, after)
-        if scorer.proportion and not grouped:
+        if scorer.counts_matches and not grouped:
             return _mcnemar(scorer, before, after)
         units = pd.factorize(pd.Series(groups))[0] if grouped else np.arange(len(before))
         return _permutation(scorer, before, after, units, "group" if grouped else "row")
@@ -108,10 +108,10 @@ def _comparable(scorer: Scorer, before: pd.DataFrame, after: pd.DataFrame) -> tu
     rows = np.arange(len(before))
     values = [scorer.resampler(frame)(rows) for frame in frames]
     simpler: list[Callable[[pd.DataFrame], pd.DataFrame]] = [
-        lambda frame: frame.drop(columns=list(filter(is_score, frame.columns))),
+        lambda frame: frame.drop(columns=[name for name in frame.columns if is_score(name)]),
         lambda frame: frame.drop(columns="prediction", errors="ignore"),
     ]
-    if not scorer.proportion:
+    if not scorer.counts_matches:
         simpler += [
             lambda frame: _rescaled(frame, lambda numbers: (numbers - numbers.mean()) / (numbers.std() or 1)),
             lambda frame: _rescaled(frame, lambda numbers: numbers.rank() / len(numbers)),

@@ -1,0 +1,86 @@
+"""Two runs side by side, as text and as JSON."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from harness.reports.wording import chance, number, signed
+from harness.text import count, one_line, plain
+
+if TYPE_CHECKING:
+    from harness.runs.pairing import Baseline, Change, Paired
+
+
+def describe(paired: Paired, rows: int = 10) -> str:
+    """With up to `rows` of the rows that changed."""
+    lines = [_line(change, f"{number(change.before)} -> {number(change.after)}") for change in paired.changes]
+    return _indented([*lines, summary(paired), *_table(paired, rows)])
+
+
+def describe_baseline(baseline: Baseline) -> str:
+    if baseline.paired is None:
+        return _indented([f"baseline {baseline.name}: {baseline.note}"])
+    lines = [
+        _line(change, f"{number(change.after)} against {number(change.before)}") for change in baseline.paired.changes
+    ]
+    title = f"baseline {baseline.name} (run {baseline.paired.before})"
+    return _indented([title, *(f"  {line}" for line in [*lines, summary(baseline.paired)])])
+
+
+def as_json(found: Paired | Baseline) -> dict[str, Any]:
+    from harness.runs.pairing import Baseline
+
+    if isinstance(found, Baseline):
+        return {"baseline": found.name, "note": found.note, "paired": found.paired and as_json(found.paired)}
+    metrics = {change.metric: asdict(change) | {"difference": change.after - change.before} for change in found.changes}
+    return {
+        "before": found.before,
+        "after": found.after,
+        "metrics": metrics,
+        "note": found.note,
+        "rows": found.rows,
+        "changed": found.changed.to_dict("records"),
+        "rescored": found.rescored,
+    }
+
+
+def summary(paired: Paired) -> str:
+    """How many rows changed, or why that is not known."""
+    if paired.note:
+        return f"no paired test: {paired.note}"
+    if paired.changed.columns.empty:
+        return "one run wrote only predictions and the other only scores"
+    scores = f"; only the scores moved in {count(paired.rescored, 'other row')}" if paired.rescored else ""
+    return f"the prediction differs in {len(paired.changed):,} of {paired.rows:,} rows{scores}"
+
+
+def evidence(change: Change) -> str:
+    if change.test:
+        return f"{chance(change.test.p)} ({change.test.method}: {change.test.detail})"
+    return f"no paired test: {change.note}" if change.note else ""
+
+
+def difference(change: Change) -> str:
+    """Rounded, or the subtraction's own noise would show as a tiny change."""
+    apart = change.after - change.before
+    return signed(0 if abs(apart) <= 1e-12 * abs(change.before) else apart)
+
+
+def _line(change: Change, values: str) -> str:
+    return "  ".join(filter(None, [f"{change.metric} {values} ({difference(change)})", evidence(change)]))
+
+
+def _table(paired: Paired, limit: int) -> list[str]:
+    if paired.changed.empty or not limit:
+        return []
+    shown = paired.changed.head(limit).itertuples(index=False)
+    cells = [list(paired.changed.columns), *([one_line(cell, 28) for cell in row] for row in shown)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    left = len(paired.changed) - limit
+    return lines + ([f"  and {left:,} more; --json lists them all"] if left > 0 else [])
+
+
+def _indented(lines: list[str]) -> str:
+    return plain("\n".join(f"  {line}" for line in lines))
