@@ -1,6 +1,7 @@
 """Plays a file of tool calls through the real tools and the real judge. No model is called."""
 
 from pathlib import Path
+from typing import Any
 
 from harness.agents.session import Session
 from harness.errors import HarnessError
@@ -29,7 +30,7 @@ def drive(session: Session) -> None:
 def read(path: Path) -> list[tuple[str, object]]:
     """A YAML or JSON list. Each entry is `TOOL: {arguments}`, or `say: TEXT`."""
     document = Document(path, typed=lambda place: False)
-    entries = document.value if isinstance(document.value, list) else [None]
+    entries: list[Any] = document.value if isinstance(document.value, list) else [None]
     for index, entry in enumerate(entries):
         if not isinstance(entry, dict) or len(entry) != 1:
             raise HarnessError(

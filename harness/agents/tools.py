@@ -102,7 +102,7 @@ class Workbench:
             raise ToolError(f"cannot write {path}: {error.strerror}") from None
 
 
-def toolbox(own: Iterable[Callable[..., str]], plugins: Iterable[ToolPlugin]) -> dict[str, Tool]:
+def toolbox(plugins: Iterable[ToolPlugin], *own: Callable[..., str]) -> dict[str, Tool]:
     tools: dict[str, Tool] = {}
     for function in own:
         spec = ToolPlugin(function.__name__, function)

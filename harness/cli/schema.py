@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from harness.cli import common
@@ -28,7 +29,7 @@ def main(args: argparse.Namespace) -> int:
 
 
 def schema(registry: Registry) -> dict[str, Any]:
-    models = [Experiment, *(check.options for check in registry.checks.values())]
+    models: list[type[BaseModel]] = [Experiment, *(check.options for check in registry.checks.values())]
     references, top = models_json_schema([(model, "validation") for model in models])
     definitions = top["$defs"]
     checks = {}

@@ -53,14 +53,18 @@ class Table(Declared):
 
 
 class Data(Declared):
-    splits: dict[str, Table] = Field({}, description="A table for each split.")
-    file: Table | None = Field(None, description="One table that holds every split.")
-    column: Text | None = Field(None, description="The column of `file` that names each row's split.")
-    id: Text | None = Field(None, description="The column that identifies a row.")
-    label: Text | None = Field(None, description="The column that holds the right answer.")
-    group: Text | None = Field(None, description="A column, such as the patient, that no two splits may share.")
-    time: Text | None = Field(None, description="A column in which the evaluated rows must follow the training rows.")
-    hide_labels: bool = Field(False, description="Keep the evaluated labels out of every copy, and score blind.")
+    splits: dict[str, Table] = Field(default={}, description="A table for each split.")
+    file: Table | None = Field(default=None, description="One table that holds every split.")
+    column: Text | None = Field(default=None, description="The column of `file` that names each row's split.")
+    id: Text | None = Field(default=None, description="The column that identifies a row.")
+    label: Text | None = Field(default=None, description="The column that holds the right answer.")
+    group: Text | None = Field(default=None, description="A column, such as the patient, that no two splits may share.")
+    time: Text | None = Field(
+        default=None, description="A column in which the evaluated rows must follow the training rows."
+    )
+    hide_labels: bool = Field(
+        default=False, description="Keep the evaluated labels out of every copy, and score blind."
+    )
 
     @model_validator(mode="after")
     def _one_layout(self) -> Self:
@@ -81,15 +85,19 @@ class Data(Declared):
 
 
 class MetricOptions(Declared):
-    tolerance: float | None = Field(None, ge=0, description="How far two values may lie apart and still match.")
-    expect: Decimal | None = Field(None, description="A published value to compare with. The agent never sees it.")
-    n: int | None = Field(None, gt=0, description="The count that must be printed, where it is not the split's rows.")
-    n_from: Literal["predictions"] | None = Field(None, description="Count n, for a script that prints none.")
-    pattern: Text | None = Field(None, description="A regular expression with the groups `value` and `n`.")
-    key: Text | None = Field(None, description="Dotted path to the value in `results`.")
-    n_key: Text | None = Field(None, description="Dotted path to n in `results`.")
-    scorer: Text | None = Field(None, description="How to recompute it, where its name does not say.")
-    take: Literal["last"] | None = Field(None, description="Of several printed values, take the last.")
+    tolerance: float | None = Field(default=None, ge=0, description="How far two values may lie apart and still match.")
+    expect: Decimal | None = Field(
+        default=None, description="A published value to compare with. The agent never sees it."
+    )
+    n: int | None = Field(
+        default=None, gt=0, description="The count that must be printed, where it is not the split's rows."
+    )
+    n_from: Literal["predictions"] | None = Field(default=None, description="Count n, for a script that prints none.")
+    pattern: Text | None = Field(default=None, description="A regular expression with the groups `value` and `n`.")
+    key: Text | None = Field(default=None, description="Dotted path to the value in `results`.")
+    n_key: Text | None = Field(default=None, description="Dotted path to n in `results`.")
+    scorer: Text | None = Field(default=None, description="How to recompute it, where its name does not say.")
+    take: Literal["last"] | None = Field(default=None, description="Of several printed values, take the last.")
 
     @field_validator("pattern")
     @classmethod
@@ -103,46 +111,60 @@ class MetricOptions(Declared):
 
 
 class Limits(Declared):
-    steps: int = Field(40, gt=0, description="Tool calls, and replies without one.")
-    attempts: int = Field(5, gt=0, description="Submitted commands.")
-    seconds: float = Field(1800, gt=0, description="Time for the whole run.")
-    command_seconds: float = Field(600, gt=0, description="Time for one command or stage.")
-    tokens: int = Field(5_000_000, gt=0, description="Tokens in and out, cached ones included.")
+    steps: int = Field(default=40, gt=0, description="Tool calls, and replies without one.")
+    attempts: int = Field(default=5, gt=0, description="Submitted commands.")
+    seconds: float = Field(default=1800, gt=0, description="Time for the whole run.")
+    command_seconds: float = Field(default=600, gt=0, description="Time for one command or stage.")
+    tokens: int = Field(default=5_000_000, gt=0, description="Tokens in and out, cached ones included.")
 
 
 class Agent(Declared):
     backend: Backend = "anthropic"
     model: Text | None = None
-    base_url: Text | None = Field(None, description="Another address for the model service, such as a local model.")
-    provider: Literal["anthropic", "openai", "azure"] | None = Field(None, description="For copilot: whose key to use.")
-    script: Text | None = Field(None, description="A file of tool calls, played when there is no model.")
+    base_url: Text | None = Field(
+        default=None, description="Another address for the model service, such as a local model."
+    )
+    provider: Literal["anthropic", "openai", "azure"] | None = Field(
+        default=None, description="For copilot: whose key to use."
+    )
+    script: Text | None = Field(default=None, description="A file of tool calls, played when there is no model.")
 
 
 class Stage(Declared):
     run: Text = Field(description="The command.")
-    needs: Texts = Field([], description="All that the command can see: files, folders or globs.")
+    needs: Texts = Field(default=[], description="All that the command can see: files, folders or globs.")
     makes: Texts = Field(min_length=1, description="The files or folders that are kept.")
 
 
 class Experiment(Declared):
-    task: Text | None = Field(None, description="What the agent is to do. Without it, only `command` is run.")
-    command: Text | None = Field(None, description="The evaluation. With a task, where the agent starts.")
-    workdir: Text = Field(".", description="Relative to this file. Other paths are relative to it.")
+    task: Text | None = Field(default=None, description="What the agent is to do. Without it, only `command` is run.")
+    command: Text | None = Field(default=None, description="The evaluation. With a task, where the agent starts.")
+    workdir: Text = Field(default=".", description="Relative to this file. Other paths are relative to it.")
     data: Data | None = None
-    split: Text | None = Field(None, description="The split that the metrics must be about.")
-    predictions: Table | None = Field(None, description="Written by the command: the id, `prediction` and `score`.")
-    results: Text | None = Field(None, description="A file or glob with the metrics. Without it, output is read.")
+    split: Text | None = Field(default=None, description="The split that the metrics must be about.")
+    predictions: Table | None = Field(
+        default=None, description="Written by the command: the id, `prediction` and `score`."
+    )
+    results: Text | None = Field(
+        default=None, description="A file or glob with the metrics. Without it, output is read."
+    )
     metrics: dict[Text, MetricOptions] = Field(min_length=1, description="Names, or a map from name to options.")
-    baseline: Text | None = Field(None, description="Another experiment on the same split, to be shown beside this.")
-    pin: Texts = Field([], description="Files, folders or globs that must not change. Splits always are pinned.")
-    edit: Texts | None = Field(None, description="All that the agent's patch may touch.")
-    exclude: Texts = Field([], description="Files, folders or globs to leave out of every copy.")
-    env: Texts = Field([], description="Secret-looking variables that commands may see.")
-    prepare: list[Stage] = Field([], description="Slow work that is done once, and again only if a need changes.")
-    cache: Texts = Field([], description="Folders that all copies share and may write to.")
-    sandbox: Literal["auto", "required", "off"] = Field("auto", description="Confine commands with bubblewrap.")
-    network: bool = Field(True, description="With false, commands get no network. That needs the sandbox.")
-    checks: dict[str, bool | dict[str, Any]] = Field({}, description="Options for a check, or false.")
+    baseline: Text | None = Field(
+        default=None, description="Another experiment on the same split, to be shown beside this."
+    )
+    pin: Texts = Field(
+        default=[], description="Files, folders or globs that must not change. Splits always are pinned."
+    )
+    edit: Texts | None = Field(default=None, description="All that the agent's patch may touch.")
+    exclude: Texts = Field(default=[], description="Files, folders or globs to leave out of every copy.")
+    env: Texts = Field(default=[], description="Secret-looking variables that commands may see.")
+    prepare: list[Stage] = Field(
+        default=[], description="Slow work that is done once, and again only if a need changes."
+    )
+    cache: Texts = Field(default=[], description="Folders that all copies share and may write to.")
+    sandbox: Literal["auto", "required", "off"] = Field(default="auto", description="Confine commands with bubblewrap.")
+    network: bool = Field(default=True, description="With false, commands get no network. That needs the sandbox.")
+    checks: dict[str, bool | dict[str, Any]] = Field(default={}, description="Options for a check, or false.")
     limits: Limits = Field(default_factory=Limits)
     agent: Agent = Field(default_factory=Agent)
 

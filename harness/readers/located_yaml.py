@@ -31,7 +31,7 @@ class Document:
         try:
             self._loader = yaml.SafeLoader(self.source)
             root = self._loader.get_single_node()
-            self.value = None if root is None else self._convert(root, ())
+            self.value: Any = None if root is None else self._convert(root, ())
         except yaml.MarkedYAMLError as error:
             raise self._syntax(error) from None
         except yaml.reader.ReaderError as error:

@@ -4,7 +4,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -45,8 +45,9 @@ class Bench:
         self.pinned: dict[str, str] = {}  # their digests
         self.expected: dict[str, str] = {}  # those that they have in a copy, where labels may be hidden
         self.dataset: Dataset | None = None
+        self.tamper: Callable[[Attempt], Attempt] | None = None  # how a drill spoils what each command produced
         self._aliases: dict[str, list[str]] = {}
-        self._hidden: dict[str, Content | None] = {}
+        self._overrides: dict[str, Content | None] = {}  # hidden labels and planted faults win over what stages make
         self._reruns = 0
 
     @property
@@ -58,12 +59,12 @@ class Bench:
         layout, tree = self.layout, scan(self.layout)
         self._aliases = inputs.aliases(layout, tree)
         if planted:
-            tree = tree.changed(inputs.resolve(layout, tree, planted, self._aliases))
-            truth = Copy(self.scratch / "planted", layout, linking=False)
-            tree = truth.freeze(tree, everything=True)
+            changes = inputs.resolve(layout, tree, planted, self._aliases)
+            tree = Copy(self.scratch / "planted", layout, linking=False).freeze(tree.changed(changes), everything=True)
+            self._overrides = {name: tree.files.get(name) for name in changes if name in layout.made}
         self.base = self.patched = tree
         if upto := self._stages_that_make_pins():
-            tree = self.stages.build(tree, self._execute, {}, keep=not planted, upto=upto)
+            tree = self.stages.build(tree, self._execute, self._overrides, keep=not planted, upto=upto)
         inputs.require_pins(layout, tree)
         self.originals = tree.only(layout.pins).files
         self.pinned = self.expected = self.digests(self.originals)
@@ -72,9 +73,9 @@ class Bench:
                 self.experiment.data, self.experiment.evaluated, partial(inputs.locate, layout, tree)
             )
         if self.dataset and self.experiment.blind:
-            self._hidden = inputs.resolve(layout, tree, self.dataset.blinded(), self._aliases)
-            self.expected = self.digests(tree.changed(self._hidden).only(layout.pins).files)
-            self.base = self.base.changed({n: new for n, new in self._hidden.items() if n not in layout.made})
+            self._overrides |= inputs.resolve(layout, tree, self.dataset.blinded(), self._aliases)
+            self.expected = self.digests(tree.changed(self._overrides).only(layout.pins).files)
+            self.base = self.base.changed({n: new for n, new in self._overrides.items() if n not in layout.made})
 
     def rescan(self) -> None:
         """Follow the edits of an agent that works in the project itself. The pins stay what they were."""
@@ -85,7 +86,7 @@ class Bench:
         self.base = Copy(self.scratch / "base", self.layout, linking=False).freeze(self.base)
         copy = self.commands.copy("work")
         try:
-            copy.sync(self.stages.build(self.base, self._execute, self._hidden, keep=True))
+            copy.sync(self.stages.build(self.base, self._execute, self._overrides, keep=True))
         except StageFailed:  # that may be what the agent is here to repair, and its first attempt will say so
             copy.sync(self.base)
         return copy
@@ -148,7 +149,7 @@ class Bench:
         attempt = replace(like, folder=self.clean.folder, bench=self, produced={}, missing=[])
         execute, began = partial(self._execute, deadline=deadline), time.monotonic()
         try:
-            tree = self.stages.build(self.patched, execute, {**self._hidden, **overrides}, keep)
+            tree = self.stages.build(self.patched, execute, {**self._overrides, **overrides}, keep)
         except StageFailed as failure:
             return replace(attempt, outcome=failure.outcome)
         attempt.outcome = execute(self.clean, tree, attempt.command)
@@ -157,7 +158,7 @@ class Bench:
         else:  # a check with a time budget pays for the stages too
             attempt.outcome = replace(attempt.outcome, seconds=time.monotonic() - began)
         self._save_outputs(attempt, saved)
-        return attempt
+        return self.tamper(attempt) if self.tamper and attempt.finished else attempt
 
     def _execute(self, copy: Copy, tree: Tree, command: str, deadline: float | None = None) -> Outcome:
         copy.sync(tree)

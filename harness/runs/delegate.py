@@ -25,7 +25,6 @@ class Delegation:
         self.copy = self.bench.workspace()
         self._attempted = False
         desk = Workbench(self.copy, lambda command: self.bench.command(self.copy, command))
-        own = [desk.bash, desk.read_file, desk.write_file, desk.edit_file, self.submit, self.give_up]
         plugins = [t for t in run.project.registry.tools.values() if t.experiments is None or run.name in t.experiments]
         (scratch := self.bench.scratch / "agent").mkdir()
         self.session = Session(
@@ -33,7 +32,9 @@ class Delegation:
             limits=run.experiment.limits,
             system=prompt.SYSTEM,
             prompt=briefing(run.project, run.name),
-            tools=toolbox(own, plugins),
+            tools=toolbox(
+                plugins, desk.bash, desk.read_file, desk.write_file, desk.edit_file, self.submit, self.give_up
+            ),
             folder=self.bench.layout.workdir,
             scratch=scratch,
             deadline=self.bench.deadline,

@@ -55,12 +55,12 @@ def _perform(run: Run, job: Job) -> None:
 
         Delegation(run, agent).drive()
     elif job.replay and stored:
-        _replay(run, stored)
+        replay(run, stored)
     else:
         run.submit_once(experiment.command or "")
 
 
-def _replay(run: Run, stored: Receipt) -> None:
+def replay(run: Run, stored: Receipt) -> None:
     from harness.workspace.patch import Conflict
 
     # A receipt holds no absolute path, and the declared command may.

@@ -64,6 +64,8 @@ def _further(attempt: Attempt, name: str, metric: Metric, reasons: dict[str, str
     experiment, evidence = attempt.experiment, set(metric.evidence)
     if "blind" in evidence or {"recomputed", "probed"} <= evidence:
         return ""
+    if attempt.scorer(name) is None and experiment.data is None:
+        return ""  # a statistic, or a latency: there are no labels to check it against
     wanted = {
         "`data`": experiment.data is None,
         "`data.label`": experiment.data is None or experiment.data.label is None,

@@ -13,7 +13,7 @@ from harness.errors import HarnessError, ReadError
 from harness.models.receipt import Receipt
 from harness.readers.receipts import read_receipt, seal
 from harness.text import some
-from harness.workspace.locks import locked, write_whole
+from harness.workspace.locks import ignored_by_git, locked, write_whole
 from harness.workspace.scratch import remove
 
 _clock, _latest = threading.Lock(), [datetime.fromtimestamp(0, UTC)]
@@ -86,8 +86,7 @@ class Store:
         try:
             remove(self.folder(run))  # left by a worker that died on this same run
             self.folder(run).mkdir(parents=True)
-            if not (ignore := self.home / ".gitignore").exists() or not ignore.stat().st_size:
-                ignore.write_text("*\n")
+            ignored_by_git(self.home)
         except OSError as error:
             raise HarnessError(f"cannot write to .harness/ beside the declaration: {error.strerror}") from None
 

@@ -33,7 +33,8 @@ def collect(copy: Copy) -> Edits:
         and name not in copy.tree.environments
         and not inside(name, ".git")
     ]
-    parts, left_out, size = {}, {}, 0
+    parts: dict[str, str] = {}
+    left_out, size = {}, 0
     # If there is too much, what was there before and what is small is more likely to be the agent's real work.
     for name in sorted(changed, key=lambda name: (name not in base, present.get(name, (0,))[0], name)):
         try:

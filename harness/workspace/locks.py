@@ -24,6 +24,12 @@ def locked(path: Path, wait: Callable[[], None] = lambda: None) -> Iterator[None
         lock.release()
 
 
+def ignored_by_git(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    if not (ignore := folder / ".gitignore").exists() or not ignore.stat().st_size:
+        ignore.write_text("*\n")
+
+
 def write_whole(path: Path, data: bytes) -> None:
     """The file holds the old bytes or the new ones. Only one process at a time may write a given path."""
     unfinished = path.with_name(f".{path.name}.part")

@@ -57,7 +57,7 @@ class Sandbox:
         self.tools = [path for path in _real(_tools(python, env)) if path not in private]
         self.mounts |= {path: ("--ro-bind", path) for path in self.tools if not inside(path, layout.workdir)}
         # A path may reach its folder through a link that is now hidden.
-        self.aliases = {str(path): os.path.realpath(path) for path in [*_tools(python, env), *layout.caches]}
+        self.aliases = {path: os.path.realpath(path) for path in [*_tools(python, env), *map(str, layout.caches)]}
         self.masked = _real(
             [*layout.protected_paths, *(f"{path}/{name}" for path in project for name in (".git", ".env"))]
         )

@@ -12,7 +12,7 @@ from harness.models.experiment import Stage
 from harness.workspace.copy import Copy
 from harness.workspace.digests import Digests, of_bytes
 from harness.workspace.layout import Patterns, inside
-from harness.workspace.locks import locked
+from harness.workspace.locks import ignored_by_git, locked
 from harness.workspace.process import Outcome
 from harness.workspace.scratch import remove
 from harness.workspace.tree import Content, File, Tree, walk
@@ -53,6 +53,7 @@ class Stages:
         if not (keep or folder.is_dir()):
             folder = self.copy.aside / "made" / key
         if not folder.is_dir():
+            ignored_by_git(self.cache.parent)
             with locked(folder.with_suffix(".lock"), self.wait):
                 if not folder.is_dir():
                     self._run(stage, needs, run, folder)

@@ -1,0 +1,60 @@
+# With ANTHROPIC_API_KEY set, a model carries out each task. Without it, each plays its script and says so.
+# A classifier's tolerance allows for one row that lies on the boundary and falls the other way with other packages.
+version: 1
+defaults:
+  limits: {steps: 30, attempts: 5}
+
+experiments:
+  tumour:  # the script scores the wrong split and prints no n
+    task: Rerun the logistic regression and report it on the test split.
+    command: python evaluate.py
+    workdir: examples/tumour
+    data:
+      splits: {train: data/train.csv, val: data/val.csv, test: data/test.csv}
+      id: id
+      label: label
+    split: test
+    predictions: out/pred.csv
+    metrics:
+      accuracy: {tolerance: 0.01}
+      f1_macro: {tolerance: 0.01}
+    edit: [evaluate.py]
+    agent: {script: agent.yaml}
+
+  statistics:  # no splits: each statistic declares its own n
+    task: Rerun the statistics of the wine data, each with the number of wines that it rests on.
+    command: python analyse.py
+    workdir: examples/statistics
+    pin: [wine.csv]
+    metrics:
+      mean_alcohol: {n: 178}
+      pearson_r: {n: 178}
+      anova_f: {n: 178}
+      welch_t: {n: 130}
+    agent: {script: agent.yaml}
+
+  diabetes:  # a command alone, with no agent
+    command: python regress.py
+    workdir: examples/diabetes
+    data: {file: patients.csv, column: split, id: id, label: progression}
+    split: test
+    predictions: pred.csv
+    results: metrics.json
+    metrics:
+      rmse: {tolerance: 0.0001}
+      r2: {tolerance: 0.000001}
+
+  digits:  # trained once in a stage, and probed without training again
+    command: python evaluate.py
+    workdir: examples/digits
+    prepare:
+      - {run: python split.py, needs: [split.py], makes: [data/train.csv, data/test.csv]}
+      - {run: python train.py, needs: [train.py, data/train.csv], makes: [model.npz]}
+    data:
+      splits: {train: data/train.csv, test: data/test.csv}
+      id: id
+      label: digit
+    split: test
+    predictions: pred.csv
+    metrics:
+      accuracy: {tolerance: 0.002}
