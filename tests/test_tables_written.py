@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from harness.errors import ReadError
 from harness.models.experiment import Table
-from harness.readers.tables import append_rows, drop_rows, hide_column, read_table, set_column
+from harness.readers.tables import append_rows, hide_column, read_table, set_column
 
 
 def saved(folder, files, declared=None):
@@ -100,7 +100,6 @@ def test_hidden_parquet_labels_are_in_neither_dictionary_nor_statistics(tmp_path
 def test_only_the_file_of_labels_changes(tmp_path):
     table = saved(tmp_path, {"x.txt": b"a\nb\n", "y.txt": b"1\n0\n"}, {"text": "x.txt", "label": "y.txt"})
     assert hide_column(*table, "label", [0, 1]) == {"y.txt": b"\n\n"}
-    assert drop_rows(*table, [0]) == {"x.txt": b"b\n", "y.txt": b"0\n"}
 
 
 def test_a_row_is_changed_in_its_own_shard(tmp_path):
@@ -129,12 +128,11 @@ def test_file_names_that_tell_the_class_cannot_be_hidden(tmp_path, name, cause):
 
 
 @pytest.mark.parametrize("name", [*FORMS, "a.parquet"])
-def test_rows_can_be_dropped_and_added(tmp_path, name):
+def test_rows_can_be_added(tmp_path, name):
     parquet = pd.DataFrame({"label": ["cat", "dog"]}).to_parquet()
     table, locate = saved(tmp_path, {name: FORMS[name] % (b"cat", b"dog") if name in FORMS else parquet})
     saved(tmp_path, append_rows(table, locate, table, [0], ["label"]))
-    saved(tmp_path, drop_rows(table, locate, [0], ["label"]))
-    assert list(read_table(table, locate, ["label"]).rename(columns=str.lower)["label"]) == ["dog", "cat"]
+    assert list(read_table(table, locate, ["label"]).rename(columns=str.lower)["label"]) == ["cat", "dog", "cat"]
 
 
 CELLS = st.text(alphabet='ab1 ,;"\n\ré', max_size=5)

@@ -186,7 +186,7 @@ def _unordered(pool: Pool) -> Iterator[CheckFailed | Inconclusive]:
         return
     form = min(early, key=lambda name: len(early[name]))
     if len(rows := early[form]):
-        last = cells.index[~mine][readings[form][~mine].argmax()]
+        last = cells.index[~mine][int(readings[form][~mine].argmax())]
         yield CheckFailed(
             f"{len(rows):,} of the {size:,} {split} rows {'has' if len(rows) == 1 else 'have'} "
             f"a `{column}` before that of the last training row",

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 __all__ = [
     "Changes",
     "append_rows",
-    "drop_rows",
     "find_column",
     "hide_column",
     "is_folder",
@@ -49,11 +48,9 @@ def is_folder(table: Table, locate: Locate) -> bool:
     return table.file is not None and rows_are_files(table.file, locate(table.file))
 
 
-def set_column(
-    table: Table, locate: Locate, column: str, values: Mapping[int, str], *, item: str | None = None
-) -> Changes:
+def set_column(table: Table, locate: Locate, column: str, values: Mapping[int, str]) -> Changes:
     """A label that the column already holds is spelled as it is there: `1.0` for `1`."""
-    source = _open(table, locate, [column], item)
+    source = _open(table, locate, [column])
     name = _column(source, table, column)
     held = dict.fromkeys(source.frame[name].unique())
     spelling = {normal_label(value): value for value in held} | {value: value for value in held}
@@ -65,10 +62,6 @@ def hide_column(table: Table, locate: Locate, column: str, positions: Sequence[i
     """Cells are left empty, or null. The files of a folder move to its sub-folder `unlabelled`."""
     source = _open(table, locate, [column])
     return source.with_cells(_column(source, table, column), dict.fromkeys(positions))
-
-
-def drop_rows(table: Table, locate: Locate, positions: Sequence[int], expected: Sequence[str] = ()) -> Changes:
-    return _open(table, locate, expected).without_rows(positions)
 
 
 def append_rows(

@@ -89,10 +89,6 @@ class Delimited(Source):
             texts.append(self.delimiter.join(written) + end)
         return self._holding(texts)
 
-    def without_rows(self, positions: Sequence[int]) -> Changes:
-        dropped = set(positions)
-        return self._holding([record.text for position, record in self._numbered() if position not in dropped])
-
     def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
         theirs = [find_column(other.frame.columns, name) for name in self.names]
         texts = [record.text for record in self._records(self.quoted)]

@@ -73,9 +73,6 @@ class Folder(Source):
         placed = {f"{self.name}/{_free(new, taken)}": self.root / old for old, new in moves.items()}
         return {**{f"{self.name}/{old}": None for old in moves}, **placed}
 
-    def without_rows(self, positions: Sequence[int]) -> Changes:
-        return {f"{self.name}/{self.paths[position]}": None for position in positions}
-
     def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
         taken = set(self.paths)
         return {f"{self.name}/{_free(other.paths[at], taken)}": other.root / other.paths[at] for at in positions}

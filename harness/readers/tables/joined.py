@@ -44,9 +44,6 @@ class Parts(Source):
             )
         return self.parts[column].with_cells(inner[0], cells)
 
-    def without_rows(self, positions: Sequence[int]) -> Changes:
-        return {path: new for part in self.parts.values() for path, new in part.without_rows(positions).items()}
-
     def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
         if any(type(part) is not type(other.parts.get(name)) for name, part in self.parts.items()):
             raise ReadError(f"{some(self.files.values())} and {some(other.files.values())} differ in form")
@@ -76,12 +73,6 @@ class Shards(Source):
         changed = [
             shard.with_cells(column, {at - start: cells[at] for at in inside})
             for shard, start, inside in self._spread(list(cells))
-        ]
-        return {path: new for changes in changed for path, new in changes.items()}
-
-    def without_rows(self, positions: Sequence[int]) -> Changes:
-        changed = [
-            shard.without_rows([at - start for at in inside]) for shard, start, inside in self._spread(positions)
         ]
         return {path: new for changes in changed for path, new in changes.items()}
 

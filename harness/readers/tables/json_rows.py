@@ -84,10 +84,6 @@ class JsonRows(Source):
             at = end
         return self.file.holding("".join([*pieces, self.text[at:]]))
 
-    def without_rows(self, positions: Sequence[int]) -> Changes:
-        dropped = set(positions)
-        return self._holding([row for position, row in enumerate(self._written()) if position not in dropped])
-
     def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
         theirs = other._written()
         return self._holding([*self._written(), *(re.sub(r"[\r\n]\s*", " ", theirs[at]) for at in positions)])

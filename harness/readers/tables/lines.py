@@ -41,10 +41,6 @@ class Lines(Source):
             items[position] = (value or "") + (line[len(line.rstrip("\r\n")) :] or ("" if value else self.file.newline))
         return self._holding(items)
 
-    def without_rows(self, positions: Sequence[int]) -> Changes:
-        dropped = set(positions)
-        return self._holding([line for position, line in enumerate(self.items) if position not in dropped])
-
     def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
         lines = [*self.items, *(other.items[position] for position in positions)]
         return self._holding([line.rstrip("\r\n") + self.file.newline for line in lines])

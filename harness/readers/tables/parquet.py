@@ -68,10 +68,6 @@ class Parquet(Source):
         field = field.with_nullable(field.nullable or new.null_count > 0)
         return self._holding(self.table.set_column(index, field, new))
 
-    def without_rows(self, positions: Sequence[int]) -> Changes:
-        dropped = set(positions)
-        return self._holding(self.table.filter(pa.array([n not in dropped for n in range(len(self.table))], "bool")))
-
     def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
         shared = [name for name in self.table.column_names if name in other.table.column_names]
         rows = other.table.select(shared).take(pa.array(positions, pa.int64()))

@@ -27,9 +27,6 @@ class Source(ABC):
         """Other values in one column. None leaves a cell empty."""
 
     @abstractmethod
-    def without_rows(self, positions: Sequence[int]) -> Changes: ...
-
-    @abstractmethod
     def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
         """Rows of a table of the same form, added at the end."""
 

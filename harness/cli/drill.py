@@ -1,0 +1,28 @@
+"""Plant faults in copies of an experiment, and see whether its checks notice."""
+
+import argparse
+
+from harness.cli import common
+from harness.models.drill import Drill, exit_code
+from harness.readers.declaration import load
+from harness.reports.drill import closing, trial_lines
+from harness.runs.drill import drill
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    common.add_file(parser)
+    common.add_experiments(parser)
+    common.add_json(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    drills: list[Drill] = []
+    with common.stdout_aside(args.json):
+        project = load(args.file)
+        for name in project.select(args.experiments):
+            common.show(f"\n{name}" if drills else name)
+            drills.append(drill(project, name, lambda trial: common.show(trial_lines(trial))))
+            common.show(closing(drills[-1]))
+    if args.json:
+        common.show_json([found.model_dump(mode="json") for found in drills])
+    return exit_code(drills)
