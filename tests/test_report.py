@@ -2,13 +2,12 @@
 
 import json
 import shutil
-import subprocess
-import sys
 
 import pytest
 from invented import finding, receipt, step
+from lab import Lab
 
-import harness
+from harness.readers.receipts import seal
 from harness.reports.html.timeline import timeline
 from harness.runs.store import Store
 from harness.text import MARK
@@ -23,52 +22,45 @@ print(f"accuracy={sum(g == r['label'] for r, g in zip(rows, guesses)) / len(rows
 """
 
 
-def declare(folder, **experiments):
-    (folder / "experiments.yaml").write_text(json.dumps({"version": 1, "experiments": experiments}))
+def written(lab, *arguments):
+    done = lab.harness("report", *arguments)
+    assert done.code == 0, done.text
+    return lab.read("report.html")
 
 
-def report(folder, *arguments):
-    command = [sys.executable, "-m", "harness", "report", *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
-
-
-def written(folder, *arguments):
-    done = report(folder, *arguments)
-    assert done.returncode == 0, done.stderr
-    return (folder / "report.html").read_text(encoding="utf-8")
-
-
-def with_runs(folder, *receipts):
-    declare(folder, trial={"command": "true", "metrics": ["accuracy"]})
+def with_runs(lab, *receipts):
+    lab.declare(command="true", metrics=["accuracy"])
     for number, run in enumerate(receipts):
-        Store(folder).save(run.model_copy(update={"id": f"run-{number:04}"}))
-    return folder
+        lab.write(
+            f".harness/runs/run-{number:04}/receipt.json", seal(run.model_copy(update={"id": f"run-{number:04}"}))
+        )
+    return lab
 
 
 @pytest.fixture(scope="module")
 def real(tmp_path_factory):
     """A scripted agent that repairs a mistake, its baseline, an agent that gives up, and an experiment never run."""
-    folder = tmp_path_factory.mktemp("study")
-    (folder / "test.csv").write_text("\n".join(["id,x,label", *(f"r{n},{n},{'ab'[n >= 20]}" for n in range(40))]))
-    (folder / "evaluate.py").write_text(EVALUATE.replace("LIMIT", "21"))
-    (folder / "simple.py").write_text(EVALUATE.replace("LIMIT", "29").replace("[:20]", ""))
+    lab = Lab(tmp_path_factory.mktemp("report") / "study")
+    lab.write("test.csv", "\n".join(["id,x,label", *(f"r{n},{n},{'ab'[n >= 20]}" for n in range(40))]))
+    lab.write("evaluate.py", EVALUATE.replace("LIMIT", "21"))
+    lab.write("simple.py", EVALUATE.replace("LIMIT", "29").replace("[:20]", ""))
     submit = {"submit": {"command": "python -S evaluate.py", "summary": AWKWARD}}
     repair = {"edit_file": {"path": "evaluate.py", "old": "[:20]", "new": "  # <b>every</b> row"}}
-    (folder / "repair.yaml").write_text(json.dumps([submit, repair, submit]))
-    (folder / "stop.yaml").write_text(json.dumps([{"give_up": {"reason": AWKWARD}}]))
+    lab.write("repair.yaml", json.dumps([submit, repair, submit]))
+    lab.write("stop.yaml", json.dumps([{"give_up": {"reason": AWKWARD}}]))
     data = {"splits": {"test": "test.csv"}, "id": "id", "label": "label"}
     shared = {"data": data, "predictions": "out.csv", "metrics": ["accuracy"]}
-    declare(
-        folder,
-        simple=shared | {"command": "python -S simple.py"},
-        model=shared
+    experiments = {
+        "simple": shared | {"command": "python -S simple.py"},
+        "model": shared
         | {"task": "Score it.", "baseline": "simple", "agent": {"backend": "scripted", "script": "repair.yaml"}},
-        stuck=shared | {"task": AWKWARD, "agent": {"backend": "scripted", "script": "stop.yaml"}},
-        idle={"command": "true", "metrics": ["loss"]},
-    )
-    harness.run(folder, ["simple", "model", "stuck"], repeat=2)
-    written(folder)
-    return folder
+        "stuck": shared | {"task": AWKWARD, "agent": {"backend": "scripted", "script": "stop.yaml"}},
+        "idle": {"command": "true", "metrics": ["loss"]},
+    }
+    lab.write("experiments.yaml", json.dumps({"experiments": experiments}))
+    lab.harness("run", "-e", "simple", "-e", "model", "-e", "stuck", "--repeat", 2)
+    written(lab)
+    return lab
 
 
 @pytest.fixture(scope="module")
@@ -82,12 +74,12 @@ def browser():
 
 @pytest.fixture
 def opened(browser):
-    """Opens a folder's report offline. The test fails if the page asks for anything or logs an error."""
+    """Opens a project's report offline. The test fails if the page asks for anything or logs an error."""
     contexts, trouble = [], []
 
-    def open_page(folder, **options):
+    def open_page(lab, **options):
         contexts.append(browser.new_context(offline=True, **options))
-        page, address = contexts[-1].new_page(), (folder / "report.html").as_uri()
+        page, address = contexts[-1].new_page(), (lab / "report.html").as_uri()
         page.on("request", lambda request: request.url == address or trouble.append(request.url))
         page.on("console", lambda message: trouble.append(message.text))
         page.goto(address)
@@ -102,7 +94,7 @@ def opened(browser):
 def test_it_opens_with_the_mark_that_keeps_it_from_agents_and_names_no_path(real):
     page = (real / "report.html").read_bytes()
     assert MARK.encode() in page[:300]
-    assert str(real).encode() not in page
+    assert str(real.root).encode() not in page
 
 
 def test_the_same_runs_give_the_same_page(real):
@@ -120,7 +112,7 @@ def test_every_experiment_has_its_status_and_every_checked_value_its_support(rea
 
 
 def test_the_grid_has_every_check_in_words_as_well_as_colour(real, opened):
-    page, latest = opened(real), Store(real).latest("model")
+    page, latest = opened(real), Store(real.root).latest("model")
     names = page.locator(".grid thead th").all_inner_texts()[1:]
     states = [cell.get_attribute("aria-label") for cell in page.locator(".grid tr:has-text('model') .state").all()]
     assert dict(zip(names, states, strict=True)) == latest.checks
@@ -193,43 +185,42 @@ def test_a_narrow_screen_needs_no_sideways_scrolling(real, opened, width):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
-def test_a_thousand_runs_are_all_there_and_only_a_few_are_laid_out(tmp_path, opened):
+def test_a_thousand_runs_are_all_there_and_only_a_few_are_laid_out(empty, opened):
     patch = "--- a/x\n+++ b/x\n" + "+a line of the patch\n" * 200
     runs = [receipt("failed" if n % 9 else "passed", patch=patch, steps=[step(1, attempt=1)]) for n in range(1000)]
-    text = written(with_runs(tmp_path, *runs))
+    text = written(with_runs(empty, *runs))
     assert text.count("+a line of the patch") == 200
     assert len(text) < 2_500_000
-    page = opened(tmp_path)
+    page = opened(empty)
     assert (page.locator(".run").count(), page.locator(".run > summary:visible").count()) == (1000, 8)
 
 
-def test_damaged_receipts_are_named_and_the_rest_is_shown(tmp_path):
-    with_runs(tmp_path, receipt(value=0.61), receipt(), receipt(value=0.63))
-    (Store(tmp_path).folder("run-0001") / "receipt.json").write_text('{"format": 1, "id": ')
-    (tmp_path / "receipts").mkdir()
-    (tmp_path / "receipts" / "trial.json").write_text("[]")
-    page = written(tmp_path)
+def test_damaged_receipts_are_named_and_the_rest_is_shown(empty):
+    with_runs(empty, receipt(value=0.61), receipt(), receipt(value=0.63))
+    (Store(empty.root).folder("run-0001") / "receipt.json").write_text('{"format": 1, "id": ')
+    empty.write("receipts/trial.json", "[]")
+    page = written(empty)
     assert "2 receipts could not be read" in page
     assert [
         text for text in ("run-0001/receipt.json", "receipts/trial.json", "0.6100", "0.6300") if text not in page
     ] == []
 
 
-def test_a_value_that_failed_its_checks_is_nowhere_on_the_page(tmp_path):
-    assert "0.4321" not in written(with_runs(tmp_path, receipt(), receipt("failed", value=0.4321)))
+def test_a_value_that_failed_its_checks_is_nowhere_on_the_page(empty):
+    assert "0.4321" not in written(with_runs(empty, receipt(), receipt("failed", value=0.4321)))
 
 
-def test_a_fresh_clone_shows_its_stored_receipts(real, tmp_path):
-    clone = shutil.copytree(real, tmp_path / "clone", ignore=shutil.ignore_patterns(".harness"))
-    page = written(clone, "-e", "model")
+def test_a_fresh_clone_shows_its_stored_receipts(real, empty):
+    shutil.copytree(real.root, empty.root, ignore=shutil.ignore_patterns(".harness"), dirs_exist_ok=True)
+    page = written(empty, "-e", "model")
     assert "0.9500" in page
     assert "stuck" not in page
 
 
 @pytest.mark.parametrize("out, cause", [("experiments.yaml", ".html"), ("experiments.yaml/a.html", "cannot write")])
-def test_a_bad_place_for_the_page_is_refused(tmp_path, out, cause):
-    done = report(with_runs(tmp_path), "--out", out)
-    assert done.returncode == 2
+def test_a_bad_place_for_the_page_is_refused(empty, out, cause):
+    done = with_runs(empty).harness("report", "--out", out)
+    assert done.code == 2
     assert cause in done.stderr
 
 
