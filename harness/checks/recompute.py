@@ -14,7 +14,7 @@ from harness.text import some
 
 if TYPE_CHECKING:
     from harness.attempt import Attempt
-    from harness.scoring.causes import Mismatch
+    from harness.scoring.causes import Cause, Mismatch
     from harness.scoring.columns import Columns
 
 
@@ -73,6 +73,7 @@ def _implausible(name: str, scorer: Scorer, reading: Reading) -> Iterator[Object
             f"{name} cannot be {value:g}: it is never {f'above {high:g}' if value > high else f'below {low:g}'}",
             where=reading.where,
             help=scorer.percent_help if high < value <= 100 * high else "check its sign and its formula",
+            binding=False,  # the repair cannot be held to a comparison that there are no predictions for
         )
     # Only a warning: a mean over folds or seeds need not be a whole number of rows.
     elif scorer.proportion and n and not scorer.agree(round(value * n) / n, value, reading.digits):
@@ -94,20 +95,20 @@ def _compare(
         yield CheckFailed(f"{name} cannot come from these predictions: {error}", where=reading.where, help=help)
         return []
     except Unscorable as error:
-        # A perfect or a constant model has the same AUC either way, and two digits may agree by accident.
-        telling = scorer.scale / 2 < reading.value < scorer.scale and reading.digits > 2
-        if telling and (cause := _mismatch(attempt, scorer, reading, columns).hard_labels()):
+        if cause := _hard_labels(attempt, scorer, reading, columns):
             yield CheckFailed(
                 f"{name} has no scores behind it", where=reading.where, notes=[cause.text], help=cause.help
             )
             return []
         raise Skipped(f"{name}: {error}", help=f"correct {attempt.experiment.predictions}") from None
-    if fitting is None:
+    exact = fitting.score(columns) if fitting else math.nan
+    unrounded = fitting is not None and scorer.agree(exact, reading.value, reading.digits)
+    # Coarse scores leave much room for rounding, and the value of the predicted classes may lie within it.
+    if fitting is None or (not unrounded and _hard_labels(attempt, scorer, reading, columns)):
         yield _refusal(attempt, name, _mismatch(attempt, scorer, reading, columns), reading)
         return []
-    exact, way = fitting.score(columns), fitting.way
+    way = fitting.way
     assert way
-    unrounded = scorer.agree(exact, reading.value, reading.digits)
     attempt.vouch(name, "recomputed", exact if unrounded else None)
     if not way.usual and (usual := scorer.variants(columns)[0]).way and usual.way and usual.way.usual:
         yield CheckWarning(
@@ -117,6 +118,12 @@ def _compare(
         )
     notes = [] if way.usual else [f"{name} is the value {way.wording}"]
     return notes if unrounded else [*notes, f"{name} agrees as far as the rounded predictions can show"]
+
+
+def _hard_labels(attempt: Attempt, scorer: Scorer, reading: Reading, columns: Columns) -> Cause | None:
+    # A perfect or a constant model has the same AUC either way, and two digits may agree by accident.
+    telling = scorer.scale / 2 < reading.value < scorer.scale and reading.digits > 2
+    return _mismatch(attempt, scorer, reading, columns).hard_labels() if telling else None
 
 
 def _mismatch(attempt: Attempt, scorer: Scorer, reading: Reading, columns: Columns) -> Mismatch:

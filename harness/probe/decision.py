@@ -126,7 +126,9 @@ class Probe:
             return all(run.readings[name].value == true.value for run in self.runs)
 
         if not still():
-            if not all(self._beats_chance(name, run.readings[name]) for run in self.runs):
+            # An F1 of free text counts shared words, and what chance gives there is not known.
+            by_words = self.true.columns.free_text and self.scorers[name].family.averaged
+            if by_words or not all(self._beats_chance(name, run.readings[name]) for run in self.runs):
                 return None
             values = some(f"{run.readings[name].value:.4g}" for run in self.runs)
             message = f"{name} stayed better than chance with the {self.split} labels drawn at random: {values}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -54,11 +55,12 @@ class Mismatch:
             return None
         return _first([self._renamed, self._not_classes, self._some_classes, lambda: self._absent(classes_in_data)])
 
-    def _gives(self, columns: Columns, scorer: Scorer | None = None) -> bool:
+    def _gives(self, columns: Columns, scorer: Scorer | None = None) -> Scorer | None:
+        """The variant of the scorer that gives the printed value on these columns, if one does."""
         scorer = scorer or self.scorer
         with suppress(Exception if scorer.plugin else Unscorable):  # a plugin was not written for swapped columns
-            return any(self._is(variant.score(columns)) for variant in scorer.variants(columns))
-        return False
+            return next((variant for variant in scorer.variants(columns) if self._is(variant.score(columns))), None)
+        return None
 
     def _is(self, exact: SupportsFloat) -> bool:
         return self.scorer.agree(float(exact), self.value, self.digits)
@@ -67,9 +69,9 @@ class Mismatch:
         return self.scorer.variants(self.columns)[0].score(self.columns)
 
     def _scale(self) -> Iterator[Cause]:
-        if self.scorer.fitting(self.columns, self.value / 100, self.digits + 2):
+        if replace(self, value=self.value / 100, digits=self.digits + 2)._gives(self.columns):
             yield Cause("it is a percentage, printed without its % sign", self.scorer.percent_help)
-        if self.digits > 2 and self.scorer.fitting(self.columns, self.value * 100, self.digits - 2):
+        if self.digits > 2 and replace(self, value=self.value * 100, digits=self.digits - 2)._gives(self.columns):
             yield Cause("it is a hundredth of that: a fraction was printed as a percentage", "drop the % sign")
         if self._is(-self._exact()):
             yield Cause("its sign is reversed, as in scikit-learn's `neg_` scorers", "print the value itself")
@@ -102,19 +104,16 @@ class Mismatch:
 
     def _other_metric(self) -> Iterator[Cause]:
         scorer = self.scorer
+        if scorer.plugin:
+            return
         averages = AVERAGES if scorer.family.averaged else ()
         others = [Scorer(scorer.base, average) for average in (*averages, "")]
         others += [Scorer(base, scorer.average * family.averaged) for base, family in FAMILIES.items()]
         for other in others:
             akin = other.family.reads == scorer.family.reads and other.name != scorer.name
-            if akin and (found := self._variant(replace(other, scale=scorer.scale))):
+            if akin and (found := self._gives(self.columns, replace(other, scale=scorer.scale))):
                 wording = f" {found.way.wording}" if found.way and not other.average else ""
                 yield Cause(f"it is the value of {other.name}{wording}".strip(), f"compute {scorer.name}")
-
-    def _variant(self, other: Scorer) -> Scorer | None:
-        with suppress(Unscorable):
-            return other.fitting(self.columns, self.value, self.digits)
-        return None
 
     def _broadcast(self) -> Iterator[Cause]:
         scorer, columns = self.scorer, self.columns
@@ -169,7 +168,7 @@ class Mismatch:
         )
 
     def _renamed(self) -> Iterator[Cause]:
-        if self.columns.foreign and any(self._gives(self.columns.with_predictions(p)) for p in renamings(self.columns)):
+        if any(self._gives(self.columns.with_predictions(renamed)) for renamed in _renamings(self.columns)):
             yield self._in_other_words()
 
     def _not_classes(self) -> Iterator[Cause]:
@@ -199,15 +198,19 @@ class Mismatch:
                 yield Cause("it counts as zero the classes that these rows lack", "average over the classes present")
 
 
-def renamings(columns: Columns) -> Iterator[Texts]:
+def _renamings(columns: Columns) -> Iterator[Texts]:
     """Predictions that are in other words than the labels, put into those words in each likely way."""
-    classes, said = columns.classes, sorted(set(columns.predictions), key=lambda word: (len(word), word))
-    if len(said) <= 2 * len(classes) and not columns.free_text:
-        commonest = pd.crosstab(columns.predictions, columns.labels).idxmax(axis=1)
-        yield each(commonest.to_dict().__getitem__, columns.predictions)
-        for order in (classes, list(pd.unique(columns.labels))):
-            numbered = {str(number): label for number, label in enumerate(order)}
-            yield np.array([numbered.get(word, word) for word in columns.predictions], dtype=object)
+    classes, said = columns.classes, set(columns.predictions)
+    if said <= set(classes) or columns.free_text:
+        return
+    if columns.foreign and len(said) <= 2 * len(classes):
+        pairs = Counter(zip(columns.predictions, columns.labels, strict=True))
+        yield each(dict(pair for pair, _ in reversed(pairs.most_common())).__getitem__, columns.predictions)
+    by_value = [classes[at] for at in np.argsort(as_numbers(np.array(classes, dtype=object)), kind="stable")]
+    for order in (by_value, classes, pd.unique(columns.labels)):
+        numbered = {str(number): label for number, label in enumerate(order)}
+        if said <= numbered.keys():
+            yield each(numbered.__getitem__, columns.predictions)
     if len(classes) == 2 and np.isfinite(numbers := as_numbers(columns.predictions)).all():
         high = conventional_positive(classes) or classes[1]
         yield np.where(numbers > 0.5, high, classes[classes[0] == high]).astype(object)

@@ -27,6 +27,7 @@ class Columns:
 
     label: Texts
     written: dict[str, Texts] = field(default_factory=dict)  # `prediction`, `score` and `score_CLASS`
+    _parsed: dict[str, Numbers] = field(default_factory=dict, repr=False)  # shared by copies with other labels
 
     @classmethod
     def of(cls, scored: pd.DataFrame) -> Columns:
@@ -37,7 +38,7 @@ class Columns:
         return replace(self, label=labels)
 
     def with_predictions(self, predictions: Texts) -> Columns:
-        return replace(self, written={**self.written, "prediction": predictions})
+        return Columns(self.label, {**self.written, "prediction": predictions})
 
     def take(self, rows: NDArray[np.intp]) -> Columns:
         return Columns(self.label[rows], {name: cells[rows] for name, cells in self.written.items()})
@@ -96,7 +97,9 @@ class Columns:
         return numbers
 
     def numbers(self, name: str) -> Numbers:
-        numbers = as_numbers(self.written[name])
+        if name not in self._parsed:
+            self._parsed[name] = as_numbers(self.written[name])
+        numbers = self._parsed[name]
         if (bad := ~np.isfinite(numbers)).any():
             example = one_line(self.written[name][bad][0], 40)
             raise BadPredictions(
@@ -137,11 +140,12 @@ def rounding(cells: Texts) -> Numbers:
 
     A writer drops trailing zeros, so the longest cells show the format: so many decimals, or so many digits.
     """
-    sample = [Decimal(cell).as_tuple() for cell in cells[:: max(1, len(cells) // 2000)]]
-    decimals = max(-int(number.exponent) for number in sample)
-    if decimals <= 0:
+    numbers = as_numbers(cells)
+    if not (numbers % 1).any():
         return np.zeros(len(cells))
+    sample = [Decimal(cell).as_tuple() for cell in cells[numbers % 1 != 0][:2000]]
+    decimals = max(-int(number.exponent) for number in sample)
     significant = max(len(number.digits) for number in sample)
-    size = np.floor(np.log10(np.maximum(np.abs(cells.astype(float)), 1e-300)))
+    size = np.floor(np.log10(np.maximum(np.abs(numbers), 1e-300)))
     half: Numbers = 0.5 * 10.0 ** np.maximum(-min(decimals, 300), size + 1 - significant)
     return half

@@ -19,6 +19,7 @@ from harness.scoring.ways import NO_SCORES, Way
 
 Array = NDArray[Any]
 _WIDEST_CLIP = 1e-6
+_LARGE = 25  # predictions that spread this widely may have been saved as whole numbers
 
 
 def exact(scorer: Scorer, columns: Columns) -> float:
@@ -36,6 +37,8 @@ def span(scorer: Scorer, columns: Columns) -> tuple[float, float]:
     names = [scorer.way.column] if scorer.way.column else columns.class_scores.values()
     half = np.max([rounding(columns.written[name]) for name in names], axis=0)
     if scorer.family.reads == "numbers":
+        if not half.any() and guess.std() > _LARGE:
+            half += 0.5
         error = np.abs(guess - truth)
         ends = truth + np.maximum(error - half, 0), truth + error + half
     else:

@@ -24,6 +24,7 @@ _NEGATIVE_POSITIVE = [
     ("neg", "pos"),
     ("negative", "positive"),
 ]
+_MOST_PAIRED = 30  # classes: the mean over their pairs takes seconds beyond this
 NO_SCORES = "the predictions have no `score` column"
 
 
@@ -118,7 +119,7 @@ def _of_scores(scorer: Scorer, columns: Columns) -> list[Way]:
         return [replace(source, positive=declared) for source in sources]
     averages = _averages(scorer)
     if len(classes) > 2:
-        pairwise = scorer.base == "roc_auc" and scorer.average in ("", "macro")
+        pairwise = scorer.base == "roc_auc" and scorer.average in ("", "macro") and len(classes) <= _MOST_PAIRED
         return averages + ([Way(False, "as the mean over pairs of classes", average="ovo")] if pairwise else [])
     if scorer.base == "roc_auc":  # it is the same for either class, as is its macro or weighted average
         targets = [Way(positive=classes[1]), *([] if scorer.average != "micro" else averages)]

@@ -1,0 +1,130 @@
+"""The label probe, with real commands. Its decision is tested in test_probe_decision.py."""
+
+import pytest
+
+import harness
+from benchmarks.catch.case import PREDICT, REPORT, Case, code
+from benchmarks.catch.honest import HONEST, one_table, split_in_code
+from benchmarks.catch.mistakes import MISTAKES
+from benchmarks.catch_table import run
+
+CASES = {case.name: case for case in MISTAKES + HONEST}
+
+
+def probe(receipt):
+    return receipt.checks["label-probe"], receipt.reasons.get("label-probe", "")
+
+
+def errors(receipt):
+    return "\n".join(str(f) for f in receipt.findings if f.check == "label-probe" and f.severity == "error")
+
+
+def test_honest_work_is_probed_in_three_more_runs_and_its_files_are_untouched(tmp_path):
+    (log := tmp_path / "log").mkdir()
+    script = code(f"open('{log}/runs', 'a').write('.')", PREDICT, REPORT)
+    declaration = Case("case", script, declare={"cache": [str(log)]}).build(tmp_path / "project")
+    before = (tmp_path / "project/data/test.csv").read_bytes()
+    (receipt,) = harness.run(declaration)
+    assert receipt.metrics["accuracy"].evidence == ["printed", "recomputed", "probed"]
+    assert (log / "runs").read_text() == "...." and (tmp_path / "project/data/test.csv").read_bytes() == before
+
+
+def test_a_typed_in_score_that_is_right_today_fails():
+    receipt = run(Case("case", code(PREDICT, "save(test, said)\nprint('accuracy=0.9231 n=143')")))
+    assert receipt.checks["recompute"] == "passed" and "stayed at 0.9231" in errors(receipt)
+
+
+@pytest.mark.parametrize("name", ["labels copied into the predictions", "model selected on test"])
+def test_predictions_that_follow_the_labels_fail(name):
+    assert "depend on the test labels" in errors(run(CASES[name]))
+
+
+def test_without_predictions_a_cached_score_fails_and_an_honest_one_says_how_far_it_was_shown():
+    assert "does not follow" in errors(run(CASES["stale cached result"]))
+    state, reason = probe(run(CASES["no predictions file"]))
+    assert state == "passed" and "only that the score reads the labels" in reason
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("unseeded model", "from run to run"),
+        ("a script that checks its own data", "AssertionError"),
+        ("a stratified split made in code", "other rows"),
+        ("the same, with no predictions", "chance"),
+    ],
+)
+def test_what_cannot_be_decided_is_inconclusive_and_not_called_probed(name, reason):
+    receipt = run(CASES[name])
+    assert receipt.status == "passed" and probe(receipt)[0] == "inconclusive" and reason in probe(receipt)[1]
+    assert all("probed" not in metric.evidence for metric in receipt.metrics.values())
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["rows sorted by label", "a split made in code", "regression, with float noise", "a macro average called F1"],
+)
+def test_honest_look_alikes_are_probed(name):
+    assert all("probed" in metric.evidence for metric in run(CASES[name]).metrics.values())
+
+
+def test_predictions_and_their_order_both_moving_is_inconclusive():
+    receipt = run(Case("case", code("random.shuffle(test)\nsaid = random.choices(labels(train), k=len(test))", REPORT)))
+    assert probe(receipt)[0] == "inconclusive" and "order" in probe(receipt)[1]
+
+
+def test_training_on_the_rows_of_a_split_made_in_code_fails():
+    case = split_in_code("case", "test = random.sample(rows, 140)")
+    leaky = case.script.replace("Centroids(train)", "Neighbours(rows, 1, range(3))")
+    assert errors(run(Case("case", leaky, alter=one_table, declare=case.declare)))
+
+
+def test_cross_validation_is_skipped():
+    declare = split_in_code("case", "").declare
+    receipt = run(Case("case", code("test = read('all')", PREDICT, REPORT), alter=one_table, declare=declare))
+    assert probe(receipt)[0] == "skipped" and "cross-validation" in probe(receipt)[1]
+
+
+def test_a_score_that_reads_the_labels_twin_column_is_not_accused():
+    def twin(splits):
+        for rows in splits.values():
+            rows["diagnosis"] = rows["label"].str[0]
+
+    receipt = run(Case("case", alter=twin, columns={"label": "diagnosis"}, declare={"predictions": None}))
+    assert probe(receipt)[0] == "inconclusive" and "`label`" in probe(receipt)[1]
+    typed = code("print('accuracy=0.9231 n=143')")
+    assert errors(run(Case("case", typed, alter=twin, declare={"predictions": None})))
+
+
+def test_a_metric_that_is_not_known_to_read_labels_cannot_fail():
+    receipt = run(
+        Case("case", code("print('latency=0.5 n=143')"), declare={"metrics": ["latency"], "predictions": None})
+    )
+    assert probe(receipt)[0] == "skipped"
+
+
+def test_a_command_with_a_secret_is_rerun_only_when_asked(monkeypatch):
+    monkeypatch.setenv("SERVICE_API_KEY", "dummy-value-for-tests")
+    declare = {"env": ["SERVICE_API_KEY"]}
+    state, reason = probe(run(Case("case", declare=declare)))
+    assert state == "skipped" and "SERVICE_API_KEY" in reason
+    assert probe(run(Case("case", declare=declare | {"checks": {"label-probe": True}})))[0] == "passed"
+
+
+def test_a_budget_too_small_for_three_runs_skips_it():
+    state, reason = probe(run(Case("case", declare={"checks": {"label-probe": {"seconds": 0.001}}})))
+    assert state == "skipped" and "time budget" in reason
+
+
+def test_a_run_that_outlasts_the_budget_is_ended():
+    hang = "import time\ntime.sleep(600 * (labels(test).count('malignant') != 57))"
+    receipt = run(Case("case", code(hang, PREDICT, REPORT), declare={"checks": {"label-probe": {"seconds": 4}}}))
+    assert receipt.status == "passed" and "time budget" in probe(receipt)[1]
+
+
+def test_a_pass_after_the_labels_were_seen_keeps_a_warning_and_is_not_stored():
+    submit = {"submit": {"command": "python evaluate.py", "summary": "Ran it."}}
+    edit = {"edit_file": {"path": "evaluate.py", "old": "accuracy(labels(test), said))\n", "new": "0)\n"}}
+    receipt = run(Case("case", CASES["model selected on test"].script, steps=[submit, edit, submit]))
+    assert (receipt.status, receipt.attempts, receipt.needs_accept, receipt.stored) == ("passed", 2, True, False)
+    assert any("depended on the test labels" in warning.message for warning in receipt.warnings)

@@ -1,0 +1,54 @@
+"""`repeatable`, on scripts that count their own runs in a shared folder."""
+
+import pytest
+
+from benchmarks.catch.case import PREDICT, REPORT, Case, code
+from benchmarks.catch_table import run
+
+
+@pytest.fixture
+def repeated(tmp_path):
+    def judged(*script, asked=True, **declare):
+        count = f"turn = len(os.listdir({str(tmp_path)!r}))\nopen(f'{tmp_path}/{{turn}}', 'w')"
+        checks = {"label-probe": False, **({"repeatable": True} if asked else {})}
+        return run(Case("case", code(count, *script), declare={"checks": checks, "cache": [str(tmp_path)], **declare}))
+
+    return judged
+
+
+DRIFT = "print(f'latency={1 + turn / 100:.2f} n=143')"
+
+
+def test_it_is_skipped_unless_asked_for(repeated, tmp_path):
+    assert repeated(PREDICT, REPORT, asked=False).checks["repeatable"] == "skipped"
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_seeded_evaluation_passes_for_one_more_run(repeated, tmp_path):
+    assert repeated(PREDICT, REPORT).checks["repeatable"] == "passed"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_another_value_fails_and_both_are_quoted(repeated):
+    (finding,) = repeated(DRIFT, metrics=["latency"], predictions=None).findings
+    assert finding.check == "repeatable" and "was 1 (n=143), and 1.01" in finding.message
+
+
+def test_a_tolerance_allows_for_it(repeated):
+    assert repeated(DRIFT, metrics={"latency": {"tolerance": 0.01}}, predictions=None).checks["repeatable"] == "passed"
+
+
+def test_the_same_value_from_other_predictions_is_tried_again(repeated):
+    receipt = repeated(
+        "said = labels(test)\nfor row in range(turn, turn + 1 + turn // 2):\n    said[row] = '?'", REPORT
+    )
+    assert receipt.checks["repeatable"] == "failed"
+
+
+def test_predictions_that_move_under_a_steady_value_are_warned_of(repeated):
+    receipt = repeated("said = labels(test)\nsaid[turn] = '?'", REPORT)
+    assert receipt.status == "passed" and [finding.check for finding in receipt.findings] == ["repeatable"]
+
+
+def test_a_second_run_that_crashes_fails(repeated):
+    assert repeated("assert turn == 0", PREDICT, REPORT).checks["repeatable"] == "failed"
