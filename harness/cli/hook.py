@@ -1,0 +1,78 @@
+"""The Claude Code hook: it refuses "done" while a change to an experiment's code is unchecked."""
+
+import argparse
+import json
+import os
+import sys
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from harness.cli.common import add_file, show_json, stdout_aside
+from harness.errors import HarnessError
+from harness.text import plain, some
+
+# What Claude Code makes of an exit code. So an error must not exit with 2, as it does for every other command.
+GO_ON, COMPLAIN, REFUSE = 0, 1, 2
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Claude Code calls it, with an event as JSON on standard input: see `harness init --claude-code`."
+    add_file(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    try:
+        event = None if sys.stdin.isatty() else json.loads(sys.stdin.buffer.read())
+        if not isinstance(event, dict):
+            raise HarnessError("expected a Claude Code event, as a JSON object on standard input")
+        return _answer(event, args.file)
+    except Exception as error:
+        print(plain(f"harness hook checked nothing: {error}"), file=sys.stderr)
+        return COMPLAIN
+
+
+def _answer(event: dict[str, Any], file: str) -> int:
+    # The agent may have changed to another folder.
+    start = Path(os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd") or ".").resolve()
+    declaration = next((folder / file for folder in (start, *start.parents) if (folder / file).exists()), None)
+    if declaration is None:
+        return GO_ON
+
+    from harness.readers.declaration import load
+    from harness.runs.unchecked import sources, unchecked
+
+    with stdout_aside():
+        project = load(declaration)
+    session = sha256(f"{event.get('session_id')} {project.path.name}".encode()).hexdigest()[:16]
+    noted = project.root / ".harness" / "hook" / f"{session}.json"
+    before = _read(noted)
+    if event.get("hook_event_name") == "UserPromptSubmit":
+        if before is None:  # a turn that was interrupted never came to a stop, so its note still stands
+            noted.parent.mkdir(parents=True, exist_ok=True)
+            (noted.parent / ".gitignore").write_text("*\n")
+            noted.write_text(json.dumps({name: sources(project.layout(name)) for name in project.experiments}))
+        return GO_ON
+
+    changed = {n: files for n in project.experiments if (files := unchecked(project, n, (before or {}).get(n)))}
+    what = plain("; ".join(f"`{name}` ({some(files)})" for name, files in changed.items()))
+    if changed and not event.get("stop_hook_active"):
+        print(
+            f"Not done yet. You changed the code of the experiment {what}, and no passing run covers that code. "
+            "Call the harness's `submit` tool with the command that produces the metrics. If that cannot pass, or "
+            "the work is unfinished, call its `give_up` tool with the reason, and tell the user.",
+            file=sys.stderr,
+        )
+        return REFUSE
+    # It has been told once. A second refusal could trap it, so the person is told instead.
+    if changed and before is not None:
+        show_json({"systemMessage": f"harness: no passing run covers the changed code of {what}"})
+    noted.unlink(missing_ok=True)
+    return GO_ON
+
+
+def _read(noted: Path) -> dict[str, dict[str, str]] | None:
+    with suppress(FileNotFoundError, ValueError):
+        return dict(json.loads(noted.read_bytes()))
+    return None
