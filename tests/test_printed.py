@@ -69,7 +69,10 @@ def pair(text, name="accuracy", split=None, **options):
         "accuracy: tensor(0.7500, device='cuda:0') n=120",
         "accuracy=7.5e-01 n=120.0",
         "[2026-03-01 10:00:01,532][train.py:88][INFO] - eval/accuracy: 0.75, number of samples: 120",
-        "INFO:root:accuracy=0.75 n=120",
+        "INFO:train:accuracy=0.75 n=120",
+        "train size: 400, accuracy=0.75 n=120",
+        "accuracy=0.5 n=40\raccuracy=0.6 n=80\raccuracy=0.75 n=120",
+        "| metric | value | epoch | n |\n|---|---|---|---|\n| accuracy | 0.75 | 3 | 120 |",
         "Training finished. accuracy=0.75 n=120",
         "After training: accuracy=0.75 n=120",
         "\x1b[1;32maccuracy\x1b[0m: \x1b[1m0.75\x1b[0m n=120\r",
@@ -180,6 +183,8 @@ def test_what_is_unsure_is_refused_and_quoted(text):
         "accuracy=0.8 n=80 split=val\naccuracy=0.75 n=120 split=test",
         "val: loss=0.2 acc=0.8 n=80 | test: loss=0.3 acc=0.75 n=120",
         "test n=120 acc=0.75, train n=400 acc=0.99",
+        "accuracy: train=0.99, test=0.75 (n=120)",
+        "INFO val: accuracy=0.8 n=80\nINFO test: accuracy=0.75 n=120",
         "test_acc=0.75 val_acc=0.8 n_val=80 n_test=120",
         "accuracy 0.8 on validation (n=80)\naccuracy 0.75 on the held-out set (n=120)",
         "accuracy (dev): 0.8 n=80\naccuracy (test): 0.75 n=120",
@@ -221,6 +226,8 @@ def test_a_value_for_another_split_says_so_unless_it_was_asked_for():
         ("cohens_d", "Cohen's d = 0.5, n = 9", 0.5),
         ("pass@1", "pass@10=0.9 pass@1=0.4 n=9", 0.4),
         ("en_de_bleu", "de_en_bleu=31.0 en_de_bleu=27.5 n=9", 27.5),
+        ("mAP@0.5", "mAP@0.5=0.4 mAP@0.5:0.95=0.2 n=9", 0.4),
+        ("f1", "accuracy=66.7% (6/9) f1=0.5", 0.5),
         ("latency", "latency=12ms n=9", 12),
         ("mean", "mean=14.1 mean_age=50 n=9", 14.1),
         ("точность", "точность: 0.5 n=9", 0.5),
@@ -294,6 +301,11 @@ def test_a_result_is_found_in_a_flood():
 )
 def test_a_very_long_line_does_not_hide_the_next(filler):
     assert pair(filler * (200_000 // len(filler)) + "\naccuracy=0.75 n=120") == (0.75, 120)
+
+
+def test_long_words_before_a_metric_do_not_stall_the_reader():
+    words = "regularised logistic regression classifier hyperparameters " * 3
+    assert pair(f"{words}; accuracy=0.75 n=120\n" * 200) == (0.75, 120)
 
 
 def test_reading_needs_no_heavy_import():

@@ -10,7 +10,7 @@ from harness.models.reading import Reading, Unread
 from harness.readers.mentions import grids, objects
 from harness.readers.mentions.choice import NAMED, QUOTED, UNNAMED, choose, rank
 from harness.readers.mentions.labels import SPLITS, Wanted
-from harness.readers.mentions.lines import Line
+from harness.readers.mentions.lines import OVERWRITTEN, Line
 from harness.readers.mentions.mention import Mention
 from harness.readers.mentions.patterns import matches, suggest
 from harness.readers.mentions.records import row_mentions, tree_mentions
@@ -34,7 +34,7 @@ def read_printed(text: str, name: str, options: MetricOptions, split: str | None
 
 @lru_cache(maxsize=1)
 def _shown(text: str) -> str:
-    text = plain(text)
+    text = plain(re.sub(r"(?<=[^\r\n])\r(?=[^\r\n])", f"{OVERWRITTEN}\n", text))
     return _BAR.sub(" ; ", text) if "%|" in text or "it [" in text else text
 
 

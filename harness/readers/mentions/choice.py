@@ -68,7 +68,7 @@ def choose(mentions: Sequence[Mention], wanted: Wanted, last: bool, source: Sour
     counts = {mention.n for mention in rivals} - {None} or {mention.n for mention in alike} - {None}
     n = counts.pop() if len(counts) == 1 else None
     fields = (value.number, value.digits, n, source.where(chosen), chosen.total, chosen.partial)
-    if best == FOREIGN:
+    if best == FOREIGN and not chosen.loosely:
         return OtherSplit(*fields, split=chosen.split or "", wanted=wanted.split or "")
     return Reading(*fields)
 

@@ -11,7 +11,7 @@ from harness.readers.names import words
 
 _ROWS = "samples examples rows instances items observations cases images questions sentences documents records points"
 _NOUNS = vocabulary(f"{_ROWS} obs docs problems predictions datapoints")
-_COUNTING = vocabulary("n num number count total size len")
+_COUNTING = vocabulary("n nb num number count total size len")
 _FILLER = vocabulary("of set split data scored evaluated")
 _RUN_TOGETHER = vocabulary("nobs nsamples nrows ntest")
 # Before a name for n, or after its number, these say that something else was counted.
@@ -61,8 +61,8 @@ def names_n(name: str, declared_split: str | None = None) -> bool | None:
         return None
     if nouns:
         return bool(counting) if counting or nouns[0] in _NOUNS else None
-    if "n" in parts or splits.intersection(named):
-        return "n" in parts or "num" in parts
+    if "n" in parts or parts == ["num"] or splits.intersection(named):
+        return "n" in parts
     return False if set(parts) <= {"count", "total"} else None
 
 

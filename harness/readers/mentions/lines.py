@@ -12,11 +12,12 @@ from harness.readers.mentions.mention import Mention
 from harness.readers.mentions.values import CORRECT, NUMBER, WRAPPER, Value, value_at, with_fraction
 
 MOST_ON_A_LINE = 1000
+OVERWRITTEN = " ␍"  # ends a line that a terminal would have drawn the next one over
 _NEAR = 400  # characters either side of a value in which a heading or a fraction is looked for
 
-_KEY_REST = re.compile(r"(?:\w|[-/@^'’](?=\w)|\.(?=[^\W\d])){0,80}+(?:\*\*2)?")
+_KEY_REST = re.compile(r"(?:@0\.\d+(?::0\.\d+)?|\w|[-/@^'’](?=\w)|\.(?=[^\W\d])){0,80}+(?:\*\*2)?")
 _KEY_START = re.compile(r"(?:\w|[-/@.](?=\w)){0,80}+")  # is matched against the line read backwards
-_BEFORE = re.compile(r"(?:(?<![\w=./-])(?:(?i:top|class|label) \d+|[\w-]*[^\W\d][\w'’-]*)(?: \(| ?\(| )){1,6}$")
+_BEFORE = re.compile(r"(?:(?<![\w=./-])(?:(?i:top|class|label) \d+|[\d-]*+[^\W\d][\w'’-]*+)(?: ?\(| )){1,6}$")
 _CLASS_BEFORE = re.compile(r"(?i)\b(?:class[ =:]+[\w-]+|baseline|majority|chance)\W{1,4}$")
 _BRACKETS = r"(?: ?\([^()]{1,60}\)| ?\[[^\[\]]{1,60}\]){0,2}"
 _MARKS = r"[\"'`*)]{0,3}"
@@ -45,8 +46,11 @@ _HEADING = re.compile(
     r"(?i)\b(?:split|subset|phase|partition)[\"']? ?[:=] ?[\"']?(?P<given>[\w-]{1,40})"
     r"|(?<![\w./-])(?<!after )(?<!before )(?P<word>[\w-]{2,40}+)"
     r"(?= (?:set|split|data|results|metrics|scores|performance|loss)\b"
-    r"|[\"']? ?[:\]|)>](?! ?\d)| -|  |\t| [\w-]{1,30} ?[:=])"
+    r"|[\"']? ?[:\]|)>](?! ?\d)| -|  |\t| (?!size|time|rows|samples)[\w-]{1,30} ?[:=])"
 )
+_LOGGED = re.compile(r"\b(?:DEBUG|INFO|WARNING)\b")
+_FOR_SPLIT = re.compile(r"[ :,;|(/-]{1,4}(?P<split>[a-zA-Z]{3,12})(?: ?[:=] ?| )")
+_ACCURACY = re.compile(r"(?i)(?<![\w-])acc(?:uracy)?[ :=]{1,4}")
 _ON_SPLIT = re.compile(r" \(?on (?:the )?([\w-]{1,40})| [(\[]([\w-]{1,40})(?: set| split)?[,;)\]]")
 
 
@@ -106,7 +110,12 @@ class Line:
 
     @cached_property
     def _counts(self) -> list[Count]:
-        counts = sorted(counts_in(self.text, self.wanted), key=lambda count: count.start)
+        counts = list(counts_in(self.text, self.wanted))
+        for label in _ACCURACY.finditer(self.text) if "/" in self.text else ():
+            # Accuracy is a share of all the rows, so its denominator serves the line's other metrics.
+            if (read := value_at(self.text, label.end())) and read[0].n:
+                counts.append(Count(read[0].n, False, None, label.end(), read[1]))
+        counts.sort(key=lambda count: count.start)
         if len(counts) > MOST_ON_A_LINE:
             return []
         return [count if count.split else replace(count, split=self._heading_of(count)) for count in counts]
@@ -125,6 +134,9 @@ class Line:
             rest = _KEY_REST.match(text, hint.end())
             assert rest
             end = rest.end()
+            if _FOR_SPLIT.match(text, end) and (each := list(self._for_each_split(hint))):
+                yield from each
+                continue
             tails = [tail for pattern in _TAILS if (tail := pattern.match(text, end))]
             if not tails and not _FOLLOWS_VALUE.search(text, max(0, hint.start() - 30), hint.start()):
                 continue
@@ -133,6 +145,18 @@ class Line:
             mention = next(filter(None, (self._label_first(before, key, start, tail) for tail in tails)), None)
             if mention := mention or self._value_first(before, key, start, end):
                 yield mention
+
+    def _for_each_split(self, hint: re.Match[str]) -> Iterator[Mention]:
+        """`accuracy: train=0.9 test=0.8`."""
+        before, start, end = key_around(self.text, hint)
+        key = self.text[start:end]
+        while (named := _FOR_SPLIT.match(self.text, end)) and self.wanted.split_in(named["split"]):
+            read = value_at(self.text, named.end(), self.wanted.proportion)
+            label = self.wanted.label(before, f"{key} {named['split']}")
+            if read is None or label is None or read[0].whole:
+                return
+            value, end = read
+            yield self._mention(label, value, start, named.start(), named.end(), end)
 
     def _label_first(self, before: str, key: str, start: int, tail: re.Match[str]) -> Mention | None:
         read = value_at(self.text, tail.end(), self.wanted.proportion)
@@ -177,4 +201,14 @@ class Line:
                 value = replace(value, doubt=f"disagrees with n={n} beside it")
             n = value.n
         quote = text if len(text) <= 200 else "…" + text[max(0, first - 20) : end + 100]
-        return Mention(value, n, quote, self.at + at, split, label.fits, lead=text[max(0, at - 60) : at])
+        return Mention(
+            value,
+            n,
+            quote,
+            self.at + at,
+            split,
+            label.fits,
+            aside=text.endswith(OVERWRITTEN),
+            loosely=label.split is None and "split" not in quote and bool(_LOGGED.search(text, 0, _NEAR)),
+            lead=text[max(0, at - 60) : at],
+        )

@@ -16,6 +16,7 @@ _SPLIT_FIELDS = vocabulary("split subset partition")
 _CONTEXT_FIELDS = vocabulary("phase mode stage set dataset data average averaging")
 _METRIC_FIELDS = vocabulary("metric name key measure statistic")
 _CLASS_FIELDS = vocabulary("class label category")
+_NO_VALUES = vocabulary("epoch model split set data dataset metric")
 _WHOLE = vocabulary("macro micro weighted samples avg average mean all overall total")
 
 
@@ -98,7 +99,9 @@ class Record:
         about_it = wanted.hint.search(f"{self.names} {self.context}")
         for key in self.fields:
             named = wanted.hint.search(key)
-            if not named and (not about_it or names_n(key, wanted.declared_split) is not None):
+            if not named and (
+                not about_it or key.lower() in _NO_VALUES or names_n(key, wanted.declared_split) is not None
+            ):
                 continue
             label = wanted.label(self.context, key if named else f"{self.names} {key}")
             if label and (mention := self.mention(key, label.split)):

@@ -1,0 +1,1 @@
+"""What `harness init` learns from one run of a project's evaluation, and the declaration that it drafts."""

@@ -1,0 +1,135 @@
+"""The text of a first `experiments.yaml`, and what would raise its evidence."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import yaml
+
+from harness.scoring import find_scorer
+from harness.survey.metrics import Found, Metrics
+from harness.survey.tables import Tables
+from harness.survey.trial import Trial
+from harness.text import one_line, some
+
+_HEAD = "# Drafted by `harness init` from one run. Check each line marked `guess`, then: harness run"
+
+
+@dataclass(frozen=True)
+class Draft:
+    name: str
+    trial: Trial
+    metrics: Metrics
+    tables: Tables
+    command_guessed: bool
+
+    def text(self) -> str:
+        body = [_line(*entry) for entry in self._entries()]
+        advice = [f"# - {one_line(step, 1000)}" for step in self.advice()]
+        ending = ["", "# Next:", *advice] if advice else []
+        return "\n".join([_HEAD, "version: 1", "experiments:", f"  {_scalar(self.name)}:", *body, *ending, ""])
+
+    def advice(self) -> Iterator[str]:
+        """What stands between this declaration and a recomputed and probed receipt, most pressing first."""
+        tables, metrics = self.tables, self.metrics
+        uncounted = [metric.name for metric in metrics.found if not metric.reading.n]
+        if uncounted and not self._predictions:
+            yield (
+                f"`harness run` will fail until {some(uncounted)} has an n. Print it, as in `{uncounted[0]}=VALUE "
+                "n=COUNT`, or save predictions and give the metric `n_from: predictions`."
+            )
+        if metrics.n and tables.rows and not tables.in_code and metrics.n != tables.rows:
+            yield f"n is {metrics.n}, but the {tables.split} split has {tables.rows} rows: see which rows are scored."
+        if not (tables.file or tables.splits):
+            yield (
+                "No data file was recognised. Declare `data` with its `label` column, so that the rows are pinned and "
+                "the score is probed. If the script loads them from a library or the web, save them to a file first."
+            )
+        if not self._predictions:
+            ids = f"`{tables.id}`" if tables.id else "`id` (the row's position in the data, from 0)"
+            have = f"{tables.predictions} names no rows. " if tables.predictions else ""
+            probed = " and probed" if tables.in_code else ""
+            yield (
+                f"{have}Have the script write a CSV file with the columns {ids} and `prediction`, and declare it as "
+                f"`predictions`: each metric is then recomputed{probed}."
+            )
+        if unknown := [metric.name for metric in metrics.found if find_scorer(metric.name, {}) is None]:
+            yield f"To have {some(unknown)} recomputed, give it a `scorer`: a known metric, or a `@scorer` in checks/."
+        if tables.in_code and re.search(r"stratify *= *(?!None)|Stratified", self.trial.source):
+            yield (
+                "A stratified split picks other rows when labels are redrawn, which leaves the probe inconclusive. "
+                "Save the split once, and declare it with `data.splits` or `data.column`."
+            )
+
+    @property
+    def _predictions(self) -> str | None:
+        return None if self.tables.unnamed_rows else self.tables.predictions
+
+    def _entries(self) -> Iterator[tuple[int, str, str]]:
+        """Depth, text and comment."""
+        trial, metrics = self.trial, self.metrics
+        yield 0, f"command: {_scalar(trial.command)}", "guess: by the script's name" * self.command_guessed
+        yield from self._data()
+        if self._predictions:
+            yield 0, f"predictions: {_scalar(self._predictions)}", "guess: the command wrote it"
+        if metrics.results:
+            yield 0, f"results: {_scalar(metrics.results)}", "guess: the command wrote it"
+        yield 0, "metrics:", f"also found: {some(metrics.also, 8)}" if metrics.also else ""
+        for metric in metrics.found:
+            yield 1, *self._metric(metric)
+        declared = [self.tables.file, *self.tables.splits.values()]
+        if pins := [name for name in trial.outside if name not in declared]:
+            yield 0, f"pin: [{', '.join(map(_scalar, pins))}]", "guess: the script names them"
+        if trial.outcome.seconds > 200:
+            seconds = round(3 * trial.outcome.seconds)
+            limits = f"limits: {{command_seconds: {seconds}, seconds: {5 * seconds}}}"
+            yield 0, limits, "guess: from the time it took; training belongs in a `prepare` stage"
+        yield 0, "# task: Rerun the evaluation and report it.", "hands the experiment to an agent"
+
+    def _data(self) -> Iterator[tuple[int, str, str]]:
+        tables = self.tables
+        if tables.splits or tables.file:
+            yield 0, "data:", ""
+        if tables.splits:
+            yield 1, "splits:", "guess: by the files' names"
+            yield from ((2, f"{split}: {self._table(name)}", "") for split, name in tables.splits.items())
+        elif tables.file:
+            made = ", and the script makes the split" * tables.in_code
+            yield (
+                1,
+                f"file: {self._table(tables.file)}",
+                f"guess: {tables.rows} rows" * tables.in_code + made or "guess",
+            )
+        for key, column in {"column": tables.column, "id": tables.id, "label": tables.label}.items():
+            if column:
+                yield 1, f"{key}: {_scalar(column)}", "guess"
+        if tables.group:
+            yield 1, f"# group: {_scalar(tables.group)}", "if no two splits may share one"
+        yield 0, f"split: {_scalar(tables.split)}", "guess"
+
+    def _table(self, name: str) -> str:
+        columns = self.tables.columns
+        return f"{{file: {_scalar(name)}, columns: [{', '.join(columns)}]}}" if columns else _scalar(name)
+
+    def _metric(self, metric: Found) -> tuple[str, str]:
+        reading = metric.reading
+        options = ["take: last"] * metric.last + ["n_from: predictions"] * bool(self._predictions and not reading.n)
+        value = f"{reading.value:.{min(max(reading.digits, 0), 6)}f}"
+        seen = f"{value}{', the last of several' * metric.last}, {f'n={reading.n}' if reading.n else 'no n'}"
+        return (
+            f"{_scalar(metric.name)}: {{{', '.join(options)}}}",
+            f"guess: {seen} ({reading.where.partition(': ')[0]})",
+        )
+
+
+def _line(depth: int, text: str, comment: str) -> str:
+    line = "  " * (2 + depth) + text
+    return f"{line:<42}  # {one_line(comment, 200)}" if comment else line
+
+
+def _scalar(text: str) -> str:
+    """Bare where YAML reads it back as the same text."""
+    if re.fullmatch(r"[^\W\d][\w./ @-]*(?<! )", text) and yaml.safe_load(text) == text:
+        return text
+    return json.dumps(text, ensure_ascii=not text.isprintable())

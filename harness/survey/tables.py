@@ -1,0 +1,155 @@
+"""Which of a project's files are its data and its predictions, and what their columns mean."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.errors import ReadError
+from harness.models.experiment import Table
+from harness.predictions import read_predictions
+from harness.readers.mentions.labels import SPLITS, split_name
+from harness.readers.names import words
+from harness.readers.tables import is_unnamed, normal_labels, read_table
+from harness.survey.metrics import Metrics
+from harness.survey.trial import TABLE, Trial
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LABELS = ("label", "target", "class", "y", "gold", "answer", "category", "outcome", "intent", "diagnosis", "species")
+_GROUPS = re.compile(r"(?i)(?:patient|subject|speaker|user|customer|participant|author|group|site)(?:[_ ]?id)?")
+_ID = re.compile(r"(?i:id|uid|uuid|idx|index|.*[_ ]id)|.*[a-z]I[dD]")
+_NUMBER = re.compile(r"-?\d*\.\d+")
+
+
+@dataclass
+class Tables:
+    splits: dict[str, str] = field(default_factory=dict)
+    file: str | None = None
+    columns: list[str] | None = None  # made up, for files with no header
+    column: str | None = None
+    split: str = "test"
+    rows: int = 0  # of the evaluated split, or of the whole file if the code makes the split
+    id: str | None = None
+    label: str | None = None
+    group: str | None = None
+    predictions: str | None = None
+    unnamed_rows: bool = False  # the predictions do not say which rows of `file` they are about
+
+    @property
+    def in_code(self) -> bool:
+        return bool(self.file) and not self.column
+
+
+def find_tables(trial: Trial, metrics: Metrics) -> Tables:
+    found = Tables(split=metrics.split)
+    frame = _find_data(trial, metrics, found)
+    if frame is not None:
+        found.rows = len(frame)
+        unique = [name for name in frame.columns if frame[name].is_unique]
+        found.id = next((name for name in unique if _ID.fullmatch(name) and not is_unnamed(name)), None)
+        found.group = next((name for name in frame.columns if _GROUPS.fullmatch(name) and name not in unique), None)
+    predicted = _find_predictions(trial, metrics, found)
+    if frame is not None:
+        ids = predicted.get(found.id or "id") if predicted is not None else None
+        if ids is not None and found.id and not ids.isin(frame[found.id].str.strip()).all():
+            found.id = None  # the script numbers its rows by position
+        found.unnamed_rows = found.in_code and predicted is not None and ids is None and len(predicted) != len(frame)
+        found.label = _label(frame.drop(columns=[c for c in (found.id, found.column) if c]), predicted, trial.source)
+    return found
+
+
+def _find_data(trial: Trial, metrics: Metrics, found: Tables) -> pd.DataFrame | None:
+    """Fill in where the data is, and return the evaluated rows."""
+    declared = {name: trial.inputs[name] for name in trial.inputs if TABLE.search(name) and not name.startswith("..")}
+    declared |= {name: Path(name).expanduser().absolute() for name in trial.outside}
+    names = [name for name in declared if not re.search(r"(?i)pred|result|submission|metric", Path(name).name)]
+    names.sort(key=lambda name: (not trial.names(name), name.count("/")))
+    named = [name for name in names if trial.names(name)]
+    if any(map(_split_of, named)) or not named:
+        lead = next(filter(_split_of, names), None)
+        for name in names:
+            if lead and (split := _split_of(name)) and _shape(name) == _shape(lead):
+                found.splits.setdefault(split, name)
+    held_out = [split for split in sorted(found.splits, key=lambda split: split != metrics.split) if split != "train"]
+    frames = {split: frame for split in held_out if (frame := _read(found.splits[split], declared, found)) is not None}
+    if frames:
+        # The test split stays the question even if n fits another: that is a mistake for the checks to name.
+        found.split = next(iter(frames))
+        return frames[found.split]
+    found.splits = {}
+    for name in named or (names if len(names) == 1 else []):
+        if (frame := _read(name, declared, found)) is not None:
+            found.file = name
+            return _evaluated(frame, found)
+    return None
+
+
+def _split_of(name: str) -> str | None:
+    named = [SPLITS[word] for word in words(name) if word in SPLITS and word != "predict"]
+    return named[-1] if named and "tests" not in Path(name).parts else None
+
+
+def _shape(name: str) -> list[str]:
+    """The files of one dataset differ in the split's name alone."""
+    return [word for word in words(name) if word not in SPLITS]
+
+
+def _read(name: str, paths: dict[str, Path], found: Tables) -> pd.DataFrame | None:
+    with suppress(ReadError):
+        frame = read_table(Table(file=name), paths.__getitem__)
+        # A header is no measurement, and is not found again among its own column's values.
+        if any(_NUMBER.fullmatch(cell) or (frame[cell] == cell).sum() > 1 for cell in frame.columns):
+            columns = [f"column{number + 1}" for number in range(len(frame.columns))]
+            frame = read_table(Table(file=name, columns=columns), paths.__getitem__)
+            found.columns = columns
+        return frame if len(frame) else None
+    return None
+
+
+def _evaluated(frame: pd.DataFrame, found: Tables) -> pd.DataFrame:
+    for column in frame.columns:
+        values = frame[column].str.strip()
+        kinds = {split_name(value): value for value in values.unique()[:10]}
+        if "train" in kinds and set(kinds) <= set(SPLITS.values()) and len(kinds) > 1:
+            found.column = column
+            found.split = kinds.get(found.split) or next(value for kind, value in kinds.items() if kind != "train")
+            return frame.loc[values == found.split, :]
+    return frame
+
+
+def _find_predictions(trial: Trial, metrics: Metrics, found: Tables) -> pd.DataFrame | None:
+    names = [name for name in trial.written if TABLE.search(name) or re.search(r"(?i)pred.*\.(?:txt|json)$", name)]
+    names.sort(key=lambda name: ("pred" not in name.lower(), _split_of(name) not in (None, split_name(found.split))))
+    for name in names[:10]:
+        with suppress(ReadError):
+            frame = read_predictions(Table(file=name), trial.written.__getitem__, found.id or "id", None)
+            fits = len(frame) in (metrics.n, found.rows)
+            if name != metrics.results and (re.search(r"(?i)pred|submission", name) or (fits and not _split_of(name))):
+                found.predictions = name
+                return frame
+    return None
+
+
+def _label(frame: pd.DataFrame, predicted: pd.DataFrame | None, source: str) -> str | None:
+    """The column that holds what was predicted, or that the script uses as its target, or is called a label."""
+    guesses = set(normal_labels(predicted["prediction"])) if predicted is not None and "prediction" in predicted else ()
+
+    def likeness(name: str) -> tuple[bool, bool, bool, bool, bool, int]:
+        values = set(normal_labels(frame[name].drop_duplicates()))
+        quoted = rf"(?:[\"']{re.escape(name)}[\"']|\.{re.escape(name)}\b)"
+        return (
+            bool(guesses) and values.issuperset(guesses) and len(values) <= 2 * len(guesses) + 2,
+            bool(re.search(rf"(?im)^\s*(?:y\w*|\w*labels?|\w*target\w*) *= *.{{0,60}}?{quoted}", source)),
+            any(word in _LABELS for word in words(name)),
+            bool(re.search(rf"(?:drop|pop)\(.{{0,20}}?{quoted}", source)),
+            len(frame.columns) == 2 and len(values) < len(frame) / 4,
+            list(frame.columns).index(name),
+        )
+
+    columns = [name for name in frame.columns if not is_unnamed(name)]
+    return max(columns[:100] + columns[100:][-100:], key=likeness, default=None)
