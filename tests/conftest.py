@@ -4,6 +4,8 @@ import pytest
 from lab import Lab, small_classifier
 from model_server import ModelServer
 
+from harness.workspace.sandbox import obstacle
+
 
 @pytest.fixture
 def empty(tmp_path):
@@ -21,3 +23,20 @@ def model():
     with ModelServer() as server:
         yield server
     assert not server.refused, "the real API would have refused a request"
+
+
+@pytest.fixture
+def confined(empty):
+    if why := obstacle(empty.env["PATH"]):
+        pytest.skip(why)
+
+
+@pytest.fixture(params=["required", "off"], ids=["sandbox", "plain"])
+def either_mode(request, empty):
+    """Runs a test in the sandbox, and in plain copies."""
+    if request.param == "required":
+        request.getfixturevalue("confined")
+    empty.experiment["sandbox"] = request.param
+    if "project" in request.fixturenames:
+        request.getfixturevalue("project").declare()
+    return request.param
