@@ -73,6 +73,11 @@ def test_predictions_and_their_order_both_moving_is_inconclusive():
     assert probe(receipt)[0] == "inconclusive" and "order" in probe(receipt)[1]
 
 
+def test_labels_copied_in_rows_that_are_sorted_by_label_are_warned_of():
+    receipt = run(Case("case", code("test.sort(key=lambda row: row.label)\nsaid = labels(test)", REPORT)))
+    assert probe(receipt)[0] == "inconclusive" and any("follow the test labels" in w.message for w in receipt.warnings)
+
+
 def test_training_on_the_rows_of_a_split_made_in_code_fails():
     case = split_in_code("case", "test = random.sample(rows, 140)")
     leaky = case.script.replace("Centroids(train)", "Neighbours(rows, 1, range(3))")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 from harness.errors import CheckFailed, CheckWarning, Inconclusive, Objection, Skipped
 from harness.models.reading import Reading
@@ -53,7 +54,7 @@ class Probe:
         self.draws = Draws(self.true.columns, self.scorers.values(), self.seed)
         if len(self.draws.classes) < 2:
             raise Skipped(f"the {self.split} split has only one label, so there is no other to draw")
-        self.verdict, self.moved = Verdict(), False
+        self.verdict, self.moved, self.reordered = Verdict(), False, False
         self.runs: list[Run] = []
         try:
             self._examine()
@@ -67,6 +68,8 @@ class Probe:
             self._compare_with_recomputed(self._run(draw()))
             if verdict.failed:
                 return
+        if self.reordered:
+            self._give_up_on_order()
         unconfirmed = [name for name in self.scorers if name not in self.recomputed]
         doubts = [doubt for name in unconfirmed if (doubt := self._follow(name))]
         if self.moved and not verdict.failed:
@@ -91,15 +94,11 @@ class Probe:
         self.runs.append(run)
         if not run.columns.predicts_as(self.true.columns):
             self.moved = True
-            if list(run.order or ()) != list(self.true.order or ()):
-                raise Inconclusive(
-                    "the predictions moved, and so did the order of their rows",
-                    help="seed the model, and evaluate the rows in an order that does not depend on their labels",
-                )
+            self.reordered |= list(run.order or ()) != list(self.true.order or ())
         return run
 
     def _compare_with_recomputed(self, run: Run) -> None:
-        if run.order is None and self.moved:  # with no ids, they may be the same predictions in another order
+        if self.reordered or (run.order is None and self.moved):  # with no ids, another order cannot be seen
             return
         for name in self.recomputed:
             scorer, reading = self.scorers[name], run.readings[name]
@@ -171,12 +170,25 @@ class Probe:
             )
         )
 
-    def _test_dependence(self) -> None:
+    def _look(self, draws: int) -> float:
+        while len(self.runs) <= draws:  # the first draw was not uniform, and takes no part
+            self._run(self.draws.uniform())
         variants = [self._variant(name) for name in self.recomputed]
+        return p_value([run.columns for run in self.runs[1:]], variants, self.draws.numeric, self.draws.random)
+
+    def _give_up_on_order(self) -> NoReturn:
+        """Rows that are sorted by label tell a model that reads whole batches something, so a fit is no proof."""
+        help = "seed the model, and evaluate the rows in an order that does not depend on their labels, such as by id"
+        if (p := self._look(LOOKS[0])) <= LEVEL:
+            message = f"the predictions follow the {self.split} labels, perhaps through the order of the rows"
+            self.verdict.findings.append(CheckWarning(f"{message} (p = {p:.5f})", help=help))
+        raise Inconclusive("the predictions moved, and so did the order of their rows", help=help)
+
+    def _test_dependence(self) -> None:
         for look in LOOKS:
-            while len(self.runs) <= look:  # the first draw was not uniform, and takes no part
-                self._run(self.draws.uniform())
-            p = p_value([run.columns for run in self.runs[1:]], variants, self.draws.numeric, self.draws.random)
+            p = self._look(look)
+            if self.reordered:
+                self._give_up_on_order()
             if p <= LEVEL:
                 self.verdict.findings.append(self._dependence(look, p))
                 return
