@@ -6,7 +6,7 @@ import threading
 import time
 
 import pytest
-from model_server import HANG, Failure, Reply, call, say, submit, think
+from model_server import HANG, Failure, ModelServer, Reply, call, say, submit, think
 from pydantic import create_model
 
 from harness.agents import anthropic
@@ -134,7 +134,8 @@ def test_a_local_model_needs_no_key_and_gets_only_one_that_was_set(session, mode
         ([], "empty"),
     ],
 )
-def test_the_scripted_server_refuses_a_bad_history(model, last, problem):
+def test_the_scripted_server_refuses_a_bad_history(last, problem):
     asked = [{"role": "user", "content": "Task."}, {"role": "assistant", "content": [{**submit(), "id": "a"}]}]
-    refusal = model.answer("/v1/messages", {}, {"messages": [*asked, {"role": "user", "content": last}]})
+    with ModelServer() as model:
+        refusal = model.answer("/v1/messages", {}, {"messages": [*asked, {"role": "user", "content": last}]})
     assert refusal.status == 400 and problem in refusal.message

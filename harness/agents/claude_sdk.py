@@ -71,7 +71,8 @@ class _Conversation:
         """Keep the books until the model stops talking, or must be stopped."""
         from claude_agent_sdk import ResultMessage, StreamEvent, SystemMessage
 
-        text, calls, usage = "", False, {}
+        text, calls = "", False
+        usage: dict[str, Any] = {}
         async for message in messages:
             if isinstance(message, SystemMessage) and message.subtype == "api_retry":
                 self.bridge.outage = f"{message.data.get('error_status') or 'no reply'}: {message.data.get('error')}"

@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import os
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +55,29 @@ def _provider(agent: Agent) -> ProviderConfig | None:
     return provider
 
 
+@asynccontextmanager
+async def _runtime(scratch: Path, login: bool) -> AsyncIterator[CopilotClient]:
+    from copilot import CopilotClient
+
+    async with AsyncExitStack() as stack:
+        try:
+            # The first use downloads the runtime. A login is in the user's own Copilot folder, which "empty" ignores.
+            client = CopilotClient(
+                mode="copilot-cli" if login else "empty",
+                base_directory=None if login else str(scratch),
+                working_directory=str(scratch),
+                use_logged_in_user=login,
+            )
+            stack.push_async_callback(client.force_stop)  # a polite stop would let a turn that is under way go on
+            await client.start()
+        except Exception as error:
+            raise HarnessError(
+                f"the Copilot runtime could not be started: {error}",
+                help="set COPILOT_CLI_PATH to the `copilot-runtime` of npm's @github/copilot-sdk-PLATFORM",
+            ) from None
+        yield client
+
+
 class _Conversation:
     """Calls are run as the model's message lists them; the runtime's handlers only wait for the answers.
 
@@ -67,31 +90,13 @@ class _Conversation:
         self.answers: defaultdict[str, asyncio.Queue[Result]] = defaultdict(asyncio.Queue)
 
     async def run(self) -> None:
-        from copilot import CopilotClient
-
-        provider, scratch = _provider(self.session.agent), str(self.session.scratch)
-        try:
-            # The first use downloads the runtime. A login is in the user's own Copilot folder, which "empty" ignores.
-            client = CopilotClient(
-                mode="empty" if provider else "copilot-cli",
-                base_directory=scratch if provider else None,
-                working_directory=scratch,
-                use_logged_in_user=not provider,
-            )
-            await client.start()
-        except Exception as error:
-            raise HarnessError(
-                f"the Copilot runtime could not be started: {error}",
-                help="set COPILOT_CLI_PATH to the `copilot-runtime` of npm's @github/copilot-sdk-PLATFORM",
-            ) from None
-        try:
+        provider = _provider(self.session.agent)
+        async with _runtime(self.session.scratch, login=provider is None) as client:
             chat, prompt = await self._open(client, provider), self.session.prompt
             while not self.session.over:
                 await chat.send(prompt)
                 await self._follow(client.ping)
                 prompt = NOT_DONE
-        finally:
-            await client.force_stop()  # a polite stop would let a turn that is under way go on
 
     async def _open(self, client: CopilotClient, provider: ProviderConfig | None) -> CopilotSession:
         from copilot import Tool, ToolSet
