@@ -5,6 +5,7 @@ import pprint
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -311,3 +312,9 @@ def test_long_words_before_a_metric_do_not_stall_the_reader():
 def test_reading_needs_no_heavy_import():
     code = "import sys, harness.readers.printed; sys.exit(bool({'numpy', 'pandas'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_forms_in_the_manual_are_read():
+    page = (Path(__file__).parents[1] / "docs" / "metrics.md").read_text()
+    lines = re.search(r"(?s)```text\n(.*?)\n```", page)[1].splitlines()
+    assert [pair(line, split="test") for line in lines] == [(0.75, 120)] * 8

@@ -33,7 +33,7 @@ def printed_n(attempt: Attempt) -> Iterator[CheckFailed]:
 def _no_n(attempt: Attempt, name: str, reading: Reading) -> CheckFailed:
     experiment = attempt.experiment
     options = experiment.metrics[name]
-    if experiment.results and not options.pattern:
+    if experiment.results and not options.pattern and not experiment.results.endswith((".txt", ".log")):
         help = "write the number of rows scored as `n` in the same object, or declare `n_key`"
     else:
         help = (
@@ -45,6 +45,4 @@ def _no_n(attempt: Attempt, name: str, reading: Reading) -> CheckFailed:
     notes = []
     if options.n:
         notes.append(f"the declared `n: {options.n}` says what must be printed, and does not stand in for it")
-    if options.n_from and experiment.predictions is None:
-        notes.append("`n_from: predictions` needs `predictions` to be declared")
     return CheckFailed(f"{name} has no n", where=reading.where, help=help, notes=notes)

@@ -4,9 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from textwrap import fill
 
 import yaml
 
+from harness.models.experiment import Table
 from harness.scoring import find_scorer
 from harness.survey.metrics import Found, Metrics
 from harness.survey.tables import Tables
@@ -26,7 +28,10 @@ class Draft:
 
     def text(self) -> str:
         body = [_line(*entry) for entry in self._entries()]
-        advice = [f"# - {one_line(step, 1000)}" for step in self.advice()]
+        steps = (one_line(step, 1000) for step in self.advice())
+        advice = [
+            fill(step, 110, initial_indent="# - ", subsequent_indent="#   ", break_on_hyphens=False) for step in steps
+        ]
         ending = ["", "# Next:", *advice] if advice else []
         return "\n".join([_HEAD, "version: 1", "experiments:", f"  {_scalar(self.name)}:", *body, *ending, ""])
 
@@ -36,12 +41,14 @@ class Draft:
         uncounted = [metric.name for metric in metrics.found if not metric.reading.n]
         if uncounted and not self._predictions:
             yield (
-                f"`harness run` will fail until {some(uncounted)} has an n. Print it, as in `{uncounted[0]}=VALUE "
+                f"`harness run` will fail without an n for {some(uncounted)}. Print it, as in `{uncounted[0]}=VALUE "
                 "n=COUNT`, or save predictions and give the metric `n_from: predictions`."
             )
         if metrics.n and tables.rows and not tables.in_code and metrics.n != tables.rows:
             yield f"n is {metrics.n}, but the {tables.split} split has {tables.rows} rows: see which rows are scored."
-        if not (tables.file or tables.splits):
+        for error in dict.fromkeys(tables.unreadable.values()):
+            yield f"{error.message}. To declare it as `data`: {error.help or 'repair it'}."
+        if not (tables.file or tables.splits or tables.unreadable):
             yield (
                 "No data file was recognised. Declare `data` with its `label` column, so that the rows are pinned and "
                 "the score is probed. If the script loads them from a library or the web, save them to a file first."
@@ -78,9 +85,9 @@ class Draft:
         yield 0, "metrics:", f"also found: {some(metrics.also, 8)}" if metrics.also else ""
         for metric in metrics.found:
             yield 1, *self._metric(metric)
-        declared = [self.tables.file, *self.tables.splits.values()]
-        if pins := [name for name in trial.outside if name not in declared]:
-            yield 0, f"pin: [{', '.join(map(_scalar, pins))}]", "guess: the script names them"
+        declared = [path for table in (self.tables.file, *self.tables.splits.values()) if table for path in table.paths]
+        if pins := [name for name in dict.fromkeys([*trial.outside, *self.tables.unreadable]) if name not in declared]:
+            yield 0, f"pin: [{', '.join(map(_scalar, pins))}]", "guess: the script seems to read it"
         if trial.outcome.seconds > 200:
             seconds = round(3 * trial.outcome.seconds)
             limits = f"limits: {{command_seconds: {seconds}, seconds: {5 * seconds}}}"
@@ -93,24 +100,16 @@ class Draft:
             yield 0, "data:", ""
         if tables.splits:
             yield 1, "splits:", "guess: by the files' names"
-            yield from ((2, f"{split}: {self._table(name)}", "") for split, name in tables.splits.items())
+            yield from ((2, f"{split}: {_table(table)}", "") for split, table in tables.splits.items())
         elif tables.file:
-            made = ", and the script makes the split" * tables.in_code
-            yield (
-                1,
-                f"file: {self._table(tables.file)}",
-                f"guess: {tables.rows} rows" * tables.in_code + made or "guess",
-            )
+            made = f": {tables.rows} rows, and the script makes the split" if tables.in_code else ""
+            yield 1, f"file: {_table(tables.file)}", f"guess{made}"
         for key, column in {"column": tables.column, "id": tables.id, "label": tables.label}.items():
             if column:
                 yield 1, f"{key}: {_scalar(column)}", "guess"
         if tables.group:
             yield 1, f"# group: {_scalar(tables.group)}", "if no two splits may share one"
         yield 0, f"split: {_scalar(tables.split)}", "guess"
-
-    def _table(self, name: str) -> str:
-        columns = self.tables.columns
-        return f"{{file: {_scalar(name)}, columns: [{', '.join(columns)}]}}" if columns else _scalar(name)
 
     def _metric(self, metric: Found) -> tuple[str, str]:
         reading = metric.reading
@@ -126,6 +125,13 @@ class Draft:
 def _line(depth: int, text: str, comment: str) -> str:
     line = "  " * (2 + depth) + text
     return f"{line:<42}  # {one_line(comment, 200)}" if comment else line
+
+
+def _table(table: Table) -> str:
+    if table.file is None:
+        return f"{{{', '.join(f'{column}: {_scalar(name)}' for column, name in table.parts.items())}}}"
+    file = _scalar(table.file)
+    return f"{{file: {file}, columns: [{', '.join(table.columns)}]}}" if table.columns else file
 
 
 def _scalar(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -23,14 +24,15 @@ if TYPE_CHECKING:
 _LABELS = ("label", "target", "class", "y", "gold", "answer", "category", "outcome", "intent", "diagnosis", "species")
 _GROUPS = re.compile(r"(?i)(?:patient|subject|speaker|user|customer|participant|author|group|site)(?:[_ ]?id)?")
 _ID = re.compile(r"(?i:id|uid|uuid|idx|index|.*[_ ]id)|.*[a-z]I[dD]")
-_NUMBER = re.compile(r"-?\d*\.\d+")
+_NUMBER = re.compile(r"-?\d*\.\d+(?:[eE][-+]?\d+)?")
+_LABEL_FILES = frozenset({"y", "label", "labels", "target", "targets", "gold"})
 
 
 @dataclass
 class Tables:
-    splits: dict[str, str] = field(default_factory=dict)
-    file: str | None = None
-    columns: list[str] | None = None  # made up, for files with no header
+    splits: dict[str, Table] = field(default_factory=dict)
+    file: Table | None = None
+    unreadable: dict[str, ReadError] = field(default_factory=dict)
     column: str | None = None
     split: str = "test"
     rows: int = 0  # of the evaluated split, or of the whole file if the code makes the split
@@ -65,28 +67,48 @@ def find_tables(trial: Trial, metrics: Metrics) -> Tables:
 
 def _find_data(trial: Trial, metrics: Metrics, found: Tables) -> pd.DataFrame | None:
     """Fill in where the data is, and return the evaluated rows."""
-    declared = {name: trial.inputs[name] for name in trial.inputs if TABLE.search(name) and not name.startswith("..")}
-    declared |= {name: Path(name).expanduser().absolute() for name in trial.outside}
-    names = [name for name in declared if not re.search(r"(?i)pred|result|submission|metric", Path(name).name)]
-    names.sort(key=lambda name: (not trial.names(name), name.count("/")))
+    paths = {name: path for name, path in trial.inputs.items() if _may_be_data(name)}
+    paths |= {name: Path(name).expanduser().absolute() for name in trial.outside}
+    names = sorted(paths, key=lambda name: (not trial.names(name), name.count("/")))
     named = [name for name in names if trial.names(name)]
-    if any(map(_split_of, named)) or not named:
-        lead = next(filter(_split_of, names), None)
-        for name in names:
-            if lead and (split := _split_of(name)) and _shape(name) == _shape(lead):
-                found.splits.setdefault(split, name)
-    held_out = [split for split in sorted(found.splits, key=lambda split: split != metrics.split) if split != "train"]
-    frames = {split: frame for split in held_out if (frame := _read(found.splits[split], declared, found)) is not None}
-    if frames:
-        # The test split stays the question even if n fits another: that is a mistake for the checks to name.
-        found.split = next(iter(frames))
-        return frames[found.split]
-    found.splits = {}
-    for name in named or (names if len(names) == 1 else []):
-        if (frame := _read(name, declared, found)) is not None:
-            found.file = name
+    splits = _splits(names) if any(map(_split_of, named)) or not named else {}
+    # The test split stays the question even if n fits another: that is a mistake for the checks to name.
+    for split in sorted(splits.keys() - {"train"}, key=lambda split: (split != metrics.split, split)):
+        if read := _read(splits[split], paths, found):
+            table, frame = read
+            found.split = split
+            found.splits = {name: other.model_copy(update={"columns": table.columns}) for name, other in splits.items()}
+            return frame
+    if found.unreadable:
+        return None
+    whole = [name for name in named or names if TABLE.search(name)]
+    for name in whole if named or len(whole) == 1 else ():
+        if read := _read(Table(file=name), paths, found):
+            found.file, frame = read
             return _evaluated(frame, found)
     return None
+
+
+def _may_be_data(name: str) -> bool:
+    is_output = re.search(r"(?i)pred|result|submission|metric", Path(name).name)
+    is_table = TABLE.search(name) or (name.endswith(".txt") and _split_of(name))
+    return bool(is_table) and not is_output and not name.startswith("..")
+
+
+def _splits(names: list[str]) -> dict[str, Table]:
+    """The files of one dataset differ only in the split's name, and in whether they hold inputs or labels."""
+    kinds: dict[tuple[str, ...], dict[str, str]] = {}
+    for name in names:
+        if split := _split_of(name):
+            kinds.setdefault(tuple(word for word in words(name) if word not in SPLITS), {}).setdefault(split, name)
+    labels = next((files for shape, files in kinds.items() if _LABEL_FILES.intersection(shape[-3:])), {})
+    inputs = next((files for files in kinds.values() if files is not labels), labels)
+    apart = inputs is not labels
+    tables = {
+        split: Table(parts={"input": name, "label": labels[split]}) if apart and split in labels else Table(file=name)
+        for split, name in inputs.items()
+    }
+    return {split: tables[split] for split in ("train", "val", "test", "eval") if split in tables}
 
 
 def _split_of(name: str) -> str | None:
@@ -94,21 +116,30 @@ def _split_of(name: str) -> str | None:
     return named[-1] if named and "tests" not in Path(name).parts else None
 
 
-def _shape(name: str) -> list[str]:
-    """The files of one dataset differ in the split's name alone."""
-    return [word for word in words(name) if word not in SPLITS]
+def _read(table: Table, paths: dict[str, Path], found: Tables) -> tuple[Table, pd.DataFrame] | None:
+    """With made-up column names if the file has no header."""
+    try:
+        if table.file and (width := _headless(paths[table.file])):
+            table = Table(file=table.file, columns=[f"column{number + 1}" for number in range(width)])
+        frame = read_table(table, paths.__getitem__)
+    except ReadError as error:
+        found.unreadable |= dict.fromkeys(table.paths, error)
+        return None
+    return (table, frame) if len(frame) else None
 
 
-def _read(name: str, paths: dict[str, Path], found: Tables) -> pd.DataFrame | None:
-    with suppress(ReadError):
-        frame = read_table(Table(file=name), paths.__getitem__)
-        # A header is no measurement, and is not found again among its own column's values.
-        if any(_NUMBER.fullmatch(cell) or (frame[cell] == cell).sum() > 1 for cell in frame.columns):
-            columns = [f"column{number + 1}" for number in range(len(frame.columns))]
-            frame = read_table(Table(file=name, columns=columns), paths.__getitem__)
-            found.columns = columns
-        return frame if len(frame) else None
-    return None
+def _headless(path: Path) -> int:
+    """The number of columns, if the first line is a row: it holds a measurement, or a value that comes again."""
+    if path.suffix.lower() not in (".csv", ".tsv", ".data"):
+        return 0
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        lines = file.read(1 << 18).splitlines()[:200] or [""]
+    delimiter = "\t" if "\t" in lines[0] else max(",;", key=lines[0].count)
+    with suppress(csv.Error):
+        first, *rows = csv.reader(lines, delimiter=delimiter)
+        again = (sum(row[at : at + 1] == [cell] for row in rows) > 1 for at, cell in enumerate(first) if cell)
+        return len(first) if any(map(_NUMBER.fullmatch, first)) or any(again) else 0
+    return 0
 
 
 def _evaluated(frame: pd.DataFrame, found: Tables) -> pd.DataFrame:
@@ -118,7 +149,8 @@ def _evaluated(frame: pd.DataFrame, found: Tables) -> pd.DataFrame:
         if "train" in kinds and set(kinds) <= set(SPLITS.values()) and len(kinds) > 1:
             found.column = column
             found.split = kinds.get(found.split) or next(value for kind, value in kinds.items() if kind != "train")
-            return frame.loc[values == found.split, :]
+            rows: pd.DataFrame = frame[values == found.split]
+            return rows
     return frame
 
 
