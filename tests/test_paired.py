@@ -93,3 +93,9 @@ def test_equally_good_models_are_seldom_called_different():
         return np.where(random.random(24) < 0.8, labels, random.integers(3, size=24))
 
     assert sum(compared("f1_macro", labels, guesses(), guesses()).p <= 0.05 for _ in range(100)) <= 9
+
+
+def test_a_large_split_gets_fewer_swaps():
+    random = np.random.default_rng(0)
+    found = compared("mae", np.zeros(100_000, int), random.integers(9, size=100_000), random.integers(10, 19, 100_000))
+    assert (found.p, found.detail) == (1 / 201, "200 seeded swaps of 100,000 rows")

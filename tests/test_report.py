@@ -12,7 +12,7 @@ from harness.reports.html.timeline import timeline
 from harness.runs.store import Store
 from harness.text import MARK
 
-AWKWARD = '</pre></details><img src=x> {{ 7 * 7 }} "quoted" $\\frac$ \x1b[31m\u202e' + "long" * 80
+AWKWARD = '</pre></details>`<img src=x>` {{ 7 * 7 }} "quoted" $\\frac$ \x1b[31m\u202e' + "long" * 80
 EVALUATE = """\
 import csv
 rows = list(csv.DictReader(open("test.csv")))[:20]
@@ -136,7 +136,7 @@ def test_it_shows_the_history_the_baseline_and_the_pass_rate(real, opened):
 def test_other_peoples_text_stays_text(real, opened):
     page = opened(real)
     assert page.locator("img, script").count() == 0
-    assert page.locator("#e3 .task").inner_text().startswith('</pre></details><img src=x> {{ 7 * 7 }} "quoted"')
+    assert page.locator("#e3 .task").inner_text().startswith('</pre></details>`<img src=x>` {{ 7 * 7 }} "quoted"')
     assert not {"\x1b", "\u202e"} & set(page.content())
 
 

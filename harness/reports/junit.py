@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness.models.receipt import Receipt
-from harness.reports.wording import agent, bounds, number, verdict
+from harness.reports.terminal import value
+from harness.reports.wording import agent, bounds, verdict
 from harness.text import MARK, one_line, plain
 
 _OUTCOMES = {"failed": "failure", "crashed": "error", "skipped": "skipped", "inconclusive": "skipped", "off": "skipped"}
@@ -23,7 +24,7 @@ def render(receipts: Sequence[Receipt]) -> str:
     _count(root)
     for element in root.iter():
         element.text = element.text and _legal(element.text)
-        element.attrib = {key: _legal(value) for key, value in element.attrib.items()}
+        element.attrib = {key: _legal(text) for key, text in element.attrib.items()}
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n<!-- {MARK} -->\n{tostring(root, encoding="unicode")}\n'
 
@@ -32,8 +33,8 @@ def _suite(receipt: Receipt, name: str) -> Element:
     seconds = f"{receipt.seconds:.3f}"
     suite = Element("testsuite", {"timestamp": receipt.started} if receipt.started else {}, name=name, time=seconds)
     properties = SubElement(suite, "properties")
-    for key, value in {"run": receipt.id, "status": receipt.status, "agent": agent(receipt)}.items():
-        SubElement(properties, "property", name=key, value=value)
+    for key, text in {"run": receipt.id, "status": receipt.status, "agent": agent(receipt)}.items():
+        SubElement(properties, "property", name=key, value=text)
     result = SubElement(suite, "testcase", classname=name, name="result", time=seconds)
     if receipt.status != "passed":
         causes = verdict(receipt) + ([] if receipt.checked else _findings(receipt, "error"))
@@ -60,7 +61,7 @@ def _findings(receipt: Receipt, severity: str, check: str | None = None) -> list
 def _output(receipt: Receipt) -> list[str]:
     unchecked = "" if receipt.checked else "(did not pass the checks)"
     lines = [
-        " ".join(filter(None, [name, number(m.value), f"n={m.n}", bounds(m), unchecked or ", ".join(m.evidence)]))
+        " ".join(filter(None, [name, value(m), f"n={m.n}", bounds(m), unchecked or ", ".join(m.evidence)]))
         for name, m in receipt.metrics.items()
     ]
     return lines + _findings(receipt, "warning") + (receipt.comparison.warnings if receipt.comparison else [])

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from harness.models.receipt import Receipt
 from harness.reports import repeats
+from harness.reports.terminal import value
 from harness.reports.wording import agent, bounds, number, verdict
 from harness.text import MARK, count, cut, one_line, plain
 
@@ -37,7 +38,7 @@ def _rows(receipt: Receipt) -> list[str]:
     for name, metric in receipt.metrics.items():
         before = number(stored[name]) if name in stored else ""
         evidence = ", ".join(map(_code, metric.evidence))
-        rows.append(_row([*lead, _code(name), number(metric.value), f"{metric.n:,}", bounds(metric), before, evidence]))
+        rows.append(_row([*lead, _code(name), value(metric), f"{metric.n:,}", bounds(metric), before, evidence]))
     return rows
 
 

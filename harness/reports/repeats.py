@@ -41,7 +41,8 @@ def figures(found: Repeats) -> list[tuple[str, str]]:
     for name, used in ("steps", found.steps), ("tokens", found.tokens):
         if used and used.most:
             middle = f"{used.median:,.1f}".removesuffix(".0")
-            rows += [(name, f"median {middle}, from {number(used.least)} to {number(used.most)}")]
+            span = f"median {middle}, from {number(used.least)} to {number(used.most)}"
+            rows += [(name, span if used.deviation else f"{middle} in every run")]
     return rows
 
 

@@ -70,14 +70,14 @@ def _permutation(
     if len(movable) < 2:  # swapping the only one mirrors the difference
         return PairedTest(1.0, method, f"the runs differ in {count(len(movable), noun)}")
 
-    def distance(swapped: NDArray[np.bool_], _: object = None) -> float:
+    def distance(swapped: NDArray[np.float64], _: object = None) -> float:
         shift = np.zeros(n, dtype=np.intp)
         shift[movable] = swapped * n
         shift = shift[units]
         apart = abs(measure(score, rows + n - shift) - measure(score, rows + shift))
         return math.inf if math.isnan(apart) else apart  # an unscorable swap counts against a difference
 
-    kept = np.zeros(len(movable), dtype=bool)
+    kept = np.zeros(len(movable))
     distance(kept)  # the first call may pay for an import
     began = time.monotonic()
     distance(kept)
@@ -85,17 +85,20 @@ def _permutation(
     every = 2 ** min(len(movable), 32)
     if (time.monotonic() - began) * min(swaps, every) > SECONDS:
         raise Inconclusive(f"scoring {swaps:,} swaps of {n:,} rows would take over {SECONDS} seconds")
-    result = stats.permutation_test(
-        (kept, ~kept),
-        distance,
-        permutation_type="samples",
-        alternative="greater",
-        vectorized=False,
-        n_resamples=swaps,
-        batch=max(1, 100_000 // len(movable)),
-        rng=np.random.default_rng(0),
-    )
-    tried = f"all {every:,} swaps" if every <= swaps else f"{swaps:,} seeded swaps"
+    if every <= swaps:
+        result = stats.permutation_test((kept, 1 - kept), distance, permutation_type="samples", alternative="greater")
+        tried = f"all {every:,} swaps"
+    else:  # permutation_test can sample too, but it loops over the rows in Python
+        random = np.random.default_rng(0)
+        result = stats.monte_carlo_test(
+            kept,
+            lambda size: random.integers(2, size=size),
+            distance,
+            n_resamples=swaps,
+            batch=8,
+            alternative="greater",
+        )
+        tried = f"{swaps:,} seeded swaps"
     return PairedTest(float(result.pvalue), method, f"{tried} of {len(movable):,} {noun}s")
 
 

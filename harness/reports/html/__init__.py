@@ -1,11 +1,12 @@
 """A project's runs as one page that needs no network and runs no script."""
 
+import re
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
-from harness.reports import paired, wording
+from harness.reports import paired, terminal, wording
 from harness.reports.html import plot, timeline
 from harness.reports.html.contents import Contents
 from harness.text import MARK, count, cut, plain
@@ -23,6 +24,8 @@ def render(contents: Contents) -> str:
     )
     templates.filters.update(
         number=wording.number,
+        value=terminal.value,
+        prose=_prose,
         bounds=wording.bounds,
         agent=wording.agent,
         verdict=wording.verdict,
@@ -37,6 +40,11 @@ def render(contents: Contents) -> str:
     )
     templates.globals.update(history=plot.history, mark=MARK, version=__version__)
     return templates.get_template("page.html").render(contents=contents)
+
+
+def _prose(text: str) -> Markup:
+    """Messages put code between backticks."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(plain(cut(text, 2000)))))
 
 
 def _printable(value: object) -> object:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from harness.models.receipt import Finding, Receipt, Step
 
-_DIFF_KINDS = {"+++": "file", "---": "file", "dif": "file", "@@ ": "hunk", "+": "added", "-": "removed"}
+_DIFF_KINDS = {"+++": "file", "---": "file", "dif": "file", "ind": "hunk", "@@ ": "hunk", "+": "added", "-": "removed"}
 
 
 @dataclass(frozen=True)
