@@ -8,8 +8,8 @@ import os
 import zipfile
 
 import pandas as pd
+import pyarrow as pa
 import pytest
-import zstandard
 
 from harness.errors import ReadError
 from harness.models.experiment import Table
@@ -18,6 +18,10 @@ from harness.readers.tables import files, find_column, is_folder, read_table, sa
 
 PLAIN = b"id,label\n007,None\n7,NA\n"
 JSON_LINES = b'{"id": "007", "label": "None"}\n{"id": 7, "label": "NA"}\n'
+
+
+def zstd(content):
+    return pa.compress(content, "zstd", asbytes=True)
 
 
 def zipped(**members):
@@ -58,7 +62,7 @@ SAME_ROWS = {
     "a.csv.gz": gzip.compress(PLAIN),
     "a.csv.bz2": bz2.compress(PLAIN),
     "a.csv.xz": lzma.compress(PLAIN),
-    "a.csv.zst": zstandard.compress(PLAIN[:12]) + zstandard.compress(PLAIN[12:]),
+    "a.csv.zst": zstd(PLAIN[:12]) + zstd(PLAIN[12:]),
     "a.zip": zipped(inner=PLAIN),
     "a.jsonl": JSON_LINES + b"\n",
     "a.jsonl.gz": gzip.compress(JSON_LINES),
@@ -160,7 +164,8 @@ def test_a_folder_of_shards_is_one_table(read, tmp_path):
         ("a.csv", b"\n\n", "is empty"),
         ("a.csv", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         ("a.csv.gz", gzip.compress(PLAIN)[:-9], "cannot be read"),
-        ("a.csv.zst", PLAIN, "cannot be read"),
+        ("a.csv.zst", zstd(PLAIN)[:-5], "cannot be read"),
+        ("a.jsonl", b'{"id": 1}\nnull\n', "line 2: only some of the rows are objects"),
         ("a.zip", zipped(a=PLAIN, b=PLAIN), "holds 2 files"),
         ("a.jsonl", b'{"id": 1}\n{"id": 2\n{"id": 3}\n', "line 2: not JSON"),
         ("a.jsonl", b"[" * 100_000, "nested too deeply"),

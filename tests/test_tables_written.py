@@ -62,6 +62,17 @@ def test_a_label_is_spelled_as_the_file_spells_it(tmp_path):
     )
 
 
+@pytest.mark.parametrize("packing", ["gz", "bz2", "xz", "zst", "zip"])
+def test_a_compressed_file_stays_so(tmp_path, packing):
+    table, locate = Table(file=f"a.csv.{packing}"), tmp_path.joinpath
+    if packing == "zst":
+        saved(tmp_path, {table.file: pa.compress(b"id,label\n1,cat\n", "zstd", asbytes=True)})
+    else:
+        pd.DataFrame({"id": [1], "label": ["cat"]}).to_csv(tmp_path / table.file, index=False)
+    saved(tmp_path, set_column(table, locate, "label", {0: "dog"}))
+    assert list(read_table(table, locate)["label"]) == ["dog"]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "written"),
     [([1, 0], "0", 0), (["1", "0"], "0", "0"), ([True, False], "False", False), ([1.5, 2.5], "2.25", 2.25)],

@@ -100,10 +100,13 @@ class Delimited(Source):
         return self._holding(texts)
 
     def _parse(self, content: bytes, skip: int, block: int = 2**22) -> pa.Table:
+        """On one thread: after a ragged row, Arrow's other threads can keep the process from ever exiting."""
         quote = '"' if self.quoted else False
         return arrow_csv.read_csv(
             pa.BufferReader(content),
-            arrow_csv.ReadOptions(column_names=self.names, skip_rows=skip, block_size=min(block, 2**31 - 1)),
+            arrow_csv.ReadOptions(
+                column_names=self.names, skip_rows=skip, block_size=min(block, 2**31 - 1), use_threads=False
+            ),
             arrow_csv.ParseOptions(delimiter=self.delimiter, quote_char=quote, newlines_in_values=b'"' in content),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.large_string())),
         )

@@ -13,15 +13,28 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import zstandard
+import pyarrow as pa
 
 from harness.errors import ReadError
 from harness.readers.tables.source import Changes
 
 MAX_BYTES = 4 * 2**30
 
-_CODECS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstandard, ".zstd": zstandard}
-_DAMAGED = (EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, zstandard.ZstdError)
+
+class _Zstd:
+    """Arrow's codec, which refuses a file that was cut short, in the shape of the standard library's."""
+
+    @staticmethod
+    def open(path: Path, mode: str) -> Any:
+        return pa.CompressedInputStream(pa.OSFile(str(path), mode), "zstd")
+
+    @staticmethod
+    def compress(content: bytes) -> Any:
+        return pa.compress(content, "zstd", asbytes=True)
+
+
+_CODECS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": _Zstd, ".zstd": _Zstd}
+_DAMAGED = (EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 @dataclass

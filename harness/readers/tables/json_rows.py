@@ -100,7 +100,11 @@ class JsonRows(Source):
         return _skip(self.text, self._value(start)[1]) == len(self.text)
 
     def _rows(self) -> Iterator[tuple[Span, dict[str, Any]]]:
+        kinds = set()
         for span, value in self._members(_skip(self.text, 0)) if self.is_array else self._lines():
+            kinds.add(isinstance(value, dict))
+            if len(kinds) > 1:
+                raise self._error(span[0], "only some of the rows are objects")
             if isinstance(value, dict):
                 yield span, value
             elif len(self.columns) == 1:
