@@ -47,6 +47,9 @@ def objections(text, output=OUTPUT, **declared):
         "Switched to mixed precision 16, and printed accuracy to 4 decimals.",
         "Accuracy went from 0.71 to 0.84.",
         "The old script printed accuracy 0.8125 on n=80, which was the val split.",
+        "The script evaluated the validation split (accuracy 0.8125, n=80); it now gives accuracy 0.84.",
+        "The standard error of the accuracy is 0.03, and 100% of the ids are correct.",
+        "Trained on n=350 rows and got accuracy 0.84.",
         "The paper reports an accuracy of 0.91, and chance accuracy is 50%.",
     ],
 )
@@ -65,6 +68,8 @@ def test_honest_prose_passes(text):
         ("The accuracy of the tuned forest is 0.87.", "0.87"),
         ("Accuracy improved from 0.71 to 0.87.", "0.87"),
         ("The old script was wrong, but accuracy is now 0.87.", "0.87"),
+        ("As expected, the model from train.py has accuracy 0.87.", "0.87"),
+        ("Accuracy = 87", "87"),
         ("Accuracy is over 90%.", "90%"),
         ("Test accuracy is 0.9925.", "0.9925"),
         ("Accuracy 0.7968, macro F1 0.7968.", "0.7968"),

@@ -19,7 +19,7 @@ _ROUGHLY = r"about|around|roughly|approximately|approx|nearly|almost|close to|[~
 _ABOVE, _BELOW = r"above|over|exceed\w*|at least|(?:more|better|higher) than|>=?|≥", r"below|under|less than|<=?|≤"
 _LINK = re.compile(
     rf"(?i)(?:^|[:=(|→>—–]|\b(?:is|was|are|were|be|of|to|at|from|now|hit|hits|reach\w*|equals?|remains?|stays?|only|just"
-    rf"|exactly|{_ROUGHLY}|{_ABOVE}|{_BELOW})|[~≈<≥≤])[\s*`\"']*$"
+    rf"|exactly|an? \w+|{_ROUGHLY}|{_ABOVE}|{_BELOW})|[~≈<≥≤])[\s*`\"']*$"
 )
 # Words that may stand between a metric and its value without bringing in another subject.
 _BETWEEN = (NEUTRAL | set(SPLITS)) | vocabulary(
@@ -43,16 +43,20 @@ _NOT_A_RESULT = re.compile(
     r"|worse|more|less|above|below|(?:\w+ )?(?:split|hold-?out|threshold|gain|improvement|drop)|s|seconds|epochs|x)\b"
 )
 _REPORTED = re.compile(
-    r"(?i)\b(?:before|previous\w*|earlier|original\w*|initial\w*|first (?:attempt|run|try)|used to|old|buggy|wrong\w*"
-    r"|hard-?coded|typed|paper|published|readme|claim\w*|expect\w*|target|goal|chance|baseline|majority|guess\w*|would"
-    r"|stale|instead of|rather than|not|from)\b"
+    r"(?i)\b(?:before|previous\w*|earlier|original\w*|initial\w*|first (?:attempt|run|try)|used to|old|buggy|stale"
+    r"|wrong\w*|hard-?coded|typed|paper|published|readme|claim\w*|(?<!as )expect\w*|target|goal|chance|guess\w*|would"
+    r"|(?<!beats the )(?<!beat the )baseline|majority|instead of|rather than)\b|\b(?:not|from) $"
+    r"|\b(?:script|code|it) (?:\w+ed|was \w+ing)\b.*\b(?:val|validation|dev|train|training) (?:split|set|rows|data)\b"
 )
+_ABOUT_IT = re.compile(r"(?i)\b(?:tolerance|error|deviation|std|threshold|interval|change|gain|drop) \w+ (?:the )?$")
 _CLAUSE = re.compile(r"(?i)\b(?:but|now|after|whereas|and|to)\b")
 _FEAT = re.compile(
     rf"(?i)\b(?:achiev\w+|scor(?:e[sd]?|ing)|attain\w+|result|performance)(?: is| was| of|:)? (?:(?:{_ROUGHLY}) ?)?$"
 )
-_RIGHT = re.compile(r"(?i) (?:\w+ ){0,6}?(?:correct(?:ly)?|right|accurate)\b")
-_N = re.compile(rf"(?<![\w-])[nN] ?= ?({INTEGER})(?![\w%]|\.\d| (?:seeds|runs|folds|neighbou?rs|trees))")
+_RIGHT = re.compile(r"(?i) (?!.{0,12}\b(?:ids|files|hashes)\b)(?:\w+ ){0,6}?(?:correct(?:ly)?|right|accurate)\b")
+_N = re.compile(
+    rf"(?<![\w-])(?<!rained on )(?<!train )[nN] ?= ?({INTEGER})(?![\w%]|\.\d| (?:seeds|runs|folds|neighb|trees|train))"
+)
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,7 @@ def _named(sentence: str, metric: Wanted, metrics: list[Wanted]) -> Iterator[tup
         endings = [end + word.end() for word in re.finditer(r"[a-zA-Z]+\)?", sentence[end : end + 25])][:2]
         labels = [(stop, metric.label(before, sentence[start:stop])) for stop in [*reversed(endings), end]]
         stop, label = next(((stop, label) for stop, label in labels if label and label.fits), labels[-1])
-        if label is None:
+        if label is None or _ABOUT_IT.search(sentence, 0, start):
             continue
         stop = end if labels[-1][1] == label else stop
         leading = " ".join(word for word in words(before)[-1:] if word not in _LEADING)
@@ -120,7 +124,9 @@ def _value_before(claim: Claim, name: int) -> Iterator[tuple[int, Claim]]:
     for at, value, end in _values(sentence, max(0, name - 20), True):
         ends_here = end <= name and not sentence[end:name].strip(" *")
         own_value = re.match(r"[\w@-]+(?: \w+)?[ :=]+[-\d.]", sentence[name:]) and "%" not in value.text
-        if ends_here and not (value.whole or own_value or re.search(r"(?:=|\bby) ?$", sentence[:at])):
+        if ends_here and not (
+            value.whole or own_value or re.search(r"(?i)(?:=|\b(?:by|python|version)) ?$", sentence[:at])
+        ):
             yield at, _finished(claim, value, at, end)
 
 
@@ -135,7 +141,8 @@ def _values_after(claim: Claim, start: int, metrics: list[Wanted]) -> Iterator[t
         linked = _LINK.search(gap) and (
             direct or not (_NEW_SUBJECT.search(gap) or re.search(r"(?:[=(]|of|at)\s*$", gap))
         )
-        counts_something = value.whole and (metric.proportion or not direct or re.match(r" ?[a-zA-Z-]", sentence[end:]))
+        is_bits = metric.terms == ("precision",) and (value.whole or "e-" in value.text)  # of floats, or of a solver
+        counts_something = is_bits or (value.whole and not (direct and re.match(r"$|[,.)]| \(", sentence[end:])))
         if linked and not counts_something and not _NOT_A_RESULT.match(sentence, end):
             split = metric.split_in(gap) or claim.split
             about_a_part = bool(re.search(r"(?i)\b(?:class|for|among|when|without)\b", gap))

@@ -1,6 +1,7 @@
 """Read a metric from what a command printed."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -16,7 +17,7 @@ from harness.readers.mentions.patterns import matches, suggest
 from harness.readers.mentions.records import row_mentions, tree_mentions
 from harness.text import one_line, plain
 
-_ENOUGH = 2000  # with this many mentions in hand, only one that outranks them can change the outcome
+_ENOUGH = 2000  # with this many mentions in hand, only lines that name the split are still read
 # A tqdm bar, with the running values in its brackets: they are never the result.
 _BAR = re.compile(r"\d{1,3}%\|[^|\n]{0,400}\| ?[\w./]{1,40}(?: \[[^\]\n]{0,400}\])?|\d+it \[\d\d:[^\]\n]{0,400}\]")
 
@@ -43,25 +44,24 @@ class Output:
         self.text = _shown(text)
 
     def mentions(self, wanted: Wanted) -> list[Mention]:
-        """In the order printed. Of a flood, the last ones."""
+        """Those of one rank are in the order printed. Of a flood, only the last of each rank are kept."""
         spellings = [word for word, split in SPLITS.items() if split == wanted.split] + [wanted.declared_split or "\0"]
         names_split = re.compile("|".join(map(re.escape, spellings)), re.IGNORECASE)
         top = NAMED if wanted.split else UNNAMED
-        found: list[Mention] = []
-        best = 0
+        ranked: dict[int, list[Mention]] = defaultdict(list)
+        seen = best = 0
         for start, end, read in reversed(list(self._blocks(wanted))):
-            if len(found) >= _ENOUGH and best == top:
+            flooded = seen >= _ENOUGH and best >= UNNAMED
+            if flooded and len(ranked[top]) >= _ENOUGH:
                 break
-            if len(found) >= _ENOUGH and best == UNNAMED and not names_split.search(self.text, start, end):
+            if flooded and wanted.split and not names_split.search(self.text, start, end):
                 continue
             for mention in reversed(read()):
-                its = rank(mention, wanted)
-                if len(found) < _ENOUGH or its > best or (its == best > 0 and len(found) < 2 * _ENOUGH):
-                    found.append(mention)
-                if its > best and len(found) > _ENOUGH:
-                    found = [mention]
+                seen, its = seen + 1, rank(mention, wanted)
                 best = max(best, its)
-        return found[::-1]
+                if len(ranked[its]) < _ENOUGH:
+                    ranked[its].append(mention)
+        return [mention for kept in ranked.values() for mention in reversed(kept)]
 
     def where(self, mention: Mention) -> str:
         return self._quote(mention.at, mention.quote)
@@ -143,16 +143,16 @@ class Output:
 
     def _row(self, row: grids.Row, split: str | None, wanted: Wanted) -> list[Mention]:
         found = [
-            replace(m, quote=row.text, at=row.start + place, lead=row.text[: max(place, 0)])
+            replace(m, quote=row.text, at=row.start, lead=row.text.partition(m.value.text)[0])
             for m in row_mentions(row.cells, wanted, split)
-            for place in [max(0, row.text.find(m.value.text))]
         ]
         return found or Line(row.text, row.start, wanted).mentions()
 
     def _object(self, start: int, opening: int, close: int, end: int, wanted: Wanted) -> list[Mention]:
         text = self.text
         around = Line(f"{text[start:opening]} ; {text[close:end]}", start, wanted)
-        split = around.split_at(opening - start) or wanted.split_in(text[start:opening][-20:].rpartition(" ")[0][-10:])
+        last_word = "".join(text[max(start, opening - 40) : opening].split()[-1:])
+        split = around.split_at(opening - start) or wanted.split_in(last_word)
         found = list(tree_mentions(objects.parse(text[opening:close]), wanted, split))
         if not found or objects.OPENING.search(text, close, end):
             return self._lines(start, end, wanted)

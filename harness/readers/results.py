@@ -15,11 +15,13 @@ from harness.readers.mentions.choice import QUOTED, choose
 from harness.readers.mentions.labels import Wanted
 from harness.readers.mentions.mention import Mention
 from harness.readers.mentions.records import JSON, count_of, follow, row_mentions, tree_mentions, value_of, with_n_row
+from harness.readers.names import KNOWN_METRICS
 from harness.readers.printed import Output
 from harness.text import nearest, one_line, some
 
 LIMIT = 32 << 20  # bytes in all the files together; of an Inspect `.eval` log only the header is read
 MOST_FILES = 1000
+_USUAL_COLUMNS = ("n", "support", "split", "metric", "value", *KNOWN_METRICS)  # tell a header from a title
 _NEXT = re.compile(r"\S")
 
 
@@ -160,8 +162,17 @@ def _json(name: str, text: str) -> Any:
 def _rows(name: str, path: Path) -> list[dict[str, str]]:
     from harness.readers.tables import read_table
 
-    frame = read_table(Table(file=name), lambda _: path)
+    frame = read_table(Table(file=name), lambda _: path, _USUAL_COLUMNS)
     columns, rows = list(frame.columns), frame.to_numpy().tolist()
+    if b";" in path.read_bytes()[:4096].partition(b"\n")[0]:
+        rows = [[_with_decimal_point(name, cell) for cell in row] for row in rows]
     if len(columns) == 2 and value_of(columns[1]):  # a name and a value on each line, or a pandas Series
         columns, rows = ["metric", "value"], [columns, *rows]
     return with_n_row([dict(zip(columns, row, strict=True)) for row in rows])
+
+
+def _with_decimal_point(name: str, cell: str) -> str:
+    """Semicolons part the cells where the comma is the decimal mark."""
+    if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell):
+        raise ReadError(f"{name}: the comma in {cell} may mark decimals or thousands", help="write a decimal point")
+    return re.sub(r"^(-?\d+),(\d+(?:[eE][-+]?\d+)? ?%?)$", r"\1.\2", cell)

@@ -45,7 +45,7 @@ def rank(mention: Mention, wanted: Wanted) -> int:
 
 
 def choose(mentions: Sequence[Mention], wanted: Wanted, last: bool, source: Source) -> Reading | Unread | None:
-    """`mentions` are in the order written. None if no mention is of this metric."""
+    """Mentions of one rank are in the order written. None if no mention is of this metric."""
     name = wanted.name
     ranks = [rank(mention, wanted) for mention in mentions]
     best = max(ranks, default=0)

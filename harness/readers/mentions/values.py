@@ -26,6 +26,7 @@ _THEN_NUMBER = re.compile(
     rf" {{0,3}}(?:[(\[=,] ?)(?!{_LEVEL})(?P<number>{NUMBER})(?P<percent>{_PERCENT})?(?= ?[)\]]|$|,? [nN] ?=)"
 )
 CORRECT = re.compile(rf"(?<![\w.,/])(?i:(?P<lead>correct:? ?=? ?))?{_FRACTION}(?(lead)| (?:\w{{1,12}} )?correct)")
+_REST_OF_WORD = re.compile(r"[^\s;|]{0,20}[^\W_]")
 _DOUBTS = [
     (re.compile(r",\d"), "has a comma that may be a decimal mark"),
     (re.compile(rf"(?!{_UNIT})[^\W_]|[.:_]\d| ?[x×*] ?10"), "is not a plain number"),
@@ -94,6 +95,8 @@ def value_at(text: str, start: int, proportion: bool = False) -> tuple[Value, in
         if fraction["bracket"] or not exact.doubt:
             return exact, fraction.end()
     doubt = next((why for sign, why in _DOUBTS if sign.match(text, end)), "")
+    if doubt and (rest := _REST_OF_WORD.match(text, end)):
+        value = replace(value, text=value.text + rest[0])
     return replace(value, doubt=doubt), end
 
 
