@@ -118,7 +118,8 @@ def test_files_side_by_side_keep_their_empty_lines(read):
 
 
 @pytest.mark.parametrize(
-    ("inputs", "labels"), [(b"1,2\n3,4\n", b"0\n1\n"), (b",a,b\n8,1,2\n9,3,4\n", b",target\n8,0\n9,1\n")]
+    ("inputs", "labels"),
+    [(b"1,2\n3,4\n", b"0\n1\n"), (b"1 2\n3 4\n", b"0\n1\n"), (b",a,b\n8,1,2\n9,3,4\n", b",target\n8,0\n9,1\n")],
 )
 def test_arrays_saved_by_numpy_or_pandas_stand_side_by_side(read, inputs, labels):
     found = read({"X.csv": inputs, "y.csv": labels}, {"x": "X.csv", "label": "y.csv"})

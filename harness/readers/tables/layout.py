@@ -48,9 +48,9 @@ def find_layout(file: File, expected: Sequence[str], width: int | None = None) -
     if len(best.first) > 1:
         return best
     spaced = _try(lines, " ", wanted)
-    if spaced.even and not best.known and (len(spaced.first) == width or spaced.known > 1):
-        return spaced
-    return best
+    # Spaces also part the words of a sentence, so they need more evidence. NumPy saves numbers with them.
+    fits = len(spaced.first) == width if width else spaced.known > 1 or spaced.is_numbers
+    return spaced if spaced.even and fits and not best.known else best
 
 
 def _try(lines: list[str], delimiter: str, wanted: set[str]) -> Layout:
