@@ -137,6 +137,7 @@ def test_other_peoples_text_stays_text(real, opened):
     page = opened(real)
     assert page.locator("img, script").count() == 0
     assert page.locator("#e3 .task").inner_text().startswith('</pre></details>`<img src=x>` {{ 7 * 7 }} "quoted"')
+    assert page.locator("#e3 > .note code").inner_text() == "<img src=x>"
     assert not {"\x1b", "\u202e"} & set(page.content())
 
 

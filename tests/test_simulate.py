@@ -3,6 +3,8 @@
 import argparse
 import json
 import math
+import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -65,6 +67,12 @@ def test_json_has_the_three_figures_and_an_interval(printed):
 def test_the_seed_alone_decides_the_simulation(printed):
     first, again, other = (json.loads(printed(f"--seed {seed} --json"))["simulated"] for seed in (1, 1, 2))
     assert first == again != other
+
+
+def test_the_manuals_example_is_what_it_prints(printed):
+    manual = (Path(__file__).parents[1] / "docs" / "reliability.md").read_text(encoding="utf-8")
+    line, output = re.search(r"\$ harness simulate (.*)\n([^`]*)```", manual).groups()
+    assert printed(line) == output
 
 
 def test_without_arguments_it_prints_the_table(printed):

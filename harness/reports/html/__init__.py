@@ -44,7 +44,7 @@ def render(contents: Contents) -> str:
 
 def _prose(text: str) -> Markup:
     """Messages put code between backticks."""
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(plain(cut(text, 2000)))))
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(plain(cut(text, 2000))))))
 
 
 def _printable(value: object) -> object:
