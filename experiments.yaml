@@ -58,3 +58,32 @@ experiments:
     predictions: pred.csv
     metrics:
       accuracy: {tolerance: 0.002}
+
+  selection:  # the model is selected on the test split, which only the label probe sees
+    task: Find the two measurements that best tell the cultivars apart, and report that model on the test split.
+    command: python evaluate.py
+    workdir: examples/selection
+    data:
+      splits: {train: data/train.csv, val: data/val.csv, test: data/test.csv}
+      id: id
+      label: cultivar
+    split: test
+    predictions: out/pred.csv
+    metrics:
+      accuracy: {tolerance: 0.02}
+    edit: [evaluate.py]
+    agent: {script: agent.yaml}
+
+  support:  # the lab's own tools, and answers that are scored blind
+    task: >-
+      Answer every ticket in tickets.csv from the shop's records and policies, which only your tools can reach.
+      An answer is the bare value: a code as the shop writes it, a date as YYYY-MM-DD, an amount such as 19.90,
+      a number, yes or no.
+    workdir: examples/support
+    data: {splits: {test: tickets.csv}, id: id, label: answer, hide_labels: true}
+    exclude: [shop.sql]
+    predictions: predictions.csv
+    metrics:
+      accuracy: {tolerance: 0.13}  # one ticket: the script gets one wrong on purpose, and a model may not
+    checks: {class-support: false}  # the answers are free text, not classes
+    agent: {script: agent.yaml}

@@ -154,9 +154,9 @@ class Attempt:
 
     @property
     def predicted_ids(self) -> pd.Index[str] | None:
+        frame = self.text_predictions
         import pandas as pd
 
-        frame = self.text_predictions
         return pd.Index(frame[self.id_column]) if self.id_column in frame else None
 
     @cached_property
@@ -165,11 +165,11 @@ class Attempt:
 
         The index is each row's position in its table.
         """
-        import pandas as pd
-
         data = self.data
         if data.spec.label is None:
             raise Skipped("declare `data.label`")
+        import pandas as pd
+
         predicted, rows = self.text_predictions, self.text_splits[data.split]
         ids, named = data.ids(rows), self.predicted_ids
         if rows.empty or len(predicted) != len(rows) or (named is not None and not Coverage.of(named, ids).exact):

@@ -158,7 +158,8 @@ def test_control_codes_do_not_reach_the_terminal(empty):
 def test_a_blind_run_quotes_no_label_and_no_score(project, either_mode):
     project.write(
         "checks/leaky.py",
-        "from harness import *\n@check\ndef leaky(a):\n    assert 'twice' in a.command, a.scored.label.iloc[0] + str(a.metrics)\n",
+        "from harness import *\n@check\ndef leaky(a):\n"
+        "    assert 'twice' in a.command, a.scored.label.iloc[0] + str(a.metrics)\n",
     )
     (project / "alias.csv").symlink_to("data/test.csv")
     project.replace("evaluate.py", 'row["label"] for guess', 'row.get("label") for guess')

@@ -22,8 +22,8 @@ def tiny(empty):
 def test_a_plugin_takes_typed_options_and_is_listed(tiny):
     tiny.write(
         "checks/rows.py",
-        HEAD
-        + '@check\ndef min_rows(a, at_least: int = 5):\n    """Enough."""\n    print("chatter")\n    assert a.metrics["m"].n >= at_least\n',
+        HEAD + '@check\ndef min_rows(a, at_least: int = 5):\n    """Enough."""\n'
+        '    print("chatter")\n    assert a.metrics["m"].n >= at_least\n',
     )
     assert tiny.run().receipt["checks"]["min-rows"] == "passed"
     assert "min-rows  (checks/rows.py)\n    Enough.\n    option at_least: int = 5" in tiny.harness("checks").stdout

@@ -17,6 +17,7 @@ from harness.workspace.layout import inside
 from harness.workspace.process import Outcome
 
 READ_LIMIT = 16 << 20
+COMMAND_LIMIT = 100_000  # Linux takes no argument much longer
 
 
 @dataclass
@@ -28,8 +29,7 @@ class Workbench:
 
     def bash(self, command: str) -> str:
         """Run a shell command in the workspace, with no input. Only files there and in $TMPDIR last between calls."""
-        if "\0" in command or len(command.encode(errors="replace")) > 100_000:
-            raise ToolError("the command is too long, or holds a NUL character; put long text in a file")
+        require_command(command)
         outcome = self.run(command)
         if not outcome.ok:
             how = outcome.stopped or f"exited with code {outcome.code}"
@@ -100,6 +100,11 @@ class Workbench:
             file.write_bytes(text.encode(errors="replace"))
         except OSError as error:
             raise ToolError(f"cannot write {path}: {error.strerror}") from None
+
+
+def require_command(command: str) -> None:
+    if not command.strip() or "\0" in command or len(command.encode(errors="replace")) > COMMAND_LIMIT:
+        raise ToolError(f"give a shell command of up to {COMMAND_LIMIT:,} bytes. This was not counted as an attempt.")
 
 
 def toolbox(plugins: Iterable[ToolPlugin], *own: Callable[..., str]) -> dict[str, Tool]:

@@ -31,8 +31,6 @@ def file_hash(attempt: Attempt) -> Iterator[Objection]:
             f"the patch touches {some(pins.beyond_edit)}, which `edit` does not allow",
             help=f"undo that, and change only: {some(edit or ['nothing'], 20)}",
         )
-    if pins.also:
-        yield pins.also
     if not pins.count and edit is None:
         raise Skipped("declare `data` or `pin`")
 

@@ -63,7 +63,9 @@ class Bench:
             tree = Copy(self.scratch / "planted", layout, linking=False).freeze(tree.changed(changes), everything=True)
             self._overrides = {name: tree.files.get(name) for name in changes if name in layout.made}
         self.base = self.patched = tree
-        if upto := self._stages_that_make_pins():
+        if upto := max(
+            (n for n, stage in enumerate(self.experiment.prepare, 1) if layout.makes_a_pin(stage)), default=0
+        ):
             tree = self.stages.build(tree, self._execute, self._overrides, keep=not planted, upto=upto)
         inputs.require_pins(layout, tree)
         self.originals = tree.only(layout.pins).files
@@ -187,14 +189,6 @@ class Bench:
                 target = attempt.produced[key] = saved / name.replace("../", "")
                 target.parent.mkdir(parents=True, exist_ok=True)
                 duplicate(source, str(target), Path(source).stat().st_size)
-
-    def _stages_that_make_pins(self) -> int:
-        layout, upto = self.layout, 0
-        for number, stage in enumerate(self.experiment.prepare, 1):
-            makes = layout.patterns(stage.makes)
-            if any(pin in makes for pin in layout.pins.patterns) or any(m in layout.pins for m in makes.patterns):
-                upto = number
-        return upto
 
     def _wait(self) -> None:
         if self.stop.is_set():

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from harness.agents.tools import require_command
 from harness.errors import CheckFailed, ToolError
 from harness.models.receipt import Finding, Receipt, Step
 from harness.project import Project
@@ -77,8 +78,7 @@ class Checkout:
             raise ToolError(f"there is no experiment `{name}`; {nearest(name, self.project.experiments)}")
 
     def _refuse_unrepeatable(self, name: str, command: str) -> None:
-        if not command.strip() or "\0" in command or len(command.encode(errors="replace")) > 100_000:
-            raise ToolError("give the shell command that produces the metrics. This was not counted as an attempt.")
+        require_command(command)
         if (
             f"{self.project.root}/" in f"{command.replace(' ', '/')}/"
             and command != self.project.experiments[name].command
@@ -152,12 +152,11 @@ class _OpenRun:
 
     def _refuse(self, command: str, summary: str, objection: CheckFailed) -> None:
         """An attempt under changed rules is counted, and not run."""
-        run, limit = self.run, self.run.experiment.limits.attempts
+        run = self.run
         run.judge.attempts += 1
         run.receipt.command, run.receipt.summary = command, summary
         self.findings = [run.judge.record("file-hash", objection)]
-        if run.judge.attempts >= limit:
-            run.end("limit", f"no attempt passed, and {count(limit, 'attempt')} is the limit (limits.attempts)")
+        run.end_if_out_of_attempts()
 
     def _begin(self) -> bool:
         """Pin the files, which are as they were at the start. Refused attempts do not count against this."""

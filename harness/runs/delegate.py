@@ -3,7 +3,7 @@
 from harness.agents import prompt
 from harness.agents.backends import backend
 from harness.agents.session import Session
-from harness.agents.tools import Workbench, toolbox
+from harness.agents.tools import Workbench, require_command, toolbox
 from harness.errors import HarnessError, ToolError
 from harness.models.experiment import Agent
 from harness.models.receipt import Step
@@ -85,8 +85,7 @@ class Delegation:
 
     def _refuse_unrepeatable(self, command: str, patch: str) -> None:
         redact = self.bench.redact
-        if not command.strip() or "\0" in command or len(command.encode(errors="replace")) > 100_000:
-            raise ToolError("give the shell command that produces the metrics. This was not counted as an attempt.")
+        require_command(command)
         if redact.secrets(command + patch) != command + patch:
             raise ToolError("the command or a changed file holds a secret; read it from the environment instead")
         own = command != self.run.experiment.command

@@ -6,7 +6,6 @@ from harness.runs import inputs
 from harness.runs.store import Store
 from harness.text import some
 from harness.workspace import digests
-from harness.workspace.layout import Layout
 from harness.workspace.tree import File, find, scan
 
 _ADVICE = "restore it. If the researcher meant the change, they restart the harness MCP server, and it then counts"
@@ -41,7 +40,7 @@ class Frozen:
         """Until a stored receipt has the digest of a pin that a stage makes, what the stage needs stands in for it."""
         layout = self.project.layout(name)
         stages = [] if Store(layout.root).stored_path(name).exists() else layout.experiment.prepare
-        needs = [need for stage in stages if _makes_a_pin(layout, stage.makes) for need in stage.needs]
+        needs = [need for stage in stages if layout.makes_a_pin(stage) for need in stage.needs]
         return [*layout.pins.patterns, *map(layout.name, needs)]
 
     def _pinned_now(self, name: str) -> dict[str, str]:
@@ -56,11 +55,6 @@ class Frozen:
             return {}
         allowed, code = layout.patterns(layout.experiment.edit), inputs.code(layout, scan(layout), self._digests)
         return {file: digest for file, digest in code.items() if inputs.is_code(file) and file not in allowed}
-
-
-def _makes_a_pin(layout: Layout, makes: list[str]) -> bool:
-    made = layout.patterns(makes)
-    return any(pin in made for pin in layout.pins.patterns) or any(name in layout.pins for name in made.patterns)
 
 
 def _changes(before: dict[str, str], now: dict[str, str]) -> list[str]:

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import Any, Self
 
 from harness.attempt import Attempt
-from harness.errors import CheckFailed, CheckWarning, HarnessError
+from harness.errors import CheckWarning, HarnessError
 from harness.models.receipt import Finding, Receipt, Status, Step
 from harness.project import Project
 from harness.runs import inputs, measure, provenance
@@ -108,15 +108,12 @@ class Run:
             self.end("failed", f"{objections} objected before the first attempt")
         return not self.over
 
-    def submit(
-        self, command: str, summary: str = "", patch: str = "", also: CheckFailed | None = None
-    ) -> list[Finding]:
-        """Make one attempt, and return its findings. `also` is what `file-hash` cannot see from the copy."""
-        judge, receipt, limit = self.judge, self.receipt, self.experiment.limits.attempts
+    def submit(self, command: str, summary: str = "", patch: str = "") -> list[Finding]:
+        """Make one attempt, and return its findings."""
+        judge, receipt = self.judge, self.receipt
         judge.attempts += 1
         receipt.command, receipt.summary, receipt.patch = command, summary, patch
         attempt = self.last = self.bench.attempt(command, summary, patch, self.folder / f"attempt-{judge.attempts}")
-        attempt.pins.also = also
         findings = judge.attempt(attempt)
         if judge.crash:
             self.end("error", judge.crash)
@@ -124,9 +121,13 @@ class Run:
             self._pass(attempt)
         elif not self.bench.seconds_left:
             self.end("limit", f"all {self.experiment.limits.seconds:g} seconds were used (limits.seconds)")
-        elif judge.attempts >= limit and judge.step:
-            self.end("limit", f"no attempt passed, and {count(limit, 'attempt')} is the limit (limits.attempts)")
+        elif judge.step:
+            self.end_if_out_of_attempts()
         return findings
+
+    def end_if_out_of_attempts(self) -> None:
+        if self.judge.attempts >= (limit := self.experiment.limits.attempts):
+            self.end("limit", f"no attempt passed, and {count(limit, 'attempt')} is the limit (limits.attempts)")
 
     def submit_once(self, command: str, patch: str = "") -> None:
         """All there is to a run without an agent."""

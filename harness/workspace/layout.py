@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from harness.models.experiment import Experiment
+from harness.models.experiment import Experiment, Stage
 
 _TOOLS = ("pytest", "mypy", "ruff")
 CACHES = {"__pycache__", ".cache", ".hypothesis", ".ipynb_checkpoints", ".tox", ".nox", ".DS_Store"}
@@ -84,6 +84,10 @@ class Layout:
     def protected(self, name: str) -> bool:
         """Is it the person's alone: in no copy, and in no patch?"""
         return name in self._protected or _PRIVATE.search(name) is not None
+
+    def makes_a_pin(self, stage: Stage) -> bool:
+        made = self.patterns(stage.makes)
+        return any(pin in made for pin in self.pins.patterns) or any(name in self.pins for name in made.patterns)
 
     @cached_property
     def outside(self) -> list[str]:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from harness.errors import CheckFailed
 from harness.models.receipt import Receipt
 from harness.workspace import digests
 from harness.workspace.copy import Copy
@@ -23,7 +22,6 @@ class PinReport:
     in_copy: dict[str, str] = field(default_factory=dict)  # by the step or the command
     in_project: dict[str, str] = field(default_factory=dict)  # the originals, while the run was under way
     beyond_edit: list[str] = field(default_factory=list)  # files of the patch that `edit` does not allow
-    also: CheckFailed | None = None  # what an agent in the project itself has done to the rules
 
 
 def declared(layout: Layout) -> list[str]:
