@@ -92,6 +92,15 @@ def test_inputs_and_labels_in_files_of_their_own(empty):
     assert (data["splits"]["test"], data["label"]) == ({"input": "test_text.txt", "label": "test_labels.txt"}, "label")
 
 
+def test_arrays_saved_by_numpy_are_declared_by_their_labels(empty):
+    for split in ("train", "test"):
+        empty.write(f"{split}_features.csv", "1.5e+00 2.5e-01\n3.0e+00 4.0e+00\n")
+        empty.write(f"{split}_labels.csv", "1.000e+00\n0.000e+00\n")
+    experiment = drafted(empty, "echo accuracy=0.5 n=2")
+    assert experiment["data"]["splits"]["test"] == {"file": "test_labels.csv", "columns": ["column1"]}
+    assert sorted(experiment["pin"]) == ["test_features.csv", "train_features.csv"]
+
+
 def test_data_that_cannot_be_read_is_pinned_and_explained(empty):
     empty.write("mail.csv", "label,text\nham,déjà\n".encode("latin-1"))
     assert drafted(empty, "test -f mail.csv && echo accuracy=0.5 n=1")["pin"] == ["mail.csv"]

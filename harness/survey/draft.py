@@ -63,6 +63,8 @@ class Draft:
             )
         if unknown := [metric.name for metric in metrics.found if find_scorer(metric.name, {}) is None]:
             yield f"To have {some(unknown)} recomputed, give it a `scorer`: a known metric, or a `@scorer` in checks/."
+        if "train_test_split(" in self.trial.source and not re.search("random_state|seed|shuffle", self.trial.source):
+            yield "The script seems to set no seed. Pass `random_state`, or each run scores other rows."
         if tables.in_code and re.search(r"stratify *= *(?!None)|Stratified", self.trial.source):
             yield (
                 "A stratified split picks other rows when labels are redrawn, which leaves the probe inconclusive. "
@@ -86,7 +88,8 @@ class Draft:
         for metric in metrics.found:
             yield 1, *self._metric(metric)
         declared = [path for table in (self.tables.file, *self.tables.splits.values()) if table for path in table.paths]
-        if pins := [name for name in dict.fromkeys([*trial.outside, *self.tables.unreadable]) if name not in declared]:
+        used = dict.fromkeys([*trial.outside, *self.tables.beside, *self.tables.unreadable])
+        if pins := [name for name in used if name not in declared]:
             yield 0, f"pin: [{', '.join(map(_scalar, pins))}]", "guess: the script seems to read it"
         if trial.outcome.seconds > 200:
             seconds = round(3 * trial.outcome.seconds)

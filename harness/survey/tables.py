@@ -32,6 +32,7 @@ _LABEL_FILES = frozenset({"y", "label", "labels", "target", "targets", "gold"})
 class Tables:
     splits: dict[str, Table] = field(default_factory=dict)
     file: Table | None = None
+    beside: list[str] = field(default_factory=list)  # inputs that are pinned, and not read
     unreadable: dict[str, ReadError] = field(default_factory=dict)
     column: str | None = None
     split: str = "test"
@@ -71,7 +72,7 @@ def _find_data(trial: Trial, metrics: Metrics, found: Tables) -> pd.DataFrame | 
     paths |= {name: Path(name).expanduser().absolute() for name in trial.outside}
     names = sorted(paths, key=lambda name: (not trial.names(name), name.count("/")))
     named = [name for name in names if trial.names(name)]
-    splits = _splits(names) if any(map(_split_of, named)) or not named else {}
+    splits = _splits(names, found) if any(map(_split_of, named)) or not named else {}
     # The test split stays the question even if n fits another: that is a mistake for the checks to name.
     for split in sorted(splits.keys() - {"train"}, key=lambda split: (split != metrics.split, split)):
         if read := _read(splits[split], paths, found):
@@ -95,7 +96,7 @@ def _may_be_data(name: str) -> bool:
     return bool(is_table) and not is_output and not name.startswith("..")
 
 
-def _splits(names: list[str]) -> dict[str, Table]:
+def _splits(names: list[str], found: Tables) -> dict[str, Table]:
     """The files of one dataset differ only in the split's name, and in whether they hold inputs or labels."""
     kinds: dict[tuple[str, ...], dict[str, str]] = {}
     for name in names:
@@ -104,10 +105,12 @@ def _splits(names: list[str]) -> dict[str, Table]:
     labels = next((files for shape, files in kinds.items() if _LABEL_FILES.intersection(shape[-3:])), {})
     inputs = next((files for files in kinds.values() if files is not labels), labels)
     apart = inputs is not labels
-    tables = {
-        split: Table(parts={"input": name, "label": labels[split]}) if apart and split in labels else Table(file=name)
-        for split, name in inputs.items()
-    }
+    tables = {split: Table(file=name) for split, name in inputs.items()}
+    if apart and labels and all(name.endswith(".txt") for name in inputs.values()):
+        tables |= {s: Table(parts={"input": inputs[s], "label": labels[s]}) for s in inputs.keys() & labels.keys()}
+    elif labels:  # a matrix of features need not be a table, and the labels are enough to recompute and probe
+        tables = {split: Table(file=name) for split, name in labels.items()}
+        found.beside = list(inputs.values()) if apart else []
     return {split: tables[split] for split in ("train", "val", "test", "eval") if split in tables}
 
 
