@@ -44,6 +44,7 @@ def pair(text, name="accuracy", split=None, **options):
         "ACC: 0.75 | N: 120",
         "n=120 accuracy=0.75",
         "accuracy 0.75 n 120",
+        "accuracy\t0.75\tn\t120",
         "Accuracy (n=120): 0.75",
         "Accuracy (%): 75.0, support: 120",
         "accuracy: 75 % (num_samples=120)",

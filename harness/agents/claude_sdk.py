@@ -38,6 +38,8 @@ _USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_cre
 
 
 def credentials(agent: Agent) -> str | None:
+    if not agent.script:  # a key would be of no use yet
+        require("claude_agent_sdk", "claude-sdk")
     return None if agent.base_url or any(map(os.environ.get, _CREDENTIALS)) else "ANTHROPIC_API_KEY"
 
 

@@ -25,6 +25,8 @@ _TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
 
 
 def credentials(agent: Agent) -> str | None:
+    if not agent.script:  # a key would be of no use yet
+        require("copilot", "copilot")
     if agent.provider:
         local = agent.base_url and agent.provider != "azure"
         return None if local or os.environ.get(_KEYS[agent.provider]) else _KEYS[agent.provider]

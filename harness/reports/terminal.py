@@ -1,10 +1,11 @@
 """Receipts as text."""
 
+import shlex
 from collections.abc import Sequence
 from textwrap import indent
 
-from harness.models.receipt import Finding, Metric, Receipt, Step
-from harness.reports.wording import agent, bounds, number, verdict
+from harness.models.receipt import Comparison, Finding, Metric, Receipt, Step
+from harness.reports.wording import agent, bounds, number
 from harness.text import count, one_line
 
 _SHORT = {"read_file": "read", "write_file": "write", "edit_file": "edit"}
@@ -42,18 +43,24 @@ def result_lines(run: Receipt, advice: bool = True) -> list[str]:
         if metric.further:
             further.setdefault(metric.further, []).append(name)
     lines += [f"for more evidence on {', '.join(names)}: {advice}" for advice, names in further.items()]
-    lines += [f"warning: {warning}" for warning in run.comparison.warnings] if run.comparison else []
-    lines += [
-        f"{'accepted' if run.stored and run.status == 'passed' else 'differs'}: " * (i == 0) + line
-        for i, line in enumerate(verdict(run))
-    ]
+    return [indent(line, "  ") for line in lines + _comparison(run, advice)]
+
+
+def _comparison(run: Receipt, advice: bool) -> list[str]:
+    found, accept = run.comparison or Comparison(), f"harness accept -e {shlex.quote(run.experiment)}"
+    lines = [f"warning: {warning}" for warning in found.warnings]
+    for difference in found.differences:
+        lines.append(
+            f"{'accepted' if run.stored and difference.against == 'stored' else 'differs'}: {difference.message}"
+        )
+    lines += [f"  {cause}" for cause in found.causes]
     if run.stored:
         lines.append(f"stored as receipts/{run.experiment}.json")
-    elif advice and run.comparison and any(difference.against == "stored" for difference in run.comparison.differences):
-        lines.append(f"if that is meant: harness accept -e {run.experiment}")
-    elif advice and run.comparison and run.comparison.stored is None:
-        lines.append(f"not stored; to store it: harness accept -e {run.experiment}")
-    return [indent(line, "  ") for line in lines]
+    elif advice and found.stored is None:
+        lines.append(f"not stored; to store it: {accept}")
+    elif advice and any(difference.against == "stored" for difference in found.differences):
+        lines.append(f"if that is meant: {accept}")
+    return lines
 
 
 def value(metric: Metric) -> str:
@@ -84,7 +91,7 @@ def table(runs: Sequence[Receipt]) -> str:
     for run in runs:
         lead = [run.experiment, run.status + (" (scripted)" if run.backend == "scripted" else "")]
         if not run.checked:
-            rows.append([*lead, one_line(run.reason, 100)])
+            rows.append([*lead, one_line(run.reason.partition("\n")[0], 100)])
         for name, metric in run.metrics.items() if run.checked else ():
             rows.append(
                 [*lead, name, value(metric), str(metric.n or "?"), ", ".join(metric.evidence), standing(run, name)]

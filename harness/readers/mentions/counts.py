@@ -27,7 +27,7 @@ _HARMLESS = vocabulary("with on over of for from and using info the across in fi
 _END = r"(?:\.0{1,6})?(?![\w%/]|[.,:]\d| ?%| \d{3}(?![\w./%]))"
 _NAMED = re.compile(
     rf"(?<![\w./#-])(?P<name>[^\W\d][\w./-]{{0,40}}+|#\w{{0,12}}|len\(\w{{1,20}}\))[\"'*]{{0,2}}"
-    rf"(?P<sign> {{0,30}}[:=] {{0,30}}| ){WRAPPER}(?P<n>{INTEGER}){_END}"
+    rf"(?P<sign>\s{{0,30}}[:=]\s{{0,30}}|\s{{1,30}}){WRAPPER}(?P<n>{INTEGER}){_END}"
 )
 _COUNTED = re.compile(
     rf"(?<![\w.,/=+-])(?P<n>{INTEGER}) (?P<kind>(?:[\w-]{{1,12}} ){{0,2}}?)"
@@ -91,7 +91,7 @@ def _named(phrase: Sequence[str], found: re.Match[str], wanted: Wanted) -> Count
         previous = phrase[start - 1].lower() if start else ""
         if previous in _ELSE or (not sure and previous and previous not in _HARMLESS):
             return None
-        if not sure and found["sign"] == " " and _COUNTED.search(found.string, max(0, found.start() - 12), found.end()):
+        if not sure and found["sign"].isspace() and _COUNTED.search(found.string, max(0, found.start() - 12), found.end()):
             return None
         return Count(integer(found["n"]), sure, wanted.split_in(name), found.start(), found.end())
     return None
