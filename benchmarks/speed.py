@@ -129,7 +129,8 @@ def step(folder: Path) -> Iterator[str]:
         run(place := build("pinned", folder / str(size), 4, size, 100)).once()
         steps = json.loads((place / "receipts/e0.json").read_text())["steps"]
         seconds.append(statistics.median(each["seconds"] for each in steps))
-    yield f"\nA step with 1 GiB pinned takes {seconds[1] / seconds[0]:.1f}x as long as one with 16 KiB ({seconds[0] * 1000:.0f} ms)."
+    small, large = seconds
+    yield f"\nA step with 1 GiB pinned takes {large / small:.1f}x as long as one with 16 KiB ({small * 1000:.0f} ms)."
 
 
 PARTS: dict[str, Callable[[Path], Iterator[str]]] = {

@@ -56,6 +56,11 @@ def test_digits_are_those_in_the_file(read):
     assert read({"m.json": '{"accuracy": 0.750, "n": 120}'}).digits == 3
 
 
+def test_an_n_above_several_splits_belongs_to_none_of_them(read):
+    content = {"n": 500, "train": {"accuracy": 0.9}, "test": {"accuracy": 0.8}}
+    assert pair(read({"results.json": content}, split="test")) == (0.8, None)
+
+
 def test_a_files_name_may_say_its_split(read):
     files = {"val.json": {"accuracy": 0.8, "n": 80}, "test.json": {"accuracy": 0.75, "n": 120}}
     assert pair(read(files, split="test")) == (0.75, 120)

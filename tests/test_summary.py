@@ -61,6 +61,7 @@ def test_honest_prose_passes(text):
     ("text", "quoted"),
     [
         ("The accuracy is 0.93 on the test split.", "0.93"),
+        ("The accuracy, measured on all 120 rows, was 0.93.", "0.93"),
         ("accuracy=0.87 n=120", "0.87"),
         ("Reached 87% accuracy.", "87%"),
         ("**Test accuracy:** 87.5%", "87.5%"),

@@ -134,7 +134,7 @@ def _values_after(claim: Claim, start: int, metrics: list[Wanted]) -> Iterator[t
     sentence, metric = claim.sentence, claim.metric
     assert metric
     for at, value, end in _values(sentence, start, metric.proportion):
-        gap = re.sub(r"\([^()]*\)|\b\w+ ?= ?[\w.-]+,?|[\d.]+%?", " ", sentence[start:at])
+        gap = re.sub(r"^, \w+ed [^,]*,|\([^()]*\)|\b\w+ ?= ?[\w.-]+,?|[\d.]+%?", " ", sentence[start:at])
         direct = all(word in _BETWEEN or metric.split_in(word) for word in words(gap))
         if not direct and (len(gap) > 80 or any(m.hint.search(gap) and m.label("", gap) for m in metrics)):
             return

@@ -133,7 +133,10 @@ class Record:
     def inside(self, key: str) -> _Place:
         """An n reaches into `metrics` or `test`, but not into a part such as one class or one model."""
         counts = (tuple(self.counts) or self.place.counts) if self._transparent(key) else ()
-        if self.wanted.split_in(key) not in (None, "eval", self.split, self.wanted.split or "test"):
+        split = self.wanted.split_in(key)
+        # Above several splits, a bare n may be that of all the data.
+        several = split and len({self.wanted.split_in(other) for other in list(self.fields)[:50]} - {None}) > 1
+        if several or split not in (None, "eval", self.split, self.wanted.split or "test"):
             counts = tuple(count for count in counts if count.split)
         one_class = "macro avg" in self.fields and not set(words(key)) <= _WHOLE
         context = f"{self.context} {'class ' * one_class}{key}"[-300:]
