@@ -91,7 +91,11 @@ def _named(phrase: Sequence[str], found: re.Match[str], wanted: Wanted) -> Count
         previous = phrase[start - 1].lower() if start else ""
         if previous in _ELSE or (not sure and previous and previous not in _HARMLESS):
             return None
-        if not sure and found["sign"].isspace() and _COUNTED.search(found.string, max(0, found.start() - 12), found.end()):
+        if (
+            not sure
+            and found["sign"].isspace()
+            and _COUNTED.search(found.string, max(0, found.start() - 12), found.end())
+        ):
             return None
         return Count(integer(found["n"]), sure, wanted.split_in(name), found.start(), found.end())
     return None
