@@ -4,9 +4,11 @@ import importlib.util
 import inspect
 import os
 import pkgutil
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
@@ -27,6 +29,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 _MARK = "__harness_plugin__"
 # The order in which a reader wants findings: a crashed command explains all that follows it.
 _FIRST = ["command", "file-hash", "printed-n", "split", "leakage", "recompute", "summary", "tests", "degenerate"]
+
+# What the file that is being loaded has marked. Its names would miss a function whose own name was used again.
+_marked: ContextVar[list["Plugin"]] = ContextVar("marked")
+_DEFINES = re.compile(rb"^@(?:harness\.)?(?:check|scorer|tool)\b", re.MULTILINE)
 
 
 @dataclass
@@ -74,6 +80,11 @@ class Check(Plugin):
     def parameters(self) -> list[inspect.Parameter]:
         return list(inspect.signature(self.function).parameters.values())[1:]
 
+    def lacks(self, given: Iterable[str]) -> list[str]:
+        """The options that have no default, and are not among these."""
+        named = [p for p in self.parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        return [p.name for p in named if p.default is p.empty and p.name not in given]
+
     @cached_property
     def options(self) -> type[BaseModel]:
         return self._model(self.parameters)
@@ -108,7 +119,8 @@ class ToolPlugin(Plugin):
 def _marker(name: Any, separator: str, make: Callable[[str, Callable[..., Any]], Plugin]) -> Any:
     def mark(function: F) -> F:
         title = name if isinstance(name, str) else function.__name__.replace("_", separator)
-        setattr(function, _MARK, [*getattr(function, _MARK, []), make(title, function)])
+        setattr(function, _MARK, [*getattr(function, _MARK, []), plugin := make(title, function)])
+        _marked.get([]).append(plugin)
         return function
 
     return mark(name) if callable(name) else mark
@@ -176,8 +188,12 @@ class Registry:
         for path in sorted((root / "checks").glob("[!.]*.py")) if root else []:
             source = path.read_bytes()
             registry.files[f"checks/{path.name}"] = f"sha256:{sha256(source).hexdigest()}"
-            if not path.name.startswith(("_", "test_")) and path.name != "conftest.py":
-                registry.add(_execute(path, source))
+            for_pytest = path.name.startswith(("test_", "conftest.")) and not _DEFINES.search(source)
+            if not (for_pytest or path.name.startswith("_")):
+                loaded, marked = _execute(path, source)
+                for plugin in marked:
+                    registry._register(plugin)
+                registry.add(loaded)
         return registry
 
     def add(self, source: object) -> None:
@@ -220,21 +236,24 @@ def _installed() -> Iterable[object]:
             raise HarnessError(f"the installed plugin {entry.value} failed to load: {error!r}") from None
 
 
-def _execute(path: Path, source: bytes) -> ModuleType:
+def _execute(path: Path, source: bytes) -> tuple[ModuleType, list[Plugin]]:
     """Run the very bytes that were digested, and leave no bytecode in the user's folder."""
     name = f"_harness_plugin_{sha256(os.fsencode(path)).hexdigest()[:12]}"
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
     sys.path.append(str(path.parent))  # for helpers that lie beside it
     writes, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    marked: list[Plugin] = []
+    token = _marked.set(marked)
     try:
-        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+        exec(compile(source, path, "exec", dont_inherit=True, optimize=0), vars(module))  # -O would drop each assert
     except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         line = lines[-1] if lines else getattr(error, "lineno", 1)
         message = error.msg if isinstance(error, SyntaxError) else error
         raise HarnessError(f"checks/{path.name}:{line}: failed to load: {type(error).__name__}: {message}") from None
     finally:
+        _marked.reset(token)
         sys.dont_write_bytecode = writes
         sys.path.remove(str(path.parent))
-    return module
+    return module, marked

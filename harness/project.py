@@ -41,5 +41,6 @@ class Project:
         pins: list[str] = []
         for check in self.registry.checks.values():
             if check.pins and (paths := self.options(name, check.name).get(check.pins)):
-                pins += [paths] if isinstance(paths, str) else map(str, paths)
+                named = [paths] if isinstance(paths, str | Path) else paths
+                pins += [str(path).partition("::")[0] for path in named]  # a pytest id names a part of a file
         return Layout(self.path, self.workdir(name), self.experiments[name], pins)

@@ -53,3 +53,9 @@ def test_a_match_that_rests_on_less_is_a_warning():
     found = compare(after, before, {})
     assert not found.differences and "no longer recomputed" in found.warnings[0] and "split" in found.warnings[1]
     assert "0.83" in compare(run(0.83, 1, recomputed=True), run(0.8, 1, recomputed=True), {}).warnings[0]
+
+
+@pytest.mark.parametrize("code, same", [("as it was", True), ("edited", False)])
+def test_the_same_code_may_print_a_number_without_its_trailing_zeros(code, same):
+    stored, new = run(0.8083, 4, code={"e.py": "as it was"}), run(0.8, 1, code={"e.py": code})
+    assert (not compare(new, stored, {"m": MetricOptions(tolerance=0.02)}).differences) == same

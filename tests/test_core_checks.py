@@ -132,3 +132,10 @@ def test_a_patch_cannot_switch_the_tests_off(project):
         call("write_file", path="conftest.py", content=hook), submit(), checks={"tests": {"paths": ["tests"]}}
     )
     assert "conftest.py" in project.run().errors("tests")
+
+
+def test_one_test_of_a_file_may_be_named(project):
+    project.write("test_data.py", PASSING + "def test_other():\n    assert False\n")
+    project.declare(checks={"tests": {"paths": ["test_data.py::test_rows"]}, "label-probe": False})
+    receipt = project.run().receipt
+    assert receipt["checks"]["tests"] == "passed" and "test_data.py" in receipt["files"]

@@ -52,7 +52,7 @@ def test_a_child_that_outlives_a_good_command_is_ended(tiny, either_mode):
     until(lambda: not sleep.count())
 
 
-@pytest.mark.parametrize("number, jobs", [(signal.SIGINT, 1), (signal.SIGTERM, 2)])
+@pytest.mark.parametrize("number, jobs", [(signal.SIGINT, 1), (signal.SIGTERM, 2), (signal.SIGHUP, 1)])
 def test_an_interrupt_leaves_a_receipt_for_each_run_that_began(tiny, either_mode, number, jobs):
     sleep = Sleeper()
     tiny.script(call("bash", command="true"), call("bash", command=sleep.command))
@@ -132,3 +132,34 @@ def test_one_failure_does_not_stop_the_others_and_the_worst_sets_the_exit_code(e
     done = empty.run()
     assert (done.code, [receipt["status"] for receipt in done.json]) == (2, ["differs", "failed", "error", "passed"])
     assert empty.run("-e", "differs", "-e", "fails").code == 1
+
+
+def test_an_interrupt_while_the_receipt_is_being_completed_does_not_lose_it(tiny, tmp_path):
+    (tiny / ".git").mkdir()
+    tiny.write("../bin/git", "#!/bin/sh\nkill -INT $PPID; exit 1\n")
+    (tmp_path / "bin/git").chmod(0o755)
+    tiny.env["PATH"] = f"{tmp_path / 'bin'}:{tiny.env['PATH']}"
+    done = tiny.run("--repeat", 2)
+    assert (done.code, done.receipt["status"]) == (130, "passed")
+    assert read_receipt(tiny / f".harness/runs/{done.receipt['id']}/receipt.json").checked
+
+
+@pytest.mark.parametrize("streams, code", [(">&-", 0), ("2>&-", 0), ("2>/dev/full", 2), ("2>&1 | true", 0)])
+def test_a_run_that_nobody_reads_is_still_recorded(tiny, streams, code):
+    command = f"set -o pipefail; python -P -m harness run --json --junit junit.xml {streams}"
+    assert subprocess.run(["bash", "-c", command], cwd=tiny.root, env=tiny.env, capture_output=True).returncode == code
+    assert (tiny / "receipts/trial.json").exists() and "trial" in tiny.read("junit.xml")
+
+
+def test_a_script_may_wait_for_all_its_children(tiny, either_mode):
+    tiny.write("reap.py", "import os\ntry:\n    os.wait()\nexcept ChildProcessError:\n    print('m=1 n=1')\n")
+    tiny.declare(command="python reap.py", limits={"command_seconds": 30})
+    assert tiny.run().code == 0
+
+
+def test_the_receipt_has_the_code_that_ran_and_not_a_later_edit(tiny):
+    tiny.write("run.sh", "echo m=1 n=1\n")
+    edit = f"open({str(tiny / 'run.sh')!r}, 'a').write('# later')"
+    tiny.write("checks/editor.py", f"from harness import check\n@check\ndef editor(attempt):\n    {edit}\n")
+    tiny.declare(command="sh run.sh")
+    assert tiny.run().code == 0 and "code has changed since (run.sh)" in tiny.harness("verify").stdout

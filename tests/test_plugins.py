@@ -34,7 +34,9 @@ def test_a_plugin_takes_typed_options_and_is_listed(tiny):
     assert not (tiny / "checks/__pycache__").exists()
 
 
-@pytest.mark.parametrize("body", ["1 / 0", "return False", "raise SystemExit(0)", "yield 'a problem'"])
+@pytest.mark.parametrize(
+    "body", ["1 / 0", "return False", "raise SystemExit(0)", "yield 'a problem'", "import pytest; pytest.skip()"]
+)
 def test_a_check_that_crashes_is_no_pass(tiny, body):
     tiny.write("checks/odd.py", HEAD + f"@check\ndef odd(attempt):\n    {body}\n")
     done = tiny.run()
@@ -131,3 +133,30 @@ def test_class_support(tmp_path, labels, state):
 def test_no_placeholders(tmp_path, answer, allow, state):
     attempt = make_attempt(tmp_path, predictions={"id": [1, 2], "prediction": ["yes", answer]})
     assert run_check(LAB["no-placeholders"].function, attempt, allow=allow).state == state
+
+
+def test_no_check_is_lost_to_its_files_name_its_functions_name_or_optimisation(tiny):
+    both = "".join(f"@check('{name}')\ndef same(attempt):\n    assert False\n" for name in ("first", "second"))
+    tiny.write("checks/test_rows.py", HEAD + both)
+    tiny.write("checks/test_plugins.py", "import only_where_tests_run\n")
+    tiny.env |= {"PYTHONOPTIMIZE": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+    states = tiny.run().receipt["checks"]
+    assert (states["first"], states["second"]) == ("failed", "failed")
+
+
+def test_a_check_with_an_option_that_has_no_default_says_what_to_declare(tiny):
+    tiny.write("checks/most.py", HEAD + "@check\ndef most(attempt, rows: int): ...\n")
+    receipt = tiny.run().receipt
+    assert receipt["checks"]["most"] == "skipped" and "{most: {rows: ...}}" in receipt["reasons"]["most"]
+    tiny.declare(checks={"most": True})
+    assert "needs the option `rows`" in tiny.run().stderr
+    tiny.declare(checks={"most": {"rows": 3}})
+    assert tiny.run().receipt["checks"]["most"] == "passed"
+
+
+def test_runs_at_once_each_get_their_own_tools_answer(tiny):
+    tiny.write("checks/desk.py", HEAD + "@tool\nasync def double(number: int):\n    return number * 2\n")
+    tiny.script(call("double", number=21), submit("echo m=0.5 n=10"))
+    done = tiny.run("--repeat", 3, "--jobs", 3)
+    transcripts = [tiny.read(f".harness/runs/{receipt['id']}/transcript.jsonl") for receipt in done.receipts]
+    assert done.code == 0 and [text.count('"text": "42"') for text in transcripts] == [1, 1, 1]

@@ -3,6 +3,7 @@
 import inspect
 import json
 import os
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -103,7 +104,7 @@ class Workbench:
 
 
 def require_command(command: str) -> None:
-    if not command.strip() or "\0" in command or len(command.encode(errors="replace")) > COMMAND_LIMIT:
+    if not command.strip() or re.search("[\0\ud800-\udfff]", command) or len(command.encode()) > COMMAND_LIMIT:
         raise ToolError(f"give a shell command of up to {COMMAND_LIMIT:,} bytes. This was not counted as an attempt.")
 
 

@@ -46,15 +46,18 @@ def _last_lines(outcome: Outcome, most: int = 15) -> list[str]:
 
 def _advice(attempt: Attempt, outcome: Outcome) -> str:
     end = outcome.text[-2000:]
-    if "time" in outcome.stopped:
+    if outcome.stopped.startswith("ran out of time"):
         return "make it quicker; the person can raise `limits.command_seconds`, or move slow work to `prepare`"
+    lacking = "No such file" in end or "matches no file" in outcome.stopped
+    if lacking and attempt.experiment.blind and attempt.experiment.prepare:
+        return "a stage sees only its `needs`, and a blind run withholds the data that the evaluated split is made from"
     if outcome.stage:
         return "a stage sees only its `needs`, and must write all that it `makes`"
     if "EOFError" in end:
         return "commands get no standard input"
     if "Read-only file system" in end:
         return "a command may write to its own copy, to $TMPDIR and to a declared `cache`, and not to pinned files"
-    if "No such file" in end or "not found" in end:
+    if lacking or "not found" in end:
         return "it runs in a clean copy of `workdir`; what lies elsewhere must be declared under `pin` or `cache`"
     if any(word in end for word in ("API_KEY", "_TOKEN", "api_key")):
         return "commands get no secret-looking variable unless `env` names it"

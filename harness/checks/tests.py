@@ -28,7 +28,9 @@ def tests(attempt: Attempt, paths: list[str] | str | None = None) -> str:
         str(p.relative_to(attempt.folder)) for path in named if "*" in path for p in sorted(attempt.folder.glob(path))
     ]
     chosen = shlex.join([*(path for path in named if "*" not in path), *found])
-    outcome = attempt.shell(f"python -m pytest -q -rfE --tb=short --color=no -p no:cacheprovider -- {chosen}")
+    outcome = attempt.shell(
+        f'"$HARNESS_PYTHON" -m pytest -q -rfE --tb=short --color=no -p no:cacheprovider -- {chosen}'
+    )
     lines = [line[:300] for line in plain(outcome.text[-30_000:]).splitlines() if line.strip()]
     notes = [f"| {line}" for line in lines[-30:]]
     if "No module named pytest" in outcome.text:

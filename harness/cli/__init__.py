@@ -8,7 +8,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from harness.cli.common import discard
 from harness.errors import HarnessError
+from harness.runs.interrupts import SIGNALS
 from harness.text import nearest, plain
 from harness.version import __version__
 
@@ -33,7 +35,23 @@ _EXIT_CODES = "exit codes: 0 passed, 3 differs, 1 no attempt passed, 2 could not
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:  # closed, as by `2>&-`
+            discard(number)
+            setattr(sys, name, os.fdopen(number, "w" if number else "r"))
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except OSError:  # not even the error could be printed
+        return 2
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            try:
+                stream.flush()
+            except OSError:  # Python would fail on it again as it exits, and change the exit code
+                discard(stream.fileno())
+
+
+def _dispatch(words: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="harness",
         description="Run declared experiments, and report no number that was not checked.",
@@ -46,8 +64,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace", line_buffering=True)
-    for number in (signal.SIGINT, signal.SIGTERM):  # a CI system cancels a job with SIGTERM
-        signal.signal(number, signal.default_int_handler)
+    for number in SIGNALS:  # a CI system cancels a job with SIGTERM, and a closed terminal sends SIGHUP
+        if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN):  # nohup
+            signal.signal(number, signal.default_int_handler)
     try:
         for name, summary in COMMANDS.items():
             command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -60,7 +79,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("interrupted", file=sys.stderr)
         return 130
     except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except HarnessError as error:
         print(f"error: {plain(str(error))}", file=sys.stderr)

@@ -11,7 +11,13 @@ from harness.text import plain
 
 
 def add_file(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", nargs="?", default="experiments.yaml", metavar="FILE", help="default: experiments.yaml")
+    parser.add_argument(
+        "file", nargs="?", type=_declaration, default="experiments.yaml", metavar="FILE", help="default: %(default)s"
+    )
+
+
+def _declaration(path: str) -> str:
+    return os.path.join(path, "experiments.yaml") if os.path.isdir(path) else path
 
 
 def add_experiments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +30,7 @@ def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "run", nargs="?", metavar="RUN", help="a run's id, an experiment or a receipt; default: the latest"
     )
-    parser.add_argument("-f", "--file", default="experiments.yaml", help="the declaration; default: experiments.yaml")
+    parser.add_argument("-f", "--file", type=_declaration, default="experiments.yaml", help="default: %(default)s")
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -32,11 +38,18 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 
 def show(text: str) -> None:
-    print(plain(text))
+    try:
+        print(plain(text))
+    except BrokenPipeError:  # as under `| head`: the work goes on, and the exit code is still its own
+        discard(1)
 
 
 def show_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    show(json.dumps(value, indent=2))
+
+
+def discard(descriptor: int) -> None:
+    os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
 
 
 @contextmanager

@@ -46,12 +46,12 @@ def main(args: argparse.Namespace) -> int:
             receipts = batch.run(project, args.experiments, watcher=Progress(sys.stderr), **options)
         except batch.Interrupted as interrupt:
             receipts, interrupted = interrupt.receipts, True
+        for kind, path in files.items():  # first, in case the output cannot be written
+            if path:
+                path.write_text(import_module(f"harness.reports.{kind}").render(receipts), encoding="utf-8")
         common.show(_closing(project, receipts, args.repeat))
     if args.json:
         common.show_json([receipt.model_dump(mode="json") for receipt in receipts])
-    for kind, path in files.items():
-        if path:
-            path.write_text(import_module(f"harness.reports.{kind}").render(receipts), encoding="utf-8")
     return 130 if interrupted else exit_code(receipts)
 
 

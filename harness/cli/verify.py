@@ -30,7 +30,7 @@ def main(args: argparse.Namespace) -> int:
 def _files(project: Project, names: list[str]) -> tuple[object, int]:
     results = [verify(project, name) for name in names]
     for found in results:
-        fine = f"✓ {count(found.files, 'pinned file')} as in the stored receipt" if found.files else "no file is pinned"
+        fine = f"✓ {count(found.files, 'pinned file')} as in the stored receipt" if found.files else "no file to check"
         common.show(f"{found.experiment}: {fine if found.status == 'passed' else '✗ ' + found.status}")
         for lead, lines in ("", found.problems), ("note: ", found.notes):
             for line in lines[:_SHOWN] + [f"and {len(lines) - _SHOWN:,} more"] * (len(lines) > _SHOWN):

@@ -16,6 +16,7 @@ from harness.plugins import Registry
 from harness.project import Project
 from harness.readers.located_yaml import Document, Place
 from harness.text import nearest, one_line
+from harness.workspace.layout import Layout, Patterns
 
 NAME = r"\w[\w.+ -]{0,99}"
 _TOP = ("version", "defaults", "experiments")
@@ -107,6 +108,22 @@ def _add(project: Project, name: str, body: dict[str, Any]) -> Iterator[Problem]
     yield from _scorers(experiment, project.registry)
     if not project.workdir(name).is_dir():
         yield Problem(("workdir",), f"there is no folder {experiment.workdir}", "it is relative to this file")
+    elif experiment.prepare or experiment.cache:
+        yield from _overlaps(Layout(project.path, project.workdir(name), experiment))
+
+
+def _overlaps(layout: Layout) -> Iterator[Problem]:
+    stages, shared = layout.experiment.prepare, Patterns(layout.cache_names)
+    for name in [*layout.pins.patterns, *layout.outputs.patterns, *layout.made.patterns]:
+        if name in shared:
+            message = f"{name} lies in a `cache`, which all copies share, and each copy must have its own"
+            yield Problem(("cache",), message, "name a narrower folder")
+    for at, stage in enumerate(stages):
+        for need in stage.needs:
+            wanted = layout.patterns([need])
+            if layout.name(need) in layout.made and not any(layout.makes(earlier, wanted) for earlier in stages[:at]):
+                message = f"a stage needs {need}, which `makes` says is only made by it or by a later stage"
+                yield Problem(("prepare", at, "needs"), message, "list under `makes` only what a stage writes")
 
 
 def _checks(experiment: Experiment, registry: Registry) -> Iterator[Problem]:
@@ -115,10 +132,11 @@ def _checks(experiment: Experiment, registry: Registry) -> Iterator[Problem]:
             yield Problem(("checks", name), f"unknown check `{name}`", nearest(name, registry.checks))
         elif isinstance(declared, dict) and not isinstance(declared.get("required", False), bool):
             yield Problem(("checks", name, "required"), "`required` must be true or false")
-    for name, check in registry.checks.items():
-        if isinstance(declared := experiment.checks.get(name, True), dict):
+        elif declared is not False:
+            check = registry.checks[name]
             try:
-                check.arguments(declared)
+                if lacking := check.lacks(check.arguments(declared)):
+                    yield Problem(("checks", name), f"the check `{name}` needs the option `{lacking[0]}`")
             except ValidationError as error:
                 yield from _explain(error, check.options, ("checks", name))
 

@@ -25,7 +25,7 @@ def apply(project: Project, receipt: Receipt) -> dict[str, str]:
     with ExitStack() as undo:
         for name, new in sorted(changes.items(), key=lambda change: change[1] is not None):
             path = layout.path(name)
-            done[name] = "removed" if new is None else "changed" if path.exists() else "added"
+            done[name] = "removed" if new is None else "changed" if path.is_file() else "added"
             _put(path if new is None else path.resolve(), new, undo)
         undo.pop_all()
     return done
@@ -36,6 +36,9 @@ def _put(path: Path, new: Blob | None, undo: ExitStack) -> None:
         if not folder.exists():
             folder.mkdir()
             undo.callback(folder.rmdir)
+    for emptied, _, _ in os.walk(path, topdown=False):  # a folder that becomes a file; the patch has emptied it
+        os.rmdir(emptied)
+        undo.callback(os.mkdir, emptied)
     link = os.readlink(path) if path.is_symlink() else None
     old, mode = (path.read_bytes(), path.stat().st_mode & 0o7777) if path.exists() else (None, 0o644)
     if new is None:

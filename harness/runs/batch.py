@@ -4,16 +4,18 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from harness.errors import HarnessError
-from harness.models.experiment import Agent
+from harness.models.experiment import Backend
 from harness.models.receipt import Receipt
 from harness.project import Project
 from harness.readers.declaration import load
+from harness.runs.interrupts import deferred
 from harness.runs.job import Job, perform
 from harness.runs.settle import Storing, settle
 from harness.runs.watcher import Watcher
+from harness.text import nearest
 
 if TYPE_CHECKING:
     from collections.abc import Generator
@@ -50,8 +52,8 @@ def run(
     if min(repeat, jobs) < 1 or repeat * len(names) > MOST_RUNS:
         raise HarnessError(f"--repeat and --jobs must be at least 1, and the limit is {MOST_RUNS:,} runs at a time")
     agent = {key: value for key, value in {"backend": backend, "model": model}.items() if value}
-    if agent:
-        Agent.model_validate(agent)
+    if backend and backend not in get_args(Backend):
+        raise HarnessError(f"there is no back end `{backend}`", help=nearest(backend, get_args(Backend)))
     plan = [Job(name, no_agent, accept, locked, agent=agent) for name in names for _ in range(repeat)]
     return carry_out(project, plan, watcher or Watcher(), jobs, cluster)
 
@@ -72,10 +74,12 @@ def carry_out(
     try:
         with closing(finished):
             for receipt in finished:
-                ledger.add(receipt)
+                with deferred(stop):
+                    ledger.add(receipt)
     except KeyboardInterrupt:
         stop.set()
-    receipts = ledger.close()
+    with deferred(stop):
+        receipts = ledger.close()
     if stop.is_set():
         raise Interrupted(receipts)
     return receipts

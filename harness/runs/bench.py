@@ -37,13 +37,14 @@ class Bench:
         self.commands = Shell(self.layout, scratch, stop)
         self.clean = self.commands.copy("clean")
         self.stages = Stages(self.commands.copy("stage"), project.root / ".harness/stages", self.digests, self._wait)
-        self.redact = Redactor(self._places())
+        self.redact = Redactor(self._places(), " ".join([name, *self.experiment.metrics]))
         self.base = Tree()  # what a patch applies to
         self.patched = Tree()  # that of the latest attempt
         self.built = Tree()  # and with what its stages made
         self.originals: dict[str, Content] = {}  # the pinned files
         self.pinned: dict[str, str] = {}  # their digests
         self.expected: dict[str, str] = {}  # those that they have in a copy, where labels may be hidden
+        self.code: dict[str, str] = {}  # digests of what the latest attempt ran
         self.dataset: Dataset | None = None
         self.tamper: Callable[[Attempt], Attempt] | None = None  # how a drill spoils what each command produced
         self._aliases: dict[str, list[str]] = {}
@@ -63,10 +64,9 @@ class Bench:
             tree = Copy(self.scratch / "planted", layout, linking=False).freeze(tree.changed(changes), everything=True)
             self._overrides = {name: tree.files.get(name) for name in changes if name in layout.made}
         self.base = self.patched = tree
-        if upto := max(
-            (n for n, stage in enumerate(self.experiment.prepare, 1) if layout.makes_a_pin(stage)), default=0
-        ):
-            tree = self.stages.build(tree, self._execute, self._overrides, keep=not planted, upto=upto)
+        pinning = [n for n, stage in enumerate(self.experiment.prepare, 1) if layout.makes_a_pin(stage)]
+        if pinning:
+            tree = self.stages.build(tree, self._execute, self._overrides, keep=not planted, upto=pinning[-1])
         inputs.require_pins(layout, tree)
         self.originals = tree.only(layout.pins).files
         self.pinned = self.expected = self.digests(self.originals)
@@ -75,9 +75,20 @@ class Bench:
                 self.experiment.data, self.experiment.evaluated, partial(inputs.locate, layout, tree)
             )
         if self.dataset and self.experiment.blind:
-            self._overrides |= inputs.resolve(layout, tree, self.dataset.blinded(), self._aliases)
-            self.expected = self.digests(tree.changed(self._overrides).only(layout.pins).files)
-            self.base = self.base.changed({n: new for n, new in self._overrides.items() if n not in layout.made})
+            self._blind(tree, self.dataset)
+
+    def _blind(self, tree: Tree, dataset: Dataset) -> None:
+        """Keep the evaluated labels out of every copy, and with them the data that a stage made them from."""
+        layout, paths = self.layout, dataset.table(dataset.split).paths
+        stages = self.stages.settled = layout.stages_behind(paths)
+        needs = [need for stage in stages for need in stage.needs]
+        sources = {n for n in tree.only(layout.patterns(needs)).files if not (n in layout.tables or inputs.is_code(n))}
+        self._overrides |= tree.only(layout.patterns(path for stage in stages for path in stage.makes)).files
+        self._overrides |= dict.fromkeys(sources) | inputs.resolve(layout, tree, dataset.blinded(), self._aliases)
+        self.expected = self.digests(tree.changed(self._overrides).only(layout.pins).files)
+        self.base = self.base.changed({n: new for n, new in self._overrides.items() if n not in layout.made})
+        if self.commands.sandbox:
+            self.commands.sandbox.mask(layout.path(stem(name)) for name in layout.patterns([*paths, *needs]).patterns)
 
     def rescan(self) -> None:
         """Follow the edits of an agent that works in the project itself. The pins stay what they were."""
@@ -107,6 +118,7 @@ class Bench:
     def attempt(self, command: str, summary: str, patch: str, record: Path) -> Attempt:
         """Run a command on the patched project. What it prints and produces is saved in `record`."""
         self.patched = self.base.changed(patches.apply(patch, self.base.files.get))
+        self.code = inputs.code(self.layout, self.patched, self.digests)  # now: the user may edit it during the run
         attempt = replace(self.blank(), command=command, summary=summary, touched=patches.touched(patch))
         attempt = self._run(attempt, {}, record / "outputs", self.deadline, keep=True)
         assert attempt.outcome
@@ -123,10 +135,9 @@ class Bench:
     def rerun(self, attempt: Attempt, changes: Changes, seconds: float | None) -> Attempt:
         named = Tree(self.patched.files | self.originals)
         overrides = inputs.resolve(self.layout, named, changes, self._aliases)
-        rooted = [name for name in overrides if any(inside(name, start) for start in self.layout.absolute)]
-        if rooted and not self.commands.sandbox:
+        if not self.commands.sandbox and (where := inputs.rooted(self.layout, self.base, overrides)):
             raise Skipped(
-                f"{self.layout.shown(rooted[0])} is declared by an absolute path, which only the sandbox can redirect",
+                f"{where} names the data by an absolute path, which only the sandbox can redirect",
                 help="declare it, and read it, by a path relative to `workdir`",
             )
         self._reruns += 1
@@ -166,9 +177,11 @@ class Bench:
         copy.sync(tree)
         outcome = self.command(copy, command, deadline)
         free = [name for name in copy.links if name not in self.layout.pins]
-        if outcome.code and free and re.search(r"(?i)read-?only", outcome.text):
+        said = "\n".join(re.findall(r"(?im)^.*read-?only.*", outcome.text)) if free else ""
+        named = [name for name in free if Path(name).name in said]
+        if named or (said and outcome.code):
             # It wants to write to a large file, which was only mounted. Give it real ones.
-            copy.writable.update([name for name in free if Path(name).name in outcome.text] or free)
+            copy.writable.update(named or free)
             return self._execute(copy, tree, command, deadline)
         return outcome
 
@@ -197,7 +210,7 @@ class Bench:
     def _places(self) -> dict[str, str]:
         layout = self.layout
         places = {str(Path.home()): "~", str(self.scratch): "(temporary)"}
-        places |= {p: "(python)" for p in [sys.prefix, sys.base_prefix, *self.commands.python.prefixes] if p != "/usr"}
+        places |= {p: "(python)" for p in [*self.commands.python.prefixes, sys.prefix, sys.base_prefix] if p != "/usr"}
         places |= {str(layout.path(name)): spelling for name, spelling in layout.absolute.items()}
         places |= {
             str(folder): f"(outside)/{folder.name}"

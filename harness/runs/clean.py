@@ -24,7 +24,7 @@ def removable(root: Path, keep: int) -> dict[str, list[Path]]:
         seen[names.get(run, "")] += 1
         if run not in stored | active and (run not in names or seen[names[run]] > keep):
             runs.append(store.folder(run))
-    stages = [] if active else sorted((store.home / "stages").glob("*"))
+    stages = [] if active else sorted((store.home / "stages").glob("*"), reverse=True)  # leftovers first
     return {"runs": runs, "stages": stages}
 
 

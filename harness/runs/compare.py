@@ -15,9 +15,11 @@ def compare(run: Receipt, stored: Receipt | None, options: Mapping[str, MetricOp
     if stored is None:
         return found
     found.stored, found.values = stored.id, {name: metric.value for name, metric in stored.metrics.items()}
+    same_code = bool(run.code) and (run.command, run.code, run.files) == (stored.command, stored.code, stored.files)
     for name, metric in run.metrics.items():
         if name in stored.metrics:
-            _against_stored(name, metric, stored.metrics[name], (options.get(name) or MetricOptions()).tolerance, found)
+            tolerance = (options.get(name) or MetricOptions()).tolerance
+            _against_stored(name, metric, stored.metrics[name], tolerance, same_code, found)
         else:
             found.warnings.append(f"{name} is not in the stored receipt, so it was compared with nothing")
     found.warnings += [
@@ -56,7 +58,9 @@ def _pair(a: float, b: float, digits: int) -> tuple[str, str]:
     return next((pair for pair in spelt if pair[0] != pair[1]), spelt[0])
 
 
-def _against_stored(name: str, new: Metric, old: Metric, tolerance: float | None, found: Comparison) -> None:
+def _against_stored(
+    name: str, new: Metric, old: Metric, tolerance: float | None, same_code: bool, found: Comparison
+) -> None:
     def differs(message: str) -> None:
         found.differences.append(Difference(metric=name, against="stored", message=f"{name} {message}"))
 
@@ -64,7 +68,8 @@ def _against_stored(name: str, new: Metric, old: Metric, tolerance: float | None
     now, then = _pair(new.value, old.value, digits)
     # A float that nobody rounded may print as 0.3 on one day and as 0.30000000000000004 on the next.
     same = digits == exact_digits(old.value) and within_rounding(new.value, old.value, digits)
-    coarser = not _exact(new) and _digits(new) < digits and not same
+    # The same code rounds in the same way, so there a shorter number has only lost its trailing zeros.
+    coarser = not _exact(new) and _digits(new) < digits and not same and not same_code
     hidden = 0.5 * 10.0 ** -_digits(new) if coarser else 0
     if new.n != old.n:
         differs(f"has n={new.n}, and the stored receipt has n={old.n}")

@@ -1,5 +1,7 @@
 """Hand a run to an agent: its workspace, the two tools that end it, and the checks after each step."""
 
+import re
+
 from harness.agents import prompt
 from harness.agents.backends import backend
 from harness.agents.session import Session
@@ -88,10 +90,11 @@ class Delegation:
         require_command(command)
         if redact.secrets(command + patch) != command + patch:
             raise ToolError("the command or a changed file holds a secret; read it from the environment instead")
-        own = command != self.run.experiment.command
-        if str(self.bench.scratch) in patch or (own and redact.everything(command) != command):
+        project = re.compile(rf"(?<![\w.~-]){re.escape(str(self.bench.layout.workdir))}(?![\w.-])")
+        rooted = project.search(command) and not project.search(self.run.experiment.command or "")
+        if rooted or str(self.bench.scratch) in command + patch:
             raise ToolError(
-                "the command or a changed file holds an absolute path of this machine, so nobody could rerun it. "
+                "the command or a changed file holds the project's absolute path, so nobody could rerun it. "
                 "Use paths relative to the workspace. This was not counted as an attempt."
             )
 

@@ -1,7 +1,9 @@
 """What a run starts from: the project's files, the digests of the pinned ones, and the true data."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import HarnessError
@@ -25,10 +27,13 @@ def is_code(name: str) -> bool:
 
 
 def code(layout: Layout, tree: Tree, digests: Digests) -> dict[str, str]:
-    """Digests of the source files that are not pinned; and of other small files too, if there are few."""
+    """Digests of the source files that are not pinned; and of small files and stages' needs too, if there are few."""
     free = {name: file for name, file in tree.files.items() if name not in layout.pins and name not in layout.made}
     source = {name: file for name, file in free.items() if is_code(name)}
-    others = {n: f for n, f in free.items() if n not in source and f.size < 1 << 20 and not n.lower().endswith(_PROSE)}
+    small = {name for name, file in free.items() if file.size < 1 << 20 and not name.lower().endswith(_PROSE)}
+    others = {
+        name: file for name, file in free.items() if name not in source and (name in small or name in layout.needs)
+    }
     found = digests(source | (others if len(others) <= _FEW else {}))
     return {layout.shown(name): digest for name, digest in found.items()}
 
@@ -40,6 +45,10 @@ def require_pins(layout: Layout, tree: Tree) -> None:
             continue
         if layout.protected(name):
             raise HarnessError(f"{declared} cannot be pinned, since no copy holds it", help="take it out of `pin`")
+        if name in layout.made:
+            raise HarnessError(
+                f"{declared} is declared, and lies in what a stage `makes`, but the stage did not make it"
+            )
         advice = f"paths are relative to `workdir`; {nearest(name, list(tree.files)[:5000])}"
         raise HarnessError(f"{declared} is declared, but matches no file", help=advice)
 
@@ -60,6 +69,22 @@ def aliases(layout: Layout, tree: Tree) -> dict[str, list[str]]:
         if isinstance(file, File):
             same.setdefault(file.stamp, []).append(name)
     return {name: names for names in same.values() if len(names) > 1 for name in names if name in layout.tables}
+
+
+def rooted(layout: Layout, tree: Tree, names: Collection[str]) -> str:
+    """Where the person has written an absolute path that leads to one of these files, and so round any copy."""
+    if any(inside(name, start) for start in layout.absolute for name in names):
+        return "the declaration"
+    texts = {"the command": layout.experiment.command or ""}
+    for name, file in tree.files.items() if names else ():
+        if is_code(name) and file.size < 1 << 20 and not name.endswith(".ipynb"):  # whose outputs are full of paths
+            with suppress(OSError):
+                texts[name] = file.read().decode(errors="replace")
+    for where, text in texts.items():
+        for rest in set(re.findall(rf"{re.escape(str(layout.workdir))}(?![\w.-])/?([\w./-]*)", text)):
+            if any(name.startswith(rest) for name in names):
+                return where
+    return ""
 
 
 def resolve(layout: Layout, tree: Tree, changes: Changes, other: Mapping[str, list[str]]) -> dict[str, Content | None]:

@@ -63,11 +63,10 @@ def _perform(run: Run, job: Job) -> None:
 def replay(run: Run, stored: Receipt) -> None:
     from harness.workspace.patch import Conflict
 
-    # A receipt holds no absolute path, and the declared command may.
-    declared = run.experiment.command or ""
+    # A receipt holds no absolute path, and a command may.
+    declared, redact = run.experiment.command or "", run.bench.redact
+    command = declared if redact.everything(declared) == stored.command else redact.restore(stored.command)
     try:
-        run.submit_once(
-            declared if run.bench.redact.everything(declared) == stored.command else stored.command, stored.patch
-        )
+        run.submit_once(command, stored.patch)
     except Conflict as conflict:
         run.end("failed", conflict.message)

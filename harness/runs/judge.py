@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from harness.attempt import Attempt
-from harness.errors import Blocked, CheckFailed, CheckWarning, HarnessError, Inconclusive, Objection, Undecided
+from harness.errors import Blocked, CheckFailed, CheckWarning, HarnessError, Inconclusive, Objection, Skipped, Undecided
 from harness.models.experiment import Experiment
 from harness.models.reading import Reading, Unread
 from harness.models.receipt import Finding, State
@@ -31,6 +31,8 @@ class Verdict:
 def examine(check: Check, attempt: Attempt, options: dict[str, Any]) -> Verdict:
     verdict = Verdict()
     try:
+        if lacking := check.lacks(options):
+            raise Skipped(f"declare `checks: {{{check.name}: {{{', '.join(f'{name}: ...' for name in lacking)}}}}}`")
         returned = check.function(attempt, **options)
         if inspect.isgenerator(returned):
             returned = _drain(returned, verdict.objections.append)
@@ -48,7 +50,9 @@ def examine(check: Check, attempt: Attempt, options: dict[str, Any]) -> Verdict:
         verdict.reason, verdict.undecided = undecided.reason, undecided
     except HarnessError as error:
         return Verdict("crashed", str(error), verdict.objections)
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # sys.exit and pytest.fail too
         own = inspect.unwrap(check.function).__code__.co_filename
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == own]
         where = f" ({check.origin}, line {lines[-1]})" if lines else f" ({check.origin})"

@@ -4,7 +4,7 @@ import json
 import threading
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Self
@@ -15,6 +15,7 @@ from harness.models.receipt import Finding, Receipt, Status, Step
 from harness.project import Project
 from harness.runs import inputs, measure, provenance
 from harness.runs.bench import Bench
+from harness.runs.interrupts import deferred
 from harness.runs.judge import Judge
 from harness.runs.store import Store, new_id
 from harness.runs.watcher import Watcher
@@ -63,7 +64,7 @@ class Run:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
-        with self._stack:
+        with deferred(self.stop), self._stack:
             if isinstance(error, KeyboardInterrupt):
                 self.stop.set()
                 self.end("error", "interrupted")
@@ -181,8 +182,7 @@ class Run:
             receipt.sandbox = "bubblewrap" if bench.commands.sandbox else "none"
             receipt.pins, receipt.files = pins.declared(bench.layout), bench.shown(bench.pinned)
             receipt.python, receipt.packages = bench.commands.python.version, bench.commands.python.packages()
-            with suppress(OSError):  # only if the project lost a file under way, which the attempt has reported
-                receipt.code = inputs.code(bench.layout, bench.patched, bench.digests)
+            receipt.code = bench.code
         receipt.plugins, receipt.git = self.project.registry.files, provenance.git(self.project.root)
         receipt.seconds = round(time.monotonic() - self._began, 3)
         redact = bench.redact if bench else Redactor({str(self.project.root): "."})

@@ -50,6 +50,11 @@ def _changed_code(layout: Layout, stored: Receipt) -> list[str]:
     from harness.workspace.patch import touched
 
     patched = touched(stored.patch)
-    paths = {name: str(layout.path(name)) for name in stored.code if name not in patched}
+    paths = {name: str(layout.path(name)) for name in stored.code if name not in patched and _is_path(name)}
     now = digests.of_files({name: path for name, path in paths.items() if os.path.isfile(path)})
     return [name for name in paths if now.get(name) != stored.code[name]]
+
+
+def _is_path(shown: str) -> bool:
+    """Can the file be found again from how a receipt spells it?"""
+    return not shown.startswith(("(outside)/", "~/")) and "\\x" not in shown

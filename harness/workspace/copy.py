@@ -56,12 +56,10 @@ class Copy:
         remove(self.aside / "tmp")
 
     def survey(self, everything: bool = False) -> tuple[dict[str, Stamp], set[str]]:
-        """What is there now: files and links, and folders. No link is followed."""
+        """What is there now: files and links, and folders. Without `everything`, an environment counts as one file."""
         files: dict[str, Stamp] = {}
         folders: set[str] = set()
-        if self.root.is_symlink() or not self.root.is_dir():
-            remove(self.root)
-            self.root.mkdir(parents=True)
+        self.make_folder(self.root)
         own, pending = f"{self.folder}/", [str(self.root)]
         while pending:
             folder = pending.pop()
@@ -72,27 +70,35 @@ class Copy:
                 name = path[len(own) :] if path.startswith(own) else os.path.relpath(path, self.folder)
                 if not everything and entry.name in CACHES and name not in self.tree.files:
                     continue
-                if not entry.is_dir(follow_symlinks=False):
-                    files[name] = stamp(entry.stat(follow_symlinks=False))
-                elif everything or not is_environment(path):
+                if entry.is_dir(follow_symlinks=False) and (everything or not is_environment(path)):
                     folders.add(name)
                     pending.append(path)
+                else:
+                    files[name] = stamp(entry.stat(follow_symlinks=False))
         return files, folders
 
     def untouched(self, name: str, now: Stamp | None) -> bool:
         return name in self._placed and self._placed[name][1] == now
 
+    def trust(self, name: str, now: Stamp) -> None:
+        """It was touched, and still has its bytes."""
+        self._placed[name] = self.tree.files[name], now
+
     def place(self, files: Iterable[tuple[str, Content | None]]) -> None:
         """Write or remove some files, whatever now stands in their way."""
         for name, content in files:
             path = self.path(name)
-            for parent in reversed(path.relative_to(self.root).parents):
-                if (self.root / parent).is_symlink() or not (self.root / parent).is_dir():
-                    remove(self.root / parent)
-                    (self.root / parent).mkdir()
+            self.make_folder(path.parent)
             remove(path)
             if content is not None:
                 self._write(name, content)
+
+    def make_folder(self, folder: Path) -> None:
+        """A real one, even if a command has left a file or a link on the way to it."""
+        for path in [*reversed(folder.parents), folder]:
+            if inside(path, self.root) and (path.is_symlink() or not path.is_dir()):
+                remove(path)
+                path.mkdir()
 
     def regular(self, name: str) -> str | None:
         """Where to read a file of this copy; None if it is missing, is no file, or is a link that leads out."""
@@ -131,9 +137,9 @@ class Copy:
 
 
 def duplicate(source: str, target: str, size: int) -> None:
-    """A file system that can share blocks between files makes a large copy at no cost."""
+    """A file system that can share blocks between files makes a large copy at no cost, and `cp` keeps holes."""
     if size >= LARGE and sys.platform == "linux":
-        cloned = subprocess.run(["cp", "--reflink=always", source, target], stderr=subprocess.DEVNULL)
+        cloned = subprocess.run(["cp", "--reflink=auto", source, target], stderr=subprocess.DEVNULL)
         if cloned.returncode == 0:
             return
         remove(Path(target))

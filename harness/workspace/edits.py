@@ -24,12 +24,12 @@ class _LeftOut(Exception):
 
 def collect(copy: Copy) -> Edits:
     layout, base = copy.layout, copy.tree.files
-    present, _ = copy.survey()
+    (present, _), caches = copy.survey(), layout.patterns(layout.experiment.cache)
     changed = [
         name
         for name in present.keys() | base.keys()
         if not copy.untouched(name, present.get(name))
-        and not (name in layout.outputs or name in layout.made or name in layout.pins or name in layout.excluded)
+        and not (name in layout.outputs or name in layout.pins or name in caches)
         and name not in copy.tree.environments
         and not inside(name, ".git")
     ]
@@ -52,12 +52,16 @@ def collect(copy: Copy) -> Edits:
 def _part(copy: Copy, name: str, now: Stamp | None) -> str:
     if copy.layout.protected(name):
         raise _LeftOut("that name is reserved for the person")
+    if name in copy.layout.made:
+        raise _LeftOut("a stage makes it")
+    if name in copy.layout.excluded:
+        raise _LeftOut("it is excluded from every copy")
     if inside(name, ".."):
         raise _LeftOut("it lies outside the workspace")
     if not name.isprintable():
         raise _LeftOut("its name is not plain text")
     if now and not stat.S_ISREG(now[1]):
-        raise _LeftOut("it is not a regular file")
+        raise _LeftOut("it is an environment" if stat.S_ISDIR(now[1]) else "it is not a regular file")
     old, new = _text(copy.tree.files.get(name)), _text(File(str(copy.path(name)), now) if now else None)
     return "" if old == new else patch.diff(name, old, new)
 

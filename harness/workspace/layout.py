@@ -66,7 +66,9 @@ class Layout:
         self.needs = self.patterns(need for stage in experiment.prepare for need in stage.needs)
         self.caches = [self.path(self.name(folder)) for folder in experiment.cache]
         self.cache_names = [self.name(folder) for folder in experiment.cache if not folder.startswith(("/", "~"))]
-        self.excluded = self.patterns([*experiment.exclude, *experiment.cache])
+        home = os.path.realpath(os.path.expanduser("~"))
+        self.holds_home = inside(home, workdir)  # as in a container. Its hidden files are keys and tools
+        self.excluded = self.patterns([*experiment.exclude, *experiment.cache, *[f"{home}/.*"] * self.holds_home])
         script = [self.path(self.name(experiment.agent.script))] if experiment.agent.script else []
         beside = [self.root / name for name in ("experiments.yaml", "receipts", "checks", ".harness", ".git", ".env")]
         self.protected_paths = [declaration, *script, *beside]
@@ -85,9 +87,23 @@ class Layout:
         """Is it the person's alone: in no copy, and in no patch?"""
         return name in self._protected or _PRIVATE.search(name) is not None
 
-    def makes_a_pin(self, stage: Stage) -> bool:
+    def left_out(self, name: str) -> bool:
+        return name in self.excluded or not CACHES.isdisjoint(name.split("/"))
+
+    def makes(self, stage: Stage, wanted: Patterns) -> bool:
         made = self.patterns(stage.makes)
-        return any(pin in made for pin in self.pins.patterns) or any(name in self.pins for name in made.patterns)
+        return any(name in made for name in wanted.patterns) or any(name in wanted for name in made.patterns)
+
+    def makes_a_pin(self, stage: Stage) -> bool:
+        return self.makes(stage, self.pins)
+
+    def stages_behind(self, paths: Sequence[str]) -> list[Stage]:
+        """Those that make these files, or something that such a stage needs."""
+        found: list[Stage] = []
+        for stage in reversed(self.experiment.prepare):
+            if self.makes(stage, self.patterns([*paths, *(need for later in found for need in later.needs)])):
+                found.append(stage)
+        return found
 
     @cached_property
     def outside(self) -> list[str]:
@@ -114,5 +130,6 @@ class Layout:
         """The name as a receipt has it, which does not depend on where the project is checked out."""
         for start, spelling in self.absolute.items():
             if inside(name, start):
-                return spelling + name[len(start) :]
-        return name
+                name = spelling + name[len(start) :]
+                break
+        return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")

@@ -63,9 +63,16 @@ def in_copy(copy: Copy, expected: Mapping[str, str], every_byte: bool) -> dict[s
             paths[name] = path
         else:
             changes[name] = "was replaced" if name in present else "was removed"
-    changes |= {name: "was changed" for name, digest in digests.of_files(paths).items() if digest != expected[name]}
+    for name, digest in digests.of_files(paths).items():
+        if digest != expected[name]:
+            changes[name] = "was changed"
+        elif not every_byte and name in present:
+            copy.trust(name, present[name])
+    # `**/*.json` pins the project's files, and not those in a folder that a later stage makes.
+    made = [path for stage in layout.experiment.prepare if not layout.makes_a_pin(stage) for path in stage.makes]
+    free = layout.patterns([*made, *layout.experiment.outputs])
     for name in present.keys() - expected.keys():
-        if name in layout.pins and name not in layout.outputs and name not in copy.tree.environments:
+        if name in layout.pins and name not in free and name not in copy.tree.environments:
             changes[name] = "was added among the pinned files"
     return dict(sorted(changes.items()))
 

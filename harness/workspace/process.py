@@ -17,7 +17,8 @@ KEPT = 4 << 20  # of a flood: this much of the start, of the end, and of the lin
 _LONGEST_LINE = 1 << 20
 
 # The subshell waits on a pipe that only the harness holds open. If the harness is killed, it ends the group.
-_WATCHDOG = '{ read -r _ <&"$1"; kill -KILL 0; } >/dev/null 2>&1 & fd=$1; shift; eval "exec $fd<&-"; exec "$@"'
+# It is an orphan, or a script that waits for all its children would wait for it too.
+_WATCHDOG = '({ read -r _ <&"$1"; kill -KILL 0; } >/dev/null 2>&1 &); fd=$1; shift; eval "exec $fd<&-"; exec "$@"'
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class _Capture:
             self.tail_size -= len(old)
             self.dropped += len(old)
             if self._matters(old):
-                self.middle += b"".join(filter(self._matters, old.splitlines(keepends=True)))
+                self.middle += b"".join(line for line in old.splitlines(keepends=True) if self._matters(line))
 
     def _matters(self, lines: bytes) -> bool:
         folded = lines.lower() if self.words else b""

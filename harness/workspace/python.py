@@ -6,29 +6,48 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-# It imports nothing, since a file of the project could shadow any module.
-_QUESTION = """
-import sys
-mapped = {}
+from harness.workspace.tree import is_environment
+
+# These import nothing new, since a file of the project could shadow any module.
+_HOOKS = """
+import os, sys
+hooks = [getattr(finder, "_redirections", {}) for finder in sys.meta_path]
 for name, module in list(sys.modules.items()):
     if name.startswith("__editable__"):
-        mapped.update(getattr(module, "MAPPING", {}))
-for finder in sys.meta_path:
-    mapped.update(getattr(finder, "_redirections", {}))
-print(ascii((sys.version.split()[0], [sys.prefix, sys.base_prefix], [p for p in sys.path if p], mapped)))
+        hooks += [getattr(module, "MAPPING", {}), getattr(module, "NAMESPACES", {})]
 """
+_QUESTION = f"""{_HOOKS}
+sources = [path for hook in hooks for to in hook.values() for path in (to if isinstance(to, list) else [to])]
+path = [folder for folder in sys.path if folder]
+print(ascii((sys.version.split()[0], sys.executable, [sys.prefix, sys.base_prefix], path, sources)))
+"""
+_REDIRECT = f"""{_HOOKS}
+sys.path[:] = [moves.get(path, path) for path in sys.path if path != os.path.dirname(__file__)]
+for hook in hooks:
+    for name, to in hook.items():
+        hook[name] = [moves.get(path, path) for path in to] if isinstance(to, list) else moves.get(to, to)
+this = sys.modules.pop("sitecustomize")
+try:
+    import sitecustomize
+except ImportError:
+    sys.modules["sitecustomize"] = this
+"""
+_WORD = re.compile(r"[^\s=;&|()<>\"']+")
 
 
 @dataclass(frozen=True)
 class Python:
     version: str = ""
+    executable: str = "python"
     prefixes: list[str] = field(default_factory=list)
     path: list[str] = field(default_factory=list)
-    editable: dict[str, str] = field(default_factory=dict)  # packages that an import hook finds in a source folder
+    editable: list[str] = field(default_factory=list)  # the sources that an import hook finds packages in
+    shimmed: bool = False  # did pyenv or its like choose it, perhaps by a file that no copy holds?
 
     def packages(self) -> dict[str, str]:
         found = {}
@@ -48,15 +67,36 @@ def search_path() -> str:
     return os.pathsep.join(others if private else dict.fromkeys([*folders, own]))
 
 
+def scripts(folder: Path, command: str) -> str:
+    """The text of the shell scripts and the makefile that a command names."""
+    texts = []
+    for word in dict.fromkeys(_WORD.findall(command)):
+        if word.endswith((".sh", ".bash")) or word == "make":
+            with suppress(OSError, ValueError):
+                if (path := folder / ("Makefile" if word == "make" else word)).is_file():
+                    with open(path, encoding="utf-8", errors="replace") as file:
+                        texts.append(file.read(1 << 20))
+    return "\n".join(texts)
+
+
 def ask(workdir: Path, command: str) -> Python:
-    """The interpreter that the command starts with, or else the one on PATH."""
-    named = re.match(r"\s*(\S*python[\d.]*)(?:\s|$)", command)
-    names = [named[1]] if named else []
-    for name in [*names, "python", "python3"]:
-        program = str(workdir / os.path.expanduser(name)) if "/" in name else name
+    """The first interpreter or environment that the command names, or else the one on PATH."""
+    for word in dict.fromkeys([*_WORD.findall(f"{command} {scripts(workdir, command)}"), "python", "python3"]):
+        program = str(workdir / os.path.expanduser(word)) if "/" in word else word
+        if not re.fullmatch(r"python[\d.]*", os.path.basename(program)):
+            environment = program.rpartition("/bin/")[0] if "/bin/" in program else str(workdir / word)
+            if not is_environment(environment):
+                continue
+            program = f"{environment}/bin/python"
         if found := shutil.which(program, path=search_path()):
             with suppress(OSError, ValueError, SyntaxError, IndexError, subprocess.SubprocessError):
                 argv = [found, "-B", "-c", _QUESTION]
                 answer = subprocess.run(argv, cwd=workdir, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
-                return Python(*ast.literal_eval(answer.stdout.splitlines()[-1].decode()))
+                python = Python(*ast.literal_eval(answer.stdout.splitlines()[-1].decode()))
+                return replace(python, shimmed=os.path.dirname(found).endswith("/shims"))
     return Python()
+
+
+def redirection(moves: Mapping[str, str]) -> str:
+    """A `sitecustomize` module that replaces the places where Python looks for code, and then loads the usual one."""
+    return f"moves = {dict(moves)!a}{_REDIRECT}"

@@ -14,6 +14,7 @@ from harness.text import one_line
 from harness.workspace.copy import Copy
 from harness.workspace.layout import Layout, inside
 from harness.workspace.python import Python
+from harness.workspace.tree import is_environment
 
 _APART = ["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL", "--ro-bind", "/", "/"]
 _SYSTEM = ["--dev", "/dev", "--proc", "/proc"]
@@ -58,9 +59,8 @@ class Sandbox:
         self.mounts |= {path: ("--ro-bind", path) for path in self.tools if not inside(path, layout.workdir)}
         # A path may reach its folder through a link that is now hidden.
         self.aliases = {path: os.path.realpath(path) for path in [*_tools(python, env), *map(str, layout.caches)]}
-        self.masked = _real(
-            [*layout.protected_paths, *(f"{path}/{name}" for path in project for name in (".git", ".env"))]
-        )
+        kept = [*layout.protected_paths, *(Path(path, name) for path in project for name in (".git", ".env"))]
+        self.masked = [path for path in _real(kept) if not is_environment(path)]  # `.env` may be one
         if "HF_TOKEN" not in layout.experiment.env:
             folders = [folder / below for folder in layout.caches for below in ("", "huggingface")]
             self.masked += _real(folder / name for folder in folders for name in _TOKEN_FILES)
@@ -71,10 +71,14 @@ class Sandbox:
         mounts = self.mounts | {path: ("--bind", path) for path in _real(layout.caches)}
         for folder in layout.caches:
             if inside(folder, layout.workdir):
-                copy.path(layout.name(str(folder))).mkdir(parents=True, exist_ok=True)
+                copy.make_folder(copy.path(layout.name(str(folder))))
+        for tool in self.tools:  # such as ~/.pyenv in a project that is the home folder
+            if inside(tool, layout.workdir) and layout.left_out(layout.name(tool)) and os.path.isdir(tool):
+                copy.make_folder(copy.path(layout.name(tool)))
+                mounts.setdefault(tool, ("--ro-bind", tool))
         # An absolute path into the project leads to the copy, so it cannot get round a patch or the probe.
         if not inside(copy.root, layout.workdir):
-            mounts[str(layout.workdir)] = ("--ro-bind", str(copy.folder))
+            mounts[str(layout.workdir)] = ("--bind" if layout.holds_home else "--ro-bind", str(copy.folder))
         for name in layout.outside:
             source = str(copy.path(name))
             if (os.path.realpath(source) == source and os.path.exists(source)) or copy.regular(name):
@@ -82,18 +86,18 @@ class Sandbox:
         for name in copy.tree.environments:
             original = str(layout.path(name))
             if name in environments or any(inside(tool, original) for tool in self.tools):
-                copy.path(name).mkdir(parents=True, exist_ok=True)
+                copy.make_folder(copy.path(name))
                 mounts[original] = ("--ro-bind", original)
             if name in environments:
                 mounts[str(copy.path(name))] = ("--ro-bind", original)
         for name in layout.cache_names:
             if inside(copy.path(name), copy.root):
-                copy.path(name).mkdir(parents=True, exist_ok=True)
+                copy.make_folder(copy.path(name))
                 mounts[str(copy.path(name))] = ("--bind", str(layout.path(name)))
         mounts |= {str(path): ("--bind", str(path)) for path in (copy.root, copy.aside / "tmp")}
         mounts |= {path: ("--ro-bind", path) for path in _real([copy.aside / "imports"])}
         mounts |= {str(target): ("--ro-bind", original) for target, original in copy.links.values()}
-        for path in [*self.masked, *self._hidden_labels()]:
+        for path in self.masked:
             if _shows(mounts, path):
                 mounts[path] = _HIDE if os.path.isdir(path) else ("--ro-bind", "/dev/null")
         for alias, real in sorted(self.aliases.items()):
@@ -104,13 +108,9 @@ class Sandbox:
         network = [] if layout.experiment.network else ["--unshare-net"]
         return [self.program, *_APART, *_SYSTEM, *devices, *network, *ordered, "--chdir", str(copy.folder), "--"]
 
-    def _hidden_labels(self) -> list[str]:
-        """In a blind run, wherever the true files really are: a split may be a link to a shared disk."""
-        data = self.layout.experiment.data
-        if data is None or not data.hide_labels:
-            return []
-        table = data.file or data.splits[self.layout.experiment.evaluated]
-        return _real(self.layout.path(self.layout.name(path)) for path in table.paths)
+    def mask(self, paths: Iterable[Path]) -> None:
+        """Hide these wherever they really are: a split may be a link to a shared disk."""
+        self.masked += _real(paths)
 
 
 def _above(mounts: Mapping[str, Mount], path: str) -> str:
@@ -129,11 +129,11 @@ def _real(paths: Iterable[str | Path]) -> list[str]:
 
 def _tools(python: Python, env: Mapping[str, str]) -> Iterator[str]:
     """What must stay readable for programs to start, wherever it is installed."""
-    found = [*python.prefixes, *python.path, *python.editable.values(), *_IN_RUN, os.path.realpath("/etc/resolv.conf")]
+    found = [*python.prefixes, *python.path, *python.editable, *_IN_RUN, os.path.realpath("/etc/resolv.conf")]
     found += [path for variable in _TOOL_VARIABLES for path in env.get(variable, "").split(os.pathsep)]
     for folder in env["PATH"].split(os.pathsep):
         parent = os.path.dirname(folder.rstrip("/"))
-        whole = folder.endswith("/shims") or any(os.path.exists(f"{parent}/{m}") for m in ("pyvenv.cfg", "conda-meta"))
+        whole = folder.endswith("/shims") or is_environment(parent)
         found += [parent] if whole else [folder, f"{parent}/lib"]
         if whole and os.path.exists(f"{folder}/python"):
             found.append(str(Path(folder, "python").resolve().parent.parent))

@@ -21,9 +21,9 @@ def secrets() -> dict[str, str]:
 
 
 class Redactor:
-    def __init__(self, places: Mapping[str, str]) -> None:
-        """`places` says how to spell each absolute path."""
-        values = {value: name for name, value in secrets().items() if len(value) >= _SHORTEST}
+    def __init__(self, places: Mapping[str, str], public: str = "") -> None:
+        """`places` says how to spell each absolute path. A value within `public` is no secret: SORT_KEY=accuracy."""
+        values = {value: name for name, value in secrets().items() if len(value) >= _SHORTEST and value not in public}
         self._secrets = sorted(values.items(), key=lambda item: -len(item[0]))
         self._places = {path: spelling for path, spelling in places.items() if path.strip("/")}
         paths = "|".join(map(re.escape, sorted(self._places, key=len, reverse=True)))
@@ -37,6 +37,12 @@ class Redactor:
     def everything(self, text: str) -> str:
         text = self.secrets(text)
         return self._paths.sub(self._spell, text) if "/" in text else text
+
+    def restore(self, text: str) -> str:
+        """Put this machine's paths back where `everything` has spelt one by a name."""
+        paths = {spelling: path for path, spelling in reversed(self._places.items()) if spelling[0] in "(~"}
+        names = "|".join(map(re.escape, sorted(paths, key=len, reverse=True)))
+        return re.sub(rf"(?<![\w./~-])(?!~(?!/))(?:{names or '(?!)'})(?![\w-])", lambda match: paths[match[0]], text)
 
     def _spell(self, match: re.Match[str]) -> str:
         spelling = self._places[match[1]]

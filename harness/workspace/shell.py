@@ -28,7 +28,13 @@ class Shell:
             for name, value in os.environ.items()
             if name in experiment.env or not (name in secret or _WITHHELD.fullmatch(name))
         }
-        self.env |= {"PATH": python.search_path(), "GIT_CEILING_DIRECTORIES": str(scratch), "PYTHONUNBUFFERED": "1"}
+        chosen = [os.path.dirname(self.python.executable)] if self.python.shimmed else []
+        self.env |= {
+            "PATH": os.pathsep.join([*chosen, python.search_path()]),
+            "GIT_CEILING_DIRECTORIES": str(scratch),
+            "PYTHONUNBUFFERED": "1",
+            "HARNESS_PYTHON": self.python.executable,
+        }
         for folder in layout.caches:
             if inside(layout.root, folder) or inside(layout.workdir, folder):
                 raise HarnessError("a `cache` holds the project itself", help="name only the folder to be shared")
@@ -44,14 +50,15 @@ class Shell:
         return Copy(self.scratch / name, self.layout, linking=self.sandbox is not None)
 
     def run(self, copy: Copy, command: str, seconds: float, words: Sequence[str] = ()) -> Outcome:
-        for folder in (copy.folder, copy.aside / "tmp"):
-            folder.mkdir(parents=True, exist_ok=True)
+        copy.make_folder(copy.folder)
+        (copy.aside / "tmp").mkdir(parents=True, exist_ok=True)
         env = self.env | self._imports(copy) | {"PWD": str(copy.folder), "TMPDIR": str(copy.aside / "tmp")}
-        named = [n for n in copy.tree.environments if f"{n}/" in command or n.endswith("node_modules")]
+        scripts = python.scripts(copy.folder, command) if copy.tree.environments else ""
+        named = [n for n in copy.tree.environments if f"{n}/bin" in command or n in scripts or "node_modules" in n]
         shared = [name for name in self.layout.cache_names if inside(copy.path(name), copy.root)]
         for name in [] if self.sandbox else [*shared, *named]:  # the sandbox mounts them instead
             if not os.path.lexists(copy.path(name)):
-                copy.path(name).parent.mkdir(parents=True, exist_ok=True)
+                copy.make_folder(copy.path(name).parent)
                 copy.path(name).symlink_to(self.layout.path(name))
         confine = self.sandbox.wrap(copy, named) if self.sandbox else []
         argv = [*confine, "bash", "-c", command]
@@ -59,29 +66,39 @@ class Shell:
 
     def _imports(self, copy: Copy) -> dict[str, str]:
         """Make whatever points into the project, such as an editable install, point into the copy."""
-        found = [moved for folder in self.python.path if (moved := self._move(copy, folder))]
-        for package, source in self.python.editable.items():
-            source = source.removesuffix("/__init__.py")
-            if "." not in package and (moved := self._move(copy, source)):
-                suffix = "" if os.path.isdir(source) else ".py"
-                link = copy.aside / "imports" / f"{package}{suffix}"
-                if not link.is_symlink():
-                    link.parent.mkdir(exist_ok=True)
-                    link.symlink_to(moved.removesuffix(suffix) + suffix)
-                found.append(str(link.parent))
-        own = [folder for folder in self.env.get("PYTHONPATH", "").split(os.pathsep) if folder]
-        variables = {"PATH": self.env["PATH"].split(os.pathsep), "PYTHONPATH": [*own, *found]}
-        return {
-            name: os.pathsep.join(dict.fromkeys(self._move(copy, folder) or folder for folder in folders))
-            for name, folders in variables.items()
-            if folders
+        variables = {
+            name: [self._move(copy, folder) for folder in self.env[name].split(os.pathsep)]
+            for name in ("PATH", "PYTHONPATH")
+            if self.env.get(name)
         }
+        sources = [*self.python.path, *self.python.editable]
+        if moves := {source: moved for source in sources if (moved := self._move(copy, source)) != source}:
+            (folder := copy.aside / "imports").mkdir(exist_ok=True)
+            (folder / "sitecustomize.py").write_text(python.redirection(moves))
+            variables.setdefault("PYTHONPATH", []).insert(0, str(folder))
+        return {name: os.pathsep.join(folders) for name, folders in variables.items()}
 
-    def _move(self, copy: Copy, path: str) -> str | None:
+    def _move(self, copy: Copy, path: str) -> str:
         if not os.path.isabs(path) or inside(path, self.scratch):
-            return None
+            return path
         for spelling in (os.path.normpath(path), os.path.realpath(path)):
             name = self.layout.name(spelling)
-            if not inside(name, "..") and not any(inside(name, other) for other in copy.tree.environments):
-                return str(copy.path(name))
-        return None
+            if not inside(name, ".."):
+                stays = self.layout.left_out(name) or any(inside(name, other) for other in copy.tree.environments)
+                return path if stays else str(copy.path(name))
+            if inside(self.layout.workdir, spelling) and not self.sandbox:  # which mounts the copy there
+                return self._mirror(copy, Path(spelling))
+        return path
+
+    def _mirror(self, copy: Copy, above: Path) -> str:
+        """Links that look like a folder above `workdir`, with the copy in its place."""
+        parts = self.layout.workdir.relative_to(above).parts
+        top = here = copy.aside / f"above-{len(parts)}"
+        if not top.exists():
+            for part in parts:
+                here.mkdir()
+                for entry in set(os.listdir(above)) - {part}:
+                    (here / entry).symlink_to(above / entry)
+                here, above = here / part, above / part
+            here.symlink_to(copy.folder)
+        return str(top)

@@ -4,14 +4,14 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from harness.models.experiment import Stage
 from harness.workspace.copy import Copy
 from harness.workspace.digests import Digests, of_bytes
-from harness.workspace.layout import Patterns, inside
+from harness.workspace.layout import Patterns, inside, stem
 from harness.workspace.locks import ignored_by_git, locked
 from harness.workspace.process import Outcome
 from harness.workspace.scratch import remove
@@ -29,6 +29,7 @@ class Stages:
     def __init__(self, copy: Copy, cache: Path, digests: Digests, wait: Callable[[], None]) -> None:
         self.copy, self.cache, self.digests, self.wait = copy, cache, digests, wait
         self.layout = copy.layout
+        self.settled: list[Stage] = []  # never run again: what they made is among the overrides
 
     def build(
         self, tree: Tree, run: Runner, overrides: Mapping[str, Content | None], keep: bool, upto: int | None = None
@@ -38,7 +39,7 @@ class Stages:
         tree = tree.changed(given)
         for stage in self.layout.experiment.prepare[:upto]:
             makes = self.layout.patterns(stage.makes)
-            made = self._made(stage, tree, run, keep)
+            made = {} if stage in self.settled else self._made(stage, tree, run, keep)
             tree = tree.changed(made | {name: content for name, content in overrides.items() if name in makes})
         return tree
 
@@ -57,8 +58,8 @@ class Stages:
             with locked(folder.with_suffix(".lock"), self.wait):
                 if not folder.is_dir():
                     self._run(stage, needs, run, folder)
-        found = walk(str(folder), ".", lambda name, path: True)
-        return {_restore(name): File.at(path) for name, path in found}
+        paths = (f"{parent}/{name}" for parent, _, names in os.walk(folder) for name in names)
+        return {_restore(path.removeprefix(f"{folder}/")): File.at(path) for path in paths}
 
     def _run(self, stage: Stage, needs: Tree, run: Runner, folder: Path) -> None:
         makes = self.layout.patterns(stage.makes)
@@ -66,17 +67,27 @@ class Stages:
         outcome = run(self.copy, replace(needs, folders=needs.folders | parents), stage.run)
         if not outcome.ok:
             raise StageFailed(stage, outcome)
-        names = [name for name in self.copy.survey(everything=True)[0] if name in makes and self.copy.regular(name)]
+        names = dict.fromkeys(name for name in self._under(makes) if name in makes and self.copy.regular(name))
         for declared, pattern in zip(stage.makes, map(self.layout.name, stage.makes), strict=True):
             if not any(map(Patterns([pattern]).__contains__, names)):
                 raise StageFailed(stage, replace(outcome, stopped=f"did not make {declared}"))
         unfinished = folder.with_suffix(".part")
         remove(unfinished)
-        for name in sorted(names, key=lambda name: not self.copy.path(name).is_symlink()):
-            source, target = self.copy.path(name), unfinished / _escape(name)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            (shutil.copy2 if source.is_symlink() else shutil.move)(source, target)
-        unfinished.rename(folder)
+        linked = {name for name in names if self.copy.regular(name) != str(self.copy.path(name))}
+        try:
+            for name in [*linked, *(names.keys() - linked)]:  # a link is read before its file is moved
+                (target := unfinished / _escape(name)).parent.mkdir(parents=True, exist_ok=True)
+                (shutil.copy2 if name in linked else shutil.move)(self.copy.path(name), target)
+            unfinished.rename(folder)
+        finally:
+            remove(unfinished)
+
+    def _under(self, makes: Patterns) -> Iterator[str]:
+        for start in dict.fromkeys(map(stem, makes.patterns)):
+            if (path := self.copy.path(start)).is_dir():
+                found = walk(str(path), start, lambda name, below: inside(os.path.realpath(below), self.copy.root))
+                yield from (name for name, _ in found)
+        yield from makes.patterns
 
 
 def _escape(name: str) -> str:

@@ -64,8 +64,11 @@ class Tree:
     def changed(self, changes: Mapping[str, Content | None]) -> "Tree":
         files = {name: content for name, content in {**self.files, **changes}.items() if content is not None}
         removed = {os.path.dirname(name) for name, content in changes.items() if content is None}
-        emptied = removed - {os.path.dirname(name) for name in files} if removed else removed
-        return replace(self, files=files, folders=self.folders - emptied - files.keys())
+        folders = self.folders - (removed - {os.path.dirname(name) for name in files} if removed else removed)
+        for name in self.folders & files.keys():  # a folder that has become a file
+            folders = frozenset(folder for folder in folders if not inside(folder, name))
+            files = {file: content for file, content in files.items() if not file.startswith(f"{name}/")}
+        return replace(self, files=files, folders=folders)
 
     def only(self, wanted: Patterns) -> "Tree":
         files = {name: content for name, content in self.files.items() if name in wanted}
@@ -87,10 +90,10 @@ def walk(
     try:
         entries = list(os.scandir(folder))
     except PermissionError:
-        raise HarnessError(f"cannot read the folder {name}", help="list it under `exclude`") from None
+        raise HarnessError(f"cannot read the folder {name}: permission denied") from None
     prefix = "" if name == "." else f"{name}/"
     for entry in entries:
-        if entry.name in CACHES:
+        if entry.name in CACHES or (entry.is_symlink() and not os.path.exists(entry.path)):
             continue
         if entry.is_file():
             yield prefix + entry.name, entry.path
@@ -120,18 +123,19 @@ def scan(layout: Layout) -> Tree:
     """The project as it stands, less what no copy holds. Stages add what they make."""
     folders, environments = set(), []
 
+    def wanted(name: str, path: str) -> bool:
+        """What the user cannot read, their script could not either."""
+        return not (_private(layout, name, path) or name in layout.excluded) and os.access(path, os.R_OK)
+
     def enter(name: str, path: str) -> bool:
         if is_environment(path):
             environments.append(name)
-        elif not (_private(layout, name, path) or name in layout.excluded or name in layout.made):
+        elif wanted(name, path) and name not in layout.made:
             folders.add(name)
         return name in folders
 
-    paths = {
-        name: path
-        for name, path in walk(str(layout.workdir), ".", enter)
-        if not (_private(layout, name, path) or name in layout.excluded or _is_report(path))
-    }
+    found = walk(str(layout.workdir), ".", enter)
+    paths = {name: path for name, path in found if wanted(name, path) and not _is_report(path)}
     for pattern in [*layout.pins.patterns, *layout.needs.patterns]:
         paths |= find(layout, pattern)
     files: dict[str, Content] = {}
