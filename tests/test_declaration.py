@@ -132,3 +132,8 @@ def test_the_command_line_reports_a_refusal_without_a_traceback(empty):
         done = empty.harness(*words)
         assert done.code == 2 and hint in done.stderr and "Traceback" not in done.stderr
     assert not (empty / ".harness").exists()
+
+
+def test_an_experiment_may_be_called_checks(empty):
+    empty.write("experiments.yaml", "experiments:\n  checks: {command: true, metrics: {m: {expect: 0.90}}}\n")
+    assert str(load(empty.root).experiments["checks"].metrics["m"].expect) == "0.90"

@@ -1,6 +1,8 @@
 """The command line. A command is a module here with `arguments(parser)` and `main(args)`, imported once chosen."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import signal
@@ -35,6 +37,7 @@ _EXIT_CODES = "exit codes: 0 passed, 3 differs, 1 no attempt passed, 2 could not
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # collecting garbage on the way out would be a tenth of a small run
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:  # closed, as by `2>&-`
             discard(number)

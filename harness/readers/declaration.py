@@ -30,7 +30,7 @@ def load(file: str | PathLike[str] = "experiments.yaml") -> Project:
         advice = f"{nearest(given.name, beside)} " if beside else ""
         raise HarnessError(f"there is no {given}", help=f"{advice}`harness init -- COMMAND` writes one")
     path = given.parent.resolve() / given.name
-    document = Document(path, typed=lambda place: "checks" in place[1:3])
+    document = Document(path, typed=_in_checks)
     _refuse(document, _outline(document.value))
     registry, defaults = Registry.load(path.parent), document.value.get("defaults") or {}
     project = Project(path, f"sha256:{sha256(document.source).hexdigest()}", {}, registry)
@@ -42,6 +42,12 @@ def load(file: str | PathLike[str] = "experiments.yaml") -> Project:
     _refuse(document, iter(found))
     _refuse(document, _baselines(project))
     return project
+
+
+def _in_checks(place: Place) -> bool:
+    """A check's options may have no annotation to be read by, so they keep YAML's own types."""
+    key = 1 if place[:1] == ("defaults",) else 2
+    return place[key : key + 1] == ("checks",)
 
 
 def _refuse(document: Document, found: Iterator[Problem]) -> None:
