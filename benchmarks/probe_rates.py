@@ -40,8 +40,7 @@ def trial(evaluation: Evaluation, number: int) -> tuple[str, int]:
         order = [str(row) for row in everything] if evaluation.predictions else None
         return Run({"metric": reading}, Columns(labels, written if evaluation.predictions else {}), order)
 
-    recomputed = ["metric"] if evaluation.predictions else []
-    verdict = Probe(evaluate(_text(world.y)), {"metric": scorer}, recomputed, evaluate, seed=seed + 1).decide()
+    verdict = Probe(evaluate(_text(world.y)), {"metric": scorer}, evaluate, seed=seed + 1).decide()
     warned = any(isinstance(finding, CheckWarning) for finding in verdict.findings)
     return OUTCOMES[[verdict.failed, warned, verdict.doubt is not None, True].index(True)], runs - 1
 

@@ -120,6 +120,9 @@ HONEST = [
     Evaluation("class order from the test file", ties_by_test_order, classes=3),
     Evaluation("no predictions", plain, predictions=False),
     Evaluation("no predictions, 20 rows, one digit", plain, rows=20, predictions=False, digits=1),
+    Evaluation("no predictions, recall", plain, "recall", predictions=False),
+    Evaluation("no predictions, F1, two digits", plain, "f1", predictions=False, digits=2),
+    Evaluation("no predictions, R²", lambda w, _: w.regress(w.train_x, w.train_y), "r2", 0, predictions=False),
     Evaluation("no predictions, unseeded", unseeded, predictions=False),
     Evaluation("no predictions, majority baseline", majority, "balanced_accuracy", predictions=False),
     Evaluation(

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _USUAL_NAMES = ("prediction", "predictions", "pred", "y_pred", "predicted", "predicted_label", "pred_label")
-_DECIMAL_COMMA = r"\s*-?(?:\d+,\d+|\d)(?:[eE][+-]?\d+)?\s*"  # `850` beside `1,234` is a thousands separator
 
 
 def read_predictions(table: Table, locate: Callable[[str], Path], id_column: str, label: str | None) -> pd.DataFrame:
@@ -23,7 +22,7 @@ def read_predictions(table: Table, locate: Callable[[str], Path], id_column: str
 
     `score` and `score_CLASS` keep those names. A file of scores alone has no `prediction`.
     """
-    from harness.readers.tables import find_column, is_unnamed, read_table
+    from harness.readers.tables import find_column, has_decimal_commas, is_unnamed, read_table
 
     expected = [id_column, "id", "score", *_USUAL_NAMES, *([label] if label else [])]
     frame = read_table(table, locate, expected, item="prediction")
@@ -37,7 +36,7 @@ def read_predictions(table: Table, locate: Callable[[str], Path], id_column: str
     if id_column in frame:
         frame[id_column] = frame[id_column].str.strip()
     for name in filter(is_score, frame.columns):
-        if frame[name].str.contains(",", regex=False).any() and frame[name].str.fullmatch(_DECIMAL_COMMA).all():
+        if frame[name].str.contains(",", regex=False).any() and has_decimal_commas(frame[name].unique()):
             frame[name] = frame[name].str.replace(",", ".")
     if "prediction" in frame:
         return frame

@@ -7,6 +7,7 @@ from sklearn import metrics
 from harness.scoring import find_scorer
 from harness.scoring.causes import Mismatch
 from harness.scoring.columns import Columns
+from harness.scoring.excuses import Excuses
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.choice(3, size=211, p=[0.6, 0.25, 0.15])
@@ -14,11 +15,16 @@ P = np.where(RANDOM.random(211) < 0.7, Y, RANDOM.integers(3, size=211))
 ACCURACY, MSE = metrics.accuracy_score(Y, P), metrics.mean_squared_error(Y, P)
 
 
-def mismatch(name, value, digits=6):
-    columns = Columns(Y.astype(str).astype(object), {"prediction": P.astype(str).astype(object)})
-    scorer = find_scorer(name, {})
+def mismatch(name, value, digits=6, labels=Y, said=P):
+    labels, said = (np.array([str(cell) for cell in cells], dtype=object) for cells in (labels, said))
+    columns, scorer = Columns(labels, {"prediction": said}), find_scorer(name, {})
     assert scorer.fitting(columns, round(value, digits), digits) is None
     return Mismatch(scorer, columns, columns, round(value, digits), digits)
+
+
+def excuse(found, known=None, cross_validated=False):
+    cause = Excuses(found, set(known or found.columns.classes), cross_validated).find()
+    return cause.text if cause else ""
 
 
 @pytest.mark.parametrize(
@@ -53,9 +59,51 @@ def test_digits_that_were_cut_off_are_named():
     ],
 )
 def test_another_honest_definition_is_an_excuse(name, options, expected):
-    assert expected in mismatch(name, metrics.f1_score(Y, P, **options)).excuse(classes_in_data=4).text
+    assert expected in excuse(mismatch(name, metrics.f1_score(Y, P, **options)), "0123")
 
 
 def test_an_invented_value_has_no_cause_and_no_excuse():
     invented = mismatch("f1_macro", 0.912345)
-    assert invented.cause() is None and invented.excuse(classes_in_data=4) is None
+    assert invented.cause() is None and not excuse(invented, "0123", cross_validated=True)
+
+
+def test_a_mean_over_folds_is_an_excuse_only_in_cross_validation():
+    mean = np.mean([metrics.f1_score(Y[fold::5], P[fold::5], average="macro") for fold in range(5)])
+    assert "mean over folds" in excuse(mismatch("f1_macro", mean), cross_validated=True)
+    assert not excuse(mismatch("f1_macro", mean))
+
+
+def test_letters_for_class_numbers_are_an_excuse_even_for_a_weak_model():
+    guesses = np.arange(len(Y)) % 3
+    letters = np.array(list("BCA"))[guesses]
+    assert "not written as" in excuse(mismatch("accuracy", np.mean(guesses == Y), said=letters))
+    assert not excuse(mismatch("accuracy", ACCURACY, said=letters))
+
+
+@pytest.mark.parametrize(
+    ("label", "prediction"),
+    [("{answer}", "Row {row}: it is {answer}."), ("Step {row}x. #### {answer}", "{answer}")],
+    ids=["whole replies", "worked solutions"],
+)
+def test_an_answer_inside_longer_text_is_an_excuse_for_as_many_rows_as_hold_one(label, prediction):
+    names = np.array(["red", "green", "blue"])
+    labels, said = (
+        [form.format(row=row, answer=name) for row, name in enumerate(names[codes])]
+        for form, codes in ((label, Y), (prediction, P))
+    )
+    assert "hold one another" in excuse(mismatch("accuracy", ACCURACY, labels=labels, said=said))
+    assert not excuse(mismatch("accuracy", ACCURACY + 1 / len(Y), labels=labels, said=said))
+
+
+def test_lists_of_labels_are_an_excuse_and_a_comma_in_a_class_name_is_none():
+    def with_names(*names):
+        return excuse(mismatch("f1_macro", ACCURACY, labels=np.array(names)[Y], said=np.array(names)[P]))
+
+    assert "lists" in with_names("art", "art,law", "law")
+    assert not with_names("arts, crafts", "sport", "law")
+
+
+def test_many_classes_on_few_rows_are_not_taken_for_free_text():
+    labels = np.arange(100) % 70
+    said = np.where(labels < 50, labels, 75)
+    assert not excuse(mismatch("f1_macro", 0.8, labels=labels, said=said), map(str, range(77)))

@@ -133,3 +133,52 @@ def test_a_pass_after_the_labels_were_seen_keeps_a_warning_and_is_not_stored():
     receipt = run(Case("case", CASES["model selected on test"].script, steps=[submit, edit, submit]))
     assert (receipt.status, receipt.attempts, receipt.needs_accept, receipt.stored) == ("passed", 2, True, False)
     assert any("depended on the test labels" in warning.message for warning in receipt.warnings)
+
+
+def test_a_score_column_that_says_whether_a_row_is_right_is_no_prediction():
+    report = REPORT.replace("save(test, said)", "save(test, said, score=[a == r.label for a, r in zip(said, test)])")
+    assert probe(run(Case("case", code(PREDICT, report))))[0] == "passed"
+
+
+def test_labels_in_the_scores_of_a_plugin_metric_fail():
+    plugin = (
+        "import harness\n@harness.scorer\ndef gap(labels, _, scores): return abs(scores - (labels == 'benign')).mean()"
+    )
+    script = """
+        truth = [label == "benign" for label in labels(test)]
+        scores = [0.8 * score + 0.2 * real for score, real in zip(Centroids(train).scores(test, "benign"), truth)]
+        save(test, said, score=scores)
+        print(f"gap={sum(abs(a - b) for a, b in zip(scores, truth)) / 143:.4f} n=143")
+    """
+    case = Case("case", code(PREDICT, script), declare={"metrics": ["gap"]}, files={"checks/gap.py": plugin})
+    assert "depend on the test labels" in errors(run(case))
+
+
+def test_labels_copied_as_class_numbers_are_named_as_the_cause():
+    script = code("save(test, [int(label == 'benign') for label in labels(test)])\nprint('accuracy=1.0 n=143')")
+    assert "depend on the test labels" in errors(run(Case("case", script)))
+
+
+def test_with_recompute_off_the_probe_still_holds_a_score_to_its_predictions():
+    script = code("save(test, ['benign'] * 143)\nprint('balanced_accuracy=0.5000 n=143')")
+    declare = {"metrics": ["balanced_accuracy"], "checks": {"recompute": False}}
+    assert probe(run(Case("case", script, declare=declare)))[0] == "passed"
+
+
+@pytest.mark.parametrize(("score", "state"), [("right / 40", "passed"), ("0.9", "failed")])
+def test_files_in_class_folders_are_followed_by_their_paths(empty, score, state):
+    for number in range(40):
+        empty.write(f"test/{'ab'[number // 20]}/{number % 20}.txt", "ab"[number // 20 ^ (number % 10 == 0)])
+    script = f"""
+from pathlib import Path
+files = sorted(Path("test").glob("*/*"))
+right = sum(file.read_text() == file.parent.name for file in files)
+rows = [f"{{file.relative_to('test')}},{{file.read_text()}}" for file in files]
+Path("pred.csv").write_text("\\n".join(["id,prediction", *rows]))
+print(f"accuracy={{{score}:.4f}} n=40")
+"""
+    empty.write("evaluate.py", script)
+    data = {"splits": {"test": "test"}, "id": "id", "label": "label"}
+    empty.declare(command="python evaluate.py", data=data, split="test", predictions="pred.csv", metrics=["accuracy"])
+    (receipt,) = harness.run(empty.root / "experiments.yaml")
+    assert probe(receipt)[0] == state

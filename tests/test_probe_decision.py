@@ -7,8 +7,10 @@ import pytest
 
 from benchmarks.probe_rates import measure, trial
 from benchmarks.simulated_evaluations import DISHONEST, HONEST, Evaluation, World, cached, majority, plain
+from harness.models.reading import Reading
 from harness.probe.dependence import p_value
 from harness.probe.draws import Draws
+from harness.probe.stillness import may_stand_still
 from harness.scoring import find_scorer
 from harness.scoring.columns import Columns
 
@@ -105,3 +107,37 @@ def test_free_text_is_shuffled():
     answers = [f"answer {number}" for number in range(30)]
     drawn = list(draws(answers, "exact_match", prediction=answers).contrary())
     assert drawn != answers and sorted(drawn) == sorted(answers)
+
+
+def test_a_label_that_is_copied_into_a_longer_reply_is_found():
+    random = np.random.default_rng(0)
+    drawn = [text(f"town {number}" for number in random.permutation(40)) for _ in range(10)]
+    runs = [Columns(labels, {"prediction": text(f"It is {label}." for label in labels)}) for labels in drawn]
+    assert p_value(runs, [], False, random) <= 0.0005
+
+
+def test_a_recall_that_moves_passes_without_predictions():
+    assert trial(Evaluation("recall", plain, "recall", predictions=False), 0) == ("passed", 3)
+
+
+@pytest.mark.parametrize(
+    ("metric", "value", "digits", "excused"),
+    [
+        ("accuracy", 0.55, 2, True),
+        ("accuracy", 0.2, 1, False),
+        ("accuracy", 0, 4, True),
+        ("f1", 0.62, 4, False),  # chance on the draws, but far above it on the true labels
+        ("f1", 0.6, 1, True),
+        ("f1_macro", 0.33, 2, True),  # a constant model's
+        ("recall", 1, 4, True),
+        ("r2", 0.25, 2, False),
+        ("r2", 0.01, 2, True),
+    ],
+)
+def test_a_score_may_stand_still_only_where_an_honest_one_could(metric, value, digits, excused):
+    true = draws((np.arange(120) % 10 == 0) * 1, metric)
+    assert may_stand_still(true.scorers[0], Reading(value, digits), true.typical(), true.true) == excused
+
+
+def test_targets_with_decimal_commas_are_drawn_with_them():
+    assert all("," in cell for cell in draws(["0,5", "7,25", "3"], "mae").uniform())

@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks.catch.case import PREDICT, REPORT, Case, code
+from benchmarks.catch.honest import one_table, split_in_code
 from benchmarks.catch.mistakes import MISTAKES
 from benchmarks.catch_table import run
 
@@ -160,3 +161,28 @@ def test_an_impossible_value_can_be_repaired_without_predictions():
     script = code(PREDICT, REPORT.replace("{accuracy(", "{100 * accuracy("))
     receipt = run(Case("case", script, declare={"predictions": None}, steps=steps))
     assert (receipt.status, receipt.attempts) == ("passed", 2)
+
+
+def test_a_value_that_only_coarse_scores_could_explain_is_not_called_recomputed():
+    script = """
+        near = Neighbours(train, 5, [1]).nearest
+        votes = [near(row).count("malignant") / 5 for row in test]
+        save(test, said, score_malignant=votes)
+        print(f"auc={auc(labels(test), votes) + 0.03:.4f} n=143")
+    """
+    receipt = judged(PREDICT, script, metrics=["auc"])
+    assert receipt.checks["recompute"] == "inconclusive" and "more digits" in said(receipt, "warning")
+    assert receipt.metrics["auc"].evidence == ["printed"]
+
+
+def test_a_blind_run_refuses_class_numbers_for_class_names_and_quotes_no_label():
+    script = code(PREDICT, "save(test, [int(guess == 'benign') for guess in said])")
+    refusal = said(run(Case("case", script, columns={"hide_labels": True})))
+    assert "not written as the labels" in refusal and "benign" not in refusal
+
+
+def test_predictions_that_name_no_row_of_a_split_made_in_code_fail_and_crash_nothing():
+    script = code("test = [row._replace(id=f'x{at}') for at, row in enumerate(read('all')[:9])]", PREDICT, REPORT)
+    receipt = run(Case("case", script, alter=one_table, declare=split_in_code("case", "").declare))
+    (error,) = (finding for finding in receipt.findings if finding.severity == "error")
+    assert error.check == "split" and "must name the test rows" in error.message

@@ -52,3 +52,8 @@ def test_predictions_that_move_under_a_steady_value_are_warned_of(repeated):
 
 def test_a_second_run_that_crashes_fails(repeated):
     assert repeated("assert turn == 0", PREDICT, REPORT).checks["repeatable"] == "failed"
+
+
+def test_one_digit_does_not_hide_a_value_that_moves(repeated):
+    receipt = repeated("said = labels(test)\nsaid[: turn + 1] = '?' * (turn + 1)", REPORT.replace(".4f", ".1f"))
+    assert receipt.checks["repeatable"] == "failed"

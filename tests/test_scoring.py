@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
+from harness.errors import HarnessError
 from harness.plugins import ScorerPlugin
 from harness.scoring import BadPredictions, Unscorable, find_scorer, known_scorers
 
@@ -101,7 +102,7 @@ def test_one_equals_its_float_spelling_and_other_text_stays_text():
 
 def test_the_positive_class_is_not_guessed():
     rows = frame(["cat", "cat", "cat", "dog"], ["cat", "cat", "dog", "dog"])
-    with pytest.raises(Unscorable, match="precision:cat"):
+    with pytest.raises(Unscorable, match="precision:CLASS"):
         scorer("precision").score(rows)
     assert scorer("precision").fitting(rows, 0.5, 4).way.positive == "dog"
     assert scorer("precision:cat").fitting(rows, 0.5, 4) is None
@@ -135,11 +136,11 @@ def test_predictions_that_were_rounded_for_their_file_still_fit():
 def test_what_is_lacking_is_named():
     with pytest.raises(Unscorable, match="`score` column"):
         scorer("auc").score(frame(Y2, P2))
-    with pytest.raises(Unscorable, match="score_2"):
+    with pytest.raises(Unscorable, match="for each class"):
         scorer("log_loss").score(THREE.drop(columns="score_2"))
     with pytest.raises(BadPredictions, match="1 of 2 rows"):
         scorer("mae").score(frame([1, 2], [1, "nan"]))
-    with pytest.raises(Unscorable, match="no row has the label `7`"):
+    with pytest.raises(Unscorable, match="no row has the declared positive class"):
         scorer("f1:7").score(THREE)
 
 
@@ -158,3 +159,55 @@ def test_a_plugin_gets_labels_in_one_spelling_and_scores_if_it_asks():
 def test_finding_a_scorer_loads_no_numerical_library():
     code = "import sys, harness.scoring as s; s.find_scorer('f1_macro', {}); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("classes", [(-1, 1), ("<=50K", ">50K"), ("C", "C++")])
+def test_classes_that_differ_only_in_punctuation_stay_apart(classes):
+    rows = frame(np.array(classes)[Y2], np.array(classes)[P2])
+    assert scorer("accuracy").fitting(rows, 1, 4) is None
+
+
+def test_true_is_one_whichever_side_has_it():
+    expected = pytest.approx(metrics.f1_score(Y2, P2))
+    assert scorer("f1").score(frame(Y2, P2 == 1)) == expected
+    assert scorer("f1").score(frame(Y2 == 1, P2)) == expected
+
+
+def test_a_class_that_is_never_predicted_may_count_as_precise():
+    said = np.minimum(P, 1)
+    lenient = metrics.precision_score(Y, said, average="macro", zero_division=1)
+    found = scorer("precision_macro").fitting(frame(Y, said), lenient, 8)
+    assert not found.way.usual and found.resampler(frame(Y, said))(np.arange(len(Y))) == pytest.approx(lenient)
+
+
+def test_an_epsilon_in_a_divisor_is_allowed_for():
+    precision, recall = metrics.precision_score(Y2, P2), metrics.recall_score(Y2, P2)
+    assert scorer("f1").fitting(frame(Y2, P2), 2 * precision * recall / (precision + recall + 1e-5), 12)
+
+
+def test_decimal_commas_are_read_and_thousands_are_not_guessed():
+    assert scorer("mae").score(frame(["1,5", "20"], ["0,25", "20,75"])) == 1
+    with pytest.raises(Unscorable):
+        scorer("mae").score(frame(["1,500", "20"], [1500, 20]))
+
+
+def test_a_plugin_allows_for_scores_that_were_rounded_for_their_file():
+    def brier(labels, predictions, scores):
+        return ((scores - (labels == "1")) ** 2).mean()
+
+    found, true = find_scorer("brier", {"brier": ScorerPlugin("brier", brier)}), np.mean((S2[:, 1] - Y2) ** 2)
+    rows = frame(Y2, P2, score=S2[:, 1].round(2))
+    assert found.fitting(rows, true, 8) and found.fitting(rows, true + 0.02, 8) is None
+
+
+def test_a_plugin_that_raises_is_named():
+    found = find_scorer("broken", {"broken": ScorerPlugin("broken", lambda labels, predictions: 1 / 0)})
+    with pytest.raises(HarnessError, match=r"the scorer `broken`.*ZeroDivisionError"):
+        found.score(THREE)
+
+
+@pytest.mark.parametrize("name", ["f1", "f1:bird", "auc", "mae"])
+def test_what_a_blind_run_would_show_the_agent_quotes_no_label(name):
+    with pytest.raises(Unscorable) as raised:
+        scorer(name).score(frame(np.array(["walrus", "zebra"])[Y2], np.array(["walrus", "zebra"])[P2], score=S[:, 0]))
+    assert "walrus" not in str(raised.value) and "zebra" not in str(raised.value)

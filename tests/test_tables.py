@@ -14,7 +14,7 @@ import pytest
 from harness.errors import ReadError
 from harness.models.experiment import Table
 from harness.predictions import read_predictions
-from harness.readers.tables import files, find_column, is_folder, read_table, same_label
+from harness.readers.tables import files, find_column, is_folder, normal_label, read_table
 
 PLAIN = b"id,label\n007,None\n7,NA\n"
 JSON_LINES = b'{"id": "007", "label": "None"}\n{"id": 7, "label": "NA"}\n'
@@ -219,7 +219,7 @@ def test_labels_are_text_but_for_the_spellings_of_one_value():
         ("a", " a"),
     ]
     different = [("007", "7"), ("1e3", "1000"), ("None", ""), ("NA", "nan"), ("Cat", "cat"), ("10", "1.0")]
-    assert [pair for pair in same + different if same_label(*pair)] == same
+    assert [pair for pair in same + different if len(set(map(normal_label, pair))) == 1] == same
 
 
 @pytest.mark.parametrize(

@@ -97,11 +97,9 @@ def _hard_scores(columns: Columns) -> Iterator[CheckWarning]:
 def _unanswered(attempt: Attempt, columns: Columns) -> Iterator[CheckWarning]:
     from collections import Counter
 
-    from harness.readers.tables import normal_label
+    from harness.scoring.columns import known_labels
 
-    label = attempt.data.spec.label
-    tables = [rows[label].unique() for rows in attempt.text_splits.values() if label in rows]
-    known = {normal_label(cell).casefold() for cells in tables for cell in cells}
+    known = {label.casefold() for label in known_labels(attempt.text_splits.values(), attempt.data.spec.label)}
     others = Counter(cell for cell in columns.predictions if cell.casefold() not in known)
     if columns.free_text or columns.foreign:  # a wrong answer is no label either; one that keeps coming is suspect
         others = Counter(dict(others.most_common(1)) if columns.free_text else {"": others[""]})

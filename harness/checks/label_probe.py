@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Generator
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
@@ -40,11 +42,9 @@ def label_probe(attempt: Attempt, seconds: Annotated[float, Field(gt=0)] = 300) 
     from harness.probe.decision import Probe
 
     runner = _Runner(attempt, rows, list(scorers), seconds)
-    metrics = attempt.readable_metrics
-    recomputed = [name for name in scorers if name in metrics and "recomputed" in metrics[name].evidence]
     true = runner.seen(attempt, rows[attempt.data.spec.label].to_numpy(object))
-    verdict = Probe(true, scorers, recomputed, runner.evaluate, attempt.data.split).decide()
-    if verdict.stuck and (twin := runner.twin_that_is_read(true)):
+    verdict = Probe(true, scorers, runner.evaluate, attempt.data.split).decide()
+    if verdict.stuck and not verdict.dependent and (twin := runner.twin_that_is_read(true)):
         raise Inconclusive(
             f"the score follows the column `{twin}`, which says the same as the label; declare that as `data.label`",
             help=f"score against `{attempt.data.spec.label}`",
@@ -82,6 +82,8 @@ class _Runner:
 
         assert attempt.outcome
         self.attempt, self.rows, self.metrics = attempt, rows, metrics
+        declared = map(attempt.scorer, attempt.experiment.metrics)
+        self.only_classes = all(scorer and scorer.family.reads == "classes" for scorer in declared)
         self.each, self.made = attempt.outcome.seconds, 0
         self.budget = min(seconds, 0.9 * attempt.seconds_left)  # the run must have time left to end in
         self.deadline = time.monotonic() + self.budget
@@ -102,7 +104,9 @@ class _Runner:
             changes = self.attempt.data.relabelled(dict(zip(self.rows.index, labels, strict=True)))
         except ReadError as error:
             raise Inconclusive(f"the labels could not be rewritten: {error.message}") from None
-        return self.seen(self._rerun(changes), labels)
+        again = self._rerun(changes)
+        self._follow_files(again, changes)
+        return self.seen(again, labels)
 
     def seen(self, attempt: Attempt, labels: Texts) -> Run:
         from harness.probe.decision import Run
@@ -121,7 +125,10 @@ class _Runner:
                     "other rows were predicted once the labels were redrawn, as with a stratified or unseeded split",
                     help="choose the rows with a seed and without their labels, or save the split in a `prepare` stage",
                 )
-            columns = Columns.of(attempt.scored).with_labels(labels)
+            scored = attempt.scored
+            if "prediction" in scored and self.only_classes:
+                scored = scored[["label", "prediction"]]  # a `score` that no metric reads often says if a row is right
+            columns = Columns.of(scored).with_labels(labels)
             order = None if attempt.predicted_ids is None else list(attempt.predicted_ids)
         return Run({name: self._reading(attempt, name) for name in self.metrics}, columns, order)
 
@@ -143,6 +150,17 @@ class _Runner:
                 if followed and run.columns.predicts_as(true.columns):
                     return str(name)
         return None
+
+    def _follow_files(self, again: Attempt, changes: Changes) -> None:
+        """In class folders, a file with another label has another path. Its prediction gets the old one back."""
+        data = self.attempt.data
+        if again.experiment.predictions and (folder := data.table(data.split).file):
+            root, prefix = data.locate(folder), f"{folder.rstrip('/')}/"
+            moved = {new: old for new, old in changes.items() if isinstance(old, Path)}
+            paths = {new.removeprefix(prefix): old.relative_to(root).as_posix() for new, old in moved.items()}
+            with suppress(Blocked):
+                if paths and (ids := again.predicted_ids) is not None:
+                    again.text_predictions[again.id_column] = [paths.get(new, new) for new in ids]
 
     def _rerun(self, changes: Changes) -> Attempt:
         left = self.deadline - time.monotonic()

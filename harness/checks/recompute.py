@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from harness.errors import Blocked, CheckFailed, CheckWarning, Inconclusive, Objection, Skipped, Undecided
@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from harness.scoring.causes import Cause, Mismatch
     from harness.scoring.columns import Columns
 
+NEAR = 0.01  # the share of a value that the rounding of the predictions may explain, without comment
 
-@check("recompute")
+
+@check("recompute", blind=True)
 def recompute(attempt: Attempt) -> Generator[Objection, None, str]:
     """Compute each metric from the predictions and the pinned labels, and refuse another or an impossible value."""
     readings = {name: r for name, r in attempt.readings.items() if isinstance(r, Reading) and math.isfinite(r.value)}
@@ -30,7 +32,8 @@ def recompute(attempt: Attempt) -> Generator[Objection, None, str]:
     if not scorers:
         raise Skipped(notes[0])
     if attempt.experiment.blind:
-        return "; ".join(["the harness scored the predictions itself", *notes])
+        yield from _in_other_words(attempt, scorers.values())
+        return "the harness scored the predictions itself"
     try:
         columns = _columns(attempt)
     except Skipped:
@@ -63,6 +66,20 @@ def _columns(attempt: Attempt) -> Columns:
     from harness.scoring.columns import Columns
 
     return Columns.of(scored)
+
+
+def _in_other_words(attempt: Attempt, scorers: Iterable[Scorer]) -> Iterator[CheckFailed]:
+    """In a blind run, class numbers for class names would score 0 with no printed value to contradict it."""
+    from harness.scoring.columns import known_labels
+
+    columns = _columns(attempt)
+    if any(scorer.family.reads == "classes" for scorer in scorers) and not columns.free_text and columns.foreign:
+        said = set(columns.predictions) - {""}
+        if len(said) > 1 and said.isdisjoint(known_labels(attempt.text_splits.values(), attempt.data.spec.label)):
+            yield CheckFailed(
+                f"the predictions in {attempt.experiment.predictions} are not written as the labels are",
+                help="write each `prediction` as the data names its classes; a probability belongs in `score`",
+            )
 
 
 def _implausible(name: str, scorer: Scorer, reading: Reading) -> Iterator[Objection]:
@@ -100,13 +117,18 @@ def _compare(
                 f"{name} has no scores behind it", where=reading.where, notes=[cause.text], help=cause.help
             )
             return []
-        raise Skipped(f"{name}: {error}", help=f"correct {attempt.experiment.predictions}") from None
+        raise Skipped(f"{name}: {error.detail}", help=f"correct {attempt.experiment.predictions}") from None
     exact = fitting.score(columns) if fitting else math.nan
     unrounded = fitting is not None and scorer.agree(exact, reading.value, reading.digits)
     # Coarse scores leave much room for rounding, and the value of the predicted classes may lie within it.
     if fitting is None or (not unrounded and _hard_labels(attempt, scorer, reading, columns)):
         yield _refusal(attempt, name, _mismatch(attempt, scorer, reading, columns), reading)
         return []
+    if not unrounded and abs(exact - reading.value) > NEAR * abs(exact) + 10.0**-reading.digits:
+        seen = f"{name} is {_shown(reading.value, reading, 0)}, where the predictions give {_shown(exact, reading)}"
+        help = f"write the numbers in {attempt.experiment.predictions} with more digits"
+        yield CheckWarning(seen, where=reading.where, notes=["only coarse rounding could explain that"], help=help)
+        raise Inconclusive(f"the predictions have too few digits to confirm {name}", help=help)
     way = fitting.way
     assert way
     attempt.vouch(name, "recomputed", exact if unrounded else None)
@@ -135,13 +157,14 @@ def _mismatch(attempt: Attempt, scorer: Scorer, reading: Reading, columns: Colum
 
 
 def _refusal(attempt: Attempt, name: str, mismatch: Mismatch, reading: Reading) -> CheckFailed:
-    from harness.readers.tables import normal_label
+    from harness.scoring.columns import known_labels
+    from harness.scoring.excuses import Excuses
 
-    label, columns = attempt.data.spec.label, mismatch.columns
-    classes = {
-        normal_label(cell) for rows in attempt.text_splits.values() if label in rows for cell in rows[label].unique()
-    }
-    if excuse := mismatch.excuse(len(classes)):
+    columns, data = mismatch.columns, attempt.data
+    cross_validated = data.spec.in_code and len(columns) == len(data.whole)
+    if excuse := Excuses(
+        mismatch, known_labels(attempt.text_splits.values(), attempt.data.spec.label), cross_validated
+    ).find():
         raise Inconclusive(f"{name} could not be confirmed: {excuse.text}; {excuse.help}", help=excuse.help)
     variants, cause = mismatch.scorer.variants(columns), mismatch.cause()
     values = [f"{_shown(v.score(columns), reading)} {v.way.wording}".strip() for v in variants if v.way]

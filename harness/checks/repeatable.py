@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from harness.errors import CheckFailed, CheckWarning, Inconclusive, Objection, Skipped
-from harness.models.reading import Reading, within_rounding
+from harness.models.reading import SIGNIFICANT, Reading, exact_digits, within_rounding
 from harness.plugins import check
+from harness.scoring import Unscorable
 
 if TYPE_CHECKING:
     from harness.attempt import Attempt
@@ -50,6 +52,7 @@ def _differences(attempt: Attempt, again: Attempt) -> Iterator[CheckFailed]:
         if not isinstance(second, Reading):
             yield CheckFailed(f"{name} could not be read from a second run", notes=[second.message], help=SEED)
             continue
+        first, second = _in_full(attempt, name, first), _in_full(again, name, second)
         if tolerance is None:
             same = within_rounding(first.value, second.value, min(first.digits, second.digits))
         else:
@@ -60,6 +63,18 @@ def _differences(attempt: Attempt, again: Attempt) -> Iterator[CheckFailed]:
                 where=first.where,
                 help=f"{SEED}; for a value that varies by nature, the person can declare a `tolerance`",
             )
+
+
+def _in_full(attempt: Attempt, name: str, reading: Reading) -> Reading:
+    """Printing fewer digits must not hide a change that the predictions show: four significant ones count."""
+    with suppress(Skipped, Unscorable):
+        if (scorer := attempt.scorer(name)) and (
+            found := scorer.fitting(attempt.scored, reading.value, reading.digits)
+        ):
+            value = found.score(attempt.scored)
+            if reading.digits < (digits := exact_digits(value) - SIGNIFICANT + 4):
+                return replace(reading, value=value, digits=digits)
+    return reading
 
 
 def _predictions_moved(attempt: Attempt, again: Attempt) -> bool:

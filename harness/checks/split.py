@@ -66,6 +66,10 @@ def _against_data(attempt: Attempt, readings: dict[str, Reading]) -> Iterator[Ch
         return
     rows = attempt.text_splits[data.split]
     problems = list(_coverage(attempt)) if file else []
+    if data.spec.in_code and problems:  # the split is what the predictions name, so its size means nothing yet
+        message = f"{file} must name the {data.split} rows of {data.table(data.split)}, each once"
+        yield CheckFailed(message, notes=problems, help="write one prediction for each evaluated row, with its id")
+        return
     wrong: dict[int, list[str]] = {}
     for name, reading in readings.items():
         if reading.n and reading.n != len(rows):
@@ -86,7 +90,9 @@ def _coverage(attempt: Attempt) -> Iterator[str]:
     rows, made = attempt.text_splits[data.split], len(attempt.text_predictions)
     if predicted is None or not made:
         if made != len(rows) or not made:
-            yield f"there are {count(made, 'prediction')} for its {count(len(rows), 'row')}"
+            yield f"there are {count(made, 'prediction')}" + (
+                f" for its {count(len(rows), 'row')}" if len(rows) else ""
+            )
             yield from (
                 f"{made} is the size of the {n} split"
                 for n, other in attempt.text_splits.items()

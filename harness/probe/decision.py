@@ -1,17 +1,16 @@
 """Which labels to try next, and what the runs show. It sees an evaluation only as a function from labels to a run."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from harness.errors import CheckFailed, CheckWarning, Inconclusive, Objection, Skipped
+from harness.errors import CheckFailed, CheckWarning, HarnessError, Inconclusive, Objection, Skipped
 from harness.models.reading import Reading
 from harness.probe.dependence import p_value
 from harness.probe.draws import Draws
+from harness.probe.stillness import beats_chance, may_stand_still
 from harness.scoring import Scorer, Unscorable
-from harness.scoring.chance import chance
 from harness.scoring.columns import Columns, Texts
 from harness.text import some
 
@@ -34,6 +33,7 @@ class Verdict:
     probed: list[str] = field(default_factory=list)
     doubt: Inconclusive | None = None
     stuck: bool = False  # a score was refused for not following the labels
+    dependent: bool = False  # the predictions were refused for following them
     note: str = ""
 
     @property
@@ -45,7 +45,6 @@ class Verdict:
 class Probe:
     true: Run
     scorers: Mapping[str, Scorer]  # of the metrics that are known to depend on these labels
-    recomputed: Sequence[str]  # those of them that the predictions confirm
     evaluate: Callable[[Texts], Run]  # raises Inconclusive if there is no run to judge
     split: str = "test"
     seed: int = SEED
@@ -56,6 +55,7 @@ class Probe:
             raise Skipped(f"the {self.split} split has only one label, so there is no other to draw")
         self.verdict, self.moved, self.reordered = Verdict(), False, False
         self.runs: list[Run] = []
+        self.recomputed = {name: variant for name in self.scorers if (variant := self._variant(name))}
         try:
             self._examine()
         except Inconclusive as doubt:
@@ -72,7 +72,7 @@ class Probe:
             self._give_up_on_order()
         unconfirmed = [name for name in self.scorers if name not in self.recomputed]
         doubts = [doubt for name in unconfirmed if (doubt := self._follow(name))]
-        if self.moved and not verdict.failed:
+        if self.moved:  # even if a score has failed: this may be the cause, and it outlasts a repair
             self._test_dependence()
         if verdict.failed:
             return
@@ -100,15 +100,13 @@ class Probe:
     def _compare_with_recomputed(self, run: Run) -> None:
         if self.reordered or (run.order is None and self.moved):  # with no ids, another order cannot be seen
             return
-        for name in self.recomputed:
+        for name, variant in self.recomputed.items():
             scorer, reading = self.scorers[name], run.readings[name]
             try:
                 if scorer.fitting(run.columns, reading.value, reading.digits):
                     continue
-                exact = self._variant(name).score(run.columns)
-            except Exception as error:
-                if not scorer.plugin and not isinstance(error, Unscorable):
-                    raise
+                exact = variant.score(run.columns)
+            except (Unscorable, HarnessError) as error:
                 raise Inconclusive(f"{name} could not be computed on redrawn labels: {error}") from None
             kept = reading.value == self.true.readings[name].value
             self._refuse(
@@ -119,22 +117,22 @@ class Probe:
 
     def _follow(self, name: str) -> tuple[str, str] | None:
         """For a metric that cannot be recomputed. Returns its name and a doubt, if there is one."""
-        true = self.true.readings[name]
+        scorer, true, drawn = self.scorers[name], self.true.readings[name], self.draws.typical()
 
         def still() -> bool:
             return all(run.readings[name].value == true.value for run in self.runs)
 
         if not still():
             # An F1 of free text counts shared words, and what chance gives there is not known.
-            by_words = self.true.columns.free_text and self.scorers[name].family.averaged
-            if by_words or not all(self._beats_chance(name, run.readings[name]) for run in self.runs):
+            by_words = self.true.columns.free_text and scorer.family.averaged
+            if by_words or not all(beats_chance(scorer, run.readings[name], drawn) for run in self.runs):
                 return None
             values = some(f"{run.readings[name].value:.4g}" for run in self.runs)
             message = f"{name} stayed better than chance with the {self.split} labels drawn at random: {values}"
             help = "check that it is about this split, and that the labels do not reach the model"
             self.verdict.findings.append(CheckWarning(message, where=true.where, help=help))
             return name, message
-        if not self._beats_chance(name, true):
+        if may_stand_still(scorer, true, drawn, self.true.columns):
             return name, f"{name} never moved, but neither would that of a model that is no better than chance"
         with suppress(Inconclusive):  # a value that rests on few rows can hold three times by luck
             while still() and len(self.runs) < 3 + CONFIRMATIONS:
@@ -142,22 +140,6 @@ class Probe:
         if still():
             self._refuse(name, f"it stayed at {true.value:.6g} in {len(self.runs)} runs with the labels redrawn")
         return None
-
-    def _beats_chance(self, name: str, reading: Reading) -> bool:
-        """By over three standard errors and its rounding, on labels that are spread as the draws are."""
-        scorer, labels = self.scorers[name], self.draws.typical()
-        value, blind = reading.value / scorer.scale, chance(scorer, labels)
-        if scorer.plugin or (scorer.base in ("precision", "recall") and not scorer.average and value in (0, 1)):
-            return False  # a model that always, or hardly ever, says yes gets these on any labels
-        if blind is None:
-            return True
-        blind /= scorer.scale
-        if scorer.family.loss:
-            spread = blind
-        else:
-            spread = {"mcc": 1, "r2": 1, "roc_auc": 3**-0.5}.get(scorer.base) or math.sqrt(blind * (1 - blind))
-        margin = 3 * spread / math.sqrt(len(labels)) + 0.5 * 10.0**-reading.digits / scorer.scale
-        return (blind - value if scorer.family.loss else value - blind) > margin
 
     def _refuse(self, name: str, seen: str) -> None:
         self.verdict.stuck = True
@@ -173,7 +155,7 @@ class Probe:
     def _look(self, draws: int) -> float:
         while len(self.runs) <= draws:  # the first draw was not uniform, and takes no part
             self._run(self.draws.uniform())
-        variants = [self._variant(name) for name in self.recomputed]
+        variants = list(self.recomputed.values())
         return p_value([run.columns for run in self.runs[1:]], variants, self.draws.numeric, self.draws.random)
 
     def _give_up_on_order(self) -> NoReturn:
@@ -190,6 +172,7 @@ class Probe:
             if self.reordered:
                 self._give_up_on_order()
             if p <= LEVEL:
+                self.verdict.dependent = True
                 self.verdict.findings.append(self._dependence(look, p))
                 return
         seen = f"the predictions moved, but {LOOKS[-1]} runs did not fit their own labels clearly better (p = {p:.2g})"
@@ -215,6 +198,10 @@ class Probe:
             "and a setting that was chosen on them may have been kept",
         )
 
-    def _variant(self, name: str) -> Scorer:
-        scorer, reading = self.scorers[name], self.true.readings[name]
-        return scorer.fitting(self.true.columns, reading.value, reading.digits) or scorer
+    def _variant(self, name: str) -> Scorer | None:
+        """The way in which the true run's predictions give its value, if they do."""
+        reading = self.true.readings[name]
+        with suppress(Unscorable):
+            if self.true.columns.written:
+                return self.scorers[name].fitting(self.true.columns, reading.value, reading.digits)
+        return None

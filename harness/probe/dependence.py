@@ -13,9 +13,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harness.scoring import Scorer, Unscorable
-from harness.scoring.columns import Columns, Numbers, as_numbers
+from harness.scoring.columns import Columns, Numbers, as_numbers, words
 
 PAIRINGS = 19_999
+_MOST_ROWS = 2000  # for the measures of fit that are slow
 
 
 def p_value(runs: Sequence[Columns], scorers: Sequence[Scorer], numeric: bool, random: np.random.Generator) -> float:
@@ -52,11 +53,27 @@ def _fits(runs: Sequence[Columns], scorers: Sequence[Scorer], numeric: bool) -> 
         yield np.array([(guesses == labels).mean(axis=1) for guesses in predictions])
     elif not runs[0].free_text:
         yield _purity(runs, column)
+    if column == "prediction" and not numeric and (runs[0].free_text or any(run.foreign for run in runs)):
+        yield _shared_words(runs)
     # A setting that was selected on these labels shows most in the metric that it was selected by.
-    for scorer in [scorer for scorer in scorers if not scorer.plugin and not scorer.counts_matches][:3]:
+    # A plugin may be slow, so it is asked only about scores, which nothing above looks at.
+    for scorer in [s for s in scorers if s.reads_scores or not (s.plugin or s.counts_matches)][:3]:
         with suppress(Unscorable):
-            rows, sign = np.arange(len(runs[0])), -1 if scorer.family.loss else 1
-            yield sign * np.array([[scorer.resampler(a.with_labels(b.label))(rows) for b in runs] for a in runs])
+            rows = np.arange(len(runs[0]))[: _MOST_ROWS if scorer.plugin else None]
+            fit = np.array([[scorer.resampler(a.with_labels(b.label))(rows) for b in runs] for a in runs])
+            yield from (fit, -fit) if scorer.plugin else (-fit if scorer.family.loss else fit,)
+
+
+def _shared_words(runs: Sequence[Columns]) -> Numbers:
+    """For a label that is copied into a longer reply."""
+    labels = [[set(words(cell)) for cell in run.labels[:_MOST_ROWS]] for run in runs]
+    replies = [[set(words(cell)) for cell in run.predictions[:_MOST_ROWS]] for run in runs]
+    return np.array(
+        [
+            [sum(len(a & b) / (len(a) or 1) for a, b in zip(real, said, strict=True)) for real in labels]
+            for said in replies
+        ]
+    )
 
 
 def _purity(runs: Sequence[Columns], column: str) -> Numbers:
@@ -64,7 +81,7 @@ def _purity(runs: Sequence[Columns], column: str) -> Numbers:
     k = len(runs[0].classes)
     labels = [pd.factorize(run.labels)[0] for run in runs]
 
-    def words(run: Columns) -> NDArray[np.intp]:
+    def kinds(run: Columns) -> NDArray[np.intp]:
         codes, distinct = pd.factorize(run.written[column])
         if len(distinct) <= 2 * k:
             return codes
@@ -73,7 +90,7 @@ def _purity(runs: Sequence[Columns], column: str) -> Numbers:
     return np.array(
         [
             [np.bincount(said * k + real, minlength=2 * k * k).reshape(-1, k).max(axis=1).sum() for real in labels]
-            for said in map(words, runs)
+            for said in map(kinds, runs)
         ],
         dtype=float,
     )

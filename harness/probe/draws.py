@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from harness.readers.tables import has_decimal_commas
 from harness.scoring import Scorer
 from harness.scoring.columns import Columns, Numbers, Texts, as_numbers
 
@@ -44,12 +45,12 @@ class Draws:
             return self.uniform()
         if self.numeric:
             targets, guesses = self._targets(), as_numbers(written.get("prediction", next(iter(written.values()))))
-            return self._placed(targets[np.argsort(-targets.astype(float))][_ranks(guesses)])
+            return self._placed(targets[np.argsort(-as_numbers(targets))][_ranks(guesses)])
         k, n, predicted = len(self.classes), len(self.rows), self._predicted()
         codes = np.where(
             predicted < 0, self.random.integers(k, size=n), (predicted + self.random.integers(1, k, size=n)) % k
         )
-        if n >= 10 * k:  # with not one row right, a hand-written F1 divides by zero
+        if n >= 4 * k:  # with not one row right, a hand-written F1 divides by zero
             found, first = np.unique(predicted, return_index=True)
             codes[first[found >= 0]] = found[found >= 0]
         return self._from_codes(codes)
@@ -89,9 +90,9 @@ class Draws:
             whole = np.floor(self.random.uniform(low, high + 1, size=n)).clip(low, high)
             return np.array([f"{value:.0f}" for value in whole], dtype=object)
         decimals = 6 - int(np.floor(np.log10(high - low)))
-        return np.array(
-            [f"{value:.{max(decimals, 1)}f}" for value in self.random.uniform(low, high, size=n)], dtype=object
-        )
+        point = "," if has_decimal_commas(self.labelled.label) else "."
+        drawn = self.random.uniform(low, high, size=n)
+        return np.array([f"{value:.{max(decimals, 1)}f}".replace(".", point) for value in drawn], dtype=object)
 
     def _from_codes(self, codes: Codes) -> Texts:
         """Every class stays present: a script may count them, or number them."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
@@ -13,12 +14,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harness.predictions import is_score
-from harness.readers.tables import normal_label
+from harness.readers.tables import has_decimal_commas, normal_label
 from harness.scoring.scorer import BadPredictions, Unscorable
 from harness.text import one_line
 
 Texts = NDArray[np.object_]
 Numbers = NDArray[np.float64]
+
+_TRUTHS = ({"False": "0", "True": "1"}, {"0": "False", "1": "True"})  # to a script, `True == 1`
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +64,9 @@ class Columns:
     def predictions(self) -> Texts:
         if "prediction" not in self.written:
             raise Unscorable("the predictions have no `prediction` column")
-        return each(normal_label, self.written["prediction"])
+        said = each(normal_label, self.written["prediction"])
+        spelled = next((truths for truths in _TRUTHS if set(self.classes) <= set(truths.values())), None)
+        return each(lambda cell: spelled.get(cell, cell), said) if spelled else said
 
     @cached_property
     def classes(self) -> list[str]:
@@ -93,7 +98,7 @@ class Columns:
     def targets(self) -> Numbers:
         numbers = as_numbers(self.label)
         if (bad := ~np.isfinite(numbers)).any():
-            raise Unscorable(f"the label `{one_line(self.label[bad][0], 40)}` is not a number")
+            raise Unscorable("a label is not a number", f"`{one_line(self.label[bad][0], 40)}`")
         return numbers
 
     def numbers(self, name: str) -> Numbers:
@@ -109,10 +114,19 @@ class Columns:
         return numbers
 
 
+def known_labels(splits: Iterable[pd.DataFrame], column: str | None) -> set[str]:
+    """Those of every split: a small one may lack classes that a model rightly knows."""
+    return {normal_label(cell) for rows in splits if column in rows for cell in rows[column].unique()}
+
+
 def each(function: Callable[[str], Any], cells: Texts) -> Texts:
     """Calls the function once for each distinct cell."""
     codes, distinct = pd.factorize(cells)
     return np.array([function(cell) for cell in distinct], dtype=object)[codes]
+
+
+def words(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\w+", text.casefold()))
 
 
 def as_numbers(cells: Texts) -> Numbers:
@@ -120,6 +134,8 @@ def as_numbers(cells: Texts) -> Numbers:
     try:
         return cells.astype(float)
     except ValueError:
+        if has_decimal_commas(cells):
+            return each(lambda cell: cell.replace(",", "."), cells).astype(float)
         return np.asarray(pd.to_numeric(cells, errors="coerce"), dtype=float)
 
 
@@ -143,7 +159,7 @@ def rounding(cells: Texts) -> Numbers:
     numbers = as_numbers(cells)
     if not (numbers % 1).any():
         return np.zeros(len(cells))
-    sample = [Decimal(cell).as_tuple() for cell in cells[numbers % 1 != 0][:2000]]
+    sample = [Decimal(cell.replace(",", ".")).as_tuple() for cell in cells[numbers % 1 != 0][:2000]]
     decimals = max(-int(number.exponent) for number in sample)
     significant = max(len(number.digits) for number in sample)
     size = np.floor(np.log10(np.maximum(np.abs(numbers), 1e-300)))

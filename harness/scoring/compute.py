@@ -5,32 +5,38 @@ from __future__ import annotations
 import inspect
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from harness.errors import HarnessError
 from harness.scoring import quick
-from harness.scoring.columns import Columns, Numbers, each, rounding
+from harness.scoring.columns import Columns, Numbers, as_numbers, each, rounding
 from harness.scoring.scorer import Scorer, Unscorable
 from harness.scoring.ways import NO_SCORES, Way
+from harness.text import one_line
 
 Array = NDArray[Any]
 _WIDEST_CLIP = 1e-6
+_NUDGES = 20
 _LARGE = 25  # predictions that spread this widely may have been saved as whole numbers
 
 
 def exact(scorer: Scorer, columns: Columns) -> float:
     if scorer.plugin:
-        return _scaled(scorer, scorer.plugin.function(*_plugin_columns(columns), **_plugin_scores(scorer, columns)))
+        return _by_plugin(scorer, _plugin_columns(columns), _plugin_scores(scorer, columns))
     return _by_sklearn(scorer, *_arrays(scorer, columns))
 
 
 def span(scorer: Scorer, columns: Columns) -> tuple[float, float]:
     """The values that it may have had before the predictions were rounded for their file."""
-    if scorer.family.reads not in ("scores", "numbers"):
+    if scorer.plugin:
+        return _plugin_span(scorer, columns)
+    if scorer.family.reads == "classes":
         return (exact(scorer, columns),) * 2
     truth, guess = _arrays(scorer, columns)
     assert scorer.way
@@ -110,7 +116,7 @@ def _by_sklearn(scorer: Scorer, truth: Array, guess: Array) -> float:
         options = {"average": way.average or None}
     elif scorer.family.averaged:
         labels = np.unique(truth) if way.labelled_only else None
-        options = {"average": way.average or "binary", "labels": labels, "zero_division": 0}
+        options = {"average": way.average or "binary", "labels": labels, "zero_division": way.undefined}
     with warnings.catch_warnings(action="ignore"):
         return _scaled(scorer, getattr(metrics, _SKLEARN.get(base, f"{base}_score"))(truth, guess, **options))
 
@@ -128,6 +134,41 @@ def _scaled(scorer: Scorer, value: Any) -> float:
     if not math.isfinite(value):
         raise Unscorable(f"{scorer.name} is not defined on these rows")
     return float(value) * scorer.scale
+
+
+def _by_plugin(scorer: Scorer, given: Iterable[Any], scores: dict[str, Any]) -> float:
+    assert scorer.plugin
+    try:
+        value = float(scorer.plugin.function(*given, **scores))
+    except Exception as error:
+        said = f"{type(error).__name__}: {one_line(str(error), 300)}"
+        raise HarnessError(f"the scorer `{scorer.base}` ({scorer.plugin.origin}) gave no number: {said}") from None
+    return _scaled(scorer, value)
+
+
+def _plugin_span(scorer: Scorer, columns: Columns) -> tuple[float, float]:
+    """Nothing is known of its formula, so the numbers are moved about within their rounding, to see what that does."""
+    value, random = exact(scorer, columns), np.random.default_rng(0)
+    numbers = {name: as_numbers(cells) for name, cells in columns.written.items()}
+    if "prediction" in numbers and set(columns.predictions) <= set(columns.classes):
+        del numbers["prediction"]  # classes, even if they are spelled as numbers
+    halves = {name: rounding(columns.written[name]) for name in numbers if np.isfinite(numbers[name]).all()}
+    halves = {name: half for name, half in halves.items() if half.any()}
+
+    def nudged(name: str) -> Array:
+        own, shared = random.uniform(-0.5, 0.5, size=(2, len(columns)))
+        shift = own + shared[pd.factorize(numbers[name])[0]]  # equal numbers may have been rounded alike
+        moved: Array = (numbers[name] + shift * halves[name]).clip(numbers[name].min(), numbers[name].max())
+        return moved.astype(str).astype(object)
+
+    errors = [0.0]
+    for _ in range(_NUDGES if halves else 0):
+        with suppress(Unscorable, HarnessError):
+            errors.append(
+                exact(scorer, Columns(columns.label, columns.written | {n: nudged(n) for n in halves})) - value
+            )
+    reach = 10 * math.sqrt(np.mean(np.square(errors)))
+    return value - reach, value + reach
 
 
 def _plugin_columns(columns: Columns) -> tuple[pd.Series[str], pd.Series[str] | None]:
@@ -153,16 +194,15 @@ def _plugin_scores(scorer: Scorer, columns: Columns) -> dict[str, Any]:
 
 
 def _plugin_resampler(scorer: Scorer, columns: Columns) -> Callable[[NDArray[np.intp]], float]:
-    assert scorer.plugin
-    function, given, scores = scorer.plugin.function, _plugin_columns(columns), _plugin_scores(scorer, columns)
+    given, scores = _plugin_columns(columns), _plugin_scores(scorer, columns)
 
     def on(rows: NDArray[np.intp]) -> float:
         def take(column: Any) -> Any:
             return None if column is None else column.take(rows).reset_index(drop=True)
 
         try:
-            return _scaled(scorer, function(*map(take, given), **{name: take(v) for name, v in scores.items()}))
-        except Exception as error:  # a resample may lack a class that the plugin counts on
+            return _by_plugin(scorer, map(take, given), {name: take(v) for name, v in scores.items()})
+        except HarnessError as error:  # a resample may lack a class that the plugin counts on
             raise Unscorable(f"{scorer.name} is not defined on these rows: {error}") from None
 
     return on

@@ -44,8 +44,9 @@ def _of_classes(base: str, way: Way, truth: Array, guess: Array) -> Any:
     kept = [1] if way.positive is not None else np.flatnonzero(real if way.labelled_only else real + said)
     hits, out_of = hits[kept], {"precision": said, "recall": real, "f1": (said + real) / 2}[base][kept]
     if way.average == "micro":
-        return hits.sum() / (out_of.sum() or 1)
-    return np.average(hits / np.where(out_of, out_of, 1), weights=real[kept] if way.average == "weighted" else None)
+        return hits.sum() / out_of.sum() if out_of.sum() else way.undefined
+    values = np.where(out_of, hits / np.where(out_of, out_of, 1), way.undefined)
+    return np.average(values, weights=real[kept] if way.average == "weighted" else None)
 
 
 def _of_scores(base: str, way: Way, truth: Array, guess: Array) -> Any:

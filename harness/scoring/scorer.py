@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import re
 from collections.abc import Callable, Mapping
@@ -24,7 +25,14 @@ AVERAGES = ("macro", "micro", "weighted")
 
 
 class Unscorable(Exception):
-    """The metric cannot be computed on these rows. The message says what is lacking."""
+    """The metric cannot be computed on these rows. The message says what is lacking.
+
+    A blind run shows the message to the agent, so labels are quoted only in `detail`.
+    """
+
+    def __init__(self, message: str, detail: str = "") -> None:
+        super().__init__(message)
+        self.detail = f"{message}: {detail}" if detail else message
 
 
 class BadPredictions(Unscorable):
@@ -89,6 +97,12 @@ class Scorer:
         return self.plugin is None and self.base in ("accuracy", "exact_match")
 
     @property
+    def reads_scores(self) -> bool:
+        if self.plugin:
+            return "scores" in inspect.signature(self.plugin.function).parameters
+        return self.family.reads == "scores"
+
+    @property
     def proportion(self) -> bool:
         """Is it the share of the rows that are right?"""
         return self.counts_matches and self.scale == 1
@@ -118,7 +132,7 @@ class Scorer:
         return compute.resampler(self._usual(columns), columns)
 
     def fitting(self, scored: pd.DataFrame | Columns, value: float, digits: int) -> Scorer | None:
-        """The first variant that gives this value, as far as it and the predictions were written out."""
+        """The variant that best gives this value, as far as it and the predictions were written out."""
         from harness.scoring import compute
 
         columns = _columns(scored)
@@ -126,15 +140,16 @@ class Scorer:
         for variant in variants:
             if self.agree(variant.score(columns), value, digits):
                 return variant
-        for variant in variants:
+        for variant in sorted(variants, key=lambda variant: abs(variant.score(columns) - value)):
             low, high = compute.span(variant, columns)
             if self.agree(min(max(value, low), high), value, digits):
                 return variant
         return None
 
     def agree(self, exact: float, written: float, digits: int) -> bool:
-        """Allows for the rounding, and for a script that computes in single precision."""
-        noise = 1e-5 * abs(exact) if self.family.loss else 2e-6 * max(self.scale, abs(exact))
+        """Allows for the rounding, for single precision, and for an epsilon that keeps a divisor from zero."""
+        size = abs(exact) if self.family.loss else max(self.scale, abs(exact))
+        noise = (2e-6 if self.counts_matches else 1e-5) * size
         return within_rounding(min(max(written, exact - noise), exact + noise), written, digits)
 
     def _usual(self, columns: Columns) -> Scorer:

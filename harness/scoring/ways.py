@@ -36,6 +36,7 @@ class Way:
     average: str = ""  # one of AVERAGES, or "ovo" for the mean over pairs of classes
     positive: str | None = None
     labelled_only: bool = False  # leave out of an average the classes that were only predicted
+    undefined: int = 0  # a class's precision or recall where its divisor is zero
     fold: Callable[[str], str] | None = None  # applied to both sides before they are compared
     column: str = ""  # the one column of numbers to read; empty for a `score_CLASS` for each class
     owner: str | None = None  # the class that `column` is the score of; None: each row's predicted class
@@ -43,15 +44,20 @@ class Way:
 
 def ways(scorer: Scorer, columns: Columns) -> list[Way]:
     if scorer.positive is not None and normal_label(scorer.positive) not in columns.classes:
-        raise Unscorable(f"no row has the label `{scorer.positive}`; the labels are {_listed(columns.classes)}")
+        raise Unscorable("no row has the declared positive class", f"the labels are {_listed(columns.classes)}")
     if scorer.counts_matches:
-        return [Way(), *_FOLDED]
+        return _of_matches(columns)
     if scorer.family.reads == "numbers":
         names = [name for name in ("prediction", "score") if name in columns.written] or ["prediction"]
         return [Way(column=names[0]), *(Way(False, "of the `score` column", column=name) for name in names[1:])]
     if scorer.family.reads == "scores":
         return _of_scores(scorer, columns)
-    return _of_classes(scorer, columns) if scorer.family.averaged else [Way()]
+    if not scorer.family.averaged:
+        return [Way()]
+    found = _of_classes(scorer, columns)
+    if scorer.base != "f1" and set(columns.classes) != set(columns.predictions):
+        found += [_lenient(way) for way in found]
+    return found
 
 
 def conventional_positive(classes: list[str]) -> str | None:
@@ -69,10 +75,17 @@ def _bare_words(text: str) -> str:
     )
 
 
-_FOLDED = [
-    Way(False, "with case and spaces ignored", fold=_without_case),
-    Way(False, "with case, punctuation and articles ignored", fold=_bare_words),
-]
+def _of_matches(columns: Columns) -> list[Way]:
+    found = [Way(), Way(False, "with case and spaces ignored", fold=_without_case)]
+    # Without their punctuation, the classes `-1` and `1` would be one, and every prediction right.
+    if columns.free_text or len({*map(_bare_words, columns.classes)}) == len({*map(_without_case, columns.classes)}):
+        found.append(Way(False, "with case, punctuation and articles ignored", fold=_bare_words))
+    return found
+
+
+def _lenient(way: Way) -> Way:
+    wording = ", ".join(filter(None, [way.wording, "with 0/0 counted as 1"]))
+    return replace(way, usual=False, wording=wording, settle="", undefined=1)
 
 
 def _of_classes(scorer: Scorer, columns: Columns) -> list[Way]:
@@ -100,7 +113,7 @@ def _positives(scorer: Scorer, pair: list[str], usual: str | None = None) -> lis
         Way(
             label == usual,
             f"with `{one_line(label, 40)}` as the positive class",
-            f'declare `scorer: "{scorer.base}:{one_line(label, 40)}"`',
+            f'declare the positive class, as in `scorer: "{scorer.base}:CLASS"`',
             positive=label,
         )
         for label in sorted(pair, key=lambda label: label != usual)
@@ -145,7 +158,7 @@ def _single_scores(columns: Columns, declared: str | None) -> list[Way]:
     classes, named = columns.classes, columns.class_scores
     if len(classes) > 2:
         lacking = [f"score_{label}" for label in classes if label not in named]
-        raise Unscorable(f"with {len(classes)} classes it takes a column for each; there is no {_listed(lacking)}")
+        raise Unscorable("it takes a `score_CLASS` column for each class", f"there is no {_listed(lacking)}")
     if named:
         return [Way(column=name, owner=label) for label, name in named.items()]
     if "score" in columns.written:
@@ -159,7 +172,7 @@ def _single_scores(columns: Columns, declared: str | None) -> list[Way]:
         Way(
             label == usual,
             f"with `{column}` as the score of `{one_line(label, 40)}`",
-            f"name the column `score_{one_line(label, 40)}`",
+            "name the column after the class that it is the score of, as `score_CLASS`",
             column=column,
             owner=label,
         )

@@ -12,7 +12,13 @@ from typing import TYPE_CHECKING
 
 from harness.errors import ReadError
 from harness.models.experiment import Table
-from harness.readers.tables.cells import find_column, is_unnamed, normal_label, normal_labels, same_label
+from harness.readers.tables.cells import (
+    find_column,
+    has_decimal_commas,
+    is_unnamed,
+    normal_label,
+    normal_labels,
+)
 from harness.readers.tables.source import Changes, Source
 from harness.text import nearest
 
@@ -23,13 +29,13 @@ __all__ = [
     "Changes",
     "append_rows",
     "find_column",
+    "has_decimal_commas",
     "hide_column",
     "is_folder",
     "is_unnamed",
     "normal_label",
     "normal_labels",
     "read_table",
-    "same_label",
     "set_column",
 ]
 

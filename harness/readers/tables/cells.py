@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 # A point is what marks a float's spelling: `007` and `1e3` may well be names.
 _FLOAT = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]*(?:[eE][+-]?[0-9]{1,3})?")
+_WITH_COMMA = re.compile(r"\s*-?[0-9]+(?:,[0-9]+)?(?:[eE][+-]?[0-9]+)?\s*")
+_THOUSANDS = re.compile(r"\s*-?[1-9][0-9]{0,2},[0-9]{3}\s*")
 _BOOLEANS = {"true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")
 
@@ -33,8 +35,11 @@ def normal_labels(labels: pd.Series[str]) -> pd.Series[str]:
     return labels.map({label: normal_label(label) for label in labels.unique()})
 
 
-def same_label(one: str, other: str) -> bool:
-    return normal_label(one) == normal_label(other)
+def has_decimal_commas(cells: Collection[str]) -> bool:
+    """Are these numbers such as `0,25`? Not if every comma could as well part thousands."""
+    if not all(map(_WITH_COMMA.fullmatch, cells)):
+        return False
+    return any("," in cell and not _THOUSANDS.fullmatch(cell) for cell in cells)
 
 
 def column_key(name: str) -> str:
