@@ -173,3 +173,13 @@ def test_with_nothing_to_compare_it_says_what_to_declare(findings):
         findings({"test": rows(0, 5)})
     with pytest.raises(Skipped, match="no input column in common"):
         findings({"train": rows(0, 5)[["label"]], "test": rows(5, 9)[["label"]]}, id=None)
+
+
+def test_a_group_is_the_same_once_pandas_has_saved_it_as_a_float(findings):
+    splits = {"train": rows(0, 3, patient=[None, 17, 18]), "test": rows(3, 5, patient=[17, 19])}
+    assert "1 of the 2 test rows shares a patient" in failure(findings(splits, group="patient"))
+
+
+def test_a_row_number_or_the_name_of_the_split_does_not_hide_a_copy(findings):
+    train, test = rows(0, 80, idx=range(80), part="train"), rows(60, 80, idx=range(100, 120), part="test")
+    assert "20 of the 20 test rows share inputs" in failure(findings({"train": train, "test": test}, id=None))

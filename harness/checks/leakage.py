@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
@@ -11,10 +11,10 @@ from pydantic import Field
 
 from harness.attempt import Attempt
 from harness.data import Dataset
-from harness.errors import CheckFailed, CheckWarning, HarnessError, Inconclusive, Objection, Skipped
+from harness.errors import Blocked, CheckFailed, CheckWarning, HarnessError, Inconclusive, Objection, Skipped
 from harness.models.experiment import Experiment
 from harness.plugins import Moment, check
-from harness.readers.tables import find_column, is_folder, is_unnamed
+from harness.readers.tables import find_column, is_folder, is_unnamed, normal_labels
 from harness.text import nearest, one_line
 
 if TYPE_CHECKING:
@@ -32,12 +32,14 @@ def _when(experiment: Experiment) -> Moment:
 @check("leakage", when=_when, blind=True)
 def leakage(
     attempt: Attempt, allow: Annotated[int, Field(ge=0)] | None = None, inputs: list[str] | None = None
-) -> Iterator[Objection]:
+) -> Generator[Objection, None, str]:
     """The split shares no ids, groups or inputs with another, and follows the training rows in time.
 
     `allow` is how many of its rows may be shared. `inputs` names the columns to compare, in place of all of them.
     """
     data, splits = attempt.data, attempt.text_splits
+    if splits[data.split].empty:
+        raise Blocked("the predictions name no row of the data")
     others = {name: rows for name, rows in splits.items() if name != data.split and len(rows)}
     if not others and data.spec.in_code:
         raise Skipped("the predictions name every row, as in cross-validation, so there is no other split")
@@ -52,6 +54,10 @@ def leakage(
     doubts = [finding for finding in found if isinstance(finding, Inconclusive)]
     if doubts and not any(isinstance(finding, CheckFailed) for finding in found):
         raise doubts[0]
+    notes = [] if "inputs" in compared else ["no inputs were compared: the splits have no such column in common"]
+    if data.spec.id and "id" not in compared and not pool.folders:
+        notes.append("ids were not compared: they number the rows of each split anew")
+    return "; ".join(notes)
 
 
 @dataclass
@@ -82,13 +88,20 @@ class Pool:
             message = f"`leakage.inputs` names `{lacking[0]}`, which not every split has"
             raise HarnessError(message, help=nearest(lacking[0], common))
         inputs = [find_column(common, name) or name for name in inputs or []] or [
-            name for name in common if (name == "content" if self.folders else not is_unnamed(name))
+            name for name in common if (name == "content" if self.folders else not self._is_bookkeeping(name))
         ]
         inputs = [name for name in inputs if name not in (spec.id, spec.label, spec.column)]
         # Like positions, row numbers that start again in each file and names in different folders identify nothing.
         local = self.folders or (spec.id and inputs and all(map(_counts_rows, self.cells(spec.id)[:2])))
         kinds = {"id": [spec.id] if spec.id and not local else [], "group": [spec.group] if spec.group else []}
         return {kind: columns for kind, columns in {**kinds, "inputs": inputs}.items() if columns}
+
+    def _is_bookkeeping(self, column: str) -> bool:
+        """A column that numbers the rows, or names their split, would set apart even a copy of a row."""
+        cells = self.evaluated[column]
+        if column.casefold() in ("id", "idx", "index"):
+            return cells.is_unique
+        return is_unnamed(column) or (cells.iloc[0].casefold() == self.data.split.casefold() and cells.nunique() == 1)
 
     def place(self, position: int) -> str:
         """A row of the pool, as a person finds it. Its path could tell a label, so a file goes by its name."""
@@ -122,7 +135,10 @@ def _shared(pool: Pool, compared: dict[str, list[str]], allow: int | None) -> It
     from harness.overlap import by_chance, partners, twins
 
     size, split = len(pool.evaluated), pool.data.split
-    keys = {kind: twins([pool.cells(c) for c in columns], fold=kind == "inputs") for kind, columns in compared.items()}
+    cells = {kind: [pool.cells(column) for column in columns] for kind, columns in compared.items()}
+    if "group" in cells:  # one missing patient makes pandas save the others as `17.0`
+        cells["group"] = [list(map(normal_labels, cells["group"][0]))]
+    keys = {kind: twins(columns, fold=kind == "inputs") for kind, columns in cells.items()}
     pairs = {kind: partners(found, size) for kind, found in keys.items()}
     for kind in pairs.keys() - {"inputs"}:  # two rows with no patient are not one patient
         pairs[kind][(pool.evaluated[compared[kind][0]].str.strip() == "").to_numpy()] = -1
