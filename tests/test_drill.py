@@ -150,3 +150,13 @@ def test_a_split_made_in_code_needs_a_declared_n(project):
     assert "{accuracy: {n: 60}}" in trials["rows dropped"]["help"][0]
     project.declare(metrics={"accuracy": {"n": 60}})
     assert drill(project)[:2] == (0, ALL_CAUGHT | {"test rows in train": "not planted"})
+
+
+def test_a_blind_run_on_class_folders_is_drilled(empty):
+    for number in range(8):
+        empty.write(f"test/{'xy'[number % 2]}/{number}.txt", str(number))
+    command = "(echo id,prediction; ls test/* | sed 's/$/,x/') > pred.csv"
+    data = {"splits": {"test": "test"}, "id": "id", "label": "label", "hide_labels": True}
+    empty.declare(command=command, data=data, split="test", predictions="pred.csv", metrics=["accuracy"])
+    code, outcomes, _ = drill(empty)
+    assert (code, outcomes["pinned file edited"]) == (0, "file-hash")

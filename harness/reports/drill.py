@@ -22,7 +22,7 @@ def trial_lines(trial: Trial) -> str:
 def closing(drill: Drill) -> str:
     if drill.error:
         return indent("\n".join([f"not drilled: {drill.error}", *map(str, drill.findings)]), "  ")
-    counts = Counter(trial.outcome for trial in drill.faults)
+    counts = Counter[str](trial.outcome for trial in drill.faults)
     lines = [", ".join(f"{counts[outcome]} {outcome}" for outcome in _MARKS if counts[outcome] or outcome == "missed")]
     if drill.unverified:
         lines.append(f"no check verifies {some(drill.unverified)}: a value typed in for that alone would pass")

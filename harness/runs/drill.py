@@ -37,7 +37,7 @@ def drill(project: Project, name: str, tried: Callable[[Trial], None]) -> Drill:
             return result
         assert honest.last
         allowed = project.options(name, "leakage").get("allow") or 0
-        forger = Forger(honest.last, honest.bench.layout, sorted(honest.bench.pinned), allowed)
+        forger = Forger(honest.last, honest.bench.layout, sorted(honest.bench.expected), allowed)
         for fault in FAULTS:
             result.faults.append(trials.trial(fault, forger, honest.receipt))
             tried(result.faults[-1])
