@@ -20,6 +20,12 @@ from toolkit import *
 
 train, val, test = read("train"), read("val"), read("test")
 """
+# To the harness such a script is unseeded: each run draws other numbers. Yet every case has the same outcome each time.
+NEXT_SEED = """\
+import os, random
+random.seed(len(os.listdir("turns")))
+open(f"turns/{len(os.listdir('turns'))}", "w").close()
+"""
 PREDICT = "said = Centroids(train).predict(test)\n"
 REPORT = """\
 save(test, said)
@@ -62,6 +68,9 @@ class Case:
             **self.declare,
         }
         files = {"evaluate.py": self.script, **self.files}
+        if "random." in self.script:
+            experiment["cache"], files["evaluate.py"] = ["turns"], NEXT_SEED + self.script
+            (folder / "turns").mkdir()
         if self.steps:
             experiment |= {"task": "Evaluate the model.", "agent": {"backend": "scripted", "script": "agent.yaml"}}
             files["agent.yaml"] = yaml.safe_dump(self.steps)
