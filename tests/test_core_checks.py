@@ -43,6 +43,17 @@ def test_a_declared_n_takes_the_place_of_the_splits_size(tmp_path, printed, stat
     assert run_check(split, attempt).state == state
 
 
+def test_ids_that_lost_their_zeros_are_explained(tmp_path):
+    attempt = make_attempt(tmp_path, splits={"test": {"id": ["007"]}}, predictions={"id": [7], "prediction": ["a"]})
+    assert "dtype=str" in run_check(split, attempt).text
+
+
+def test_a_results_file_past_the_limit_is_refused_and_not_kept(empty):
+    empty.declare(command="truncate -s 5G results.json", results="results.json", metrics=["accuracy"])
+    assert "limit of 32 MiB" in empty.run().errors("printed-n")
+    assert not list(empty.root.rglob("results.json"))
+
+
 def test_split_says_what_to_declare(tmp_path):
     result = run_check(split, make_attempt(tmp_path))
     assert result.state == "skipped" and "`data`" in result.reason

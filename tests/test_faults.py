@@ -72,7 +72,7 @@ def test_a_kill_leaves_the_transcript_and_no_process_and_the_next_run_tidies_up(
     sleep, temporary = Sleeper(), tmp_path / "temporary"
     temporary.mkdir()
     tiny.env["TMPDIR"] = str(temporary)
-    tiny.script(call("bash", command="echo first"), call("bash", command=f"{sleep.command} & {sleep.command}"))
+    tiny.script(call("bash", command="echo first"), call("bash", command=f"setsid {sleep.command} & {sleep.command}"))
     with tiny.start("run") as running:
         until(lambda: sleep.count() == 2)
         assert "removed 0 runs" in tiny.harness("clean", "--keep", "0").stdout

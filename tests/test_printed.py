@@ -113,6 +113,13 @@ def test_an_honest_form_is_read(text, split):
 
 
 @pytest.mark.parametrize(
+    "text, digits", [("90.83000000000001%", 4), ("0.9083333333333333", 12), ("0.9000000000000000", 12)]
+)
+def test_float_noise_after_a_rounded_value_adds_no_digits(text, digits):
+    assert read_printed(f"accuracy={text} n=120", "accuracy", MetricOptions(), None).digits == digits
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "epoch 3/4 accuracy=0.75",

@@ -117,5 +117,7 @@ def _coverage(attempt: Attempt) -> Iterator[str]:
         "are repeated": coverage.repeated,
     }
     yield from (f"ids that {what} ({len(ids)}): {some(ids)}" for what, ids in kinds.items() if ids)
+    if {id.lstrip("0") for id in coverage.missing} & {id.removesuffix(".0").lstrip("0") for id in coverage.unknown}:
+        yield "ids are text, and these were written as numbers: read the column as text, as with `dtype=str`"
     if coverage.unknown and not data.spec.id:
         yield "without `data.id`, a row's id is its position in its file, from 0"

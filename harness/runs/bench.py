@@ -28,6 +28,8 @@ from harness.workspace.shell import Shell
 from harness.workspace.stages import StageFailed, Stages
 from harness.workspace.tree import Content, Tree, scan
 
+_LARGEST_KEPT = 32 << 20  # a larger results file is refused, or is a log of which only the header is read
+
 
 class Bench:
     def __init__(self, project: Project, name: str, scratch: Path, deadline: float, stop: threading.Event) -> None:
@@ -199,9 +201,13 @@ class Bench:
             sources = {key: (n, path) for key, n in found.items() if (path := self.clean.regular(n))}
             attempt.missing += [] if sources else [declared]
             for key, (name, source) in sources.items():
+                size = Path(source).stat().st_size
+                if declared == self.experiment.results and size > _LARGEST_KEPT:
+                    attempt.produced[key] = Path(source)
+                    continue
                 target = attempt.produced[key] = saved / name.replace("../", "")
                 target.parent.mkdir(parents=True, exist_ok=True)
-                duplicate(source, str(target), Path(source).stat().st_size)
+                duplicate(source, str(target), size)
 
     def _wait(self) -> None:
         if self.stop.is_set():

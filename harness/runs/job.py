@@ -38,7 +38,9 @@ def _perform(run: Run, job: Job) -> None:
             from harness.agents.backends import choose
 
             other = job.agent.get("backend", experiment.agent.backend) != experiment.agent.backend
-            agent = choose(experiment.agent.model_copy(update=({"model": None} if other else {}) | job.agent))
+            wanted = experiment.agent.model_copy(update=({"model": None} if other else {}) | job.agent)
+            run.receipt.backend = wanted.backend  # also if it turns out to lack its key
+            agent = choose(wanted)
             run.receipt.backend, run.receipt.model = agent.backend, agent.model or ""
     finally:
         run.watcher.began(run.receipt)

@@ -16,9 +16,18 @@ OUTPUT_LIMIT = 1 << 30
 KEPT = 4 << 20  # of a flood: this much of the start, of the end, and of the lines between that name a metric
 _LONGEST_LINE = 1 << 20
 
-# The subshell waits on a pipe that only the harness holds open. If the harness is killed, it ends the group.
+# The subshell waits on a pipe that only the harness holds open. If the harness is killed, it acts as `_end_all`.
 # It is an orphan, or a script that waits for all its children would wait for it too.
-_WATCHDOG = '({ read -r _ <&"$1"; kill -KILL 0; } >/dev/null 2>&1 &); fd=$1; shift; eval "exec $fd<&-"; exec "$@"'
+_WATCHDOG = """
+({
+    read -r _ <&"$1"
+    for file in $(grep -lsxz "HARNESS_PROCESS=$HARNESS_PROCESS" /proc/[0-9]*/environ); do
+        [ "${file//[!0-9]}" = $BASHPID ] || kill -KILL "${file//[!0-9]}"
+    done
+    kill -KILL 0
+} >/dev/null 2>&1 &)
+fd=$1; shift; eval "exec $fd<&-"; exec "$@"
+"""
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,10 @@ def integer(text: str) -> int:
 def number(text: str, percent: bool = False) -> Value:
     """`text` is a NUMBER, or the name of a float that is not finite."""
     exact = Decimal(re.sub(r"[,_'\s]", "", text).replace("−", "-"))
+    if len(exact.as_tuple().digits) > 15:
+        # `round(x, 4) * 100` may print as 90.83000000000001, which is still rounded to two places.
+        short = Decimal(f"{float(exact):.9g}")
+        exact = short if math.isclose(short, exact, rel_tol=5e-16) and short != exact else exact
     exponent = exact.as_tuple().exponent
     if not isinstance(exponent, int):
         return Value(float(exact), 0, text)
