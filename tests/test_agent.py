@@ -177,3 +177,12 @@ def test_a_blind_run_quotes_no_label_and_no_score(project, either_mode):
         and not any(word in told for word in ("oak", "ash,", "ash\n", "0.85"))
     )
     assert (done.code, done.value("accuracy")) == (0, 0.85)
+
+
+def test_a_blind_metric_that_could_mean_several_things_is_refused_before_the_agent_starts(project):
+    project.replace("evaluate.py", 'row["label"] for guess', 'row.get("label") for guess')
+    project.script(submit(), data=project.experiment["data"] | {"hide_labels": True}, metrics=["f1"])
+    done = project.run()
+    assert (done.code, done.receipt["steps"]) == (2, []) and "scorer" in done.receipt["reason"]
+    project.declare(metrics={"f1": {"scorer": "f1:oak"}})
+    assert project.run().code == 0

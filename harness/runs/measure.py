@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.attempt import Attempt
-from harness.errors import Skipped
+from harness.errors import HarnessError, Skipped
 from harness.models.receipt import Metric
 from harness.stats.intervals import interval
 from harness.workspace.digests import of_bytes
@@ -26,6 +26,21 @@ def measure(attempt: Attempt, reasons: dict[str, str]) -> dict[str, Metric]:
             metric.interval, metric.interval_method = found
         metric.further = _further(attempt, name, metric, reasons)
     return metrics
+
+
+def require_scorable(attempt: Attempt) -> None:
+    """In a blind run no printed value can settle what `f1` means, and no agent can either."""
+    from harness.scoring import Unscorable
+
+    labels = attempt.text_splits[attempt.data.split][attempt.data.spec.label]
+    perfect = labels.to_frame("label").assign(prediction=labels)
+    for name in attempt.experiment.metrics:
+        scorer = attempt.scorer(name)
+        try:
+            if scorer and scorer.family.reads in ("classes", "numbers"):
+                scorer.score(perfect)
+        except Unscorable as error:
+            raise HarnessError(f"a blind run cannot score {name}: {error}") from None
 
 
 def scored(attempt: Attempt) -> pd.DataFrame | None:

@@ -99,6 +99,8 @@ class Run:
             # A file that has changed explains whatever is now wrong with it.
             if bench.dataset and (self.accepting or not attempt.pins.against_stored):
                 bench.dataset.validate()
+                if self.experiment.blind:
+                    measure.require_scorable(attempt)
             elif bench.dataset:
                 attempt.dataset = _if_readable(attempt)
             self.judge.before(attempt)

@@ -1,13 +1,11 @@
 """Runs in `.harness/runs/`, and stored receipts in `receipts/`."""
 
-import json
 import os
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 
 from harness.errors import HarnessError, ReadError
 from harness.models.receipt import Receipt
@@ -73,14 +71,6 @@ class Store:
             what = f"there is no run `{wanted}`" if wanted else "there is no run yet"
             raise HarnessError(what, help="give a run's id, an experiment's name or a receipt's path")
         return matches[0]
-
-    def transcript(self, run: str) -> list[dict[str, Any]]:
-        entries = []
-        with suppress(FileNotFoundError), open(self.folder(run) / "transcript.jsonl", "rb") as file:
-            for line in file:
-                with suppress(ValueError):  # a kill may cut the last line
-                    entries.append(json.loads(line))
-        return entries
 
     def create(self, run: str) -> None:
         try:
