@@ -181,10 +181,13 @@ def test_a_missing_extra_gives_the_command_that_installs_it(route, extra, module
 
 def test_each_back_end_names_the_credential_that_it_lacks(monkeypatch, tmp_path):
     monkeypatch.setattr("os.environ", {"HOME": str(tmp_path)})
-    assert claude_sdk.credentials(Agent()) == "ANTHROPIC_API_KEY"
-    assert copilot.credentials(Agent(provider="openai")) == "OPENAI_API_KEY"
-    assert copilot.credentials(Agent(provider="azure", base_url="http://127.0.0.1")) == "AZURE_OPENAI_API_KEY"
-    assert copilot.credentials(Agent()) == "COPILOT_GITHUB_TOKEN"
+    assert claude_sdk.credentials(Agent(script="agent.yaml")) == "ANTHROPIC_API_KEY"
+    assert copilot.credentials(Agent(script="agent.yaml", provider="openai")) == "OPENAI_API_KEY"
+    assert (
+        copilot.credentials(Agent(script="agent.yaml", provider="azure", base_url="http://127.0.0.1"))
+        == "AZURE_OPENAI_API_KEY"
+    )
+    assert copilot.credentials(Agent(script="agent.yaml")) == "COPILOT_GITHUB_TOKEN"
     (tmp_path / ".copilot").mkdir()
     (tmp_path / ".copilot/config.json").write_text("{}")
-    assert copilot.credentials(Agent()) is None
+    assert copilot.credentials(Agent(script="agent.yaml")) is None

@@ -62,7 +62,7 @@ def test_the_bootstrap_agrees_with_scipys_and_repeats_itself(classes):
     def macro(labels, predictions):
         return f1_score(labels, predictions, average="macro")
 
-    theirs = stats.bootstrap(classes, macro, paired=True, method="percentile", n_resamples=600, rng=1)
+    theirs = stats.bootstrap(classes, macro, paired=True, method="percentile", n_resamples=600, random_state=1)
     ours = of("f1_macro", macro(*classes), frame(*classes))
     assert ours == (pytest.approx(tuple(theirs.confidence_interval), abs=0.01), "bootstrap over 300 rows")
     assert ours == of("f1_macro", macro(*classes), frame(*classes))
