@@ -9,6 +9,9 @@ from contextlib import contextmanager
 import pytest
 from lab import ACCURACY
 
+from harness.readers.declaration import load
+from harness.runs.checkout import Checkout
+
 mcp = pytest.importorskip("mcp", reason="the `mcp` extra is not installed")
 from anyio.from_thread import start_blocking_portal  # noqa: E402
 
@@ -214,3 +217,9 @@ def test_a_server_that_is_terminated_leaves_a_receipt(small, slow):
         finally:
             server.kill()
     assert receipts(small)[0]["reason"] == "interrupted"
+
+
+def test_a_value_that_is_rounded_to_hundreds_is_told_like_any_other(empty):
+    empty.declare(command="echo latency=1.2e3 n=5", metrics=["latency"])
+    checkout = Checkout(load(empty.root))
+    assert "latency=1200 n=5" in checkout.submit("trial", "echo latency=1.2e3 n=5")

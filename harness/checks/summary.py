@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from harness.attempt import Attempt
 from harness.errors import CheckFailed, Skipped
-from harness.models.reading import within_rounding
+from harness.models.reading import as_written, within_rounding
 from harness.plugins import check
 from harness.text import one_line, plain, some
 
@@ -73,7 +73,7 @@ class _Record:
         beside = any(other.metric == claim.metric and self._is(other, name) for other in self.stated)
         if beside and claim.sense == "is" and self.printed(claim):
             return None
-        return f"{said}, but the attempt produced {metric.value:.{min(max(metric.digits, 0), 6)}f}"
+        return f"{said}, but the attempt produced {as_written(metric.value, metric.digits)}"
 
     def printed(self, claim: Claim) -> bool:
         return any(_fits(claim, number) for number in self._numbers)

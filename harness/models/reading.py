@@ -35,3 +35,8 @@ def exact_digits(value: float) -> int:
 def within_rounding(a: float, b: float, digits: int) -> bool:
     """Could one value be the other, rounded to this many decimal places?"""
     return abs(a - b) <= 0.5 * 10.0**-digits + 10.0**-SIGNIFICANT * max(abs(a), abs(b))
+
+
+def as_written(value: float, digits: int) -> str:
+    """With the decimals that it was written with, up to six."""
+    return f"{value:.{min(max(digits, 0), 6)}f}"

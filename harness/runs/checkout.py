@@ -9,6 +9,7 @@ from typing import Any
 
 from harness.agents.tools import require_command
 from harness.errors import CheckFailed, ToolError
+from harness.models.reading import as_written
 from harness.models.receipt import Finding, Receipt, Step
 from harness.project import Project
 from harness.runs.delegate import briefing
@@ -182,7 +183,7 @@ class _OpenRun:
         run, receipt = self.run, self.run.receipt
         if receipt.checked:
             shown = {} if run.experiment.blind else receipt.metrics
-            values = "".join(f"\n{name}={m.value:.{min(m.digits, 6)}f} n={m.n}" for name, m in shown.items())
+            values = "".join(f"\n{name}={as_written(m.value, m.digits)} n={m.n}" for name, m in shown.items())
             head = f"Every check passed, and the run is over (run {run.id}).{values}"
         elif run.over:
             head = f"the run is over: {receipt.reason}"

@@ -9,6 +9,7 @@ from textwrap import fill
 import yaml
 
 from harness.models.experiment import Table
+from harness.models.reading import as_written
 from harness.scoring import find_scorer
 from harness.survey.metrics import Found, Metrics
 from harness.survey.tables import Tables
@@ -117,7 +118,7 @@ class Draft:
     def _metric(self, metric: Found) -> tuple[str, str]:
         reading = metric.reading
         options = ["take: last"] * metric.last + ["n_from: predictions"] * bool(self._predictions and not reading.n)
-        value = f"{reading.value:.{min(max(reading.digits, 0), 6)}f}"
+        value = as_written(reading.value, reading.digits)
         seen = f"{value}{', the last of several' * metric.last}, {f'n={reading.n}' if reading.n else 'no n'}"
         return (
             f"{_scalar(metric.name)}: {{{', '.join(options)}}}",
