@@ -15,7 +15,7 @@ from harness.models.experiment import Experiment
 from harness.models.reading import Reading, Unread, exact_digits
 from harness.models.receipt import Metric
 from harness.plugins import Moment, ScorerPlugin
-from harness.predictions import Coverage, is_score, read_predictions
+from harness.predictions import Coverage, is_predicted, is_score, read_predictions
 from harness.workspace.pins import PinReport
 from harness.workspace.process import Outcome
 
@@ -176,7 +176,7 @@ class Attempt:
             raise Blocked(f"the predictions do not cover the {data.split} split exactly once")
         if named is not None:
             predicted = predicted.iloc[named.get_indexer(ids)]
-        columns = {name: predicted[name].array for name in predicted if name == "prediction" or is_score(str(name))}
+        columns = {name: predicted[name].array for name in predicted if is_predicted(str(name))}
         return pd.DataFrame({"id": ids.array, "label": rows[data.spec.label].array, **columns}, index=rows.index)
 
     def scorer(self, metric: str) -> Scorer | None:

@@ -1,6 +1,7 @@
 """Every way to object. Some are for the person, some for the agent."""
 
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class HarnessError(Exception):
@@ -80,3 +81,20 @@ class Blocked(Skipped):
 
 class Inconclusive(Undecided):
     """The check ran and could not decide."""
+
+
+def require_extra(extra: str, module: str) -> None:
+    if find_spec(module) is None:
+        raise HarnessError(f"the `{extra}` extra is not installed", help=f"pip install 'experiment-harness[{extra}]'")
+
+
+def explain(error: Exception) -> str:
+    """For the person, without a traceback."""
+    if isinstance(error, HarnessError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"the harness failed: {type(error).__name__}: {error} ({frame.filename.rpartition('/')[2]}:{frame.lineno})"

@@ -21,6 +21,7 @@ from pydantic import BaseModel, ConfigDict, create_model
 from harness.errors import HarnessError
 from harness.models.experiment import Experiment
 from harness.text import nearest
+from harness.workspace.digests import of_bytes
 
 Moment = Literal["before", "step", "attempt", "last"]
 When = Moment | tuple[Moment, ...] | Callable[[Experiment], Moment]
@@ -187,7 +188,7 @@ class Registry:
             registry.add(installed)
         for path in sorted((root / "checks").glob("[!.]*.py")) if root else []:
             source = path.read_bytes()
-            registry.files[f"checks/{path.name}"] = f"sha256:{sha256(source).hexdigest()}"
+            registry.files[f"checks/{path.name}"] = of_bytes(source)
             for_pytest = path.name.startswith(("test_", "conftest.")) and not _DEFINES.search(source)
             if not (for_pytest or path.name.startswith("_")):
                 loaded, marked = _execute(path, source)

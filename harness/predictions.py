@@ -55,6 +55,10 @@ def is_score(column: str) -> bool:
     return column == "score" or column.startswith("score_")
 
 
+def is_predicted(column: str) -> bool:
+    return column == "prediction" or is_score(column)
+
+
 @dataclass(frozen=True)
 class Coverage:
     """How predicted ids miss a split's ids. All empty: each row was predicted exactly once."""

@@ -4,8 +4,10 @@ from importlib import import_module
 from typing import Protocol, cast
 
 from harness.agents.session import Session
-from harness.errors import HarnessError
+from harness.errors import HarnessError, require_extra
 from harness.models.experiment import Agent
+
+_SDKS = {"claude-sdk": "claude_agent_sdk", "copilot": "copilot"}  # each is the extra of its back end's name
 
 
 class Backend(Protocol):
@@ -23,12 +25,15 @@ def backend(agent: Agent) -> Backend:
 
 def choose(agent: Agent) -> Agent:
     """The agent that will really run: with no way to reach a model, that is the script."""
-    if lacking := backend(agent).credentials(agent):
-        if not agent.script:
-            raise HarnessError(
-                f"the {agent.backend} back end cannot run without {lacking}",
-                help=f"set {lacking}, or use --no-agent to run the declared command alone",
-            )
-        agent = agent.model_copy(update={"backend": "scripted"})
+    lacking = backend(agent).credentials(agent)
+    if lacking and agent.script:
+        return agent.model_copy(update={"backend": "scripted", "model": ""})
+    if agent.backend in _SDKS:  # first, since a key is of no use without it
+        require_extra(agent.backend, _SDKS[agent.backend])
+    if lacking:
+        raise HarnessError(
+            f"the {agent.backend} back end cannot run without {lacking}",
+            help=f"set {lacking}, or use --no-agent to run the declared command alone",
+        )
     model = "" if agent.backend == "scripted" else agent.model or backend(agent).DEFAULT_MODEL
     return agent.model_copy(update={"model": model})

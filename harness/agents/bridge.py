@@ -5,7 +5,6 @@ thread, one at a time: that is where Ctrl-C arrives, and where a plugin opened i
 """
 
 import asyncio
-import importlib.util
 import queue
 import threading
 from collections.abc import Awaitable, Callable
@@ -18,11 +17,6 @@ from harness.text import one_line
 
 RETRIES = 4
 CUT_OFF = "Your reply was cut off or malformed, so no tool call in it was run. Send it again, in smaller pieces."
-
-
-def require(module: str, extra: str) -> None:
-    if importlib.util.find_spec(module) is None:
-        raise HarnessError(f"the `{extra}` extra is not installed", help=f"pip install 'experiment-harness[{extra}]'")
 
 
 class Bridge:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from harness.agents import anthropic
-from harness.agents.bridge import RETRIES, Bridge, require
+from harness.agents.bridge import RETRIES, Bridge
 from harness.agents.session import NOT_DONE, Session
 from harness.models.experiment import Agent
 
@@ -38,13 +38,10 @@ _USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_cre
 
 
 def credentials(agent: Agent) -> str | None:
-    if not agent.script:  # a key would be of no use yet
-        require("claude_agent_sdk", "claude-sdk")
     return None if agent.base_url or any(map(os.environ.get, _CREDENTIALS)) else "ANTHROPIC_API_KEY"
 
 
 def drive(session: Session) -> None:
-    require("claude_agent_sdk", "claude-sdk")
     Bridge(session).run(lambda bridge: _Conversation(bridge).run())
 
 

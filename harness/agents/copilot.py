@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.agents.bridge import CUT_OFF, Bridge, require
+from harness.agents.bridge import CUT_OFF, Bridge
 from harness.agents.session import NOT_DONE, Result, Session
 from harness.errors import HarnessError
 from harness.models.experiment import Agent
@@ -25,8 +25,6 @@ _TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
 
 
 def credentials(agent: Agent) -> str | None:
-    if not agent.script:  # a key would be of no use yet
-        require("copilot", "copilot")
     if agent.provider:
         local = agent.base_url and agent.provider != "azure"
         return None if local or os.environ.get(_KEYS[agent.provider]) else _KEYS[agent.provider]
@@ -35,7 +33,6 @@ def credentials(agent: Agent) -> str | None:
 
 
 def drive(session: Session) -> None:
-    require("copilot", "copilot")
     Bridge(session).run(lambda bridge: _Conversation(bridge).run())
 
 

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,7 +43,7 @@ class Tool:
     arguments: type[BaseModel]
     function: Callable[..., str]
 
-    @property
+    @cached_property
     def schema(self) -> dict[str, Any]:
         return self.arguments.model_json_schema()
 

@@ -3,7 +3,7 @@ from collections.abc import Iterator, Mapping
 from harness.attempt import Attempt
 from harness.errors import CheckFailed, CheckWarning, Objection, Skipped
 from harness.plugins import check
-from harness.text import some
+from harness.text import first, some
 
 
 @check("file-hash", when=("before", "step", "attempt"), blind=True)
@@ -36,6 +36,5 @@ def file_hash(attempt: Attempt) -> Iterator[Objection]:
 
 
 def _about(kind: type[Objection], files: Mapping[str, str], when: str, advice: str) -> Objection:
-    first, *others = (f"{name} {how}{when}" for name, how in files.items())
-    more = [f"and {len(others) - 9:,} more"] if len(others) > 9 else []
-    return kind(f"the pinned file {first}" if "pinned" not in first else first, notes=[*others[:9], *more], help=advice)
+    lead, *others = (f"{name} {how}{when}" for name, how in files.items())
+    return kind(f"the pinned file {lead}" if "pinned" not in lead else lead, notes=first(others, 9), help=advice)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from harness.cli.common import discard
-from harness.errors import HarnessError
+from harness.errors import HarnessError, explain
 from harness.runs.interrupts import SIGNALS
 from harness.text import nearest, plain
 from harness.version import __version__
@@ -83,13 +83,8 @@ def _dispatch(words: list[str]) -> int:
         return 130
     except BrokenPipeError:  # as under `| head`
         return 141
-    except HarnessError as error:
-        print(f"error: {plain(str(error))}", file=sys.stderr)
-    except OSError as error:
-        print(
-            plain(f"error: {error.strerror or error}" + (f": {error.filename}" if error.filename else "")),
-            file=sys.stderr,
-        )
+    except (HarnessError, OSError) as error:
+        print(f"error: {plain(explain(error))}", file=sys.stderr)
     except Exception:  # Python's own exit code, 1, would mean that an experiment failed
         import traceback
 

@@ -10,7 +10,7 @@ from harness.readers.declaration import load
 from harness.readers.receipts import read_receipt
 from harness.reports import paired as wording
 from harness.reports import terminal
-from harness.runs.compare import compare
+from harness.runs.compare import apply_comparison
 from harness.runs.pairing import pair
 from harness.runs.store import Store
 
@@ -29,8 +29,7 @@ def main(args: argparse.Namespace) -> int:
             tested = None
             if after.checked:
                 after.stored = False
-                after.comparison = compare(after, before, _options(project, after, len(args.files) == 2))
-                after.status = "differs" if after.comparison.differences else "passed"
+                apply_comparison(after, before, _options(project, after, len(args.files) == 2))
                 tested = pair(project, before, after) if before and before.id != after.id else None
             lines = [f"{after.experiment}: run {after.id} against {before.id if before else 'nothing'}"]
             lines += terminal.result_lines(after, advice=len(args.files) < 2)

@@ -12,6 +12,7 @@ from typing import Any
 from harness.cli.common import add_file, show_json, stdout_aside
 from harness.errors import HarnessError
 from harness.text import plain, some
+from harness.workspace.locks import ignored_by_git
 
 # What Claude Code makes of an exit code. So an error must not exit with 2, as it does for every other command.
 GO_ON, COMPLAIN, REFUSE = 0, 1, 2
@@ -51,7 +52,7 @@ def _answer(event: dict[str, Any], file: str) -> int:
     if event.get("hook_event_name") == "UserPromptSubmit":
         if before is None:  # a turn that was interrupted never came to a stop, so its note still stands
             noted.parent.mkdir(parents=True, exist_ok=True)
-            (noted.parent / ".gitignore").write_text("*\n")
+            ignored_by_git(noted.parent)
             noted.write_text(json.dumps({name: sources(project.layout(name)) for name in project.experiments}))
         return GO_ON
 

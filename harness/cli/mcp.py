@@ -4,17 +4,17 @@ import argparse
 import asyncio
 import math
 import os
-import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from harness.agents.bridge import require
 from harness.agents.session import Result, Session
 from harness.agents.tools import toolbox
 from harness.cli.common import add_file, stdout_aside
+from harness.errors import require_extra
 from harness.models.experiment import Agent, Limits
 from harness.readers.declaration import load
 from harness.runs.checkout import Checkout
+from harness.runs.interrupts import SIGNALS
 from harness.workspace.secrets import Redactor
 
 INSTRUCTIONS = """\
@@ -30,7 +30,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    require("mcp", "mcp")
+    require_extra("mcp", "mcp")
     # One thread loads the plugins and runs every tool: a plugin may hold a database that is bound to its thread.
     with ThreadPoolExecutor(1) as worker:
         with stdout_aside():
@@ -72,7 +72,7 @@ async def _serve(checkout: Checkout, worker: ThreadPoolExecutor) -> None:
         close()
         os._exit(130)  # nothing else ends the thread that waits for standard input
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in SIGNALS:
         loop.add_signal_handler(number, interrupt)
     service = server(session.tools.values(), call, INSTRUCTIONS)
     try:

@@ -6,7 +6,7 @@ from harness.cli import common
 from harness.project import Project
 from harness.readers.declaration import load
 from harness.runs.verify import verify
-from harness.text import count
+from harness.text import count, first
 
 _SHOWN = 20
 
@@ -33,7 +33,7 @@ def _files(project: Project, names: list[str]) -> tuple[object, int]:
         fine = f"✓ {count(found.files, 'pinned file')} as in the stored receipt" if found.files else "no file to check"
         common.show(f"{found.experiment}: {fine if found.status == 'passed' else '✗ ' + found.status}")
         for lead, lines in ("", found.problems), ("note: ", found.notes):
-            for line in lines[:_SHOWN] + [f"and {len(lines) - _SHOWN:,} more"] * (len(lines) > _SHOWN):
+            for line in first(lines, _SHOWN):
                 common.show(f"  {lead}{line}")
     return list(map(asdict, results)), max({"passed": 0, "failed": 1, "error": 2}[found.status] for found in results)
 

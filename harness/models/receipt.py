@@ -1,5 +1,6 @@
 """The record of a run."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -123,9 +124,18 @@ class Receipt(Record):
         return self.status in ("passed", "differs")
 
     @property
+    def current(self) -> list[Finding]:
+        """The findings that hold for the result, as opposed to those of attempts that were replaced."""
+        return [finding for finding in self.findings if finding.attempt in (0, self.attempts)]
+
+    @property
     def warnings(self) -> list[Finding]:
-        """The warnings that hold for the result, as opposed to those of attempts that were replaced."""
-        return [f for f in self.findings if f.severity == "warning" and f.attempt in (0, self.attempts)]
+        return [finding for finding in self.current if finding.severity == "warning"]
+
+
+def checks_of(findings: Iterable[Finding], severity: str = "error") -> list[str]:
+    """The checks that had such a finding, each once."""
+    return list(dict.fromkeys(finding.check for finding in findings if finding.severity == severity))
 
 
 def exit_code(receipts: list[Receipt]) -> int:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from hashlib import sha256
 from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
@@ -16,6 +15,7 @@ from harness.plugins import Registry
 from harness.project import Project
 from harness.readers.located_yaml import Document, Place
 from harness.text import nearest, one_line
+from harness.workspace.digests import of_bytes
 from harness.workspace.layout import Layout, Patterns
 
 NAME = r"\w[\w.+ -]{0,99}"
@@ -33,7 +33,7 @@ def load(file: str | PathLike[str] = "experiments.yaml") -> Project:
     document = Document(path, typed=_in_checks)
     _refuse(document, _outline(document.value))
     registry, defaults = Registry.load(path.parent), document.value.get("defaults") or {}
-    project = Project(path, f"sha256:{sha256(document.source).hexdigest()}", {}, registry)
+    project = Project(path, of_bytes(document.source), {}, registry)
     found: list[Problem] = []
     for name, own in document.value["experiments"].items():
         for place, message, advice in _add(project, name, _merge(defaults, own)):
@@ -160,9 +160,9 @@ def _scorers(experiment: Experiment, registry: Registry) -> Iterator[Problem]:
 
 def _baselines(project: Project) -> Iterator[Problem]:
     for name, experiment in project.experiments.items():
-        place, others = ("experiments", name, "baseline"), [other for other in project.experiments if other != name]
         if experiment.baseline in (None, name):  # `defaults` may give the baseline itself one
             continue
+        place, others = ("experiments", name, "baseline"), [other for other in project.experiments if other != name]
         if experiment.baseline not in others:
             yield Problem(
                 place, f"there is no experiment `{experiment.baseline}`", nearest(experiment.baseline, others)

@@ -22,7 +22,7 @@ _SPELLINGS = {
 }
 KNOWN_METRICS = tuple(_SPELLINGS)
 _AVERAGED = ("precision", "recall", "f1", "roc_auc", "average_precision")
-_AVERAGES = ("macro", "micro", "weighted")
+AVERAGES = ("macro", "micro", "weighted")
 _FILLER = ("avg", "average", "averaged")
 _SPLIT_PREFIXES = ("test", "eval")
 
@@ -47,13 +47,13 @@ def known(parts: tuple[str, ...]) -> str | None:
         parts = parts[:-1]
     if parts in _KNOWN:
         return _KNOWN[parts]
-    averages = [word for word in parts if word in _AVERAGES]
+    averages = [word for word in parts if word in AVERAGES]
     if len(averages) != 1:
         return None
-    rest = tuple(word for word in parts if word not in _AVERAGES and word != "score")
+    rest = tuple(word for word in parts if word not in AVERAGES and word != "score")
     # In "macro average precision" the middle word belongs to the first, as in scikit-learn's report.
     base = _KNOWN.get(tuple(word for word in rest if word not in _FILLER))
-    if parts[0] not in _AVERAGES:
+    if parts[0] not in AVERAGES:
         base = _KNOWN.get(rest, base)
     return f"{base}_{averages[0]}" if base in _AVERAGED else None
 
@@ -79,7 +79,7 @@ def keywords(name: str) -> list[str]:
     if whole is None:
         longest = max(parts, key=len, default=name.lower())
         return [longest.removesuffix("s") if len(longest) > 4 else longest]  # `cohens_d` is printed as "Cohen's d"
-    base = re.sub(rf"_(?:{'|'.join(_AVERAGES)})$", "", whole)
+    base = re.sub(rf"_(?:{'|'.join(AVERAGES)})$", "", whole)
     return list(_FRAGMENTS[base])
 
 

@@ -1,7 +1,6 @@
 """A receipt as a file, sealed with a digest of itself."""
 
 import json
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ from pydantic import ValidationError
 
 from harness.errors import ReadError
 from harness.models.receipt import FORMAT, Receipt
+from harness.workspace.digests import of_bytes
 
 
 def seal(receipt: Receipt) -> bytes:
@@ -43,4 +43,4 @@ def _digest(fields: dict[str, Any]) -> str:
     """Of the content, so that a formatter or a change of line endings does not count as an edit."""
     content = {key: value for key, value in fields.items() if key != "digest"}
     whole = json.loads(json.dumps(content), parse_float=lambda text: int(n) if (n := float(text)).is_integer() else n)
-    return f"sha256:{sha256(json.dumps(whole, sort_keys=True, separators=(',', ':')).encode()).hexdigest()}"
+    return of_bytes(json.dumps(whole, sort_keys=True, separators=(",", ":")).encode())

@@ -53,9 +53,7 @@ def _suite(receipt: Receipt, name: str) -> Element:
 
 
 def _findings(receipt: Receipt, severity: str, check: str | None = None) -> list[str]:
-    """Those of the last attempt: earlier ones were repaired or replaced."""
-    last = [f for f in receipt.findings if f.severity == severity and f.attempt in (0, receipt.attempts)]
-    return [str(finding) for finding in last if check in (None, finding.check)]
+    return [str(f) for f in receipt.current if f.severity == severity and check in (None, f.check)]
 
 
 def _output(receipt: Receipt) -> list[str]:

@@ -46,8 +46,7 @@ def _details(receipt: Receipt) -> list[str]:
     states = ", ".join(f"{n} {state}" for state, n in Counter(receipt.checks.values()).items())
     made = f"{_code(agent(receipt))}, {count(receipt.attempts, 'attempt')}"
     lines = ["", f"Run {_code(receipt.id)} ({made}): {receipt.status}." + (f" Checks: {states}." if states else "")]
-    last = [finding for finding in receipt.findings if finding.attempt in (0, receipt.attempts)]
-    notes = verdict(receipt) + list(map(str, receipt.warnings if receipt.checked else last))
+    notes = verdict(receipt) + list(map(str, receipt.warnings if receipt.checked else receipt.current))
     notes += [f"warning: {warning}" for warning in receipt.comparison.warnings] if receipt.comparison else []
     notes += [
         f"{state}[{check}]: {receipt.reasons.get(check, '')}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from harness.reports.terminal import columns
 from harness.reports.wording import chance, number, signed
 from harness.text import count, one_line, plain
 
@@ -76,8 +77,7 @@ def _table(paired: Paired, limit: int) -> list[str]:
         return []
     shown = paired.changed.head(limit).itertuples(index=False)
     cells = [list(paired.changed.columns), *([one_line(cell, 28) for cell in row] for row in shown)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    lines = [f"  {line}" for line in columns(cells).split("\n")]
     left = len(paired.changed) - limit
     return lines + ([f"  and {left:,} more; --json lists them all"] if left > 0 else [])
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from textwrap import indent
 
-from harness.models.receipt import Comparison, Finding, Metric, Receipt, Step
+from harness.models.receipt import Comparison, Finding, Metric, Receipt, Step, checks_of
 from harness.reports.wording import agent, bounds, number
 from harness.text import count, one_line
 
@@ -14,7 +14,7 @@ _SHORT = {"read_file": "read", "write_file": "write", "edit_file": "edit"}
 def step_lines(step: Step | None, findings: Sequence[Finding]) -> list[str]:
     lines = []
     if step:
-        failure = ", ".join(dict.fromkeys(f.check for f in findings if f.severity == "error")) or step.outcome
+        failure = ", ".join(checks_of(findings)) or step.outcome
         outcome = f"✓ {step.outcome}" if step.ok and step.attempt else "" if step.ok else f"✗ {one_line(failure, 90)}"
         tool = one_line(_SHORT.get(step.tool, step.tool), 30)
         lines.append(f"  {step.number:>2} {tool:<7} {one_line(step.subject, 70):<36} {outcome}".rstrip())

@@ -1,10 +1,10 @@
 """Run a declaration's experiments: one after another, several at once, or on a cluster."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from os import PathLike
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 from harness.errors import HarnessError
 from harness.models.experiment import Backend
@@ -16,9 +16,6 @@ from harness.runs.job import Job, perform
 from harness.runs.settle import Storing, settle
 from harness.runs.watcher import Watcher
 from harness.text import nearest
-
-if TYPE_CHECKING:
-    from collections.abc import Generator
 
 MOST_RUNS = 10_000
 
@@ -69,8 +66,10 @@ def carry_out(
         from harness.runs.cluster import on_cluster
 
         finished = on_cluster(project, plan, cluster, stop, watcher)
+    elif jobs > 1:
+        finished = _at_once(project, plan, watcher, stop, jobs)
     else:
-        finished = (_at_once if jobs > 1 else _in_turn)(project, plan, watcher, stop, jobs)
+        finished = (perform(project, job, watcher, stop) for job in plan if not stop.is_set())
     try:
         with closing(finished):
             for receipt in finished:
@@ -118,17 +117,9 @@ class _Ledger:
         self.watcher.ended(receipt)
 
 
-def _in_turn(
-    project: Project, plan: list[Job], watcher: Watcher, stop: threading.Event, jobs: int
-) -> "Generator[Receipt]":
-    for job in plan:
-        if not stop.is_set():
-            yield perform(project, job, watcher, stop)
-
-
 def _at_once(
     project: Project, plan: list[Job], watcher: Watcher, stop: threading.Event, jobs: int
-) -> "Generator[Receipt]":
+) -> Generator[Receipt]:
     """Threads are enough, since the work is done by the commands and by the model service."""
     from concurrent.futures import ThreadPoolExecutor
     from queue import SimpleQueue

@@ -14,8 +14,8 @@ from harness.data import Dataset
 from harness.errors import Skipped
 from harness.project import Project
 from harness.readers.names import keywords
+from harness.readers.tables import Changes
 from harness.runs import inputs
-from harness.runs.inputs import Changes
 from harness.workspace import patch as patches
 from harness.workspace import pins
 from harness.workspace.copy import Copy, duplicate
@@ -27,8 +27,6 @@ from harness.workspace.secrets import Redactor
 from harness.workspace.shell import Shell
 from harness.workspace.stages import StageFailed, Stages
 from harness.workspace.tree import Content, Tree, scan
-
-_LARGEST_KEPT = 32 << 20  # a larger results file is refused, or is a log of which only the header is read
 
 
 class Bench:
@@ -202,7 +200,7 @@ class Bench:
             attempt.missing += [] if sources else [declared]
             for key, (name, source) in sources.items():
                 size = Path(source).stat().st_size
-                if declared == self.experiment.results and size > _LARGEST_KEPT:
+                if declared == self.experiment.results and _too_large_to_keep(size):
                     attempt.produced[key] = Path(source)
                     continue
                 target = attempt.produced[key] = saved / name.replace("../", "")
@@ -225,3 +223,10 @@ class Bench:
         }
         places |= {str(layout.root): layout.name(str(layout.root)), str(layout.workdir): "."}
         return places | {str(self.scratch / slot / layout.nest): "." for slot in ("work", "clean", "stage")}
+
+
+def _too_large_to_keep(size: int) -> bool:
+    """Such a results file is refused, or is a log of which only the header is read."""
+    from harness.readers.results import LIMIT
+
+    return size > LIMIT

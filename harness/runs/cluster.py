@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from harness.errors import HarnessError
+from harness.errors import HarnessError, require_extra
 from harness.models.receipt import Receipt
 from harness.project import Project
 from harness.readers.declaration import load
@@ -21,10 +21,9 @@ _PATIENCE = 10  # seconds: to reach the scheduler, and for interrupted runs to h
 def on_cluster(
     project: Project, plan: list[Job], address: str, stop: threading.Event, watcher: Watcher
 ) -> Generator[Receipt]:
-    try:
-        import distributed
-    except ImportError:
-        raise HarnessError("the `dask` extra is not installed", help="pip install 'experiment-harness[dask]'") from None
+    require_extra("dask", "distributed")
+    import distributed
+
     dask: Any = distributed
     try:
         where = {"scheduler_file": address} if address.endswith(".json") else {"address": address}

@@ -40,6 +40,11 @@ def compare(run: Receipt, stored: Receipt | None, options: Mapping[str, MetricOp
     return found
 
 
+def apply_comparison(run: Receipt, stored: Receipt | None, options: Mapping[str, MetricOptions]) -> None:
+    run.comparison = compare(run, stored, options)
+    run.status = "differs" if run.comparison.differences else "passed"
+
+
 def _digits(metric: Metric) -> int:
     return min(metric.digits, exact_digits(metric.value))
 
@@ -105,7 +110,7 @@ def _against_expected(name: str, metric: Metric, options: MetricOptions, found: 
         found.warnings.append(f"{name} is printed with fewer decimals than the expected {options.expect} has")
 
 
-def _changed(new: Mapping[str, object], old: Mapping[str, object]) -> list[str]:
+def differing(new: Mapping[str, object], old: Mapping[str, object]) -> list[str]:
     return sorted(name for name in new.keys() | old.keys() if new.get(name) != old.get(name))
 
 
@@ -114,12 +119,12 @@ def _causes(run: Receipt, stored: Receipt) -> Iterator[str]:
         yield f"the command was `{one_line(stored.command)}`, and is `{one_line(run.command)}`"
     kinds = {"pinned files": "files", "code": "code", "plugins": "plugins", "the declaration": "declaration"}
     for title, kind in kinds.items():
-        if names := _changed(getattr(run, kind), getattr(stored, kind)):
+        if names := differing(getattr(run, kind), getattr(stored, kind)):
             yield f"changed in {title}: {some(names, 8)}"
     if run.python != stored.python:
         yield f"Python was {stored.python}, and is {run.python}"
     moved = [
-        name for name in _changed(run.packages, stored.packages) if name in run.packages and name in stored.packages
+        name for name in differing(run.packages, stored.packages) if name in run.packages and name in stored.packages
     ]
     if moved:
         yield f"changed packages: {some((f'{n} {stored.packages[n]} -> {run.packages[n]}' for n in moved), 8)}"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.models.drill import Drill, Trial
-from harness.models.receipt import Receipt
+from harness.models.receipt import Receipt, checks_of
 from harness.project import Project
 from harness.runs.drill_faults import FAULTS, Fault, Planted, Unplantable
 from harness.runs.drill_outputs import Forger
@@ -82,7 +82,7 @@ class _Trials:
             trial.outcome, trial.message = "not planted", f"with the fault in place, {errors[0].message}"
         else:
             trial.outcome, trial.message = "caught", errors[0].message
-            trial.checks = list(dict.fromkeys(finding.check for finding in errors))
+            trial.checks = checks_of(errors)
         return trial
 
 

@@ -3,8 +3,9 @@
 from harness.errors import CheckFailed
 from harness.project import Project
 from harness.runs import inputs
+from harness.runs.compare import differing
 from harness.runs.store import Store
-from harness.text import some
+from harness.text import first, some
 from harness.workspace import digests
 from harness.workspace.tree import File, find, scan
 
@@ -28,7 +29,7 @@ class Frozen:
             changes += [*closed, f"`edit` allows only: {allowed}"]
         if not changes:
             return None
-        notes = [*changes[1:10], *([f"and {len(changes) - 10:,} more"] if changes[10:] else [])]
+        notes = first(changes[1:], 9)
         return CheckFailed(f"{changes[0]} since the server started", notes=notes, help=_ADVICE, binding=False)
 
     def _beside(self) -> dict[str, str]:
@@ -60,6 +61,5 @@ class Frozen:
 def _changes(before: dict[str, str], now: dict[str, str]) -> list[str]:
     return [
         f"{name} was {'added' if name not in before else 'changed' if name in now else 'removed'}"
-        for name in sorted(before.keys() | now.keys())
-        if before.get(name) != now.get(name)
+        for name in differing(before, now)
     ]

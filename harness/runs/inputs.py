@@ -7,12 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import HarnessError
+from harness.readers.tables import Changes
 from harness.text import nearest
 from harness.workspace.digests import Digests
 from harness.workspace.layout import Layout, Patterns, inside
 from harness.workspace.tree import Blob, Content, File, Tree
-
-Changes = Mapping[str, bytes | Path | None]
 
 _CODE = frozenset(
     ".py .ipynb .pyx .sh .bash .r .rmd .jl .m .do .sql .js .ts .c .cc .cpp .h .cu .rs .go .java .scala .lua .pl "  # noqa: SIM905

@@ -2,6 +2,7 @@
 
 import inspect
 import linecache
+import math
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import Any, Literal
 from harness.attempt import Attempt
 from harness.errors import Blocked, CheckFailed, CheckWarning, HarnessError, Inconclusive, Objection, Skipped, Undecided
 from harness.models.experiment import Experiment
-from harness.models.reading import Reading, Unread
+from harness.models.reading import Unread
 from harness.models.receipt import Finding, State
 from harness.plugins import Check, Moment, Registry
 from harness.text import cut, one_line, plain
@@ -199,7 +200,7 @@ class Judge:
         for name, reading in attempt.readings.items():
             if isinstance(reading, Unread):
                 self.record("printed-n", CheckFailed(reading.message, help=reading.help, notes=reading.notes))
-            elif name not in attempt.readable_metrics or not _finite(reading):
+            elif name not in attempt.readable_metrics or not math.isfinite(reading.value):
                 self.record("printed-n", CheckFailed(f"{name} has no finite value with an n", where=reading.where))
 
     def _set(self, name: str, state: State, reason: str) -> None:
@@ -207,10 +208,6 @@ class Judge:
         self.reasons.pop(name, None)
         if reason:
             self.reasons[name] = _tidy(reason)
-
-
-def _finite(reading: Reading) -> bool:
-    return abs(reading.value) < float("inf")
 
 
 def _tidy(text: object) -> str:

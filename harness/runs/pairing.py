@@ -10,7 +10,7 @@ import pandas as pd
 
 from harness.errors import HarnessError, Inconclusive
 from harness.models.receipt import Receipt
-from harness.predictions import is_score
+from harness.predictions import is_predicted
 from harness.project import Project
 from harness.readers.tables import normal_labels
 from harness.runs.store import Store
@@ -108,11 +108,7 @@ def _scored(project: Project | None, receipt: Receipt) -> pd.DataFrame:
         rows = pd.read_csv(path, dtype=str, na_filter=False, encoding="utf-8-sig")
     except (OSError, ValueError) as error:
         raise Inconclusive(f"the predictions of run {receipt.id} cannot be read: {error}") from None
-    if (
-        rows.empty
-        or not {"id", "label"} <= set(rows)
-        or not any(c == "prediction" or is_score(c) for c in rows.columns)
-    ):
+    if rows.empty or not {"id", "label"} <= set(rows) or not any(map(is_predicted, rows.columns)):
         raise Inconclusive(f"the predictions of run {receipt.id} are damaged")
     return rows
 
@@ -148,7 +144,7 @@ def _tested(project: Project, change: Change, *runs: tuple[Receipt, pd.DataFrame
 
 
 def _changed(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, int]:
-    shared = [name for name in new if name in old and (name == "prediction" or is_score(str(name)))]
+    shared = [name for name in new if name in old and is_predicted(str(name))]
     if not shared:
         return pd.DataFrame(), 0
     moved = {name: _moved(old[name], new[name]) for name in shared}

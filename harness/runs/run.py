@@ -10,9 +10,10 @@ from datetime import UTC, datetime
 from typing import Any, Self
 
 from harness.attempt import Attempt
-from harness.errors import CheckWarning, HarnessError
-from harness.models.receipt import Finding, Receipt, Status, Step
+from harness.errors import CheckWarning, HarnessError, explain
+from harness.models.receipt import Finding, Receipt, Status, Step, checks_of
 from harness.project import Project
+from harness.readers.tables import Changes
 from harness.runs import inputs, measure, provenance
 from harness.runs.bench import Bench
 from harness.runs.interrupts import deferred
@@ -78,7 +79,7 @@ class Run:
         if not self.over:
             self.over, self.receipt.status, self.receipt.reason = True, status, reason
 
-    def begin(self, stored: Receipt | None, planted: inputs.Changes | None = None) -> bool:
+    def begin(self, stored: Receipt | None, planted: Changes | None = None) -> bool:
         """Pin the files and run the checks that come before the agent. False if the run is already over."""
         project = self.project
         (self.store or Store(project.root)).create(self.id)
@@ -191,19 +192,8 @@ class Run:
         self.receipt = provenance.scrubbed(receipt, redact.everything)
 
 
-def explain(error: Exception) -> str:
-    if isinstance(error, HarnessError):
-        return str(error)
-    if isinstance(error, OSError):
-        return f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
-    import traceback
-
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"the harness failed: {type(error).__name__}: {error} ({frame.filename.rpartition('/')[2]}:{frame.lineno})"
-
-
 def _objectors(findings: list[Finding]) -> str:
-    return ", ".join(dict.fromkeys(finding.check for finding in findings if finding.severity == "error"))
+    return ", ".join(checks_of(findings))
 
 
 def _if_readable(attempt: Attempt) -> Any:

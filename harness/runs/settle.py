@@ -2,11 +2,10 @@
 
 from typing import Literal
 
-from harness.errors import HarnessError
+from harness.errors import HarnessError, explain
 from harness.models.receipt import Receipt
 from harness.project import Project
-from harness.runs.compare import compare
-from harness.runs.run import explain
+from harness.runs.compare import apply_comparison
 from harness.runs.store import Store
 
 Storing = Literal["never", "first", "always"]
@@ -58,8 +57,7 @@ class Unacceptable(HarnessError):
 
 
 def _compare(project: Project, receipt: Receipt, stored: Receipt | None) -> None:
-    receipt.comparison = compare(receipt, stored, project.experiments[receipt.experiment].metrics)
-    receipt.status = "differs" if receipt.comparison.differences else "passed"
+    apply_comparison(receipt, stored, project.experiments[receipt.experiment].metrics)
 
 
 def _due(receipt: Receipt, storing: Storing) -> bool:

@@ -10,6 +10,7 @@ from harness.errors import HarnessError
 from harness.models.receipt import Receipt
 from harness.project import Project
 from harness.runs import inputs
+from harness.runs.compare import differing
 from harness.runs.store import Store
 from harness.workspace.digests import Digests
 from harness.workspace.layout import Layout
@@ -32,13 +33,13 @@ def unchecked(project: Project, name: str, before: Mapping[str, str] | None) -> 
     receipts = _verdicts(Store(project.root), name)
     seen = [receipt.files | receipt.code for receipt in receipts]
     if before is not None:
-        changed = _differing(before, now)
+        changed = set(differing(before, now))
     elif (uncommitted := _uncommitted(layout)) is not None:
         changed = uncommitted
     else:
-        changed = _differing(seen[-1], now) if seen else set()
+        changed = set(differing(seen[-1], now)) if seen else set()
     own = _reachable(layout, now.keys() | changed, [receipt.command for receipt in receipts])
-    if any(own.isdisjoint(_differing(digests, now)) for digests in seen):
+    if any(own.isdisjoint(differing(digests, now)) for digests in seen):
         return []
     return sorted(own & changed)
 
@@ -48,10 +49,6 @@ def _verdicts(store: Store, name: str) -> list[Receipt]:
     with suppress(HarnessError):  # a damaged receipt covers nothing
         found[:0] = filter(None, [store.stored(name)])
     return found
-
-
-def _differing(before: Mapping[str, str], now: Mapping[str, str]) -> set[str]:
-    return {name for name in before.keys() | now.keys() if before.get(name) != now.get(name)}
 
 
 def _uncommitted(layout: Layout) -> set[str] | None:

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from harness.errors import HarnessError
+from harness.readers.names import AVERAGES
 from harness.scoring.columns import Columns
-from harness.scoring.scorer import AVERAGES, FAMILIES, Scorer, Unscorable
+from harness.scoring.scorer import FAMILIES, Scorer, Unscorable
 from harness.text import one_line, some
 
 _BATCH_SIZES = (32, 64, 16, 128, 256, 8, 512, 1024, 4, 10, 20, 24, 25, 48, 50, 100, 200, 500, 1000)

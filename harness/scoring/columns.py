@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harness.predictions import is_score
+from harness.predictions import is_predicted
 from harness.readers.tables import has_decimal_commas, normal_label
 from harness.scoring.scorer import BadPredictions, Unscorable
 from harness.text import one_line
@@ -34,7 +34,7 @@ class Columns:
 
     @classmethod
     def of(cls, scored: pd.DataFrame) -> Columns:
-        names = [name for name in scored.columns if name == "prediction" or is_score(name)]
+        names = [name for name in scored.columns if is_predicted(name)]
         return cls(scored["label"].to_numpy(object), {name: scored[name].to_numpy(object) for name in names})
 
     def with_labels(self, labels: Texts) -> Columns:

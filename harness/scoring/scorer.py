@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 from harness.models.reading import within_rounding
 from harness.plugins import ScorerPlugin
-from harness.readers.names import canonical
+from harness.readers.names import AVERAGES, canonical
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
     from harness.scoring.columns import Columns
     from harness.scoring.ways import Way
-
-AVERAGES = ("macro", "micro", "weighted")
 
 
 class Unscorable(Exception):
@@ -136,11 +134,12 @@ class Scorer:
         from harness.scoring import compute
 
         columns = _columns(scored)
-        variants = self.variants(columns)
-        for variant in variants:
-            if self.agree(variant.score(columns), value, digits):
+        misses = []
+        for variant in self.variants(columns):
+            if self.agree(exact := variant.score(columns), value, digits):
                 return variant
-        for variant in sorted(variants, key=lambda variant: abs(variant.score(columns) - value)):
+            misses.append((abs(exact - value), variant))
+        for _, variant in sorted(misses, key=lambda miss: miss[0]):
             low, high = compute.span(variant, columns)
             if self.agree(min(max(value, low), high), value, digits):
                 return variant

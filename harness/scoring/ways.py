@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from harness.readers.names import AVERAGES
 from harness.readers.tables import normal_label
 from harness.scoring.columns import Columns, as_numbers
-from harness.scoring.scorer import AVERAGES, Scorer, Unscorable
+from harness.scoring.scorer import Scorer, Unscorable
 from harness.text import one_line, some
 
 _NEGATIVE_POSITIVE = [

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from harness.errors import Inconclusive
-from harness.predictions import is_score
+from harness.predictions import is_predicted, is_score
 from harness.scoring import Scorer, Unscorable
 from harness.stats.bootstrap import measure
 from harness.text import count
@@ -132,9 +132,7 @@ def _comparable(scorer: Scorer, before: pd.DataFrame, after: pd.DataFrame) -> tu
 
 
 def _bare(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame[["label", *(name for name in frame.columns if name == "prediction" or is_score(name))]].reset_index(
-        drop=True
-    )
+    return frame[["label", *filter(is_predicted, frame.columns)]].reset_index(drop=True)
 
 
 def _rescaled(frame: pd.DataFrame, scale: Callable[["pd.Series[float]"], "pd.Series[float]"]) -> pd.DataFrame:

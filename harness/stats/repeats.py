@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import comb
 from statistics import fmean, median, stdev
 
-from harness.models.receipt import Receipt
+from harness.models.receipt import Receipt, checks_of
 from harness.stats.intervals import Bounds, wilson
 
 
@@ -58,7 +58,7 @@ class Repeats:
 def repeats(receipts: Sequence[Receipt]) -> Repeats:
     judged = [receipt for receipt in receipts if receipt.status != "error"]
     passed = [receipt for receipt in judged if receipt.checked]
-    corrected = sum(receipt.attempts > 1 or bool(_checks(receipt, "error")) for receipt in passed)
+    corrected = sum(receipt.attempts > 1 or bool(checks_of(receipt.findings, "error")) for receipt in passed)
     sizes = [k for k in sorted({1, 2, 3, 5, 10, len(judged)}) if 1 <= k <= len(judged)]
     values: dict[str, list[float]] = {}
     for receipt in passed:
@@ -74,13 +74,11 @@ def repeats(receipts: Sequence[Receipt]) -> Repeats:
         interval=wilson(len(passed), len(judged)) if judged else None,
         pass_at={k: pass_at(k, len(passed), len(judged)) for k in sizes},
         pass_all={k: pass_all(k, len(passed), len(judged)) for k in sizes},
-        fired=dict(Counter(name for receipt in judged for name in _checks(receipt, "error")).most_common()),
-        warned=dict(Counter(name for receipt in judged for name in _checks(receipt, "warning")).most_common()),
+        fired=dict(Counter(name for receipt in judged for name in checks_of(receipt.findings, "error")).most_common()),
+        warned=dict(
+            Counter(name for receipt in judged for name in checks_of(receipt.findings, "warning")).most_common()
+        ),
         metrics={name: Spread.of(seen) for name, seen in values.items()},
         steps=Spread.of([len(receipt.steps) for receipt in judged]) if judged else None,
         tokens=Spread.of([receipt.tokens.total for receipt in judged]) if judged else None,
     )
-
-
-def _checks(receipt: Receipt, severity: str) -> list[str]:
-    return list(dict.fromkeys(finding.check for finding in receipt.findings if finding.severity == severity))

@@ -55,10 +55,11 @@ class Sandbox:
         private = _real([*homes, "/tmp", "/var/tmp", "/run", scratch.parent])
         project = _real([layout.root, repository(layout.root) or layout.root])
         self.mounts = {path: _HIDE for path in [*private, *project] if path != "/"}
-        self.tools = [path for path in _real(_tools(python, env)) if path not in private]
+        tools = list(_tools(python, env))
+        self.tools = [path for path in _real(tools) if path not in private]
         self.mounts |= {path: ("--ro-bind", path) for path in self.tools if not inside(path, layout.workdir)}
         # A path may reach its folder through a link that is now hidden.
-        self.aliases = {path: os.path.realpath(path) for path in [*_tools(python, env), *map(str, layout.caches)]}
+        self.aliases = {path: os.path.realpath(path) for path in [*tools, *map(str, layout.caches)]}
         kept = [*layout.protected_paths, *(Path(path, name) for path in project for name in (".git", ".env"))]
         self.masked = [path for path in _real(kept) if not is_environment(path)]  # `.env` may be one
         if "HF_TOKEN" not in layout.experiment.env:

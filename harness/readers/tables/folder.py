@@ -7,12 +7,12 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from hashlib import file_digest
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Self
 
 from harness.errors import ReadError
 from harness.readers.tables.source import Changes, Source, text_frame
+from harness.workspace.digests import of_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -104,8 +104,7 @@ class Folder(Source):
             if path.lower().endswith(".txt") and file.stat().st_size <= _LONGEST_TEXT:
                 with suppress(UnicodeDecodeError):
                     return file.read_text(encoding="utf-8-sig")
-            with file.open("rb") as stream:
-                return f"sha256:{file_digest(stream, 'sha256').hexdigest()}"
+            return of_file(str(file))
         except OSError as error:
             raise ReadError(f"{self.name}/{path} cannot be read: {error.strerror}") from None
 

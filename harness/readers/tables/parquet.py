@@ -4,7 +4,6 @@ import io
 import json
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from hashlib import sha256
 from typing import Any, Self
 
 import pandas as pd
@@ -17,6 +16,7 @@ from harness.readers.tables.cells import column_names
 from harness.readers.tables.files import File
 from harness.readers.tables.source import Changes, Source
 from harness.text import one_line
+from harness.workspace.digests import of_bytes
 
 
 class Parquet(Source):
@@ -107,7 +107,7 @@ def _describe(value: Any) -> str | None:
     if isinstance(value, dict) and value.keys() == {"bytes", "path"} and value["bytes"]:
         value = value["bytes"]  # Hugging Face's media: the same picture under another name is the same picture
     if isinstance(value, bytes):
-        return f"sha256:{sha256(value).hexdigest()}"
+        return of_bytes(value)
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, sort_keys=True, default=_describe)
     return None if value is None else str(value)
