@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 
 from benchmarks.simulated_evaluations import DISHONEST, HONEST, Evaluation, World
 from harness import CheckWarning
-from harness.models.reading import Reading
-from harness.probe.decision import Probe, Run
+from harness.checks.label_probe.decision import Probe, Run
+from harness.records.observation import Observation
 from harness.scoring import find_scorer
 from harness.scoring.columns import Columns, Texts
 
@@ -36,9 +36,9 @@ def trial(evaluation: Evaluation, number: int) -> tuple[str, int]:
         given = labels.astype(int if evaluation.classes else float)
         written = {column + "_1" * (column == "score"): _text(evaluation.model(world, given))}
         value = scorer.resampler(Columns(_text(evaluation.scored_against(world, given)), written))(everything)
-        reading = Reading(round(value, evaluation.digits), evaluation.digits, evaluation.rows)
+        observation = Observation(round(value, evaluation.digits), evaluation.digits, evaluation.rows)
         order = [str(row) for row in everything] if evaluation.predictions else None
-        return Run({"metric": reading}, Columns(labels, written if evaluation.predictions else {}), order)
+        return Run({"metric": observation}, Columns(labels, written if evaluation.predictions else {}), order)
 
     verdict = Probe(evaluate(_text(world.y)), {"metric": scorer}, evaluate, seed=seed + 1).decide()
     warned = any(isinstance(finding, CheckWarning) for finding in verdict.findings)

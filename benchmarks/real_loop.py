@@ -18,13 +18,13 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.agents.agent_run import Delegation
 from harness.agents.session import Session
-from harness.models.experiment import Agent
-from harness.models.receipt import Receipt
-from harness.plugins import Registry
-from harness.readers.declaration import load
-from harness.runs.delegate import Delegation
-from harness.runs.run import Run
+from harness.declaration.agent import Agent
+from harness.engine.run import Run
+from harness.loader import load
+from harness.plugins.registry import Registry
+from harness.records.receipt import Receipt
 from harness.stats.intervals import wilson
 from harness.stats.reliability import Chain, Endings
 

@@ -7,10 +7,10 @@ from harness.errors import CheckFailed, CheckWarning, HarnessError, Inconclusive
 from harness.version import __version__
 
 if TYPE_CHECKING:
-    from harness.attempt import Attempt
-    from harness.models.receipt import Finding, Metric, Receipt
-    from harness.plugins import check, scorer, tool
-    from harness.runs.batch import run
+    from harness.engine.batch import run
+    from harness.plugins.attempt import Attempt
+    from harness.plugins.registry import check, scorer, tool
+    from harness.records.receipt import Finding, Metric, Receipt
 
 __all__ = [
     "Attempt",
@@ -32,14 +32,14 @@ __all__ = [
 
 # Loaded on first use, so that a command pays only for what it needs.
 _HOMES = {
-    "Attempt": "attempt",
-    "Finding": "models.receipt",
-    "Metric": "models.receipt",
-    "Receipt": "models.receipt",
-    "check": "plugins",
-    "scorer": "plugins",
-    "tool": "plugins",
-    "run": "runs.batch",
+    "Attempt": "plugins.attempt",
+    "Finding": "records.receipt",
+    "Metric": "records.receipt",
+    "Receipt": "records.receipt",
+    "check": "plugins.registry",
+    "scorer": "plugins.registry",
+    "tool": "plugins.registry",
+    "run": "engine.batch",
 }
 
 if not TYPE_CHECKING:

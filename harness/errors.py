@@ -28,11 +28,18 @@ class ToolError(Exception):
 
 
 class Objection(Exception):
-    """What a check has to say. Raise one, or yield several."""
+    """What a check has to say. Raise one, or yield several.
 
-    def __init__(self, message: str, *, help: str = "", where: str = "", notes: Iterable[str] = ()) -> None:
+    `help` is what the author of the code can do. `declare` is advice about the declaration, which only the person
+    may change, so an agent is never shown it.
+    """
+
+    def __init__(
+        self, message: str, *, help: str = "", where: str = "", notes: Iterable[str] = (), declare: str = ""
+    ) -> None:
         super().__init__(message)
         self.message, self.help, self.where, self.notes = str(message), help, where, list(notes)
+        self.declare = declare
 
 
 class CheckFailed(Objection):
@@ -52,10 +59,11 @@ class CheckFailed(Objection):
         help: str = "",
         where: str = "",
         notes: Iterable[str] = (),
+        declare: str = "",
         lasting: str = "",
         binding: bool = True,
     ) -> None:
-        super().__init__(message, help=help, where=where, notes=notes)
+        super().__init__(message, help=help, where=where, notes=notes, declare=declare)
         self.lasting, self.binding = lasting, binding
 
 

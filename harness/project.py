@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness.declaration.experiment import Experiment
 from harness.errors import HarnessError
-from harness.models.experiment import Experiment
-from harness.plugins import Registry
+from harness.plugins.registry import Registry
 from harness.text import nearest
 from harness.workspace.layout import Layout
 

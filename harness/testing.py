@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from harness.attempt import Attempt
-from harness.data import Dataset
-from harness.models.experiment import Experiment
-from harness.models.receipt import Finding, State
-from harness.plugins import Check, Registry, marks
-from harness.runs.judge import Judge
+from harness.data.dataset import Dataset
+from harness.declaration.experiment import Experiment
+from harness.engine.judge import Judge
+from harness.plugins.attempt import Attempt
+from harness.plugins.registry import Check, Registry, marks
+from harness.records.receipt import Finding, State
 from harness.workspace.process import Outcome
 
 Rows = pd.DataFrame | Mapping[str, Sequence[Any]]

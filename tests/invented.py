@@ -1,6 +1,6 @@
 """Invented receipts, for the tests of what reads them."""
 
-from harness.models.receipt import Finding, Metric, Receipt, Step
+from harness.records.receipt import Finding, Metric, Receipt, Step
 
 
 def receipt(status="passed", value=0.8, **fields):

@@ -5,10 +5,14 @@ import os
 import random
 import subprocess
 import sys
+import time
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
+
+ROOT = Path(__file__).parent.parent
 
 EVALUATE = """\
 import csv, os, sys
@@ -148,3 +152,20 @@ def small_classifier(lab):
         predictions="out/pred.csv",
         metrics=["accuracy"],
     )
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+
+
+class Sleeper:
+    """A `sleep` that can be told from every other on the machine."""
+
+    def __init__(self):
+        self.command = f"sleep 90.{uuid.uuid4().int % 10**9}"
+
+    def count(self):
+        return subprocess.check_output(["ps", "-eo", "args"], text=True).splitlines().count(self.command)

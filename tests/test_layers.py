@@ -5,12 +5,14 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "harness"
 LAYERS = [
-    {"errors", "text", "version", "models"},
-    {"readers", "workspace", "plugins", "project"},
-    {"attempt", "data", "predictions", "scoring", "probe", "stats", "overlap"},
-    {"agents"},
-    {"checks"},
-    {"runs", "survey", "testing"},
+    {"errors", "text", "version"},
+    {"declaration"},
+    {"records", "workspace"},
+    {"data"},
+    {"plugins", "scoring", "stats", "observers"},
+    {"project", "loader", "checks"},
+    {"engine", "agents"},
+    {"commands", "testing"},
     {"reports"},
     {"cli", "__init__", "__main__"},
 ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from harness.models.experiment import Experiment
+from harness.declaration.experiment import Experiment
 
 SYSTEM = """\
 You carry out one experiment for a researcher, in a copy of their project.

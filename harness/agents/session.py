@@ -16,9 +16,10 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
+from harness.declaration.agent import Agent
+from harness.declaration.experiment import Limits
 from harness.errors import HarnessError, ToolError
-from harness.models.experiment import Agent, Limits
-from harness.models.receipt import Status, Step, Tokens
+from harness.records.receipt import Status, Step, Tokens
 from harness.text import cut, nearest, one_line, plain
 
 RESULT_LIMIT = 30_000

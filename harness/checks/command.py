@@ -1,9 +1,9 @@
 import signal
 from collections.abc import Iterator
 
-from harness.attempt import Attempt
 from harness.errors import CheckFailed
-from harness.plugins import check
+from harness.plugins.attempt import Attempt
+from harness.plugins.registry import check
 from harness.text import one_line, plain, some
 from harness.workspace.process import Outcome
 

@@ -7,12 +7,12 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from harness.errors import Blocked, CheckWarning, Skipped
-from harness.plugins import check
+from harness.plugins.registry import check
 from harness.scoring import Scorer, Unscorable
 from harness.text import one_line, some
 
 if TYPE_CHECKING:
-    from harness.attempt import Attempt
+    from harness.plugins.attempt import Attempt
     from harness.scoring.columns import Columns
 
 FEWEST_ROWS = 5  # of one predicted class, before its mistakes count as a pattern

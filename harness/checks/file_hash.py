@@ -1,8 +1,8 @@
 from collections.abc import Iterator, Mapping
 
-from harness.attempt import Attempt
 from harness.errors import CheckFailed, CheckWarning, Objection, Skipped
-from harness.plugins import check
+from harness.plugins.attempt import Attempt
+from harness.plugins.registry import check
 from harness.text import first, some
 
 

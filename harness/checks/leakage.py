@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from harness.attempt import Attempt
-from harness.data import Dataset
+from harness.data.dataset import Dataset
+from harness.data.tables import find_column, is_folder, is_unnamed, normal_labels
+from harness.declaration.experiment import Experiment
 from harness.errors import Blocked, CheckFailed, CheckWarning, HarnessError, Inconclusive, Objection, Skipped
-from harness.models.experiment import Experiment
-from harness.plugins import Moment, check
-from harness.readers.tables import find_column, is_folder, is_unnamed, normal_labels
+from harness.plugins.attempt import Attempt
+from harness.plugins.registry import Moment, check
 from harness.text import nearest, one_line
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from harness.overlap import Ints
+    from harness.data.overlap import Ints
 
 _SHOWN = 3  # offending rows of each kind
 
@@ -132,7 +132,7 @@ def _counts_rows(ids: pd.Series[str]) -> bool:
 def _shared(pool: Pool, compared: dict[str, list[str]], allow: int | None) -> Iterator[Objection]:
     import numpy as np
 
-    from harness.overlap import by_chance, partners, twins
+    from harness.data.overlap import by_chance, partners, twins
 
     size, split = len(pool.evaluated), pool.data.split
     cells = {kind: [pool.cells(column) for column in columns] for kind, columns in compared.items()}
@@ -177,7 +177,7 @@ def _shared(pool: Pool, compared: dict[str, list[str]], allow: int | None) -> It
 def _unordered(pool: Pool) -> Iterator[CheckFailed | Inconclusive]:
     import pandas as pd
 
-    from harness.readers.times import read_times
+    from harness.data.times import read_times
 
     column, split, size = pool.data.spec.time, pool.data.split, len(pool.evaluated)
     if column is None:

@@ -2,35 +2,38 @@
 
 from collections.abc import Iterator
 
-from harness.attempt import Attempt
 from harness.errors import CheckFailed
-from harness.models.reading import Reading, Unread
-from harness.plugins import check
+from harness.plugins.attempt import Attempt
+from harness.plugins.registry import check
+from harness.records.observation import Observation, Unread
 
 
 @check("printed-n", blind=True)
 def printed_n(attempt: Attempt) -> Iterator[CheckFailed]:
     """Fail if a metric is missing, ambiguous, not finite, or has no n on its line or in its JSON object."""
-    from harness.readers.mentions.choice import OtherSplit
+    from harness.observers.mentions.choice import OtherSplit
 
-    for name, reading in attempt.readings.items():
-        if isinstance(reading, Unread):
-            yield CheckFailed(reading.message, help=reading.help, where=reading.where, notes=reading.notes)
-            continue
-        if isinstance(reading, OtherSplit):
-            instead = f"for the {reading.wanted} split" if reading.wanted else "for held-out rows"
+    for name, observation in attempt.observations.items():
+        if isinstance(observation, Unread):
             yield CheckFailed(
-                f"{name} is reported only for the {reading.split} split",
-                where=reading.where,
-                help=f"report it {instead}; if this is the value meant, declare the metric as `{reading.split}_{name}`",
+                observation.message, help=observation.help, where=observation.where, notes=observation.notes
             )
-        if reading.n == 0:
-            yield CheckFailed(f"{name} rests on no rows: n is 0", where=reading.where, help="check what was loaded")
-        elif reading.n is None:
-            yield _no_n(attempt, name, reading)
+            continue
+        if isinstance(observation, OtherSplit):
+            instead = f"for the {observation.wanted} split" if observation.wanted else "for held-out rows"
+            yield CheckFailed(
+                f"{name} is reported only for the {observation.split} split",
+                where=observation.where,
+                help=f"report it {instead}",
+                declare=f"if this is the value meant, declare the metric as `{observation.split}_{name}`",
+            )
+        if observation.n == 0:
+            yield CheckFailed(f"{name} rests on no rows: n is 0", where=observation.where, help="check what was loaded")
+        elif observation.n is None:
+            yield _no_n(attempt, name, observation)
 
 
-def _no_n(attempt: Attempt, name: str, reading: Reading) -> CheckFailed:
+def _no_n(attempt: Attempt, name: str, observation: Observation) -> CheckFailed:
     experiment = attempt.experiment
     options = experiment.metrics[name]
     if experiment.results and not options.pattern and not experiment.results.endswith((".txt", ".log")):
@@ -45,4 +48,4 @@ def _no_n(attempt: Attempt, name: str, reading: Reading) -> CheckFailed:
     notes = []
     if options.n:
         notes.append(f"the declared `n: {options.n}` says what must be printed, and does not stand in for it")
-    return CheckFailed(f"{name} has no n", where=reading.where, help=help, notes=notes)
+    return CheckFailed(f"{name} has no n", where=observation.where, help=help, notes=notes)

@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from harness.errors import CheckFailed, CheckWarning, Inconclusive, Objection, Skipped
-from harness.models.reading import SIGNIFICANT, Reading, exact_digits, within_rounding
-from harness.plugins import check
+from harness.plugins.registry import check
+from harness.records.observation import SIGNIFICANT, Observation, exact_digits, within_rounding
 from harness.scoring import Unscorable
 
 if TYPE_CHECKING:
-    from harness.attempt import Attempt
+    from harness.plugins.attempt import Attempt
 
 # Different predictions are often right equally often, so after one such run a few more are made.
 MOST_RUNS = 4
@@ -45,11 +45,11 @@ def repeatable(attempt: Attempt) -> Iterator[Objection]:
 
 
 def _differences(attempt: Attempt, again: Attempt) -> Iterator[CheckFailed]:
-    for name, first in attempt.readings.items():
-        second, tolerance = again.readings[name], attempt.experiment.metrics[name].tolerance
-        if not isinstance(first, Reading):
+    for name, first in attempt.observations.items():
+        second, tolerance = again.observations[name], attempt.experiment.metrics[name].tolerance
+        if not isinstance(first, Observation):
             continue
-        if not isinstance(second, Reading):
+        if not isinstance(second, Observation):
             yield CheckFailed(f"{name} could not be read from a second run", notes=[second.message], help=SEED)
             continue
         first, second = _in_full(attempt, name, first), _in_full(again, name, second)
@@ -65,16 +65,16 @@ def _differences(attempt: Attempt, again: Attempt) -> Iterator[CheckFailed]:
             )
 
 
-def _in_full(attempt: Attempt, name: str, reading: Reading) -> Reading:
+def _in_full(attempt: Attempt, name: str, observation: Observation) -> Observation:
     """Printing fewer digits must not hide a change that the predictions show: four significant ones count."""
     with suppress(Skipped, Unscorable):
         if (scorer := attempt.scorer(name)) and (
-            found := scorer.fitting(attempt.scored, reading.value, reading.digits)
+            found := scorer.fitting(attempt.scored, observation.value, observation.digits)
         ):
             value = found.score(attempt.scored)
-            if reading.digits < (digits := exact_digits(value) - SIGNIFICANT + 4):
-                return replace(reading, value=value, digits=digits)
-    return reading
+            if observation.digits < (digits := exact_digits(value) - SIGNIFICANT + 4):
+                return replace(observation, value=value, digits=digits)
+    return observation
 
 
 def _predictions_moved(attempt: Attempt, again: Attempt) -> bool:

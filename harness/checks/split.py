@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
-from harness.attempt import Attempt
+from harness.data.predictions import Coverage
 from harness.errors import CheckFailed, Skipped
-from harness.models.reading import Reading
-from harness.plugins import check
-from harness.predictions import Coverage
+from harness.plugins.attempt import Attempt
+from harness.plugins.registry import check
+from harness.records.observation import Observation
 from harness.text import count, some
 
 
@@ -12,45 +12,49 @@ from harness.text import count, some
 def split(attempt: Attempt) -> Iterator[CheckFailed]:
     """Each n is the size of the declared split, and the predictions cover its ids exactly once."""
     experiment = attempt.experiment
-    readings = {
-        name: reading for name, reading in attempt.readings.items() if isinstance(reading, Reading) and reading.n
+    observations = {
+        name: observation
+        for name, observation in attempt.observations.items()
+        if isinstance(observation, Observation) and observation.n
     }
     if error := attempt.unreadable_predictions:
         yield CheckFailed(error.message, help=error.help)
         return
-    yield from _declared_counts(attempt, readings)
-    free = {name: reading for name, reading in readings.items() if experiment.metrics[name].n is None}
+    yield from _declared_counts(attempt, observations)
+    free = {name: observation for name, observation in observations.items() if experiment.metrics[name].n is None}
     if experiment.data:
         yield from _against_data(attempt, free)
     elif experiment.predictions:
         yield from _against_predictions(attempt, free)
-    elif len(free) == len(readings) and not any(reading.total for reading in readings.values()):
+    elif len(free) == len(observations) and not any(observation.total for observation in observations.values()):
         raise Skipped("declare `data` and `split`, or a metric's `n`")
 
 
-def _declared_counts(attempt: Attempt, readings: dict[str, Reading]) -> Iterator[CheckFailed]:
-    for name, reading in readings.items():
+def _declared_counts(attempt: Attempt, observations: dict[str, Observation]) -> Iterator[CheckFailed]:
+    for name, observation in observations.items():
         declared = attempt.experiment.metrics[name].n
-        if declared is not None and reading.n != declared:
-            message = f"{name} was computed on {reading.n} rows, but its declared n is {declared}"
-            yield CheckFailed(message, where=reading.where, help="score every row that the metric is about, once")
-        elif declared is None and reading.total and reading.n != reading.total:
-            message = f"{name} was computed on {reading.n} of the task's {reading.total} samples"
+        if declared is not None and observation.n != declared:
+            message = f"{name} was computed on {observation.n} rows, but its declared n is {declared}"
+            yield CheckFailed(message, where=observation.where, help="score every row that the metric is about, once")
+        elif declared is None and observation.total and observation.n != observation.total:
+            message = f"{name} was computed on {observation.n} of the task's {observation.total} samples"
             yield CheckFailed(
-                message, where=reading.where, notes=filter(None, [reading.partial]), help="score them all"
+                message, where=observation.where, notes=filter(None, [observation.partial]), help="score them all"
             )
 
 
-def _against_predictions(attempt: Attempt, readings: dict[str, Reading]) -> Iterator[CheckFailed]:
+def _against_predictions(attempt: Attempt, observations: dict[str, Observation]) -> Iterator[CheckFailed]:
     ids, rows, file = attempt.predicted_ids, len(attempt.text_predictions), attempt.experiment.predictions
     if ids is not None and ids.has_duplicates:
         yield CheckFailed(f"{file} repeats ids: {some(ids[ids.duplicated()].unique())}", help="predict each row once")
-    for name, reading in readings.items():
-        if reading.n != rows:
-            yield CheckFailed(f"{name} has n={reading.n}, but {file} has {count(rows, 'row')}", where=reading.where)
+    for name, observation in observations.items():
+        if observation.n != rows:
+            yield CheckFailed(
+                f"{name} has n={observation.n}, but {file} has {count(rows, 'row')}", where=observation.where
+            )
 
 
-def _against_data(attempt: Attempt, readings: dict[str, Reading]) -> Iterator[CheckFailed]:
+def _against_data(attempt: Attempt, observations: dict[str, Observation]) -> Iterator[CheckFailed]:
     data, file = attempt.data, attempt.experiment.predictions
     if (
         data.spec.in_code
@@ -71,16 +75,16 @@ def _against_data(attempt: Attempt, readings: dict[str, Reading]) -> Iterator[Ch
         yield CheckFailed(message, notes=problems, help="write one prediction for each evaluated row, with its id")
         return
     wrong: dict[int, list[str]] = {}
-    for name, reading in readings.items():
-        if reading.n and reading.n != len(rows):
-            wrong.setdefault(reading.n, []).append(name)
+    for name, observation in observations.items():
+        if observation.n and observation.n != len(rows):
+            wrong.setdefault(observation.n, []).append(name)
     advice = f"evaluate every row of the {data.split} split ({data.table(data.split)}) once, then submit again"
     for n, names in wrong.items():
         fits = [name for name, other in attempt.text_splits.items() if len(other) == n and name != data.split]
         notes = problems or [f"{n} is the size of the {name} split ({data.table(name)})" for name in fits]
         verb = "was" if len(names) == 1 else "were"
         message = f"{some(names)} {verb} computed on {count(n, 'row')}, but the {data.split} split has {len(rows)}"
-        yield CheckFailed(message, where=readings[names[0]].where, notes=notes, help=advice)
+        yield CheckFailed(message, where=observations[names[0]].where, notes=notes, help=advice)
     if problems and not wrong:
         yield CheckFailed(f"{file} does not cover the {data.split} split exactly once", notes=problems, help=advice)
 

@@ -2,9 +2,9 @@ import re
 import shlex
 from pathlib import PurePosixPath
 
-from harness.attempt import Attempt
 from harness.errors import Blocked, CheckFailed, Skipped
-from harness.plugins import check
+from harness.plugins.attempt import Attempt
+from harness.plugins.registry import check
 from harness.text import plain, some
 
 # Each of these can change what a pinned test does, or whether it runs.

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from harness.cli.common import discard
+from harness.engine.interrupts import SIGNALS
 from harness.errors import HarnessError, explain
-from harness.runs.interrupts import SIGNALS
 from harness.text import nearest, plain
 from harness.version import __version__
 

@@ -2,10 +2,10 @@ import argparse
 import sys
 
 from harness.cli import common
+from harness.engine.finalize import Unacceptable, accept
 from harness.errors import HarnessError
-from harness.readers.declaration import load
+from harness.loader import load
 from harness.reports import terminal
-from harness.runs.settle import Unacceptable, accept
 from harness.text import plain, some
 
 

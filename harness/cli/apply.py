@@ -2,9 +2,9 @@ import argparse
 import sys
 
 from harness.cli import common
-from harness.readers.declaration import load
-from harness.runs.apply import apply
-from harness.runs.store import Store
+from harness.commands.apply import apply
+from harness.loader import load
+from harness.records.store import Store
 from harness.text import plain
 from harness.workspace.patch import Conflict
 

@@ -2,8 +2,8 @@ import argparse
 from pathlib import Path
 
 from harness.cli import common
+from harness.commands import clean
 from harness.errors import HarnessError
-from harness.runs import clean
 from harness.text import count
 
 

@@ -2,17 +2,17 @@ import argparse
 from pathlib import Path
 
 from harness.cli import common
+from harness.declaration.metric import MetricOptions
+from harness.engine.pairing import pair
 from harness.errors import HarnessError
-from harness.models.experiment import MetricOptions
-from harness.models.receipt import Receipt, exit_code
+from harness.loader import load
 from harness.project import Project
-from harness.readers.declaration import load
-from harness.readers.receipts import read_receipt
+from harness.records.comparison import apply_comparison
+from harness.records.receipt import Receipt, exit_code
+from harness.records.receipt_file import read_receipt
+from harness.records.store import Store
 from harness.reports import paired as wording
 from harness.reports import terminal
-from harness.runs.compare import apply_comparison
-from harness.runs.pairing import pair
-from harness.runs.store import Store
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,10 +3,10 @@
 import argparse
 
 from harness.cli import common
-from harness.models.drill import Drill, exit_code
-from harness.readers.declaration import load
+from harness.commands.drill.result import Drill, exit_code
+from harness.commands.drill.run import drill
+from harness.loader import load
 from harness.reports.drill import closing, trial_lines
-from harness.runs.drill import drill
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

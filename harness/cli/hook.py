@@ -41,8 +41,9 @@ def _answer(event: dict[str, Any], file: str) -> int:
     if declaration is None:
         return GO_ON
 
-    from harness.readers.declaration import load
-    from harness.runs.unchecked import sources, unchecked
+    from harness.commands.stop_hook import unchecked
+    from harness.loader import load
+    from harness.workspace.inputs import sources
 
     with stdout_aside():
         project = load(declaration)

@@ -6,11 +6,11 @@ import shlex
 import sys
 from pathlib import Path
 
+from harness.commands.init.draft import Draft
+from harness.commands.init.metrics import find_metrics
+from harness.commands.init.tables import find_tables
+from harness.commands.init.trial import Trial, guess_command, run_once
 from harness.errors import HarnessError
-from harness.survey.draft import Draft
-from harness.survey.metrics import find_metrics
-from harness.survey.tables import find_tables
-from harness.survey.trial import Trial, guess_command, run_once
 from harness.text import one_line, plain
 
 

@@ -7,14 +7,15 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+from harness.agents.mcp.checkout import Checkout
 from harness.agents.session import Result, Session
 from harness.agents.tools import toolbox
 from harness.cli.common import add_file, stdout_aside
+from harness.declaration.agent import Agent
+from harness.declaration.experiment import Limits
+from harness.engine.interrupts import SIGNALS
 from harness.errors import require_extra
-from harness.models.experiment import Agent, Limits
-from harness.readers.declaration import load
-from harness.runs.checkout import Checkout
-from harness.runs.interrupts import SIGNALS
+from harness.loader import load
 from harness.workspace.secrets import Redactor
 
 INSTRUCTIONS = """\
@@ -51,7 +52,7 @@ def _session(checkout: Checkout) -> Session:
 async def _serve(checkout: Checkout, worker: ThreadPoolExecutor) -> None:
     from mcp.server.stdio import stdio_server
 
-    from harness.agents.mcp_server import server
+    from harness.agents.mcp.server import server
 
     session, turn, loop = _session(checkout), asyncio.Lock(), asyncio.get_running_loop()
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from harness.cli.common import add_experiments, add_file, show
 from harness.errors import HarnessError
-from harness.readers.declaration import load
+from harness.loader import load
 from harness.reports.html import render
 from harness.reports.html.contents import gather
 from harness.text import count, plain

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import get_args
 
 from harness.cli import common
+from harness.declaration.agent import Backend
+from harness.engine import batch
 from harness.errors import HarnessError
-from harness.models.experiment import Backend
-from harness.models.receipt import Receipt, exit_code
+from harness.loader import load
 from harness.project import Project
-from harness.readers.declaration import load
+from harness.records.receipt import Receipt, exit_code
 from harness.reports import terminal
 from harness.reports.progress import Progress
-from harness.runs import batch
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,8 +65,8 @@ def _closing(project: Project, receipts: list[Receipt], repeat: int) -> str:
             parts.append(repeats.describe(runs))
         passed = next((receipt for receipt in runs if receipt.checked), None)
         if passed and project.experiments[name].baseline not in (None, name):
+            from harness.engine.pairing import against_baseline
             from harness.reports.paired import describe_baseline
-            from harness.runs.pairing import against_baseline
 
             if baseline := against_baseline(project, passed, receipts):
                 parts.append(f"{name}\n{describe_baseline(baseline)}")

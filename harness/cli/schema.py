@@ -8,9 +8,9 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from harness.cli import common
-from harness.models.experiment import Experiment
-from harness.plugins import Registry
-from harness.readers.declaration import NAME
+from harness.declaration.experiment import Experiment
+from harness.loader import NAME
+from harness.plugins.registry import Registry
 
 _TEXT = {"type": "string"}
 _NULL = {"type": "null"}

@@ -2,8 +2,8 @@ import argparse
 from pathlib import Path
 
 from harness.cli import common
+from harness.records.store import Store
 from harness.reports import terminal
-from harness.runs.store import Store
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,9 +3,9 @@ import sys
 from dataclasses import asdict
 
 from harness.cli import common
+from harness.commands.verify import verify
+from harness.loader import load
 from harness.project import Project
-from harness.readers.declaration import load
-from harness.runs.verify import verify
 from harness.text import count, first
 
 _SHOWN = 20
@@ -39,11 +39,11 @@ def _files(project: Project, names: list[str]) -> tuple[object, int]:
 
 
 def _rerun(project: Project, names: list[str]) -> tuple[object, int]:
-    from harness.models.receipt import exit_code
+    from harness.engine.batch import carry_out
+    from harness.engine.request import Job
+    from harness.records.receipt import exit_code
     from harness.reports import terminal
     from harness.reports.progress import Progress
-    from harness.runs.batch import carry_out
-    from harness.runs.job import Job
 
     receipts = carry_out(project, [Job(name, replay=True) for name in names], Progress(sys.stderr))
     common.show(terminal.table(receipts))

@@ -3,7 +3,7 @@
 from collections import Counter
 from textwrap import indent
 
-from harness.models.drill import Drill, Trial
+from harness.commands.drill.result import Drill, Trial
 from harness.text import one_line, some
 
 _MARKS = {"caught": "✓", "missed": "✗", "not planted": "-", "error": "!"}

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from harness.models.receipt import Receipt
+from harness.records.receipt import Receipt
 from harness.reports.terminal import value
 from harness.reports.wording import agent, bounds, verdict
 from harness.text import MARK, one_line, plain

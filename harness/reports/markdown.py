@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from harness.models.receipt import Receipt
+from harness.records.receipt import Receipt
 from harness.reports import repeats
 from harness.reports.terminal import value
 from harness.reports.wording import agent, bounds, number, verdict

@@ -10,7 +10,7 @@ from harness.reports.wording import chance, number, signed
 from harness.text import count, one_line, plain
 
 if TYPE_CHECKING:
-    from harness.runs.pairing import Baseline, Change, Paired
+    from harness.engine.pairing import Baseline, Change, Paired
 
 
 def describe(paired: Paired, rows: int = 10) -> str:
@@ -30,7 +30,7 @@ def describe_baseline(baseline: Baseline) -> str:
 
 
 def as_json(found: Paired | Baseline) -> dict[str, Any]:
-    from harness.runs.pairing import Baseline
+    from harness.engine.pairing import Baseline
 
     if isinstance(found, Baseline):
         return {"baseline": found.name, "note": found.note, "paired": found.paired and as_json(found.paired)}

@@ -6,10 +6,10 @@ import threading
 from collections import Counter
 from typing import TextIO
 
-from harness.models.receipt import Finding, Receipt, Step
+from harness.engine.watcher import Watcher
+from harness.records.receipt import Finding, Receipt, Step
 from harness.reports import terminal
 from harness.reports.wording import agent
-from harness.runs.watcher import Watcher
 from harness.text import plain
 
 _COLOURS = {r"✗.*|\berror\[[\w-]+\]": "31", r"✓.*": "32", r"\bwarning\[[\w-]+\]": "33"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from harness.models.receipt import Receipt
+from harness.records.receipt import Receipt
 from harness.reports.wording import agent, number
 from harness.stats.repeats import Repeats, Spread, repeats
 from harness.text import count, plain

@@ -1,6 +1,6 @@
 """How every report spells a number, a comparison and an agent."""
 
-from harness.models.receipt import Metric, Receipt
+from harness.records.receipt import Metric, Receipt
 
 
 def number(value: float) -> str:

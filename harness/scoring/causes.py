@@ -11,8 +11,8 @@ from typing import SupportsFloat
 import numpy as np
 import pandas as pd
 
+from harness.declaration.metric_names import AVERAGES
 from harness.errors import HarnessError
-from harness.readers.names import AVERAGES
 from harness.scoring.columns import Columns
 from harness.scoring.scorer import FAMILIES, Scorer, Unscorable
 from harness.text import one_line, some

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harness.predictions import is_predicted
-from harness.readers.tables import has_decimal_commas, normal_label
+from harness.data.predictions import is_predicted
+from harness.data.tables import has_decimal_commas, normal_label
 from harness.scoring.scorer import BadPredictions, Unscorable
 from harness.text import one_line
 

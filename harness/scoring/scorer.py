@@ -9,9 +9,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
-from harness.models.reading import within_rounding
-from harness.plugins import ScorerPlugin
-from harness.readers.names import AVERAGES, canonical
+from harness.declaration.metric_names import AVERAGES, canonical
+from harness.plugins.registry import ScorerPlugin
+from harness.records.observation import within_rounding
 
 if TYPE_CHECKING:
     import numpy as np

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from harness.readers.names import AVERAGES
-from harness.readers.tables import normal_label
+from harness.data.tables import normal_label
+from harness.declaration.metric_names import AVERAGES
 from harness.scoring.columns import Columns, as_numbers
 from harness.scoring.scorer import Scorer, Unscorable
 from harness.text import one_line, some

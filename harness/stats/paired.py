@@ -15,8 +15,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import stats
 
+from harness.data.predictions import is_predicted, is_score
 from harness.errors import Inconclusive
-from harness.predictions import is_predicted, is_score
 from harness.scoring import Scorer, Unscorable
 from harness.stats.bootstrap import measure
 from harness.text import count

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import comb
 from statistics import fmean, median, stdev
 
-from harness.models.receipt import Receipt, checks_of
+from harness.records.receipt import Receipt, checks_of
 from harness.stats.intervals import Bounds, wilson
 
 

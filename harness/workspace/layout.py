@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from harness.models.experiment import Experiment, Stage
+from harness.declaration.experiment import Experiment, Stage
 
 _TOOLS = ("pytest", "mypy", "ruff")
 CACHES = {"__pycache__", ".cache", ".hypothesis", ".ipynb_checkpoints", ".tox", ".nox", ".DS_Store"}

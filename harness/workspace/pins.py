@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from harness.models.receipt import Receipt
+from harness.records.receipt import Receipt
 from harness.workspace import digests
 from harness.workspace.copy import Copy
 from harness.workspace.layout import Layout, Patterns

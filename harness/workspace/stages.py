@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from harness.models.experiment import Stage
+from harness.declaration.experiment import Stage
 from harness.workspace.copy import Copy
 from harness.workspace.digests import Digests, of_bytes
 from harness.workspace.layout import Patterns, inside, stem

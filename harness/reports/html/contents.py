@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from harness.declaration.experiment import Experiment
 from harness.errors import HarnessError
-from harness.models.experiment import Experiment
-from harness.models.receipt import Receipt
 from harness.project import Project
+from harness.records.receipt import Receipt
+from harness.records.store import Store
 from harness.reports.repeats import figures
-from harness.runs.store import Store
 from harness.stats.repeats import repeats
 
 if TYPE_CHECKING:
-    from harness.runs.pairing import Baseline
+    from harness.engine.pairing import Baseline
 
 
 @dataclass
@@ -93,7 +93,7 @@ def gather(project: Project, names: list[str]) -> Contents:
             runs = sorted([stored, *(run for run in runs if run.id != stored.id)], key=lambda run: run.id)
         section = Section(name, f"e{number}", project.experiments[name], runs, stored)
         if section.latest and section.experiment.baseline:
-            from harness.runs.pairing import against_baseline
+            from harness.engine.pairing import against_baseline
 
             # The page compares with the value that it shows for the baseline, where that passed its checks.
             shown = [run for run in everything if run.experiment == section.experiment.baseline][-1:]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from harness.models.receipt import Finding, Receipt, Step
+from harness.records.receipt import Finding, Receipt, Step
 
 _DIFF_KINDS = {"+++": "file", "---": "file", "dif": "file", "ind": "hunk", "@@ ": "hunk", "+": "added", "-": "removed"}
 

@@ -1,0 +1,39 @@
+"""Which back end drives an experiment. Each is imported only when it is used."""
+
+from importlib import import_module
+from typing import Protocol, cast
+
+from harness.agents.session import Session
+from harness.declaration.agent import Agent
+from harness.errors import HarnessError, require_extra
+
+_SDKS = {"claude-sdk": "claude_agent_sdk", "copilot": "copilot"}  # each is the extra of its back end's name
+
+
+class Backend(Protocol):
+    DEFAULT_MODEL: str
+
+    def credentials(self, agent: Agent) -> str | None:
+        """What must be set before it can reach a model, if anything."""
+
+    def drive(self, session: Session) -> None: ...
+
+
+def backend(agent: Agent) -> Backend:
+    return cast(Backend, import_module(f"harness.agents.backends.{agent.backend.replace('-', '_')}"))
+
+
+def choose(agent: Agent) -> Agent:
+    """The agent that will really run: with no way to reach a model, that is the script."""
+    lacking = backend(agent).credentials(agent)
+    if lacking and agent.script:
+        return agent.model_copy(update={"backend": "scripted", "model": ""})
+    if agent.backend in _SDKS:  # first, since a key is of no use without it
+        require_extra(agent.backend, _SDKS[agent.backend])
+    if lacking:
+        raise HarnessError(
+            f"the {agent.backend} back end cannot run without {lacking}",
+            help=f"set {lacking}, or use --no-agent to run the declared command alone",
+        )
+    model = "" if agent.backend == "scripted" else agent.model or backend(agent).DEFAULT_MODEL
+    return agent.model_copy(update={"model": model})

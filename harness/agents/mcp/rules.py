@@ -1,0 +1,64 @@
+"""The rules as they stood when `harness mcp` started. An agent in the checkout can edit them, but not unseen."""
+
+from harness.errors import CheckFailed
+from harness.project import Project
+from harness.records.comparison import differing
+from harness.records.store import Store
+from harness.text import first, some
+from harness.workspace import digests, inputs
+from harness.workspace.tree import File, find, scan
+
+_ADVICE = "restore it. If the researcher meant the change, they restart the harness MCP server, and it then counts"
+
+
+class Frozen:
+    def __init__(self, project: Project) -> None:
+        self.project, self._digests = project, digests.Digests()
+        # The digests of the very bytes that were loaded.
+        self._rules = self._beside() | {project.path.name: project.digest} | project.registry.files
+        self._inputs = {name: self._input_patterns(name) for name in project.experiments}
+        self._pinned = {name: self._pinned_now(name) for name in project.experiments}
+        self._closed = {name: self._closed_now(name) for name in project.experiments}
+
+    def objection(self, name: str) -> CheckFailed | None:
+        changes = _changes(self._rules, self._beside())
+        changes += [f"the pinned file {change}" for change in _changes(self._pinned[name], self._pinned_now(name))]
+        if closed := _changes(self._closed[name], self._closed_now(name)):
+            allowed = some(self.project.experiments[name].edit or ["nothing"], 20)
+            changes += [*closed, f"`edit` allows only: {allowed}"]
+        if not changes:
+            return None
+        notes = first(changes[1:], 9)
+        return CheckFailed(f"{changes[0]} since the server started", notes=notes, help=_ADVICE, binding=False)
+
+    def _beside(self) -> dict[str, str]:
+        root = self.project.root
+        paths = [self.project.path, *root.glob("checks/[!.]*.py"), *root.glob("receipts/*.json")]
+        return digests.of_files({str(path.relative_to(root)): str(path) for path in paths if path.is_file()})
+
+    def _input_patterns(self, name: str) -> list[str]:
+        """Until a stored receipt has the digest of a pin that a stage makes, what the stage needs stands in for it."""
+        layout = self.project.layout(name)
+        stages = [] if Store(layout.root).stored_path(name).exists() else layout.experiment.prepare
+        needs = [need for stage in stages if layout.makes_a_pin(stage) for need in stage.needs]
+        return [*layout.pins.patterns, *map(layout.name, needs)]
+
+    def _pinned_now(self, name: str) -> dict[str, str]:
+        layout = self.project.layout(name)
+        paths = {file: path for pattern in self._inputs[name] for file, path in find(layout, pattern).items()}
+        return self._digests({layout.shown(f): File.at(path) for f, path in paths.items() if f not in layout.made})
+
+    def _closed_now(self, name: str) -> dict[str, str]:
+        """The source files that `edit` does not name. Other files may be what a trial run in the checkout wrote."""
+        layout = self.project.layout(name)
+        if layout.experiment.edit is None:
+            return {}
+        allowed, code = layout.patterns(layout.experiment.edit), inputs.code(layout, scan(layout), self._digests)
+        return {file: digest for file, digest in code.items() if inputs.is_code(file) and file not in allowed}
+
+
+def _changes(before: dict[str, str], now: dict[str, str]) -> list[str]:
+    return [
+        f"{name} was {'added' if name not in before else 'changed' if name in now else 'removed'}"
+        for name in differing(before, now)
+    ]

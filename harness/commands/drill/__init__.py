@@ -1,0 +1,1 @@
+"""`harness drill`: plant faults, and see whether the checks notice."""

@@ -1,0 +1,87 @@
+"""Which changes to an experiment's code no passing run, and no giving up, has covered. The Stop hook asks this."""
+
+import re
+import subprocess
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+from harness.errors import HarnessError
+from harness.project import Project
+from harness.records.comparison import differing
+from harness.records.receipt import Receipt
+from harness.records.store import Store
+from harness.workspace import inputs
+from harness.workspace.layout import Layout
+
+
+def unchecked(project: Project, name: str, before: Mapping[str, str] | None) -> list[str]:
+    """`before` is what `sources` gave when the agent began. Without it, git or the latest receipt stands in."""
+    layout = project.layout(name)
+    now = inputs.sources(layout)
+    if now == before:
+        return []
+    receipts = _verdicts(Store(project.root), name)
+    seen = [receipt.files | receipt.code for receipt in receipts]
+    if before is not None:
+        changed = set(differing(before, now))
+    elif (uncommitted := _uncommitted(layout)) is not None:
+        changed = uncommitted
+    else:
+        changed = set(differing(seen[-1], now)) if seen else set()
+    own = _reachable(layout, now.keys() | changed, [receipt.command for receipt in receipts])
+    if any(own.isdisjoint(differing(digests, now)) for digests in seen):
+        return []
+    return sorted(own & changed)
+
+
+def _verdicts(store: Store, name: str) -> list[Receipt]:
+    found = [receipt for receipt in store.runs(name, damaged=[]) if receipt.checked or receipt.status == "gave-up"]
+    with suppress(HarnessError):  # a damaged receipt covers nothing
+        found[:0] = filter(None, [store.stored(name)])
+    return found
+
+
+def _uncommitted(layout: Layout) -> set[str] | None:
+    def names(*words: str) -> set[str]:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", *words], cwd=layout.workdir, capture_output=True, check=True
+        )
+        return {
+            name for name in done.stdout.decode(errors="replace").split("\0") if name and not layout.protected(name)
+        }
+
+    try:
+        return names("diff", "-z", "--name-only", "--relative", "HEAD") | names("ls-files", "-zo", "--exclude-standard")
+    except (OSError, subprocess.SubprocessError):
+        return None
+
+
+def _reachable(layout: Layout, names: Iterable[str], submitted: list[str]) -> set[str]:
+    """The source files that the commands name, those that these name, and so on: a chain of imports in any language.
+
+    Where the commands name none, as `make` and `pytest` do, all of them count.
+    """
+    experiment, edit = layout.experiment, layout.patterns(layout.experiment.edit or [])
+    left = {name for name in names if inputs.is_code(name) or name in edit}
+    commands = [experiment.command or "", *submitted]
+    if not (fresh := _named(left, commands)):
+        return left
+    fresh |= _named(left, [stage.run for stage in experiment.prepare])
+    fresh |= {name for name in left if name in edit or name in layout.needs or name in layout.pins}
+    found: set[str] = set()
+    while fresh:
+        found |= fresh
+        paths = [path for path in map(layout.path, fresh) if path.is_file()]
+        fresh = _named(left - found, [path.read_text(encoding="utf-8-sig", errors="replace") for path in paths])
+    return found
+
+
+def _named(names: set[str], texts: list[str]) -> set[str]:
+    words = {word for text in texts for word in re.findall(r"\w+", text)}
+    return {name for name in names if words.issuperset(re.findall(r"\w+", _called(name)))}
+
+
+def _called(name: str) -> str:
+    path = PurePosixPath(name)
+    return path.parent.name if path.stem in ("__init__", "__main__", "index", "mod") and path.parent.name else path.stem

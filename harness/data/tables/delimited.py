@@ -1,0 +1,186 @@
+"""CSV and TSV. Arrow reads them in bulk; the `csv` module finds where each row stands, to name it or rewrite it."""
+
+from __future__ import annotations
+
+import csv
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple, Self
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from harness.data.tables.cells import column_names, find_column, is_unnamed
+from harness.data.tables.files import File
+from harness.data.tables.layout import Layout
+from harness.data.tables.source import Changes, Source
+from harness.errors import ReadError
+from harness.text import count, one_line
+
+_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+
+
+class Record(NamedTuple):
+    line: int
+    text: str  # as written, with its line end
+    cells: list[str]
+
+
+class Delimited(Source):
+    def __init__(self, file: File, layout: Layout, expected: Sequence[str], columns: Sequence[str] | None) -> None:
+        """`columns` are for a file with no header."""
+        self.file, self.delimiter, self.start = file, layout.delimiter, layout.start
+        self.has_header = columns is None
+        if columns is None:
+            columns = next(csv.reader(self._lines(), delimiter=self.delimiter))
+        self.names = column_names(columns, expected, file.name)
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        try:
+            table = self._parse(self.file.content, self.start).slice(self.has_header)
+        except pa.ArrowInvalid:  # a ragged row, which `_records` names, or only a line of spaces
+            rows = "".join(record.text for record in self._records(self.quoted) if self._is_row(record))
+            table = self._parse(f"\n{rows}".encode(), 0, block=len(self.file.content) + 2).slice(self.has_header)
+        if len(self.names) > 1:
+            table = _without_blank_rows(table)
+        # A delimiter at the end of every line makes a column with no name and nothing in it.
+        padding = [name for name in self.names if is_unnamed(name) and pc.all(_blank(table[name])).as_py()]
+        frame: pd.DataFrame = table.drop_columns(padding).to_pandas()
+        return frame
+
+    @cached_property
+    def quoted(self) -> bool:
+        """Does a quote at the start of a cell enclose it, or is it part of the text?"""
+        if b'"' not in self.file.content:
+            return True
+        reader = csv.reader(self._lines(), delimiter=self.delimiter, strict=True)
+        try:
+            if self.delimiter != "\t":
+                deque(reader, maxlen=0)
+                return True
+            regular = sum(1 for _ in reader) == reader.line_num
+        except csv.Error:
+            regular = False
+        # In a TSV, two stray quotes can enclose whole rows. If every line is a row by itself, no line is given up.
+        tabs = len(self.names) - 1
+        if not regular and all(line.count(self.delimiter) == tabs or not line.strip() for line in self._lines()):
+            return False
+        if not regular:
+            deque(self._records(True), maxlen=0)  # raises, unless these are cells of several lines
+        return True
+
+    def with_cells(self, column: str, cells: Mapping[int, str | None]) -> Changes:
+        index = self.names.index(column)
+        texts = []
+        for position, record in self._numbered():
+            if position is None or position not in cells:
+                texts.append(record.text)
+                continue
+            written = self._as_written(record)
+            end = record.text[sum(map(len, written)) + len(written) - 1 :]
+            value = cells[position]
+            # Whether a hidden cell was quoted would tell something of what it held.
+            written[index] = self._spell(value or "", value is not None and written[index].startswith('"'))
+            texts.append(self.delimiter.join(written) + end)
+        return self._holding(texts)
+
+    def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
+        theirs = [find_column(other.frame.columns, name) for name in self.names]
+        texts = [record.text for record in self._records(self.quoted)]
+        while not texts[-1].strip():
+            texts.pop()
+        texts[-1] = texts[-1].rstrip("\r\n") + self.file.newline
+        for row in other.frame.iloc[list(positions)].to_dict("records"):
+            texts.append(self.delimiter.join(self._spell(row.get(name, "")) for name in theirs) + self.file.newline)
+        return self._holding(texts)
+
+    def _parse(self, content: bytes, skip: int, block: int = 2**22) -> pa.Table:
+        """On one thread: after a ragged row, Arrow's other threads can keep the process from ever exiting."""
+        quote = '"' if self.quoted else False
+        return arrow_csv.read_csv(
+            pa.BufferReader(content),
+            arrow_csv.ReadOptions(
+                column_names=self.names, skip_rows=skip, block_size=min(block, 2**31 - 1), use_threads=False
+            ),
+            arrow_csv.ParseOptions(delimiter=self.delimiter, quote_char=quote, newlines_in_values=b'"' in content),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.large_string())),
+        )
+
+    def _lines(self) -> Iterator[str]:
+        return islice(self.file.lines(), self.start, None)
+
+    def _records(self, quoted: bool) -> Iterator[Record]:
+        """All that follows the title, if there is one: the header, the rows and blank lines."""
+        reader = csv.reader(self._lines(), delimiter=self.delimiter, strict=True, quotechar='"' if quoted else None)
+        lines, done = self._lines(), 0
+        try:
+            for cells in reader:
+                record = Record(self.start + done + 1, "".join(islice(lines, reader.line_num - done)), cells)
+                if len(cells) != len(self.names) and self._is_row(record):
+                    raise self._ragged(record)
+                yield record
+                done = reader.line_num
+        except csv.Error:
+            raise ReadError(
+                f"{self.file.name}, line {self.start + done + 1}: a quote opens a cell, and does not close at its end: "
+                + one_line(next(lines), 60),
+                help='enclose the whole cell in quotes, and write a quote inside it as ""',
+            ) from None
+
+    def _is_row(self, record: Record) -> bool:
+        if len(self.names) == len(record.cells) == 1:
+            return True
+        return any(cell.strip(" \t\r\n\v\f") for cell in record.cells)
+
+    def _numbered(self) -> Iterator[tuple[int | None, Record]]:
+        position = -self.has_header
+        for record in self._records(self.quoted):
+            is_row = self._is_row(record)
+            yield position if is_row and position >= 0 else None, record
+            position += is_row
+
+    def _as_written(self, record: Record) -> list[str]:
+        written, at = [], 0
+        for cell in record.cells:
+            written.append(_enclose(cell) if self.quoted and record.text.startswith('"', at) else cell)
+            at += len(written[-1]) + 1
+        return written
+
+    def _spell(self, value: str, enclosed: bool = False) -> str:
+        needs_quotes = value.startswith('"') or any(mark in value for mark in (self.delimiter, "\r", "\n"))
+        alone = not value and len(self.names) == 1  # an empty line would be no row
+        return _enclose(value) if self.quoted and (enclosed or needs_quotes or alone) else value
+
+    def _holding(self, texts: list[str]) -> Changes:
+        return self.file.holding("".join([*islice(self.file.lines(), self.start), *texts]))
+
+    def _ragged(self, record: Record) -> ReadError:
+        source = "the header has" if self.has_header else "`columns` names"
+        return ReadError(
+            f"{self.file.name}, line {record.line}: {count(len(record.cells), 'cell')} between "
+            f"{_NAMES[self.delimiter]}, but {source} {len(self.names)}: {one_line(record.text, 60)}",
+            help="give every row a cell for each column, and put quotes around a cell that holds the delimiter",
+        )
+
+
+def _enclose(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
+
+
+def _blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.or_(pc.equal(pc.binary_length(column), 0), pc.ascii_is_space(column))
+
+
+def _without_blank_rows(table: pa.Table) -> pa.Table:
+    """A spreadsheet saves a row that was emptied as `,,,`."""
+    blank = pa.scalar(True)
+    for column in table.columns:
+        blank = pc.and_(blank, _blank(column))
+        if not pc.any(blank).as_py():
+            return table
+    return table.filter(pc.invert(blank))

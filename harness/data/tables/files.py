@@ -1,0 +1,133 @@
+"""A table's file: its bytes out of their compression, and new text back into it."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pyarrow as pa
+
+from harness.data.tables.source import Changes
+from harness.errors import ReadError
+
+MAX_BYTES = 4 * 2**30
+
+
+class _Zstd:
+    """Arrow's codec, which refuses a file that was cut short, in the shape of the standard library's."""
+
+    @staticmethod
+    def open(path: Path, mode: str) -> Any:
+        return pa.CompressedInputStream(pa.OSFile(str(path), mode), "zstd")
+
+    @staticmethod
+    def compress(content: bytes) -> Any:
+        return pa.compress(content, "zstd", asbytes=True)
+
+
+_CODECS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": _Zstd, ".zstd": _Zstd}
+_DAMAGED = (EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+@dataclass
+class File:
+    name: str  # as declared
+    path: Path
+
+    @property
+    def compression(self) -> str:
+        last = PurePosixPath(self.name).suffix.lower()
+        return last if last in _CODECS or last == ".zip" else ""
+
+    @property
+    def suffix(self) -> str:
+        """The one that says how the rows are written: `.csv` for `test.CSV.gz`."""
+        if self.compression == ".zip":
+            return PurePosixPath(self._member).suffix.lower()
+        return PurePosixPath(self.name.lower().removesuffix(self.compression)).suffix
+
+    @cached_property
+    def content(self) -> bytes:
+        try:
+            if self.path.stat().st_size > MAX_BYTES:
+                raise self._too_large()
+            content = self._unpack() if self.compression else self.path.read_bytes()
+        except (OSError, *_DAMAGED) as error:
+            raise self._unreadable(error) from None
+        if content.startswith(b"version https://git-lfs"):
+            raise ReadError(f"{self.name} is a Git LFS pointer, not the data", help="run `git lfs pull`")
+        return content
+
+    @cached_property
+    def text(self) -> str:
+        try:
+            return self.content.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise ReadError(
+                f"{self.name}, line {line}: not UTF-8 text (byte 0x{error.object[error.start]:02x})",
+                help="save it as UTF-8, or convert it in a `prepare` stage",
+            ) from None
+
+    @property
+    def newline(self) -> str:
+        found = re.search(r"\r*\n|\r", self.text)
+        return found.group() if found else "\n"
+
+    def lines(self, *, breaks: str = "") -> io.TextIOWrapper:
+        """Lines with their ends, as they are needed. `str.splitlines` would also break at U+2028 and form feeds."""
+        _ = self.text  # refuses what is not UTF-8, and names the line
+        return io.TextIOWrapper(io.BytesIO(self.content), encoding="utf-8-sig", newline=breaks)
+
+    def holding(self, new: str | bytes) -> Changes:
+        """This file with other content, and the byte order mark and compression that it had."""
+        if isinstance(new, str):
+            new = new.encode("utf-8-sig" if self.content.startswith(codecs.BOM_UTF8) else "utf-8")
+        if self.compression == ".zip":
+            packed = io.BytesIO()
+            with zipfile.ZipFile(packed, "w") as archive:
+                archive.writestr(zipfile.ZipInfo(self._member), new, zipfile.ZIP_DEFLATED)
+            new = packed.getvalue()
+        elif self.compression == ".gz":
+            new = gzip.compress(new, compresslevel=1, mtime=0)  # a time stamp would defeat the cache of stages
+        elif self.compression:
+            new = _CODECS[self.compression].compress(new)
+        return {self.name: new}
+
+    @cached_property
+    def _member(self) -> str:
+        try:
+            with zipfile.ZipFile(self.path) as archive:
+                names = [n for n in archive.namelist() if not n.endswith("/") and not n.startswith("__MACOSX/")]
+        except (OSError, *_DAMAGED) as error:
+            raise self._unreadable(error) from None
+        if len(names) != 1:
+            raise ReadError(f"{self.name} holds {len(names)} files, not one", help="unpack it in a `prepare` stage")
+        return names[0]
+
+    def _unpack(self) -> bytes:
+        codec = _CODECS.get(self.compression)
+        whole = io.BytesIO()
+        with codec.open(self.path, "rb") if codec else zipfile.Path(self.path, self._member).open("rb") as stream:
+            while chunk := stream.read(2**24):
+                whole.write(chunk)
+                if whole.tell() > MAX_BYTES:
+                    raise self._too_large()
+        return whole.getvalue()
+
+    def _too_large(self) -> ReadError:
+        return ReadError(
+            f"{self.name} holds more than {MAX_BYTES / 2**30:g} GiB, the limit for one file of a table",
+            help="`pin` it instead, and declare a table of its ids and labels",
+        )
+
+    def _unreadable(self, error: Exception) -> ReadError:
+        return ReadError(f"{self.name} cannot be read: {getattr(error, 'strerror', None) or error}")

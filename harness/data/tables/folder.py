@@ -1,0 +1,118 @@
+"""A folder in which each file is a row, and the sub-folder that it lies in is its label."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Self
+
+from harness.data.tables.source import Changes, Source, text_frame
+from harness.errors import ReadError
+from harness.workspace.digests import of_file
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+UNLABELLED = "unlabelled"
+_LITTER = {"Thumbs.db", "desktop.ini", "__pycache__", "__MACOSX", "_SUCCESS"}
+_LONGEST_TEXT = 2**16  # bytes; a longer text is compared by its digest, as any other file is
+
+
+def list_files(name: str, root: Path) -> list[str]:
+    """Paths inside the folder, sorted by sub-folder and then by name, without hidden files."""
+
+    def refuse(error: OSError) -> None:
+        raise ReadError(f"{name} cannot be read: {error.strerror}")
+
+    found: list[PurePosixPath] = []
+    for folder, folders, files in os.walk(root, onerror=refuse, followlinks=True):
+        here = Path(folder)
+        if here.is_symlink() and any(here.samefile(above) for above in here.parents):
+            raise ReadError(f"{name}/{here.relative_to(root)} is a link to a folder that holds it")
+        folders[:] = filter(_counts, folders)
+        inside = PurePosixPath(here.relative_to(root))
+        found += [inside / file for file in filter(_counts, files)]
+    return [str(path) for path in sorted(found, key=lambda path: path.parts)]
+
+
+def _counts(name: str) -> bool:
+    return not name.startswith(".") and name not in _LITTER
+
+
+class Folder(Source):
+    """The columns are `id` (the file's name, or its path if names repeat), `path`, `label` and `content`."""
+
+    def __init__(self, name: str, root: Path, paths: list[str]) -> None:
+        self.name, self.root, self.paths = name.rstrip("/"), root, paths
+        self.labelled = any("/" in path for path in paths)
+        if self.labelled and (loose := [path for path in paths if "/" not in path]):
+            # A README or a list of labels beside the class folders is no row.
+            self.labelled = len(loose) * 2 < len(paths)
+            self.paths = [path for path in paths if "/" in path] if self.labelled else paths
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        paths = [os.fsencode(path).decode(errors="backslashreplace") for path in self.paths]
+        names = [path.rpartition("/")[2] for path in paths]
+        labels = {"label": [path.partition("/")[0] for path in paths]} if self.labelled else {}
+        ids = names if len(set(names)) == len(names) else paths
+        return text_frame({"id": ids, "path": paths, **labels, "content": [self._content(p) for p in self.paths]})
+
+    def with_cells(self, column: str, cells: Mapping[int, str | None]) -> Changes:
+        if column != "label":
+            raise ReadError(f"{self.name} is a folder: its `label` can be changed, and its `{column}` cannot")
+        if None in cells.values():
+            return self._unlabelled()
+        moves = {self.paths[at]: f"{label}/{self.paths[at].partition('/')[2]}" for at, label in cells.items()}
+        moves = {old: new for old, new in moves.items() if old != new}
+        taken = set(self.paths) - moves.keys()
+        placed = {f"{self.name}/{_free(new, taken)}": self.root / old for old, new in moves.items()}
+        return {**{f"{self.name}/{old}": None for old in moves}, **placed}
+
+    def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
+        taken = set(self.paths)
+        return {f"{self.name}/{_free(other.paths[at], taken)}": other.root / other.paths[at] for at in positions}
+
+    def _unlabelled(self) -> Changes:
+        """Every file in one sub-folder, so that a loader of class folders still finds them."""
+        files: dict[str, Path] = {}
+        for path in self.paths:
+            label, name = path.partition("/")[0], path.rpartition("/")[2]
+            place = f"{self.name}/{UNLABELLED}/{name}"
+            if place in files:
+                raise self._telling(f"two of them are named {name}")
+            files[place] = self.root / path
+            if not label.isdigit() and re.search(rf"(?<![a-z]){re.escape(label)}(?![a-z])", Path(name).stem, re.I):
+                raise self._telling("their names hold their labels")
+        return {**{f"{self.name}/{path.partition('/')[0]}": None for path in self.paths}, **files}
+
+    def _telling(self, cause: str) -> ReadError:
+        return ReadError(
+            f"the labels of the files in {self.name} cannot be hidden: {cause}",
+            help="give each file a name of its own that says nothing of its class",
+        )
+
+    def _content(self, path: str) -> str:
+        file = self.root / path
+        if not file.is_file():
+            raise ReadError(f"{self.name}/{path} is a broken link, or no ordinary file")
+        try:
+            if path.lower().endswith(".txt") and file.stat().st_size <= _LONGEST_TEXT:
+                with suppress(UnicodeDecodeError):
+                    return file.read_text(encoding="utf-8-sig")
+            return of_file(str(file))
+        except OSError as error:
+            raise ReadError(f"{self.name}/{path} cannot be read: {error.strerror}") from None
+
+
+def _free(path: str, taken: set[str]) -> str:
+    """Claim this path, or one like it: `cat/1.png` may move to a folder that has its own `1.png`."""
+    place = PurePosixPath(path)
+    while str(place) in taken:
+        place = place.with_stem(f"{place.stem}_")
+    taken.add(str(place))
+    return str(place)

@@ -1,0 +1,113 @@
+"""Parquet. A change keeps the schema, its metadata and the codec."""
+
+import io
+import json
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from harness.data.tables.cells import column_names
+from harness.data.tables.files import File
+from harness.data.tables.source import Changes, Source
+from harness.errors import ReadError
+from harness.text import one_line
+from harness.workspace.digests import of_bytes
+
+
+class Parquet(Source):
+    def __init__(self, file: File, expected: Sequence[str]) -> None:
+        self.file = file
+        try:
+            stored = pq.ParquetFile(pa.BufferReader(file.content))
+            self.table = stored.read()
+        except (pa.ArrowException, OSError) as error:
+            raise ReadError(f"{file.name} cannot be read as Parquet: {one_line(str(error), 200)}") from None
+        self.names = column_names(self.table.column_names, expected, file.name)
+        codec = stored.metadata.row_group(0).column(0).compression if self.table.num_rows and self.names else "NONE"
+        self.codec = codec if codec in ("SNAPPY", "GZIP", "BROTLI", "LZ4", "ZSTD") else "NONE"
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        columns = dict(zip(self.names, map(_as_text, self.table.columns), strict=True))
+        # pandas saves an index of evenly spaced integers, which ids often are, as three numbers in the metadata.
+        for index in (self.table.schema.pandas_metadata or {}).get("index_columns", []):
+            if isinstance(index, dict) and index.get("name") and index["name"] not in columns:
+                numbers = range(index["start"], index["stop"], index["step"])
+                if len(numbers) == self.table.num_rows:
+                    columns[str(index["name"])] = _as_text(pa.chunked_array([numbers], pa.int64()))
+        frame: pd.DataFrame = pa.table(columns).to_pandas()
+        return frame
+
+    def with_cells(self, column: str, cells: Mapping[int, str | None]) -> Changes:
+        index = self.names.index(column)
+        field, values = self.table.field(index), self.table.column(index).to_pylist()
+        known = dict(zip(self.frame[column], values, strict=True))
+        kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+        fresh = list({value for value in cells.values() if value is not None and value not in known})
+        try:
+            known.update(zip(fresh, pa.array(fresh, pa.string()).cast(kind).to_pylist() if fresh else [], strict=True))
+        except pa.ArrowException as error:
+            raise ReadError(f"{self.file.name}: `{column}` holds {kind}: {one_line(str(error))}") from None
+        for position, value in cells.items():
+            values[position] = None if value is None else known[value]
+        new = pa.array(values, kind)
+        if pa.types.is_dictionary(field.type):
+            # Readers turn categories into codes, so their order stays. Hidden ones go: the order may be the rows'.
+            categories = pc.unique(new.drop_null()).to_pylist()
+            if None not in cells.values():
+                had = self.table.column(index).combine_chunks().dictionary.to_pylist()
+                categories = list(dict.fromkeys([*had, *categories]))
+            names = pa.array(categories, kind)
+            codes = pc.index_in(new, names).cast(field.type.index_type)
+            new = pa.DictionaryArray.from_arrays(codes, names, ordered=field.type.ordered)
+        field = field.with_nullable(field.nullable or new.null_count > 0)
+        return self._holding(self.table.set_column(index, field, new))
+
+    def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
+        shared = [name for name in self.table.column_names if name in other.table.column_names]
+        rows = other.table.select(shared).take(pa.array(positions, pa.int64()))
+        try:
+            return self._holding(pa.concat_tables([self.table, rows], promote_options="permissive"))
+        except pa.ArrowException:
+            raise ReadError(f"{self.file.name} and {other.file.name} have columns of different types") from None
+
+    def _holding(self, table: pa.Table) -> Changes:
+        written = io.BytesIO()
+        pq.write_table(table, written, compression=self.codec)
+        return self.file.holding(written.getvalue())
+
+
+def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Spelled as Python would print it, since that is what a script writes into its predictions."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    kind = column.type
+    if pa.types.is_boolean(kind):
+        text = pc.if_else(column, "True", "False")
+    elif pa.types.is_floating(kind):
+        text = column.cast(pa.large_string())
+        text = pc.if_else(pc.equal(text, "nan"), None, text)
+        whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
+        point, nothing = pa.scalar(".0", text.type), pa.scalar("", text.type)
+        text = pc.binary_join_element_wise(text, pc.if_else(whole, point, nothing), nothing)
+    elif pa.types.is_primitive(kind) or kind in (pa.string(), pa.large_string()):
+        text = column
+    else:
+        text = pa.chunked_array([[_describe(v) for v in chunk.to_pylist()] for chunk in column.chunks], "large_string")
+    return text.cast(pa.large_string()).fill_null("")
+
+
+def _describe(value: Any) -> str | None:
+    """An image or a sound stands as its digest, which is all that a comparison needs."""
+    if isinstance(value, dict) and value.keys() == {"bytes", "path"} and value["bytes"]:
+        value = value["bytes"]  # Hugging Face's media: the same picture under another name is the same picture
+    if isinstance(value, bytes):
+        return of_bytes(value)
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, sort_keys=True, default=_describe)
+    return None if value is None else str(value)

@@ -1,0 +1,104 @@
+"""What `experiments.yaml` may say. The descriptions are what an editor shows, through `harness schema`."""
+
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from harness.declaration.agent import Agent
+from harness.declaration.data import Data, Table
+from harness.declaration.fields import Declared, Text, Texts
+from harness.declaration.metric import MetricOptions, Samples
+
+
+class Limits(Declared):
+    steps: int = Field(default=40, gt=0, description="Tool calls, and replies without one.")
+    attempts: int = Field(default=5, gt=0, description="Submitted commands.")
+    seconds: float = Field(default=1800, gt=0, description="Time for the whole run.")
+    command_seconds: float = Field(default=600, gt=0, description="Time for one command or stage.")
+    tokens: int = Field(default=5_000_000, gt=0, description="Tokens in and out, cached ones included.")
+
+
+class Stage(Declared):
+    run: Text = Field(description="The command.")
+    needs: Texts = Field(default=[], description="All that the command can see: files, folders or globs.")
+    makes: Texts = Field(min_length=1, description="The files or folders that are kept.")
+
+
+class Experiment(Declared):
+    task: Text | None = Field(default=None, description="What the agent is to do. Without it, only `command` is run.")
+    command: Text | None = Field(default=None, description="The evaluation. With a task, where the agent starts.")
+    workdir: Text = Field(default=".", description="Relative to this file. Other paths are relative to it.")
+    data: Data | None = None
+    split: Text | None = Field(default=None, description="The split that the metrics must be about.")
+    predictions: Table | None = Field(
+        default=None, description="Written by the command: the id, `prediction` and `score`."
+    )
+    results: Text | None = Field(
+        default=None, description="A file or glob with the metrics. Without it, output is read."
+    )
+    samples: Samples | None = Field(default=None, description="Scores row by row, which the metrics are means of.")
+    record: bool = Field(default=False, description="Record what a Python script fits, predicts and scores.")
+    metrics: dict[Text, MetricOptions] = Field(min_length=1, description="Names, or a map from name to options.")
+    baseline: Text | None = Field(
+        default=None, description="Another experiment on the same split, to be shown beside this."
+    )
+    pin: Texts = Field(
+        default=[], description="Files, folders or globs that must not change. Splits always are pinned."
+    )
+    edit: Texts | None = Field(default=None, description="All that the agent's patch may touch.")
+    exclude: Texts = Field(default=[], description="Files, folders or globs to leave out of every copy.")
+    env: Texts = Field(default=[], description="Secret-looking variables that commands may see.")
+    prepare: list[Stage] = Field(
+        default=[], description="Slow work that is done once, and again only if a need changes."
+    )
+    cache: Texts = Field(default=[], description="Folders that all copies share and may write to.")
+    sandbox: Literal["auto", "required", "off"] = Field(default="auto", description="Confine commands with bubblewrap.")
+    network: bool = Field(default=True, description="With false, commands get no network. That needs the sandbox.")
+    checks: dict[str, bool | dict[str, Any]] = Field(default={}, description="Options for a check, or false.")
+    limits: Limits = Field(default_factory=Limits)
+    agent: Agent = Field(default_factory=Agent)
+
+    @field_validator("metrics", mode="before")
+    @classmethod
+    def _names_or_map(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return {value: {}}
+        if isinstance(value, list):
+            entries = [entry if isinstance(entry, dict) else {str(entry): {}} for entry in value]
+            value = {name: options for entry in entries for name, options in entry.items()}
+            if len(value) != sum(map(len, entries)):
+                raise ValueError("a metric is named twice")
+        return {name: options or {} for name, options in value.items()} if isinstance(value, dict) else value
+
+    @field_validator("checks", mode="before")
+    @classmethod
+    def _options_or_switch(cls, value: Any) -> Any:
+        for name, declared in value.items() if isinstance(value, dict) else ():
+            if not isinstance(declared, bool | dict | None):
+                raise ValueError(f"`{name}` takes true, false or a map of options")
+        return {name: True if v is None else v for name, v in value.items()} if isinstance(value, dict) else value
+
+    @field_validator("sandbox", mode="before")
+    @classmethod
+    def _false_is_off(cls, value: Any) -> Any:
+        return "off" if value in (False, "false") else value  # a YAML 1.1 tool rewrites a bare `off` as `false`
+
+    @property
+    def blind(self) -> bool:
+        return self.data is not None and self.data.hide_labels
+
+    @property
+    def evaluated(self) -> str:
+        """The name of the split that the metrics are about."""
+        only = next(iter(self.data.splits)) if self.data and len(self.data.splits) == 1 else None
+        return self.split or only or "test"
+
+    @property
+    def outputs(self) -> list[str]:
+        """The paths and globs that the command must write."""
+        files = [self.results, self.samples.file if self.samples else None]
+        return [*(self.predictions.paths if self.predictions else []), *filter(None, files)]
+
+    @property
+    def made(self) -> list[str]:
+        return [path for stage in self.prepare for path in stage.makes]

@@ -1,0 +1,96 @@
+"""Tables in printed output: Markdown, box drawing, aligned columns, and scikit-learn's classification report."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from harness.observers.mentions.counts import names_n
+from harness.observers.mentions.labels import Wanted
+from harness.observers.mentions.records import value_of, with_n_row
+
+HINT = r"\b(?:support|metrics?|value)\b|[|│┃\t ][nN] {0,20}[|│┃]?$"
+_WIDEST = 2000
+_BARS = re.compile("[|│┃║]")
+_SEPARATORS = [_BARS, re.compile("\t"), re.compile(" {2,}"), re.compile(","), re.compile(" +")]
+_RULE = re.compile(r"[\s|:+=\u2500-\u257f-]*")
+_LINE = re.compile(r"\n(.*)")
+_REPORT = re.compile(r"precision +recall +f1-score +support *$")
+_REPORT_ROW = re.compile(r" *(\S.*?)((?: +(?:\d[\d.]*|nan)){2,4}) *")
+
+
+@dataclass(frozen=True)
+class Row:
+    start: int
+    text: str
+    cells: dict[str, str]
+
+
+def rows_under(text: str, start: int, end: int, wanted: Wanted) -> list[Row]:
+    """The rows of the table whose header is text[start:end]; none if that line is no header."""
+    header = text[start:end]
+    if len(header) > _WIDEST:
+        return []
+    if "f1-score" in header and _REPORT.search(header):
+        return list(_report(text, end))
+    if re.search(r"=|: |(?<![\w@.-])\d+\.\d", header):
+        return []
+    for separator in _SEPARATORS:
+        names = _cells(header, separator)
+        counted = any(names_n(name, wanted.declared_split) is not None for name in names)
+        # Prose has commas and spaces too, so only a column for n makes such a line a header.
+        plausible = len(names) > 1 and (counted or separator in _SEPARATORS[:3])
+        if plausible and not any(map(value_of, names)) and (rows := list(_rows(text, end, names, separator))):
+            filled = with_n_row([row.cells for row in rows])
+            return [replace(row, cells=cells) for row, cells in zip(rows, filled, strict=True)]
+    return []
+
+
+def _lines(text: str, at: int) -> Iterator[tuple[int, str]]:
+    while (line := _LINE.match(text, at, at + _WIDEST)) and line.end() - at < _WIDEST:
+        yield at + 1, line[1]
+        at = line.end()
+
+
+def _cells(line: str, separator: re.Pattern[str]) -> list[str]:
+    cells = [cell.strip(" *`") for cell in separator.split(line.strip(" "))]
+    if separator is _BARS:
+        return cells[not cells[0] : len(cells) - (not cells[-1])]
+    return cells
+
+
+def _rows(text: str, at: int, names: list[str], separator: re.Pattern[str]) -> Iterator[Row]:
+    if len(names) == 2 and "metric" in names[0].lower() and names_n(names[1]) is None:
+        names = ["metric", "value"]  # whatever the one column of values is called
+    names = [name if name not in names[:place] else f"{name} {place}" for place, name in enumerate(names)]
+    for start, line in _lines(text, at):
+        if line.strip() and _RULE.fullmatch(line):
+            continue
+        cells = _cells(line, separator)
+        if len(cells) == len(names) + 1 and separator is not _BARS:  # pandas gives the index no header
+            columns = ["index", *names]
+        elif len(cells) == len(names):
+            columns = names
+        else:
+            return
+        if not any(map(value_of, cells)):
+            return
+        yield Row(start, line, dict(zip(columns, cells, strict=True)))
+
+
+def _report(text: str, at: int) -> Iterator[Row]:
+    blanks = 0
+    for start, line in _lines(text, at):
+        blanks = 0 if line.strip() else blanks + 1
+        if blanks == 1:
+            continue
+        found = _REPORT_ROW.fullmatch(" ".join(line.split()))
+        if found is None:
+            return
+        name, numbers = found[1], found[2].split()
+        if name == "accuracy" and len(numbers) == 2:
+            yield Row(start, line, {"accuracy": numbers[0], "support": numbers[1]})
+        elif len(numbers) == 4:
+            columns = ("class", "precision", "recall", "f1", "support")
+            yield Row(start, line, dict(zip(columns, [name, *numbers], strict=True)))
+        else:
+            return

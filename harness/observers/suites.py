@@ -1,0 +1,123 @@
+"""The results of lm-evaluation-harness and of Inspect, which say how much of a task was scored."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.errors import ReadError
+from harness.observers.mentions.mention import Mention
+from harness.observers.mentions.records import count_of, value_of
+from harness.observers.mentions.values import Value, number
+from harness.text import count, one_line
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str  # what the option `key` calls it
+    metric: str
+    context: str  # the task, filter or scorer
+    value: Value
+    n: int | None
+    total: int | None = None
+    partial: str = ""
+    aside: bool = False
+
+    def mention(self) -> Mention:
+        short = self.n is not None and self.total is not None and self.n < self.total
+        total, partial = (self.total, self.partial) if short else (None, "")
+        quote = f"{self.key} = {self.value.text}"
+        return Mention(self.value, self.n, quote, aside=self.aside, lead=self.key, total=total, partial=partial)
+
+
+def is_lm_eval(tree: Any) -> bool:
+    tasks = _object(_object(tree).get("results")).values()
+    return any("," in key for task in tasks for key in _object(task)) and (
+        "n-samples" in tree or "versions" in tree or any("alias" in _object(task) for task in tasks)
+    )
+
+
+def lm_eval_entries(tree: dict[str, Any]) -> list[Entry]:
+    """Keys are `metric,filter`. A group such as mmlu has no entry in `n-samples`: its tasks have."""
+    members = {group: tasks for group, tasks in _object(tree.get("group_subtasks")).items() if isinstance(tasks, list)}
+    within = {str(task) for tasks in members.values() for task in tasks}
+    limit = _object(tree.get("config")).get("limit")
+    partial = f"the run had a limit of {limit}" if limit else "the run had a limit"
+    entries = []
+    for task, results in tree["results"].items():
+        sizes = [_object(_object(tree.get("n-samples")).get(leaf)) for leaf in _leaves(task, members)]
+        n, total = (_sum([count_of(size.get(kind)) for size in sizes]) for kind in ("effective", "original"))
+        for key, cell in _object(results).items():
+            metric, comma, kept = key.partition(",")
+            if comma and (value := value_of(cell)):
+                own = count_of(_object(results.get("sample_count")).get(key))  # a group's metric that some tasks lack
+                size = (own, None) if own and n == total else (own or n, total)
+                entry = Entry(f"results.{task}.{key}", metric, f"{task} {kept}", value, *size, partial, task in within)
+                entries.append(entry)
+    return entries
+
+
+def _leaves(task: str, members: dict[str, list[Any]]) -> set[str]:
+    seen, waiting = set(), [task]
+    while waiting:
+        if (name := waiting.pop()) not in seen:
+            seen.add(name)
+            waiting += map(str, members.get(name, []))
+    return {name for name in seen if not members.get(name)}
+
+
+def _sum(counts: list[int | None]) -> int | None:
+    return sum(filter(None, counts)) if counts and None not in counts else None
+
+
+def _object(node: Any) -> dict[str, Any]:
+    return node if isinstance(node, dict) else {}
+
+
+def is_inspect(tree: Any) -> bool:
+    return "task" in _object(_object(tree).get("eval")) and "status" in tree
+
+
+def inspect_entries(name: str, path: Path) -> list[Entry]:
+    log = _header(name, path)
+    if log.status != "success" or log.results is None:
+        why = f": {one_line(log.error.message)}" if log.error else ""
+        raise ReadError(f"{name} is the log of an evaluation with the status `{log.status}`{why}", help="let it finish")
+    results, size = log.results, log.eval.dataset.samples
+    chosen = results.total_samples // (log.eval.config.epochs or 1)
+    lost = results.total_samples - results.completed_samples
+    entries = []
+    for score in results.scores:
+        n, total = score.scored_samples, size or chosen
+        reasons = ["the run had a limit or chose its samples"] if chosen < total else []
+        if lost:
+            reasons.append(f"{count(lost, 'sample')} raised an error or did not run")
+        if score.unscored_samples:
+            reasons.append(f"{count(score.unscored_samples, 'sample')} got no score")
+        if n is None:  # a log from before scores were counted
+            n = results.completed_samples // (log.eval.config.epochs or 1)
+        if lost and n >= total and chosen < results.total_samples:  # every sample has a score, but not from every epoch
+            n, total = results.completed_samples, results.total_samples
+        partial = ", and ".join(reasons) or "the scorer left some out"
+        scorer = f"{score.name}/{score.reducer}" if score.reducer not in (None, "mean") else score.name
+        for metric, found in score.metrics.items():
+            key = f"{log.eval.task}.{scorer}.{metric}"
+            entries.append(
+                Entry(key, metric, f"{log.eval.task} {scorer}", number(repr(found.value)), n, total, partial)
+            )
+    return entries
+
+
+def _header(name: str, path: Path) -> Any:
+    try:
+        from inspect_ai.log import read_eval_log
+    except ImportError:
+        message = f"{name} is an Inspect log, and inspect-ai is not installed beside the harness"
+        raise ReadError(message, help="pip install 'experiment-harness[inspect]'") from None
+    from concurrent.futures import ThreadPoolExecutor
+
+    form: Any = "eval" if name.endswith(".eval") else "json"
+    try:
+        with ThreadPoolExecutor(1) as thread:  # it starts an event loop, and the caller's thread may be running one
+            return thread.submit(read_eval_log, path, header_only=True, format=form).result()
+    except Exception as error:  # whatever its zip, JSON and schema layers raise
+        raise ReadError(f"{name} is not a readable Inspect log: {one_line(str(error))}") from None

@@ -1,0 +1,275 @@
+"""`@check`, `@scorer` and `@tool`, and the registry that finds what they mark."""
+
+import importlib.util
+import inspect
+import os
+import pkgutil
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal, TypeVar, get_args, get_type_hints, overload
+
+from pydantic import BaseModel, ConfigDict, create_model
+
+from harness.declaration.experiment import Experiment
+from harness.errors import HarnessError
+from harness.text import nearest
+from harness.workspace.digests import of_bytes
+
+Moment = Literal["before", "step", "attempt", "last"]
+When = Moment | tuple[Moment, ...] | Callable[[Experiment], Moment]
+Applies = Callable[[Experiment], object]
+F = TypeVar("F", bound=Callable[..., Any])
+
+_MARK = "__harness_plugin__"
+# The order in which a reader wants findings: a crashed command explains all that follows it.
+_FIRST = ["command", "file-hash", "printed-n", "split", "leakage", "recompute", "summary", "tests", "degenerate"]
+
+# What the file that is being loaded has marked. Its names would miss a function whose own name was used again.
+_marked: ContextVar[list["Plugin"]] = ContextVar("marked")
+_DEFINES = re.compile(rb"^@(?:harness\.)?(?:check|scorer|tool)\b", re.MULTILINE)
+
+
+@dataclass
+class Plugin:
+    name: str
+    function: Callable[..., Any]
+
+    @property
+    def description(self) -> str:
+        return inspect.getdoc(self.function) or ""
+
+    @property
+    def origin(self) -> str:
+        module = self.function.__module__
+        if module.startswith("_harness_plugin_"):
+            return f"checks/{Path(sys.modules[module].__file__ or '').name}"
+        return "built in" if module.startswith("harness.") else module
+
+    def _model(self, parameters: Iterable[inspect.Parameter]) -> type[BaseModel]:
+        """A pydantic model of some of the function's parameters."""
+        wanted = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        try:
+            # Only these hints are resolved: that of `attempt` may be imported for type checkers alone.
+            holder = type("Hints", (), {"__annotations__": {p.name: _annotation(p) for p in wanted}})
+            hints = get_type_hints(holder, dict(inspect.unwrap(self.function).__globals__), include_extras=True)
+            fields: dict[str, Any] = {
+                p.name: (hints[p.name], ... if p.default is p.empty else p.default) for p in wanted
+            }
+            return create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
+        except Exception as error:
+            raise HarnessError(f"{self.origin}: cannot use the annotations of `{self.name}`: {error}") from None
+
+
+def _annotation(parameter: inspect.Parameter) -> Any:
+    return Any if parameter.annotation is parameter.empty else parameter.annotation
+
+
+@dataclass
+class Check(Plugin):
+    when: When = "attempt"
+    blind: bool = False
+    pins: str | None = None
+    applies: Applies | None = None
+
+    @property
+    def parameters(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.function).parameters.values())[1:]
+
+    def lacks(self, given: Iterable[str]) -> list[str]:
+        """The options that have no default, and are not among these."""
+        named = [p for p in self.parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        return [p.name for p in named if p.default is p.empty and p.name not in given]
+
+    @cached_property
+    def options(self) -> type[BaseModel]:
+        return self._model(self.parameters)
+
+    def moments(self, experiment: Experiment) -> tuple[Moment, ...]:
+        when = self.when(experiment) if callable(self.when) else self.when
+        return (when,) if isinstance(when, str) else when
+
+    def arguments(self, declared: bool | Mapping[str, Any]) -> dict[str, Any]:
+        """The keyword arguments for what was declared. Raises pydantic's ValidationError."""
+        given = {} if isinstance(declared, bool) else {k: v for k, v in declared.items() if k != "required"}
+        if not given:
+            return {}
+        options = self.options.model_validate(given)
+        return {name: getattr(options, name) for name in given}
+
+
+@dataclass
+class ScorerPlugin(Plugin):
+    pass
+
+
+@dataclass
+class ToolPlugin(Plugin):
+    experiments: tuple[str, ...] | None = None
+
+    @cached_property
+    def arguments(self) -> type[BaseModel]:
+        return self._model(inspect.signature(self.function).parameters.values())
+
+
+def _marker(name: Any, separator: str, make: Callable[[str, Callable[..., Any]], Plugin]) -> Any:
+    def mark(function: F) -> F:
+        title = name if isinstance(name, str) else function.__name__.replace("_", separator)
+        setattr(function, _MARK, [*getattr(function, _MARK, []), plugin := make(title, function)])
+        _marked.get([]).append(plugin)
+        return function
+
+    return mark(name) if callable(name) else mark
+
+
+@overload
+def check(name: F, /) -> F: ...
+@overload
+def check(
+    name: str | None = None,
+    *,
+    when: When = "attempt",
+    blind: bool = False,
+    pins: str | None = None,
+    applies: Applies | None = None,
+) -> Callable[[F], F]: ...
+def check(
+    name: Any = None,
+    *,
+    when: When = "attempt",
+    blind: bool = False,
+    pins: str | None = None,
+    applies: Applies | None = None,
+) -> Any:
+    """Mark a function as a check. It takes an `Attempt`, and then its YAML options.
+
+    when: "before" the agent starts; after each "step" (a submit is one); on each "attempt"; or "last", once the
+        others have passed, which is the place for a check that calls `attempt.rerun`.
+    blind: its findings never quote a label or a score, so that the agent may read them in a blind run.
+    pins: the name of an option whose paths are pinned.
+    applies: whether it can judge an experiment at all. An agent is told only of the checks that can.
+    """
+    for moment in () if callable(when) else (when,) if isinstance(when, str) else when:
+        if moment not in get_args(Moment):
+            raise ValueError(f"when={moment!r} is not known; {nearest(moment, get_args(Moment))}")
+    return _marker(name, "-", lambda title, function: Check(title, function, when, blind, pins, applies))
+
+
+@overload
+def scorer(name: F, /) -> F: ...
+@overload
+def scorer(name: str | None = None) -> Callable[[F], F]: ...
+def scorer(name: Any = None) -> Any:
+    """Mark `function(labels, predictions)` as the way to compute a metric. It may also take `scores`."""
+    return _marker(name, "_", ScorerPlugin)
+
+
+@overload
+def tool(name: F, /) -> F: ...
+@overload
+def tool(name: str | None = None, *, experiments: Iterable[str] | None = None) -> Callable[[F], F]: ...
+def tool(name: Any = None, *, experiments: Iterable[str] | None = None) -> Any:
+    """Mark a function as a tool for the agent, in every experiment or in those named."""
+    only = None if experiments is None else tuple(experiments)
+    return _marker(name, "_", lambda title, function: ToolPlugin(title, function, only))
+
+
+def marks(function: object) -> list[Plugin]:
+    return vars(function).get(_MARK, []) if inspect.isfunction(function) else []
+
+
+@dataclass
+class Registry:
+    checks: dict[str, Check] = field(default_factory=dict)
+    scorers: dict[str, ScorerPlugin] = field(default_factory=dict)
+    tools: dict[str, ToolPlugin] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)  # digests of the project's own plugin files
+
+    @classmethod
+    def load(cls, root: Path | None) -> "Registry":
+        """The built-in checks, then installed plugins, then `checks/*.py` in `root`."""
+        registry = cls()
+        for module in pkgutil.iter_modules([str(Path(__file__).parents[1] / "checks")]):
+            registry.add(importlib.import_module(f"harness.checks.{module.name}"))
+        registry.checks = {name: registry.checks[name] for name in _FIRST if name in registry.checks} | registry.checks
+        for installed in _installed():
+            registry.add(installed)
+        for path in sorted((root / "checks").glob("[!.]*.py")) if root else []:
+            source = path.read_bytes()
+            registry.files[f"checks/{path.name}"] = of_bytes(source)
+            for_pytest = path.name.startswith(("test_", "conftest.")) and not _DEFINES.search(source)
+            if not (for_pytest or path.name.startswith("_")):
+                loaded, marked = _execute(path, source)
+                for plugin in marked:
+                    registry._register(plugin)
+                registry.add(loaded)
+        return registry
+
+    def add(self, source: object) -> None:
+        """Register a marked function, or all those of a module."""
+        for value in list(vars(source).values()) if isinstance(source, ModuleType) else [source]:
+            for plugin in marks(value):
+                self._register(plugin)
+
+    def _register(self, plugin: Plugin) -> None:
+        kinds: dict[type, Any] = {Check: self.checks, ScorerPlugin: self.scorers, ToolPlugin: self.tools}
+        known = kinds[type(plugin)].setdefault(plugin.name, plugin)
+        if known is not plugin and _place(known) != _place(plugin):
+            raise HarnessError(
+                f"`{plugin.name}` is registered twice: {known.origin} and {plugin.origin}", help="rename one of them"
+            )
+        if inspect.iscoroutinefunction(plugin.function) and not isinstance(plugin, ToolPlugin):
+            raise HarnessError(f"{plugin.origin}: `{plugin.name}` must be a plain function, not `async`")
+        if isinstance(plugin, Check):
+            names = list(inspect.signature(plugin.function).parameters)
+            if not names or "required" in names[1:]:
+                raise HarnessError(
+                    f"{plugin.origin}: the check `{plugin.name}` has the wrong parameters",
+                    help="it takes the attempt, and then its options; `required` is the harness's own option",
+                )
+
+
+def _place(plugin: Plugin) -> tuple[str, int]:
+    """Where a plugin was written: one plugin file that imports another brings its functions in a second time."""
+    code = inspect.unwrap(plugin.function).__code__
+    return code.co_filename, code.co_firstlineno
+
+
+def _installed() -> Iterable[object]:
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group="harness.plugins"):
+        try:
+            yield entry.load()
+        except Exception as error:
+            raise HarnessError(f"the installed plugin {entry.value} failed to load: {error!r}") from None
+
+
+def _execute(path: Path, source: bytes) -> tuple[ModuleType, list[Plugin]]:
+    """Run the very bytes that were digested, and leave no bytecode in the user's folder."""
+    name = f"_harness_plugin_{sha256(os.fsencode(path)).hexdigest()[:12]}"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    sys.path.append(str(path.parent))  # for helpers that lie beside it
+    writes, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    marked: list[Plugin] = []
+    token = _marked.set(marked)
+    try:
+        exec(compile(source, path, "exec", dont_inherit=True, optimize=0), vars(module))  # -O would drop each assert
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        line = lines[-1] if lines else getattr(error, "lineno", 1)
+        message = error.msg if isinstance(error, SyntaxError) else error
+        raise HarnessError(f"checks/{path.name}:{line}: failed to load: {type(error).__name__}: {message}") from None
+    finally:
+        _marked.reset(token)
+        sys.dont_write_bytecode = writes
+        sys.path.remove(str(path.parent))
+    return module, marked

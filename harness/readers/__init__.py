@@ -1,1 +1,0 @@
-"""Turn files and output into values: declarations, tables, printed metrics, results files."""

@@ -1,0 +1,112 @@
+"""Runs in `.harness/runs/`, and stored receipts in `receipts/`."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from harness.errors import HarnessError, ReadError
+from harness.records.receipt import Receipt
+from harness.records.receipt_file import read_receipt, seal
+from harness.text import some
+from harness.workspace.locks import ignored_by_git, locked, write_whole
+from harness.workspace.scratch import remove
+
+_clock, _latest = threading.Lock(), [datetime.fromtimestamp(0, UTC)]
+
+
+def new_id() -> str:
+    """Ids sort in the order in which they were given out."""
+    with _clock:
+        now = _latest[0] = max(datetime.now(UTC), _latest[0] + timedelta(microseconds=1))
+    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond:05x}{os.urandom(2).hex()[:3]}"
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root, self.home = root, root / ".harness"
+
+    def folder(self, run: str) -> Path:
+        return self.home / "runs" / run
+
+    def stored_path(self, name: str) -> Path:
+        return self.root / "receipts" / f"{name}.json"
+
+    def stored(self, name: str) -> Receipt | None:
+        path = self.stored_path(name)
+        if not path.exists():
+            return None
+        receipt = read_receipt(path, f"receipts/{path.name}")
+        if not receipt.checked:
+            raise ReadError(f"receipts/{path.name} is of a run that did not pass", help="delete it, or restore it")
+        return receipt
+
+    def ids(self) -> list[str]:
+        """Oldest first. A run that was killed has a folder, and no receipt."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return sorted(entry.name for entry in os.scandir(self.home / "runs") if entry.is_dir())
+        return []
+
+    def runs(self, experiment: str | None = None, damaged: list[str] | None = None) -> list[Receipt]:
+        """Oldest first. A damaged receipt is an error, unless there is a list to name it in."""
+        return list(self._read(self.ids(), experiment, damaged))
+
+    def latest(self, experiment: str | None = None) -> Receipt | None:
+        return next(self._read(self.ids()[::-1], experiment, None), None)
+
+    def find(self, wanted: str | None) -> Receipt:
+        """By the path of a receipt, the name of an experiment, or any part of an id. The latest, if none is given."""
+        if wanted and wanted.endswith(".json"):
+            return read_receipt(Path(wanted))
+        if wanted and (Path(wanted) / "receipt.json").exists():
+            return read_receipt(Path(wanted) / "receipt.json")
+        if found := self.latest(wanted) or (self.stored(wanted) if wanted else None):
+            return found
+        matches = list(self._read([run for run in self.ids() if wanted and wanted in run], None, None))
+        if len(matches) > 1:
+            raise HarnessError(f"`{wanted}` fits several runs: {some(receipt.id for receipt in matches)}")
+        if not matches:
+            what = f"there is no run `{wanted}`" if wanted else "there is no run yet"
+            raise HarnessError(what, help="give a run's id, an experiment's name or a receipt's path")
+        return matches[0]
+
+    def create(self, run: str) -> None:
+        try:
+            remove(self.folder(run))  # left by a worker that died on this same run
+            self.folder(run).mkdir(parents=True)
+            ignored_by_git(self.home)
+        except OSError as error:
+            raise HarnessError(f"cannot write to .harness/ beside the declaration: {error.strerror}") from None
+
+    def save(self, receipt: Receipt) -> None:
+        if not self.folder(receipt.id).is_dir():
+            self.create(receipt.id)
+        write_whole(self.folder(receipt.id) / "receipt.json", seal(receipt))
+
+    def lock(self, name: str) -> AbstractContextManager[None]:
+        return locked(self.home / "locks" / f"{name}.lock")
+
+    def keep(self, receipt: Receipt) -> None:
+        """Make it the stored receipt. Hold the experiment's lock."""
+        path = self.stored_path(receipt.experiment)
+        try:
+            path.parent.mkdir(exist_ok=True)
+            write_whole(path, seal(receipt))
+        except OSError as error:
+            raise HarnessError(f"cannot write receipts/{path.name}: {error.strerror}") from None
+
+    def _read(self, ids: list[str], experiment: str | None, damaged: list[str] | None) -> Iterator[Receipt]:
+        for run in ids:
+            if not (path := self.folder(run) / "receipt.json").exists():
+                continue
+            try:
+                receipt = read_receipt(path, f".harness/runs/{run}/receipt.json")
+            except ReadError as error:
+                if damaged is None:
+                    raise ReadError(error.message, help="delete that run's folder") from None
+                damaged.append(error.message)
+            else:
+                if experiment in (None, receipt.experiment):
+                    yield receipt

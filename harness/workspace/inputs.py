@@ -1,0 +1,109 @@
+"""What a run starts from: the project's files, the digests of the pinned ones, and the true data."""
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.text import nearest
+from harness.workspace.digests import Digests
+from harness.workspace.layout import Layout, Patterns, inside
+from harness.workspace.tree import Blob, Content, File, Tree, scan
+
+_CODE = frozenset(
+    ".py .ipynb .pyx .sh .bash .r .rmd .jl .m .do .sql .js .ts .c .cc .cpp .h .cu .rs .go .java .scala .lua .pl "  # noqa: SIM905
+    ".yaml .yml .toml .cfg .ini .gin .jinja .j2 .mk".split()
+)
+_PROSE = (".md", ".rst", ".png", ".jpg", ".svg", ".pdf", ".log", ".gitignore", ".gitattributes", "license")
+_FEW = 200
+
+
+def is_code(name: str) -> bool:
+    return os.path.splitext(name)[1].lower() in _CODE or os.path.basename(name).lower() == "makefile"
+
+
+def code(layout: Layout, tree: Tree, digests: Digests) -> dict[str, str]:
+    """Digests of the source files that are not pinned; and of small files and stages' needs too, if there are few."""
+    free = {name: file for name, file in tree.files.items() if name not in layout.pins and name not in layout.made}
+    source = {name: file for name, file in free.items() if is_code(name)}
+    small = {name for name, file in free.items() if file.size < 1 << 20 and not name.lower().endswith(_PROSE)}
+    others = {
+        name: file for name, file in free.items() if name not in source and (name in small or name in layout.needs)
+    }
+    found = digests(source | (others if len(others) <= _FEW else {}))
+    return {layout.shown(name): digest for name, digest in found.items()}
+
+
+def require_pins(layout: Layout, tree: Tree) -> None:
+    for declared in layout.declared_pins:
+        name = layout.name(declared)
+        if name in tree.files or any(map(Patterns([name]).__contains__, tree.files)):
+            continue
+        if layout.protected(name):
+            raise HarnessError(f"{declared} cannot be pinned, since no copy holds it", help="take it out of `pin`")
+        if name in layout.made:
+            raise HarnessError(
+                f"{declared} is declared, and lies in what a stage `makes`, but the stage did not make it"
+            )
+        advice = f"paths are relative to `workdir`; {nearest(name, list(tree.files)[:5000])}"
+        raise HarnessError(f"{declared} is declared, but matches no file", help=advice)
+
+
+def locate(layout: Layout, tree: Tree, declared: str) -> Path:
+    """Where a table's true file or folder is, which may be among what a stage made."""
+    name = layout.name(declared)
+    for candidate in [name] if name in tree.files else tree.files:
+        if inside(candidate, name) and isinstance(file := tree.files[candidate], File):
+            return Path(file.path.removesuffix(candidate[len(name) :]))
+    return layout.path(name)
+
+
+def aliases(layout: Layout, tree: Tree) -> dict[str, list[str]]:
+    """The other names, through links, of each data file. Labels that are hidden or redrawn must be so under all."""
+    same: dict[object, list[str]] = {}
+    for name, file in tree.files.items():
+        if isinstance(file, File):
+            same.setdefault(file.stamp, []).append(name)
+    return {name: names for names in same.values() if len(names) > 1 for name in names if name in layout.tables}
+
+
+def rooted(layout: Layout, tree: Tree, names: Collection[str]) -> str:
+    """Where the person has written an absolute path that leads to one of these files, and so round any copy."""
+    if any(inside(name, start) for start in layout.absolute for name in names):
+        return "the declaration"
+    texts = {"the command": layout.experiment.command or ""}
+    for name, file in tree.files.items() if names else ():
+        if is_code(name) and file.size < 1 << 20 and not name.endswith(".ipynb"):  # whose outputs are full of paths
+            with suppress(OSError):
+                texts[name] = file.read().decode(errors="replace")
+    for where, text in texts.items():
+        for rest in set(re.findall(rf"{re.escape(str(layout.workdir))}(?![\w.-])/?([\w./-]*)", text)):
+            if any(name.startswith(rest) for name in names):
+                return where
+    return ""
+
+
+def resolve(
+    layout: Layout, tree: Tree, changes: Mapping[str, bytes | Path | None], other: Mapping[str, list[str]]
+) -> dict[str, Content | None]:
+    """Changes to declared paths, as changes to a tree. Removing a folder removes its files."""
+    resolved: dict[str, Content | None] = {}
+    for declared, new in sorted(changes.items(), key=lambda change: change[1] is not None):
+        name = layout.name(declared)
+        if new is None:
+            below = [name] if name in tree.files else [file for file in tree.files if inside(file, name)]
+            resolved |= {alias: None for file in below for alias in other.get(file, [file])}
+        else:
+            executable = name in tree.files and tree.files[name].executable
+            content = Blob(new, executable) if isinstance(new, bytes) else File.at(new)
+            resolved |= dict.fromkeys(other.get(name, [name]), content)
+    return resolved
+
+
+def sources(layout: Layout) -> dict[str, str]:
+    """The digests that a receipt calls `code`, and those of pinned source files."""
+    tree, digests = scan(layout), Digests()
+    pinned = {layout.shown(name): file for name, file in tree.only(layout.pins).files.items() if is_code(name)}
+    return code(layout, tree, digests) | digests(pinned)

@@ -1,0 +1,147 @@
+"""Two real runs side by side, and an experiment beside its baseline."""
+
+import json
+import shutil
+
+import pytest
+
+import harness
+from harness.engine.pairing import against_baseline, pair
+from harness.loader import load
+from harness.records.store import Store
+from harness.reports.paired import as_json, describe, describe_baseline
+
+# It gets wrong the rows whose numbers are in the range that it is given.
+SCRIPT = """\
+import csv, sys
+rows = list(csv.DictReader(open(sys.argv[1])))
+wrong = range(int(sys.argv[2]), int(sys.argv[3]))
+guesses = [{"NA": "None", "None": "NA"}[r["label"]] if int(r["id"]) in wrong else r["label"] for r in rows]
+print("id,prediction", *(f"{r['id']},{g}" for r, g in zip(rows, guesses)), sep="\\n", file=open("out.csv", "w"))
+print(f"accuracy={sum(g == r['label'] for r, g in zip(rows, guesses)) / len(rows):.4f} n={len(rows)}")
+print(f"speed=3 n={len(rows)}")
+"""
+
+
+def table(numbers, flipped=()):
+    rows = [f"{n:03},{n // 10},{['NA', 'None'][(n + (n in flipped)) % 2]}" for n in numbers]
+    return "\n".join(["id,ward,label", *rows])
+
+
+def experiment(wrong, file="test.csv", group=None, **keys):
+    return {
+        "command": f"python -S guess.py {file} {wrong}",
+        "data": {"splits": {"test": file}, "id": "id", "label": "label", "group": group},
+        "predictions": "out.csv",
+        "metrics": ["accuracy"],
+        "checks": {"label-probe": False},
+    } | keys
+
+
+@pytest.fixture
+def runs(tmp_path):
+    """Declares `old` and `new`, runs them, and returns the project and their receipts."""
+    (tmp_path / "guess.py").write_text(SCRIPT)
+    (tmp_path / "test.csv").write_text(table(range(40)))
+
+    def run(old=None, new=None, only=None):
+        declared = {"old": old or experiment("0 10"), "new": new or experiment("9 12", baseline="old")}
+        (tmp_path / "experiments.yaml").write_text(json.dumps({"version": 1, "experiments": declared}))
+        project = load(tmp_path)
+        return project, *harness.run(project, only)
+
+    return run
+
+
+def test_it_shows_the_rows_that_changed_and_a_paired_test(runs):
+    paired = pair(*runs())
+    assert describe(paired, rows=2).splitlines() == [
+        "  accuracy 0.7500 -> 0.9250 (+0.1750)  p = 0.065 (exact McNemar test: 9 rows raised it, 2 lowered it)",
+        "  the prediction differs in 11 of 40 rows",
+        "    id   label  before  after",
+        "    000  NA     None    NA",
+        "    001  None   NA      None",
+        "    and 9 more; --json lists them all",
+    ]
+    found = json.loads(json.dumps(as_json(paired)))
+    assert [int(row["id"]) for row in found["changed"]] == [*range(9), 10, 11]
+    assert found["metrics"]["accuracy"]["difference"] == pytest.approx(0.175)
+
+
+def test_rows_are_paired_by_id_and_not_by_position(runs, tmp_path):
+    (tmp_path / "other.csv").write_text(table(reversed(range(40))))
+    paired = pair(*runs(new=experiment("0 10", "other.csv")))
+    assert (len(paired.changed), paired.changes[0].test.p) == (0, 1)
+
+
+def test_a_declared_group_is_swapped_whole(runs):
+    paired = pair(*runs(experiment("0 30", group="ward"), experiment("0 1", group="ward")))
+    assert (paired.changes[0].test.p, paired.changes[0].test.detail) == (0.25, "all 8 swaps of 3 groups")
+
+
+@pytest.mark.parametrize(
+    "other, cause",
+    [(table(range(5, 45)), "40 and 40 rows, 35 in both"), (table(range(40), [3, 4]), "2 of 40 labels differ")],
+    ids=["ids", "labels"],
+)
+def test_other_rows_get_no_test(runs, tmp_path, other, cause):
+    (tmp_path / "other.csv").write_text(other)
+    text = describe(pair(*runs(new=experiment("9 12", "other.csv"))))
+    assert f"no paired test: the runs did not score the same rows ({cause})" in text
+    assert "p =" not in text
+
+
+def test_without_predictions_it_gives_the_difference_and_says_what_to_declare(runs):
+    text = describe(pair(*runs(old=experiment("0 10", predictions=None))))
+    assert "(+0.1750)" in text
+    assert "declare `predictions`" in text
+
+
+def test_a_metric_that_cannot_be_recomputed_does_not_cost_the_others_their_test(runs):
+    metrics = ["accuracy", "speed"]
+    accuracy, speed = pair(*runs(experiment("0 10", metrics=metrics), experiment("0 5", metrics=metrics))).changes
+    assert accuracy.test.p == 2 / 2**5
+    assert speed.test is None
+    assert "`scorer`" in speed.note
+
+
+@pytest.mark.parametrize("content", [b"", b"id,label\n1,a\n", b"\xff\xfe\x00"])
+def test_damaged_predictions_are_named(runs, content):
+    project, old, new = runs()
+    (Store(project.root).folder(old.id) / "scored.csv").write_bytes(content)
+    assert f"the predictions of run {old.id}" in pair(project, old, new).note
+
+
+def test_a_run_that_failed_has_nothing_to_compare(runs):
+    project, old, new = runs(old=experiment("0 10", command="false"))
+    assert pair(project, old, new) is None
+
+
+def test_the_baseline_is_shown_and_leaves_the_status_alone(runs):
+    project, old, new = runs(new=experiment("0 20", baseline="old"))
+    text = describe_baseline(against_baseline(project, new, [old, new]))
+    assert "accuracy 0.5000 against 0.7500 (-0.2500)  p = 0.002" in text
+    assert new.status == "passed"
+    assert against_baseline(project, old) is None
+
+
+def test_the_baseline_is_this_batchs_run_then_the_stored_one_then_the_latest(runs):
+    _, stored, _ = runs()
+    project, moved, new = runs(old=experiment("0 15"))
+    assert against_baseline(project, new, [moved]).paired.before == moved.id
+    assert against_baseline(project, new).paired.before == stored.id
+    Store(project.root).stored_path("old").unlink()
+    assert against_baseline(project, new).paired.before == moved.id
+
+
+def test_in_a_fresh_clone_a_run_that_matched_the_stored_baseline_lends_its_predictions(runs, tmp_path):
+    runs()
+    shutil.rmtree(tmp_path / ".harness")
+    project, new = runs(only="new")
+    assert "are not in this project's .harness folder" in against_baseline(project, new).paired.note
+    runs(only="old")
+    assert against_baseline(project, new).paired.changes[0].test
+
+
+def test_a_baseline_that_never_ran_says_how_to_run_it(runs):
+    assert "harness run -e old" in describe_baseline(against_baseline(*runs(only="new")))

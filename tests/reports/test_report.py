@@ -1,0 +1,238 @@
+"""`harness report`, as a file and in real Chromium."""
+
+import json
+import shutil
+
+import pytest
+from invented import finding, receipt, step
+from lab import Lab
+
+from harness.records.receipt_file import seal
+from harness.records.store import Store
+from harness.reports.html.timeline import timeline
+from harness.text import MARK
+
+AWKWARD = '</pre></details>`<img src=x>` {{ 7 * 7 }} "quoted" $\\frac$ \x1b[31m\u202e' + "long" * 80
+EVALUATE = """\
+import csv
+rows = list(csv.DictReader(open("test.csv")))[:20]
+guesses = ["b" if int(row["x"]) > LIMIT else "a" for row in rows]
+print("id,prediction", *(f"{r['id']},{g}" for r, g in zip(rows, guesses)), sep="\\n", file=open("out.csv", "w"))
+print(f"accuracy={sum(g == r['label'] for r, g in zip(rows, guesses)) / len(rows):.4f} n={len(rows)}")
+"""
+
+
+def written(lab, *arguments):
+    done = lab.harness("report", *arguments)
+    assert done.code == 0, done.text
+    return lab.read("report.html")
+
+
+def with_runs(lab, *receipts):
+    lab.declare(command="true", metrics=["accuracy"])
+    for number, run in enumerate(receipts):
+        lab.write(
+            f".harness/runs/run-{number:04}/receipt.json", seal(run.model_copy(update={"id": f"run-{number:04}"}))
+        )
+    return lab
+
+
+@pytest.fixture(scope="module")
+def real(tmp_path_factory):
+    """A scripted agent that repairs a mistake, its baseline, an agent that gives up, and an experiment never run."""
+    lab = Lab(tmp_path_factory.mktemp("report") / "study")
+    lab.write("test.csv", "\n".join(["id,x,label", *(f"r{n},{n},{'ab'[n >= 20]}" for n in range(40))]))
+    lab.write("evaluate.py", EVALUATE.replace("LIMIT", "21"))
+    lab.write("simple.py", EVALUATE.replace("LIMIT", "29").replace("[:20]", ""))
+    submit = {"submit": {"command": "python -S evaluate.py", "summary": AWKWARD}}
+    repair = {"edit_file": {"path": "evaluate.py", "old": "[:20]", "new": "  # <b>every</b> row"}}
+    lab.write("repair.yaml", json.dumps([submit, repair, submit]))
+    lab.write("stop.yaml", json.dumps([{"give_up": {"reason": AWKWARD}}]))
+    data = {"splits": {"test": "test.csv"}, "id": "id", "label": "label"}
+    shared = {"data": data, "predictions": "out.csv", "metrics": ["accuracy"]}
+    experiments = {
+        "simple": shared | {"command": "python -S simple.py"},
+        "model": shared
+        | {"task": "Score it.", "baseline": "simple", "agent": {"backend": "scripted", "script": "repair.yaml"}},
+        "stuck": shared | {"task": AWKWARD, "agent": {"backend": "scripted", "script": "stop.yaml"}},
+        "idle": {"command": "true", "metrics": ["loss"]},
+    }
+    lab.write("experiments.yaml", json.dumps({"experiments": experiments}))
+    lab.harness("run", "-e", "simple", "-e", "model", "-e", "stuck", "--repeat", 2)
+    written(lab)
+    return lab
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("there is no chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def opened(browser):
+    """Opens a project's report offline. The test fails if the page asks for anything or logs an error."""
+    contexts, trouble = [], []
+
+    def open_page(lab, **options):
+        contexts.append(browser.new_context(offline=True, **options))
+        page, address = contexts[-1].new_page(), (lab / "report.html").as_uri()
+        page.on("request", lambda request: request.url == address or trouble.append(request.url))
+        page.on("console", lambda message: trouble.append(message.text))
+        page.goto(address)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not trouble
+
+
+def test_it_opens_with_the_mark_that_keeps_it_from_agents_and_names_no_path(real):
+    page = (real / "report.html").read_bytes()
+    assert MARK.encode() in page[:300]
+    assert str(real.root).encode() not in page
+
+
+def test_the_same_runs_give_the_same_page(real):
+    assert (real / "report.html").read_text(encoding="utf-8") == written(real)
+
+
+def test_every_experiment_has_its_status_and_every_checked_value_its_support(real, opened):
+    rows = [" ".join(text.split()) for text in opened(real).locator("#results tbody").all_inner_texts()]
+    assert rows == [
+        "simple no agent passed accuracy 0.7500 40 [0.5981, 0.8581] 0.7500 printed recomputed probed",
+        "model scripted agent passed accuracy 0.9500 40 [0.8350, 0.9862] 0.9500 printed recomputed probed",
+        "stuck scripted agent gave-up accuracy no checked value",
+        "idle not run loss no checked value",
+    ]
+
+
+def test_the_grid_has_every_check_in_words_as_well_as_colour(real, opened):
+    page, latest = opened(real), Store(real.root).latest("model")
+    names = page.locator(".grid thead th").all_inner_texts()[1:]
+    states = [cell.get_attribute("aria-label") for cell in page.locator(".grid tr:has-text('model') .state").all()]
+    assert dict(zip(names, states, strict=True)) == latest.checks
+
+
+def test_a_finding_is_shown_at_its_step_with_the_repair_and_the_patch(real, opened):
+    run = opened(real).locator("#e2-2")
+    first = run.locator(".timeline > li").first.inner_text()
+    assert "error[split]" in first
+    assert "Then step 2 (edit_file evaluate.py), step 3 (submit python -S evaluate.py): repaired" in first
+    assert "# <b>every</b> row" in run.locator(".patch .added").inner_text()
+
+
+def test_it_shows_the_history_the_baseline_and_the_pass_rate(real, opened):
+    section = opened(real).locator("#e2")
+    assert section.get_by_role("img", name="accuracy in 2 checked runs").bounding_box()["width"] > 250
+    assert "p = 0.0078 (exact McNemar test: 8 rows raised it, 0 lowered it)" in section.inner_text()
+    assert "0 at the first attempt, 2 only after a check objected" in section.inner_text()
+
+
+def test_other_peoples_text_stays_text(real, opened):
+    page = opened(real)
+    assert page.locator("img, script").count() == 0
+    assert page.locator("#e3 .task").inner_text().startswith('</pre></details>`<img src=x>` {{ 7 * 7 }} "quoted"')
+    assert page.locator("#e3 > .note code").inner_text() == "<img src=x>"
+    assert not {"\x1b", "\u202e"} & set(page.content())
+
+
+def test_the_keyboard_reaches_an_experiment_and_opens_an_earlier_run(real, opened):
+    page = opened(real)
+    for key in "Tab", "Tab", "Enter":
+        page.keyboard.press(key)
+    assert page.url.endswith("#e2")
+    for _ in range(8):
+        page.keyboard.press("Tab")
+        if page.locator("#e2-1 > summary:focus").count():
+            break
+    assert not page.locator("#e2-1 .timeline").is_visible()
+    page.keyboard.press("Enter")
+    assert page.locator("#e2-1 .timeline").is_visible()
+
+
+# For each piece of text, its colour and the first background behind it.
+COLOURS = """() => [...document.querySelectorAll("body *")]
+    .filter(e => [...e.childNodes].some(n => n.nodeType == 3 && n.data.trim()) && e.tagName != "style")
+    .map(e => {
+        let behind = e;
+        while (getComputedStyle(behind).backgroundColor == "rgba(0, 0, 0, 0)") behind = behind.parentElement;
+        const style = getComputedStyle(e);
+        return [e.tagName == "text" ? style.fill : style.color, getComputedStyle(behind).backgroundColor];
+    })"""
+
+
+def luminance(colour):
+    channels = [int(part) / 255 for part in colour.removeprefix("rgb(").removesuffix(")").split(",")]
+    linear = [c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in channels]
+    return sum(weight * c for weight, c in zip((0.2126, 0.7152, 0.0722), linear, strict=True))
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_all_text_has_the_contrast_that_wcag_asks_for(real, opened, scheme):
+    pairs = {tuple(map(luminance, pair)) for pair in opened(real, color_scheme=scheme).evaluate(COLOURS)}
+    assert {text < behind for text, behind in pairs} == {scheme == "light"}
+    assert min((max(pair) + 0.05) / (min(pair) + 0.05) for pair in pairs) >= 4.5
+
+
+@pytest.mark.parametrize("width", [320, 820])
+def test_a_narrow_screen_needs_no_sideways_scrolling(real, opened, width):
+    page = opened(real, viewport={"width": width, "height": 700})
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_thousand_runs_are_all_there_and_only_a_few_are_laid_out(empty, opened):
+    patch = "--- a/x\n+++ b/x\n" + "+a line of the patch\n" * 200
+    runs = [receipt("failed" if n % 9 else "passed", patch=patch, steps=[step(1, attempt=1)]) for n in range(1000)]
+    text = written(with_runs(empty, *runs))
+    assert text.count("+a line of the patch") == 200
+    assert len(text) < 2_500_000
+    page = opened(empty)
+    assert (page.locator(".run").count(), page.locator(".run > summary:visible").count()) == (1000, 8)
+
+
+def test_damaged_receipts_are_named_and_the_rest_is_shown(empty):
+    with_runs(empty, receipt(value=0.61), receipt(), receipt(value=0.63))
+    (Store(empty.root).folder("run-0001") / "receipt.json").write_text('{"format": 1, "id": ')
+    empty.write("receipts/trial.json", "[]")
+    page = written(empty)
+    assert "2 receipts could not be read" in page
+    assert [
+        text for text in ("run-0001/receipt.json", "receipts/trial.json", "0.6100", "0.6300") if text not in page
+    ] == []
+
+
+def test_a_value_that_failed_its_checks_is_nowhere_on_the_page(empty):
+    assert "0.4321" not in written(with_runs(empty, receipt(), receipt("failed", value=0.4321)))
+
+
+def test_a_fresh_clone_shows_its_stored_receipts(real, empty):
+    shutil.copytree(real.root, empty.root, ignore=shutil.ignore_patterns(".harness"), dirs_exist_ok=True)
+    page = written(empty, "-e", "model")
+    assert "0.9500" in page
+    assert "stuck" not in page
+
+
+@pytest.mark.parametrize("out, cause", [("experiments.yaml", ".html"), ("experiments.yaml/a.html", "cannot write")])
+def test_a_bad_place_for_the_page_is_refused(empty, out, cause):
+    done = with_runs(empty).harness("report", "--out", out)
+    assert done.code == 2
+    assert cause in done.stderr
+
+
+def sequels(status, state, *objectors):
+    """What the page says became of each finding, where each attempt drew one."""
+    steps = [step(number, attempt=number) for number in range(1, len(objectors) + 1 + (status == "passed"))]
+    findings = [finding(check, attempt=n, step=n) for n, check in enumerate(objectors, 1)]
+    run = receipt(status, steps=steps, findings=findings, checks={"split": state, "command": "failed"})
+    return [objection.sequel for event in timeline(run) for objection in event.objections]
+
+
+def test_a_finding_is_called_repaired_only_once_its_check_passed():
+    assert sequels("passed", "passed", "split", "split") == ["split objected again at step 2", "repaired"]
+    assert sequels("limit", "skipped", "split", "command") == ["split was skipped at the last attempt", "not repaired"]

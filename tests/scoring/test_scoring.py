@@ -1,0 +1,213 @@
+"""The harness's own metrics, against scikit-learn called as a script would call it."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import metrics
+
+from harness.errors import HarnessError
+from harness.plugins.registry import ScorerPlugin
+from harness.scoring import BadPredictions, Unscorable, find_scorer, known_scorers
+
+
+def frame(labels, predictions=None, **scores):
+    columns = {"label": labels, **({} if predictions is None else {"prediction": predictions}), **scores}
+    return pd.DataFrame({name: [str(cell) for cell in cells] for name, cells in columns.items()})
+
+
+def scorer(name):
+    return find_scorer(name, {})
+
+
+def classified(classes, n=90, seed=0):
+    """Labels, predictions and probabilities of a middling model."""
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(np.arange(n) % (classes + 1) % classes)
+    odds = np.exp(rng.normal(size=(n, classes)) + np.eye(classes)[labels])
+    return labels, odds.argmax(axis=1), odds / odds.sum(axis=1, keepdims=True)
+
+
+def by_class(probabilities):
+    return {f"score_{number}": column for number, column in enumerate(probabilities.T)}
+
+
+Y, P, S = classified(3)
+Y2, P2, S2 = classified(2)
+T = np.random.default_rng(1).normal(50, 10, size=(2, 90))
+THREE, TWO, NUMERIC = frame(Y, P, **by_class(S)), frame(Y2, P2, score=S2[:, 1]), frame(T[0], T[1])
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "expected"),
+    [
+        ("acc", THREE, metrics.accuracy_score(Y, P)),
+        ("100*accuracy", THREE, 100 * metrics.accuracy_score(Y, P)),
+        ("EM", THREE, metrics.accuracy_score(Y, P)),
+        ("Balanced Accuracy", THREE, metrics.balanced_accuracy_score(Y, P)),
+        ("macro-F1", THREE, metrics.f1_score(Y, P, average="macro")),
+        ("precision_weighted", THREE, metrics.precision_score(Y, P, average="weighted")),
+        ("micro recall", THREE, metrics.recall_score(Y, P, average="micro")),
+        ("recall:2", THREE, metrics.recall_score(Y == 2, P == 2)),
+        ("matthews_correlation", THREE, metrics.matthews_corrcoef(Y, P)),
+        ("roc_auc_macro", THREE, metrics.roc_auc_score(Y, S, multi_class="ovr")),
+        ("log_loss", THREE, metrics.log_loss(Y, S)),
+        ("eval_f1", TWO, metrics.f1_score(Y2, P2)),
+        ("precision:0", TWO, metrics.precision_score(Y2, P2, pos_label=0)),
+        ("AUROC", TWO, metrics.roc_auc_score(Y2, S2[:, 1])),
+        ("auprc", TWO, metrics.average_precision_score(Y2, S2[:, 1])),
+        ("logloss", TWO, metrics.log_loss(Y2, S2)),
+        ("auc", frame(Y2, S2[:, 1]), metrics.roc_auc_score(Y2, S2[:, 1])),
+        ("auc", frame(Y2, score_0=S2[:, 0]), metrics.roc_auc_score(Y2, S2[:, 1])),
+        ("mean_absolute_error", NUMERIC, metrics.mean_absolute_error(*T)),
+        ("MSE", NUMERIC, metrics.mean_squared_error(*T)),
+        ("rmse", NUMERIC, metrics.mean_squared_error(*T) ** 0.5),
+        ("R²", NUMERIC, metrics.r2_score(*T)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_usual_spelling_gives_scikit_learns_value(name, rows, expected):
+    assert scorer(name).score(rows) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("name", ["bleu", "latency", "top5_accuracy", "val_loss", "accuracy:cat", "mcc_macro", "f1:"])
+def test_an_unknown_name_has_no_scorer(name):
+    assert scorer(name) is None
+
+
+@settings(derandomize=True, max_examples=6, deadline=None)
+@given(st.integers(2, 4), st.integers(0, 1000), st.sampled_from([1, 8]))
+def test_a_resample_scores_as_scikit_learn_scores_those_rows(classes, seed, decimals):
+    labels, predictions, probabilities = classified(classes, 60, seed)
+    predictions[:3] = 9
+    rows = frame(labels, predictions, **by_class(probabilities.round(decimals)))
+    drawn = np.random.default_rng(seed).integers(60, size=60)
+    for name in known_scorers():
+        for variant in scorer(name).variants(rows):
+            assert variant.resampler(rows)(drawn) == pytest.approx(variant.score(rows.iloc[drawn])), variant
+
+
+def test_a_resample_without_a_class_has_no_auc():
+    with pytest.raises(Unscorable):
+        scorer("auc").resampler(TWO)(np.flatnonzero(Y2 == 1))
+
+
+def test_one_equals_its_float_spelling_and_other_text_stays_text():
+    assert scorer("accuracy").score(frame([1, 0, "007", "None"], [1.0, 0.0, "7", "NA"])) == 0.5
+
+
+def test_the_positive_class_is_not_guessed():
+    rows = frame(["cat", "cat", "cat", "dog"], ["cat", "cat", "dog", "dog"])
+    with pytest.raises(Unscorable, match="precision:CLASS"):
+        scorer("precision").score(rows)
+    assert scorer("precision").fitting(rows, 0.5, 4).way.positive == "dog"
+    assert scorer("precision:cat").fitting(rows, 0.5, 4) is None
+
+
+def test_the_average_is_not_guessed():
+    with pytest.raises(Unscorable, match="f1_macro"):
+        scorer("f1").score(THREE)
+    assert scorer("f1").fitting(THREE, metrics.f1_score(Y, P, average="weighted"), 8).way.average == "weighted"
+
+
+def test_the_predictions_show_which_class_a_score_is_about():
+    names = np.array(["ham", "spam"])
+    for column in (0, 1):
+        rows = frame(names[Y2], names[P2], score=S2[:, column])
+        assert scorer("auc").score(rows) == pytest.approx(metrics.roc_auc_score(Y2, S2[:, 1]))
+
+
+def test_a_score_may_be_the_confidence_in_the_predicted_class():
+    rows = frame(Y2, P2, score=S2.max(axis=1))
+    assert "confidence" in scorer("auc").fitting(rows, metrics.roc_auc_score(Y2, S2[:, 1]), 8).way.wording
+
+
+def test_predictions_that_were_rounded_for_their_file_still_fit():
+    rows, true = frame(T[0], T[1].round(1)), metrics.mean_squared_error(*T)
+    assert scorer("mse").fitting(rows, true, 6)
+    assert scorer("mse").fitting(rows, true * 1.02, 6) is None
+    assert scorer("log_loss").fitting(frame(Y, P, **by_class(S.round(2))), metrics.log_loss(Y, S), 6)
+
+
+def test_what_is_lacking_is_named():
+    with pytest.raises(Unscorable, match="`score` column"):
+        scorer("auc").score(frame(Y2, P2))
+    with pytest.raises(Unscorable, match="for each class"):
+        scorer("log_loss").score(THREE.drop(columns="score_2"))
+    with pytest.raises(BadPredictions, match="1 of 2 rows"):
+        scorer("mae").score(frame([1, 2], [1, "nan"]))
+    with pytest.raises(Unscorable, match="no row has the declared positive class"):
+        scorer("f1:7").score(THREE)
+
+
+def test_a_plugin_gets_labels_in_one_spelling_and_scores_if_it_asks():
+    def confident_hits(labels, predictions, scores):
+        return ((labels == predictions) & (scores > 0.5)).sum() / (labels == "1").sum()
+
+    found = find_scorer("Confident hits", {"confident_hits": ScorerPlugin("confident_hits", confident_hits)})
+    rows = frame([1, 1, 0], [1.0, 1.0, 0.0], score=[0.9, 0.4, 0.1])
+    assert found.score(rows) == 0.5
+    assert found.resampler(rows)(np.array([0, 0, 2])) == 1
+    with pytest.raises(Unscorable), np.errstate(invalid="ignore"):
+        found.resampler(rows)(np.array([2]))
+
+
+def test_finding_a_scorer_loads_no_numerical_library():
+    code = "import sys, harness.scoring as s; s.find_scorer('f1_macro', {}); sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("classes", [(-1, 1), ("<=50K", ">50K"), ("C", "C++")])
+def test_classes_that_differ_only_in_punctuation_stay_apart(classes):
+    rows = frame(np.array(classes)[Y2], np.array(classes)[P2])
+    assert scorer("accuracy").fitting(rows, 1, 4) is None
+
+
+def test_true_is_one_whichever_side_has_it():
+    expected = pytest.approx(metrics.f1_score(Y2, P2))
+    assert scorer("f1").score(frame(Y2, P2 == 1)) == expected
+    assert scorer("f1").score(frame(Y2 == 1, P2)) == expected
+
+
+def test_a_class_that_is_never_predicted_may_count_as_precise():
+    said = np.minimum(P, 1)
+    lenient = metrics.precision_score(Y, said, average="macro", zero_division=1)
+    found = scorer("precision_macro").fitting(frame(Y, said), lenient, 8)
+    assert not found.way.usual and found.resampler(frame(Y, said))(np.arange(len(Y))) == pytest.approx(lenient)
+
+
+def test_an_epsilon_in_a_divisor_is_allowed_for():
+    precision, recall = metrics.precision_score(Y2, P2), metrics.recall_score(Y2, P2)
+    assert scorer("f1").fitting(frame(Y2, P2), 2 * precision * recall / (precision + recall + 1e-5), 12)
+
+
+def test_decimal_commas_are_read_and_thousands_are_not_guessed():
+    assert scorer("mae").score(frame(["1,5", "20"], ["0,25", "20,75"])) == 1
+    with pytest.raises(Unscorable):
+        scorer("mae").score(frame(["1,500", "20"], [1500, 20]))
+
+
+def test_a_plugin_allows_for_scores_that_were_rounded_for_their_file():
+    def brier(labels, predictions, scores):
+        return ((scores - (labels == "1")) ** 2).mean()
+
+    found, true = find_scorer("brier", {"brier": ScorerPlugin("brier", brier)}), np.mean((S2[:, 1] - Y2) ** 2)
+    rows = frame(Y2, P2, score=S2[:, 1].round(2))
+    assert found.fitting(rows, true, 8) and found.fitting(rows, true + 0.02, 8) is None
+
+
+def test_a_plugin_that_raises_is_named():
+    found = find_scorer("broken", {"broken": ScorerPlugin("broken", lambda labels, predictions: 1 / 0)})
+    with pytest.raises(HarnessError, match=r"the scorer `broken`.*ZeroDivisionError"):
+        found.score(THREE)
+
+
+@pytest.mark.parametrize("name", ["f1", "f1:bird", "auc", "mae"])
+def test_what_a_blind_run_would_show_the_agent_quotes_no_label(name):
+    with pytest.raises(Unscorable) as raised:
+        scorer(name).score(frame(np.array(["walrus", "zebra"])[Y2], np.array(["walrus", "zebra"])[P2], score=S[:, 0]))
+    assert "walrus" not in str(raised.value) and "zebra" not in str(raised.value)
