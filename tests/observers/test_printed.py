@@ -318,7 +318,7 @@ def test_long_words_before_a_metric_do_not_stall_the_reader():
 
 
 def test_reading_needs_no_heavy_import():
-    code = "import sys, harness.readers.printed; sys.exit(bool({'numpy', 'pandas'} & set(sys.modules)))"
+    code = "import sys, harness.observers.printed; sys.exit(bool({'numpy', 'pandas'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
