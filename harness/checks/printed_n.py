@@ -11,7 +11,7 @@ from harness.records.observation import Observation, Unread
 @check("printed-n", blind=True)
 def printed_n(attempt: Attempt) -> Iterator[CheckFailed]:
     """Fail if a metric is missing, ambiguous, not finite, or has no n on its line or in its JSON object."""
-    from harness.observers.mentions.choice import OtherSplit
+    from harness.observers.printed.choice import OtherSplit
 
     for name, observation in attempt.observations.items():
         if isinstance(observation, Unread):

@@ -12,11 +12,11 @@ from harness.declaration.metric import MetricOptions
 from harness.declaration.metric_names import KNOWN_METRICS
 from harness.errors import ReadError
 from harness.observers import suites
-from harness.observers.mentions.choice import QUOTED, choose
-from harness.observers.mentions.labels import Wanted
-from harness.observers.mentions.mention import Mention
-from harness.observers.mentions.records import JSON, count_of, follow, row_mentions, tree_mentions, value_of, with_n_row
-from harness.observers.printed import Output
+from harness.observers.printed.choice import QUOTED, choose
+from harness.observers.printed.labels import Wanted
+from harness.observers.printed.mention import Mention
+from harness.observers.printed.output import Output
+from harness.observers.printed.records import JSON, count_of, follow, row_mentions, tree_mentions, value_of, with_n_row
 from harness.records.observation import Observation, Unread
 from harness.text import nearest, one_line, some
 

@@ -10,8 +10,8 @@ import pytest
 from lab import ROOT
 
 from harness.declaration.metric import MetricOptions
-from harness.observers.mentions.choice import OtherSplit
 from harness.observers.printed import read_printed
+from harness.observers.printed.choice import OtherSplit
 from harness.records.observation import Observation, Unread
 
 REPORT = """\

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from harness.declaration.metric_names import KNOWN_METRICS, words
-from harness.observers.mentions.labels import NEUTRAL, SPLITS, Wanted, vocabulary
-from harness.observers.mentions.lines import key_around
-from harness.observers.mentions.values import CORRECT, INTEGER, Value, integer, value_at
+from harness.observers.printed.labels import NEUTRAL, SPLITS, Wanted, vocabulary
+from harness.observers.printed.lines import key_around
+from harness.observers.printed.values import CORRECT, INTEGER, Value, integer, value_at
 
 _AVERAGED = [f"{name}_{kind}" for name in ("precision", "recall", "f1") for kind in ("macro", "micro", "weighted")]
 _USUAL = [*KNOWN_METRICS, *_AVERAGED, "bleu", "perplexity"]

@@ -1,1 +1,1 @@
-"""Find each place where a text or a record gives a metric a value, and choose between those places."""
+"""Old paths of `harness.observers.printed`, until their last users have moved."""

@@ -1,21 +1,3 @@
-"""One place that gives a metric a value."""
+from harness.observers.printed.mention import Mention
 
-from dataclasses import dataclass
-
-from harness.observers.mentions.values import Value
-
-
-@dataclass(frozen=True)
-class Mention:
-    value: Value
-    n: int | None
-    quote: str  # the line, or the key and its value
-    at: int = 0  # its offset in the output
-    split: str | None = None
-    fits: bool = True  # otherwise it is a relative of the metric, and only ever quoted
-    aside: bool = False  # nested under some name, or overwritten: it yields to one that is not
-    loosely: bool = False  # what names its split may be only a logger's name, as in `INFO:train:`
-    lead: str = ""  # what would single it out: the text before the value, or its key in a results file
-    file: str = ""
-    total: int | None = None  # these two are as in a Reading
-    partial: str = ""
+__all__ = ["Mention"]

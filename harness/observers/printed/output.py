@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import lru_cache, partial
 
 from harness.declaration.metric import MetricOptions
-from harness.observers.mentions import grids, objects
-from harness.observers.mentions.choice import NAMED, QUOTED, UNNAMED, choose, rank
-from harness.observers.mentions.labels import SPLITS, Wanted
-from harness.observers.mentions.lines import OVERWRITTEN, Line
-from harness.observers.mentions.mention import Mention
-from harness.observers.mentions.patterns import matches, suggest
-from harness.observers.mentions.records import row_mentions, tree_mentions
+from harness.observers.printed import grids, objects
+from harness.observers.printed.choice import NAMED, QUOTED, UNNAMED, choose, rank
+from harness.observers.printed.labels import SPLITS, Wanted
+from harness.observers.printed.lines import OVERWRITTEN, Line
+from harness.observers.printed.mention import Mention
+from harness.observers.printed.patterns import matches, suggest
+from harness.observers.printed.records import row_mentions, tree_mentions
 from harness.records.observation import Observation, Unread
 from harness.text import one_line, plain
 

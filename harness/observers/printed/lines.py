@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from harness.observers.mentions.counts import Count, counts_in, usable
-from harness.observers.mentions.labels import Label, Wanted, split_name
-from harness.observers.mentions.mention import Mention
-from harness.observers.mentions.values import CORRECT, NUMBER, WRAPPER, Value, value_at, with_fraction
+from harness.observers.printed.counts import Count, counts_in, usable
+from harness.observers.printed.labels import Label, Wanted, split_name
+from harness.observers.printed.mention import Mention
+from harness.observers.printed.values import CORRECT, NUMBER, WRAPPER, Value, value_at, with_fraction
 
 MOST_ON_A_LINE = 1000
 OVERWRITTEN = " ␍"  # ends a line that a terminal would have drawn the next one over

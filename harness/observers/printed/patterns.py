@@ -3,11 +3,11 @@
 import re
 from collections import deque
 
-from harness.observers.mentions.labels import Wanted
-from harness.observers.mentions.lines import Line
-from harness.observers.mentions.mention import Mention
-from harness.observers.mentions.records import count_of, value_of
-from harness.observers.mentions.values import INTEGER, Value
+from harness.observers.printed.labels import Wanted
+from harness.observers.printed.lines import Line
+from harness.observers.printed.mention import Mention
+from harness.observers.printed.records import count_of, value_of
+from harness.observers.printed.values import INTEGER, Value
 
 _KEPT = 2000
 _VALUE = r"(?P<value>[-+.\deE]+%?)"

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from harness.observers.mentions.counts import names_n
-from harness.observers.mentions.labels import Wanted
-from harness.observers.mentions.records import value_of, with_n_row
+from harness.observers.printed.counts import names_n
+from harness.observers.printed.labels import Wanted
+from harness.observers.printed.records import value_of, with_n_row
 
 HINT = r"\b(?:support|metrics?|value)\b|[|│┃\t ][nN] {0,20}[|│┃]?$"
 _WIDEST = 2000

@@ -6,7 +6,7 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
-from harness.observers.mentions.records import JSON, Written
+from harness.observers.printed.records import JSON, Written
 
 LARGEST = 1 << 20
 

@@ -1,0 +1,121 @@
+"""One value as it was written: `0.80`, `8e-1`, `80 %`, `96/120`, `80.0% (96/120)`, `0.8 ± 0.03`."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from harness.records.observation import exact_digits
+
+INTEGER = r"(?:[1-9]\d{0,2}(?:[,_'\u00a0\u2009\u202f]\d{3}){1,6}(?!\d)|\d{1,40}+)"
+NUMBER = rf"[-+−]?(?>(?:{INTEGER}(?:\.\d{{1,60}})?|\.\d{{1,60}})(?:\.?[eE][-+−]?\d{{1,3}})?)"
+# As NumPy, PyTorch, JAX, TensorFlow and the standard library show a single number.
+WRAPPER = r"(?:(?:(?:np|numpy|tf)\.\w{1,12}|[tT]ensor|[aA]rray|Decimal)\(){0,2}"
+_PERCENT = r"[ \u00a0\u202f]?(?:%|per ?cent\b)"
+_FRACTION = rf"(?P<part>{INTEGER})(?:\.0)?(?: ?/ ?| (?:out )?of )(?P<whole>{INTEGER})(?:\.0)?(?![\w/]|[.,]\d)"
+_UNIT = r"(?:[mnuµ]?s|secs?|seconds?|min|h|[KMGT]i?B|dB|x|pp)\b"
+_LEVEL = r"\d\d(?:\.\d)? ?% ?(?:CI|conf|cred|HDI|interval|bootstrap|Wilson)"
+
+_VALUE = re.compile(
+    rf"{WRAPPER}[\"'`*$]{{0,2}}(?!{_LEVEL})(?:{_FRACTION}|(?P<number>{NUMBER})(?P<percent>{_PERCENT})?"
+    r"|(?P<undefined>[-+]?(?i:nan|inf|infinity|none|null|n/a))\b)"
+)
+_SPREAD = re.compile(rf" ?\(? ?(?:±|\+/?-) ?{NUMBER}(?P<percent>{_PERCENT})?\)?")
+_THEN_FRACTION = re.compile(rf"[*`]{{0,2}} {{0,3}}(?P<bracket>[(\[] ?)?(?:[,=] ?)?{_FRACTION}")
+_THEN_NUMBER = re.compile(
+    rf" {{0,3}}(?:[(\[=,] ?)(?!{_LEVEL})(?P<number>{NUMBER})(?P<percent>{_PERCENT})?(?= ?[)\]]|$|,? [nN] ?=)"
+)
+CORRECT = re.compile(rf"(?<![\w.,/])(?i:(?P<lead>correct:? ?=? ?))?{_FRACTION}(?(lead)| (?:\w{{1,12}} )?correct)")
+_REST_OF_WORD = re.compile(r"[^\s;|]{0,20}[^\W_]")
+_DOUBTS = [
+    (re.compile(r",\d"), "has a comma that may be a decimal mark"),
+    (re.compile(rf"(?!{_UNIT})[^\W_]|[.:_]\d| ?[x×*] ?10"), "is not a plain number"),
+    (re.compile(r"(?:[-–]| [–/] |/| ?(?:-+>|=>|→) ?| to )[-−]?\.?\d"), "is one of several numbers"),
+    (
+        re.compile(rf"[ \t,;|│]{{1,40}}(?!{_LEVEL})[-−]?\d{{0,40}}\.\d{{1,60}}+(?! ?(?:{_UNIT}|it/s))"),
+        "is one of several numbers",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Value:
+    number: float
+    digits: int
+    text: str
+    n: int | None = None  # a fraction's denominator
+    doubt: str = ""  # why it must not be taken as it stands
+
+    @property
+    def whole(self) -> bool:
+        """Is it a bare integer, which in prose may count anything?"""
+        return self.digits == 0 and self.n is None and math.isfinite(self.number)
+
+    def as_percent(self) -> "Value":
+        if self.n is not None or "%" in self.text or not math.isfinite(self.number):
+            return self
+        return replace(self, number=float(Decimal(repr(self.number)).scaleb(-2)), digits=self.digits + 2)
+
+
+def integer(text: str) -> int:
+    return int(re.sub(r"\D", "", text))
+
+
+def number(text: str, percent: bool = False) -> Value:
+    """`text` is a NUMBER, or the name of a float that is not finite."""
+    exact = Decimal(re.sub(r"[,_'\s]", "", text).replace("−", "-"))
+    if len(exact.as_tuple().digits) > 15:
+        # `round(x, 4) * 100` may print as 90.83000000000001, which is still rounded to two places.
+        short = Decimal(f"{float(exact):.9g}")
+        exact = short if math.isclose(short, exact, rel_tol=5e-16) and short != exact else exact
+    exponent = exact.as_tuple().exponent
+    if not isinstance(exponent, int):
+        return Value(float(exact), 0, text)
+    shift = 2 if percent else 0
+    value = float(exact.scaleb(-shift))
+    return Value(value, min(shift - exponent, exact_digits(value)), text + "%" * percent)
+
+
+def value_at(text: str, start: int, proportion: bool = False) -> tuple[Value, int] | None:
+    """The value that starts here and where it ends, with what follows it taken into account."""
+    found = _VALUE.match(text, start)
+    if found is None:
+        return None
+    end = found.end()
+    if found["undefined"]:
+        return Value(math.nan, 0, found["undefined"]), end
+    if found["whole"]:
+        value = _fraction(found)
+        if rounded := _THEN_NUMBER.match(text, end):
+            return with_fraction(number(rounded["number"], bool(rounded["percent"])), found), rounded.end()
+        return value, end
+    value = number(found["number"], bool(found["percent"]))
+    if spread := _SPREAD.match(text, end):
+        end = spread.end()
+        if spread["percent"] and proportion and value.number > 1:  # in `80.0 ± 3.6%` one sign serves both
+            value = value.as_percent()
+    if fraction := _THEN_FRACTION.match(text, end):
+        exact = with_fraction(value, fraction)
+        if fraction["bracket"] or not exact.doubt:
+            return exact, fraction.end()
+    doubt = next((why for sign, why in _DOUBTS if sign.match(text, end)), "")
+    if doubt and (rest := _REST_OF_WORD.match(text, end)):
+        value = replace(value, text=value.text + rest[0])
+    return replace(value, doubt=doubt), end
+
+
+def with_fraction(rounded: Value, fraction: re.Match[str]) -> Value:
+    """The fraction, if the other is its rounding. Scripts also truncate, and leave out the percent sign."""
+    exact, unit = _fraction(fraction), 10.0 ** -max(rounded.digits, 0)
+    scales = (1,) if "%" in rounded.text else (1, 100)
+    for scale in scales:
+        if -unit * 0.5001 <= exact.number * scale - rounded.number < unit:
+            return exact
+    return replace(rounded, doubt=f"disagrees with {exact.text} beside it")
+
+
+def _fraction(found: re.Match[str]) -> Value:
+    part, whole = integer(found["part"]), integer(found["whole"])
+    share = part / whole if whole else math.nan
+    doubt = "is not a share of a whole" if part > whole > 0 else ""
+    return Value(share, exact_digits(share), f"{found['part']}/{found['whole']}", whole, doubt)
