@@ -1,0 +1,254 @@
+# Model-labelled from the source, before anything was run. See public_scripts.md.
+#   n       for each metric that the script reports, the right n of its results
+#   faults  what `lineage` should find; `duplicates` are rows that the data itself repeats
+#   set     every third script is held out; a planted copy has its `edits`, and a repaired one too
+- path: codebasics/py/ML/10_svm/10_svm.ipynb
+  set: development
+  n: {accuracy: [30]}
+- path: codebasics/py/ML/11_random_forest/Exercise/random_forest_exercise.ipynb
+  set: development
+  n: {accuracy: [30]}
+- path: codebasics/py/ML/12_KFold_Cross_Validation/12_k_fold.ipynb
+  set: held out
+  n: {accuracy: [540, 1797]}
+- path: codebasics/py/ML/14_naive_bayes/14_naive_bayes_1_titanic_survival_prediction.ipynb
+  set: development
+  n: {accuracy: [268, 623]}
+- path: codebasics/py/ML/14_naive_bayes/14_naive_bayes_2_email_spam_filter.ipynb
+  set: development
+  n: {accuracy: [1393]}
+  faults: [duplicates]
+- path: codebasics/py/ML/17_knn_classification/knn_classification_tutorial.ipynb
+  set: held out
+  n: {accuracy: [30]}
+- path: codebasics/py/ML/18_PCA/Exercise/PCA_heart_disease_prediction_exercise_solution.ipynb
+  set: development
+  n: {accuracy: [181]}
+  faults: [scaler]
+- path: codebasics/py/ML/18_PCA/PCA_tutorial_digits.ipynb
+  set: development
+  n: {accuracy: [360]}
+  faults: [scaler]
+- path: codebasics/py/ML/19_Bagging/Exercise/bagging_heart_disease_prediction.ipynb
+  set: held out
+  n: {accuracy: [902]}
+- path: codebasics/py/ML/19_Bagging/bagging_diabetes_prediction.ipynb
+  set: development
+  n: {accuracy: [192, 768]}
+  faults: [scaler]
+- path: codebasics/py/ML/5_one_hot_encoding/one_hot_encoding.ipynb
+  set: development
+  n: {r2: [13]}
+  faults: [training score]
+- path: codebasics/py/ML/6_train_test_split/train_test_split.ipynb
+  set: held out
+  n: {r2: [6]}
+- path: codebasics/py/ML/7_logistic_reg/7_logistic_regression.ipynb
+  set: development
+  n: {accuracy: [6]}
+- path: codebasics/py/ML/7_logistic_reg/Exercise/7_logistic_regression_exercise.ipynb
+  set: development
+  n: {accuracy: [10500]}
+  faults: [duplicates]
+- path: codebasics/py/ML/9_decision_tree/9_decision_tree.ipynb
+  set: held out
+  n: {accuracy: [16]}
+  faults: [training score]
+- path: codebasics/py/ML/9_decision_tree/Exercise/9_decision_tree_exercise.ipynb
+  set: development
+  n: {accuracy: [179]}
+- path: DarenBobyMichael/Diabetes-Detection/Max_accuracy_finder.py
+  set: development
+  n: {accuracy: [154]}
+  faults: [scaler]
+- path: justmarkham/pycon-2016-tutorial/tutorial_with_output.ipynb
+  set: held out
+  n: {accuracy: [1393], auc: [1393]}
+  faults: [duplicates]
+- path: justmarkham/scikit-learn-videos/05_model_evaluation.ipynb
+  set: development
+  n: {accuracy: [60, 150]}
+- path: justmarkham/scikit-learn-videos/06_linear_regression.ipynb
+  set: development
+  n: {rmse: [50, 4], mae: [4], mse: [4]}
+- path: justmarkham/scikit-learn-videos/07_cross_validation.ipynb
+  set: held out
+  n: {accuracy: [38, 150], rmse: [200]}
+- path: justmarkham/scikit-learn-videos/09_classification_metrics.ipynb
+  set: development
+  n: {accuracy: [192], recall: [192], precision: [192], auc: [192, 768]}
+- path: mahipalrajpurohit529-dotcom/reponum1/main.py
+  set: development
+  n: {r2: [268], mae: [268], mse: [268]}
+- path: pieroit/python-base/machine_learning/boston.py
+  set: held out
+  n: {mae: [127]}
+- path: pieroit/python-base/machine_learning/iris.py
+  set: development
+  n: {accuracy: [38], train_accuracy: [112]}
+- path: scikit-learn/scikit-learn/examples/classification/plot_digits_classification.py
+  set: development
+  n: {accuracy: [899]}
+- path: scikit-learn/scikit-learn/examples/ensemble/plot_gradient_boosting_regression.py
+  set: held out
+  n: {mse: [45]}
+- path: scikit-learn/scikit-learn/examples/exercises/plot_digits_classification_exercise.py
+  set: development
+  n: {accuracy: [180]}
+- path: scikit-learn/scikit-learn/examples/feature_selection/plot_feature_selection.py
+  set: development
+  n: {accuracy: [38]}
+- path: scikit-learn/scikit-learn/examples/feature_selection/plot_feature_selection_pipeline.py
+  set: held out
+  n: {accuracy: [25]}
+- path: scikit-learn/scikit-learn/examples/inspection/plot_permutation_importance_multicollinear.py
+  set: development
+  n: {accuracy: [143]}
+- path: scikit-learn/scikit-learn/examples/linear_model/plot_ols.py
+  set: development
+  n: {mse: [20], r2: [20]}
+- path: speedstorm1/PythonMLCourse/algorithm_compare_all_classification_models.py
+  set: held out
+  n: {accuracy: [768]}
+- path: speedstorm1/PythonMLCourse/algorithm_evaluation_leave_one_out_cross_validation.py
+  set: development
+  n: {accuracy: [768]}
+- path: speedstorm1/PythonMLCourse/algorithm_evaluation_metric_auc.py
+  set: development
+  n: {auc: [768]}
+- path: speedstorm1/PythonMLCourse/algorithm_evaluation_metric_classification_report.py
+  set: held out
+  n: {accuracy: [254]}
+- path: speedstorm1/PythonMLCourse/algorithm_evaluation_metric_regression_mae.py
+  set: development
+  n: {mae: [506]}
+- path: speedstorm1/PythonMLCourse/algorithm_evaluation_repeated_random_test_train.py
+  set: development
+  n: {accuracy: [760]}
+- path: speedstorm1/PythonMLCourse/algorithm_evaluation_split_train_test.py
+  set: held out
+  n: {accuracy: [254]}
+- path: speedstorm1/PythonMLCourse/algorithm_spotcheck_cart.py
+  set: development
+  n: {accuracy: [768]}
+- path: speedstorm1/PythonMLCourse/algorithmic_evaluation_metric_log_loss.py
+  set: development
+  n: {log_loss: [768]}
+- path: speedstorm1/PythonMLCourse/ensemble_voting.py
+  set: held out
+  n: {accuracy: [768]}
+- path: speedstorm1/PythonMLCourse/load_save_pickle.py
+  set: development
+  n: {accuracy: [768]}
+- path: speedstorm1/PythonMLCourse/param_tuning_grid_search.py
+  set: development
+  n: {r2: [768]}
+- path: speedstorm1/PythonMLCourse/pipeline_feature_selection_modeling.py
+  set: held out
+  n: {accuracy: [768]}
+- path: speedstorm1/PythonMLCourse/spot_check_regression_knn.py
+  set: development
+  n: {mse: [506]}
+- path: sundareswarp/CHDProject/CHD_SMOTE.py
+  set: development
+  n: {accuracy: [1438]}
+  faults: [resampled, scaler]
+- path: speedstorm1/PythonMLCourse/algorithm_evaluation_split_train_test.py
+  set: planted
+  n: {accuracy: [254]}
+  faults: [fitted on test]
+  edits:
+    "fit(X_train, Y_train)": "fit(X, Y)"
+- path: codebasics/py/ML/9_decision_tree/Exercise/9_decision_tree_exercise.ipynb
+  set: planted
+  n: {accuracy: [179]}
+  faults: [fitted on test]
+  edits:
+    "fit(X_train,y_train)": "fit(inputs,target)"
+- path: speedstorm1/PythonMLCourse/algorithm_evaluation_split_train_test.py
+  set: planted
+  n: {accuracy: [330]}
+  faults: [resampled]
+  edits:
+    "seed = 7": "seed = 7; from imblearn.over_sampling import SMOTE; X, Y = SMOTE(random_state=0).fit_resample(X, Y)"
+- path: codebasics/py/ML/9_decision_tree/Exercise/9_decision_tree_exercise.ipynb
+  set: planted
+  n: {accuracy: [220]}
+  faults: [resampled]
+  edits:
+    "train_test_split(inputs,target,": "train_test_split(*__import__('imblearn').over_sampling.RandomOverSampler().fit_resample(inputs,target),"
+- path: speedstorm1/PythonMLCourse/algorithm_evaluation_split_train_test.py
+  set: planted
+  n: {accuracy: [254]}
+  faults: [label]
+  edits:
+    "[:,0:8]": "[:,0:9]"
+- path: mahipalrajpurohit529-dotcom/reponum1/main.py
+  set: planted
+  n: {r2: [268]}
+  faults: [label]
+  edits:
+    "df.drop(columns=['charges'])": "df.copy()"
+- path: speedstorm1/PythonMLCourse/algorithm_spotcheck_cart.py
+  set: planted
+  n: {accuracy: [768]}
+  faults: [selector]
+  edits:
+    "seed = 7": "from sklearn.feature_selection import SelectKBest; X = SelectKBest(k=4).fit_transform(X, Y)"
+- path: speedstorm1/PythonMLCourse/algorithm_evaluation_split_train_test.py
+  set: planted
+  n: {accuracy: [254]}
+  faults: [selector]
+  edits:
+    "seed = 7": "seed = 7; from sklearn.feature_selection import RFE; X = RFE(LogisticRegression(solver='liblinear')).fit_transform(X, Y)"
+- path: mahipalrajpurohit529-dotcom/reponum1/main.py
+  set: planted
+  n: {r2: [268]}
+  faults: [swapped]
+  edits:
+    "r2_score(y_test , y_pred)": "r2_score(y_pred, y_test)"
+- path: justmarkham/scikit-learn-videos/09_classification_metrics.ipynb
+  set: planted
+  n: {accuracy: [192]}
+  faults: [swapped]
+  edits:
+    "recall_score(y_test, y_pred_class)": "recall_score(y_pred_class, y_test)"
+- path: speedstorm1/PythonMLCourse/algorithm_evaluation_split_train_test.py
+  set: planted
+  n: {accuracy: [514]}
+  faults: [called test]
+  edits:
+    "score(X_test, Y_test)": "score(X_train, Y_train)"
+    "Accuracy:": "Test accuracy:"
+- path: scikit-learn/scikit-learn/examples/exercises/plot_digits_classification_exercise.py
+  set: planted
+  n: {accuracy: [180, 1617]}
+  faults: [called test]
+  edits:
+    "KNN score": "KNN test score"
+    "knn.fit(X_train, y_train).score(X_test, y_test)": "knn.fit(X_train, y_train).score(X_train, y_train)"
+- path: speedstorm1/PythonMLCourse/algorithm_evaluation_split_train_test.py
+  set: planted
+  n: {accuracy: [254]}
+  faults: [best]
+  edits:
+    "result = model.score(X_test, Y_test)": "result = max(LogisticRegression(solver='liblinear', C=C).fit(X_train, Y_train).score(X_test, Y_test) for C in (0.001, 0.01, 0.1, 1, 10))"
+- path: justmarkham/scikit-learn-videos/09_classification_metrics.ipynb
+  set: planted
+  n: {accuracy: [192]}
+  faults: [auc of classes]
+  edits:
+    "roc_auc_score(y_test, y_pred_prob)": "roc_auc_score(y_test, logreg.predict(X_test))"
+- path: justmarkham/pycon-2016-tutorial/tutorial_with_output.ipynb
+  set: repaired
+  n: {accuracy: [1393], auc: [1393]}
+  faults: [duplicates]
+  edits:
+    "sklearn.cross_validation": "sklearn.model_selection"
+    "get_feature_names()": "get_feature_names_out()"
+- path: sundareswarp/CHDProject/CHD_SMOTE.py
+  set: repaired
+  n: {accuracy: [1438]}
+  faults: [resampled, scaler]
+  edits:
+    "framingham_": "Copy of framingham_"
