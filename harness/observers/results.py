@@ -16,7 +16,8 @@ from harness.observers.printed.choice import QUOTED, choose
 from harness.observers.printed.labels import Wanted
 from harness.observers.printed.mention import Mention
 from harness.observers.printed.output import Output
-from harness.observers.printed.records import JSON, count_of, follow, row_mentions, tree_mentions, value_of, with_n_row
+from harness.observers.printed.records import JSON, follow, row_mentions, tree_mentions, with_n_row
+from harness.observers.printed.values import count_of, value_of
 from harness.records.observation import Observation, Unread
 from harness.text import nearest, one_line, some
 

@@ -1,3 +1,3 @@
-from harness.observers.printed.records import count_of, value_of
+from harness.observers.printed.values import count_of, value_of
 
 __all__ = ["count_of", "value_of"]

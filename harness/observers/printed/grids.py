@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from harness.observers.printed.counts import names_n
 from harness.observers.printed.labels import Wanted
-from harness.observers.printed.records import value_of, with_n_row
+from harness.observers.printed.records import with_n_row
+from harness.observers.printed.values import value_of
 
 HINT = r"\b(?:support|metrics?|value)\b|[|│┃\t ][nN] {0,20}[|│┃]?$"
 _WIDEST = 2000

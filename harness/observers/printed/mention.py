@@ -1,6 +1,6 @@
 """One place that gives a metric a value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness.observers.printed.values import Value
 
@@ -19,3 +19,4 @@ class Mention:
     file: str = ""
     total: int | None = None  # these two are as in a Reading
     partial: str = ""
+    by: dict[str, str] = field(default_factory=dict)  # the values of dimensions that are named beside it

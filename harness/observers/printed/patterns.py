@@ -6,8 +6,7 @@ from collections import deque
 from harness.observers.printed.labels import Wanted
 from harness.observers.printed.lines import Line
 from harness.observers.printed.mention import Mention
-from harness.observers.printed.records import count_of, value_of
-from harness.observers.printed.values import INTEGER, Value
+from harness.observers.printed.values import INTEGER, Value, count_of, value_of
 
 _KEPT = 2000
 _VALUE = r"(?P<value>[-+.\deE]+%?)"

@@ -10,7 +10,7 @@ from harness.declaration.metric_names import words
 from harness.observers.printed.counts import Count, names_n, usable
 from harness.observers.printed.labels import NEUTRAL, SPLITS, Wanted, split_name, vocabulary
 from harness.observers.printed.mention import Mention
-from harness.observers.printed.values import Value, value_at
+from harness.observers.printed.values import count_of, value_of
 
 _SPLIT_FIELDS = vocabulary("split subset partition")
 _CONTEXT_FIELDS = vocabulary("phase mode stage set dataset data average averaging")
@@ -25,25 +25,6 @@ class Written(str):
 
 
 JSON = json.JSONDecoder(parse_float=Written, parse_int=Written, parse_constant=Written)
-
-
-def value_of(cell: Any, proportion: bool = False) -> Value | None:
-    if cell is None:
-        cell = "null"
-    if isinstance(cell, list) and len(cell) == 1:
-        cell = cell[0]
-    if not isinstance(cell, str) or len(cell) > 200:
-        return None
-    text = cell.strip()
-    read = value_at(text, 0, proportion)
-    return read[0] if read and not text[read[1] :].lstrip()[:1].isalpha() else None
-
-
-def count_of(cell: Any) -> int | None:
-    value = value_of(cell)
-    if value is None or value.doubt or value.n or "%" in value.text or not value.number.is_integer():
-        return None
-    return int(value.number) if value.number >= 0 else None
 
 
 @dataclass(frozen=True)

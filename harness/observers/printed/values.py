@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import Any
 
 from harness.records.observation import exact_digits
 
@@ -119,3 +120,22 @@ def _fraction(found: re.Match[str]) -> Value:
     share = part / whole if whole else math.nan
     doubt = "is not a share of a whole" if part > whole > 0 else ""
     return Value(share, exact_digits(share), f"{found['part']}/{found['whole']}", whole, doubt)
+
+
+def value_of(cell: Any, proportion: bool = False) -> Value | None:
+    if cell is None:
+        cell = "null"
+    if isinstance(cell, list) and len(cell) == 1:
+        cell = cell[0]
+    if not isinstance(cell, str) or len(cell) > 200:
+        return None
+    text = cell.strip()
+    read = value_at(text, 0, proportion)
+    return read[0] if read and not text[read[1] :].lstrip()[:1].isalpha() else None
+
+
+def count_of(cell: Any) -> int | None:
+    value = value_of(cell)
+    if value is None or value.doubt or value.n or "%" in value.text or not value.number.is_integer():
+        return None
+    return int(value.number) if value.number >= 0 else None
