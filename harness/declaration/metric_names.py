@@ -1,30 +1,38 @@
-"""Metric names and their usual spellings. The canonical names are scikit-learn's scoring names."""
+"""What a metric's name stands for, however it is spelled."""
 
 import re
 import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
-_SPELLINGS = {
-    "accuracy": "acc, top 1 accuracy, top 1 acc, accuracy top 1, acc top 1, acc 1, accuracy 1, top 1",
-    "balanced_accuracy": "balanced acc, bal acc, bal accuracy, bacc, accuracy balanced, acc balanced",
-    "precision": "prec",
-    "recall": "",
-    "f1": "f 1, f1 measure, f measure",
-    "mcc": "matthews corrcoef, matthews correlation, matthews correlation coefficient, matthews corr, matthews",
-    "roc_auc": "auc, auroc, auc roc, rocauc, aucroc, area under roc, area under roc curve, area under the roc curve",
-    "average_precision": "ap, avg precision, auprc, pr auc, auc pr, aupr",
-    "log_loss": "logloss, logarithmic loss",
-    "mae": "mean absolute error, mean abs error",
-    "mse": "mean squared error, mean square error",
-    "rmse": "root mean squared error, root mean square error",
-    "r2": "r 2, r squared, r square, rsquared, coefficient of determination",
-    "exact_match": "em, exactmatch",
-}
-KNOWN_METRICS = tuple(_SPELLINGS)
-_AVERAGED = ("precision", "recall", "f1", "roc_auc", "average_precision")
-AVERAGES = ("macro", "micro", "weighted")
+from harness.declaration.metric_table import AVERAGES, FAMILIES, Family
+
+# The metrics that are read from output under any of their spellings.
+KNOWN_METRICS = tuple(name for name, family in FAMILIES.items() if not family.loose)
 _FILLER = ("avg", "average", "averaged")
 _SPLIT_PREFIXES = ("test", "eval")
+_LOWER_IS_BETTER = frozenset(
+    {"loss", "error", "errors", "err", "nll", "bpb", "bpc", "ece", "fid", "smape", "mase", "rmsle", "msle", "crps"}
+    | {"latency", "seconds", "runtime", "cost", "regret"}
+)
+_HIGHER_IS_BETTER = frozenset({"reward", "throughput", "psnr", "cider", "bertscore", "success"})
+_DERIVED = frozenset({"reduction", "drop", "gap", "gain", "change", "diff", "difference", "delta", "std", "ratio"})
+
+
+@dataclass(frozen=True)
+class MetricName:
+    """A known metric's name, taken apart: `macro-F1` has an average, and `NDCG@10` a cut-off."""
+
+    base: str  # its row in FAMILIES
+    average: str = ""
+    cutoff: int | None = None
+
+    def __str__(self) -> str:
+        if self.cutoff:
+            return self.base.replace("_k", f"_{self.cutoff}") if "_k" in self.base else f"{self.base}_{self.cutoff}"
+        return f"{self.base}_{self.average}" if self.average else self.base
 
 
 def words(name: str) -> list[str]:
@@ -33,39 +41,112 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
 
 
-_KNOWN = {
-    tuple(words(spelling)): name
-    for name, others in _SPELLINGS.items()
-    for spelling in [name, *filter(None, others.split(", "))]
-}
+def _spellings(names: Iterable[str]) -> dict[tuple[str, ...], str]:
+    return {
+        tuple(words(spelling)): name
+        for name in names
+        for spelling in [name, *filter(None, FAMILIES[name].spellings.split(", "))]
+    }
 
 
-@lru_cache(maxsize=4096)
-def known(parts: tuple[str, ...]) -> str | None:
-    """The canonical name of a metric whose name has exactly these words, if it is a known one."""
+_READ_AS, _SPELLED = _spellings(KNOWN_METRICS), _spellings(FAMILIES)
+_WITH_CUTOFF = re.compile(r"(?P<metric>.+?)(?: at| cut)? (?P<k>[1-9][0-9]{0,5})")
+_TOP_K = re.compile(r"(?:acc |accuracy )?top ([1-9][0-9]{0,5})(?: acc| accuracy)?")
+
+
+def _look_up(parts: tuple[str, ...], spellings: Mapping[tuple[str, ...], str]) -> MetricName | None:
     if parts[-1:] == ("score",):
         parts = parts[:-1]
-    if parts in _KNOWN:
-        return _KNOWN[parts]
+    if parts in spellings:
+        return MetricName(spellings[parts])
     averages = [word for word in parts if word in AVERAGES]
     if len(averages) != 1:
         return None
     rest = tuple(word for word in parts if word not in AVERAGES and word != "score")
     # In "macro average precision" the middle word belongs to the first, as in scikit-learn's report.
-    base = _KNOWN.get(tuple(word for word in rest if word not in _FILLER))
+    base = spellings.get(tuple(word for word in rest if word not in _FILLER))
     if parts[0] not in AVERAGES:
-        base = _KNOWN.get(rest, base)
-    return f"{base}_{averages[0]}" if base in _AVERAGED else None
+        base = spellings.get(rest, base)
+    return MetricName(base, averages[0]) if base and FAMILIES[base].averaged else None
+
+
+@lru_cache(maxsize=4096)
+def known(parts: tuple[str, ...]) -> str | None:
+    """The canonical name of the one of KNOWN_METRICS whose name has exactly these words."""
+    found = _look_up(parts, _READ_AS)
+    return str(found) if found else None
+
+
+@lru_cache(maxsize=4096)
+def parse(name: str) -> MetricName | None:
+    """The row of the table that a name stands for, if there is one."""
+    parts = _without_split(re.sub(r"(?i)(acc(?:uracy)?) ?@ ?(?=[0-9])", r"\1 top ", name))
+    if found := _look_up(parts, _SPELLED):
+        return found
+    if top := _TOP_K.fullmatch(" ".join(parts)):
+        return MetricName("top_k_accuracy", cutoff=int(top[1]))
+    if cut := _WITH_CUTOFF.fullmatch(" ".join(parts)):
+        base = "pass_at_k" if cut["metric"] == "pass" else _SPELLED.get(tuple(cut["metric"].split()))
+        if base and FAMILIES[base].reads in ("rankings", ""):
+            return MetricName(base, cutoff=int(cut["k"]))
+    return None
 
 
 def canonical(name: str) -> str:
-    """One name for all the spellings of a known metric. Any other name is only folded: `BLEU-4` is `bleu_4`."""
-    parts = tuple(words(name))
-    bare = parts[1:] if len(parts) > 1 and parts[0] in _SPLIT_PREFIXES else parts
-    if found := known(bare):
+    """One name for all the spellings of a metric in the table. Any other name is only folded."""
+    return str(parse(name) or folded(name))
+
+
+def folded(name: str) -> str:
+    """As `canonical`, but the spellings of a loose name stay apart: a project's `kappa` need not be Cohen's."""
+    if found := known(_without_split(name)):
         return found
-    folded = "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
-    return re.sub(rf"^(?:{'|'.join(_SPLIT_PREFIXES)})_", "", folded) or name
+    joined = "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
+    return re.sub(rf"^(?:{'|'.join(_SPLIT_PREFIXES)})_", "", joined) or name
+
+
+def family_of(name: str) -> Family | None:
+    """The table's row for a name, which may end in settings, as `mAP@0.5:0.95` does."""
+    if found := parse(name):
+        return FAMILIES[found.base]
+    found = parse(re.sub(r"[\W\d_]+$", "", name))
+    return FAMILIES[found.base] if found and FAMILIES[found.base].reads in ("rankings", "") else None
+
+
+def depends_on_labels(name: str) -> bool:
+    """Is this the name of a metric that compares outputs with the right answers, as BLEU does?"""
+    family = family_of(name)
+    return family is not None and family.uses_labels
+
+
+def direction(name: str) -> Literal["min", "max"] | None:
+    """Whether less or more is better, or None where the name does not say. It also takes a `scorer`."""
+    name = re.sub(r"^100 *\* *", "", name).partition(":")[0]
+    if family := family_of(name):
+        return "min" if family.loss else "max"
+    parts = words(name)
+    if _DERIVED.intersection(parts):
+        return None
+    lower: set[bool] = set()
+    start = 0
+    while start < len(parts):
+        ends = (end for end in range(len(parts), start, -1) if family_of(" ".join(parts[start:end])))
+        end = next(ends, start + 1)
+        if family := family_of(" ".join(parts[start:end])):
+            lower.add(family.loss)
+        elif parts[start] in _LOWER_IS_BETTER | _HIGHER_IS_BETTER:
+            lower.add(parts[start] in _LOWER_IS_BETTER)
+        start = end
+    if parts[:1] == ["neg"] and lower == {True}:  # as in scikit-learn's `neg_log_loss`
+        return "max"
+    if parts[:1] == ["top"] and parts[-1] in _LOWER_IS_BETTER:  # `top1` alone is an accuracy
+        return "min"
+    return None if len(lower) != 1 else "min" if True in lower else "max"
+
+
+def _without_split(name: str) -> tuple[str, ...]:
+    parts = tuple(words(name))
+    return parts[1:] if len(parts) > 1 and parts[0] in _SPLIT_PREFIXES else parts
 
 
 def keywords(name: str) -> list[str]:

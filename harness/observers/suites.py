@@ -1,13 +1,12 @@
 """The results of lm-evaluation-harness and of Inspect, which say how much of a task was scored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from harness.errors import ReadError
-from harness.observers.mentions.mention import Mention
-from harness.observers.mentions.records import count_of, value_of
-from harness.observers.mentions.values import Value, number
+from harness.observers.printed.mention import Mention
+from harness.observers.printed.values import Value, count_of, number, value_of
 from harness.text import count, one_line
 
 
@@ -21,12 +20,15 @@ class Entry:
     total: int | None = None
     partial: str = ""
     aside: bool = False
+    by: dict[str, str] = field(default_factory=dict)  # its task, model, and filter or scorer
 
     def mention(self) -> Mention:
         short = self.n is not None and self.total is not None and self.n < self.total
         total, partial = (self.total, self.partial) if short else (None, "")
         quote = f"{self.key} = {self.value.text}"
-        return Mention(self.value, self.n, quote, aside=self.aside, lead=self.key, total=total, partial=partial)
+        return Mention(
+            self.value, self.n, quote, aside=self.aside, lead=self.key, total=total, partial=partial, by=self.by
+        )
 
 
 def is_lm_eval(tree: Any) -> bool:
@@ -42,7 +44,7 @@ def lm_eval_entries(tree: dict[str, Any]) -> list[Entry]:
     within = {str(task) for tasks in members.values() for task in tasks}
     limit = _object(tree.get("config")).get("limit")
     partial = f"the run had a limit of {limit}" if limit else "the run had a limit"
-    entries = []
+    model, entries = tree.get("model_name"), []
     for task, results in tree["results"].items():
         sizes = [_object(_object(tree.get("n-samples")).get(leaf)) for leaf in _leaves(task, members)]
         n, total = (_sum([count_of(size.get(kind)) for size in sizes]) for kind in ("effective", "original"))
@@ -51,8 +53,10 @@ def lm_eval_entries(tree: dict[str, Any]) -> list[Entry]:
             if comma and (value := value_of(cell)):
                 own = count_of(_object(results.get("sample_count")).get(key))  # a group's metric that some tasks lack
                 size = (own, None) if own and n == total else (own or n, total)
-                entry = Entry(f"results.{task}.{key}", metric, f"{task} {kept}", value, *size, partial, task in within)
-                entries.append(entry)
+                by = {"task": task, "filter": kept, **({"model": model} if isinstance(model, str) and model else {})}
+                entries.append(
+                    Entry(f"results.{task}.{key}", metric, f"{task} {kept}", value, *size, partial, task in within, by)
+                )
     return entries
 
 
@@ -101,8 +105,9 @@ def inspect_entries(name: str, path: Path) -> list[Entry]:
         scorer = f"{score.name}/{score.reducer}" if score.reducer not in (None, "mean") else score.name
         for metric, found in score.metrics.items():
             key = f"{log.eval.task}.{scorer}.{metric}"
+            by = {"task": log.eval.task, "scorer": scorer, "model": log.eval.model}
             entries.append(
-                Entry(key, metric, f"{log.eval.task} {scorer}", number(repr(found.value)), n, total, partial)
+                Entry(key, metric, f"{log.eval.task} {scorer}", number(repr(found.value)), n, total, partial, by=by)
             )
     return entries
 

@@ -11,7 +11,7 @@ from typing import SupportsFloat
 import numpy as np
 import pandas as pd
 
-from harness.declaration.metric_names import AVERAGES
+from harness.declaration.metric_table import AVERAGES
 from harness.errors import HarnessError
 from harness.scoring.columns import Columns
 from harness.scoring.scorer import FAMILIES, Scorer, Unscorable

@@ -9,7 +9,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
-from harness.declaration.metric_names import AVERAGES, canonical
+from harness.declaration.metric_names import folded as canonical
+from harness.declaration.metric_table import AVERAGES
 from harness.plugins.registry import ScorerPlugin
 from harness.records.observation import within_rounding
 

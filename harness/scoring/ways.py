@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from harness.data.tables import normal_label
-from harness.declaration.metric_names import AVERAGES
+from harness.declaration.metric_table import AVERAGES
 from harness.scoring.columns import Columns, as_numbers
 from harness.scoring.scorer import Scorer, Unscorable
 from harness.text import one_line, some
