@@ -29,6 +29,12 @@ class Dataset:
     def table(self, split: str) -> Table:
         return self.spec.file or self.spec.splits[split]
 
+    @property
+    def declared(self) -> list[str]:
+        """The columns that the declaration names."""
+        spec = self.spec
+        return [name for name in (spec.id, spec.label, spec.group, spec.time, spec.column) if name]
+
     @cached_property
     def whole(self) -> pd.DataFrame:
         """The table that holds the evaluated rows."""
@@ -81,10 +87,8 @@ class Dataset:
     def _read(self, table: Table, needed: list[str | None]) -> pd.DataFrame:
         from harness.data.tables import find_column, read_table
 
-        spec = self.spec
-        declared = [name for name in (spec.id, spec.label, spec.group, spec.time, spec.column) if name]
-        frame = read_table(table, self.locate, declared)
-        for name in declared:
+        frame = read_table(table, self.locate, self.declared)
+        for name in self.declared:
             if (actual := find_column(frame.columns, name)) is not None:
                 frame = frame.rename(columns={actual: name})
             elif name in needed:

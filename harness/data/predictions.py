@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,11 +18,48 @@ if TYPE_CHECKING:
 _USUAL_NAMES = ("prediction", "predictions", "pred", "y_pred", "predicted", "predicted_label", "pred_label")
 
 
-def read_predictions(table: Table, locate: Callable[[str], Path], id_column: str, label: str | None) -> pd.DataFrame:
-    """All text, with the id column under its declared name (if the file has one) and `prediction`.
+def read_predictions(
+    table: Table,
+    files: Mapping[str, Path] | Callable[[str], Path],
+    id_column: str,
+    label: str | None,
+    dimensions: Sequence[str] = (),
+) -> pd.DataFrame:
+    """Return the predictions as text, with the id column under its declared name (if there is one) and `prediction`.
 
-    `score` and `score_CLASS` keep those names. A file of scores alone has no `prediction`.
+    `files` are the saved files that the table's paths matched, by name. Several are joined in the order of their names.
+    `score`, `score_CLASS`, `fold` and the `dimensions` keep those names. A file of scores alone has no `prediction`.
     """
+    import pandas as pd
+
+    locate = files if callable(files) else files.__getitem__
+    tables = [table] if callable(files) else _expand(table, files)
+    frames = [_read_one(one, locate, id_column, label, [*dimensions, "fold"]) for one in tables]
+    for one, frame in zip(tables, frames, strict=True):
+        if set(frame.columns) != set(frames[0].columns):
+            raise ReadError(
+                f"{tables[0]} and {one} both match {table}, and their columns differ: "
+                f"{some(frames[0].columns, 12)} against {some(frame.columns, 12)}",
+                help="write the same columns to every file of predictions",
+            )
+    return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+
+
+def _expand(table: Table, files: Mapping[str, Path]) -> list[Table]:
+    """Return a table for each file that a glob matched. Numbers in names count as numbers: 2 comes before 10."""
+    if table.file is None or table.file in files:
+        if lacking := [path for path in table.paths if path not in files]:
+            raise ReadError(f"{lacking[0]} is not one file", help="write one file for each column of the predictions")
+        return [table]
+    if not files:
+        raise ReadError(f"{table} matches no file", help="write the predictions there")
+    names = sorted(files, key=lambda name: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name))
+    return [Table(file=name, columns=table.columns) for name in names]
+
+
+def _read_one(
+    table: Table, locate: Callable[[str], Path], id_column: str, label: str | None, dimensions: Sequence[str]
+) -> pd.DataFrame:
     from harness.data.tables import find_column, has_decimal_commas, is_unnamed, read_table
 
     expected = [id_column, "id", "score", *_USUAL_NAMES, *([label] if label else [])]
@@ -29,7 +67,11 @@ def read_predictions(table: Table, locate: Callable[[str], Path], id_column: str
     is_json = str(table).lower().endswith(".json")
     if is_json and len(frame) == 1 and not any(find_column(frame.columns, name) for name in expected):
         frame = frame.melt(var_name=id_column, value_name="prediction")  # one object, from id to prediction
-    for name, spellings in {id_column: (id_column, "id"), "prediction": _USUAL_NAMES, "score": ("score",)}.items():
+    names = {name: (name,) for name in [*dimensions, "score"]} | {
+        id_column: (id_column, "id"),
+        "prediction": _USUAL_NAMES,
+    }
+    for name, spellings in names.items():
         found = [actual for spelling in spellings if (actual := find_column(frame.columns, spelling)) is not None]
         if found:
             frame = frame.rename(columns={found[0]: name})
@@ -40,7 +82,7 @@ def read_predictions(table: Table, locate: Callable[[str], Path], id_column: str
             frame[name] = frame[name].str.replace(",", ".")
     if "prediction" in frame:
         return frame
-    others = [name for name in frame.columns if name != id_column and not is_score(name) and not is_unnamed(name)]
+    others = [name for name in frame.columns if name not in names and not is_score(name) and not is_unnamed(name)]
     if len(others) == 1:  # as in a competition's submission file, where it is named after the label
         return frame.rename(columns={others[0]: "prediction"})
     if not any(map(is_score, frame.columns)):

@@ -75,9 +75,9 @@ def append_rows(
 ) -> Changes:
     """Copy rows of `other` to the end of `table`."""
     target, source = _open(table, locate, expected), _open(other, locate, expected)
-    if type(target) is not type(source):
+    if target.form is not source.form:
         raise ReadError(f"{table} and {other} differ in form")
-    return target.with_rows(source, positions)
+    return target.with_rows([*target.pieces(range(len(target.frame))), *source.pieces(positions)])
 
 
 def _open(table: Table, locate: Locate, expected: Sequence[str], item: str | None = None) -> Source:

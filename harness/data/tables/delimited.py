@@ -89,15 +89,19 @@ class Delimited(Source):
             texts.append(self.delimiter.join(written) + end)
         return self._holding(texts)
 
-    def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
-        theirs = [find_column(other.frame.columns, name) for name in self.names]
-        texts = [record.text for record in self._records(self.quoted)]
-        while not texts[-1].strip():
-            texts.pop()
-        texts[-1] = texts[-1].rstrip("\r\n") + self.file.newline
-        for row in other.frame.iloc[list(positions)].to_dict("records"):
-            texts.append(self.delimiter.join(self._spell(row.get(name, "")) for name in theirs) + self.file.newline)
-        return self._holding(texts)
+    def with_rows(self, rows: Sequence[tuple[Self, Sequence[int]]]) -> Changes:
+        header = [record.text for record in islice(self._records(self.quoted), self.has_header)]
+        texts = [*header, *(text for source, positions in rows for text in self._rows_of(source, positions))]
+        return self._holding([text.rstrip("\r\n") + self.file.newline for text in texts])
+
+    def _rows_of(self, source: Self, positions: Sequence[int]) -> list[str]:
+        """Return rows of a table, spelled for this one. Where both are written alike, the text is copied."""
+        if (source.names, source.delimiter, source.quoted) == (self.names, self.delimiter, self.quoted):
+            texts = [record.text for position, record in source._numbered() if position is not None]
+            return [texts[position] for position in positions]
+        theirs = [find_column(source.frame.columns, name) for name in self.names]
+        records = source.frame.iloc[list(positions)].to_dict("records")
+        return [self.delimiter.join(self._spell(record.get(name, "")) for name in theirs) for record in records]
 
     def _parse(self, content: bytes, skip: int, block: int = 2**22) -> pa.Table:
         """On one thread: after a ragged row, Arrow's other threads can keep the process from ever exiting."""

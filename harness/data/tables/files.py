@@ -11,7 +11,7 @@ import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
@@ -25,8 +25,8 @@ class _Zstd:
     """Arrow's codec, which refuses a file that was cut short, in the shape of the standard library's."""
 
     @staticmethod
-    def open(path: Path, mode: str) -> Any:
-        return pa.CompressedInputStream(pa.OSFile(str(path), mode), "zstd")
+    def open(packed: BinaryIO, mode: str) -> Any:
+        return pa.CompressedInputStream(packed, "zstd")
 
     @staticmethod
     def compress(content: bytes) -> Any:
@@ -41,6 +41,7 @@ _DAMAGED = (EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFi
 class File:
     name: str  # as declared
     path: Path
+    given: bytes | None = None  # what to read in place of the bytes at `path`
 
     @property
     def compression(self) -> str:
@@ -57,9 +58,10 @@ class File:
     @cached_property
     def content(self) -> bytes:
         try:
-            if self.path.stat().st_size > MAX_BYTES:
+            if self.given is None and self.path.stat().st_size > MAX_BYTES:
                 raise self._too_large()
-            content = self._unpack() if self.compression else self.path.read_bytes()
+            with self._open() as stored:
+                content = self._unpack(stored) if self.compression else stored.read()
         except (OSError, *_DAMAGED) as error:
             raise self._unreadable(error) from None
         if content.startswith(b"version https://git-lfs"):
@@ -105,7 +107,7 @@ class File:
     @cached_property
     def _member(self) -> str:
         try:
-            with zipfile.ZipFile(self.path) as archive:
+            with self._open() as stored, zipfile.ZipFile(stored) as archive:
                 names = [n for n in archive.namelist() if not n.endswith("/") and not n.startswith("__MACOSX/")]
         except (OSError, *_DAMAGED) as error:
             raise self._unreadable(error) from None
@@ -113,10 +115,13 @@ class File:
             raise ReadError(f"{self.name} holds {len(names)} files, not one", help="unpack it in a `prepare` stage")
         return names[0]
 
-    def _unpack(self) -> bytes:
+    def _open(self) -> BinaryIO:
+        return self.path.open("rb") if self.given is None else io.BytesIO(self.given)
+
+    def _unpack(self, stored: BinaryIO) -> bytes:
         codec = _CODECS.get(self.compression)
         whole = io.BytesIO()
-        with codec.open(self.path, "rb") if codec else zipfile.Path(self.path, self._member).open("rb") as stream:
+        with codec.open(stored, "rb") if codec else zipfile.ZipFile(stored).open(self._member) as stream:
             while chunk := stream.read(2**24):
                 whole.write(chunk)
                 if whole.tell() > MAX_BYTES:

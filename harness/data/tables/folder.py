@@ -73,9 +73,13 @@ class Folder(Source):
         placed = {f"{self.name}/{_free(new, taken)}": self.root / old for old, new in moves.items()}
         return {**{f"{self.name}/{old}": None for old in moves}, **placed}
 
-    def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
-        taken = set(self.paths)
-        return {f"{self.name}/{_free(other.paths[at], taken)}": other.root / other.paths[at] for at in positions}
+    def with_rows(self, rows: Sequence[tuple[Self, Sequence[int]]]) -> Changes:
+        kept = {self.paths[at] for source, positions in rows if source is self for at in positions}
+        # With the last row goes the whole folder, since a list of labels may lie beside the class folders.
+        gone = [f"{self.name}/{path}" for path in self.paths if path not in kept] if kept else [self.name]
+        added = [(source, source.paths[at]) for source, positions in rows if source is not self for at in positions]
+        placed = {f"{self.name}/{_free(path, kept)}": source.root / path for source, path in added}
+        return {**dict.fromkeys(gone), **placed}
 
     def _unlabelled(self) -> Changes:
         """Every file in one sub-folder, so that a loader of class folders still finds them."""

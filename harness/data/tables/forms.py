@@ -14,21 +14,35 @@ from harness.data.tables.json_rows import JsonRows
 from harness.data.tables.layout import USUAL_DELIMITER, find_layout
 from harness.data.tables.lines import Lines
 from harness.data.tables.parquet import Parquet
-from harness.data.tables.source import Source
+from harness.data.tables.source import Changes, Source
 from harness.declaration.data import Table
 from harness.errors import ReadError
 from harness.text import one_line
 
 _PARQUET = (".parquet", ".pq", ".parq")
 _JSON_LINES = (".jsonl", ".ndjson")
+TABLE_SUFFIXES = (*USUAL_DELIMITER, *_PARQUET, *_JSON_LINES, ".json")
 _OTHERS = (".xlsx", ".xls", ".ods", ".npy", ".npz", ".pkl", ".pickle", ".pt", ".h5", ".arrow", ".feather", ".tar")
 
 
-def open_table(table: Table, locate: Callable[[str], Path], expected: Sequence[str], item: str | None) -> Source:
+def open_table(
+    table: Table,
+    locate: Callable[[str], Path],
+    expected: Sequence[str] = (),
+    item: str | None = None,
+    changes: Changes | None = None,
+) -> Source:
+    """Open a declared table. With `changes`, open it as it would be once its files had that content."""
+    changes = changes or {}
     if table.file:
-        return _open(File(table.file, locate(table.file)), table.columns, expected, item)
-    files = {column: File(name, locate(name)) for column, name in table.parts.items()}
-    return Parts(table.parts, {column: _open_part(file, column) for column, file in files.items()})
+        return _open(_file(table.file, locate(table.file), changes), table.columns, expected, item, changes)
+    files = {column: _file(name, locate(name), changes) for column, name in table.parts.items()}
+    return Parts(table.parts, {column: _open_part(file, column, changes) for column, file in files.items()})
+
+
+def _file(name: str, path: Path, changes: Changes) -> File:
+    new = changes.get(name)
+    return File(name, path, new if isinstance(new, bytes) else None)
 
 
 def rows_are_files(name: str, path: Path) -> bool:
@@ -40,20 +54,23 @@ def _are_shards(root: Path, paths: list[str]) -> bool:
     return bool(paths) and all(suffix in _PARQUET + _JSON_LINES for suffix in suffixes) and "/" not in "".join(paths)
 
 
-def _open_part(file: File, column: str) -> Source:
-    if file.path.is_file() and file.suffix not in (*USUAL_DELIMITER, *_PARQUET, *_JSON_LINES, *_OTHERS, ".json"):
+def _open_part(file: File, column: str, changes: Changes) -> Source:
+    if file.path.is_file() and file.suffix not in (*TABLE_SUFFIXES, *_OTHERS):
         return Lines(file, column)
-    return _open(file, None, [column], column)
+    return _open(file, None, [column], column, changes)
 
 
-def _open(file: File, columns: Sequence[str] | None, expected: Sequence[str], item: str | None) -> Source:
-    if file.path.is_dir():
+def _open(
+    file: File, columns: Sequence[str] | None, expected: Sequence[str], item: str | None, changes: Changes
+) -> Source:
+    if file.given is None and file.path.is_dir():
         paths = list_files(file.name, file.path)
         if not _are_shards(file.path, paths):
             return Folder(file.name, file.path, paths)
-        shards = [File(f"{file.name.rstrip('/')}/{path}", file.path / path) for path in paths]
-        return Shards({shard.name: _open(shard, columns, expected, item) for shard in shards})
-    if not file.path.is_file():
+        names = {f"{file.name.rstrip('/')}/{path}": file.path / path for path in paths}
+        shards = [_file(name, path, changes) for name, path in names.items() if changes.get(name, b"") is not None]
+        return Shards({shard.name: _open(shard, columns, expected, item, {}) for shard in shards})
+    if file.given is None and not file.path.is_file():
         raise ReadError(f"{file.name} {'is no ordinary file' if file.path.exists() else 'does not exist'}")
     if file.suffix in _OTHERS:
         raise ReadError(

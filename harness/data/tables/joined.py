@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 import pandas as pd
@@ -44,11 +45,14 @@ class Parts(Source):
             )
         return self.parts[column].with_cells(inner[0], cells)
 
-    def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
-        if any(type(part) is not type(other.parts.get(name)) for name, part in self.parts.items()):
-            raise ReadError(f"{some(self.files.values())} and {some(other.files.values())} differ in form")
-        changed = [part.with_rows(other.parts[name], positions) for name, part in self.parts.items()]
-        return {path: new for changes in changed for path, new in changes.items()}
+    def with_rows(self, rows: Sequence[tuple[Self, Sequence[int]]]) -> Changes:
+        changes: dict[str, bytes | Path | None] = {}
+        for name, part in self.parts.items():
+            for source, _ in rows:
+                if name not in source.parts or source.parts[name].form is not part.form:
+                    raise ReadError(f"{some(self.files.values())} and {some(source.files.values())} differ in form")
+            changes |= part.with_rows([piece for source, at in rows for piece in source.parts[name].pieces(at)])
+        return changes
 
     def _columns(self, name: str) -> list[str]:
         """The column of that name, if the file has one. Otherwise the whole row is the item."""
@@ -59,7 +63,7 @@ class Parts(Source):
 
 class Shards(Source):
     def __init__(self, shards: Mapping[str, Source]) -> None:
-        self.shards = list(shards.values())
+        self.names, self.shards = list(shards), list(shards.values())
         first = next(iter(shards))
         for name, shard in shards.items():
             if set(shard.frame.columns) != set(shards[first].frame.columns):
@@ -76,11 +80,27 @@ class Shards(Source):
         ]
         return {path: new for changes in changed for path, new in changes.items()}
 
-    def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
-        shard, start, inside = next(other._spread(positions))
-        if len(inside) < len(positions) or type(shard) is not type(self.shards[-1]):
-            raise ReadError("rows can be added to a folder of shards only from one shard of the same form")
-        return self.shards[-1].with_rows(shard, [at - start for at in inside])
+    @property
+    def form(self) -> type[Source]:
+        return self.shards[0].form
+
+    def pieces(self, positions: Sequence[int]) -> Sequence[tuple[Source, Sequence[int]]]:
+        return [(shard, [at - start for at in inside]) for shard, start, inside in self._spread(positions)]
+
+    def with_rows(self, rows: Sequence[tuple[Source, Sequence[int]]]) -> Changes:
+        """Its own rows stay in their shards. Others follow in the last, or fill every shard if none stays."""
+        held = [[piece for piece in rows if piece[0] is shard] for shard in self.shards]
+        others = [piece for piece in rows if piece[0] not in self.shards]
+        if any(held):
+            held[-1] += others
+        else:
+            for number, pieces in enumerate(held):
+                for source, at in others:
+                    pieces.append((source, at[len(at) * number // len(held) : len(at) * (number + 1) // len(held)]))
+        changes: dict[str, bytes | Path | None] = {}
+        for name, shard, pieces in zip(self.names, self.shards, held, strict=True):
+            changes |= shard.with_rows(pieces) if any(len(at) for _, at in pieces) else {name: None}
+        return changes
 
     def _spread(self, positions: Sequence[int]) -> Iterator[tuple[Source, int, list[int]]]:
         """Each shard that holds some of these rows, with the position of its first row."""

@@ -84,9 +84,12 @@ class JsonRows(Source):
             at = end
         return self.file.holding("".join([*pieces, self.text[at:]]))
 
-    def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
-        theirs = other._written()
-        return self._holding([*self._written(), *(re.sub(r"[\r\n]\s*", " ", theirs[at]) for at in positions)])
+    def with_rows(self, rows: Sequence[tuple[Self, Sequence[int]]]) -> Changes:
+        texts = []
+        for source, positions in rows:
+            written = source._written()
+            texts += [written[at] if source is self else re.sub(r"[\r\n]\s*", " ", written[at]) for at in positions]
+        return self._holding(texts)
 
     def _written(self) -> list[str]:
         return [self.text[start:end] for (start, end), _ in self._rows()]

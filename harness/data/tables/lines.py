@@ -41,9 +41,9 @@ class Lines(Source):
             items[position] = (value or "") + (line[len(line.rstrip("\r\n")) :] or ("" if value else self.file.newline))
         return self._holding(items)
 
-    def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
-        lines = [*self.items, *(other.items[position] for position in positions)]
-        return self._holding([line.rstrip("\r\n") + self.file.newline for line in lines])
+    def with_rows(self, rows: Sequence[tuple[Self, Sequence[int]]]) -> Changes:
+        newline = self.file.newline
+        return self._holding([source.items[at].rstrip("\r\n") + newline for source, some in rows for at in some])
 
     def _holding(self, items: list[str]) -> Changes:
         return self.file.holding("".join([*self.head, *items, *self.tail]))

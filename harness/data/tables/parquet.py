@@ -68,18 +68,41 @@ class Parquet(Source):
         field = field.with_nullable(field.nullable or new.null_count > 0)
         return self._holding(self.table.set_column(index, field, new))
 
-    def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
-        shared = [name for name in self.table.column_names if name in other.table.column_names]
-        rows = other.table.select(shared).take(pa.array(positions, pa.int64()))
+    def with_rows(self, rows: Sequence[tuple[Self, Sequence[int]]]) -> Changes:
+        own = self._with_index_stored()
+        tables = [own.schema.empty_table()]
+        for source, positions in rows:
+            theirs = source._with_index_stored()
+            shared = [name for name in own.column_names if name in theirs.column_names]
+            tables.append(theirs.select(shared).take(pa.array(positions, pa.int64())))
         try:
-            return self._holding(pa.concat_tables([self.table, rows], promote_options="permissive"))
+            table = pa.concat_tables(tables, promote_options="permissive")
         except pa.ArrowException:
-            raise ReadError(f"{self.file.name} and {other.file.name} have columns of different types") from None
+            names = dict.fromkeys([self.file.name, *(source.file.name for source, _ in rows)])
+            raise ReadError(f"{' and '.join(names)} have columns of different types") from None
+        for index, field in enumerate(table.schema):
+            if pa.types.is_dictionary(field.type):
+                table = table.set_column(index, field, _without_unused_categories(table.column(index)))
+        return self._holding(table)
+
+    def _with_index_stored(self) -> pa.Table:
+        """Return the table with a named range index as a column, so that each row takes its id along."""
+        if len(self.frame.columns) == len(self.names):
+            return self.table
+        return pa.Table.from_pandas(self.table.to_pandas(types_mapper=pd.ArrowDtype), preserve_index=True)
 
     def _holding(self, table: pa.Table) -> Changes:
         written = io.BytesIO()
         pq.write_table(table, written, compression=self.codec)
         return self.file.holding(written.getvalue())
+
+
+def _without_unused_categories(column: pa.ChunkedArray) -> pa.DictionaryArray:
+    """A category that no row has would tell of the rows that were taken out. The others keep their order."""
+    old = column.combine_chunks()
+    used = pc.unique(old.indices.drop_null()).sort()
+    codes = pc.index_in(old.indices, used).cast(old.type.index_type)
+    return pa.DictionaryArray.from_arrays(codes, old.dictionary.take(used), ordered=old.type.ordered)
 
 
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

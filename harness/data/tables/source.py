@@ -27,8 +27,17 @@ class Source(ABC):
         """Other values in one column. None leaves a cell empty."""
 
     @abstractmethod
-    def with_rows(self, other: Self, positions: Sequence[int]) -> Changes:
-        """Rows of a table of the same form, added at the end."""
+    def with_rows(self, rows: Sequence[tuple[Self, Sequence[int]]]) -> Changes:
+        """Return this table's files with exactly these rows: its own, or those of other tables of the same form."""
+
+    @property
+    def form(self) -> type[Source]:
+        """Tables of one form can take each other's rows."""
+        return type(self)
+
+    def pieces(self, positions: Sequence[int]) -> Sequence[tuple[Source, Sequence[int]]]:
+        """Return these rows as `with_rows` takes them. A table of shards names the shard that holds each."""
+        return [(self, positions)]
 
 
 def text_frame(columns: Mapping[str, Sequence[str]]) -> pd.DataFrame:

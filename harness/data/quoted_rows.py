@@ -1,0 +1,144 @@
+"""Evaluated rows that a text quotes, in any form: a table, JSON, a literal in code or prose.
+
+A row is recognised by a cell that no other row has, such as its id or its sentence. The text holds the labels too if
+one place relative to those cells, such as "two words on", has the right label for nearly every row. A model's
+predictions are wrong too often for that, and a constant is right no more often than chance explains.
+"""
+
+import math
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from harness.data.words import Cells, Found, Ints, hashes, words
+
+FEWEST = 3  # rows; fewer may be examples
+_MOST_ROWS = 20_000  # of a larger split, so many evenly spaced rows are looked for
+_MOST_COLUMNS = 3  # inputs that identify a row
+_LONG = 24  # characters, from which a cell does not turn up by chance
+_RIGHT = 0.99  # the share of right labels above which they are no predictions
+_SURPRISE = 16.0  # minus the log of the chance that so many labels are right by luck: 24 tosses of a coin
+
+
+@dataclass(frozen=True)
+class _Identifier:
+    """One column's cells, by which rows are recognised."""
+
+    cells: Cells
+    usable: np.ndarray  # for each row: no other evaluated row has this cell
+    unexplained: np.ndarray  # nor has another split this cell with this label
+    long: bool
+
+
+class QuotedRows:
+    def __init__(
+        self, rows: pd.DataFrame, others: pd.DataFrame, id: str | None, inputs: Sequence[str], label: str | None
+    ) -> None:
+        """`others` are the rows of the other splits, under the same column names."""
+        labels = rows[label] if label else pd.Series("", rows.index)
+        self._first_labels = labels[:_MOST_ROWS]
+        step = math.ceil(len(rows) / _MOST_ROWS)
+        rows, labels = rows[::step], labels[::step]
+        self._labels = Cells(pd.concat([labels, self._first_labels]) if step > 1 else labels)
+        self._truth = self._labels.numbers[: len(rows)]
+        self._are_classes = len(set(self._truth)) <= len(rows) / 4
+        self._reach = min(4 * len(rows.columns) + 4, 200)  # words between a row's cell and its label
+        varied = sorted(inputs, key=lambda name: -rows[name].nunique())[:_MOST_COLUMNS]
+        keys = [[name] for name in [id, *varied] if name] + ([list(inputs[:12])] if len(inputs) > 1 else [])
+        self._identifiers = [_identifier(rows, others, key, label, key == [id]) for key in keys]
+
+    def count(self, text: str, labelled: bool) -> int:
+        """Return how many rows the text quotes with their labels or, unless `labelled`, by a long input alone."""
+        sequence = words(text)
+        vocabulary = set(sequence)
+        has_labels = not vocabulary.isdisjoint(self._labels.rare_words)
+        present = [key for key in self._identifiers if len(vocabulary & key.cells.rare_words) >= FEWEST]
+        if not present and not (has_labels and len(sequence) >= len(self._first_labels)):
+            return 0
+        hashed = hashes(sequence)
+        labels = self._labels.find(hashed)
+        counts = [self._in_order(labels)]
+        for key in present:
+            found = key.cells.find(hashed)
+            rows = found.cells[found.starts]
+            if key.long and not labelled:
+                counts.append(int((key.usable & key.unexplained)[np.unique(rows)].sum()))
+            if (usable := key.usable[rows]).sum() >= FEWEST:
+                places = self._labels_beside(found.starts[usable], found.ends[usable], rows[usable], labels, hashed)
+                counts += [self._right(key, rows[usable], beside) for beside in places]
+        return max(counts) if max(counts) >= FEWEST else 0
+
+    def _labels_beside(self, starts: Ints, ends: Ints, rows: Ints, labels: Found, text: Ints) -> Iterator[Ints]:
+        """Yield, for each place relative to the cells that were found, the label that stands there, or -1."""
+        padded = np.append(labels.cells, -1)
+        for offset in range(self._reach):
+            for places in (starts - 1 - offset, ends + offset):
+                yield padded[places.clip(-1, len(text))]
+                if self._are_classes and offset < 3:
+                    yield self._decoded(text[places.clip(0, len(text) - 1)], rows)
+        # Where cells of any length lie between, the labels are counted instead of the words.
+        mentions = _mentions(labels)
+        named = np.append(labels.cells[mentions], -1)
+        for offset in range(2):
+            yield named[(np.searchsorted(mentions, starts) - 1 - offset).clip(-1)]
+            yield named[(np.searchsorted(mentions, ends) + offset).clip(max=len(mentions))]
+
+    def _decoded(self, codes: Ints, rows: Ints) -> Ints:
+        """Read words as labels under other names, such as 0 for cat, if there is one for each class."""
+        truth = self._truth[rows]
+        _, first, which, sizes = np.unique(codes, return_index=True, return_inverse=True, return_counts=True)
+        fits = len(first) == len(set(truth)) and sizes.mean() >= 8
+        return truth[first][which] if fits else np.full(len(rows), -1)
+
+    def _right(self, key: _Identifier, rows: Ints, beside: Ints) -> int:
+        """Return how many rows have their own label beside them, or 0 if predictions or chance could do as well."""
+        is_right = beside == self._truth[rows]
+        if is_right.sum() < FEWEST:
+            return 0
+        right = np.unique(rows[is_right])
+        # A short number also turns up where no row is meant, and then has no class beside it.
+        wrong = len(np.setdiff1d(rows[beside >= 0] if self._are_classes else rows, right))
+        if len(right) < _RIGHT * (len(right) + wrong):
+            return 0
+        right = right[key.unexplained[right]]
+        # A constant beside a range of numbers is right throughout one class of a sorted file. So unless the cell is
+        # unmistakable, the chance of a label is its share among these rows, and not among all.
+        among = self._truth if key.long else self._truth[right]
+        chance = np.bincount(among)[self._truth[right]] / max(len(among), 1)
+        tries = np.bincount(rows[beside >= 0], minlength=len(self._truth))[right]
+        surprise = -np.log(1 - (1 - chance) ** tries).sum() - math.log(math.comb(len(right) + wrong, wrong))
+        return len(right) if surprise >= (min(_SURPRISE, len(right) / 4) if key.long else _SURPRISE) else 0
+
+    def _in_order(self, labels: Found) -> int:
+        """Return the number of rows if the text lists their labels in order, and that order is no simple pattern."""
+        truth = self._labels.numbers[-len(self._first_labels) :].astype(np.uint16).tobytes()
+        if truth not in labels.cells[_mentions(labels)].astype(np.uint16).tobytes():
+            return 0
+        classes = pd.factorize(self._first_labels)[0]
+        changes = np.diff(np.flatnonzero(np.diff(classes)))
+        irregular = len(changes) > _SURPRISE and len(zlib.compress(changes.astype(np.uint8).tobytes())) > 24
+        return len(classes) if irregular or (not self._are_classes and len(set(classes)) > _SURPRISE) else 0
+
+
+def _mentions(labels: Found) -> Ints:
+    """Return where labels start, but not within another: `not spam` is one label."""
+    starts, ends = labels.starts, labels.ends
+    return starts[starts >= np.append(0, np.maximum.accumulate(ends))[:-1]]
+
+
+def _identifier(
+    rows: pd.DataFrame, others: pd.DataFrame, key: list[str], label: str | None, is_id: bool
+) -> _Identifier:
+    texts = rows[key[0]].str.cat(rows[key[1:]], sep=" ") if key[1:] else rows[key[0]]
+    cells = Cells(texts)
+    long = not is_id and len(key) == 1 and texts.str.len().median() >= _LONG
+    usable = np.bincount(cells.numbers)[cells.numbers] == 1
+    if long:
+        usable &= (texts.str.len() >= _LONG / 2).to_numpy()
+    compared = [*key, label] if label and not long else key
+    near = others[others[key[0]].isin(rows[key[0]])]
+    explained = pd.MultiIndex.from_frame(rows[compared]).isin(pd.MultiIndex.from_frame(near[compared]))
+    return _Identifier(cells, usable, ~explained, bool(long))
