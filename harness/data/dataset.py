@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.data.tables import Changes, find_column, hide_column, is_folder, open_table, read_table, set_columns
+from harness.data.tables.source import Source
 from harness.declaration.data import Data, Table
 from harness.errors import ReadError
 from harness.text import nearest
@@ -14,11 +17,11 @@ from harness.text import nearest
 if TYPE_CHECKING:
     import pandas as pd
 
-    from harness.data.tables import Changes
+_REWRITING = threading.Lock()  # a table finds its cells on the first rewrite, which need not be done twice
 
 
 class Dataset:
-    """Every cell is text, and every frame's index is the row's position in its table.
+    """The declared tables. Every cell is text, and every frame's index is the row's position in its table.
 
     The id, label, group and time columns go by their declared names, in whatever case the header has them.
     """
@@ -38,12 +41,11 @@ class Dataset:
     @cached_property
     def whole(self) -> pd.DataFrame:
         """The table that holds the evaluated rows."""
-        spec = self.spec
-        return self._read(self.table(self.split), [spec.id, spec.label, spec.group, spec.time, spec.column])
+        return self._with_declared_names(self._source.frame, self.table(self.split), self.declared)
 
     @cached_property
     def splits(self) -> dict[str, pd.DataFrame]:
-        """Empty for a split made in code, which only an attempt's predictions can name."""
+        """The rows of each split. There are none for a split made in code, which only predictions can name."""
         spec = self.spec
         if spec.column:
             groups = self.whole.groupby(self.whole[spec.column].str.strip(), sort=False)
@@ -52,8 +54,15 @@ class Dataset:
                 message = f"no row of {spec.file} has `{self.split}` in its `{spec.column}` column"
                 raise ReadError(message, help=nearest(self.split, found))
             return found
-        needed = [spec.id, spec.group, spec.time]  # a split that is not evaluated may come without labels
-        return {n: self.whole if n == self.split else self._read(table, needed) for n, table in spec.splits.items()}
+        return {name: self.whole if name == self.split else self._read(table) for name, table in spec.splits.items()}
+
+    @property
+    def stray_quotes(self) -> str:
+        """A sentence that says where a reader that honours every quote numbers the rows of `whole` otherwise.
+
+        It is empty for nearly every table. A script's positions cannot be trusted where it is not.
+        """
+        return self._source.stray_quotes
 
     def validate(self) -> None:
         """Raise ReadError now, before any token is spent, if the data is not as declared."""
@@ -61,22 +70,22 @@ class Dataset:
             raise ReadError(f"the {self.split} split ({self.table(self.split)}) has no rows")
 
     def ids(self, rows: pd.DataFrame) -> pd.Index[str]:
-        """Without an id column, a row's id is its position in its table."""
+        """Return the rows' ids. Without an id column, a row's id is its position in its table."""
         import pandas as pd
 
         return pd.Index(rows[self.spec.id].str.strip() if self.spec.id else rows.index.astype(str))
 
-    def relabelled(self, labels: Mapping[int, str]) -> Changes:
-        """The files that give these rows of `whole`, by position, these labels."""
-        from harness.data.tables import set_column
+    def relabelled(self, labels: Mapping[int, str], also: Mapping[str, Mapping[int, str]] | None = None) -> Changes:
+        """Return the files that give these rows of `whole`, by position, these labels. Any thread may call it.
 
+        `also` has new cells for further columns, which are written together with the labels.
+        """
         assert self.spec.label
-        return set_column(self.table(self.split), self.locate, self.spec.label, labels)
+        with _REWRITING:
+            return set_columns(self._source, self.table(self.split), {self.spec.label: labels, **(also or {})})
 
     def blinded(self) -> Changes:
-        """The files without the evaluated labels."""
-        from harness.data.tables import hide_column, is_folder
-
+        """Return the files without the evaluated labels."""
         assert self.spec.label
         if is_folder(self.table(self.split), self.locate) and self.spec.id != "id":
             raise ReadError(
@@ -84,10 +93,16 @@ class Dataset:
             )
         return hide_column(self.table(self.split), self.locate, self.spec.label, list(self.splits[self.split].index))
 
-    def _read(self, table: Table, needed: list[str | None]) -> pd.DataFrame:
-        from harness.data.tables import find_column, read_table
+    @cached_property
+    def _source(self) -> Source:
+        """The evaluated table stays open, so that the probe's draws do not parse it again."""
+        return open_table(self.table(self.split), self.locate, self.declared)
 
-        frame = read_table(table, self.locate, self.declared)
+    def _read(self, table: Table) -> pd.DataFrame:
+        needed = [name for name in self.declared if name != self.spec.label]  # only evaluated rows need labels
+        return self._with_declared_names(read_table(table, self.locate, self.declared), table, needed)
+
+    def _with_declared_names(self, frame: pd.DataFrame, table: Table, needed: list[str]) -> pd.DataFrame:
         for name in self.declared:
             if (actual := find_column(frame.columns, name)) is not None:
                 frame = frame.rename(columns={actual: name})

@@ -16,7 +16,7 @@ from harness.data.quoted_rows import FEWEST, QuotedRows
 from harness.data.tables import find_column, is_folder, is_unnamed
 from harness.data.tables.delimited import Delimited
 from harness.data.tables.files import File
-from harness.data.tables.forms import TABLE_SUFFIXES, open_table
+from harness.data.tables.forms import TABLE_SUFFIXES, find_form
 from harness.declaration.data import Table
 from harness.errors import ReadError
 
@@ -99,7 +99,7 @@ class EvaluatedRows:
         """Return the file under the evaluated split's column names, or no columns if it is no such table."""
         names, given = list(self._rows.columns), {file.name: file.given}
         with suppress(ReadError):
-            source = open_table(Table(file=file.name), lambda _: file.path, names, changes=given)
+            source = find_form(Table(file=file.name), lambda _: file.path, names, changes=given)
             header = source.names if isinstance(source, Delimited) else source.frame.columns
             if any(find_column(header, name) for name in self._inputs):
                 return _renamed(source.frame, self._rows)
@@ -108,7 +108,7 @@ class EvaluatedRows:
             if not isinstance(source, Delimited):
                 return source.frame.set_axis(names, axis=1)
         with suppress(ReadError):  # the same columns, under other names or none
-            return open_table(Table(file=file.name, columns=names), lambda _: file.path, names, changes=given).frame
+            return find_form(Table(file=file.name, columns=names), lambda _: file.path, names, changes=given).frame
         return pd.DataFrame()
 
     def _equal_rows(self, theirs: pd.DataFrame, columns: list[str], label: str | None = None) -> int:
@@ -140,7 +140,7 @@ def _text(file: File, is_table: bool) -> str:
     if is_table or file.compression or file.given is not None:
         content = file.content if is_table or file.given is not None else b""
         if content.startswith(b"PAR1"):
-            table = open_table(Table(file=file.name), lambda _: file.path, changes={file.name: file.given})
+            table = find_form(Table(file=file.name), lambda _: file.path, changes={file.name: file.given})
             content = table.frame[:20_000].to_csv(index=False).encode()
         start, end = content[:_SEARCHED], content[max(_SEARCHED, len(content) - _SEARCHED) :]
     else:

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from harness.data.dataset import Dataset
-from harness.data.tables import Changes, find_column, is_unnamed, normal_labels
-from harness.data.tables.forms import open_table
+from harness.data.tables import Changes, find_column, is_unnamed, normal_labels, open_table
 from harness.data.tables.source import Source
 from harness.data.times import read_times
 from harness.errors import ReadError
@@ -95,7 +94,7 @@ def _within_one_table(dataset: Dataset, chosen: Sequence[int], leaving: pd.Index
     column = find_column(rewritten.frame.columns, dataset.spec.column)
     assert column
     names = dict.fromkeys(range(len(kept), len(kept) + len(chosen)), true_rows[dataset.spec.column].iloc[0])
-    return {**changes, **rewritten.with_cells(column, names)}
+    return {**changes, **rewritten.with_cells({column: names})}
 
 
 def _copies(dataset: Dataset, positions: Sequence[int]) -> Sequence[tuple[Source, Sequence[int]]]:

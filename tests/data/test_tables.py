@@ -11,9 +11,19 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from harness.data.dataset import Dataset
 from harness.data.predictions import read_predictions
-from harness.data.tables import files, find_column, is_folder, normal_label, read_table
-from harness.declaration.data import Table
+from harness.data.tables import (
+    find_column,
+    guess_table,
+    has_decimal_commas,
+    is_folder,
+    memory,
+    normal_label,
+    read_table,
+    with_decimal_point,
+)
+from harness.declaration.data import Data, Table
 from harness.errors import ReadError
 
 PLAIN = b"id,label\n007,None\n7,NA\n"
@@ -187,7 +197,7 @@ def test_files_of_different_lengths_are_refused(read):
 
 
 def test_a_file_that_unpacks_beyond_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(memory, "MAX_BYTES", 2**20)
     with pytest.raises(ReadError, match="the limit"):
         read({"a.csv.gz": gzip.compress(PLAIN * 100_000)})
 
@@ -248,3 +258,69 @@ def test_predictions_are_not_guessed_among_several_columns(tmp_path):
     (tmp_path / "p.csv").write_text("id,first,second\n1,a,b\n")
     with pytest.raises(ReadError, match="no `prediction` column; it has: id, first, second"):
         read_predictions(Table(file="p.csv"), tmp_path.joinpath, "id", "label")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
+def test_a_table_that_cannot_fit_in_memory_is_refused_by_name(read, monkeypatch, name):
+    monkeypatch.setattr(memory, "memory", lambda: 2**20)
+    content = PLAIN * 100_000
+    with pytest.raises(ReadError, match=f"{name} does not fit in memory"):
+        read({name: gzip.compress(content) if name.endswith("gz") else content})
+
+
+def test_memory_that_runs_out_while_a_table_is_parsed_names_the_table(read, monkeypatch):
+    monkeypatch.setattr("pyarrow.csv.read_csv", lambda *_: bytes(2**62))
+    with pytest.raises(ReadError, match=r"a\.csv does not fit in memory"):
+        read({"a.csv": PLAIN})
+
+
+def test_composed_and_decomposed_accents_are_one_label():
+    assert normal_label("cafe\u0301") == normal_label("caf\u00e9") != normal_label("cafe")
+
+
+@pytest.mark.parametrize(
+    ("rows", "line"), [(b'a\t"open\nb\tshut" too\nc\tx\n', "line 2 "), (b'a\t"whole" not\nb\t5" nail\n', "")]
+)
+def test_stray_quotes_that_move_a_scripts_positions_are_named(tmp_path, rows, line):
+    (tmp_path / "a.tsv").write_bytes(b"label\ttext\n" + rows)
+    said = Dataset(Data.model_validate({"file": "a.tsv", "label": "label"}), "test", tmp_path.joinpath).stray_quotes
+    assert line in said and bool(said) == bool(line)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "columns"),
+    [
+        ("a.data", b"x,kind\n1,a\n2,b\n", ["x", "kind"]),
+        ("a.data", b"5.1,a\n4.9,b\n", ["column1", "column2"]),
+        ("a.csv", b"5,1;a\n4;b\n", ["column1", "column2"]),
+        ("a.tsv", b"ham\tHi, you\nham\tNo\nham\tYes\n", ["column1", "column2"]),
+        ("a.csv", b"0,1\n0,1\n0,1\n", ["0", "1"]),
+        ("a.txt", b"One, two\nThree\n", ["text"]),
+        ("a.jsonl", b'{"a": 1.5, "b": 2}\n', ["a", "b"]),
+    ],
+)
+def test_the_columns_of_an_undeclared_file_are_guessed_as_they_will_be_read(tmp_path, name, content, columns):
+    (tmp_path / name).write_bytes(content)
+    table, frame = guess_table(name, tmp_path / name)
+    assert list(frame) == columns and frame.equals(read_table(table, tmp_path.joinpath, columns[-1:]))
+
+
+def test_a_comma_is_a_decimal_mark_where_it_cannot_part_thousands():
+    assert list(map(with_decimal_point, ["0,25", "95,6 %", "a,b", "1,2,3"])) == ["0.25", "95.6 %", "a,b", "1,2,3"]
+    assert has_decimal_commas(["1,234", "0,5", "7"]) and not has_decimal_commas(["1,234", "7"])
+
+
+def test_files_of_predictions_are_joined_in_order_and_keep_their_dimensions(tmp_path):
+    files = {f"out/p{number}.csv": tmp_path / str(number) for number in (10, 2)}
+    for path in files.values():
+        path.write_text(f"id,Model,fold,guess\n{path.name},svm,0,cat\n")
+    frame = read_predictions(Table(file="out/p*.csv"), files, "id", "label", ["model"])
+    assert frame.to_dict("list") == {
+        "id": ["2", "10"],
+        "model": ["svm"] * 2,
+        "fold": ["0"] * 2,
+        "prediction": ["cat"] * 2,
+    }
+    (tmp_path / "2").write_text("id,prediction\n2,cat\n")
+    with pytest.raises(ReadError, match="their columns differ"):
+        read_predictions(Table(file="out/p*.csv"), files, "id", "label", ["model"])

@@ -4,6 +4,8 @@ import csv
 import gzip
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pandas as pd
 import pyarrow as pa
@@ -12,8 +14,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.data.dataset import Dataset
 from harness.data.tables import append_rows, hide_column, read_table, set_column
-from harness.declaration.data import Table
+from harness.declaration.data import Data, Table
 from harness.errors import ReadError
 
 
@@ -160,3 +163,19 @@ def test_what_the_csv_module_writes_is_read_and_rewritten_alike(tmp_path_factory
     written = set_column(*table, "label", {len(rows) - 1: rows[0][2]})["a.csv"].decode()
     rows[-1][2] = rows[0][2]
     assert list(csv.reader(io.StringIO(written, newline=""), delimiter=delimiter))[1:] == rows
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.parquet"])
+def test_several_columns_are_rewritten_together_from_any_thread_without_parsing_again(tmp_path, name):
+    rows = pd.DataFrame({"name": ["één", "twee, 2", "één"], "x": ["é", "", "z"], "label": ["1", "2", "1"]})
+    save = {"a.csv": partial(rows.to_csv, index=False), "a.parquet": rows.to_parquet}
+    save.get(name, partial(rows.to_json, orient="records", lines=True, force_ascii=False))(tmp_path / name)
+    data = Dataset(Data.model_validate({"splits": {"test": name}, "label": "label"}), "test", tmp_path.joinpath)
+    data.validate()
+    (tmp_path / name).unlink()
+    with ThreadPoolExecutor(3) as pool:
+        drawn = list(pool.map(lambda at: data.relabelled({at: "3"}, {"name": {at: "drie"}}), range(3)))
+    for at, changes in enumerate(drawn):
+        expected = rows.copy()
+        expected.loc[at, ["name", "label"]] = ["drie", "3"]
+        assert read_table(*saved(tmp_path, changes)).to_numpy().tolist() == expected.to_numpy().tolist()

@@ -14,8 +14,10 @@ from harness.data.tables.cells import (
     find_column,
     has_decimal_commas,
     is_unnamed,
+    may_part_thousands,
     normal_label,
     normal_labels,
+    with_decimal_point,
 )
 from harness.data.tables.source import Changes, Source
 from harness.declaration.data import Table
@@ -29,61 +31,99 @@ __all__ = [
     "Changes",
     "append_rows",
     "find_column",
+    "find_delimiter",
+    "guess_table",
     "has_decimal_commas",
     "hide_column",
     "is_folder",
     "is_unnamed",
+    "may_part_thousands",
     "normal_label",
     "normal_labels",
+    "open_table",
     "read_table",
     "set_column",
+    "set_columns",
+    "with_decimal_point",
 ]
 
 Locate = Callable[[str], Path]
 
 
+def open_table(
+    table: Table, locate: Locate, expected: Sequence[str] = (), item: str | None = None, changes: Changes | None = None
+) -> Source:
+    """Open a table and read its rows. With `changes`, open it as it would be once its files had that content.
+
+    `item` names the column of a file that holds bare values.
+    """
+    from harness.data.tables.forms import find_form
+    from harness.data.tables.memory import naming_memory_errors
+
+    with naming_memory_errors(table):
+        source = find_form(table, locate, expected, item, changes)
+        _ = source.frame
+    return source
+
+
 def read_table(table: Table, locate: Locate, expected: Sequence[str] = (), *, item: str | None = None) -> pd.DataFrame:
-    """`item` names the column of a file that holds bare values."""
-    return _open(table, locate, expected, item).frame
+    return open_table(table, locate, expected, item).frame
+
+
+def guess_table(name: str, path: Path) -> tuple[Table, pd.DataFrame]:
+    """Read a file of which no column is declared yet. One without a header gets `column1` and so on."""
+    from harness.data.tables.forms import guess_columns
+
+    names, has_header = guess_columns(name, path)
+    table = Table(file=name, columns=None if has_header else names)
+    return table, read_table(table, lambda _: path, names)
+
+
+def find_delimiter(name: str, path: Path, expected: Sequence[str] = ()) -> str:
+    """Return what `read_table` takes to part the cells of a text file."""
+    from harness.data.tables.files import File
+    from harness.data.tables.layout import find_layout
+
+    return find_layout(File(name, path), expected).delimiter
 
 
 def is_folder(table: Table, locate: Locate) -> bool:
-    """Is each row a file? Then a row with another label has another path, and another place in the order."""
+    """Return whether each row is a file. Then a row with another label has another path, and another position."""
     from harness.data.tables.forms import rows_are_files
 
     return table.file is not None and rows_are_files(table.file, locate(table.file))
 
 
+def set_columns(source: Source, table: Table, columns: Mapping[str, Mapping[int, str]]) -> Changes:
+    """Return the files with new cells. A value that its column already holds is spelled as there: `1.0` for `1`."""
+    changed = {}
+    for column, values in columns.items():
+        name = _column(source, table, column)
+        held, new = source.frame[name].unique().tolist(), set(values.values())
+        spelling = {normal_label(value): value for value in held} if new.difference(held) else {}
+        respelled = {value: spelling.get(normal_label(value), value) for value in new.difference(held)}
+        changed[name] = {at: respelled.get(value, value) for at, value in values.items()} if respelled else values
+    return source.with_cells(changed)
+
+
 def set_column(table: Table, locate: Locate, column: str, values: Mapping[int, str]) -> Changes:
-    """A label that the column already holds is spelled as it is there: `1.0` for `1`."""
-    source = _open(table, locate, [column])
-    name = _column(source, table, column)
-    held = dict.fromkeys(source.frame[name].unique())
-    spelling = {normal_label(value): value for value in held} | {value: value for value in held}
-    cells = {at: spelling.get(value, spelling.get(normal_label(value), value)) for at, value in values.items()}
-    return source.with_cells(name, cells)
+    return set_columns(open_table(table, locate, [column]), table, {column: values})
 
 
 def hide_column(table: Table, locate: Locate, column: str, positions: Sequence[int]) -> Changes:
-    """Cells are left empty, or null. The files of a folder move to its sub-folder `unlabelled`."""
-    source = _open(table, locate, [column])
-    return source.with_cells(_column(source, table, column), dict.fromkeys(positions))
+    """Return the files with these cells empty, or null. The files of a folder move to its sub-folder `unlabelled`."""
+    source = open_table(table, locate, [column])
+    return source.with_cells({_column(source, table, column): dict.fromkeys(positions)})
 
 
 def append_rows(
     table: Table, locate: Locate, other: Table, positions: Sequence[int], expected: Sequence[str] = ()
 ) -> Changes:
-    """Copy rows of `other` to the end of `table`."""
-    target, source = _open(table, locate, expected), _open(other, locate, expected)
+    """Return the files of `table` with some rows of `other` at its end."""
+    target, source = open_table(table, locate, expected), open_table(other, locate, expected)
     if target.form is not source.form:
         raise ReadError(f"{table} and {other} differ in form")
     return target.with_rows([*target.pieces(range(len(target.frame))), *source.pieces(positions)])
-
-
-def _open(table: Table, locate: Locate, expected: Sequence[str], item: str | None = None) -> Source:
-    from harness.data.tables.forms import open_table
-
-    return open_table(table, locate, expected, item)
 
 
 def _column(source: Source, table: Table, column: str) -> str:

@@ -1,8 +1,9 @@
-"""When two column names, or two labels, are the same."""
+"""When two column names or two labels are the same, and when a comma is a decimal mark."""
 
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING
@@ -15,15 +16,15 @@ if TYPE_CHECKING:
 NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 # A point is what marks a float's spelling: `007` and `1e3` may well be names.
 _FLOAT = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]*(?:[eE][+-]?[0-9]{1,3})?")
-_WITH_COMMA = re.compile(r"\s*-?[0-9]+(?:,[0-9]+)?(?:[eE][+-]?[0-9]+)?\s*")
-_THOUSANDS = re.compile(r"\s*-?[1-9][0-9]{0,2},[0-9]{3}\s*")
+_DECIMAL_COMMA = re.compile(r"\s*[-+]?[0-9]+,[0-9]+(?:[eE][+-]?[0-9]+)? ?%?\s*")
+_THOUSANDS = re.compile(r"\s*[-+]?[1-9][0-9]{0,2},[0-9]{3}\s*")
 _BOOLEANS = {"true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")
 
 
 def normal_label(label: str) -> str:
-    """One spelling for `1`, `1.0` and `1.00e+00`, and one for `true` and `True`. Other text is only trimmed."""
-    label = label.strip()
+    """Return one spelling for `1`, `1.0` and `1.00e+00`, one for `true` and `True`, and one for each accent."""
+    label = unicodedata.normalize("NFC", label.strip())
     if not _FLOAT.fullmatch(label):
         return _BOOLEANS.get(label, label)
     number = Decimal(label)
@@ -35,11 +36,21 @@ def normal_labels(labels: pd.Series[str]) -> pd.Series[str]:
     return labels.map({label: normal_label(label) for label in labels.unique()})
 
 
+def with_decimal_point(cell: str) -> str:
+    """Return `0.25` for `0,25` and `95.6%` for `95,6%`, and any other text as it is."""
+    return cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
+
+
+def may_part_thousands(cell: str) -> bool:
+    """Return whether a number's comma is ambiguous, as in `1,234`."""
+    return bool(_THOUSANDS.fullmatch(cell))
+
+
 def has_decimal_commas(cells: Collection[str]) -> bool:
-    """Are these numbers such as `0,25`? Not if every comma could as well part thousands."""
-    if not all(map(_WITH_COMMA.fullmatch, cells)):
+    """Return whether a column holds numbers such as `0,25`, with a comma that cannot part thousands."""
+    if not all("." not in cell and NUMBER.fullmatch(with_decimal_point(cell).strip()) for cell in cells):
         return False
-    return any("," in cell and not _THOUSANDS.fullmatch(cell) for cell in cells)
+    return any("," in cell and not may_part_thousands(cell) for cell in cells)
 
 
 def column_key(name: str) -> str:
@@ -47,7 +58,7 @@ def column_key(name: str) -> str:
 
 
 def find_column(columns: Iterable[str], name: str) -> str | None:
-    """The column with this very name, or else the one that has it in another case."""
+    """Return the column with this very name, or else the one that has it in another case."""
     names = list(columns)
     if name in names:
         return name
@@ -58,12 +69,12 @@ def find_column(columns: Iterable[str], name: str) -> str | None:
 
 
 def is_unnamed(column: str) -> bool:
-    """Is it a column with no header, such as the row numbers that pandas and R save by default?"""
+    """Return whether a column has no header, like the row numbers that pandas and R save by default."""
     return bool(_UNNAMED.fullmatch(column))
 
 
 def column_names(header: Sequence[str], expected: Sequence[str], file: str) -> list[str]:
-    """A distinct name for each column, as pandas would give it."""
+    """Return a distinct name for each column, as pandas would give it."""
     wanted = set(map(column_key, expected))
     names: dict[str, None] = {}
     for number, cell in enumerate(header):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import csv
+import heapq
+from array import array
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
 from itertools import islice
 from typing import NamedTuple, Self
 
@@ -15,9 +17,9 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from harness.data.tables.cells import column_names, find_column, is_unnamed
-from harness.data.tables.files import File
+from harness.data.tables.files import Edit, File
 from harness.data.tables.layout import Layout
-from harness.data.tables.source import Changes, Source
+from harness.data.tables.source import Cells, Changes, Source
 from harness.errors import ReadError
 from harness.text import count, one_line
 
@@ -32,12 +34,13 @@ class Record(NamedTuple):
 
 class Delimited(Source):
     def __init__(self, file: File, layout: Layout, expected: Sequence[str], columns: Sequence[str] | None) -> None:
-        """`columns` are for a file with no header."""
+        """Give `columns` for a file with no header."""
         self.file, self.delimiter, self.start = file, layout.delimiter, layout.start
         self.has_header = columns is None
         if columns is None:
             columns = next(csv.reader(self._lines(), delimiter=self.delimiter))
         self.names = column_names(columns, expected, file.name)
+        self._known_spans: dict[str, tuple[array[int], array[int]]] = {}
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -55,7 +58,7 @@ class Delimited(Source):
 
     @cached_property
     def quoted(self) -> bool:
-        """Does a quote at the start of a cell enclose it, or is it part of the text?"""
+        """Whether a quote at the start of a cell encloses it. Otherwise it is part of the text."""
         if b'"' not in self.file.content:
             return True
         reader = csv.reader(self._lines(), delimiter=self.delimiter, strict=True)
@@ -74,20 +77,44 @@ class Delimited(Source):
             deque(self._records(True), maxlen=0)  # raises, unless these are cells of several lines
         return True
 
-    def with_cells(self, column: str, cells: Mapping[int, str | None]) -> Changes:
-        index = self.names.index(column)
-        texts = []
-        for position, record in self._numbered():
-            if position is None or position not in cells:
-                texts.append(record.text)
-                continue
-            written = self._as_written(record)
-            end = record.text[sum(map(len, written)) + len(written) - 1 :]
-            value = cells[position]
-            # Whether a hidden cell was quoted would tell something of what it held.
-            written[index] = self._spell(value or "", value is not None and written[index].startswith('"'))
-            texts.append(self.delimiter.join(written) + end)
-        return self._holding(texts)
+    @cached_property
+    def stray_quotes(self) -> str:
+        if self.quoted:
+            return ""
+        reader = csv.reader(self._lines(), delimiter=self.delimiter)
+        line = next((number for number, _ in enumerate(reader, 1) if reader.line_num > number), None)
+        if line is None:
+            return ""
+        return (
+            f"a stray quote on line {self.start + line} of {self.file.name} makes readers such as pandas join lines, "
+            "so they give later rows other positions than the file does"
+        )
+
+    def with_cells(self, columns: Cells) -> Changes:
+        content, spell = self.file.content, cache(lambda value, enclosed: self._spell(value, enclosed).encode())
+
+        def edits(column: str) -> Iterator[Edit]:
+            (starts, ends), cells = self._spans(column), columns[column]
+            for row in sorted(cells):
+                start, value = starts[row], cells[row]
+                # Whether a hidden cell was quoted would tell something of what it held.
+                yield start, ends[row], spell(value or "", value is not None and content[start : start + 1] == b'"')
+
+        return self.file.edited(heapq.merge(*map(edits, columns)))
+
+    def _spans(self, column: str) -> tuple[array[int], array[int]]:
+        """Return the bytes at which a column's cells start and end. They are found once, for all draws of the probe."""
+        if column not in self._known_spans:
+            index, starts, ends = self.names.index(column), array("q"), array("q")
+            at = len(self.file.mark) + len("".join(islice(self.file.lines(), self.start)).encode())
+            for position, record in self._numbered():
+                if position is not None:
+                    written = self._as_written(record)
+                    ends.append(at + len(self.delimiter.join(written[: index + 1]).encode()))
+                    starts.append(ends[-1] - len(written[index].encode()))
+                at += len(record.text.encode())
+            self._known_spans[column] = starts, ends
+        return self._known_spans[column]
 
     def with_rows(self, rows: Sequence[tuple[Self, Sequence[int]]]) -> Changes:
         header = [record.text for record in islice(self._records(self.quoted), self.has_header)]
@@ -119,7 +146,7 @@ class Delimited(Source):
         return islice(self.file.lines(), self.start, None)
 
     def _records(self, quoted: bool) -> Iterator[Record]:
-        """All that follows the title, if there is one: the header, the rows and blank lines."""
+        """Yield all that follows the title, if there is one: the header, the rows and blank lines."""
         reader = csv.reader(self._lines(), delimiter=self.delimiter, strict=True, quotechar='"' if quoted else None)
         lines, done = self._lines(), 0
         try:
@@ -149,9 +176,11 @@ class Delimited(Source):
             position += is_row
 
     def _as_written(self, record: Record) -> list[str]:
+        if not self.quoted or '"' not in record.text:
+            return record.cells
         written, at = [], 0
         for cell in record.cells:
-            written.append(_enclose(cell) if self.quoted and record.text.startswith('"', at) else cell)
+            written.append(_enclose(cell) if record.text.startswith('"', at) else cell)
             at += len(written[-1]) + 1
         return written
 

@@ -8,6 +8,7 @@ import lzma
 import re
 import zipfile
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -15,10 +16,11 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
+from harness.data.tables.memory import require_room
 from harness.data.tables.source import Changes
 from harness.errors import ReadError
 
-MAX_BYTES = 4 * 2**30
+Edit = tuple[int, int, bytes]  # the start and end of some bytes, and what replaces them
 
 
 class _Zstd:
@@ -50,7 +52,7 @@ class File:
 
     @property
     def suffix(self) -> str:
-        """The one that says how the rows are written: `.csv` for `test.CSV.gz`."""
+        """The suffix that says how the rows are written: `.csv` for `test.CSV.gz`."""
         if self.compression == ".zip":
             return PurePosixPath(self._member).suffix.lower()
         return PurePosixPath(self.name.lower().removesuffix(self.compression)).suffix
@@ -58,8 +60,7 @@ class File:
     @cached_property
     def content(self) -> bytes:
         try:
-            if self.given is None and self.path.stat().st_size > MAX_BYTES:
-                raise self._too_large()
+            require_room(self.name, self.path.stat().st_size if self.given is None else len(self.given))
             with self._open() as stored:
                 content = self._unpack(stored) if self.compression else stored.read()
         except (OSError, *_DAMAGED) as error:
@@ -69,30 +70,46 @@ class File:
         return content
 
     @cached_property
-    def text(self) -> str:
+    def utf8(self) -> bytes:
+        """The content, once it is known to be UTF-8."""
         try:
-            return self.content.decode("utf-8-sig")
+            if not self.content.isascii():
+                self.content.decode()
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise ReadError(
                 f"{self.name}, line {line}: not UTF-8 text (byte 0x{error.object[error.start]:02x})",
                 help="save it as UTF-8, or convert it in a `prepare` stage",
             ) from None
+        return self.content
 
     @property
+    def mark(self) -> bytes:
+        """The byte order mark, if the file starts with one."""
+        return codecs.BOM_UTF8 if self.content.startswith(codecs.BOM_UTF8) else b""
+
+    @cached_property
     def newline(self) -> str:
-        found = re.search(r"\r*\n|\r", self.text)
-        return found.group() if found else "\n"
+        found = re.search(rb"\r*\n|\r", self.content)
+        return found.group().decode() if found else "\n"
 
     def lines(self, *, breaks: str = "") -> io.TextIOWrapper:
-        """Lines with their ends, as they are needed. `str.splitlines` would also break at U+2028 and form feeds."""
-        _ = self.text  # refuses what is not UTF-8, and names the line
-        return io.TextIOWrapper(io.BytesIO(self.content), encoding="utf-8-sig", newline=breaks)
+        """Iterate over lines with their ends. `str.splitlines` would also break at U+2028 and form feeds."""
+        return io.TextIOWrapper(io.BytesIO(self.utf8), encoding="utf-8-sig", newline=breaks)
+
+    def edited(self, edits: Iterable[Edit]) -> Changes:
+        """Return this file with some of its bytes replaced. The edits come in order."""
+        old, new, at = self.content, io.BytesIO(), 0
+        for start, end, replacement in edits:
+            new.write(old[at:start] + replacement)
+            at = end
+        new.write(memoryview(old)[at:])
+        return self.holding(new.getvalue())
 
     def holding(self, new: str | bytes) -> Changes:
-        """This file with other content, and the byte order mark and compression that it had."""
+        """Return this file with other content, and the byte order mark and compression that it had."""
         if isinstance(new, str):
-            new = new.encode("utf-8-sig" if self.content.startswith(codecs.BOM_UTF8) else "utf-8")
+            new = self.mark + new.encode()
         if self.compression == ".zip":
             packed = io.BytesIO()
             with zipfile.ZipFile(packed, "w") as archive:
@@ -124,15 +141,8 @@ class File:
         with codec.open(stored, "rb") if codec else zipfile.ZipFile(stored).open(self._member) as stream:
             while chunk := stream.read(2**24):
                 whole.write(chunk)
-                if whole.tell() > MAX_BYTES:
-                    raise self._too_large()
+                require_room(self.name, whole.tell())
         return whole.getvalue()
-
-    def _too_large(self) -> ReadError:
-        return ReadError(
-            f"{self.name} holds more than {MAX_BYTES / 2**30:g} GiB, the limit for one file of a table",
-            help="`pin` it instead, and declare a table of its ids and labels",
-        )
 
     def _unreadable(self, error: Exception) -> ReadError:
         return ReadError(f"{self.name} cannot be read: {getattr(error, 'strerror', None) or error}")

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Self
 
-from harness.data.tables.source import Changes, Source, text_frame
+from harness.data.tables.source import Cells, Changes, Source, text_frame
 from harness.errors import ReadError
 from harness.workspace.digests import of_file
 
@@ -23,7 +23,7 @@ _LONGEST_TEXT = 2**16  # bytes; a longer text is compared by its digest, as any 
 
 
 def list_files(name: str, root: Path) -> list[str]:
-    """Paths inside the folder, sorted by sub-folder and then by name, without hidden files."""
+    """Return the paths inside the folder, sorted by sub-folder and then by name, without hidden files."""
 
     def refuse(error: OSError) -> None:
         raise ReadError(f"{name} cannot be read: {error.strerror}")
@@ -62,9 +62,10 @@ class Folder(Source):
         ids = names if len(set(names)) == len(names) else paths
         return text_frame({"id": ids, "path": paths, **labels, "content": [self._content(p) for p in self.paths]})
 
-    def with_cells(self, column: str, cells: Mapping[int, str | None]) -> Changes:
-        if column != "label":
-            raise ReadError(f"{self.name} is a folder: its `label` can be changed, and its `{column}` cannot")
+    def with_cells(self, columns: Cells) -> Changes:
+        if others := sorted(columns.keys() - {"label"}):
+            raise ReadError(f"{self.name} is a folder: its `label` can be changed, and its `{others[0]}` cannot")
+        cells = columns["label"]
         if None in cells.values():
             return self._unlabelled()
         moves = {self.paths[at]: f"{label}/{self.paths[at].partition('/')[2]}" for at, label in cells.items()}
@@ -82,7 +83,7 @@ class Folder(Source):
         return {**dict.fromkeys(gone), **placed}
 
     def _unlabelled(self) -> Changes:
-        """Every file in one sub-folder, so that a loader of class folders still finds them."""
+        """Move every file to one sub-folder, so that a loader of class folders still finds them."""
         files: dict[str, Path] = {}
         for path in self.paths:
             label, name = path.partition("/")[0], path.rpartition("/")[2]

@@ -11,7 +11,7 @@ from harness.data.tables.files import File
 from harness.data.tables.folder import Folder, list_files
 from harness.data.tables.joined import Parts, Shards
 from harness.data.tables.json_rows import JsonRows
-from harness.data.tables.layout import USUAL_DELIMITER, find_layout
+from harness.data.tables.layout import USUAL_DELIMITER, find_layout, starts_with_a_row
 from harness.data.tables.lines import Lines
 from harness.data.tables.parquet import Parquet
 from harness.data.tables.source import Changes, Source
@@ -22,17 +22,18 @@ from harness.text import one_line
 _PARQUET = (".parquet", ".pq", ".parq")
 _JSON_LINES = (".jsonl", ".ndjson")
 TABLE_SUFFIXES = (*USUAL_DELIMITER, *_PARQUET, *_JSON_LINES, ".json")
+_JSON_OBJECT = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
 _OTHERS = (".xlsx", ".xls", ".ods", ".npy", ".npz", ".pkl", ".pickle", ".pt", ".h5", ".arrow", ".feather", ".tar")
 
 
-def open_table(
+def find_form(
     table: Table,
     locate: Callable[[str], Path],
     expected: Sequence[str] = (),
     item: str | None = None,
     changes: Changes | None = None,
 ) -> Source:
-    """Open a declared table. With `changes`, open it as it would be once its files had that content."""
+    """Return the reader for a declared table. A text file's rows are not parsed yet."""
     changes = changes or {}
     if table.file:
         return _open(_file(table.file, locate(table.file), changes), table.columns, expected, item, changes)
@@ -43,6 +44,23 @@ def open_table(
 def _file(name: str, path: Path, changes: Changes) -> File:
     new = changes.get(name)
     return File(name, path, new if isinstance(new, bytes) else None)
+
+
+def guess_columns(name: str, path: Path) -> tuple[list[str], bool]:
+    """Return the columns of a delimited file, if it is one, and whether its first line names them."""
+    file = File(name, path)
+    if (
+        not path.is_file()
+        or file.suffix in (*_PARQUET, *_JSON_LINES, *_OTHERS, ".json")
+        or _JSON_OBJECT.match(file.utf8)
+    ):
+        return [], True
+    layout = find_layout(file, ())
+    if not layout.even and file.suffix not in USUAL_DELIMITER:
+        return [], True
+    if starts_with_a_row(file, layout):
+        return [f"column{number + 1}" for number in range(len(layout.first))], False
+    return layout.first, True
 
 
 def rows_are_files(name: str, path: Path) -> bool:
@@ -79,7 +97,7 @@ def _open(
         )
     if file.suffix in _PARQUET or (file.content.startswith(b"PAR1") and file.content.endswith(b"PAR1")):
         return Parquet(file, expected)
-    if file.suffix in (*_JSON_LINES, ".json") or (not columns and re.match(r'\s*\{\s*"', file.text)):
+    if file.suffix in (*_JSON_LINES, ".json") or (not columns and _JSON_OBJECT.match(file.utf8)):
         return JsonRows(file, columns, item or "text")
     return _with_columns(file, columns, expected) if columns else _with_header(file, expected, item)
 
@@ -93,7 +111,7 @@ def _with_columns(file: File, columns: Sequence[str], expected: Sequence[str]) -
 
 
 def _with_header(file: File, expected: Sequence[str], item: str | None) -> Source:
-    """With `item`, which names the column of a file of bare values, the header is optional."""
+    """Open a text file with a header, which is optional where `item` names the column of bare values."""
     layout = find_layout(file, expected)
     single = len(layout.first) == 1
     if file.suffix not in USUAL_DELIMITER:

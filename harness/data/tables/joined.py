@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness.data.tables.cells import find_column, is_unnamed
 from harness.data.tables.lines import Lines
-from harness.data.tables.source import Changes, Source
+from harness.data.tables.source import Cells, Changes, Source
 from harness.errors import ReadError
 from harness.text import count, some
 
@@ -36,14 +36,21 @@ class Parts(Source):
             columns[name] = part.frame[first].str.cat(part.frame[others], sep=",") if others else part.frame[first]
         return pd.DataFrame(columns)
 
-    def with_cells(self, column: str, cells: Mapping[int, str | None]) -> Changes:
-        inner = self._columns(column)
-        if len(inner) > 1:
-            raise ReadError(
-                f"{self.files[column]} has several columns, and none is named `{column}`: {some(inner)}",
-                help="in the map from column to file, use the name that its header has",
-            )
-        return self.parts[column].with_cells(inner[0], cells)
+    @property
+    def stray_quotes(self) -> str:
+        return next(filter(None, (part.stray_quotes for part in self.parts.values())), "")
+
+    def with_cells(self, columns: Cells) -> Changes:
+        by_file: dict[str, tuple[Source, dict[str, Mapping[int, str | None]]]] = {}  # two columns may share a file
+        for column, cells in columns.items():
+            inner = self._columns(column)
+            if len(inner) > 1:
+                raise ReadError(
+                    f"{self.files[column]} has several columns, and none is named `{column}`: {some(inner)}",
+                    help="in the map from column to file, use the name that its header has",
+                )
+            by_file.setdefault(self.files[column], (self.parts[column], {}))[1][inner[0]] = cells
+        return {path: new for part, cells in by_file.values() for path, new in part.with_cells(cells).items()}
 
     def with_rows(self, rows: Sequence[tuple[Self, Sequence[int]]]) -> Changes:
         changes: dict[str, bytes | Path | None] = {}
@@ -55,7 +62,7 @@ class Parts(Source):
         return changes
 
     def _columns(self, name: str) -> list[str]:
-        """The column of that name, if the file has one. Otherwise the whole row is the item."""
+        """Return the column of that name, if the file has one. Otherwise the whole row is the item."""
         columns = list(self.parts[name].frame.columns)
         named = find_column(columns, name)
         return [named] if named else [column for column in columns if not is_unnamed(column)] or columns
@@ -73,12 +80,12 @@ class Shards(Source):
     def frame(self) -> pd.DataFrame:
         return pd.concat([shard.frame for shard in self.shards], ignore_index=True)
 
-    def with_cells(self, column: str, cells: Mapping[int, str | None]) -> Changes:
-        changed = [
-            shard.with_cells(column, {at - start: cells[at] for at in inside})
-            for shard, start, inside in self._spread(list(cells))
-        ]
-        return {path: new for changes in changed for path, new in changes.items()}
+    def with_cells(self, columns: Cells) -> Changes:
+        by_shard: dict[Source, dict[str, Mapping[int, str | None]]] = {}
+        for column, cells in columns.items():
+            for shard, start, inside in self._spread(list(cells)):
+                by_shard.setdefault(shard, {})[column] = {at - start: cells[at] for at in inside}
+        return {path: new for shard, cells in by_shard.items() for path, new in shard.with_cells(cells).items()}
 
     @property
     def form(self) -> type[Source]:
@@ -103,7 +110,7 @@ class Shards(Source):
         return changes
 
     def _spread(self, positions: Sequence[int]) -> Iterator[tuple[Source, int, list[int]]]:
-        """Each shard that holds some of these rows, with the position of its first row."""
+        """Yield each shard that holds some of these rows, with the position of its first row."""
         start = 0
         for shard in self.shards:
             end = start + len(shard.frame)

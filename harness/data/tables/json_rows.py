@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import heapq
+import io
 import json
 import re
+from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from harness.data.tables.files import File
-from harness.data.tables.source import Changes, Source, text_frame
+from harness.data.tables.source import Cells, Changes, Source, text_frame
 from harness.errors import ReadError
 
 if TYPE_CHECKING:
@@ -33,11 +36,28 @@ def as_text(value: Any) -> str:
     return "" if value is None or value != value else str(value)
 
 
+class _Column:
+    """Where one key's values stand in the text. A row may have none, or several if it repeats the key."""
+
+    def __init__(self) -> None:
+        self.starts, self.ends, self.row_ends = array("q"), array("q"), array("q")
+        self.firsts = array("q", [0])  # for each row, the index of its first value in `starts`
+        self.spelled: dict[str, str] = {}
+        self.numeric = False
+
+    def spell(self, value: str) -> str:
+        """A value that the column already holds is written as it is there, which keeps its JSON type."""
+        if value in self.spelled:
+            return self.spelled[value]
+        return value if self.numeric and _JSON_NUMBER.fullmatch(value) else json.dumps(value)
+
+
 class JsonRows(Source):
     """A row is an object; or a list, if `columns` names its items; or a bare value, whose column is `item`."""
 
     def __init__(self, file: File, columns: Sequence[str] | None, item: str) -> None:
-        self.file, self.text = file, file.text
+        self.file, self.text = file, file.utf8.decode("utf-8-sig")
+        self._known_columns: dict[str, _Column] = {}
         self.columns = columns or [item]
         first = _skip(self.text, 0)
         may_be_array = file.suffix == ".json" or not columns
@@ -62,27 +82,39 @@ class JsonRows(Source):
             raise ReadError(f"{self.file.name} holds one object of lists or objects, not rows", help=_HELP)
         return text_frame(columns)
 
-    def with_cells(self, column: str, cells: Mapping[int, str | None]) -> Changes:
-        rows = [(self._cell_spans(span, column), row.get(column), span) for span, row in self._rows()]
-        # A value that the column already holds is written as it is there, which keeps its JSON type.
-        spelled = {as_text(old): self.text[slice(*spans[-1])] for spans, old, _ in rows if spans}
-        numeric = any(isinstance(old, int | float) for _, old, _ in rows)
-        edits: list[tuple[Span, str]] = []
-        for position, value in sorted(cells.items()):
-            spans, _, (start, end) = rows[position]
-            if value is None:
-                edits += [(span, "null") for span in spans]
-                continue
-            new = spelled.get(value) or (value if numeric and _JSON_NUMBER.fullmatch(value) else json.dumps(value))
-            edits += [(span, new) for span in spans]
-            if not spans:
-                comma = ", " if self.text[start + 1 : end - 1].strip() else ""
-                edits.append(((end - 1, end - 1), f"{comma}{json.dumps(column)}: {new}"))
-        pieces, at = [], 0
-        for (start, end), new in edits:
-            pieces += [self.text[at:start], new]
+    def with_cells(self, columns: Cells) -> Changes:
+        pieces, at = io.StringIO(newline=""), 0
+        for start, end, new in heapq.merge(*(self._edits(column, cells) for column, cells in columns.items())):
+            pieces.write(self.text[at:start] + new)
             at = end
-        return self.file.holding("".join([*pieces, self.text[at:]]))
+        return self.file.holding(pieces.getvalue() + self.text[at:])
+
+    def _edits(self, name: str, cells: Mapping[int, str | None]) -> Iterator[tuple[int, int, str]]:
+        column = self._column(name)
+        for position in sorted(cells):
+            value, end = cells[position], column.row_ends[position]
+            new = "null" if value is None else column.spell(value)
+            first, last = column.firsts[position], column.firsts[position + 1]
+            yield from ((column.starts[span], column.ends[span], new) for span in range(first, last))
+            if first == last and value is not None:  # the row lacks the key
+                is_empty = self.text[self.text.rindex("{", 0, end) + 1 : end - 1].strip() == ""
+                yield end - 1, end - 1, f"{'' if is_empty else ', '}{json.dumps(name)}: {new}"
+
+    def _column(self, name: str) -> _Column:
+        """Find where a column's values stand. That is done once, for all draws of the probe."""
+        if name not in self._known_columns:
+            column = _Column()
+            for span, row in self._rows():
+                for start, end in self._cell_spans(span, name):
+                    column.starts.append(start)
+                    column.ends.append(end)
+                if name in row:
+                    column.spelled[as_text(row[name])] = self.text[column.starts[-1] : column.ends[-1]]
+                    column.numeric |= isinstance(row[name], int | float)
+                column.firsts.append(len(column.starts))
+                column.row_ends.append(span[1])
+            self._known_columns[name] = column
+        return self._known_columns[name]
 
     def with_rows(self, rows: Sequence[tuple[Self, Sequence[int]]]) -> Changes:
         texts = []
@@ -125,7 +157,7 @@ class JsonRows(Source):
             at = _skip(self.text, end)
 
     def _members(self, start: int) -> Iterator[tuple[Span, Any]]:
-        """The items of the valid array that starts here, or the keys and values of an object in turn."""
+        """Yield the items of the valid array that starts here, or the keys and values of an object in turn."""
         at = _skip(self.text, start + 1)
         more = self.text[at] not in "]}"
         while more:
@@ -136,7 +168,7 @@ class JsonRows(Source):
             at, more = mark.end(), mark.group(1) in ",:"
 
     def _cell_spans(self, row: Span, column: str) -> list[Span]:
-        """There are two where an object repeats a key."""
+        """Return where a row has its value for a column. There are two where an object repeats a key."""
         if self.text[row[0]] == "{":
             members = list(self._members(row[0]))
             return [span for (_, key), (span, _) in zip(members[::2], members[1::2], strict=True) if key == column]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from harness.data.tables.cells import NUMBER, column_key
+from harness.data.tables.cells import NUMBER, column_key, with_decimal_point
 from harness.data.tables.files import File
 from harness.errors import ReadError
 
@@ -25,14 +25,18 @@ class Layout:
     even: bool  # whether the sampled lines all have that many cells, and more than one
 
     @property
+    def is_counting(self) -> bool:
+        """Whether the first line is `0,1,2`, the header that pandas gives to an array."""
+        return len(self.first) > 1 and self.first == [str(n) for n in range(len(self.first))]
+
+    @property
     def is_numbers(self) -> bool:
-        """Is the first line data? `0,1,2` is not: it is the header that pandas gives to an array."""
-        counting = len(self.first) > 1 and self.first == [str(n) for n in range(len(self.first))]
-        return not counting and all(NUMBER.fullmatch(cell.strip()) for cell in self.first)
+        """Whether the first line is a row of numbers."""
+        return not self.is_counting and all(NUMBER.fullmatch(cell.strip()) for cell in self.first)
 
 
 def find_layout(file: File, expected: Sequence[str], width: int | None = None) -> Layout:
-    """The reading that shows the most expected names or, for a file with no header, gives `width` columns."""
+    """Return the reading that shows the most expected names or, for a file with no header, gives `width` columns."""
     lines = list(islice(file.lines(), _SAMPLE))
     usual = USUAL_DELIMITER.get(file.suffix, "")
     wanted = set(map(column_key, expected))
@@ -51,6 +55,15 @@ def find_layout(file: File, expected: Sequence[str], width: int | None = None) -
     # Spaces also part the words of a sentence, so they need more evidence. NumPy saves numbers with them.
     fits = len(spaced.first) == width if width else spaced.known > 1 or spaced.is_numbers
     return spaced if spaced.even and fits and not best.known else best
+
+
+def starts_with_a_row(file: File, layout: Layout) -> bool:
+    """Guess that there is no header, if the first line holds a measurement, or a value that comes again below."""
+    lines = islice(file.lines(), layout.start + 1, layout.start + 4 * _SAMPLE)
+    rows = [next(csv.reader([line], delimiter=layout.delimiter), []) for line in lines]
+    again = (sum(row[at : at + 1] == [cell] for row in rows) > 1 for at, cell in enumerate(layout.first) if cell)
+    measured = ("." in (cell := with_decimal_point(first.strip())) and NUMBER.fullmatch(cell) for first in layout.first)
+    return layout.is_numbers or any(measured) or (any(again) and not layout.is_counting)
 
 
 def _try(lines: list[str], delimiter: str, wanted: set[str]) -> Layout:

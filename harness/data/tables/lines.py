@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from harness.data.tables.files import File
-from harness.data.tables.source import Changes, Source, text_frame
+from harness.data.tables.source import Cells, Changes, Source, text_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,7 +19,7 @@ class Lines(Source):
     def __init__(self, file: File, column: str, *, has_header: bool = False) -> None:
         self.file, self.column = file, column
         # A lone carriage return inside a sentence must not make two of it.
-        lines = list(file.lines(breaks="\n" if "\n" in file.text else "\r"))
+        lines = list(file.lines(breaks="\n" if b"\n" in file.content else "\r"))
         end = len(lines)
         while end > has_header and not lines[end - 1].strip():
             end -= 1
@@ -34,9 +34,9 @@ class Lines(Source):
         lacking = rows - len(self.items)
         self.items, self.tail = self.items + self.tail[:lacking], self.tail[lacking:]
 
-    def with_cells(self, column: str, cells: Mapping[int, str | None]) -> Changes:
+    def with_cells(self, columns: Cells) -> Changes:
         items = self.items[:]
-        for position, value in cells.items():
+        for position, value in columns[self.column].items():
             line = items[position]
             items[position] = (value or "") + (line[len(line.rstrip("\r\n")) :] or ("" if value else self.file.newline))
         return self._holding(items)

@@ -13,7 +13,8 @@ import pyarrow.parquet as pq
 
 from harness.data.tables.cells import column_names
 from harness.data.tables.files import File
-from harness.data.tables.source import Changes, Source
+from harness.data.tables.memory import require_room
+from harness.data.tables.source import Cells, Changes, Source
 from harness.errors import ReadError
 from harness.text import one_line
 from harness.workspace.digests import of_bytes
@@ -24,6 +25,8 @@ class Parquet(Source):
         self.file = file
         try:
             stored = pq.ParquetFile(pa.BufferReader(file.content))
+            groups = map(stored.metadata.row_group, range(stored.num_row_groups))
+            require_room(file.name, sum(group.total_byte_size for group in groups))
             self.table = stored.read()
         except (pa.ArrowException, OSError) as error:
             raise ReadError(f"{file.name} cannot be read as Parquet: {one_line(str(error), 200)}") from None
@@ -43,10 +46,16 @@ class Parquet(Source):
         frame: pd.DataFrame = pa.table(columns).to_pandas()
         return frame
 
-    def with_cells(self, column: str, cells: Mapping[int, str | None]) -> Changes:
+    def with_cells(self, columns: Cells) -> Changes:
+        table = self.table
+        for column, cells in columns.items():
+            table = table.set_column(self.names.index(column), *self._changed(column, cells))
+        return self._holding(table)
+
+    def _changed(self, column: str, cells: Mapping[int, str | None]) -> tuple[pa.Field, pa.Array]:
         index = self.names.index(column)
         field, values = self.table.field(index), self.table.column(index).to_pylist()
-        known = dict(zip(self.frame[column], values, strict=True))
+        known = dict(zip(self.frame[column].tolist(), values, strict=True))
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
         fresh = list({value for value in cells.values() if value is not None and value not in known})
         try:
@@ -65,8 +74,7 @@ class Parquet(Source):
             names = pa.array(categories, kind)
             codes = pc.index_in(new, names).cast(field.type.index_type)
             new = pa.DictionaryArray.from_arrays(codes, names, ordered=field.type.ordered)
-        field = field.with_nullable(field.nullable or new.null_count > 0)
-        return self._holding(self.table.set_column(index, field, new))
+        return field.with_nullable(field.nullable or new.null_count > 0), new
 
     def with_rows(self, rows: Sequence[tuple[Self, Sequence[int]]]) -> Changes:
         own = self._with_index_stored()
@@ -106,7 +114,7 @@ def _without_unused_categories(column: pa.ChunkedArray) -> pa.DictionaryArray:
 
 
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Spelled as Python would print it, since that is what a script writes into its predictions."""
+    """Spell values as Python would print it, since that is what a script writes into its predictions."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     kind = column.type

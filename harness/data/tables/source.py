@@ -12,19 +12,21 @@ if TYPE_CHECKING:
 
 # From a path, as declared, to its new content: the bytes, a file to take them from, or None to remove it.
 Changes = Mapping[str, bytes | Path | None]
+# For each column, the new values by position. None leaves a cell empty.
+Cells = Mapping[str, Mapping[int, str | None]]
 
 
 class Source(ABC):
-    """Rows are named by position. No method writes to disk."""
+    """An opened table, whose rows are named by position. No method writes to disk."""
 
     @property
     @abstractmethod
     def frame(self) -> pd.DataFrame:
-        """Every cell as text. A missing value is the empty text."""
+        """The table with every cell as text. A missing value is the empty text."""
 
     @abstractmethod
-    def with_cells(self, column: str, cells: Mapping[int, str | None]) -> Changes:
-        """Other values in one column. None leaves a cell empty."""
+    def with_cells(self, columns: Cells) -> Changes:
+        """Return this table's files with other values in some cells. What it finds out is kept for the next call."""
 
     @abstractmethod
     def with_rows(self, rows: Sequence[tuple[Self, Sequence[int]]]) -> Changes:
@@ -34,6 +36,11 @@ class Source(ABC):
     def form(self) -> type[Source]:
         """Tables of one form can take each other's rows."""
         return type(self)
+
+    @property
+    def stray_quotes(self) -> str:
+        """Where a reader that honours every quote would join rows that are read apart here, if anywhere."""
+        return ""
 
     def pieces(self, positions: Sequence[int]) -> Sequence[tuple[Source, Sequence[int]]]:
         """Return these rows as `with_rows` takes them. A table of shards names the shard that holds each."""
