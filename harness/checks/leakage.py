@@ -98,9 +98,11 @@ class Pool:
 
     def _is_bookkeeping(self, column: str) -> bool:
         """A column that numbers the rows, or names their split, would set apart even a copy of a row."""
+        from harness.data.ids import repeats
+
         cells = self.evaluated[column]
         if column.casefold() in ("id", "idx", "index"):
-            return cells.is_unique
+            return not repeats(cells)
         return is_unnamed(column) or (cells.iloc[0].casefold() == self.data.split.casefold() and cells.nunique() == 1)
 
     def place(self, position: int) -> str:

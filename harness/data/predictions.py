@@ -111,10 +111,14 @@ class Coverage:
 
     @classmethod
     def of(cls, predicted: pd.Index[str], wanted: pd.Index[str]) -> Coverage:
+        from harness.data.ids import among, repeats
+
+        if predicted.equals(wanted):
+            return cls([], [], repeats(predicted))
         return cls(
-            missing=list(wanted[~wanted.isin(predicted)]),
-            unknown=list(predicted[~predicted.isin(wanted)].unique()),
-            repeated=list(predicted[predicted.duplicated()].unique()),
+            missing=wanted[~among(wanted, predicted)].tolist(),
+            unknown=predicted[~among(predicted, wanted)].unique().tolist(),
+            repeated=repeats(predicted),
         )
 
     @property

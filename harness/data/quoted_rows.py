@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from harness.data.ids import among
 from harness.data.words import Cells, Found, Ints, hashes, words
 
 FEWEST = 3  # rows; fewer may be examples
@@ -106,8 +107,8 @@ class QuotedRows:
         right = right[key.unexplained[right]]
         # A constant beside a range of numbers is right throughout one class of a sorted file. So unless the cell is
         # unmistakable, the chance of a label is its share among these rows, and not among all.
-        among = self._truth if key.long else self._truth[right]
-        chance = np.bincount(among)[self._truth[right]] / max(len(among), 1)
+        counted = self._truth if key.long else self._truth[right]
+        chance = np.bincount(counted)[self._truth[right]] / max(len(counted), 1)
         tries = np.bincount(rows[beside >= 0], minlength=len(self._truth))[right]
         surprise = -np.log(1 - (1 - chance) ** tries).sum() - math.log(math.comb(len(right) + wrong, wrong))
         return len(right) if surprise >= (min(_SURPRISE, len(right) / 4) if key.long else _SURPRISE) else 0
@@ -139,6 +140,6 @@ def _identifier(
     if long:
         usable &= (texts.str.len() >= _LONG / 2).to_numpy()
     compared = [*key, label] if label and not long else key
-    near = others[others[key[0]].isin(rows[key[0]])]
+    near = others[among(others[key[0]], rows[key[0]])]
     explained = pd.MultiIndex.from_frame(rows[compared]).isin(pd.MultiIndex.from_frame(near[compared]))
     return _Identifier(cells, usable, ~explained, bool(long))
