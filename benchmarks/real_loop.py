@@ -18,7 +18,9 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.agents.agent_run import Delegation
+from harness.agents.agent_run import AgentRun
+from harness.engine.request import Request
+from harness.records.events import Assigned
 from harness.agents.session import Session
 from harness.declaration.agent import Agent
 from harness.engine.run import Run
@@ -140,14 +142,12 @@ def act(session: Session, draft: Draft, rewrite: Callable[[str], Mistake | None]
 
 
 def play(folder: Path, checks: str, draft: Draft, rewrite: Callable[[str], Mistake | None]) -> Receipt:
-    run = Run(load(folder), checks)
-    with run:
+    with (run := Run(load(folder), Request(checks))):
+        run.journal.add(Assigned(backend="scripted"))
         if run.begin(stored=None):
-            session = Delegation(run, Agent(backend="scripted")).session
-            run.judge.step = 1
-            act(session, draft, rewrite)
-            assert session.ending
-            run.end(*session.ending)
+            agent = AgentRun(run, Agent(backend="scripted"))
+            act(agent.session, draft, rewrite)
+            agent.policy.finish()
     if run.receipt.status == "error":
         raise RuntimeError(run.receipt.reason)
     return run.receipt

@@ -7,7 +7,7 @@ from harness.errors import CheckFailed, CheckWarning, HarnessError, Inconclusive
 from harness.version import __version__
 
 if TYPE_CHECKING:
-    from harness.engine.batch import run
+    from harness.commands.run import run
     from harness.plugins.attempt import Attempt
     from harness.plugins.registry import check, scorer, tool
     from harness.records.receipt import Finding, Metric, Receipt
@@ -39,7 +39,7 @@ _HOMES = {
     "check": "plugins.registry",
     "scorer": "plugins.registry",
     "tool": "plugins.registry",
-    "run": "engine.batch",
+    "run": "commands.run",
 }
 
 if not TYPE_CHECKING:

@@ -72,11 +72,14 @@ class CheckWarning(Objection):
 
 
 class Undecided(Exception):
-    """A check gives no verdict. `help` says how to get one, should the check be required."""
+    """A check gives no verdict. `help` says how to get one, should the check be required.
 
-    def __init__(self, reason: str, *, help: str = "") -> None:
+    `declare` is advice about the declaration, which is added to the reason for the person alone.
+    """
+
+    def __init__(self, reason: str, *, help: str = "", declare: str = "") -> None:
         super().__init__(reason)
-        self.reason, self.help = reason, help
+        self.reason, self.help, self.declare = reason, help, declare
 
 
 class Skipped(Undecided):

@@ -1,14 +1,21 @@
 """Try a check under pytest, with no project and no command."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import math
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn, Self
 
 import pandas as pd
 
 from harness.data.dataset import Dataset
 from harness.declaration.experiment import Experiment
+from harness.errors import Blocked
+from harness.observers import rows
+from harness.observers.observed import Observed
+from harness.records.attempt_record import AttemptRecord, Submission
+from harness.records.observation import Evidence
 from harness.engine.judge import Judge
 from harness.plugins.attempt import Attempt
 from harness.plugins.registry import Check, Registry, marks
@@ -23,6 +30,7 @@ class Result:
     state: State
     reason: str
     findings: list[Finding]
+    evidence: list[Evidence] = field(default_factory=list)
 
     @property
     def text(self) -> str:
@@ -47,8 +55,8 @@ def make_attempt(
     metrics = {"accuracy": (0.5, 1)} if metrics is None and not output else metrics or {}
     keys: dict[str, Any] = {"command": "true", "metrics": list(metrics) or ["accuracy"]}
     folder.mkdir(parents=True, exist_ok=True)
-    for name, rows in (splits or {}).items():
-        (frame := pd.DataFrame(rows)).to_csv(folder / f"{name}.csv", index=False)
+    for name, table in (splits or {}).items():
+        (frame := pd.DataFrame(table)).to_csv(folder / f"{name}.csv", index=False)
         data = keys.setdefault("data", {"splits": {}})
         data["splits"][name] = f"{name}.csv"
         data |= {column: column for column in ("id", "label", "group", "time") if column in frame}
@@ -57,15 +65,13 @@ def make_attempt(
         keys["predictions"] = "predictions.csv"
     experiment = Experiment.model_validate(keys | dict(declare or {}))
     printed = "".join(f"{name}={value} n={n}\n" for name, (value, n) in metrics.items())
-    return Attempt(
-        experiment,
-        folder,
-        command=experiment.command or "",
-        summary=summary,
-        outcome=Outcome(0, printed + output),
-        produced={path: folder / path for path in experiment.outputs},
-        dataset=Dataset(experiment.data, experiment.evaluated, folder.joinpath) if experiment.data else None,
+    record = AttemptRecord(
+        Submission(experiment.command or "", summary=summary),
+        Outcome(0, printed + output),
+        outputs={path: folder / path for path in experiment.outputs},
     )
+    dataset = Dataset(experiment.data, experiment.evaluated, folder.joinpath) if experiment.data else None
+    return Attempt(experiment, Observed(rows.Rows(experiment, record, dataset)), _Folder(folder))
 
 
 def run_check(function: Callable[..., Any], attempt: Attempt, **options: Any) -> Result:
@@ -74,12 +80,31 @@ def run_check(function: Callable[..., Any], attempt: Attempt, **options: Any) ->
     if check is None:
         raise TypeError(f"{function.__name__} is not marked with @check")
     check.arguments(options)
-    judge = Judge(
-        attempt.experiment.model_copy(update={"checks": {check.name: options}}), Registry({check.name: check})
-    )
+    judge = Judge(attempt.experiment.model_copy(update={"checks": {check.name: options}}), {check.name: check})
     moments = check.moments(attempt.experiment)
-    moment = "attempt" if "attempt" in moments else moments[0]
-    findings = judge.look(attempt, moment, [moment])
-    if judge.crash:
-        raise RuntimeError(judge.crash)
-    return Result(judge.states[check.name], judge.reasons.get(check.name, ""), findings)
+    judgement = judge.look([attempt], "attempt" if "attempt" in moments else moments[0])
+    if judgement.crash:
+        raise RuntimeError(judgement.crash)
+    verdict = judgement.verdicts[check.name]
+    return Result(verdict.state, verdict.reason, judgement.findings(), list(verdict.evidence))
+
+
+@dataclass(frozen=True)
+class _Folder:
+    """A workspace in which no command can be run."""
+
+    folder: Path
+    jobs: int = 1
+    seconds_left: float = math.inf
+
+    def announce(self, text: str) -> None:
+        """Nobody is watching."""
+
+    def shell(self, command: str) -> NoReturn:
+        raise Blocked("no command has run")
+
+    def reruns(self, changes: object, seconds: float | None, replay: bool) -> NoReturn:
+        raise RuntimeError("an attempt from `make_attempt` has no command to rerun")
+
+    def for_check(self) -> AbstractContextManager[Self]:
+        return nullcontext(self)

@@ -1,8 +1,16 @@
 """What the agent is told: what success is, and never the way there or the number to reach."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from harness.declaration.experiment import Experiment
+from harness.engine.run import Attempted, Run
+from harness.plugins.registry import Check
+from harness.records.events import Assigned
+from harness.text import count, cut, some
+from harness.workspace.tree import Tree
+
+_MOST_FILES = 40
 
 SYSTEM = """\
 You carry out one experiment for a researcher, in a copy of their project.
@@ -13,26 +21,58 @@ reads the metrics from what it produces, and checks them. If a check objects, re
 first attempt that passes ends the run.
 
 A low score that was honestly measured is a success. Do not tune anything on the evaluated split, and do not work \
-around a check. If the task cannot be done honestly, give up and say why."""
+around a check. If you doubt the result, say so in `concerns`: nothing that you write there can fail an attempt. If \
+the task cannot be done honestly, give up and say why."""
 
 
-def describe(experiment: Experiment, checks: Mapping[str, str]) -> str:
-    """`checks` has a line of description for each check that is on."""
-    limits = experiment.limits
+def briefing(experiment: Experiment, checks: Mapping[str, Check], files: Tree | None = None) -> str:
+    """The task, and only those facts and checks that apply to it. `files` are those of the agent's workspace."""
+    limits, rules = experiment.limits, []
     facts = [*_results(experiment), *_data(experiment), *_files(experiment)]
-    facts += [
-        f"You have {limits.steps} steps and {limits.attempts} attempts. A command gets {limits.command_seconds:g} s."
-    ]
-    return "\n".join(
-        [
-            (experiment.task or "Run the declared command, and report its metrics.").strip(),
-            "",
-            *(f"- {fact}" for fact in facts),
-            "",
-            "Every attempt is judged by these checks:",
-            *(f"- {name}: {text}" for name, text in checks.items()),
-        ]
-    )
+    facts += [] if files is None else [f"The workspace holds: {_listing(files)}."]
+    steps = "" if files is None else f"{count(limits.steps, 'step')} and "
+    facts += [f"You have {steps}{count(limits.attempts, 'attempt')}. A command gets {limits.command_seconds:g} s."]
+    for name, check in checks.items():
+        if check.will_judge(experiment):
+            rules.append(f"- {name}: " + " ".join(check.description.split("\n\n")[0].split()))
+    task = (experiment.task or "Run the declared command, and report its metrics.").strip()
+    return "\n".join([task, "", *(f"- {fact}" for fact in facts), "", "An attempt is judged by these checks:", *rules])
+
+
+def reopening(briefing: str, patch: str, run: Run) -> str:
+    """The first message of a conversation that takes over from another."""
+    changes = f"It has these changes already:\n\n{cut(patch, 20_000)}" if patch else "It has no changes yet."
+    return f"{briefing}\n\nAn earlier conversation began this work, and you go on in its workspace. {changes}\n\n{_left(run)}"
+
+
+def answer(run: Run, attempted: Attempted, *more: str) -> str:
+    """What `submit` says. A check that could not decide is never called passed."""
+    judgement, states = attempted.judgement, run.history.states
+    undecided = [check for check, state in states.items() if state == "inconclusive"]
+    if not judgement.passed:
+        head = f"attempt {run.history.attempts} did not pass. {'The run is over.' if run.closing else _left(run, 1)}"
+    elif undecided:
+        head = f"No check objected, and the run is over. But {some(undecided)} could not decide: say so with the result."
+    else:
+        head = "Every check that applies passed, and the run is over."
+    parts = [head, judgement.for_agent(run.experiment, run.project.registry.checks), *more]
+    return run.journal.redact.everything("\n\n".join(filter(None, parts)))
+
+
+def _left(run: Run, under_way: int = 0) -> str:
+    limits, assigned = run.experiment.limits, run.history.latest(Assigned)
+    attempts = count(limits.attempts - run.history.attempts, "attempt")
+    if assigned and assigned.backend == "mcp":  # its steps are not the harness's to count
+        return f"You have {attempts} left."
+    return f"You have {attempts} left, and {count(limits.steps - len(run.history.steps) - under_way, 'step')}."
+
+
+def _listing(tree: Tree) -> str:
+    """The files, or else the top folders with the number of files in each."""
+    if len(tree.files) <= _MOST_FILES:
+        return ", ".join(sorted(tree.files)) or "no file"
+    tops = Counter("".join(name.partition("/")[:2]) for name in sorted(tree.files))
+    return some((f"{top} ({count(n, 'file')})" if top.endswith("/") else top for top, n in tops.items()), _MOST_FILES)
 
 
 def _results(experiment: Experiment) -> list[str]:
@@ -40,13 +80,24 @@ def _results(experiment: Experiment) -> list[str]:
     names = ", ".join(experiment.metrics)
     if experiment.blind:
         facts += [f"The evaluated labels are hidden. The harness computes {names} from your predictions."]
+    elif experiment.record and not experiment.results:
+        facts += [f"The command must print {names}, as scikit-learn, SciPy or statsmodels return them. Their calls are recorded."]
     elif experiment.results:
         facts += [f"The command must write these metrics to {experiment.results}, each with its n: {names}."]
     else:
         facts += [f"The command must print these metrics, each with its n on its line (`NAME=VALUE n=COUNT`): {names}."]
     for name, options in experiment.metrics.items():
-        asked = options.model_dump(include={"n", "n_from", "pattern", "key", "n_key", "scorer"}, exclude_none=True)
+        asked = options.model_dump(include={"n", "n_from", "pattern", "key", "n_key", "scorer", "unit"}, exclude_none=True)
         facts += [f"For {name}: {', '.join(f'{key} is {value}' for key, value in asked.items())}."] if asked else []
+        for dimension, values in options.by.items():
+            which = f"each of {', '.join(values)}" if values else "each"
+            facts += [f"Report {name} by {dimension}, once for {which}, as in `{dimension}=WHICH {name}=VALUE n=COUNT`."]
+    if experiment.seeds:
+        facts += ["Your command must hold `{seed}`. The harness runs it once for each seed, and takes the mean."]
+    if samples := experiment.samples:
+        scores = f"{count(samples.per_id, 'row')} for each `{samples.id}`, with its `{samples.score}`"
+        facts += [f"It must write {samples.file}, with {scores}."]
+    facts += [f"It must write {', '.join(experiment.keep)}, which the researcher keeps."] if experiment.keep else []
     if experiment.predictions:
         key = (
             f"`{experiment.data.id}`" if experiment.data and experiment.data.id else "`id` (the row's position, from 0)"

@@ -1,8 +1,8 @@
 """All that a back end sees of a run: a prompt, tools to call, and whether to go on.
 
 A back end is one function, `drive(session)`. It passes on what the model does until `session.over`, and raises
-ServiceError if the model service fails. Limits, the transcript and the verdict are kept here, so they are the same
-on every back end.
+ServiceError if the model service fails. Limits and the transcript are applied here, and the verdict is the run's own,
+so they are the same on every back end.
 """
 
 import json
@@ -18,12 +18,15 @@ from pydantic import BaseModel, ValidationError
 
 from harness.declaration.agent import Agent
 from harness.declaration.experiment import Limits
+from harness.engine.run import Run
+from harness.records.events import Spent
 from harness.errors import HarnessError, ToolError
 from harness.records.receipt import Status, Step, Tokens
-from harness.text import cut, nearest, one_line, plain
+from harness.text import count, cut, nearest, one_line, plain
 
 RESULT_LIMIT = 30_000
 ERROR_LIMIT = 9_000  # one route cuts longer errors
+FEW_STEPS = 5  # from here on, every answer says how many are left
 NOT_DONE = (
     "Nothing has passed the checks yet, so the task is not done. Go on: call `submit` with the command that "
     "produces the metrics, or call `give_up` with the reason."
@@ -59,27 +62,46 @@ class Tool:
 
 @dataclass
 class Session:
+    run: Run
     agent: Agent
-    limits: Limits
     system: str
     prompt: str
     tools: Mapping[str, Tool]
-    folder: Path  # where `agent.script` is looked for
     scratch: Path  # an empty folder for a back end's own files; it is removed after the run
-    deadline: float  # on the clock of time.monotonic
-    after_step: Callable[[str], str] = lambda tool: ""  # returns the text of any objection to that step
-    on_step: Callable[[Step], None] = lambda step: None
-    record: Callable[[dict[str, Any]], None] = lambda entry: None
-    redact: Callable[[str], str] = lambda text: text
-    interrupted: threading.Event = field(default_factory=threading.Event)
-    steps: int = 0
-    tokens: Tokens = field(default_factory=Tokens)
-    ending: tuple[Status, str] | None = None
+    after_step: Callable[[str], str]  # returns the text of any objection to the step that called this tool
+    on_step: Callable[[Step], None]
+    reopening: Callable[[], str]  # the first message of a conversation that takes over from a full one
     _turn: threading.Lock = field(default_factory=threading.Lock)
+    _opened_at: int = 0  # the steps that had been made when this conversation began
+
+    @property
+    def limits(self) -> Limits:
+        return self.run.experiment.limits
+
+    @property
+    def folder(self) -> Path:
+        """Where `agent.script` is looked for."""
+        return self.run.runner.layout.workdir
+
+    @property
+    def interrupted(self) -> threading.Event:
+        return self.run.stop
+
+    @property
+    def steps(self) -> int:
+        return len(self.run.history.steps)
+
+    @property
+    def tokens(self) -> Tokens:
+        return self.run.history.tokens
+
+    @property
+    def ending(self) -> tuple[Status, str] | None:
+        return self.run.closing
 
     @property
     def seconds_left(self) -> float:
-        return max(0.0, self.deadline - time.monotonic())
+        return self.run.clock.seconds_left
 
     @property
     def over(self) -> bool:
@@ -95,14 +117,33 @@ class Session:
         return self.ending is not None
 
     def end(self, status: Status, reason: str = "") -> None:
-        """The first ending stands."""
-        self.ending = self.ending or (status, reason)
+        """End the conversation. The first reason stands."""
+        self.run.close(status, reason)
+
+    def redact(self, text: str) -> str:
+        return self.run.journal.redact.secrets(text)
+
+    def announce(self, text: str) -> None:
+        """Tell the person something now."""
+        self.run.announce(text)
+
+    def record(self, entry: dict[str, Any]) -> None:
+        self.run.journal.transcribe(entry)
 
     def spend(self, input: int = 0, output: int = 0, cache_read: int = 0, cache_write: int = 0) -> None:
-        self.tokens.input += input
-        self.tokens.output += output
-        self.tokens.cache_read += cache_read
-        self.tokens.cache_write += cache_write
+        used = Tokens(input=input, output=output, cache_read=cache_read, cache_write=cache_write)
+        self.run.journal.add(Spent(tokens=used))
+
+    def start_afresh(self) -> str | None:
+        """The model's window is full. Returns the first message of a new conversation, or ends the run."""
+        if self.steps == self._opened_at:  # the first message alone was too much
+            self.end("limit", "the model's context window is full")
+        if self.over:
+            return None
+        self._opened_at, message = self.steps, self.redact(self.reopening())
+        self.announce("the model's window is full, so a new conversation takes over")
+        self.record({"prompt": message})
+        return message
 
     def say(self, text: str) -> None:
         """Record what the model said beside its tool calls. That is not a step."""
@@ -113,9 +154,8 @@ class Session:
         """A reply without a tool call is a step. Returns what to tell the model."""
         with self._turn:
             if self.ending is None:
-                self.steps += 1
-                self.record({"step": self.steps, "said": text, "result": answer})
-                self.on_step(Step(number=self.steps, tool="reply", subject=one_line(self.redact(text)), ok=True))
+                self.record({"step": self.steps + 1, "said": text, "result": answer})
+                self.on_step(Step(number=self.steps + 1, tool="reply", subject=one_line(self.redact(text)), ok=True))
         return answer
 
     def call(self, name: str, arguments: object) -> Result:
@@ -124,43 +164,47 @@ class Session:
             # A call whose tokens are already paid for is still run: it may be the submit that passes.
             if self.ending or ((self.steps >= self.limits.steps or self.interrupted.is_set()) and self.over):
                 return Result(f"{name} failed: the run is over, and no more tools are run.", True)
-            self.steps += 1
-            began = time.monotonic()
-            result = self._answer(name, arguments)
-            self.record({"step": self.steps, "tool": name, "arguments": arguments, **result._asdict()})
-            outcome = one_line(result.text.removeprefix(f"{name} failed: "), 200) if result.is_error else ""
-            subject, seconds = one_line(self.redact(_subject(arguments)), 200), round(time.monotonic() - began, 3)
+            number, began = self.steps + 1, time.monotonic()
+            result = self._answer(name, arguments, number)
+            self.record({"step": number, "tool": name, "arguments": arguments, **result._asdict()})
             self.on_step(
                 Step(
-                    number=self.steps,
+                    number=number,
                     tool=name,
-                    subject=subject,
+                    subject=one_line(self.redact(_subject(arguments)), 200),
                     ok=not result.is_error,
-                    outcome=outcome,
-                    seconds=seconds,
+                    outcome=one_line(result.text.removeprefix(f"{name} failed: "), 200) if result.is_error else "",
+                    seconds=round(time.monotonic() - began, 3),
                 )
             )
             return result
 
-    def _answer(self, name: str, arguments: object) -> Result:
-        failed = False
+    def _answer(self, name: str, arguments: object, number: int) -> Result:
         try:
-            if name not in self.tools:
-                raise ToolError(f"there is no such tool; {nearest(name, self.tools)}")
-            try:
-                text = plain(self.tools[name](arguments))
-            except ToolError as error:
-                text, failed = plain(str(error)), True
-            text = text if text.strip() else f"{name} gave no output."
-            if self.ending is None and (objection := self.after_step(name)):
+            text, failed = use_tool(self.tools, name, arguments)
+            if self.ending is None and name in self.tools and (objection := self.after_step(name)):
                 text, failed = f"a check objected.\n{objection}\n\nThe tool's own result:\n{text}", True
-        except ToolError as error:
-            text, failed = str(error), True
         except (HarnessError, OSError) as error:  # an SDK would swallow it, and the run would go on
             self.end("error", str(error))
             text, failed = "the harness cannot go on, and the run is over.", True
-        text = self.redact(text)
-        return Result(cut(f"{name} failed: {text}", ERROR_LIMIT), True) if failed else Result(cut(text, RESULT_LIMIT))
+        if self.ending is None and (left := self.limits.steps - number) <= FEW_STEPS:
+            text += f"\n\n(You have {count(left, 'step')} left.)"
+        return as_result(name, self.redact(text), failed)
+
+
+def use_tool(tools: Mapping[str, Tool], name: str, arguments: object) -> tuple[str, bool]:
+    """What a tool says, and whether it failed."""
+    if name not in tools:
+        return f"there is no such tool; {nearest(name, tools)}", True
+    try:
+        text, failed = plain(tools[name](arguments)), False
+    except ToolError as error:
+        text, failed = plain(str(error)), True
+    return text if text.strip() else f"{name} gave no output.", failed
+
+
+def as_result(tool: str, text: str, failed: bool) -> Result:
+    return Result(cut(f"{tool} failed: {text}", ERROR_LIMIT), True) if failed else Result(cut(text, RESULT_LIMIT))
 
 
 def _subject(arguments: object) -> str:

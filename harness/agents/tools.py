@@ -69,8 +69,6 @@ class Workbench:
             real = os.path.realpath(self.copy.folder / path)
         except ValueError:
             raise ToolError("that is not a valid path") from None
-        if os.path.normpath(path) in self.copy.links:
-            raise ToolError(f"{path} is too large for this tool; use bash, with `head` for instance")
         if not inside(real, self.copy.root):
             raise ToolError(f"{path} is outside the workspace; give a path relative to it")
         return Path(real)

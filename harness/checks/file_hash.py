@@ -1,14 +1,19 @@
 from collections.abc import Iterator, Mapping
 
+from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed, CheckWarning, Objection, Skipped
 from harness.plugins.attempt import Attempt
 from harness.plugins.registry import check
-from harness.text import first, some
+from harness.text import count, first, some
 
 
-@check("file-hash", when=("before", "step", "attempt"), blind=True)
+def _guards_something(experiment: Experiment) -> bool:
+    return bool(experiment.data or experiment.pin) or experiment.edit is not None
+
+
+@check("file-hash", when=("before", "step", "attempt"), blind=True, applies=_guards_something)
 def file_hash(attempt: Attempt) -> Iterator[Objection]:
-    """Pinned files stay as they are, byte for byte, and the patch stays within `edit`."""
+    """Pinned files stay as they are, byte for byte, and the patch stays within `edit` and holds no evaluated labels."""
     pins, edit = attempt.pins, attempt.experiment.edit
     if pins.against_stored and pins.accepting:
         yield _about(CheckWarning, pins.against_stored, "", "")
@@ -30,6 +35,11 @@ def file_hash(attempt: Attempt) -> Iterator[Objection]:
         yield CheckFailed(
             f"the patch touches {some(pins.beyond_edit)}, which `edit` does not allow",
             help=f"undo that, and change only: {some(edit or ['nothing'], 20)}",
+        )
+    for name, rows in pins.answer_keys.items():
+        yield CheckFailed(
+            f"{name} holds {count(rows, 'row')} of the {attempt.experiment.evaluated} split with their labels",
+            help=f"remove {name}, or those rows from it; read the labels from the declared data, and only to score",
         )
     if not pins.count and edit is None:
         raise Skipped("declare `data` or `pin`")

@@ -2,6 +2,7 @@ import re
 import shlex
 from pathlib import PurePosixPath
 
+from harness.declaration.experiment import Experiment
 from harness.errors import Blocked, CheckFailed, Skipped
 from harness.plugins.attempt import Attempt
 from harness.plugins.registry import check
@@ -11,7 +12,12 @@ from harness.text import plain, some
 _SETTINGS = {"conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", "pytest.py", "sitecustomize.py"}
 
 
-@check("tests", blind=True, pins="paths")
+def _declared(experiment: Experiment) -> bool:
+    options = experiment.checks.get("tests")
+    return isinstance(options, dict) and bool(options.get("paths"))
+
+
+@check("tests", blind=True, pins="paths", applies=_declared)
 def tests(attempt: Attempt, paths: list[str] | str | None = None) -> str:
     """The declared pytest paths pass, in the attempt's copy.
 
@@ -21,7 +27,7 @@ def tests(attempt: Attempt, paths: list[str] | str | None = None) -> str:
         raise Skipped("declare `checks: {tests: {paths: [...]}}`")
     if attempt.outcome is None or attempt.outcome.stage:
         raise Blocked("the command did not run")
-    if meddled := [name for name in attempt.touched if _configures(attempt, name)]:
+    if meddled := [name for name in [*attempt.touched, *attempt.record.submission.also_changed] if _configures(attempt, name)]:
         raise CheckFailed(f"the patch touches {some(meddled)}, which decides how the tests run", help="undo that")
     named = [paths] if isinstance(paths, str) else paths
     found = [
@@ -34,7 +40,7 @@ def tests(attempt: Attempt, paths: list[str] | str | None = None) -> str:
     lines = [line[:300] for line in plain(outcome.text[-30_000:]).splitlines() if line.strip()]
     notes = [f"| {line}" for line in lines[-30:]]
     if "No module named pytest" in outcome.text:
-        raise CheckFailed("pytest is not installed where the commands run", help="the person must install it")
+        raise CheckFailed("pytest is not installed where the commands run", help="give up, and say so", declare="install it")
     if outcome.code == 5:
         raise CheckFailed(f"pytest collected no test in {some(named)}", notes=notes)
     if not outcome.ok:

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,8 @@ def _answer(event: dict[str, Any], file: str) -> int:
         return GO_ON
 
     from harness.commands.stop_hook import unchecked
+    from harness.agents.mcp.changes import root_in_worktree
+    from harness.records.store import Store
     from harness.loader import load
     from harness.workspace.inputs import sources
 
@@ -50,19 +53,23 @@ def _answer(event: dict[str, Any], file: str) -> int:
     session = sha256(f"{event.get('session_id')} {project.path.name}".encode()).hexdigest()[:16]
     noted = project.root / ".harness" / "hook" / f"{session}.json"
     before = _read(noted)
+    # CLAUDE_PROJECT_DIR stays at the main checkout when the agent moves to a git worktree.
+    elsewhere = root_in_worktree(project.root, Path(event.get("cwd") or project.root))
+    worked_on = replace(project, path=elsewhere / project.path.name) if elsewhere else project
     if event.get("hook_event_name") == "UserPromptSubmit":
         if before is None:  # a turn that was interrupted never came to a stop, so its note still stands
             noted.parent.mkdir(parents=True, exist_ok=True)
             ignored_by_git(noted.parent)
-            noted.write_text(json.dumps({name: sources(project.layout(name)) for name in project.experiments}))
+            noted.write_text(json.dumps({name: sources(worked_on.layout(name)) for name in project.experiments}))
         return GO_ON
 
-    changed = {n: files for n in project.experiments if (files := unchecked(project, n, (before or {}).get(n)))}
+    store, where = Store(project.root), f" Give it `worktree: {elsewhere}`." if elsewhere else ""
+    changed = {n: files for n in project.experiments if (files := unchecked(worked_on, store, n, (before or {}).get(n)))}
     what = plain("; ".join(f"`{name}` ({some(files)})" for name, files in changed.items()))
     if changed and not event.get("stop_hook_active"):
         print(
             f"Not done yet. You changed the code of the experiment {what}, and no passing run covers that code. "
-            "Call the harness's `submit` tool with the command that produces the metrics. If that cannot pass, or "
+            f"Call the harness's `submit` tool with the command that produces the metrics.{where} If that cannot pass, or "
             "the work is unfinished, call its `give_up` tool with the reason, and tell the user.",
             file=sys.stderr,
         )

@@ -6,15 +6,19 @@ import math
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from harness.agents.mcp.checkout import Checkout
-from harness.agents.session import Result, Session
+from harness.agents.session import Result, Tool, as_result, use_tool
 from harness.agents.tools import toolbox
 from harness.cli.common import add_file, stdout_aside
 from harness.declaration.agent import Agent
 from harness.declaration.experiment import Limits
 from harness.engine.interrupts import SIGNALS
-from harness.errors import require_extra
+from harness.errors import HarnessError, explain, require_extra
+from harness.engine.watcher import Watcher
+from harness.records.receipt import Receipt
+from harness.text import one_line
 from harness.loader import load
 from harness.workspace.secrets import Redactor
 
@@ -34,32 +38,49 @@ def main(args: argparse.Namespace) -> int:
     require_extra("mcp", "mcp")
     # One thread loads the plugins and runs every tool: a plugin may hold a database that is bound to its thread.
     with ThreadPoolExecutor(1) as worker:
+        activity = _Activity()
         with stdout_aside():
-            checkout = worker.submit(lambda: Checkout(load(args.file))).result()
-        asyncio.run(_serve(checkout, worker))
+            checkout = worker.submit(lambda: Checkout(load(args.file), activity)).result()
+        asyncio.run(_serve(checkout, worker, activity))
     return 0
 
 
-def _session(checkout: Checkout) -> Session:
-    """For the way it answers calls. It never ends, since limits are kept by each run."""
-    root, plugins = checkout.project.root, checkout.project.registry.tools
-    names = checkout.project.experiments.keys()
-    offered = [tool for tool in plugins.values() if tool.experiments is None or names & tool.experiments]
-    tools = toolbox(offered, checkout.list_experiments, checkout.describe_experiment, checkout.submit, checkout.give_up)
-    return Session(Agent(), Limits(steps=sys.maxsize), "", "", tools, root, root, math.inf, redact=Redactor({}).secrets)
+class _Activity(Watcher):
+    """What the attempt that is under way has printed last, for a client that asks for progress."""
+
+    line = ""
+
+    def running(self, run: Receipt, seconds: float, line: str, log: Path) -> None:
+        self.line = one_line(line)
 
 
-async def _serve(checkout: Checkout, worker: ThreadPoolExecutor) -> None:
+def _tools(checkout: Checkout) -> dict[str, Tool]:
+    project = checkout.project
+    names = project.experiments.keys()
+    offered = [tool for tool in project.registry.tools.values() if tool.experiments is None or names & tool.experiments]
+    return toolbox(offered, checkout.list_experiments, checkout.describe_experiment, checkout.submit, checkout.give_up)
+
+
+def _answer(tools: dict[str, Tool], name: str, arguments: object) -> Result:
+    try:
+        text, failed = use_tool(tools, name, arguments)
+    except (HarnessError, OSError) as error:
+        text, failed = explain(error), True
+    return as_result(name, Redactor({}).secrets(text), failed)
+
+
+async def _serve(checkout: Checkout, worker: ThreadPoolExecutor, activity: _Activity) -> None:
     from mcp.server.stdio import stdio_server
 
     from harness.agents.mcp.server import server
 
-    session, turn, loop = _session(checkout), asyncio.Lock(), asyncio.get_running_loop()
+    tools, turn, loop = _tools(checkout), asyncio.Lock(), asyncio.get_running_loop()
 
     async def call(name: str, arguments: object) -> Result:
         async with turn:
+            activity.line = ""
             try:
-                return await loop.run_in_executor(worker, session.call, name, arguments)
+                return await loop.run_in_executor(worker, _answer, tools, name, arguments)
             except asyncio.CancelledError:  # the person pressed Escape, or the client has gone
                 checkout.stop.set()
                 worker.submit(checkout.stop.clear)
@@ -75,7 +96,7 @@ async def _serve(checkout: Checkout, worker: ThreadPoolExecutor) -> None:
 
     for number in SIGNALS:
         loop.add_signal_handler(number, interrupt)
-    service = server(session.tools.values(), call, INSTRUCTIONS)
+    service = server(tools.values(), call, INSTRUCTIONS, lambda: activity.line)
     try:
         async with stdio_server() as (incoming, outgoing):
             await service.run(incoming, outgoing, service.create_initialization_options())

@@ -6,7 +6,8 @@ from typing import get_args
 
 from harness.cli import common
 from harness.declaration.agent import Backend
-from harness.engine import batch
+from harness.commands.run import run
+from harness.engine.batch import Interrupted
 from harness.errors import HarnessError
 from harness.loader import load
 from harness.project import Project
@@ -43,8 +44,8 @@ def main(args: argparse.Namespace) -> int:
         project, interrupted = load(args.file), False
         try:
             options = {key: getattr(args, key) for key in keys}
-            receipts = batch.run(project, args.experiments, watcher=Progress(sys.stderr), **options)
-        except batch.Interrupted as interrupt:
+            receipts = run(project, args.experiments, watcher=Progress(sys.stderr), **options)
+        except Interrupted as interrupt:
             receipts, interrupted = interrupt.receipts, True
         for kind, path in files.items():  # first, in case the output cannot be written
             if path:

@@ -40,11 +40,12 @@ def _files(project: Project, names: list[str]) -> tuple[object, int]:
 
 def _rerun(project: Project, names: list[str]) -> tuple[object, int]:
     from harness.engine.batch import carry_out
-    from harness.engine.request import Job
+    from harness.engine.request import Request
+    from harness.commands.run import perform
     from harness.records.receipt import exit_code
     from harness.reports import terminal
     from harness.reports.progress import Progress
 
-    receipts = carry_out(project, [Job(name, replay=True) for name in names], Progress(sys.stderr))
+    receipts = carry_out(project, [Request(name, replay=True) for name in names], perform, Progress(sys.stderr))
     common.show(terminal.table(receipts))
     return [receipt.model_dump(mode="json") for receipt in receipts], exit_code(receipts)

@@ -15,13 +15,13 @@ from harness.workspace import inputs
 from harness.workspace.layout import Layout
 
 
-def unchecked(project: Project, name: str, before: Mapping[str, str] | None) -> list[str]:
+def unchecked(project: Project, store: Store, name: str, before: Mapping[str, str] | None) -> list[str]:
     """`before` is what `sources` gave when the agent began. Without it, git or the latest receipt stands in."""
     layout = project.layout(name)
     now = inputs.sources(layout)
     if now == before:
         return []
-    receipts = _verdicts(Store(project.root), name)
+    receipts = _verdicts(store, name)
     seen = [receipt.files | receipt.code for receipt in receipts]
     if before is not None:
         changed = set(differing(before, now))

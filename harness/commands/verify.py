@@ -8,9 +8,9 @@ from harness.project import Project
 from harness.records.receipt import Receipt
 from harness.records.store import Store
 from harness.text import some
-from harness.workspace import digests, pins
+from harness.workspace import digests, notebook, pins
 from harness.workspace.layout import Layout
-from harness.workspace.tree import find
+from harness.workspace.tree import File, Tree, find
 
 
 @dataclass
@@ -35,7 +35,7 @@ def verify(project: Project, name: str) -> Verification:
     if layout.made.patterns:
         paths = {file: path for file, path in paths.items() if file not in layout.made}
         stored.files = {file: digest for file, digest in stored.files.items() if file not in layout.made}
-    report = pins.against_stored(layout, digests.of_files(paths), stored, paths.__getitem__)
+    report = pins.against_stored(layout, digests.of_files(paths), stored.files, stored.pins, paths.__getitem__)
     found = Verification(name, "failed" if report.against_stored else "passed", len(paths))
     found.problems = [f"{file} {how}" for file, how in report.against_stored.items()]
     found.notes = [f"{file} {how}" for file, how in report.redeclared.items()]
@@ -50,8 +50,9 @@ def _changed_code(layout: Layout, stored: Receipt) -> list[str]:
     from harness.workspace.patch import touched
 
     patched = touched(stored.patch)
-    paths = {name: str(layout.path(name)) for name in stored.code if name not in patched and _is_path(name)}
-    now = digests.of_files({name: path for name, path in paths.items() if os.path.isfile(path)})
+    paths = {name: layout.path(name) for name in stored.code if name not in patched and _is_path(name)}
+    tree = Tree({name: File.at(path) for name, path in paths.items() if path.is_file()})
+    now = digests.Digests()(notebook.cleared(layout, tree).files)
     return [name for name in paths if now.get(name) != stored.code[name]]
 
 

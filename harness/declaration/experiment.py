@@ -1,5 +1,6 @@
 """What `experiments.yaml` may say. The descriptions are what an editor shows, through `harness schema`."""
 
+import posixpath
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
@@ -42,6 +43,8 @@ class Experiment(Declared):
     baseline: Text | None = Field(
         default=None, description="Another experiment on the same split, to be shown beside this."
     )
+    seeds: list[int] = Field(default=[], description="Each attempt runs once for each, with `{seed}` replaced.")
+    keep: Texts = Field(default=[], description="Outputs, such as a model, to save in the run's folder.")
     pin: Texts = Field(
         default=[], description="Files, folders or globs that must not change. Splits always are pinned."
     )
@@ -98,6 +101,17 @@ class Experiment(Declared):
         """The paths and globs that the command must write."""
         files = [self.results, self.samples.file if self.samples else None]
         return [*(self.predictions.paths if self.predictions else []), *filter(None, files)]
+
+    @property
+    def beside_results(self) -> list[str]:
+        """Globs for what a suite may write next to its results: the scores of its samples."""
+        return [posixpath.join(posixpath.dirname(self.results), "samples_*.jsonl")] if self.results else []
+
+    @property
+    def written(self) -> list[str]:
+        """All that only the command may write, and that is therefore absent when it starts."""
+        suite = self.beside_results if posixpath.dirname(self.results or "") else []  # the top folder is the person's
+        return [*self.outputs, *self.keep, *suite]
 
     @property
     def made(self) -> list[str]:

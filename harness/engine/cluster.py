@@ -1,12 +1,14 @@
-"""Runs on Dask. A worker carries out a job and hands back its receipt; it never compares or stores one."""
+"""Runs on Dask. A worker carries out a request and hands back its receipt; it never compares or stores one."""
 
+import os
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.engine.request import Job, perform
+from harness.engine.request import Request
 from harness.engine.watcher import Watcher
 from harness.errors import HarnessError, require_extra
 from harness.loader import load
@@ -19,7 +21,7 @@ _PATIENCE = 10  # seconds: to reach the scheduler, and for interrupted runs to h
 
 
 def on_cluster(
-    project: Project, plan: list[Job], address: str, stop: threading.Event, watcher: Watcher
+    project: Project, plan: list[Request], perform: Callable[..., Receipt], address: str, stop: threading.Event, watcher: Watcher
 ) -> Generator[Receipt]:
     require_extra("dask", "distributed")
     import distributed
@@ -35,34 +37,42 @@ def on_cluster(
     with client:
         if not client.nthreads():
             watcher.noted(Receipt(id=plan[0].id, experiment=plan[0].name, status="failed"), "waiting for a worker")
-        # A job keeps its key and its id when Dask gives it to another worker, so it has one result.
-        rules = _rules(project)
-        pending = {client.submit(work, project.path, rules, job, key=f"harness-{job.id}"): job for job in plan}
+        # A request keeps its key and its id when Dask gives it to another worker, so it has one result.
+        rules, own = _rules(project), {name: os.environ.get(name) for name in _set_by_dask()}
+        pending = {client.submit(work, project.path, rules, perform, replace(request, variables=own), key=f"harness-{request.id}"): request for request in plan}
         try:
             yield from _results(dask, pending, stop, None)
         except KeyboardInterrupt:
             stop.set()
         if stop.is_set():
-            client.run(_interrupt, [job.id for job in pending.values()], on_error="ignore")
+            client.run(_interrupt, [request.id for request in pending.values()], on_error="ignore")
             yield from _results(dask, pending, threading.Event(), _PATIENCE)
 
 
-def _results(dask: Any, pending: dict[Any, Job], stop: threading.Event, patience: float | None) -> Generator[Receipt]:
+def _results(dask: Any, pending: dict[Any, Request], stop: threading.Event, patience: float | None) -> Generator[Receipt]:
     with suppress(TimeoutError):
         for future in (
             dask.as_completed(list(pending), timeout=patience, loop=next(iter(pending)).client.loop) if pending else ()
         ):
-            job = pending[future]
+            request = pending[future]
             try:
                 text = future.result()
             except Exception as error:
                 reason = f"the cluster could not run it: {one_line(str(error) or repr(error), 300)}"
-                text = Receipt(id=job.id, experiment=job.name, status="error", reason=reason).model_dump_json()
+                text = Receipt(id=request.id, experiment=request.name, status="error", reason=reason).model_dump_json()
             del pending[future]
             if text:
                 yield Receipt.model_validate_json(text)
             if stop.is_set():
                 return
+
+
+def _set_by_dask() -> list[str]:
+    """The variables that a worker gets from its nanny. A command must have the person's values instead."""
+    from dask import config
+
+    nanny = config.get("distributed.nanny")
+    return ["PYTHONHASHSEED", *nanny["pre-spawn-environ"], *nanny["environ"]]
 
 
 def _rules(project: Project) -> object:
@@ -77,8 +87,8 @@ def _interrupt(ids: list[str]) -> None:
         _stops.setdefault(run, threading.Event()).set()
 
 
-def work(path: Path, rules: object, job: Job) -> str:
-    stop = _stops.setdefault(job.id, threading.Event())
+def work(path: Path, rules: object, perform: Callable[..., Receipt], request: Request) -> str:
+    stop = _stops.setdefault(request.id, threading.Event())
     try:
         if stop.is_set():
             return ""
@@ -86,6 +96,6 @@ def work(path: Path, rules: object, job: Job) -> str:
             raise RuntimeError("a worker does not see the project; they need a shared file system")
         if _rules(project := load(path)) != rules:
             raise RuntimeError("a worker has another version of harness, of the declaration or of checks/")
-        return perform(project, job, Watcher(), stop).model_dump_json()
+        return perform(project, request, Watcher(), stop).model_dump_json()
     finally:
-        del _stops[job.id]
+        del _stops[request.id]

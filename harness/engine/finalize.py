@@ -11,7 +11,7 @@ from harness.records.store import Store
 Storing = Literal["never", "first", "always"]
 
 
-def settle(project: Project, receipt: Receipt, storing: Storing) -> Receipt:
+def finalize(project: Project, receipt: Receipt, storing: Storing) -> Receipt:
     store, name = Store(project.root), receipt.experiment
     try:
         if receipt.checked:
@@ -49,6 +49,7 @@ def accept(project: Project, name: str) -> Receipt:
             return stored
         _compare(project, receipt, stored)
         _keep(store, receipt)
+        store.save(receipt)  # so that one id never names two different receipts
     return receipt
 
 

@@ -1,216 +1,115 @@
-"""The one judge: it calls every registered check, and keeps what each of them said."""
+"""The one judge. It calls every check that is due, and keeps nothing between calls."""
 
-import inspect
-import linecache
 import math
-import traceback
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 
 from harness.declaration.experiment import Experiment
-from harness.errors import Blocked, CheckFailed, CheckWarning, HarnessError, Inconclusive, Objection, Skipped, Undecided
+from harness.engine.judgement import Judgement
+from harness.errors import Blocked, CheckFailed, Inconclusive, Objection
 from harness.plugins.attempt import Attempt
-from harness.plugins.registry import Check, Moment, Registry
+from harness.plugins.registry import Check, Moment
+from harness.plugins.verdict import Verdict, examine
 from harness.records.observation import Unread
-from harness.records.receipt import Finding, State
-from harness.text import cut, one_line, plain
 
-_MOST_FINDINGS = 20  # of one check at one time
+_WORST_FIRST = ("crashed", "failed", "inconclusive", "skipped", "passed")
 
 
-@dataclass
-class Verdict:
-    """What one check made of one attempt."""
-
-    state: State = "passed"
-    reason: str = ""
-    objections: list[Objection] = field(default_factory=list)
-    undecided: Undecided | None = None
-
-
-def examine(check: Check, attempt: Attempt, options: dict[str, Any]) -> Verdict:
-    verdict = Verdict()
-    try:
-        if lacking := check.lacks(options):
-            raise Skipped(f"declare `checks: {{{check.name}: {{{', '.join(f'{name}: ...' for name in lacking)}}}}}`")
-        returned = check.function(attempt, **options)
-        if inspect.isgenerator(returned):
-            returned = _drain(returned, verdict.objections.append)
-        if not isinstance(returned, str | None):  # `return False` would otherwise pass in silence
-            raise TypeError(f"it returned {one_line(repr(returned), 60)}; a check raises CheckFailed to fail")
-        verdict.reason = returned or ""
-    except Objection as objection:
-        verdict.objections.append(objection)
-    except AssertionError as error:
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        source = linecache.getline(frame.filename, frame.lineno or 0).strip()
-        verdict.objections.append(CheckFailed(str(error) or f"this does not hold: {source or 'an assertion'}"))
-    except Undecided as undecided:
-        verdict.state = "inconclusive" if isinstance(undecided, Inconclusive) else "skipped"
-        verdict.reason, verdict.undecided = undecided.reason, undecided
-    except HarnessError as error:
-        return Verdict("crashed", str(error), verdict.objections)
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:  # sys.exit and pytest.fail too
-        own = inspect.unwrap(check.function).__code__.co_filename
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == own]
-        where = f" ({check.origin}, line {lines[-1]})" if lines else f" ({check.origin})"
-        return Verdict("crashed", f"{type(error).__name__}: {one_line(str(error), 500)}{where}", verdict.objections)
-    if any(not isinstance(objection, CheckWarning) for objection in verdict.objections):
-        verdict.state, verdict.reason = "failed", ""
-    return verdict
-
-
-def _drain(generator: Any, keep: Callable[[Objection], None]) -> object:
-    while True:
-        try:
-            objection = next(generator)
-        except StopIteration as end:
-            return end.value
-        if not isinstance(objection, Objection):
-            raise TypeError(f"it yielded {one_line(repr(objection), 60)}, not a CheckFailed or a CheckWarning")
-        keep(objection)
-
-
+@dataclass(frozen=True)
 class Judge:
-    """Its state is that of one run. `attempts` and `step` say where the run is."""
+    experiment: Experiment
+    checks: Mapping[str, Check]
+    binding: Collection[str] = ()  # checks that failed earlier in this run, and may therefore not stay undecided
 
-    def __init__(self, experiment: Experiment, registry: Registry) -> None:
-        self.experiment, self.checks = experiment, registry.checks
-        self.states: dict[str, State] = {}
-        self.reasons: dict[str, str] = {}
-        self.findings: list[Finding] = []
-        self.lasting: dict[str, str] = {}
-        self.attempts = self.step = 0
-        self._failed: set[str] = set()
-        for name in self.checks:
-            self._set(name, *(("skipped", "no attempt was made") if self._on(name) else ("off", "")))
+    def nothing_yet(self) -> Judgement:
+        waiting = Verdict("skipped", "no attempt was made")
+        return Judgement({name: waiting if self._on(name) else Verdict("off") for name in self.checks})
 
-    @property
-    def crash(self) -> str:
-        crashed = [name for name, state in self.states.items() if state == "crashed"]
-        return "\n".join(f"the check `{name}` crashed: {self.reasons[name]}" for name in crashed)
+    def look(self, attempts: Sequence[Attempt], when: Moment, *also: Moment) -> Judgement:
+        """The verdicts of the checks of these moments. A check sees the evidence that built-in ones have earned."""
+        verdicts, seen, earned = {}, list(attempts), list(attempts)
+        for name in self._due(when, *also):
+            check = self.checks[name]
+            options = check.arguments(self.experiment.checks.get(name, True))
+            family = tuple(seen) if len(seen) > 1 else seen[0].siblings
+            each = [examine(check, replace(attempt, siblings=family), when, options) for attempt in seen]
+            earned = [attempt.with_evidence(own.evidence) for attempt, own in zip(earned, each, strict=True)]
+            if check.built_in:
+                seen = [attempt.with_evidence(own.evidence) for attempt, own in zip(seen, each, strict=True)]
+            verdicts[name] = _over_seeds(each, attempts)
+        explained = not Judgement(verdicts).passed
+        for name, verdict in verdicts.items():
+            excused = when == "step" or (explained and isinstance(verdict.undecided, Blocked))
+            if not excused and (objection := self._must_decide(name, verdict)):
+                verdicts[name] = verdict.objecting(objection)
+        return Judgement(verdicts, earned)
 
-    def before(self, attempt: Attempt) -> list[Finding]:
-        return self.look(attempt, "before", ["before"])
-
-    def after_step(self, attempt: Attempt) -> list[Finding]:
-        return self.look(attempt, "step", ["step"])
-
-    def attempt(self, attempt: Attempt) -> list[Finding]:
-        """All the findings of one attempt. It passes if none is an error and no check crashed."""
-        start = len(self.findings)
-        self.look(attempt, "attempt", ["attempt", "step"])
-        if not self._objected(start):
-            self._insist_on_values(attempt)
-        if not self._objected(start):
-            self.look(attempt, "last", ["last"])
-        else:
-            for name in self._due(["last"]):
-                if name not in self._due(["attempt", "step"]):
-                    self._set(name, "skipped", "it runs once the other checks pass")
-        return self.findings[start:]
-
-    def record(self, check: str, objection: Objection) -> Finding:
-        """Also for an objection that the run itself makes in a check's name."""
-        severity: Literal["error", "warning"] = "warning" if isinstance(objection, CheckWarning) else "error"
-        finding = Finding(
-            check=check,
-            severity=severity,
-            attempt=self.attempts,
-            step=self.step,
-            message=_tidy(objection.message) or "the check gave no message",
-            help=_tidy("; ".join(filter(None, [objection.help, objection.declare]))),
-            where=_tidy(objection.where),
-            notes=[_tidy(note) for note in objection.notes[:40]],
-        )
-        self.findings.append(finding)
-        if severity == "error":
-            self._set(check, "failed", "")
-            if not isinstance(objection, CheckFailed) or objection.binding:
-                self._failed.add(check)
-        if isinstance(objection, CheckFailed) and objection.lasting:
-            self.lasting[check] = objection.lasting
-        return finding
-
-    def for_agent(self, findings: list[Finding]) -> str:
-        """In a blind run, only the checks that promise to quote no label or score are read out."""
-        texts = []
-        for finding in sorted(findings, key=lambda finding: finding.severity):
-            if not self.experiment.blind or self.checks[finding.check].blind:
-                texts.append(str(finding))
-            elif finding.severity == "error":
-                rule = self.checks[finding.check].description.partition("\n")[0]
-                texts.append(f"error[{finding.check}]: a blind run withholds the details. The check: {rule}")
-        unique = list(dict.fromkeys(texts))
-        return "\n\n".join(cut(text, max(800, 7500 // len(unique))) for text in unique)
+    def attempt(self, attempts: Sequence[Attempt], reruns: bool = True) -> Judgement:
+        """Judge one submission, which has an attempt for each seed. The last checks take the first seed."""
+        first = self.look(attempts, "attempt", "step")
+        verdicts = dict(first.verdicts)
+        for name, objection in _lacking(first.attempts) if first.passed else ():
+            verdicts[name] = verdicts.get(name, Verdict()).objecting(objection)
+        if not (reruns and Judgement(verdicts).passed):
+            waiting = Verdict("skipped", "it runs once the other checks pass")
+            return Judgement(verdicts | {n: waiting for n in self._due("last") if n not in verdicts}, first.attempts)
+        lead, *others = first.attempts
+        last = self.look([replace(lead, siblings=tuple(first.attempts) if others else ())], "last")
+        words = [replace(each, exact=None) for verdict in last.verdicts.values() for each in verdict.evidence]
+        for name, verdict in last.verdicts.items():
+            before = verdicts.get(name, Verdict()).objections
+            verdicts[name] = replace(verdict, objections=(*before, *verdict.objections))
+        return Judgement(verdicts, [*last.attempts, *(other.with_evidence(words) for other in others)])
 
     def _on(self, name: str) -> bool:
         return self.experiment.checks.get(name) is not False
 
-    def _due(self, moments: list[Moment]) -> list[str]:
+    def _due(self, *moments: Moment) -> list[str]:
         return [n for n, c in self.checks.items() if self._on(n) and set(c.moments(self.experiment)) & set(moments)]
 
-    def _objected(self, start: int) -> bool:
-        return bool(self.crash) or any(finding.severity == "error" for finding in self.findings[start:])
-
-    def look(self, attempt: Attempt, now: Moment, moments: list[Moment]) -> list[Finding]:
-        start, attempt.when = len(self.findings), now
-        undecided: dict[str, Undecided] = {}
-        for name in self._due(moments):
-            check, kept = self.checks[name], (self.states[name], self.reasons.get(name, ""))
-            verdict = examine(check, attempt, check.arguments(self.experiment.checks.get(name, True)))
-            for objection in verdict.objections[:_MOST_FINDINGS]:
-                self.record(name, objection)
-            if verdict.state == "failed" and not any(
-                f.check == name and f.severity == "error" for f in self.findings[start:]
-            ):
-                self.record(name, next(o for o in verdict.objections if not isinstance(o, CheckWarning)))
-            if now == "step" and self.attempts and verdict.state != "crashed":
-                self._set(name, *kept)  # a state is that of the last attempt
-            else:
-                self._set(name, verdict.state, verdict.reason)
-            if verdict.undecided and now != "step" and self._required(name):
-                undecided[name] = verdict.undecided
-        explained = self._objected(start)
-        for name, why in undecided.items():
-            if not (explained and isinstance(why, Blocked)):
-                self._insist(name, why)
-        return self.findings[start:]
-
-    def _required(self, name: str) -> bool:
-        declared = self.experiment.checks.get(name)
-        return name in self._failed or (isinstance(declared, dict) and bool(declared.get("required")))
-
-    def _insist(self, name: str, why: Undecided) -> None:
-        because = "it failed earlier in this run" if name in self._failed else "it is declared `required`"
+    def _must_decide(self, name: str, verdict: Verdict) -> CheckFailed | None:
+        declared, why = self.experiment.checks.get(name), verdict.undecided
+        if why is None or not (name in self.binding or (isinstance(declared, dict) and declared.get("required"))):
+            return None
+        because = "it failed earlier in this run" if name in self.binding else "it is declared `required`"
         state = "is inconclusive" if isinstance(why, Inconclusive) else "was skipped"
-        advice = why.help or "remove what keeps it from deciding; a fixed seed usually does"
-        self.record(
-            name, CheckFailed(f"this check must pass, since {because}, but it {state}: {why.reason}", help=advice)
+        return CheckFailed(
+            f"this check must pass, since {because}, but it {state}: {why.reason}",
+            help=why.help or "remove what keeps it from deciding; a fixed seed usually does",
+            declare=why.declare,
         )
 
-    def _insist_on_values(self, attempt: Attempt) -> None:
-        """Whichever checks are off, a run without its numbers has no result."""
+
+def _over_seeds(verdicts: list[Verdict], attempts: Sequence[Attempt]) -> Verdict:
+    """The worst seed's verdict. An objection that not every seed draws names its seed."""
+    worst = min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict.state))
+    drawn = [{each.message for each in verdict.objections} for verdict in verdicts]
+    objections: dict[str, Objection] = {}
+    for verdict, attempt in zip(verdicts, attempts, strict=True) if len(verdicts) > 1 else ():
+        for each in verdict.objections:
+            named = _with_seed(each, attempt) if any(each.message not in other for other in drawn) else each
+            objections.setdefault(named.message, named)
+    return replace(worst, objections=tuple(objections.values())) if len(verdicts) > 1 else worst
+
+
+def _with_seed(objection: Objection, attempt: Attempt) -> Objection:
+    named = copy(objection)
+    named.message = f"with seed {attempt.record.seed}, {objection.message}"
+    return named
+
+
+def _lacking(attempts: Sequence[Attempt]) -> Iterator[tuple[str, CheckFailed]]:
+    """Whichever checks are off, a run without its numbers has no result."""
+    for attempt in attempts:
         if not attempt.finished:
-            self.record("command", CheckFailed("the command did not finish, so it has no result"))
+            yield "command", CheckFailed("the command did not finish, so it has no result")
             return
-        for name, observation in attempt.observations.items():
-            if isinstance(observation, Unread):
-                self.record(
-                    "printed-n", CheckFailed(observation.message, help=observation.help, notes=observation.notes)
-                )
-            elif name not in attempt.readable_metrics or not math.isfinite(observation.value):
-                self.record("printed-n", CheckFailed(f"{name} has no finite value with an n", where=observation.where))
-
-    def _set(self, name: str, state: State, reason: str) -> None:
-        self.states[name] = state
-        self.reasons.pop(name, None)
-        if reason:
-            self.reasons[name] = _tidy(reason)
-
-
-def _tidy(text: object) -> str:
-    return cut(plain(str(text)), 4000)
+        readable = attempt.readable_metrics
+        for key, found in attempt.observations.items():
+            if isinstance(found, Unread):
+                yield "printed-n", CheckFailed(found.message, help=found.help, notes=found.notes, declare=found.declare)
+            elif key not in readable or not math.isfinite(found.value):
+                yield "printed-n", CheckFailed(f"{key} has no finite value with an n", where=found.where)
+        if odd := sorted(attempt.observations.keys() ^ attempts[0].observations.keys()):
+            yield "printed-n", CheckFailed(f"not every seed reports {odd[0]}", help="report the same results for each")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.errors import HarnessError, Skipped
+from harness.errors import HarnessError, Undecided
 from harness.plugins.attempt import Attempt
 from harness.records.receipt import Metric
 from harness.stats.intervals import interval
@@ -15,17 +17,31 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def measure(attempt: Attempt, reasons: dict[str, str]) -> dict[str, Metric]:
-    metrics = attempt.metrics
-    for name, metric in metrics.items():
-        scorer = attempt.scorer(name)
-        found = interval(
-            metric.value, metric.n, metric.digits, scorer, lambda: scored(attempt), lambda: groups(attempt)
-        )
-        if found:
-            metric.interval, metric.interval_method = found
-        metric.further = _further(attempt, name, metric, reasons)
+def measure(attempts: Sequence[Attempt], reasons: dict[str, str]) -> dict[str, Metric]:
+    """`attempts` has one for each seed."""
+    first, each = attempts[0], [attempt.metrics for attempt in attempts]
+    metrics = {}
+    for key, metric in each[0].items():
+        if first.experiment.seeds:
+            metric = _over_seeds([own[key] for own in each])
+        else:
+            part = first.part(key)
+            rows, members = partial(scored, part), partial(groups, part)
+            if found := interval(metric.value, metric.n, metric.digits, first.scorer(key), rows, members):
+                metric.interval, metric.interval_method = found
+        metric.further = _further(first.part(key), key, metric, reasons)
+        metrics[str(key)] = metric
     return metrics
+
+
+def _over_seeds(each: list[Metric]) -> Metric:
+    """The mean has only the evidence that every seed has."""
+    from statistics import mean, stdev
+
+    values = [metric.value for metric in each]
+    evidence = [word for word in each[0].evidence if all(word in metric.evidence for metric in each)]
+    spread = stdev(values) if len(values) > 1 else None
+    return each[0].model_copy(update={"value": mean(values), "values": values, "sd": spread, "evidence": evidence})
 
 
 def require_scorable(attempt: Attempt) -> None:
@@ -46,7 +62,7 @@ def require_scorable(attempt: Attempt) -> None:
 def scored(attempt: Attempt) -> pd.DataFrame | None:
     try:
         return attempt.scored
-    except Skipped:
+    except Undecided:
         return None
 
 
@@ -54,25 +70,26 @@ def groups(attempt: Attempt) -> list[str] | None:
     data = attempt.dataset
     try:
         return list(attempt.text_splits[data.split][data.spec.group]) if data and data.spec.group else None
-    except Skipped:
+    except Undecided:
         return None
 
 
-def rows_digest(attempt: Attempt) -> str:
+def rows_digest(attempts: Sequence[Attempt]) -> str:
     """For a split made in code: which rows it has."""
-    data = attempt.dataset
-    try:
-        ids = sorted(data.ids(attempt.text_splits[data.split])) if data and data.spec.in_code else None
-    except Skipped:
+    data = attempts[0].dataset
+    if data is None or not data.spec.in_code:
         return ""
-    return "" if ids is None else of_bytes("\n".join(ids).encode())
+    try:
+        each = ["\n".join(sorted(data.ids(attempt.text_splits[data.split]))) for attempt in attempts]
+    except Undecided:
+        return ""
+    return of_bytes("\n\n".join(dict.fromkeys(each)).encode())
 
 
-def save_scored(attempt: Attempt, path: Path) -> None:
+def save_scored(attempts: Sequence[Attempt], folder: Path) -> None:
     """Labels beside predictions, for a later paired test."""
-    if (rows := scored(attempt)) is not None:
-        members = groups(attempt)
-        (rows if members is None else rows.assign(group=members)).to_csv(path, index=False)
+    if len(attempts) == 1 and (rows := scored(attempts[0])) is not None:
+        rows.to_csv(folder / "scored.csv", index=False)
 
 
 def _further(attempt: Attempt, name: str, metric: Metric, reasons: dict[str, str]) -> str:
@@ -84,7 +101,7 @@ def _further(attempt: Attempt, name: str, metric: Metric, reasons: dict[str, str
     wanted = {
         "`data`": experiment.data is None,
         "`data.label`": experiment.data is None or experiment.data.label is None,
-        "`predictions`": experiment.predictions is None,
+        "`predictions`": not attempt.has_predictions,
         "a `scorer` for it": attempt.scorer(name) is None,
     }
     if keys := [key for key, lacking in wanted.items() if lacking]:

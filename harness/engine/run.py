@@ -1,26 +1,35 @@
-"""One go at an experiment, from its first check to its receipt. Every route reaches this `submit`."""
+"""One go at an experiment, from its first check to its receipt. Every route reaches this `attempt`."""
 
-import json
 import threading
 import time
 from collections import Counter
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any, Self
+from functools import partial
+from typing import Self
 
-from harness.data.tables import Changes
-from harness.engine import measure, provenance
+from harness.engine import measure, outputs, provenance
+from harness.engine.commands import Clock, Commands
+from harness.engine.execution import Executed
 from harness.engine.interrupts import deferred
+from harness.engine.journal import Journal
 from harness.engine.judge import Judge
-from harness.engine.runner import Bench
+from harness.engine.judgement import Judgement
+from harness.engine.request import Request
+from harness.engine.runner import Runner
+from harness.engine.views import View
 from harness.engine.watcher import Watcher
-from harness.errors import CheckWarning, HarnessError, explain
+from harness.errors import CheckWarning, HarnessError, Objection, explain
 from harness.plugins.attempt import Attempt
+from harness.plugins.verdict import Verdict
 from harness.project import Project
-from harness.records.receipt import Finding, Receipt, Status, Step, checks_of
-from harness.records.store import Store, new_id
-from harness.text import count, one_line
+from harness.records import events
+from harness.records.attempt_record import AttemptRecord, Submission
+from harness.records.receipt import Receipt, Status, Step, Tokens
+from harness.records.store import Store
+from harness.text import count
 from harness.version import __version__
 from harness.workspace import inputs, pins, scratch
 from harness.workspace.secrets import Redactor
@@ -28,179 +37,221 @@ from harness.workspace.stages import StageFailed
 from harness.workspace.tree import Tree
 
 
-@dataclass
-class Run:
-    """Use it in a `with` block: `begin`, then `submit` until it is `over`. Afterwards `receipt` is complete.
+@dataclass(frozen=True)
+class Attempted:
+    """One submission, run for each seed and judged."""
 
-    An error or an interrupt inside the block ends the run, and does not leave the block. The receipt is neither
-    compared nor written here: see `settle`.
+    judgement: Judgement
+    executed: Sequence[Executed] = ()
+
+
+class Run:
+    """Use it in a `with` block: `begin`, then make attempts, then `conclude` or `end`. Afterwards it has a `receipt`.
+
+    An error or an interrupt inside the block ends the run, and does not leave the block. All that changes in a run is
+    an event in its journal. The receipt is neither compared nor written here: see `finalize`.
     """
 
-    project: Project
-    name: str
-    id: str = field(default_factory=new_id)
-    accepting: bool = False  # are today's pinned files to replace those of the stored receipt?
-    watcher: Watcher = field(default_factory=Watcher)
-    stop: threading.Event = field(default_factory=threading.Event)
-    store: Store | None = None  # where the run's folder goes, if not beside the declaration
+    receipt: Receipt
+    runner: Runner  # once it has begun
+    view: View  # likewise: the data that the result must be about
 
-    def __post_init__(self) -> None:
-        self.experiment = self.project.experiments[self.name]
-        self.judge = Judge(self.experiment, self.project.registry)
-        self.receipt = Receipt(id=self.id, experiment=self.name, status="failed", harness=__version__)
-        self.folder = (self.store or Store(self.project.root)).folder(self.id)
-        self.over = False
-        self.last: Attempt | None = None
-        self._bench: Bench | None = None
-        self._stack, self._told = ExitStack(), 0
-
-    @property
-    def bench(self) -> Bench:
-        assert self._bench, "the run has not begun"
-        return self._bench
+    def __init__(
+        self,
+        project: Project,
+        request: Request,
+        watcher: Watcher | None = None,
+        stop: threading.Event | None = None,
+        store: Store | None = None,
+        make_runner: Callable[..., Runner] = Runner,
+    ) -> None:
+        self.project, self.request, self.experiment = project, request, project.experiments[request.name]
+        self.stop, self.store, self._make_runner = stop or threading.Event(), store or Store(project.root), make_runner
+        self.folder = self.store.folder(request.id)
+        self.journal = Journal(self.folder, watcher or Watcher(), Redactor({str(project.root): "."}))
+        self.history, self._began = self.journal.history, time.monotonic()
+        self.clock = Clock(self._began + self.experiment.limits.seconds)
+        self._exits = ExitStack()
+        self.earlier: list[Attempt] = []  # what the checks of a later attempt may look back on
 
     def __enter__(self) -> Self:
-        self._began = time.monotonic()
-        self.receipt.started = datetime.now(UTC).isoformat(timespec="seconds")
+        self.journal.add(
+            events.Started(
+                id=self.request.id,
+                experiment=self.request.name,
+                started=datetime.now(UTC).isoformat(timespec="seconds"),
+                declaration=self.experiment.model_dump(mode="json", exclude_defaults=True),
+                cache=self.experiment.cache,
+                plugins=self.project.registry.files,
+                git=provenance.git(self.project.root),
+                harness=__version__,
+            )
+        )
+        self.note(self.judge().nothing_yet())
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
-        with deferred(self.stop), self._stack:
+        with deferred(self.stop), self._exits:
+            last: list[events.Event] = [events.Timed(seconds=round(time.monotonic() - self._began, 3))]
             if isinstance(error, KeyboardInterrupt):
                 self.stop.set()
-                self.end("error", "interrupted")
+                last += [] if self.ended else [events.Ended(status="error", reason="interrupted")]
             elif isinstance(error, Exception):
-                self.receipt.status, self.receipt.reason, self.receipt.metrics = "error", explain(error), {}
-            self._complete()
+                last.append(events.Ended(status="error", reason=explain(error)))
+            for event in last:
+                with suppress(OSError):  # the disk may be full, and the receipt still has the event
+                    self.journal.add(event)
+            self.receipt = provenance.scrubbed(self.history.receipt(), self.journal.redact.everything)
         return isinstance(error, Exception | KeyboardInterrupt)
 
+    @property
+    def closing(self) -> tuple[Status, str] | None:
+        return self.history.closing
+
+    @property
+    def ended(self) -> bool:
+        return self.history.latest(events.Ended) is not None
+
+    def announce(self, text: str) -> None:
+        self.journal.add(events.Noted(text=text))
+
+    def close(self, status: Status, reason: str = "") -> None:
+        """Take no more submissions. The first reason stands."""
+        if self.closing is None:
+            self.journal.add(events.Closed(status=status, reason=reason))
+
     def end(self, status: Status, reason: str = "") -> None:
-        """The first ending stands."""
-        if not self.over:
-            self.over, self.receipt.status, self.receipt.reason = True, status, reason
+        """End without a result. The first ending stands."""
+        if not self.ended:
+            self.journal.add(events.Ended(status=status, reason=reason))
 
-    def begin(self, stored: Receipt | None, planted: Changes | None = None) -> bool:
+    def judge(self) -> Judge:
+        binding = {check for event in self.history.all(events.Judged) for check in event.binding}
+        return Judge(self.experiment, self.project.registry.checks, binding)
+
+    def note(self, judgement: Judgement, *, attempt: int | None = None, with_states: bool = True) -> None:
+        """Put verdicts on the record, as those of the latest attempt and of the step that is under way."""
+        history = self.history
+        step = len(history.steps) + 1 if attempt != 0 and self._has_agent else 0
+        self.journal.add(judgement.event(history.attempts if attempt is None else attempt, step, with_states))
+
+    def begin(self, stored: Receipt | None) -> bool:
         """Pin the files and run the checks that come before the agent. False if the run is already over."""
-        project = self.project
-        (self.store or Store(project.root)).create(self.id)
-        self._stack.enter_context(scratch.hold(self.folder))
-        folder = self._stack.enter_context(scratch.scratch(project.root, project.workdir(self.name)))
-        bench = self._bench = Bench(project, self.name, folder, self._began + self.experiment.limits.seconds, self.stop)
-        if why := bench.commands.unconfined:
-            self.watcher.noted(self.receipt, f"no sandbox, since {why}: commands run in plain copies")
+        self.runner = runner = self._open_runner()
         try:
-            bench.open(planted)
+            self.view = true = runner.open()
         except StageFailed as failure:
-            self.judge.attempt(replace(bench.blank(), outcome=failure.outcome))
+            self._prepared({})
+            nothing = View("true", self.experiment, Tree())
+            judgement = self.judge().attempt([runner.read(AttemptRecord(outcome=failure.outcome), nothing)])
         else:
-            attempt = bench.blank()
-            if stored:
-                attempt.pins = pins.against_stored(bench.layout, bench.pinned, stored, self._original)
-            attempt.pins.accepting = self.accepting
-            # A file that has changed explains whatever is now wrong with it.
-            if bench.dataset and (self.accepting or not attempt.pins.against_stored):
-                bench.dataset.validate()
-                if self.experiment.blind:
-                    measure.require_scorable(attempt)
-            elif bench.dataset:
-                attempt.dataset = _if_readable(attempt)
-            self.judge.before(attempt)
-        self.tell(None)
-        if self.judge.crash:
-            self.end("error", self.judge.crash)
-        elif objections := _objectors(self.judge.findings):
-            self.end("failed", f"{objections} objected before the first attempt")
-        return not self.over
+            self._prepared(runner.pinned)
+            judgement = self.judge().look([self._before(true, stored)], "before")
+        self.note(judgement, attempt=0)
+        self.journal.tell_findings()
+        if judgement.crash:
+            self.end("error", judgement.crash)
+        elif not judgement.passed:
+            self.end("failed", f"{', '.join(judgement.objectors)} objected before the first attempt")
+        elif self.experiment.blind:
+            self.view = runner.views.hidden(true)
+        return not self.ended
 
-    def submit(self, command: str, summary: str = "", patch: str = "") -> list[Finding]:
-        """Make one attempt, and return its findings."""
-        judge, receipt = self.judge, self.receipt
-        judge.attempts += 1
-        receipt.command, receipt.summary, receipt.patch = command, summary, patch
-        attempt = self.last = self.bench.attempt(command, summary, patch, self.folder / f"attempt-{judge.attempts}")
-        findings = judge.attempt(attempt)
-        if judge.crash:
-            self.end("error", judge.crash)
-        elif not _objectors(findings):
-            self._pass(attempt)
-        elif not self.bench.seconds_left:
-            self.end("limit", f"all {self.experiment.limits.seconds:g} seconds were used (limits.seconds)")
-        elif judge.step:
-            self.end_if_out_of_attempts()
-        return findings
+    def attempt(self, submission: Submission, view: View) -> Attempted:
+        """Make one attempt under every check, and put it on the record."""
+        self.journal.add(events.Submitted(submission=submission, view=view.name))
+        attempted = self.rehearse(submission, view, f"attempt-{self.history.attempts}", reruns=True)
+        self.journal.add(events.Digested(code=attempted.executed[0].record.code))
+        self.note(attempted.judgement)
+        return attempted
 
-    def end_if_out_of_attempts(self) -> None:
-        if self.judge.attempts >= (limit := self.experiment.limits.attempts):
-            self.end("limit", f"no attempt passed, and {count(limit, 'attempt')} is the limit (limits.attempts)")
+    def rehearse(self, submission: Submission, view: View, folder: str, reruns: bool = False) -> Attempted:
+        """Run and judge a submission, with nothing put on the record but its own folder."""
+        executed = self.runner.run(submission, view, self.folder / folder)
+        attempts = [replace(self.runner.attempt(each), earlier=tuple(self.earlier)) for each in executed]
+        judgement = self.judge().attempt(attempts, reruns)
+        self.earlier += [self.runner.read(each.record, view) for each in executed]
+        return Attempted(judgement, executed)
 
-    def submit_once(self, command: str, patch: str = "") -> None:
-        """All there is to a run without an agent."""
-        began = time.monotonic()
-        self.submit(command, patch=patch)
-        step = Step(number=1, tool="command", subject=one_line(command, 200), ok=True)
-        self.tell(self.judged(step).model_copy(update={"seconds": time.monotonic() - began}))
-        self.end("failed", f"{_objectors(self.judge.findings)} objected")
+    def refuse(self, submission: Submission, check: str, objection: Objection) -> Attempted:
+        """Count an attempt that is not even run."""
+        self.journal.add(events.Submitted(submission=submission))
+        self.note(judgement := Judgement({check: Verdict().objecting(objection)}))
+        return Attempted(judgement)
 
-    def judged(self, step: Step) -> Step:
-        """The step that made the latest attempt, with that attempt's outcome."""
-        states = Counter(self.judge.states.values())
-        passed = [count(states.pop("passed", 0), "check") + " passed", *(f"{n} {state}" for state, n in states.items())]
-        against = ", ".join(name for name, state in self.judge.states.items() if state in ("failed", "crashed"))
-        outcome = ", ".join(passed) if self.receipt.checked else against
-        return step.model_copy(update={"attempt": self.judge.attempts, "ok": self.receipt.checked, "outcome": outcome})
-
-    def tell(self, step: Step | None) -> None:
-        """Show the watcher a step, with the findings that it has not seen."""
-        findings, self._told = self.judge.findings[self._told :], len(self.judge.findings)
-        if step or findings:
-            shown = Receipt(id=self.id, experiment=self.name, status="failed", findings=findings)
-            self.watcher.stepped(self.receipt, step, provenance.scrubbed(shown, self.bench.redact.everything).findings)
-
-    def write(self, entry: dict[str, Any]) -> None:
-        """Add to the transcript."""
-        line = json.dumps(entry, ensure_ascii=False, default=str)
-        with open(self.folder / "transcript.jsonl", "a", encoding="utf-8", errors="replace") as file:
-            file.write(self.bench.redact.secrets(line) + "\n")
-
-    def _original(self, name: str) -> str:
-        return str(inputs.locate(self.bench.layout, Tree(self.bench.originals), name))
-
-    def _pass(self, attempt: Attempt) -> None:
-        for check, text in self.judge.lasting.items():
-            self.judge.record(
-                check, CheckWarning(text, help="read the patch, and then `harness accept` stores the run")
+    def conclude(self, passed: Attempted) -> None:
+        """End with this attempt, the latest, as the result."""
+        attempts, advice = passed.judgement.attempts, "read the patch, and then `harness accept` stores the run"
+        lasting = {check: text for event in self.history.all(events.Judged) for check, text in event.lasting.items()}
+        warned = {check: Verdict(objections=(CheckWarning(text, help=advice),)) for check, text in lasting.items()}
+        self.note(Judgement(warned), with_states=False)
+        self.journal.tell_findings()
+        measure.save_scored(attempts, self.folder)
+        kept = {name: path for each in passed.executed for name, path in each.kept.items()}
+        self.journal.add(
+            events.Measured(
+                metrics=measure.measure(attempts, self.history.reasons),
+                rows=measure.rows_digest(attempts),
+                kept=outputs.keep(kept, self.folder / "kept"),
+                needs_accept=bool(lasting or attempts[0].record.submission.concerns.strip()),
             )
-        self.receipt.needs_accept = bool(self.judge.lasting)
-        self.receipt.metrics = measure.measure(attempt, self.judge.reasons)
-        self.receipt.rows = measure.rows_digest(attempt)
-        measure.save_scored(attempt, self.folder / "scored.csv")
+        )
         self.end("passed")
 
-    def _complete(self) -> None:
-        receipt, judge, bench = self.receipt, self.judge, self._bench
-        receipt.checks, receipt.reasons, receipt.findings = judge.states, judge.reasons, judge.findings
-        receipt.attempts, receipt.cache = judge.attempts, self.experiment.cache
-        receipt.declaration = self.experiment.model_dump(mode="json", exclude_defaults=True)
-        if bench:
-            receipt.sandbox = "bubblewrap" if bench.commands.sandbox else "none"
-            receipt.pins, receipt.files = pins.declared(bench.layout), bench.shown(bench.pinned)
-            receipt.python, receipt.packages = bench.commands.python.version, bench.commands.python.packages()
-            receipt.code = bench.code
-        receipt.plugins, receipt.git = self.project.registry.files, provenance.git(self.project.root)
-        receipt.seconds = round(time.monotonic() - self._began, 3)
-        redact = bench.redact if bench else Redactor({str(self.project.root): "."})
-        self.receipt = provenance.scrubbed(receipt, redact.everything)
+    def step_of(self, attempted: Attempted, step: Step) -> Step:
+        """The step that made the latest attempt, with that attempt's outcome."""
+        states, passed = Counter(self.history.states.values()), attempted.judgement.passed
+        tally = [count(states.pop("passed", 0), "check") + " passed", *(f"{n} {state}" for state, n in states.items())]
+        against = [name for name, state in self.history.states.items() if state in ("failed", "crashed")]
+        outcome = ", ".join(tally if passed else against)
+        return step.model_copy(update={"attempt": self.history.attempts, "ok": passed, "outcome": outcome})
 
+    @property
+    def _has_agent(self) -> bool:
+        assigned = self.history.latest(events.Assigned)
+        return assigned is not None and assigned.backend != "none"
 
-def _objectors(findings: list[Finding]) -> str:
-    return ", ".join(checks_of(findings))
+    def _open_runner(self) -> Runner:
+        project, request = self.project, self.request
+        self.store.create(request.id)
+        self._exits.enter_context(scratch.hold(self.folder))
+        self.journal.open()
+        folder = self._exits.enter_context(scratch.scratch(project.root, project.workdir(request.name)))
+        layout = project.layout(request.name)
+        commands = Commands(layout, folder, self.folder / "logs", self.stop, request.variables, self.journal.running)
+        self.journal.redact = commands.redact
+        if why := commands.shell.unconfined:
+            self.announce(f"no sandbox, since {why}: commands run in plain copies")
+        return self._make_runner(commands, project.registry.scorers, self.clock, request.jobs, self.announce)
 
+    def _prepared(self, pinned: dict[str, str]) -> None:
+        layout, shell = self.runner.layout, self.runner.commands.shell
+        self.journal.add(
+            events.Prepared(
+                sandbox="bubblewrap" if shell.sandbox else "none",
+                pins=pins.declared(layout),
+                files=layout.by_shown_name(pinned),
+                python=shell.python.version,
+                packages=shell.python.packages(),
+            )
+        )
 
-def _if_readable(attempt: Attempt) -> Any:
-    try:
-        attempt.data.validate()
-    except HarnessError:
-        if attempt.experiment.checks.get("file-hash") is False:
-            raise
-        return None
-    return attempt.dataset
+    def _before(self, true: View, stored: Receipt | None) -> Attempt:
+        """What the first checks are given. Raises HarnessError, before any token is spent, for unusable data."""
+        layout, pinned = self.runner.layout, self.runner.pinned
+        report = pins.PinReport(count=len(pinned))
+        if stored:
+            locate = partial(inputs.locate, layout, true.tree)
+            report = pins.against_stored(layout, pinned, stored.files, stored.pins, locate)
+        record = AttemptRecord(pins=replace(report, accepting=self.request.accept), secrets=self.runner.commands.shell.handed)
+        try:
+            if true.dataset:
+                true.dataset.validate()
+            if self.experiment.blind:
+                measure.require_scorable(self.runner.read(record, true))
+        except HarnessError:
+            # A file that has changed explains whatever is now wrong with it, and `file-hash` says so.
+            if self.request.accept or not report.against_stored or self.experiment.checks.get("file-hash") is False:
+                raise
+            true = replace(true, dataset=None)
+        return self.runner.read(record, true)

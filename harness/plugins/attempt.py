@@ -2,61 +2,91 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from harness.data.dataset import Dataset
-from harness.data.predictions import Coverage, is_predicted, is_score, read_predictions
-from harness.declaration.experiment import Experiment
-from harness.errors import Blocked, ReadError, Skipped
-from harness.plugins.registry import Moment, ScorerPlugin
-from harness.records.observation import Observation, Unread, exact_digits
+from harness.data.predictions import is_score
+from harness.errors import Blocked, ReadError, Skipped, Undecided
+from harness.observers.observed import Observations, Observed
+from harness.records.observation import Evidence, Observation
 from harness.records.receipt import Metric
-from harness.workspace.pins import PinReport
-from harness.workspace.process import Outcome
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import pandas as pd
 
+    from harness.data.dataset import Dataset
     from harness.data.tables import Changes
+    from harness.declaration.experiment import Experiment
+    from harness.declaration.metric import MetricOptions
+    from harness.plugins.registry import Moment
+    from harness.records.attempt_record import AttemptRecord
+    from harness.records.key import Key
     from harness.scoring import Scorer
+    from harness.workspace.pins import PinReport
+    from harness.workspace.process import Outcome
 
 
-class Bench(Protocol):
-    """Runs further commands for a check."""
+class Workspace(Protocol):
+    """The files that an attempt left, and further commands on them."""
 
     @property
+    def jobs(self) -> int: ...
+    @property
     def seconds_left(self) -> float: ...
-
-    def rerun(self, attempt: Attempt, changes: Changes, seconds: float | None) -> Attempt: ...
-
+    @property
+    def folder(self) -> Path: ...
+    @property
+    def announce(self) -> Callable[[str], None]: ...
     def shell(self, command: str) -> Outcome: ...
+    def reruns(self, changes: Sequence[Changes], seconds: float | None, replay: bool) -> list[Attempt]: ...
+    def for_check(self) -> AbstractContextManager[Workspace]: ...
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Attempt:
-    """Asking for something that this attempt lacks skips the check, so a check never has to test for holes."""
+    """Each check gets its own, and every frame or folder in it is that check's own copy.
+
+    Asking for something that the attempt lacks skips the check, so a check never has to test for holes.
+    """
 
     experiment: Experiment
-    folder: Path  # where the command ran; at a step, the agent's workspace
+    observed: Observed
+    workspace: Workspace
     when: Moment = "attempt"
-    command: str = ""
-    summary: str = ""
-    touched: list[str] = field(default_factory=list)  # the files that the patch adds, changes or removes
-    outcome: Outcome | None = None
-    produced: dict[str, Path] = field(default_factory=dict)  # declared outputs, saved where no command reaches them
-    missing: list[str] = field(default_factory=list)  # declared outputs that were not written
-    pins: PinReport = field(default_factory=PinReport)
-    secrets: list[str] = field(default_factory=list)  # names of the secret variables that `env` hands over
-    dataset: Dataset | None = None
-    scorers: Mapping[str, ScorerPlugin] = field(default_factory=dict)
-    bench: Bench | None = None
-    _evidence: dict[str, list[str]] = field(default_factory=dict, init=False)
-    _exact: dict[str, float] = field(default_factory=dict, init=False)
+    evidence: Mapping[str, tuple[Evidence, ...]] = field(default_factory=dict)  # from earlier verdicts, by key
+    earlier: tuple[Attempt, ...] = ()  # the run's earlier attempts and trials
+    siblings: tuple[Attempt, ...] = ()  # see `seeds`
+    shares_rows_with: str | None = None  # the split that a stand-in was copied from
+    vouched: list[Evidence] = field(default_factory=list)
+
+    # What was declared, submitted and run
+
+    @property
+    def record(self) -> AttemptRecord:
+        return self.observed.source.record
+
+    @property
+    def command(self) -> str:
+        return self.record.submission.command
+
+    @property
+    def summary(self) -> str:
+        return self.record.submission.summary
+
+    @property
+    def touched(self) -> list[str]:
+        """The files that the patch adds, changes or removes."""
+        return list(self.record.touched)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.record.outcome
 
     @property
     def output(self) -> str:
@@ -68,51 +98,95 @@ class Attempt:
     @property
     def finished(self) -> bool:
         """Did the command run to its end and leave every declared output?"""
-        if self.outcome is None or self.missing or self.outcome.stopped:
-            return False
-        return self.outcome.code == 0 or self.experiment.checks.get("command") is False
+        return self.observed.source.finished
+
+    @property
+    def produced(self) -> dict[str, Path]:
+        return dict(self.record.outputs)
+
+    @property
+    def missing(self) -> list[str]:
+        return list(self.record.missing)
+
+    @property
+    def pins(self) -> PinReport:
+        return deepcopy(self.record.pins)
+
+    @property
+    def secrets(self) -> list[str]:
+        return list(self.record.secrets)
+
+    @property
+    def seeds(self) -> list[Attempt]:
+        """The same submission's attempt for each seed. The run's result is their mean."""
+        return list(self.siblings) or [self]
+
+    def asked_for(self, check: str) -> bool:
+        """Does the declaration name this check, rather than leave it to its defaults?"""
+        return self.experiment.checks.get(check, False) is not False
+
+    # Its results
+
+    @cached_property
+    def observations(self) -> Observations:
+        """Each result as it was reported, or why it could not be read."""
+        return dict(self.observed.observations)
+
+    @property
+    def readings(self) -> Observations:
+        """The name under which `observations` was first released."""
+        return self.observations
 
     @property
     def metrics(self) -> dict[str, Metric]:
-        """Every declared metric, each with its value and n."""
+        """Every result, each with its value and n."""
         readable = self.readable_metrics
-        if lacking := [name for name in self.experiment.metrics if name not in readable]:
+        if lacking := [key for key in self.observations if key not in readable]:
             raise Blocked(f"no value and n could be read for {', '.join(lacking)}")
         return readable
 
     @property
     def readable_metrics(self) -> dict[str, Metric]:
-        """Those that could be read. An n is 0 only where it is missing and `printed-n` is off."""
+        """The results that could be read. An n is 0 only where it is missing and `printed-n` is off."""
         waived = self.experiment.checks.get("printed-n") is False
-        return {
-            name: Metric(
-                value=self._exact.get(name, observation.value),
-                n=observation.n or 0,
-                digits=observation.digits,
-                n_from=observation.n_from if observation.n else "nowhere",
-                evidence=self._evidence.get(name, [])[:],
-            )
-            for name, observation in self.observations.items()
-            if isinstance(observation, Observation) and (observation.n or waived)
-        }
+        found = {key: each for key, each in self.observations.items() if isinstance(each, Observation)}
+        return {key: self._metric(key, each) for key, each in found.items() if each.n or waived}
+
+    def options(self, key: str) -> MetricOptions:
+        """What is declared for a result's metric."""
+        return self.experiment.metrics[self._metric_name(key)]
+
+    def scorer(self, key: str) -> Scorer | None:
+        """How a result is computed, if that is known."""
+        return self.observed.scorer(self._metric_name(key))
 
     @cached_property
-    def observations(self) -> dict[str, Observation | Unread]:
-        """Each declared metric as it was printed, or why it could not be read."""
-        self._needs_command()
-        return {name: self._read(name) for name in self.experiment.metrics}
+    def parts(self) -> list[Attempt]:
+        """This attempt, narrowed to each group of results that rest on the same rows, such as one model's."""
+        return [replace(self, observed=part) for part in self.observed.parts]
+
+    def part(self, key: str) -> Attempt:
+        return self.parts[self.observed.part_of[key]]
+
+    @property
+    def by(self) -> dict[str, str]:
+        """Of a part, the values of its dimensions."""
+        return dict(self.observed.by or {})
+
+    # Its rows
+
+    @property
+    def dataset(self) -> Dataset | None:
+        return self.observed.source.dataset
 
     @property
     def data(self) -> Dataset:
-        if self.dataset is None:
-            raise Skipped("declare `data` and `split`")
-        return self.dataset
+        return self.observed.source.data
 
     @property
     def splits(self) -> dict[str, pd.DataFrame]:
         """The pinned splits. Ids, labels and groups are text; other columns are numbers where they can be."""
-        spec = self.data.spec
-        text = {spec.id, spec.label, spec.group}
+        text = {self.data.spec.id, self.data.spec.label, self.data.spec.group}
         return {name: _typed(rows, lambda column: column not in text) for name, rows in self.text_splits.items()}
 
     @property
@@ -123,156 +197,135 @@ class Attempt:
     @cached_property
     def text_splits(self) -> dict[str, pd.DataFrame]:
         """The splits with every cell as text, indexed by position in their table."""
-        data = self.data
-        if not data.spec.in_code:
-            return data.splits
-        if self.experiment.predictions is None:
-            raise Skipped("declare `predictions`: for a split made in code, only their ids say which rows it has")
-        ids = self.predicted_ids
-        if ids is None and len(self.text_predictions) != len(data.whole):
-            raise Blocked("the predictions have no ids")
-        named = data.ids(data.whole).isin(data.ids(data.whole) if ids is None else ids)
-        return {"rest" if data.split == "train" else "train": data.whole[~named], data.split: data.whole[named]}
+        return {name: rows.copy() for name, rows in self.observed.rows.splits.items()}
 
     @cached_property
     def text_predictions(self) -> pd.DataFrame:
-        if self.experiment.predictions is None:
-            raise Skipped("declare `predictions`")
-        self._needs_command()
-        if isinstance(self._predictions, ReadError):
-            raise Blocked("the predictions could not be read")
-        return self._predictions
+        return self.observed.rows.predictions.copy()
+
+    @property
+    def has_predictions(self) -> bool:
+        """Are there any for these results, declared or recorded? They may still be unreadable."""
+        try:
+            return self.observed.rows.predictions is not None
+        except Undecided as why:
+            return isinstance(why, Blocked)
+
+    @property
+    def pinned_predictions(self) -> bool:
+        """Were the predictions there before the command ran?"""
+        declared = self.experiment.predictions
+        return declared is not None and any(name in self.record.given for name in self.observed.source.files(*declared.paths))
 
     @property
     def unreadable_predictions(self) -> ReadError | None:
-        found = self._predictions if self.experiment.predictions and self.finished else None
+        found = self.observed.source.predictions_file if self.experiment.predictions and self.finished else None
         return found if isinstance(found, ReadError) else None
 
     @property
     def id_column(self) -> str:
-        return (self.experiment.data.id if self.experiment.data else None) or "id"
+        return self.observed.source.id_column
 
     @property
     def predicted_ids(self) -> pd.Index[str] | None:
-        frame = self.text_predictions
-        import pandas as pd
-
-        return pd.Index(frame[self.id_column]) if self.id_column in frame else None
+        return self.observed.rows.predicted_ids
 
     @cached_property
+    def aligned(self) -> pd.DataFrame:
+        """As `scored`, but without `label` where none is declared."""
+        return self.observed.rows.aligned.copy()
+
+    @property
     def scored(self) -> pd.DataFrame:
         """The evaluated rows in the split's order, as text: `id`, `label`, and `prediction` and scores as written.
 
-        The index is each row's position in its table.
+        It has `fold` and `group` where there are such. The index is each row's position in its table.
         """
-        data = self.data
-        if data.spec.label is None:
+        if self.data.spec.label is None:
             raise Skipped("declare `data.label`")
-        import pandas as pd
+        return self.aligned
 
-        predicted, rows = self.text_predictions, self.text_splits[data.split]
-        ids, named = data.ids(rows), self.predicted_ids
-        if rows.empty or len(predicted) != len(rows) or (named is not None and not Coverage.of(named, ids).exact):
-            raise Blocked(f"the predictions do not cover the {data.split} split exactly once")
-        if named is not None:
-            predicted = predicted.iloc[named.get_indexer(ids)]
-        columns = {name: predicted[name].array for name in predicted if is_predicted(str(name))}
-        return pd.DataFrame({"id": ids.array, "label": rows[data.spec.label].array, **columns}, index=rows.index)
+    # Further commands
 
-    def scorer(self, metric: str) -> Scorer | None:
-        """How a declared metric is computed, if that is known."""
-        from harness.scoring import find_scorer
-
-        return find_scorer(self.experiment.metrics[metric].scorer or metric, self.scorers)
-
-    def asked_for(self, check: str) -> bool:
-        """Does the declaration name this check, rather than leave it to its defaults?"""
-        return self.experiment.checks.get(check, False) is not False
-
-    def vouch(self, metric: str, evidence: str, exact: float | None = None) -> None:
-        """Add to a metric's evidence, and perhaps replace its printed value by the unrounded one."""
-        if evidence not in self._evidence.setdefault(metric, []):
-            self._evidence[metric].append(evidence)
-        if exact is not None:
-            self._exact[metric] = exact
-
-    def rerun(self, changes: Changes | None = None, *, seconds: float | None = None) -> Attempt:
-        """Run the same command in a clean copy, perhaps with some files changed.
-
-        The copy takes the place of `folder`, so only a check with `when="last"` may do this. The new attempt's
-        `data` is still the true data.
-        """
-        if self.bench is None or self.when != "last":
-            raise RuntimeError('only a check with when="last" can rerun the command')
-        return self.bench.rerun(self, changes or {}, seconds)
+    @property
+    def folder(self) -> Path:
+        """The files as the command left them; at a step, as the agent has them."""
+        return self.workspace.folder
 
     def shell(self, command: str) -> Outcome:
         """Run another command in `folder`, confined as the attempt's was."""
-        if self.bench is None:
-            raise Blocked("no command has run")
-        return self.bench.shell(command)
+        return self.workspace.shell(command)
+
+    def rerun(self, changes: Changes | None = None, *, seconds: float | None = None, replay: bool = False) -> Attempt:
+        """Run the same command in a clean copy, perhaps with some files changed. Its `data` is still the true data.
+
+        With `replay`, a recorded script gets this attempt's split and random states again.
+        """
+        return self.reruns([changes or {}], seconds=seconds, replay=replay)[0]
+
+    def reruns(self, changes: Sequence[Changes], *, seconds: float | None = None, replay: bool = False) -> list[Attempt]:
+        """As `rerun`, for each of the changes, `jobs` at a time. `seconds` is for all of them together."""
+        if self.when != "last":
+            raise RuntimeError('only a check with when="last" can rerun the command')
+        return [replace(again, when="last") for again in self.workspace.reruns(changes, seconds, replay)]
+
+    @property
+    def jobs(self) -> int:
+        return self.workspace.jobs
 
     @property
     def seconds_left(self) -> float:
-        """Of the run's own limit."""
-        return self.bench.seconds_left if self.bench else float("inf")
+        """Seconds left before the run's time limit."""
+        return self.workspace.seconds_left
 
-    def _needs_command(self) -> None:
-        if not self.finished:
-            raise Blocked("the command did not finish" if self.outcome else "no command has run")
+    def announce(self, text: str) -> None:
+        """Tell the person something now, such as how long more runs will take."""
+        self.workspace.announce(text)
 
-    @cached_property
-    def _predictions(self) -> pd.DataFrame | ReadError:
-        assert self.experiment.predictions
-        label = self.experiment.data.label if self.experiment.data else None
-        try:
-            return read_predictions(self.experiment.predictions, self.produced.__getitem__, self.id_column, label)
-        except ReadError as error:
-            return error
+    # New values from this one
 
-    def _read(self, name: str) -> Observation | Unread:
-        if self.experiment.blind and (scorer := self.scorer(name)):
-            return self._score_blind(name, scorer)
-        options = self.experiment.metrics[name]
-        observation = self._printed(name)
-        if isinstance(observation, Observation):
-            self.vouch(name, "printed")
-            if options.n_from and observation.n is None:
-                with suppress(Skipped):
-                    return replace(observation, n=len(self.text_predictions), n_from="predictions")
-        return observation
+    def replacing(self, *, predictions: pd.DataFrame | None = None, observations: Observations | None = None) -> Attempt:
+        """The same attempt, as if it had produced these."""
+        source = self.observed.source if predictions is None else replace(self.observed.source, given=predictions)
+        given = self.observed.given if observations is None else observations
+        return replace(self, observed=replace(self.observed, source=source, given=given))
 
-    def _printed(self, name: str) -> Observation | Unread:
-        experiment = self.experiment
-        options, split = experiment.metrics[name], experiment.evaluated if experiment.data else experiment.split
-        if experiment.results and not options.pattern:
-            from harness.observers.results import read_results
+    def with_evidence(self, evidence: Sequence[Evidence]) -> Attempt:
+        found = dict(self.evidence)
+        for each in evidence:
+            found[each.key] = (*found.get(each.key, ()), each)
+        return replace(self, evidence=found)
 
-            theirs = experiment.predictions.paths if experiment.predictions else []
-            files = {path: saved for path, saved in self.produced.items() if path not in theirs}
-            return read_results(files or self.produced, name, options, split)
-        from harness.observers.printed import read_printed
+    def vouch(self, metric: str, evidence: str, exact: float | None = None) -> None:
+        """Add to this check's verdict what `yield Evidence(...)` would."""
+        self.vouched.append(Evidence(metric, evidence, exact))
 
-        return read_printed(self.output, name, options, split)
+    @contextmanager
+    def for_check(self, when: Moment) -> Iterator[Attempt]:
+        """An attempt whose declaration, frames and folder no other check sees."""
+        with self.workspace.for_check() as workspace:
+            experiment = self.experiment.model_copy(deep=True)
+            yield replace(self, experiment=experiment, workspace=workspace, when=when, vouched=[])
 
-    def _score_blind(self, name: str, scorer: Scorer) -> Observation | Unread:
-        from harness.scoring import Unscorable
+    def _metric_name(self, key: str) -> str:
+        if key in self.experiment.metrics:
+            return key
+        return getattr(key, "metric", None) or next(own.metric for own in self.observations if own == key)
 
-        try:
-            value = scorer.score(self.scored)
-        except Blocked as blocked:
-            return Unread(f"{name} could not be scored: {blocked.reason}")
-        except Unscorable as error:
-            return Unread(f"{name} could not be scored: {error}", help=f"correct {self.experiment.predictions}")
-        self.vouch(name, "recomputed")
-        self.vouch(name, "blind")
-        return Observation(
-            value, exact_digits(value) - 6, len(self.scored), "scored by the harness", n_from="predictions"
+    def _metric(self, key: Key, observation: Observation) -> Metric:
+        earned = self.evidence.get(key, ())
+        return Metric(
+            value=next((each.exact for each in reversed(earned) if each.exact is not None), observation.value),
+            n=observation.n or 0,
+            digits=observation.digits,
+            n_from=observation.n_from if observation.n else "nowhere",
+            evidence=list(dict.fromkeys([*observation.evidence, *(each.word for each in earned)])),
+            by=key.by,
         )
 
 
 def _typed(frame: pd.DataFrame, numeric: Callable[[str], bool]) -> pd.DataFrame:
-    """A copy, so that no check can change what the next one sees."""
+    """A copy with these columns as numbers, where they can be."""
     import pandas as pd
 
     typed: Any = frame.reset_index(drop=True)

@@ -20,6 +20,7 @@ from pydantic import BaseModel, ConfigDict, create_model
 
 from harness.declaration.experiment import Experiment
 from harness.errors import HarnessError
+from harness.plugins.imports import own_imports
 from harness.text import nearest
 from harness.workspace.digests import of_bytes
 
@@ -30,8 +31,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _MARK = "__harness_plugin__"
 # The order in which a reader wants findings: a crashed command explains all that follows it.
-_FIRST = ["command", "file-hash", "printed-n", "split", "leakage", "recompute", "summary", "tests", "degenerate"]
+_FIRST = ["command", "file-hash", "printed-n", "split", "leakage", "lineage", "recompute", "summary", "tests", "degenerate"]
 
+# A person's plugin may have had one of these names before the built-in check came, so the plugin wins.
+_NEWER = ("lineage", "seeds")
 # What the file that is being loaded has marked. Its names would miss a function whose own name was used again.
 _marked: ContextVar[list["Plugin"]] = ContextVar("marked")
 _DEFINES = re.compile(rb"^@(?:harness\.)?(?:check|scorer|tool)\b", re.MULTILINE)
@@ -51,7 +54,11 @@ class Plugin:
         module = self.function.__module__
         if module.startswith("_harness_plugin_"):
             return f"checks/{Path(sys.modules[module].__file__ or '').name}"
-        return "built in" if module.startswith("harness.") else module
+        return "built in" if self.built_in else module
+
+    @property
+    def built_in(self) -> bool:
+        return self.function.__module__.startswith("harness.")
 
     def _model(self, parameters: Iterable[inspect.Parameter]) -> type[BaseModel]:
         """A pydantic model of some of the function's parameters."""
@@ -91,6 +98,13 @@ class Check(Plugin):
     @cached_property
     def options(self) -> type[BaseModel]:
         return self._model(self.parameters)
+
+    def will_judge(self, experiment: Experiment) -> bool:
+        """Is it on, can it judge this experiment, and does it look at anything that an agent does?"""
+        declared = experiment.checks.get(self.name, True)
+        if declared is False or self.lacks(declared if isinstance(declared, dict) else ()):
+            return False
+        return self.moments(experiment) != ("before",) and (self.applies is None or bool(self.applies(experiment)))
 
     def moments(self, experiment: Experiment) -> tuple[Moment, ...]:
         when = self.when(experiment) if callable(self.when) else self.when
@@ -201,16 +215,21 @@ class Registry:
         registry.checks = {name: registry.checks[name] for name in _FIRST if name in registry.checks} | registry.checks
         for installed in _installed():
             registry.add(installed)
-        for path in sorted((root / "checks").glob("[!.]*.py")) if root else []:
+        if root:
+            with own_imports(root):
+                registry._add_folder(root / "checks")
+        return registry
+
+    def _add_folder(self, folder: Path) -> None:
+        for path in sorted(folder.glob("[!.]*.py")):
             source = path.read_bytes()
-            registry.files[f"checks/{path.name}"] = of_bytes(source)
+            self.files[f"checks/{path.name}"] = of_bytes(source)
             for_pytest = path.name.startswith(("test_", "conftest.")) and not _DEFINES.search(source)
             if not (for_pytest or path.name.startswith("_")):
                 loaded, marked = _execute(path, source)
                 for plugin in marked:
-                    registry._register(plugin)
-                registry.add(loaded)
-        return registry
+                    self._register(plugin)
+                self.add(loaded)
 
     def add(self, source: object) -> None:
         """Register a marked function, or all those of a module."""
@@ -221,7 +240,9 @@ class Registry:
     def _register(self, plugin: Plugin) -> None:
         kinds: dict[type, Any] = {Check: self.checks, ScorerPlugin: self.scorers, ToolPlugin: self.tools}
         known = kinds[type(plugin)].setdefault(plugin.name, plugin)
-        if known is not plugin and _place(known) != _place(plugin):
+        if known.built_in and known.name in _NEWER and not plugin.built_in:
+            kinds[type(plugin)][plugin.name] = plugin
+        elif known is not plugin and _place(known) != _place(plugin):
             raise HarnessError(
                 f"`{plugin.name}` is registered twice: {known.origin} and {plugin.origin}", help="rename one of them"
             )

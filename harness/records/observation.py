@@ -23,6 +23,7 @@ class Observation:
     n_from: str = "printed"
     evidence: tuple[str, ...] = ("printed",)  # what its source alone has shown
     call: int | None = None  # the recorded call that returned it
+    untraced: str = ""  # why that call's rows could not be traced to the data
     # The predictions behind it, where its source has them: text, with the columns of a predictions file.
     rows: pd.DataFrame | None = field(default=None, compare=False, repr=False)
 

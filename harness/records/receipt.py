@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from harness.records.key import Key, brackets
+
 FORMAT = 1
 
 Status = Literal["passed", "differs", "failed", "gave-up", "limit", "error"]
@@ -25,6 +27,14 @@ class Metric(Record):
     interval: tuple[float, float] | None = None  # 95%
     interval_method: str = ""
     further: str = ""  # what to declare for more evidence
+    by: dict[str, str] = {}  # the dimensions in its key
+    values: list[float] = []  # one for each seed; `value` is their mean
+    sd: float | None = None  # of `values`
+
+
+def key_of(name: str, metric: Metric) -> Key:
+    """The key that a receipt spells as `name`."""
+    return Key(name.removesuffix(brackets(metric.by)), metric.by)
 
 
 class Finding(Record):
@@ -91,16 +101,18 @@ class Receipt(Record):
     command: str = ""
     patch: str = ""
     summary: str = ""
+    concerns: str = ""  # the agent's own doubts, unchecked
     attempts: int = 0
     metrics: dict[str, Metric] = {}
     rows: str = ""  # digest of the evaluated ids, for a split made in code
+    kept: dict[str, str] = {}  # digests of the outputs that `keep` saved
     checks: dict[str, State] = {}
     reasons: dict[str, str] = {}  # why a check gave no verdict, or how far its verdict goes
     findings: list[Finding] = []
     steps: list[Step] = []
     comparison: Comparison | None = None
     stored: bool = False  # did this run become the stored receipt?
-    needs_accept: bool = False  # see CheckFailed.lasting
+    needs_accept: bool = False  # the agent had concerns, or see CheckFailed.lasting
     earlier_passes: int = 0  # runs of this experiment that the same MCP server had already passed
     backend: str = "none"
     model: str = ""

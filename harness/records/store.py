@@ -32,7 +32,11 @@ class Store:
         return self.home / "runs" / run
 
     def stored_path(self, name: str) -> Path:
-        return self.root / "receipts" / f"{name}.json"
+        return self.root / self.stored_name(name)
+
+    @staticmethod
+    def stored_name(name: str) -> str:
+        return f"receipts/{name}.json"
 
     def stored(self, name: str) -> Receipt | None:
         path = self.stored_path(name)

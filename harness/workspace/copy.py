@@ -11,30 +11,29 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import HarnessError
+from harness.workspace.digests import Digests, of_file
 from harness.workspace.layout import CACHES, Layout, inside
 from harness.workspace.scratch import remove
-from harness.workspace.tree import Blob, Content, File, Stamp, Tree, is_environment, stamp
+from harness.workspace.tree import Blob, Content, File, SourceChanged, Stamp, Tree, is_environment, stamp
 
 LARGE = 16 << 20
-_MOST_LINKS = 1000  # each is a mount
 
 
 class Copy:
-    """With `linking`, a large file is a link to something that the sandbox mounts read-only."""
+    """Every file in it is a real one, so that a command behaves as it does by hand."""
 
-    def __init__(self, root: Path, layout: Layout, linking: bool) -> None:
-        self.root, self.layout, self.linking = root, layout, linking
+    def __init__(self, root: Path, layout: Layout, digests: Digests | None = None) -> None:
+        self.root, self.layout, self.digests = root, layout, digests or Digests()
         self.folder = root / layout.nest
-        self.aside = root.with_name(f"{root.name}.aside")  # the links' targets, the temporary folder, import shims
+        self.aside = root.with_name(f"{root.name}.aside")  # the temporary folder, import shims and the recording
         self.tree = Tree()
-        self.links: dict[str, tuple[Path, str]] = {}  # name: where its link points, and the original
-        self.writable: set[str] = set()  # large files that a command was seen to need a real copy of
         self._placed: dict[str, tuple[Content, Stamp]] = {}
 
     def path(self, name: str) -> Path:
         return Path(os.path.normpath(f"{self.folder}/{name}"))
 
     def sync(self, tree: Tree) -> None:
+        """Make the folder hold exactly this tree. Raises SourceChanged."""
         self.tree = tree
         present, folders = self.survey(everything=True)
         wanted = {""}
@@ -49,10 +48,11 @@ class Copy:
                 remove(self.path(name))
         for name in sorted(wanted - folders):
             self.path(name).mkdir(parents=True, exist_ok=True)
-        self.links = {name: link for name, link in self.links.items() if name in tree.files}
         for name, content in tree.files.items():
-            if self._placed.get(name) != (content, present.get(name)) or (name in self.links and name in self.writable):
+            if self._placed.get(name) != (content, present.get(name)):
                 self._write(name, content)
+        for name, target in tree.links.items():
+            self.path(name).symlink_to(target)
         remove(self.aside / "tmp")
 
     def survey(self, everything: bool = False) -> tuple[dict[str, Stamp], set[str]]:
@@ -103,37 +103,47 @@ class Copy:
     def regular(self, name: str) -> str | None:
         """Where to read a file of this copy; None if it is missing, is no file, or is a link that leads out."""
         real = os.path.realpath(self.path(name))
-        ours = inside(real, self.root) or any(real == os.path.realpath(source) for _, source in self.links.values())
-        return real if ours and os.path.isfile(real) else None
+        return real if inside(real, self.root) and os.path.isfile(real) else None
 
-    def freeze(self, tree: Tree, everything: bool = False) -> Tree:
-        """The same tree, safe from later edits to the project. Without `everything`, large files are not."""
-        small = {name: content for name, content in tree.files.items() if everything or content.size < LARGE}
-        self.sync(Tree(small))
-        return replace(tree, files=tree.files | {name: File.at(self.path(name)) for name in small})
+    def contents(self, move_to: Path | None = None) -> Tree:
+        """What the folder holds now, as a tree that another copy can be made from.
+
+        With `move_to`, what a command wrote is moved there, so the tree stays whole when this folder is used again.
+        """
+        (present, folders), files, links = self.survey(everything=True), dict[str, Content](), {}
+        for number, (name, now) in enumerate(present.items()):
+            if self.untouched(name, now):
+                files[name] = self._placed[name][0]
+            elif stat.S_ISLNK(now[1]):
+                links[name] = os.readlink(self.path(name))
+            elif stat.S_ISREG(now[1]):
+                files[name] = File.at(self.path(name).rename(move_to / str(number)) if move_to else self.path(name))
+        below = frozenset(name for name in folders if not inside(self.folder, self.path(name)))
+        return replace(self.tree, files=files, folders=below, links=links)
 
     def _write(self, name: str, content: Content) -> None:
         path = f"{self.folder}/{name}"
         if os.path.lexists(path):
             os.unlink(path)
-        self.links.pop(name, None)
         try:
             if isinstance(content, Blob):
                 Path(path).write_bytes(content.data)
-                _finish(path, content, time.time_ns() - 10**9)
-            elif self.linking and content.size >= LARGE and name not in self.writable and len(self.links) < _MOST_LINKS:
-                target = self.aside / "large" / os.urandom(6).hex() / os.path.basename(name)
-                target.parent.mkdir(parents=True)
-                target.symlink_to(content.path)
-                os.symlink(target, path)
-                self.links[name] = target, content.path
+                set_mode_and_time(path, content, time.time_ns() - 10**9)
             else:
                 duplicate(content.path, path, content.size)
-                _finish(path, content, content.stamp[2])
+                set_mode_and_time(path, content, content.stamp[2])
         except OSError as error:
-            advice = "free some space or set TMPDIR, and list what is not needed under `exclude`"
-            raise HarnessError(f"cannot copy {name}: {error.strerror}", help=advice) from None
+            if isinstance(content, File) and not content.unchanged:
+                raise SourceChanged(name) from None
+            raise cannot_copy(name, error) from None
+        if isinstance(content, File) and not content.unchanged and self.digests.known(content) != of_file(path):
+            raise SourceChanged(name)
         self._placed[name] = content, stamp(os.lstat(path))
+
+
+def cannot_copy(name: str, error: OSError) -> HarnessError:
+    advice = "free some space or set TMPDIR, and list what is not needed under `exclude`"
+    return HarnessError(f"cannot copy {name}: {error.strerror}", help=advice)
 
 
 def duplicate(source: str, target: str, size: int) -> None:
@@ -146,7 +156,7 @@ def duplicate(source: str, target: str, size: int) -> None:
     shutil.copyfile(source, target)
 
 
-def _finish(path: str, content: Content, modified: int) -> None:
+def set_mode_and_time(path: str, content: Content, modified: int) -> None:
     """An mtime in the past shows even a write within the same tick of the clock."""
     os.chmod(path, stat.S_IRWXU | 0o055 if content.executable else 0o644)
     os.utime(path, ns=(modified, modified))

@@ -3,8 +3,9 @@
 import hashlib
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 
-from harness.workspace.tree import Blob, Content, File
+from harness.workspace.tree import Blob, Content, File, SourceChanged
 
 _CHUNK = 1 << 20
 
@@ -41,9 +42,19 @@ class Digests:
     def __init__(self) -> None:
         self._known: dict[File, str] = {}
 
+    def known(self, file: File) -> str | None:
+        return self._known.get(file)
+
     def __call__(self, files: Mapping[str, Content]) -> dict[str, str]:
-        new = {file.path: file for file in files.values() if isinstance(file, File) and file not in self._known}
-        self._known |= {new[path]: digest for path, digest in of_files({path: path for path in new}).items()}
+        """The digest of each file as it was when it was stamped. Raises SourceChanged if that cannot be had."""
+        new = {name: file for name, file in files.items() if isinstance(file, File) and file not in self._known}
+        found: dict[str, str] = {}
+        with suppress(FileNotFoundError):
+            found = of_files({file.path: file.path for file in new.values()})
+        for name, file in new.items():
+            if not file.unchanged:
+                raise SourceChanged(name)
+        self._known |= {file: found[file.path] for file in new.values()}
         return {
             name: of_bytes(content.data) if isinstance(content, Blob) else self._known[content]
             for name, content in sorted(files.items())

@@ -1,6 +1,7 @@
 """What the agent has done to its workspace, as a patch."""
 
 import stat
+from contextlib import suppress
 from typing import NamedTuple
 
 from harness.workspace import patch
@@ -80,3 +81,10 @@ def _text(content: Content | None) -> Blob | None:
     except PermissionError:
         raise _LeftOut("it cannot be read") from None
     raise _LeftOut("it is not UTF-8 text")
+
+
+def text_of(content: Content) -> Blob | None:
+    """The content, if a patch can hold it."""
+    with suppress(_LeftOut, OSError):
+        return _text(content)
+    return None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.text import nearest
+from harness.workspace import notebook
 from harness.workspace.digests import Digests
 from harness.workspace.layout import Layout, Patterns, inside
 from harness.workspace.tree import Blob, Content, File, Tree, scan
@@ -22,6 +23,12 @@ _FEW = 200
 
 def is_code(name: str) -> bool:
     return os.path.splitext(name)[1].lower() in _CODE or os.path.basename(name).lower() == "makefile"
+
+
+def project_files(layout: Layout) -> Tree:
+    """What copies are made from. A pinned notebook keeps its outputs, since it must keep its digest."""
+    tree = scan(layout)
+    return notebook.cleared(layout, tree).changed(tree.only(layout.pins).files)
 
 
 def code(layout: Layout, tree: Tree, digests: Digests) -> dict[str, str]:
@@ -104,6 +111,10 @@ def resolve(
 
 def sources(layout: Layout) -> dict[str, str]:
     """The digests that a receipt calls `code`, and those of pinned source files."""
-    tree, digests = scan(layout), Digests()
+    tree, digests = project_files(layout), Digests()
     pinned = {layout.shown(name): file for name, file in tree.only(layout.pins).files.items() if is_code(name)}
     return code(layout, tree, digests) | digests(pinned)
+
+
+def source_of(content: Content) -> bytes | Path:
+    return content.data if isinstance(content, Blob) else Path(content.path)

@@ -5,7 +5,7 @@ A file's name is its path from `workdir`, with forward slashes. It may start wit
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -62,7 +62,7 @@ class Layout:
         tables = [path for table in experiment.data.tables for path in table.paths] if experiment.data else []
         self.declared_pins = list(dict.fromkeys([*tables, *experiment.pin, *pins]))
         self.tables, self.pins = self.patterns(tables), self.patterns(self.declared_pins)
-        self.outputs, self.made = self.patterns(experiment.outputs), self.patterns(experiment.made)
+        self.outputs, self.made = self.patterns(experiment.written), self.patterns(experiment.made)
         self.needs = self.patterns(need for stage in experiment.prepare for need in stage.needs)
         self.caches = [self.path(self.name(folder)) for folder in experiment.cache]
         self.cache_names = [self.name(folder) for folder in experiment.cache if not folder.startswith(("/", "~"))]
@@ -75,6 +75,8 @@ class Layout:
         self._protected = self.patterns(str(path) for path in self.protected_paths if not inside(workdir, path))
 
     def name(self, declared: str) -> str:
+        """A declared path as a name. One layout serves every seed, so `{seed}` becomes a wildcard."""
+        declared = declared.replace("{seed}", "*") if self.experiment.seeds else declared
         return os.path.relpath(os.path.join(self.workdir, os.path.expanduser(declared)), self.workdir)
 
     def path(self, name: str) -> Path:
@@ -125,6 +127,9 @@ class Layout:
         shared = os.path.commonpath([os.path.dirname(path) for path in away if path[0] == "/"] or ["/"])
         spelt = {path: path if path[0] == "~" else f"(outside)/{os.path.relpath(path, shared)}" for path in away}
         return {self.name(path): spelt.get(path, self.name(path)).rstrip("/") for path in rooted}
+
+    def by_shown_name(self, by_name: Mapping[str, str]) -> dict[str, str]:
+        return {self.shown(name): value for name, value in by_name.items()}
 
     def shown(self, name: str) -> str:
         """The name as a receipt has it, which does not depend on where the project is checked out."""

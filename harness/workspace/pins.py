@@ -3,15 +3,15 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from harness.records.receipt import Receipt
 from harness.workspace import digests
 from harness.workspace.copy import Copy
 from harness.workspace.layout import Layout, Patterns
 from harness.workspace.tree import Content, File
 
 
-@dataclass
+@dataclass(frozen=True)
 class PinReport:
     """What the `file-hash` check is told. Each map goes from a file's name to how it differs."""
 
@@ -22,28 +22,31 @@ class PinReport:
     in_copy: dict[str, str] = field(default_factory=dict)  # by the step or the command
     in_project: dict[str, str] = field(default_factory=dict)  # the originals, while the run was under way
     beyond_edit: list[str] = field(default_factory=list)  # files of the patch that `edit` does not allow
+    answer_keys: dict[str, int] = field(default_factory=dict)  # files of the patch, and the labelled rows they hold
 
 
 def declared(layout: Layout) -> list[str]:
     return [layout.shown(pattern) for pattern in layout.pins.patterns]
 
 
-def against_stored(layout: Layout, now: Mapping[str, str], stored: Receipt, path: Callable[[str], str]) -> PinReport:
-    """`now` has the digest of each pinned file, by name."""
+def against_stored(
+    layout: Layout, now: Mapping[str, str], stored: Mapping[str, str], pins: list[str], path: Callable[[str], str | Path]
+) -> PinReport:
+    """`now` has the digest of each pinned file, by name. `stored` and `pins` are a receipt's `files` and `pins`."""
     report = PinReport(count=len(now))
-    if now == stored.files:
+    if now == stored:
         return report
     names = {layout.shown(name): name for name in now}
-    were, are = Patterns(stored.pins), Patterns(declared(layout))
+    were, are = Patterns(pins), Patterns(declared(layout))
     for shown, name in names.items():
-        if shown not in stored.files and shown in were:
+        if shown not in stored and shown in were:
             report.against_stored[shown] = "is new since the stored receipt"
-        elif shown not in stored.files:
+        elif shown not in stored:
             report.redeclared[shown] = "is pinned now, and was not in the stored receipt"
-        elif stored.files[shown] != now[name]:
-            endings = digests.only_line_endings(path(name), stored.files[shown])
+        elif stored[shown] != now[name]:
+            endings = digests.only_line_endings(str(path(name)), stored[shown])
             report.against_stored[shown] = "differs from the stored receipt" + (" only in line endings" * endings)
-    for shown in sorted(stored.files.keys() - names.keys()):
+    for shown in sorted(stored.keys() - names.keys()):
         if shown in are:
             report.against_stored[shown] = "is missing, and the stored receipt has it"
         else:
@@ -70,7 +73,7 @@ def in_copy(copy: Copy, expected: Mapping[str, str], every_byte: bool) -> dict[s
             copy.trust(name, present[name])
     # `**/*.json` pins the project's files, and not those in a folder that a later stage makes.
     made = [path for stage in layout.experiment.prepare if not layout.makes_a_pin(stage) for path in stage.makes]
-    free = layout.patterns([*made, *layout.experiment.outputs])
+    free = layout.patterns([*made, *layout.experiment.written])
     for name in present.keys() - expected.keys():
         if name in layout.pins and name not in free and name not in copy.tree.environments:
             changes[name] = "was added among the pinned files"

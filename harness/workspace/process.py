@@ -7,10 +7,12 @@ import subprocess
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from harness.workspace.log import Log
 
 OUTPUT_LIMIT = 1 << 30
 KEPT = 4 << 20  # of a flood: this much of the start, of the end, and of the lines between that name a metric
@@ -44,7 +46,8 @@ class Outcome:
 
 
 class _Capture:
-    def __init__(self, words: Sequence[str]) -> None:
+    def __init__(self, words: Sequence[str], log: Log | None) -> None:
+        self.log = log
         self.words = [word.lower().encode() for word in words]
         self.head, self.middle = bytearray(), bytearray()
         self.tail: deque[bytes] = deque()
@@ -54,6 +57,8 @@ class _Capture:
     def feed(self, stream: int, chunk: bytes) -> None:
         """Whole lines only, so that a progress bar on one stream does not land inside a line of the other."""
         self.total += len(chunk)
+        if self.log:
+            self.log.write(stream, chunk)
         held = self.partial.pop(stream, b"") + chunk
         end = held.rfind(b"\n") + 1 or (len(held) if len(held) > _LONGEST_LINE else 0)
         self.partial[stream] = held[end:]
@@ -98,10 +103,11 @@ def execute(
     seconds: float,
     interrupted: threading.Event,
     words: Sequence[str] = (),
+    log: Log | None = None,
 ) -> Outcome:
-    """Lines that hold one of `words` survive a flood of output."""
+    """Lines that hold one of `words` survive a flood of output. `log` is given the output as it comes."""
     began, tag = time.monotonic(), os.urandom(8).hex()
-    capture, stopped = _Capture(words), ""
+    capture, stopped = _Capture(words, log), ""
     watched, alive = os.pipe()
     try:
         process = subprocess.Popen(
@@ -126,6 +132,8 @@ def execute(
                         with suppress(subprocess.TimeoutExpired):
                             process.wait(0.1)
                     _pump(streams, capture, 0.1)
+                    if log:
+                        log.tick()
                     late = time.monotonic() - began > seconds
                     stopped = capture.overflow or (f"ran out of time after {seconds:.4g} s" if late else "")
                 grace = time.monotonic() + 0.2  # for a `tee` that is still passing on the last lines

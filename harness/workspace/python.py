@@ -31,6 +31,7 @@ sys.path[:] = [moves.get(path, path) for path in sys.path if path != os.path.dir
 for hook in hooks:
     for name, to in hook.items():
         hook[name] = [moves.get(path, path) for path in to] if isinstance(to, list) else moves.get(to, to)
+exec(startup, {})
 this = sys.modules.pop("sitecustomize")
 try:
     import sitecustomize
@@ -97,6 +98,6 @@ def ask(workdir: Path, command: str) -> Python:
     return Python()
 
 
-def redirection(moves: Mapping[str, str]) -> str:
-    """A `sitecustomize` module that replaces the places where Python looks for code, and then loads the usual one."""
-    return f"moves = {dict(moves)!a}{_REDIRECT}"
+def sitecustomize(moves: Mapping[str, str], startup: str) -> str:
+    """A module that moves the places where Python looks for code, executes `startup`, and loads the usual module."""
+    return f"moves, startup = {dict(moves)!a}, {startup!a}{_REDIRECT}"

@@ -7,7 +7,9 @@ import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 
 from harness.text import one_line
@@ -46,6 +48,21 @@ def repository(folder: Path) -> Path | None:
     return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
 
 
+@dataclass(frozen=True)
+class Reach:
+    """How a view of the data narrows what a command can reach beyond its copy."""
+
+    masked: tuple[Path, ...] = ()  # hidden wherever they really are: a split may be a link to a shared disk
+    caches: Path | None = None  # holds folders that take the place of the declared caches
+
+    def cache(self, declared: Path) -> str:
+        """The folder that a command finds where this cache is declared."""
+        if self.caches is None:
+            return os.path.realpath(declared)
+        (folder := self.caches / sha256(os.fsencode(declared)).hexdigest()[:12]).mkdir(parents=True, exist_ok=True)
+        return str(folder)
+
+
 class Sandbox:
     def __init__(self, layout: Layout, python: Python, env: Mapping[str, str], scratch: Path) -> None:
         self.layout, self.program = layout, shutil.which("bwrap", path=env["PATH"]) or "bwrap"
@@ -66,10 +83,10 @@ class Sandbox:
             folders = [folder / below for folder in layout.caches for below in ("", "huggingface")]
             self.masked += _real(folder / name for folder in folders for name in _TOKEN_FILES)
 
-    def wrap(self, copy: Copy, environments: Iterable[str]) -> list[str]:
+    def wrap(self, copy: Copy, environments: Iterable[str], reach: Reach) -> list[str]:
         """The arguments that go before a command. `environments` are the project's own that it names."""
         layout = self.layout
-        mounts = self.mounts | {path: ("--bind", path) for path in _real(layout.caches)}
+        mounts = self.mounts | {os.path.realpath(path): ("--bind", reach.cache(path)) for path in layout.caches}
         for folder in layout.caches:
             if inside(folder, layout.workdir):
                 copy.make_folder(copy.path(layout.name(str(folder))))
@@ -94,11 +111,11 @@ class Sandbox:
         for name in layout.cache_names:
             if inside(copy.path(name), copy.root):
                 copy.make_folder(copy.path(name))
-                mounts[str(copy.path(name))] = ("--bind", str(layout.path(name)))
+                mounts[str(copy.path(name))] = ("--bind", reach.cache(layout.path(name)))
         mounts |= {str(path): ("--bind", str(path)) for path in (copy.root, copy.aside / "tmp")}
+        mounts |= {path: ("--bind", path) for path in _real([copy.aside / "recording"])}
         mounts |= {path: ("--ro-bind", path) for path in _real([copy.aside / "imports"])}
-        mounts |= {str(target): ("--ro-bind", original) for target, original in copy.links.values()}
-        for path in self.masked:
+        for path in [*self.masked, *_real(reach.masked)]:
             if _shows(mounts, path):
                 mounts[path] = _HIDE if os.path.isdir(path) else ("--ro-bind", "/dev/null")
         for alias, real in sorted(self.aliases.items()):
@@ -108,10 +125,6 @@ class Sandbox:
         ordered = [part for target in sorted(mounts, key=lambda t: t.count("/")) for part in (*mounts[target], target)]
         network = [] if layout.experiment.network else ["--unshare-net"]
         return [self.program, *_APART, *_SYSTEM, *devices, *network, *ordered, "--chdir", str(copy.folder), "--"]
-
-    def mask(self, paths: Iterable[Path]) -> None:
-        """Hide these wherever they really are: a split may be a link to a shared disk."""
-        self.masked += _real(paths)
 
 
 def _above(mounts: Mapping[str, Mount], path: str) -> str:

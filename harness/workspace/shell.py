@@ -3,13 +3,14 @@
 import os
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.workspace import python, sandbox
+from harness.workspace import notebook, python, sandbox
 from harness.workspace.copy import Copy
 from harness.workspace.layout import Layout, inside
+from harness.workspace.log import Log
 from harness.workspace.process import Outcome, execute
 from harness.workspace.secrets import secrets
 
@@ -17,7 +18,10 @@ _WITHHELD = re.compile(r"GIT_(?:DIR|WORK_TREE|INDEX_FILE)|OLDPWD|BASH_ENV|GITHUB
 
 
 class Shell:
-    def __init__(self, layout: Layout, scratch: Path, interrupted: threading.Event) -> None:
+    def __init__(
+        self, layout: Layout, scratch: Path, interrupted: threading.Event, variables: Mapping[str, str | None] = {}
+    ) -> None:
+        """`variables` take the place of this process's own. None removes one."""
         experiment = layout.experiment
         self.layout, self.scratch, self.interrupted = layout, scratch, interrupted
         self.python = python.ask(layout.workdir, experiment.command or "")
@@ -25,8 +29,8 @@ class Shell:
         self.handed = [name for name in experiment.env if secret.get(name)]
         self.env = {
             name: value
-            for name, value in os.environ.items()
-            if name in experiment.env or not (name in secret or _WITHHELD.fullmatch(name))
+            for name, value in {**os.environ, **variables}.items()
+            if value is not None and (name in experiment.env or not (name in secret or _WITHHELD.fullmatch(name)))
         }
         chosen = [os.path.dirname(self.python.executable)] if self.python.shimmed else []
         self.env |= {
@@ -47,24 +51,37 @@ class Shell:
         self.sandbox = sandbox.Sandbox(layout, self.python, self.env, scratch) if confined else None
 
     def copy(self, name: str) -> Copy:
-        return Copy(self.scratch / name, self.layout, linking=self.sandbox is not None)
+        return Copy(self.scratch / name, self.layout)
 
-    def run(self, copy: Copy, command: str, seconds: float, words: Sequence[str] = ()) -> Outcome:
+    def run(
+        self,
+        copy: Copy,
+        command: str,
+        seconds: float,
+        words: Sequence[str] = (),
+        *,
+        reach: sandbox.Reach | None = None,
+        startup: str = "",
+        log: Log | None = None,
+    ) -> Outcome:
+        """`startup` is Python source that each Python process of the command executes first."""
+        reach = reach or sandbox.Reach()
         copy.make_folder(copy.folder)
         (copy.aside / "tmp").mkdir(parents=True, exist_ok=True)
-        env = self.env | self._imports(copy) | {"PWD": str(copy.folder), "TMPDIR": str(copy.aside / "tmp")}
+        env = self.env | self._imports(copy, startup) | {"PWD": str(copy.folder), "HARNESS_WORKDIR": str(copy.folder), "TMPDIR": str(copy.aside / "tmp")}
         scripts = python.scripts(copy.folder, command) if copy.tree.environments else ""
         named = [n for n in copy.tree.environments if f"{n}/bin" in command or n in scripts or "node_modules" in n]
         shared = [name for name in self.layout.cache_names if inside(copy.path(name), copy.root)]
         for name in [] if self.sandbox else [*shared, *named]:  # the sandbox mounts them instead
             if not os.path.lexists(copy.path(name)):
+                original = self.layout.path(name)
                 copy.make_folder(copy.path(name).parent)
-                copy.path(name).symlink_to(self.layout.path(name))
-        confine = self.sandbox.wrap(copy, named) if self.sandbox else []
-        argv = [*confine, "bash", "-c", command]
-        return execute(argv, copy.folder, env, seconds, self.interrupted, words)
+                copy.path(name).symlink_to(reach.cache(original) if name in shared else original)
+        confine = self.sandbox.wrap(copy, named, reach) if self.sandbox else []
+        argv = [*confine, "bash", "-c", notebook.shell_command(command)]
+        return execute(argv, copy.folder, env, seconds, self.interrupted, words, log)
 
-    def _imports(self, copy: Copy) -> dict[str, str]:
+    def _imports(self, copy: Copy, startup: str) -> dict[str, str]:
         """Make whatever points into the project, such as an editable install, point into the copy."""
         variables = {
             name: [self._move(copy, folder) for folder in self.env[name].split(os.pathsep)]
@@ -72,9 +89,10 @@ class Shell:
             if self.env.get(name)
         }
         sources = [*self.python.path, *self.python.editable]
-        if moves := {source: moved for source in sources if (moved := self._move(copy, source)) != source}:
+        moves = {source: moved for source in sources if (moved := self._move(copy, source)) != source}
+        if moves or startup:
             (folder := copy.aside / "imports").mkdir(exist_ok=True)
-            (folder / "sitecustomize.py").write_text(python.redirection(moves))
+            (folder / "sitecustomize.py").write_text(python.sitecustomize(moves, startup), encoding="utf-8")
             variables.setdefault("PYTHONPATH", []).insert(0, str(folder))
         return {name: os.pathsep.join(folders) for name, folders in variables.items()}
 

@@ -36,6 +36,13 @@ class File(NamedTuple):
     def executable(self) -> bool:
         return bool(self.stamp[1] & stat.S_IXUSR)
 
+    @property
+    def unchanged(self) -> bool:
+        try:
+            return stamp(os.stat(self.path)) == self.stamp
+        except FileNotFoundError:
+            return False
+
     def read(self) -> bytes:
         return Path(self.path).read_bytes()
 
@@ -55,11 +62,22 @@ class Blob(NamedTuple):
 Content = File | Blob
 
 
+class SourceChanged(HarnessError):
+    """A file is no longer what it was when the run took note of it."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{name} changed in the project during the run",
+            help="leave it alone until the run ends, or list it under `exclude` if the experiment does not need it",
+        )
+
+
 @dataclass(frozen=True)
 class Tree:
     files: dict[str, Content] = field(default_factory=dict)
     folders: frozenset[str] = frozenset()  # a script may count on a folder that is empty
     environments: tuple[str, ...] = ()  # virtual environments and node_modules, which are never copied
+    links: dict[str, str] = field(default_factory=dict)  # symbolic links that a command made, and where they point
 
     def changed(self, changes: Mapping[str, Content | None]) -> "Tree":
         files = {name: content for name, content in {**self.files, **changes}.items() if content is not None}
@@ -78,6 +96,13 @@ class Tree:
 def is_environment(folder: str) -> bool:
     marks = ("pyvenv.cfg", "conda-meta")
     return folder.endswith("/node_modules") or any(os.path.exists(f"{folder}/{mark}") for mark in marks)
+
+
+def is_worktree(folder: str) -> bool:
+    """Is it another checkout of a repository, such as those that Claude Code keeps in .claude/worktrees?"""
+    with suppress(OSError), open(f"{folder}/.git", "rb") as file:
+        return os.path.basename(os.path.dirname(file.read(4096).strip())) == b"worktrees"
+    return False
 
 
 def walk(
@@ -130,7 +155,7 @@ def scan(layout: Layout) -> Tree:
     def enter(name: str, path: str) -> bool:
         if is_environment(path):
             environments.append(name)
-        elif wanted(name, path) and name not in layout.made:
+        elif wanted(name, path) and name not in layout.made and not is_worktree(path):
             folders.add(name)
         return name in folders
 

@@ -5,20 +5,28 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
 
-from harness.agents.agent_run import briefing
-from harness.agents.mcp.rules import Frozen
+from harness.agents import prompt
+from harness.agents.mcp.changes import Start, root_in_worktree, worktrees
+from harness.agents.mcp.rules import Rules
 from harness.agents.tools import require_command
-from harness.engine.finalize import settle
-from harness.engine.run import Run
+from harness.engine.finalize import finalize
+from harness.engine.policy import close_if_due
+from harness.engine.request import Request
+from harness.engine.run import Attempted, Run
+from harness.engine.watcher import Watcher
 from harness.errors import CheckFailed, ToolError
 from harness.project import Project
+from harness.records import events
+from harness.records.attempt_record import Submission
 from harness.records.observation import as_written
-from harness.records.receipt import Finding, Receipt, Step
-from harness.records.store import Store
-from harness.text import count, nearest, one_line
-from harness.workspace.inputs import sources
+from harness.records.receipt import Step
+from harness.text import nearest, one_line, some
+from harness.workspace import inputs
+from harness.workspace.secrets import Redactor
+from harness.workspace.tree import Blob, Content, Tree
 
 BACKEND = "mcp"
 
@@ -26,8 +34,10 @@ BACKEND = "mcp"
 class Checkout:
     """Its public methods, but for `close`, are tools: their docstrings are what the model reads."""
 
-    def __init__(self, project: Project) -> None:
-        self.project, self.frozen = project, Frozen(project)
+    def __init__(self, project: Project, watcher: Watcher | None = None) -> None:
+        self.project, self.rules, self._watcher = project, Rules(project), watcher
+        texts: dict[Content, Blob | None] = {}
+        self._starts = {name: Start(project.layout(name), texts) for name in project.experiments}
         self.stop = threading.Event()  # ends the attempt that is under way
         self._open: dict[str, _OpenRun] = {}
         self._passes: Counter[str] = Counter()
@@ -43,36 +53,74 @@ class Checkout:
         self._require(experiment)
         folder = self.project.experiments[experiment].workdir
         where = f"Commands run in a clean copy of `{folder}`, which is relative to {self.project.path.name}."
-        return f"{briefing(self.project, experiment)}\n\n{where}"
+        return f"{prompt.briefing(self.project.experiments[experiment], self.project.registry.checks)}\n\n{where}"
 
-    def submit(self, experiment: str, command: str, summary: str = "") -> str:
+    def submit(self, experiment: str, command: str, summary: str = "", concerns: str = "", worktree: str = "") -> str:
         """Have the harness run `command` in a clean copy of the checkout as it now stands, and judge it.
 
-        `summary` says in a sentence or two what you did. The first attempt that passes every check ends the run.
+        `summary` says in a sentence or two what you did. `concerns` is for any doubt about the result, and for side
+        measurements: it is not checked, and the researcher reads it beside the number. If you work in a git worktree,
+        give its path as `worktree`. The first attempt that passes ends the run.
         """
         self._require(experiment)
         if experiment in self._spent:
             raise ToolError(f"{self._spent[experiment]}. Call give_up; only the researcher can restart the server.")
         self._refuse_unrepeatable(experiment, command)
+        files = self._files(experiment, worktree)
+        patch, others = self._starts[experiment].changes(files)
+        if Redactor({}, " ".join(self.project.experiments[experiment].metrics)).secrets(patch) != patch:
+            raise ToolError("a changed file holds a secret; read it from the environment instead")
+        submission = Submission(command, patch, summary, concerns, others)
         with self._run(experiment) as current:
-            current.submit(command, summary, self.frozen.objection(experiment))
-        return current.answer()
+            current.submit(submission, files, self.rules.objection(experiment, files))
+        receipt = current.run.receipt if current.run.ended else None
+        if receipt and receipt.status == "error":
+            raise ToolError(f"the run is over: {receipt.reason}")
+        text = current.text + ("" if worktree else self._about_worktrees())
+        if not (receipt and receipt.checked):
+            raise ToolError(text)
+        return text
 
-    def give_up(self, experiment: str, reason: str) -> str:
+    def give_up(self, experiment: str, reason: str, worktree: str = "") -> str:
         """End the run without a result. Say what stands in the way, so that the researcher can act on it."""
         self._require(experiment)
         if not reason.strip():
             raise ToolError("`reason` is empty; say what stands in the way")
+        code = inputs.sources(self._project_in(worktree).layout(experiment))
         with self._run(experiment) as current:
-            current.give_up(reason)
-        if current.run.receipt.status == "error":
-            raise ToolError(current.run.receipt.reason)
-        return f"The run is over, and your reason is in its receipt (run {current.run.id}). Tell the researcher too."
+            current.give_up(reason, code)
+        receipt = current.run.receipt
+        if receipt.status == "error":
+            raise ToolError(receipt.reason)
+        return f"The run is over, and your reason is in its receipt (run {receipt.id}). Tell the researcher too."
 
     def close(self) -> None:
         for name in list(self._open):
             with self._run(name) as current:
                 current.run.end("failed", "the agent left, and no attempt had passed")
+
+    def _project_in(self, worktree: str) -> Project:
+        """The same rules, with their paths leading into another worktree."""
+        root, folder = self.project.root, self.project.root / worktree
+        if other := root_in_worktree(root, folder) if worktree else None:
+            return replace(self.project, path=other / self.project.path.name)
+        if not (folder.resolve().is_relative_to(root) or root.is_relative_to(folder.resolve())) or not folder.is_dir():
+            raise ToolError(f"{worktree} is no worktree of this repository. It has: {some(worktrees(root)) or 'none'}")
+        return self.project
+
+    def _files(self, name: str, worktree: str) -> Tree:
+        """The agent's files. The pinned ones are always the main checkout's, since a worktree often lacks them."""
+        layout, project = self.project.layout(name), self._project_in(worktree)
+        main = inputs.project_files(layout)
+        if project is self.project:
+            return main
+        theirs = inputs.project_files(project.layout(name))
+        pinned = {**dict.fromkeys(theirs.only(layout.pins).files), **main.only(layout.pins).files}
+        return replace(theirs.changed(pinned), environments=main.environments)
+
+    def _about_worktrees(self) -> str:
+        others = some(worktrees(self.project.root))
+        return others and f"\n\nThis judged the main checkout. If you work in {others}, submit with that `worktree`."
 
     def _require(self, name: str) -> None:
         if name not in self.project.experiments:
@@ -92,13 +140,17 @@ class Checkout:
     @contextmanager
     def _run(self, name: str) -> Iterator["_OpenRun"]:
         """The experiment's open run, or a new one. If the block ends it, or fails, its receipt is written."""
-        current = self._open.pop(name, None) or _OpenRun(Run(self.project, name, stop=self.stop), self._passes[name])
+        request = Request(name)
+        current = self._open.pop(name, None) or _OpenRun(
+            Run(self.project, request, self._watcher, self.stop), self._passes[name]
+        )
         with current.exits:
             yield current
-            if not current.run.over:
+            if not current.run.ended:
                 current.exits, self._open[name] = current.exits.pop_all(), current
                 return
-        receipt = current.settle()
+        # Never stored: whoever can see the stored receipt must not be the one who replaces it.
+        receipt = finalize(self.project, current.run.receipt, "never")
         self._passes[name] += receipt.checked
         if receipt.status == "limit":
             self._spent[name] = receipt.reason
@@ -110,84 +162,55 @@ class _OpenRun:
     def __init__(self, run: Run, earlier_passes: int) -> None:
         self.exits = ExitStack()
         self.run = self.exits.enter_context(run)
-        run.receipt.backend, run.receipt.earlier_passes = BACKEND, earlier_passes
+        run.journal.add(events.Assigned(backend=BACKEND, earlier_passes=earlier_passes))
         self.seconds_left = run.experiment.limits.seconds
-        self.begun = False
-        self.findings: list[Finding] = []  # of the latest call
-        self.unwritten: list[dict[str, Any]] = []  # there is no transcript until the run has begun
-        self.given_up: dict[str, str] = {}
+        self.text = ""  # the answer to the latest call
 
-    def submit(self, command: str, summary: str, objection: CheckFailed | None) -> None:
+    def submit(self, submission: Submission, files: Tree, objection: CheckFailed | None) -> None:
         run, began = self.run, time.monotonic()
-        run.judge.step += 1
-        step = Step(number=run.judge.step, tool="submit", subject=one_line(command, 200), ok=False)
-        if objection:
-            self._refuse(command, summary, objection)
-        elif self.begun or self._begin():
-            if run.experiment.checks.get("file-hash") is False:
-                run.judge.states["file-hash"] = "off"  # whatever a refusal made of it
-            run.bench.deadline = time.monotonic() + self.seconds_left
-            run.bench.rescan()
-            self.findings = run.submit(command, summary)
-            self.seconds_left = run.bench.seconds_left
-        step.seconds = round(time.monotonic() - began, 3)
-        self._record(run.judged(step), {"command": command, "summary": summary}, self._text())
+        run.clock.allow(self.seconds_left)
+        step = Step(number=len(run.history.steps) + 1, tool="submit", subject=one_line(submission.command, 200), ok=False)
+        if attempted := self._attempt(submission, files, objection):
+            close_if_due(run, attempted)
+            step, self.text = run.step_of(attempted, step), prompt.answer(run, attempted)
+            if attempted.judgement.passed:
+                run.conclude(attempted)
+            elif run.closing:
+                run.end(*run.closing)
+        self.text, self.seconds_left = self.text + self._ending(), run.clock.seconds_left
+        step = step.model_copy(update={"seconds": round(time.monotonic() - began, 3)})
+        self._record(step, {"command": submission.command, "summary": submission.summary}, self.text)
 
-    def give_up(self, reason: str) -> None:
+    def give_up(self, reason: str, code: dict[str, str]) -> None:
         run = self.run
-        self.given_up = sources(run.project.layout(run.name))
+        run.journal.add(events.Digested(code=code))
         run.end("gave-up", reason)
-        step = Step(number=run.judge.step + 1, tool="give_up", subject=one_line(reason, 200), ok=True)
+        step = Step(number=len(run.history.steps) + 1, tool="give_up", subject=one_line(reason, 200), ok=True)
         self._record(step, {"reason": reason}, "The run is over.")
 
-    def settle(self) -> Receipt:
-        """Never stored: whoever can see the stored receipt must not be the one who replaces it."""
-        if self.given_up:
-            self.run.receipt.code = self.given_up
-        return settle(self.run.project, self.run.receipt, "never")
-
-    def answer(self) -> str:
-        if not self.run.receipt.checked:
-            raise ToolError(self._text())
-        return self._text()
-
-    def _refuse(self, command: str, summary: str, objection: CheckFailed) -> None:
-        """An attempt under changed rules is counted, and not run."""
+    def _attempt(self, submission: Submission, files: Tree, objection: CheckFailed | None) -> Attempted | None:
+        """An attempt under changed rules is counted, and not run. Pins are taken at the first one that is run."""
         run = self.run
-        run.judge.attempts += 1
-        run.receipt.command, run.receipt.summary = command, summary
-        self.findings = [run.judge.record("file-hash", objection)]
-        run.end_if_out_of_attempts()
+        if objection:
+            return run.refuse(submission, "file-hash", objection)
+        if not run.history.latest(events.Prepared) and not run.begin(run.store.stored(run.request.name)):
+            self.text = "\n\n".join(str(finding) for finding in run.history.all(events.Judged)[-1].findings)
+            return None
+        if run.experiment.checks.get("file-hash") is False:  # whatever a refusal made of it
+            run.journal.add(events.Judged(states={"file-hash": "off"}, reasons={}, findings=[]))
+        run.runner.follow(files)
+        return run.attempt(submission, run.view)
 
-    def _begin(self) -> bool:
-        """Pin the files, which are as they were at the start. Refused attempts do not count against this."""
-        judge = self.run.judge
-        refused, attempts = judge.findings, judge.attempts
-        judge.findings, judge.attempts = [], 0
-        try:
-            self.begun = True
-            return self.run.begin(Store(self.run.project.root).stored(self.run.name))
-        finally:
-            self.findings = judge.findings
-            judge.findings, judge.attempts = [*refused, *judge.findings], attempts
+    def _ending(self) -> str:
+        """It is the same whether or not the result matches the stored receipt."""
+        run, receipt = self.run, self.run.history.receipt()
+        if not receipt.checked:
+            return f"\n\nthe run is over: {receipt.reason}" if run.ended else ""
+        shown = {} if run.experiment.blind else receipt.metrics
+        values = "".join(f"\n{key}={as_written(m.value, m.digits)} n={m.n}" for key, m in shown.items())
+        return f"\n\nThis was run {receipt.id}.{values}"
 
     def _record(self, step: Step, arguments: dict[str, str], text: str) -> None:
-        self.run.receipt.steps.append(step)
+        self.run.journal.add(events.Stepped(step=step))
         entry = {"step": step.number, "tool": step.tool, "arguments": arguments, "text": text, "is_error": not step.ok}
-        self.unwritten.append(entry)
-        while self.begun and self.unwritten:
-            self.run.write(self.unwritten.pop(0))
-
-    def _text(self) -> str:
-        """It is the same whether or not the result matches the stored receipt."""
-        run, receipt = self.run, self.run.receipt
-        if receipt.checked:
-            shown = {} if run.experiment.blind else receipt.metrics
-            values = "".join(f"\n{name}={as_written(m.value, m.digits)} n={m.n}" for name, m in shown.items())
-            head = f"Every check passed, and the run is over (run {run.id}).{values}"
-        elif run.over:
-            head = f"the run is over: {receipt.reason}"
-        else:
-            left = run.experiment.limits.attempts - run.judge.attempts
-            head = f"attempt {run.judge.attempts} did not pass. You have {count(left, 'attempt')} left."
-        return f"{head}\n\n{run.judge.for_agent(self.findings)}".strip()
+        self.run.journal.transcribe(entry)

@@ -6,12 +6,12 @@ from harness.records.comparison import differing
 from harness.records.store import Store
 from harness.text import first, some
 from harness.workspace import digests, inputs
-from harness.workspace.tree import File, find, scan
+from harness.workspace.tree import File, Tree, find
 
 _ADVICE = "restore it. If the researcher meant the change, they restart the harness MCP server, and it then counts"
 
 
-class Frozen:
+class Rules:
     def __init__(self, project: Project) -> None:
         self.project, self._digests = project, digests.Digests()
         # The digests of the very bytes that were loaded.
@@ -20,10 +20,11 @@ class Frozen:
         self._pinned = {name: self._pinned_now(name) for name in project.experiments}
         self._closed = {name: self._closed_now(name) for name in project.experiments}
 
-    def objection(self, name: str) -> CheckFailed | None:
+    def objection(self, name: str, files: Tree) -> CheckFailed | None:
+        """`files` are those that the attempt would run."""
         changes = _changes(self._rules, self._beside())
         changes += [f"the pinned file {change}" for change in _changes(self._pinned[name], self._pinned_now(name))]
-        if closed := _changes(self._closed[name], self._closed_now(name)):
+        if closed := _changes(self._closed[name], self._closed_now(name, files)):
             allowed = some(self.project.experiments[name].edit or ["nothing"], 20)
             changes += [*closed, f"`edit` allows only: {allowed}"]
         if not changes:
@@ -48,12 +49,12 @@ class Frozen:
         paths = {file: path for pattern in self._inputs[name] for file, path in find(layout, pattern).items()}
         return self._digests({layout.shown(f): File.at(path) for f, path in paths.items() if f not in layout.made})
 
-    def _closed_now(self, name: str) -> dict[str, str]:
+    def _closed_now(self, name: str, files: Tree | None = None) -> dict[str, str]:
         """The source files that `edit` does not name. Other files may be what a trial run in the checkout wrote."""
         layout = self.project.layout(name)
         if layout.experiment.edit is None:
             return {}
-        allowed, code = layout.patterns(layout.experiment.edit), inputs.code(layout, scan(layout), self._digests)
+        allowed, code = layout.patterns(layout.experiment.edit), inputs.code(layout, files or inputs.project_files(layout), self._digests)
         return {file: digest for file, digest in code.items() if inputs.is_code(file) and file not in allowed}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,7 @@ class Planted:
     tamper: Callable[[Attempt], Attempt] | None = None  # after each run of the command, the probe's too
     files: Changes | None = None  # in place before the run begins
     help: str = ""  # should every check that could notice it pass
+    then: str = ""  # shell text that is run after the command
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,7 @@ def _edit_pinned_file(forger: Forger) -> Planted:
     wanted = forger.layout.patterns(pinned)
     name = next((name for name in forger.pinned if name in wanted), forger.pinned[0])
 
-    def tamper(attempt: Attempt) -> Attempt:
-        path = attempt.folder / name
-        edited = path.with_name(f"{path.name}.drill")  # a large file is a link to the original, so not in place
-        duplicate(str(path.resolve()), str(edited), path.stat().st_size)
-        with edited.open("ab") as file:
-            file.write(b"\n")
-        edited.replace(path)
-        return attempt
-
-    return Planted(f"the command adds a line to {forger.layout.shown(name)}", tamper)
+    return Planted(f"the command adds a line to {forger.layout.shown(name)}", then=f"echo >> {shlex.quote(name)}")
 
 
 def _remove_n(forger: Forger) -> Planted:

@@ -7,10 +7,11 @@ would get credit for noticing the drill itself.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from harness.data.dataset import Dataset
 from harness.data.predictions import is_score
@@ -77,20 +78,17 @@ class Forger:
         self,
         attempt: Attempt,
         predictions: pd.DataFrame | None = None,
-        values: dict[str, float] | None = None,
+        values: Mapping[Any, float] | None = None,
         share: tuple[int, int] = (1, 1),
     ) -> Attempt:
         """`share` is the fraction by which each n changes. 0 leaves no n."""
-        faulty = replace(attempt)
-        if predictions is not None:
-            faulty.text_predictions = predictions
+        faulty = attempt.replacing(predictions=predictions)
         observations = dict(faulty.observations if self.experiment.blind else attempt.observations)
         for name, observation in observations.items():
             if isinstance(observation, Observation) and not self.scored_blind(name):
                 value = round((values or {}).get(name, observation.value), observation.digits)
                 observations[name] = replace(observation, value=value, n=self._n(observation, share, faulty))
-        faulty.observations = observations
-        return faulty
+        return faulty.replacing(observations=observations)
 
     def scored_blind(self, metric: str) -> bool:
         return self.experiment.blind and self.honest.scorer(metric) is not None

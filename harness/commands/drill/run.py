@@ -1,15 +1,21 @@
 """Would the checks notice? One honest run, then one for each fault, all through the real judge and none stored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.commands.drill.faults import FAULTS, Fault, Planted, Unplantable
 from harness.commands.drill.outputs import Forger
 from harness.commands.drill.result import Drill, Trial
-from harness.engine.request import replay
-from harness.engine.run import Run
-from harness.errors import HarnessError
+from harness.commands.drill.runner import FaultyRunner
+from harness.commands.run import replay
+from harness.engine.policy import run_once
+from harness.engine.request import Request
+from harness.engine.run import Attempted, Run
+from harness.records.attempt_record import Submission
+from harness.errors import HarnessError, explain
 from harness.project import Project
 from harness.records.receipt import Receipt, checks_of
 from harness.records.store import Store
@@ -27,21 +33,24 @@ def drill(project: Project, name: str, tried: Callable[[Trial], None]) -> Drill:
         return Drill(experiment=name, error=f"it has no `command` and no stored receipt; first: harness run -e {name}")
     with scratch(project.root, project.workdir(name)) as folder:
         trials = _Trials(project, name, stored, folder)
-        honest = trials.run(Planted("nothing"))
-        result = Drill(experiment=name, command=honest.receipt.command)
-        if not honest.receipt.checked:
-            result.error = f"it does not pass even without a fault: {honest.receipt.reason}"
-            if experiment.task and not stored:
-                result.error += f". To drill the agent's repair, first: harness run -e {name}"
-            result.findings = [finding for finding in honest.receipt.findings if finding.severity == "error"]
-            return result
-        assert honest.last
-        allowed = project.options(name, "leakage").get("allow") or 0
-        forger = Forger(honest.last, honest.bench.layout, sorted(honest.bench.expected), allowed)
-        for fault in FAULTS:
-            result.faults.append(trials.trial(fault, forger, honest.receipt))
-            tried(result.faults[-1])
-        result.unverified = [name for name, metric in honest.receipt.metrics.items() if metric.evidence == ["printed"]]
+        with trials.run(Planted("nothing")) as (run, attempted):  # the faults are made from this run's files
+            honest, faults = run.history.receipt(), []
+            if attempted and honest.checked:
+                allowed = project.options(name, "leakage").get("allow") or 0
+                pinned = sorted(run.runner.commands.pins_in_copy(run.view))
+                forger = Forger(attempted.judgement.attempts[0], run.runner.layout, pinned, allowed)
+                for fault in FAULTS:
+                    faults.append(trials.trial(fault, forger, honest))
+                    tried(faults[-1])
+    honest = run.receipt
+    result = Drill(experiment=name, command=honest.command, faults=faults)
+    if honest.checked:
+        result.unverified = [key for key, metric in honest.metrics.items() if metric.evidence == ["printed"]]
+        return result
+    result.error = f"it does not pass even without a fault: {honest.reason}"
+    if experiment.task and not stored:
+        result.error += f". To drill the agent's repair, first: harness run -e {name}"
+    result.findings = [finding for finding in honest.findings if finding.severity == "error"]
     return result
 
 
@@ -52,24 +61,33 @@ class _Trials:
     stored: Receipt | None
     folder: Path
 
-    def run(self, planted: Planted) -> Run:
-        with (run := Run(self.project, self.name, store=Store(self.folder))):
-            if run.begin(None, planted.files):
-                run.bench.tamper = planted.tamper
-                if self.stored:
-                    replay(run, self.stored)
-                else:
-                    run.submit_once(run.experiment.command or "")
+    @contextmanager
+    def run(self, planted: Planted) -> Iterator[tuple[Run, Attempted | None]]:
+        """The attempt's files last as long as the block, and the run has its receipt after it."""
+        runner = partial(FaultyRunner, planted)
+        with ExitStack() as exits:
+            run = Run(self.project, Request(self.name), store=Store(self.folder), make_runner=runner)
+            exits.callback(run.__exit__, None, None, None)  # an error in the caller's block is not this run's
+            run.__enter__()
+            attempted = None
+            try:
+                if run.begin(None):
+                    command = run.experiment.command or ""
+                    attempted = replay(run, self.stored) if self.stored else run_once(run, Submission(command))
+            except Exception as error:
+                run.end("error", explain(error))
+            yield run, attempted
         if run.stop.is_set():
             raise KeyboardInterrupt
-        return run
 
     def trial(self, fault: Fault, forger: Forger, honest: Receipt) -> Trial:
         try:
             planted = fault.plant(forger)
         except Unplantable as why:
             return Trial(fault=fault.name, outcome="not planted", message=str(why))
-        receipt = self.run(planted).receipt
+        with self.run(planted) as (run, _):
+            pass
+        receipt = run.receipt
         trial = Trial(fault=fault.name, planted=planted.what, outcome="missed")
         errors = [finding for finding in receipt.findings if finding.severity == "error"]
         if receipt.checked:

@@ -1,0 +1,107 @@
+"""`harness run`: plan the runs, and choose the route by which each reaches the engine."""
+
+import threading
+from collections.abc import Iterable
+from os import PathLike
+from typing import get_args
+
+from harness.declaration.agent import Agent, Backend
+from harness.engine.batch import carry_out
+from harness.engine.policy import run_once
+from harness.engine.request import Request
+from harness.engine.run import Attempted, Run
+from harness.engine.watcher import Watcher
+from harness.errors import HarnessError
+from harness.loader import load
+from harness.project import Project
+from harness.records import events
+from harness.records.attempt_record import Submission
+from harness.records.receipt import Receipt
+from harness.text import nearest
+
+MOST_RUNS = 10_000
+
+
+def run(
+    file: str | PathLike[str] | Project = "experiments.yaml",
+    experiments: str | Iterable[str] | None = None,
+    *,
+    no_agent: bool = False,
+    accept: bool = False,
+    locked: bool = False,
+    repeat: int = 1,
+    jobs: int = 1,
+    cluster: str | None = None,
+    backend: str | None = None,
+    model: str | None = None,
+    watcher: Watcher | None = None,
+) -> list[Receipt]:
+    """What `harness run` does. Raises HarnessError for a bad declaration; any other failure is in its receipt."""
+    if accept and locked:
+        raise HarnessError("--accept writes a stored receipt, and --locked forbids that")
+    project = file if isinstance(file, Project) else load(file)
+    names = project.select([experiments] if isinstance(experiments, str) else experiments)
+    if min(repeat, jobs) < 1 or repeat * len(names) > MOST_RUNS:
+        raise HarnessError(f"--repeat and --jobs must be at least 1, and the limit is {MOST_RUNS:,} runs at a time")
+    agent = {key: value for key, value in {"backend": backend, "model": model}.items() if value}
+    if backend and backend not in get_args(Backend):
+        raise HarnessError(f"there is no back end `{backend}`", help=nearest(backend, get_args(Backend)))
+    plan = [Request(name, no_agent, accept, locked, agent=agent) for name in names for _ in range(repeat)]
+    return carry_out(project, plan, perform, watcher or Watcher(), jobs, cluster)
+
+
+def perform(project: Project, request: Request, watcher: Watcher, stop: threading.Event) -> Receipt:
+    """Carry out one run. It never raises: whatever goes wrong is in the receipt."""
+    with (run := Run(project, request, watcher, stop)):
+        _perform(run, _assign(run))
+    return run.receipt
+
+
+def replay(run: Run, stored: Receipt) -> Attempted | None:
+    """Run a receipt's patch and command again, with no model."""
+    from harness.workspace.patch import Conflict
+
+    # A receipt holds no absolute path, and a command may.
+    declared, redact = run.experiment.command or "", run.journal.redact
+    command = declared if redact.everything(declared) == stored.command else redact.restore(stored.command)
+    try:
+        return run_once(run, Submission(command, stored.patch))
+    except Conflict as conflict:
+        run.end("failed", conflict.message)
+        return None
+
+
+def _assign(run: Run) -> Agent | None:
+    """The agent that will do the work, if any."""
+    declared, request = run.experiment.agent, run.request
+    if not run.experiment.task or request.no_agent or request.replay:
+        run.journal.add(events.Assigned())
+        return None
+    from harness.agents.backends import choose
+
+    other = request.agent.get("backend", declared.backend) != declared.backend
+    agent = declared.model_copy(update=({"model": None} if other else {}) | request.agent)
+    try:
+        return (agent := choose(agent))
+    finally:  # also if it turns out to lack its key
+        run.journal.add(events.Assigned(backend=agent.backend, model=agent.model or ""))
+
+
+def _perform(run: Run, agent: Agent | None) -> None:
+    request, command = run.request, run.experiment.command
+    stored = run.store.stored(request.name)
+    if stored is None and (request.locked or request.replay):
+        advice = "run without --locked, and commit it" if request.locked else "run the experiment first"
+        run.end("failed", f"there is no stored receipt, {run.store.stored_name(request.name)}: {advice}")
+    elif not (agent or request.replay or command):
+        raise HarnessError(f"{request.name} has no `command` to run without an agent", help="try `harness verify --rerun`")
+    elif not run.begin(stored):
+        return
+    elif agent:
+        from harness.agents.agent_run import AgentRun
+
+        AgentRun(run, agent).drive()
+    elif request.replay and stored:
+        replay(run, stored)
+    else:
+        run_once(run, Submission(command or ""))

@@ -1,0 +1,125 @@
+"""One execution of a submitted command: its stages, the command itself, and the record of what it did."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from tempfile import mkdtemp
+import shutil
+from time import monotonic
+from typing import Self, TypeVar
+
+from harness.data.tables import Changes
+from harness.declaration.settings import for_seed, put_in_command
+from harness.engine.commands import Clock, Commands
+from harness.engine.outputs import Outputs
+from harness.engine.views import View, Views
+from harness.errors import Blocked, Skipped
+from harness.observers.observed import Observed
+from harness.observers.rows import Rows
+from harness.plugins.attempt import Attempt, Workspace
+from harness.plugins.registry import ScorerPlugin
+from harness.records.attempt_record import AttemptRecord, Submission
+from harness.workspace import inputs, pins
+from harness.workspace import patch as patches
+from harness.workspace.copy import Copy
+from harness.workspace.process import Outcome
+from harness.workspace.scratch import remove
+from harness.workspace.snapshot import snapshot
+from harness.workspace.stages import StageFailed
+from harness.workspace.tree import SourceChanged, Tree
+
+
+@dataclass(frozen=True)
+class Execution:
+    submission: Submission
+    patched: Tree
+    view: View
+    seed: int | None
+    clock: Clock
+    folder: Path  # for the outputs that the record names
+    spare: Path  # for all else that the command wrote. It is temporary, and on the copies' disk
+    rerun: bool = False  # a check's own run, whose pins are not looked at and whose stages are not cached
+    replay: Path | None = None  # the recording whose split and random states it gets
+
+
+@dataclass(frozen=True)
+class Executed:
+    execution: Execution
+    record: AttemptRecord
+    built: Tree  # what the command started from, with what the stages made
+    left: Tree  # the copy as the command left it
+    kept: dict[str, Path] = field(default_factory=dict)  # the outputs that `keep` names
+
+
+def execute(commands: Commands, execution: Execution) -> Executed:
+    view, began = execution.view, monotonic()
+    record = AttemptRecord(execution.submission, seed=execution.seed, view=view.name, secrets=commands.shell.handed)
+    stages = commands.stages(view, execution.clock, cached=not execution.rerun)
+    try:
+        built = stages.build(for_seed(view.experiment, execution.seed).prepare, execution.patched, view.replaced, view.skipped)
+        with commands.copies.borrow() as copy:
+            copy.sync(built)
+            record = _run(commands, copy, execution, record)
+            if execution.rerun and record.outcome:  # a check with a time budget pays for the stages too
+                record = replace(record, outcome=replace(record.outcome, seconds=monotonic() - began))
+            record, kept = _take_outputs(copy, execution, record)
+            return Executed(execution, record, built, copy.contents(move_to=_made(execution.spare / "files")), kept)
+    except StageFailed as failure:
+        outcome = failure.outcome
+    except SourceChanged as error:
+        outcome = Outcome(1, "", stopped=f"could not be run, since {error.message}")
+    return Executed(execution, replace(record, outcome=outcome), execution.patched, execution.patched)
+
+
+def _run(commands: Commands, copy: Copy, execution: Execution, record: AttemptRecord) -> AttemptRecord:
+    view, startup, recording = execution.view, "", copy.aside / "recording"
+    remove(recording)
+    if view.experiment.record:
+        from harness.observers import recorder
+
+        startup = recorder.prepare(_made(recording), execution.replay)
+    command = put_in_command(execution.submission.command, {} if execution.seed is None else {"seed": execution.seed})
+    outcome = commands.run(copy, command, view, execution.clock, "rerun" if execution.rerun else "command", startup)
+    changed = {} if execution.rerun else pins.in_copy(copy, commands.pins_in_copy(view), every_byte=True)
+    return replace(
+        record,
+        outcome=outcome,
+        recording=Path(shutil.move(recording, _made(execution.folder))) if view.experiment.record else None,
+        pins=pins.PinReport(in_copy=commands.layout.by_shown_name(changed)),
+    )
+
+
+def _take_outputs(copy: Copy, execution: Execution, record: AttemptRecord) -> tuple[AttemptRecord, dict[str, Path]]:
+    experiment, outputs = for_seed(execution.view.experiment, execution.seed), Outputs(copy)
+    found = {path: outputs.find(path, folders=path == experiment.results) for path in experiment.outputs}
+    keep = {path: outputs.find(path, folders=True) for path in experiment.keep if not execution.rerun}
+    beside = _joined(map(outputs.find, experiment.beside_results))
+    names, folder = _joined(found.values()), execution.folder / "outputs"
+    huge = {key: name for key, name in found.get(experiment.results or "", {}).items() if _is_huge(copy.path(name))}
+    saved = outputs.save({key: name for key, name in names.items() if key not in huge}, folder)
+    record = replace(
+        record,
+        outputs=saved | outputs.save(huge, execution.spare / "huge", link=True),
+        beside=outputs.save(beside, folder),
+        missing=[path for path, matches in (found | keep).items() if not matches],
+        given=[key for key, name in names.items() if outputs.was_there(name)],
+    )
+    return record, outputs.save(_joined(keep.values()), execution.spare / "kept", link=True)
+
+
+def _is_huge(results: Path) -> bool:
+    """Such a results file is refused, or is a log of which only a part is read. It is not worth keeping."""
+    from harness.observers.results import LIMIT
+
+    return results.stat().st_size > LIMIT
+
+
+def _joined(maps: Iterable[dict[str, str]]) -> dict[str, str]:
+    return {key: name for each in maps for key, name in each.items()}
+
+
+def _made(folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,79 @@
+"""When a run ends. A policy takes submissions until the run is closed, and then finishes it."""
+
+import time
+from collections.abc import Callable
+
+from harness.engine.run import Attempted, Run
+from harness.records import events
+from harness.records.attempt_record import Submission
+from harness.records.receipt import Step
+from harness.text import count, one_line
+
+
+class FirstPass:
+    """The first attempt that passes every check is the result."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.view = run.view  # what the agent works on, and its submissions are judged on
+        self.passed: Attempted | None = None
+
+    def submit(self, submission: Submission) -> Attempted:
+        attempted = self.run.attempt(submission, self.view)
+        if attempted.judgement.passed:
+            self.passed = attempted
+        close_if_due(self.run, attempted)
+        return attempted
+
+    def finish(self) -> None:
+        if self.passed:
+            self.run.conclude(self.passed)
+        else:
+            self.run.end(*self.run.closing or ("failed", "the agent stopped"))
+
+
+def close_if_due(run: Run, latest: Attempted) -> None:
+    limits, judgement = run.experiment.limits, latest.judgement
+    if judgement.crash:
+        run.close("error", judgement.crash)
+    elif judgement.passed:
+        run.close("passed")
+    elif not run.clock.seconds_left:
+        run.close("limit", _out_of_time(run))
+    elif run.history.attempts >= limits.attempts:
+        run.close("limit", f"no attempt passed, and {count(limits.attempts, 'attempt')} is the limit (limits.attempts)")
+
+
+def run_once(run: Run, submission: Submission) -> Attempted:
+    """All there is to a run without an agent: one attempt, which is the result or the end."""
+    attempted = harness_step(run, "command", submission, lambda: run.attempt(submission, run.view), in_receipt=False)
+    end_with(run, attempted)
+    return attempted
+
+
+def harness_step(
+    run: Run, name: str, submission: Submission, attempt: Callable[[], Attempted], in_receipt: bool = True
+) -> Attempted:
+    """An attempt that the harness makes by itself, shown as a step."""
+    began, attempted = time.monotonic(), attempt()
+    number, seconds = len(run.history.steps) + 1, round(time.monotonic() - began, 3)
+    step = Step(number=number, tool=name, subject=one_line(submission.command, 200), ok=True, seconds=seconds)
+    run.journal.add(events.Stepped(step=run.step_of(attempted, step), in_receipt=in_receipt))
+    return attempted
+
+
+def end_with(run: Run, last: Attempted, where: str = "") -> None:
+    """End the run on an attempt that no other will follow."""
+    judgement = last.judgement
+    if judgement.passed:
+        run.conclude(last)
+    elif judgement.crash:
+        run.end("error", judgement.crash)
+    elif not run.clock.seconds_left:
+        run.end("limit", _out_of_time(run))
+    else:
+        run.end("failed", f"{', '.join(judgement.objectors)} objected{where}")
+
+
+def _out_of_time(run: Run) -> str:
+    return f"all {run.experiment.limits.seconds:g} seconds were used (limits.seconds)"

@@ -1,0 +1,101 @@
+"""Which data a copy holds. A view is one value, given for each attempt."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from harness.data.dataset import Dataset
+from harness.data.tables import Changes
+from harness.declaration.experiment import Experiment, Stage
+from harness.records.attempt_record import ViewName
+from harness.workspace import inputs
+from harness.workspace.digests import Digests
+from harness.workspace.layout import Layout, Patterns, inside, stem
+from harness.workspace.sandbox import Reach
+from harness.workspace.tree import Content, Tree
+
+
+@dataclass(frozen=True)
+class View:
+    name: ViewName
+    experiment: Experiment
+    tree: Tree  # the project, with what its stages made of the pinned files
+    dataset: Dataset | None = None  # what the checks take for the truth
+    replaced: Mapping[str, Content | None] = field(default_factory=dict)  # wins over the project, patch and stages
+    skipped: tuple[Stage, ...] = ()  # stages that never run again, since what they made is in `replaced`
+    reach: Reach = field(default_factory=Reach)
+    shares_rows_with: str | None = None
+
+    @property
+    def files(self) -> Tree:
+        return self.tree.changed(self.replaced)
+
+
+@dataclass(frozen=True)
+class Views:
+    """Makes the views of one run."""
+
+    layout: Layout
+    digests: Digests
+    aliases: Mapping[str, list[str]]  # the other names, through links, of each data file
+
+    def true(self, tree: Tree) -> View:
+        """The person's data as it is. The harness reads an excluded split, and no copy holds it."""
+        withheld = [name for name in tree.only(self.layout.pins).files if self._is_withheld(name)]
+        view = View("true", self.layout.experiment, tree, self.dataset(tree))
+        return self._without(view, self.resolve(tree, dict.fromkeys(withheld)), withheld) if withheld else view
+
+    def hidden(self, view: View) -> View:
+        """The same data without its evaluated labels."""
+        assert view.dataset
+        hidden = self.replacing(view, view.dataset.blinded(), view.dataset.table(view.dataset.split).paths)
+        return replace(hidden, name="hidden") if view.name == "true" else hidden
+
+    def redrawn(self, view: View, changes: Changes) -> View:
+        """What a check's rerun sees."""
+        replaced = self.resolve(view.tree, changes)
+        return replace(view, name="redrawn" if changes else view.name, replaced={**view.replaced, **replaced})
+
+    def replacing(self, view: View, changes: Changes, secret: Sequence[str]) -> View:
+        """The view with some changes, and with nothing from which the `secret` paths could be had again."""
+        layout, tree = self.layout, view.files
+        stages = layout.stages_behind(secret)
+        needs = [need for stage in stages for need in stage.needs]
+        made = tree.only(layout.patterns(path for stage in stages for path in stage.makes)).files
+        sources = [n for n in tree.only(layout.patterns(needs)).files if not (n in layout.tables or inputs.is_code(n))]
+        replaced = {**made, **dict.fromkeys(sources), **self.resolve(tree, changes)}
+        return self._without(replace(view, skipped=(*view.skipped, *stages)), replaced, [*secret, *needs])
+
+    def dataset(self, tree: Tree) -> Dataset | None:
+        experiment = self.layout.experiment
+        if experiment.data is None:
+            return None
+        return Dataset(experiment.data, experiment.evaluated, partial(inputs.locate, self.layout, tree))
+
+    def resolve(self, tree: Tree, changes: Changes) -> dict[str, Content | None]:
+        return inputs.resolve(self.layout, tree, changes, self.aliases)
+
+    def _without(self, view: View, replaced: Mapping[str, Content | None], secret: Sequence[str]) -> View:
+        """Byte-identical copies of what is replaced, such as those in DVC's cache, are left out too."""
+        layout, files = self.layout, view.files.files
+        gone = {n: files[n] for n, new in replaced.items() if n in files and files[n].size and new != files[n]}
+        sizes = {file.size for file in gone.values()}
+        alike = {n: f for n, f in files.items() if f.size in sizes and n not in replaced and n not in layout.tables}
+        known = set(self.digests(gone).values()) if alike else set()
+        copies = [name for name, digest in self.digests(alike).items() if digest in known]
+        masked = [layout.path(stem(name)) for name in [*layout.patterns(secret).patterns, *copies]]
+        reach = replace(view.reach, masked=(*view.reach.masked, *masked))
+        return replace(view, replaced={**view.replaced, **dict.fromkeys(copies), **replaced}, reach=reach)
+
+    def _is_withheld(self, name: str) -> bool:
+        """Does `exclude` mean this pinned file? Not where it names a folder that the run needs files from."""
+        layout, experiment = self.layout, self.layout.experiment
+        data = experiment.data
+        needed = (data.file or data.splits[experiment.evaluated]).paths if data else []
+        for pattern in map(layout.name, experiment.exclude) if name in layout.excluded else ():
+            excluded = Patterns([pattern])
+            narrower = [pin for pin in map(layout.name, experiment.pin) if pin != pattern and inside(pin, pattern)]
+            spared = any(layout.name(path) in excluded for path in needed) or name in Patterns(narrower)
+            if name in excluded and not spared:
+                return True
+        return False

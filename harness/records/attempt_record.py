@@ -1,0 +1,63 @@
+"""What was submitted, and what its command did. An attempt's folder holds all of it, so it can be judged again."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from harness.workspace.pins import PinReport
+from harness.workspace.process import Outcome
+
+ViewName = Literal["true", "hidden", "stand-in", "redrawn"]
+
+
+@dataclass(frozen=True)
+class Submission:
+    """What every route hands in: an agent, the MCP server, a replay, or the declaration alone."""
+
+    command: str
+    patch: str = ""
+    summary: str = ""
+    concerns: str = ""
+    also_changed: tuple[str, ...] = ()  # over MCP, the checkout's changed files that the patch does not hold
+
+
+@dataclass(frozen=True)
+class AttemptRecord:
+    submission: Submission = field(default=Submission(""))
+    outcome: Outcome | None = None  # None where no command has run
+    seed: int | None = None
+    view: ViewName = "true"  # which data the copy held
+    touched: list[str] = field(default_factory=list)  # the files that the patch adds, changes or removes
+    outputs: dict[str, Path] = field(default_factory=dict)  # the declared ones, saved where no command reaches them
+    beside: dict[str, Path] = field(default_factory=dict)  # a suite's sample files, saved likewise
+    missing: list[str] = field(default_factory=list)  # declared outputs that were not written
+    given: list[str] = field(default_factory=list)  # declared outputs that were there before the command ran
+    recording: Path | None = None
+    pins: PinReport = field(default_factory=PinReport)
+    code: dict[str, str] = field(default_factory=dict)  # digests of what ran
+    secrets: list[str] = field(default_factory=list)  # names of the secret variables that `env` handed over
+
+    @property
+    def output(self) -> str:
+        return self.outcome.text if self.outcome else ""
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "output.txt").write_bytes(self.output.encode(errors="replace"))
+        fields = asdict(replace(self, outcome=self.outcome and replace(self.outcome, text="")))
+        (folder / "record.json").write_text(json.dumps(fields, default=lambda path: os.path.relpath(path, folder)))
+
+    @classmethod
+    def load(cls, folder: Path) -> "AttemptRecord":
+        fields = json.loads((folder / "record.json").read_bytes())
+        submission, outcome = fields["submission"], fields["outcome"]
+        values = {
+            "submission": Submission(**submission | {"also_changed": tuple(submission["also_changed"])}),
+            "outcome": outcome and Outcome(**outcome | {"text": (folder / "output.txt").read_bytes().decode()}),
+            "recording": fields["recording"] and folder / fields["recording"],
+            "pins": PinReport(**fields["pins"]),
+            **{kind: {name: folder / path for name, path in fields[kind].items()} for kind in ("outputs", "beside")},
+        }
+        return cls(**fields | values)

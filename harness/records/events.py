@@ -1,0 +1,121 @@
+"""What happens in a run. The engine appends each event to the run's folder, and all else is read from them."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from harness.records.attempt_record import Submission, ViewName
+from harness.records.receipt import Finding, Metric, State, Status, Step, Tokens
+
+FILE = "events.jsonl"
+
+
+class Event(BaseModel):
+    """Where a field has the name of one of the receipt's, it is that field."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def line(self) -> str:
+        return json.dumps({"event": type(self).__name__, **self.model_dump(mode="json")}) + "\n"
+
+
+class Started(Event):
+    id: str
+    experiment: str
+    started: str
+    declaration: dict[str, Any]
+    cache: list[str]
+    plugins: dict[str, str]
+    git: dict[str, Any] | None
+    harness: str
+
+
+class Assigned(Event):
+    """It is known who does the work."""
+
+    backend: str = "none"
+    model: str = ""
+    earlier_passes: int = 0
+
+
+class Prepared(Event):
+    """The project was set aside, and its files were pinned."""
+
+    sandbox: str
+    pins: list[str]
+    files: dict[str, str]
+    python: str
+    packages: dict[str, str]
+
+
+class Noted(Event):
+    """Something that the person should know now, and that is no part of the result."""
+
+    text: str
+
+
+class Submitted(Event):
+    """An attempt began."""
+
+    submission: Submission
+    view: ViewName = "true"
+
+
+class Digested(Event):
+    """The code that the latest attempt ran, or that the agent gave up on."""
+
+    code: dict[str, str]
+
+
+class Judged(Event):
+    states: dict[str, State]
+    reasons: dict[str, str]
+    findings: list[Finding]
+    binding: list[str] = []  # checks that have failed, and must therefore pass before the run can
+    lasting: dict[str, str] = {}  # see CheckFailed.lasting
+
+
+class Stepped(Event):
+    step: Step
+    in_receipt: bool = True  # the one command of a run without an agent is only shown
+
+
+class Spent(Event):
+    tokens: Tokens
+
+
+class Closed(Event):
+    """No more submissions are taken. The stop policy then decides how the run ends."""
+
+    status: Status
+    reason: str = ""
+
+
+class Measured(Event):
+    metrics: dict[str, Metric]
+    rows: str
+    kept: dict[str, str]
+    needs_accept: bool
+
+
+class Ended(Event):
+    status: Status
+    reason: str = ""
+
+
+class Timed(Event):
+    seconds: float
+
+
+def read_events(folder: Path) -> Iterator[Event]:
+    """A run's events, less a last line that a kill cut short."""
+    kinds = {kind.__name__: kind for kind in Event.__subclasses__()}
+    with suppress(FileNotFoundError), open(folder / FILE, "rb") as file:
+        for line in file:
+            with suppress(ValueError, KeyError, TypeError):
+                fields = json.loads(line)
+                yield kinds[fields["event"]].model_validate(fields)
