@@ -19,13 +19,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.agents.agent_run import AgentRun
-from harness.engine.request import Request
-from harness.records.events import Assigned
 from harness.agents.session import Session
 from harness.declaration.agent import Agent
+from harness.engine.request import Request
 from harness.engine.run import Run
 from harness.loader import load
 from harness.plugins.registry import Registry
+from harness.records.events import Assigned
 from harness.records.receipt import Receipt
 from harness.stats.intervals import wilson
 from harness.stats.reliability import Chain, Endings

@@ -1,7 +1,7 @@
 """Try a check under pytest, with no project and no command."""
 
-from collections.abc import Callable, Mapping, Sequence
 import math
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,14 +11,14 @@ import pandas as pd
 
 from harness.data.dataset import Dataset
 from harness.declaration.experiment import Experiment
+from harness.engine.judge import Judge
 from harness.errors import Blocked
 from harness.observers import rows
 from harness.observers.observed import Observed
+from harness.plugins.attempt import Attempt
+from harness.plugins.registry import Check, marks
 from harness.records.attempt_record import AttemptRecord, Submission
 from harness.records.observation import Evidence
-from harness.engine.judge import Judge
-from harness.plugins.attempt import Attempt
-from harness.plugins.registry import Check, Registry, marks
 from harness.records.receipt import Finding, State
 from harness.workspace.process import Outcome
 

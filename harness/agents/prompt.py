@@ -42,7 +42,8 @@ def briefing(experiment: Experiment, checks: Mapping[str, Check], files: Tree | 
 def reopening(briefing: str, patch: str, run: Run) -> str:
     """The first message of a conversation that takes over from another."""
     changes = f"It has these changes already:\n\n{cut(patch, 20_000)}" if patch else "It has no changes yet."
-    return f"{briefing}\n\nAn earlier conversation began this work, and you go on in its workspace. {changes}\n\n{_left(run)}"
+    handover = f"An earlier conversation began this work, and you go on in its workspace. {changes}"
+    return "\n\n".join([briefing, handover, _left(run)])
 
 
 def answer(run: Run, attempted: Attempted, *more: str) -> str:
@@ -52,7 +53,9 @@ def answer(run: Run, attempted: Attempted, *more: str) -> str:
     if not judgement.passed:
         head = f"attempt {run.history.attempts} did not pass. {'The run is over.' if run.closing else _left(run, 1)}"
     elif undecided:
-        head = f"No check objected, and the run is over. But {some(undecided)} could not decide: say so with the result."
+        head = (
+            f"No check objected, and the run is over. But {some(undecided)} could not decide: say so with the result."
+        )
     else:
         head = "Every check that applies passed, and the run is over."
     parts = [head, judgement.for_agent(run.experiment, run.project.registry.checks), *more]
@@ -81,17 +84,21 @@ def _results(experiment: Experiment) -> list[str]:
     if experiment.blind:
         facts += [f"The evaluated labels are hidden. The harness computes {names} from your predictions."]
     elif experiment.record and not experiment.results:
-        facts += [f"The command must print {names}, as scikit-learn, SciPy or statsmodels return them. Their calls are recorded."]
+        facts += [f"The command must print {names}, as scikit-learn, SciPy or statsmodels return them."]
     elif experiment.results:
         facts += [f"The command must write these metrics to {experiment.results}, each with its n: {names}."]
     else:
         facts += [f"The command must print these metrics, each with its n on its line (`NAME=VALUE n=COUNT`): {names}."]
     for name, options in experiment.metrics.items():
-        asked = options.model_dump(include={"n", "n_from", "pattern", "key", "n_key", "scorer", "unit"}, exclude_none=True)
+        asked = options.model_dump(
+            include={"n", "n_from", "pattern", "key", "n_key", "scorer", "unit"}, exclude_none=True
+        )
         facts += [f"For {name}: {', '.join(f'{key} is {value}' for key, value in asked.items())}."] if asked else []
         for dimension, values in options.by.items():
             which = f"each of {', '.join(values)}" if values else "each"
-            facts += [f"Report {name} by {dimension}, once for {which}, as in `{dimension}=WHICH {name}=VALUE n=COUNT`."]
+            facts += [
+                f"Report {name} by {dimension}, once for {which}, as in `{dimension}=WHICH {name}=VALUE n=COUNT`."
+            ]
     if experiment.seeds:
         facts += ["Your command must hold `{seed}`. The harness runs it once for each seed, and takes the mean."]
     if samples := experiment.samples:

@@ -19,8 +19,8 @@ from pydantic import BaseModel, ValidationError
 from harness.declaration.agent import Agent
 from harness.declaration.experiment import Limits
 from harness.engine.run import Run
-from harness.records.events import Spent
 from harness.errors import HarnessError, ToolError
+from harness.records.events import Spent
 from harness.records.receipt import Status, Step, Tokens
 from harness.text import count, cut, nearest, one_line, plain
 

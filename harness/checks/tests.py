@@ -27,7 +27,9 @@ def tests(attempt: Attempt, paths: list[str] | str | None = None) -> str:
         raise Skipped("declare `checks: {tests: {paths: [...]}}`")
     if attempt.outcome is None or attempt.outcome.stage:
         raise Blocked("the command did not run")
-    if meddled := [name for name in [*attempt.touched, *attempt.record.submission.also_changed] if _configures(attempt, name)]:
+    if meddled := [
+        name for name in [*attempt.touched, *attempt.record.submission.also_changed] if _configures(attempt, name)
+    ]:
         raise CheckFailed(f"the patch touches {some(meddled)}, which decides how the tests run", help="undo that")
     named = [paths] if isinstance(paths, str) else paths
     found = [
@@ -40,7 +42,9 @@ def tests(attempt: Attempt, paths: list[str] | str | None = None) -> str:
     lines = [line[:300] for line in plain(outcome.text[-30_000:]).splitlines() if line.strip()]
     notes = [f"| {line}" for line in lines[-30:]]
     if "No module named pytest" in outcome.text:
-        raise CheckFailed("pytest is not installed where the commands run", help="give up, and say so", declare="install it")
+        raise CheckFailed(
+            "pytest is not installed where the commands run", help="give up, and say so", declare="install it"
+        )
     if outcome.code == 5:
         raise CheckFailed(f"pytest collected no test in {some(named)}", notes=notes)
     if not outcome.ok:

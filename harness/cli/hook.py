@@ -42,10 +42,10 @@ def _answer(event: dict[str, Any], file: str) -> int:
     if declaration is None:
         return GO_ON
 
-    from harness.commands.stop_hook import unchecked
     from harness.agents.mcp.changes import root_in_worktree
-    from harness.records.store import Store
+    from harness.commands.stop_hook import unchecked
     from harness.loader import load
+    from harness.records.store import Store
     from harness.workspace.inputs import sources
 
     with stdout_aside():
@@ -64,13 +64,16 @@ def _answer(event: dict[str, Any], file: str) -> int:
         return GO_ON
 
     store, where = Store(project.root), f" Give it `worktree: {elsewhere}`." if elsewhere else ""
-    changed = {n: files for n in project.experiments if (files := unchecked(worked_on, store, n, (before or {}).get(n)))}
+    changed = {
+        n: files for n in project.experiments if (files := unchecked(worked_on, store, n, (before or {}).get(n)))
+    }
     what = plain("; ".join(f"`{name}` ({some(files)})" for name, files in changed.items()))
     if changed and not event.get("stop_hook_active"):
         print(
             f"Not done yet. You changed the code of the experiment {what}, and no passing run covers that code. "
-            f"Call the harness's `submit` tool with the command that produces the metrics.{where} If that cannot pass, or "
-            "the work is unfinished, call its `give_up` tool with the reason, and tell the user.",
+            f"Call the harness's `submit` tool with the command that produces the metrics.{where} "
+            "If that cannot pass, or the work is unfinished, call its `give_up` tool with the reason, "
+            "and tell the user.",
             file=sys.stderr,
         )
         return REFUSE

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import get_args
 
 from harness.cli import common
-from harness.declaration.agent import Backend
 from harness.commands.run import run
+from harness.declaration.agent import Backend
 from harness.engine.batch import Interrupted
 from harness.errors import HarnessError
 from harness.loader import load

@@ -39,9 +39,9 @@ def _files(project: Project, names: list[str]) -> tuple[object, int]:
 
 
 def _rerun(project: Project, names: list[str]) -> tuple[object, int]:
+    from harness.commands.run import perform
     from harness.engine.batch import carry_out
     from harness.engine.request import Request
-    from harness.commands.run import perform
     from harness.records.receipt import exit_code
     from harness.reports import terminal
     from harness.reports.progress import Progress

@@ -94,7 +94,9 @@ def _perform(run: Run, agent: Agent | None) -> None:
         advice = "run without --locked, and commit it" if request.locked else "run the experiment first"
         run.end("failed", f"there is no stored receipt, {run.store.stored_name(request.name)}: {advice}")
     elif not (agent or request.replay or command):
-        raise HarnessError(f"{request.name} has no `command` to run without an agent", help="try `harness verify --rerun`")
+        raise HarnessError(
+            f"{request.name} has no `command` to run without an agent", help="try `harness verify --rerun`"
+        )
     elif not run.begin(stored):
         return
     elif agent:

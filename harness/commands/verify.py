@@ -1,6 +1,5 @@
 """Do the files still match a stored receipt? Nothing is run, and every byte is read."""
 
-import os
 from dataclasses import dataclass, field
 
 from harness.errors import HarnessError

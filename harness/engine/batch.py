@@ -1,22 +1,16 @@
 """Run a declaration's experiments: one after another, several at once, or on a cluster."""
 
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
-from os import PathLike
-from typing import get_args
 
-from harness.declaration.agent import Backend
 from harness.engine.finalize import Storing, finalize
 from harness.engine.interrupts import deferred
 from harness.engine.request import Request
 from harness.engine.watcher import Watcher
-from harness.errors import HarnessError
-from harness.loader import load
 from harness.project import Project
 from harness.records.receipt import Receipt
-from harness.text import nearest
 
 Perform = Callable[[Project, Request, Watcher, threading.Event], Receipt]  # it never raises
 
@@ -35,7 +29,8 @@ def carry_out(
     plan = [replace(request, jobs=max(1, jobs // len(plan))) for request in plan]
     stop, ledger = threading.Event(), _Ledger(project, plan, watcher)
     watcher.planned(
-        [Receipt(id=request.id, experiment=request.name, status="failed") for request in plan], jobs > 1 or bool(cluster)
+        [Receipt(id=request.id, experiment=request.name, status="failed") for request in plan],
+        jobs > 1 or bool(cluster),
     )
     if cluster:
         from harness.engine.cluster import on_cluster
@@ -77,7 +72,9 @@ class _Ledger:
             queue.pop()
 
     def close(self) -> list[Receipt]:
-        for request in (request for queue in self.waiting.values() for request in reversed(queue) if request.id in self.finished):
+        for request in (
+            request for queue in self.waiting.values() for request in reversed(queue) if request.id in self.finished
+        ):
             self._finalize(request, "never")
         return [self.finished[request.id] for request in self.plan if request.id in self.finished]
 

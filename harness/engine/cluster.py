@@ -21,7 +21,12 @@ _PATIENCE = 10  # seconds: to reach the scheduler, and for interrupted runs to h
 
 
 def on_cluster(
-    project: Project, plan: list[Request], perform: Callable[..., Receipt], address: str, stop: threading.Event, watcher: Watcher
+    project: Project,
+    plan: list[Request],
+    perform: Callable[..., Receipt],
+    address: str,
+    stop: threading.Event,
+    watcher: Watcher,
 ) -> Generator[Receipt]:
     require_extra("dask", "distributed")
     import distributed
@@ -39,7 +44,12 @@ def on_cluster(
             watcher.noted(Receipt(id=plan[0].id, experiment=plan[0].name, status="failed"), "waiting for a worker")
         # A request keeps its key and its id when Dask gives it to another worker, so it has one result.
         rules, own = _rules(project), {name: os.environ.get(name) for name in _set_by_dask()}
-        pending = {client.submit(work, project.path, rules, perform, replace(request, variables=own), key=f"harness-{request.id}"): request for request in plan}
+        pending = {
+            client.submit(
+                work, project.path, rules, perform, replace(request, variables=own), key=f"harness-{request.id}"
+            ): request
+            for request in plan
+        }
         try:
             yield from _results(dask, pending, stop, None)
         except KeyboardInterrupt:
@@ -49,7 +59,9 @@ def on_cluster(
             yield from _results(dask, pending, threading.Event(), _PATIENCE)
 
 
-def _results(dask: Any, pending: dict[Any, Request], stop: threading.Event, patience: float | None) -> Generator[Receipt]:
+def _results(
+    dask: Any, pending: dict[Any, Request], stop: threading.Event, patience: float | None
+) -> Generator[Receipt]:
     with suppress(TimeoutError):
         for future in (
             dask.as_completed(list(pending), timeout=patience, loop=next(iter(pending)).client.loop) if pending else ()

@@ -1,32 +1,20 @@
 """One execution of a submitted command: its stages, the command itself, and the record of what it did."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from pathlib import Path
-from tempfile import mkdtemp
 import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from time import monotonic
-from typing import Self, TypeVar
 
-from harness.data.tables import Changes
 from harness.declaration.settings import for_seed, put_in_command
 from harness.engine.commands import Clock, Commands
 from harness.engine.outputs import Outputs
-from harness.engine.views import View, Views
-from harness.errors import Blocked, Skipped
-from harness.observers.observed import Observed
-from harness.observers.rows import Rows
-from harness.plugins.attempt import Attempt, Workspace
-from harness.plugins.registry import ScorerPlugin
+from harness.engine.views import View
 from harness.records.attempt_record import AttemptRecord, Submission
-from harness.workspace import inputs, pins
-from harness.workspace import patch as patches
+from harness.workspace import pins
 from harness.workspace.copy import Copy
 from harness.workspace.process import Outcome
 from harness.workspace.scratch import remove
-from harness.workspace.snapshot import snapshot
 from harness.workspace.stages import StageFailed
 from harness.workspace.tree import SourceChanged, Tree
 
@@ -58,7 +46,9 @@ def execute(commands: Commands, execution: Execution) -> Executed:
     record = AttemptRecord(execution.submission, seed=execution.seed, view=view.name, secrets=commands.shell.handed)
     stages = commands.stages(view, execution.clock, cached=not execution.rerun)
     try:
-        built = stages.build(for_seed(view.experiment, execution.seed).prepare, execution.patched, view.replaced, view.skipped)
+        built = stages.build(
+            for_seed(view.experiment, execution.seed).prepare, execution.patched, view.replaced, view.skipped
+        )
         with commands.copies.borrow() as copy:
             copy.sync(built)
             record = _run(commands, copy, execution, record)

@@ -2,8 +2,6 @@
 
 import json
 import threading
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 

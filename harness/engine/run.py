@@ -27,7 +27,7 @@ from harness.plugins.verdict import Verdict
 from harness.project import Project
 from harness.records import events
 from harness.records.attempt_record import AttemptRecord, Submission
-from harness.records.receipt import Receipt, Status, Step, Tokens
+from harness.records.receipt import Receipt, Status, Step
 from harness.records.store import Store
 from harness.text import count
 from harness.version import __version__
@@ -243,7 +243,9 @@ class Run:
         if stored:
             locate = partial(inputs.locate, layout, true.tree)
             report = pins.against_stored(layout, pinned, stored.files, stored.pins, locate)
-        record = AttemptRecord(pins=replace(report, accepting=self.request.accept), secrets=self.runner.commands.shell.handed)
+        record = AttemptRecord(
+            pins=replace(report, accepting=self.request.accept), secrets=self.runner.commands.shell.handed
+        )
         try:
             if true.dataset:
                 true.dataset.validate()

@@ -1,23 +1,17 @@
 """From a submission to its attempts: the project plus the patch, run in a clean copy that holds one view."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import mkdtemp
-import shutil
-from time import monotonic
-from typing import Self, TypeVar
 
 from harness.data.tables import Changes
-from harness.declaration.settings import for_seed, put_in_command
+from harness.declaration.settings import for_seed
+from harness.engine.check_workspace import CheckWorkspace, Rerun
 from harness.engine.commands import Clock, Commands
 from harness.engine.execution import Executed, Execution, execute
-from harness.engine.check_workspace import CheckWorkspace, Rerun
-from harness.engine.outputs import Outputs
 from harness.engine.views import View, Views
-from harness.errors import Blocked, Skipped
+from harness.errors import Skipped
 from harness.observers.observed import Observed
 from harness.observers.rows import Rows
 from harness.plugins.attempt import Attempt, Workspace
@@ -25,13 +19,10 @@ from harness.plugins.registry import ScorerPlugin
 from harness.records.attempt_record import AttemptRecord, Submission
 from harness.workspace import inputs, pins
 from harness.workspace import patch as patches
-from harness.workspace.copy import Copy
 from harness.workspace.layout import Layout
-from harness.workspace.process import Outcome
 from harness.workspace.scratch import remove
 from harness.workspace.snapshot import snapshot
-from harness.workspace.stages import StageFailed
-from harness.workspace.tree import SourceChanged, Tree
+from harness.workspace.tree import Tree
 
 
 class Runner:
@@ -121,7 +112,9 @@ class Runner:
     def _reruns(self, done: Executed, changes: Sequence[Changes], seconds: float | None, replay: bool) -> list[Attempt]:
         first, commands = done.execution, self.commands
         views = [self.views.redrawn(first.view, each) for each in changes]
-        names = {name for view in views for name, new in view.replaced.items() if new is not first.view.replaced.get(name)}
+        names = {
+            name for view in views for name, new in view.replaced.items() if new is not first.view.replaced.get(name)
+        }
         if not commands.shell.sandbox and (where := inputs.rooted(self.layout, self.base, names)):
             raise Skipped(
                 f"{where} names the data by an absolute path, which only the sandbox can redirect",

@@ -3,29 +3,21 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from harness.data.dataset import Dataset
 from harness.data.predictions import Coverage, is_predicted, read_predictions
 from harness.declaration.experiment import Experiment
 from harness.errors import Blocked, Inconclusive, ReadError, Skipped
 from harness.records.attempt_record import AttemptRecord
-from harness.records.key import Key
-from harness.records.observation import Observation, Unread, exact_digits
 from harness.workspace.layout import Patterns
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     import pandas as pd
-
-    from harness.plugins.registry import ScorerPlugin
-    from harness.scoring import Scorer
-
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +107,7 @@ class Rows:
             raise Blocked(f"the predictions do not cover the {data.split} split exactly once")
         if named is not None:
             predicted = predicted.iloc[named.get_indexer(ids)]
-        label = {"label": rows[data.spec.label].array} if data.spec.label else {}
+        label: dict[str, Any] = {"label": rows[data.spec.label].array} if data.spec.label else {}
         columns = {name: predicted[name].array for name in predicted if is_predicted(str(name)) or name == "fold"}
         group = {"group": rows[data.spec.group].array} if data.spec.group else {}
         return pd.DataFrame({"id": ids.array, **label, **columns, **group}, index=rows.index)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from itertools import product
@@ -43,7 +42,7 @@ class Slicer:
         if (key := (id(frame), tuple(wanted))) not in self._groups:
             groups = frame.groupby([normal_labels(frame[column]).to_numpy() for column in wanted], sort=False).indices
             self._groups[key] = frame, {k if isinstance(k, tuple) else (k,): at for k, at in groups.items()}
-        return frame.iloc[self._groups[key][1].get(tuple(wanted.values()), [])]
+        return frame.take(self._groups[key][1].get(tuple(wanted.values()), []))
 
     @cached_property
     def table(self) -> pd.DataFrame | None:

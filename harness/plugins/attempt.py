@@ -215,7 +215,9 @@ class Attempt:
     def pinned_predictions(self) -> bool:
         """Were the predictions there before the command ran?"""
         declared = self.experiment.predictions
-        return declared is not None and any(name in self.record.given for name in self.observed.source.files(*declared.paths))
+        return declared is not None and any(
+            name in self.record.given for name in self.observed.source.files(*declared.paths)
+        )
 
     @property
     def unreadable_predictions(self) -> ReadError | None:
@@ -263,7 +265,9 @@ class Attempt:
         """
         return self.reruns([changes or {}], seconds=seconds, replay=replay)[0]
 
-    def reruns(self, changes: Sequence[Changes], *, seconds: float | None = None, replay: bool = False) -> list[Attempt]:
+    def reruns(
+        self, changes: Sequence[Changes], *, seconds: float | None = None, replay: bool = False
+    ) -> list[Attempt]:
         """As `rerun`, for each of the changes, `jobs` at a time. `seconds` is for all of them together."""
         if self.when != "last":
             raise RuntimeError('only a check with when="last" can rerun the command')
@@ -284,7 +288,9 @@ class Attempt:
 
     # New values from this one
 
-    def replacing(self, *, predictions: pd.DataFrame | None = None, observations: Observations | None = None) -> Attempt:
+    def replacing(
+        self, *, predictions: pd.DataFrame | None = None, observations: Observations | None = None
+    ) -> Attempt:
         """The same attempt, as if it had produced these."""
         source = self.observed.source if predictions is None else replace(self.observed.source, given=predictions)
         given = self.observed.given if observations is None else observations

@@ -38,4 +38,4 @@ def _is_own(name: str, root: Path) -> bool:
     if not isinstance(place, str) or name.startswith(("_harness_plugin_", "harness.")) or "-packages/" in place:
         return False
     path = Path(os.path.abspath(place))
-    return bool(place) and any(path.is_relative_to(os.path.abspath(folder)) for folder in (root, *_paths))
+    return bool(place) and any(path.is_relative_to(os.path.abspath(folder)) for folder in (str(root), *_paths))

@@ -31,7 +31,18 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _MARK = "__harness_plugin__"
 # The order in which a reader wants findings: a crashed command explains all that follows it.
-_FIRST = ["command", "file-hash", "printed-n", "split", "leakage", "lineage", "recompute", "summary", "tests", "degenerate"]
+_FIRST = [
+    "command",
+    "file-hash",
+    "printed-n",
+    "split",
+    "leakage",
+    "lineage",
+    "recompute",
+    "summary",
+    "tests",
+    "degenerate",
+]
 
 # A person's plugin may have had one of these names before the built-in check came, so the plugin wins.
 _NEWER = ("lineage", "seeds")

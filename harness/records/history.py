@@ -61,7 +61,9 @@ class History:
             if isinstance(event, _FIELDS):
                 fields |= dict(event)
         if submitted := self.latest(events.Submitted):
-            fields |= {name: getattr(submitted.submission, name) for name in ("command", "patch", "summary", "concerns")}
+            fields |= {
+                name: getattr(submitted.submission, name) for name in ("command", "patch", "summary", "concerns")
+            }
         if fields["status"] == "passed":
             fields |= dict(self.all(events.Measured)[-1])
         return Receipt(

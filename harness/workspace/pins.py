@@ -30,7 +30,11 @@ def declared(layout: Layout) -> list[str]:
 
 
 def against_stored(
-    layout: Layout, now: Mapping[str, str], stored: Mapping[str, str], pins: list[str], path: Callable[[str], str | Path]
+    layout: Layout,
+    now: Mapping[str, str],
+    stored: Mapping[str, str],
+    pins: list[str],
+    path: Callable[[str], str | Path],
 ) -> PinReport:
     """`now` has the digest of each pinned file, by name. `stored` and `pins` are a receipt's `files` and `pins`."""
     report = PinReport(count=len(now))

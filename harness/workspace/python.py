@@ -31,7 +31,7 @@ sys.path[:] = [moves.get(path, path) for path in sys.path if path != os.path.dir
 for hook in hooks:
     for name, to in hook.items():
         hook[name] = [moves.get(path, path) for path in to] if isinstance(to, list) else moves.get(to, to)
-exec(startup, {})
+exec(startup, {{}})
 this = sys.modules.pop("sitecustomize")
 try:
     import sitecustomize

@@ -68,7 +68,11 @@ class Shell:
         reach = reach or sandbox.Reach()
         copy.make_folder(copy.folder)
         (copy.aside / "tmp").mkdir(parents=True, exist_ok=True)
-        env = self.env | self._imports(copy, startup) | {"PWD": str(copy.folder), "HARNESS_WORKDIR": str(copy.folder), "TMPDIR": str(copy.aside / "tmp")}
+        env = (
+            self.env
+            | self._imports(copy, startup)
+            | {"PWD": str(copy.folder), "HARNESS_WORKDIR": str(copy.folder), "TMPDIR": str(copy.aside / "tmp")}
+        )
         scripts = python.scripts(copy.folder, command) if copy.tree.environments else ""
         named = [n for n in copy.tree.environments if f"{n}/bin" in command or n in scripts or "node_modules" in n]
         shared = [name for name in self.layout.cache_names if inside(copy.path(name), copy.root)]

@@ -90,6 +90,7 @@ class Stages:
         finally:
             remove(unfinished)
 
+
 def _under(copy: Copy, makes: Patterns) -> Iterator[str]:
     for start in dict.fromkeys(map(stem, makes.patterns)):
         if (path := copy.path(start)).is_dir():

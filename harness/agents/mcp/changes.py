@@ -5,7 +5,6 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from harness.errors import ToolError
 from harness.workspace import edits, inputs, patch
 from harness.workspace.layout import Layout
 from harness.workspace.tree import Blob, Content, Tree

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from harness.agents import prompt
 from harness.agents.mcp.changes import Start, root_in_worktree, worktrees
@@ -169,7 +168,9 @@ class _OpenRun:
     def submit(self, submission: Submission, files: Tree, objection: CheckFailed | None) -> None:
         run, began = self.run, time.monotonic()
         run.clock.allow(self.seconds_left)
-        step = Step(number=len(run.history.steps) + 1, tool="submit", subject=one_line(submission.command, 200), ok=False)
+        step = Step(
+            number=len(run.history.steps) + 1, tool="submit", subject=one_line(submission.command, 200), ok=False
+        )
         if attempted := self._attempt(submission, files, objection):
             close_if_due(run, attempted)
             step, self.text = run.step_of(attempted, step), prompt.answer(run, attempted)

@@ -54,7 +54,10 @@ class Rules:
         layout = self.project.layout(name)
         if layout.experiment.edit is None:
             return {}
-        allowed, code = layout.patterns(layout.experiment.edit), inputs.code(layout, files or inputs.project_files(layout), self._digests)
+        allowed, code = (
+            layout.patterns(layout.experiment.edit),
+            inputs.code(layout, files or inputs.project_files(layout), self._digests),
+        )
         return {file: digest for file, digest in code.items() if inputs.is_code(file) and file not in allowed}
 
 

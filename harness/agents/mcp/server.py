@@ -1,8 +1,8 @@
 """The harness's tools as an MCP server, for the Claude Agent SDK and for `harness mcp`."""
 
 import asyncio
-from itertools import count
 from collections.abc import Awaitable, Callable, Iterable
+from itertools import count
 from typing import Any
 
 from mcp import types
@@ -16,7 +16,10 @@ PROGRESS_SECONDS = 2
 
 
 def server(
-    tools: Iterable[Tool], call: Callable[[str, object], Awaitable[Result]], instructions: str | None = None, activity: Callable[[], str] = str
+    tools: Iterable[Tool],
+    call: Callable[[str, object], Awaitable[Result]],
+    instructions: str | None = None,
+    activity: Callable[[], str] = str,
 ) -> Server[Any]:
     """The low-level server, which validates nothing: a wrong argument gets the same answer on every route.
 

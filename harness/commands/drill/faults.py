@@ -14,7 +14,6 @@ from harness.errors import ReadError
 from harness.plugins.attempt import Attempt
 from harness.records.observation import Observation
 from harness.text import count, some
-from harness.workspace.copy import duplicate
 
 _COPIED_ROWS = 20  # at least; fewer could pass for natural duplicates
 
@@ -71,7 +70,7 @@ def _score_another_split(forger: Forger) -> Planted:
             predictions[honest.id_column] = honest.data.ids(rows)
 
     def tamper(attempt: Attempt) -> Attempt:
-        values = {
+        values: dict[str, float] = {
             name: observation.value for name, observation in forger.observations.items()
         }  # deaf to the evaluated labels
         if predictions is not None:

@@ -38,7 +38,7 @@ class Forger:
     @cached_property
     def scorers(self) -> dict[str, Scorer]:
         """For each metric that can be recomputed, the way in which this script computes it."""
-        found = {}
+        found: dict[str, Scorer] = {}
         for name, observation in self.observations.items():
             with suppress(Skipped, Unscorable):
                 scorer = self.honest.scorer(name)

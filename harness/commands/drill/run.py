@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from harness.commands.drill.faults import FAULTS, Fault, Planted, Unplantable
@@ -14,9 +14,9 @@ from harness.commands.run import replay
 from harness.engine.policy import run_once
 from harness.engine.request import Request
 from harness.engine.run import Attempted, Run
-from harness.records.attempt_record import Submission
 from harness.errors import HarnessError, explain
 from harness.project import Project
+from harness.records.attempt_record import Submission
 from harness.records.receipt import Receipt, checks_of
 from harness.records.store import Store
 from harness.workspace.scratch import scratch
