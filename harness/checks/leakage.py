@@ -1,26 +1,23 @@
-"""The `leakage` check."""
+"""The `leakage` check: the evaluated rows are new to the model."""
 
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from harness.data.dataset import Dataset
-from harness.data.tables import find_column, is_folder, is_unnamed, normal_labels
+from harness.checks.leakage_pool import Pool
+from harness.checks.split import is_training_score
+from harness.data.tables import find_column, normal_labels
 from harness.declaration.experiment import Experiment
-from harness.errors import Blocked, CheckFailed, CheckWarning, HarnessError, Inconclusive, Objection, Skipped
+from harness.errors import Blocked, CheckFailed, CheckWarning, Inconclusive, Objection, Skipped, Undecided
 from harness.plugins.attempt import Attempt
 from harness.plugins.registry import Moment, check
-from harness.text import nearest, one_line
+from harness.text import one_line, some
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from harness.data.overlap import Ints
+    pass
 
 _SHOWN = 3  # offending rows of each kind
 
@@ -29,7 +26,12 @@ def _when(experiment: Experiment) -> Moment:
     return "attempt" if experiment.data and experiment.data.in_code else "before"
 
 
-@check("leakage", when=_when, blind=True)
+def _applies(experiment: Experiment) -> bool:
+    data = experiment.data
+    return data is not None and (not data.in_code or bool(experiment.predictions or experiment.record))
+
+
+@check("leakage", when=_when, blind=True, applies=_applies)
 def leakage(
     attempt: Attempt, allow: Annotated[int, Field(ge=0)] | None = None, inputs: list[str] | None = None
 ) -> Generator[Objection, None, str]:
@@ -37,101 +39,91 @@ def leakage(
 
     `allow` is how many of its rows may be shared. `inputs` names the columns to compare, in place of all of them.
     """
-    data, splits = attempt.data, attempt.text_splits
+    parts, notes = _with_distinct_splits(attempt), []
+    undecided: list[Undecided] = []
+    for part in parts:
+        try:
+            notes += yield from _compare(part, allow, inputs)
+        except Undecided as why:
+            undecided.append(why)
+    if doubts := undecided if len(undecided) == len(parts) else [u for u in undecided if isinstance(u, Inconclusive)]:
+        raise doubts[0]
+    return "; ".join(dict.fromkeys([*notes, *(f"not every result was judged: {why.reason}" for why in undecided)]))
+
+
+def _with_distinct_splits(attempt: Attempt) -> list[Attempt]:
+    """Return a part for each split that the code made. Subgroups are judged together, as one split."""
+    data = attempt.data
+    if not data.spec.in_code:
+        return [attempt]
+    distinct: dict[bytes | str, Attempt] = {}
+    for part in attempt.parts:
+        if all(is_training_score(part, key) for key in part.observations):
+            continue
+        whole = attempt if any(find_column(data.whole.columns, name) for name in part.by) else part
+        try:
+            distinct.setdefault(whole.text_splits[data.split].index.to_numpy().tobytes(), whole)
+        except Undecided as why:
+            distinct.setdefault(why.reason, whole)
+    if not distinct:
+        raise Skipped("only scores on the training rows are reported")
+    return list(distinct.values())
+
+
+def _compare(part: Attempt, allow: int | None, inputs: list[str] | None) -> Generator[Objection, None, list[str]]:
+    """Yield what the evaluated rows share with the others, and return what could not be compared."""
+    data, splits = part.data, part.text_splits
     if splits[data.split].empty:
         raise Blocked("the predictions name no row of the data")
-    others = {name: rows for name, rows in splits.items() if name != data.split and len(rows)}
+    others = {name: rows for name, rows in splits.items() if name not in (data.split, part.shares_rows_with)}
+    others = {name: rows for name, rows in others.items() if len(rows)}
     if not others and data.spec.in_code:
-        raise Skipped("the predictions name every row, as in cross-validation, so there is no other split")
+        yield from _groups_across_folds(part, allow)
+        return ["every row is predicted, so only the folds' groups were compared"]
     if not others:
         raise Skipped("declare the training data as another split")
-    pool = Pool(data, {data.split: splits[data.split], **others})
+    pool = Pool(data, {data.split: splits[data.split], **others}, secret=part.experiment.blind)
     compared = pool.compared(inputs)
     if not compared and not data.spec.time:
         raise Skipped("the splits have no input column in common; declare `data.id`, `data.group` or `data.time`")
-    found = [*_shared(pool, compared, allow), *_unordered(pool)]
-    yield from (finding for finding in found if isinstance(finding, Objection))
-    doubts = [finding for finding in found if isinstance(finding, Inconclusive)]
-    if doubts and not any(isinstance(finding, CheckFailed) for finding in found):
-        raise doubts[0]
+    yield from _shared(pool, compared, allow)
+    yield from _unordered(pool)
     notes = [] if "inputs" in compared else ["no inputs were compared: the splits have no such column in common"]
     if data.spec.id and "id" not in compared and not pool.folders:
         notes.append("ids were not compared: they number the rows of each split anew")
-    return "; ".join(notes)
+    return notes
 
 
-@dataclass
-class Pool:
-    """The splits laid end to end, the evaluated one first."""
-
-    data: Dataset
-    splits: dict[str, pd.DataFrame]
-
-    @property
-    def evaluated(self) -> pd.DataFrame:
-        return self.splits[self.data.split]
-
-    @cached_property
-    def folders(self) -> bool:
-        return any(is_folder(table, self.data.locate) for table in self.data.spec.tables)
-
-    def cells(self, column: str) -> list[pd.Series[str]]:
-        return [rows[find_column(rows.columns, column)] for rows in self.splits.values()]
-
-    def compared(self, inputs: list[str] | None) -> dict[str, list[str]]:
-        """For each kind of sharing, the columns that show it."""
-        spec = self.data.spec
-        common = [
-            c for c in self.evaluated.columns if all(find_column(rows.columns, c) for rows in self.splits.values())
-        ]
-        if lacking := [name for name in inputs or [] if not find_column(common, name)]:
-            message = f"`leakage.inputs` names `{lacking[0]}`, which not every split has"
-            raise HarnessError(message, help=nearest(lacking[0], common))
-        inputs = [find_column(common, name) or name for name in inputs or []] or [
-            name for name in common if (name == "content" if self.folders else not self._is_bookkeeping(name))
-        ]
-        inputs = [name for name in inputs if name not in (spec.id, spec.label, spec.column)]
-        # Like positions, row numbers that start again in each file and names in different folders identify nothing.
-        local = self.folders or (spec.id and inputs and all(map(_counts_rows, self.cells(spec.id)[:2])))
-        kinds = {"id": [spec.id] if spec.id and not local else [], "group": [spec.group] if spec.group else []}
-        return {kind: columns for kind, columns in {**kinds, "inputs": inputs}.items() if columns}
-
-    def _is_bookkeeping(self, column: str) -> bool:
-        """A column that numbers the rows, or names their split, would set apart even a copy of a row."""
-        from harness.data.ids import repeats
-
-        cells = self.evaluated[column]
-        if column.casefold() in ("id", "idx", "index"):
-            return not repeats(cells)
-        return is_unnamed(column) or (cells.iloc[0].casefold() == self.data.split.casefold() and cells.nunique() == 1)
-
-    def place(self, position: int) -> str:
-        """A row of the pool, as a person finds it. Its path could tell a label, so a file goes by its name."""
-        for name, rows in self.splits.items():
-            if position < len(rows):
-                row, key = rows.iloc[position], self.data.spec.id
-                if self.folders and "path" in rows:
-                    return f"{name} file {one_line(row['path'].rpartition('/')[2], 60)}"
-                return f"{name} row {rows.index[position] + 1:,}" + (f" (id {one_line(row[key], 40)})" if key else "")
-            position -= len(rows)
-        raise IndexError(position)
-
-    def split_of(self, positions: Ints) -> list[str]:
-        names, start = [], 0
-        for name, rows in self.splits.items():
-            names += [name] if ((positions >= start) & (positions < start + len(rows))).any() else []
-            start += len(rows)
-        return names
+def _groups_across_folds(part: Attempt, allow: int | None) -> Iterator[CheckFailed]:
+    """In cross-validation each fold is evaluated against the others, so a group must lie in one."""
+    group = part.data.spec.group
+    if not group or "fold" not in part.text_predictions:
+        raise Skipped("the predictions name every row, as in cross-validation, so there is no other split")
+    rows = part.aligned
+    names = normal_labels(rows["group"])
+    spread = names[(rows["fold"].groupby(names).transform("nunique") > 1) & (names != "")]
+    if len(spread) > (allow or 0):
+        yield CheckFailed(
+            f"{len(spread):,} of the {len(rows):,} rows share a {group} with another fold",
+            where=str(part.data.spec.file),
+            notes=[] if part.experiment.blind else [f"in several folds: {one_line(some(spread.unique()))}"],
+            help=f"make the folds by {group}, as GroupKFold does",
+            declare=f"if that is meant, declare `leakage: {{allow: {len(spread)}}}` under `checks`",
+        )
 
 
-def _counts_rows(ids: pd.Series[str]) -> bool:
-    first = ids.iloc[0]
-    if first not in ("0", "1") or ids.iloc[-1] != str(int(first) + len(ids) - 1):
-        return False
-    return bool((ids.to_numpy() == [str(number) for number in range(int(first), int(first) + len(ids))]).all())
+def _objection(
+    kind: type[Objection], pool: Pool, message: str, examples: list[str], help: str, declare: str = ""
+) -> Objection:
+    """Which rows are alike would tell a hidden label, so where there are such, only the person sees examples."""
+    where = str(pool.data.table(pool.data.split))
+    if pool.secret:
+        return kind(message, where=where, help=help, declare="; ".join(filter(None, [*examples, declare])))
+    return kind(message, where=where, notes=examples, help=help, declare=declare)
 
 
 def _shared(pool: Pool, compared: dict[str, list[str]], allow: int | None) -> Iterator[Objection]:
+    """Object to evaluated rows that have the id, the group or the inputs of another split's row."""
     import numpy as np
 
     from harness.data.overlap import by_chance, partners, twins
@@ -159,27 +151,30 @@ def _shared(pool: Pool, compared: dict[str, list[str]], allow: int | None) -> It
         rows = np.flatnonzero(found >= 0)
         notes += [f"{len(rows):,} by {kind}:"] if len(pairs) > 1 else []
         for row in rows[:_SHOWN]:
-            values = "" if pool.folders or kind == "id" else ", ".join(pool.evaluated[compared[kind]].iloc[row])
+            values = (
+                ""
+                if pool.folders or pool.secret or kind == "id"
+                else ", ".join(pool.evaluated[compared[kind]].iloc[row])
+            )
             notes.append(f"{pool.place(row)} and {pool.place(found[row])}" + (values and f": {one_line(values, 70)}"))
-    where, accept = str(pool.data.table(split)), f"`leakage: {{allow: {shared}}}` under `checks`"
+    accept = f"if that is expected, declare `leakage: {{allow: {shared}}}` under `checks`"
     if allow is None and list(pairs) == ["inputs"]:
         usual, plausible = by_chance(keys["inputs"], size, shared)
         if plausible:
             message += f", as a random split of the same rows might ({usual:,.1f} on average)"
-            yield CheckWarning(message, where=where, notes=notes, help=f"if that is expected, declare {accept}")
+            yield _objection(CheckWarning, pool, message, notes, help="", declare=accept)
             return
         notes.append(f"a random split of the same rows would share {usual:,.1f} on average")
     repair = f"split by {pool.data.spec.group}" if "group" in pairs else "take these rows out of one split"
     message += "" if allow is None else f", and {allow:,} are allowed"
-    yield CheckFailed(
-        message, where=where, notes=notes, help=f"{repair}; if they are meant, the person declares {accept}"
-    )
+    yield _objection(CheckFailed, pool, message, notes, help=repair, declare=accept)
 
 
-def _unordered(pool: Pool) -> Iterator[CheckFailed | Inconclusive]:
+def _unordered(pool: Pool) -> Iterator[Objection]:
+    """Object to evaluated rows that are earlier than a training row."""
     import pandas as pd
 
-    from harness.data.times import read_times
+    from harness.data.times import known_times, read_times
 
     column, split, size = pool.data.spec.time, pool.data.split, len(pool.evaluated)
     if column is None:
@@ -189,26 +184,23 @@ def _unordered(pool: Pool) -> Iterator[CheckFailed | Inconclusive]:
     training = [n for n in others if "train" in n.lower()] or [n for n in others if "test" not in n.lower()]
     tables = zip(pool.splits, pool.cells(column), strict=True)
     cells = pd.concat([c if name in (split, *training) else c.str[:0] for name, c in tables], ignore_index=True)
-    cells = cells.str.strip()
-    cells = cells[~cells.isin(["", "NA", "NaT", "NaN", "nan"])]
+    cells = known_times(cells)
     mine = cells.index < size
     if mine.all() or not mine.any():
-        yield Inconclusive(f"there are no training and {split} rows with a `{column}` to compare")
-        return
+        raise Inconclusive(f"there are no training and {split} rows with a `{column}` to compare")
     readings = read_times(cells)
     early = {form: times.index[mine & (times < times[~mine].max())] for form, times in readings.items()}
     if not readings or len({rows.empty for rows in early.values()}) > 1:
         doubt = f"could be {' or '.join(early)}, and the order depends on it" if early else "are not times of one form"
-        reason = f"the values of `{column}`, such as {one_line(cells.iloc[0], 40)}, {doubt}"
-        yield Inconclusive(reason, help="write them as numbers, or as 2024-01-31")
-        return
+        reason = f"the values of `{column}`, such as {one_line(cells[~mine].iloc[0], 40)}, {doubt}"
+        raise Inconclusive(reason, help="write them as numbers, or as 2024-01-31")
     form = min(early, key=lambda name: len(early[name]))
     if len(rows := early[form]):
         last = cells.index[~mine][int(readings[form][~mine].argmax())]
-        yield CheckFailed(
+        message = (
             f"{len(rows):,} of the {size:,} {split} rows {'has' if len(rows) == 1 else 'have'} "
-            f"a `{column}` before that of the last training row",
-            where=str(pool.data.table(split)),
-            notes=[f"{pool.place(row)}: {one_line(cells[row], 40)}" for row in (*rows[:_SHOWN], last)],
-            help="split by time, so that the model does not learn from the future",
+            f"a `{column}` before that of the last training row"
         )
+        shown = (*rows[:_SHOWN], last)
+        examples = [pool.place(row) + ("" if pool.secret else f": {one_line(cells[row], 40)}") for row in shown]
+        yield _objection(CheckFailed, pool, message, examples, "split by time, so that no model learns from the future")

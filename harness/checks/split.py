@@ -1,127 +1,200 @@
-from collections.abc import Iterator
+"""The `split` check: each result rests on the rows that the person asked for."""
 
-from harness.data.predictions import Coverage
-from harness.errors import CheckFailed, Skipped
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING
+
+from harness.checks.split_coverage import coverage_problems, group_names
+from harness.data.tables import find_column, normal_label, normal_labels
+from harness.declaration.experiment import Experiment
+from harness.errors import CheckFailed, CheckWarning, Objection, Skipped, Undecided
 from harness.plugins.attempt import Attempt
 from harness.plugins.registry import check
+from harness.records.key import Key, brackets
 from harness.records.observation import Observation
 from harness.text import count, some
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-@check("split", blind=True)
-def split(attempt: Attempt) -> Iterator[CheckFailed]:
-    """Each n is the size of the declared split, and the predictions cover its ids exactly once."""
-    experiment = attempt.experiment
-    observations = {
-        name: observation
-        for name, observation in attempt.observations.items()
-        if isinstance(observation, Observation) and observation.n
-    }
+Counted = dict[Key, Observation]  # results that have an n
+
+
+def _applies(experiment: Experiment) -> bool:
+    has_rows = experiment.data or experiment.predictions or experiment.samples or experiment.results
+    return bool(has_rows) or any(options.n for options in experiment.metrics.values())
+
+
+@check("split", blind=True, applies=_applies)
+def split(attempt: Attempt) -> Generator[Objection, None, str]:
+    """Each n is the size of the declared split, and the predictions cover its ids exactly once.
+
+    A subgroup has its own size, and with `data.group` an n may count the groups.
+    """
     if error := attempt.unreadable_predictions:
         yield CheckFailed(error.message, help=error.help)
-        return
-    yield from _declared_counts(attempt, observations)
-    free = {name: observation for name, observation in observations.items() if experiment.metrics[name].n is None}
-    if experiment.data:
-        yield from _against_data(attempt, free)
+        return ""
+    undecided: list[Undecided] = []
+    for part in attempt.parts:
+        try:
+            yield from _check_part(part)
+        except Undecided as why:
+            undecided.append(why)
+    if undecided and len(undecided) == len(attempt.parts):
+        raise undecided[0]
+    yield from _unreported_subgroups(attempt)
+    untraced = [found.untraced for found in attempt.observations.values() if isinstance(found, Observation)]
+    reasons = [why.reason for why in undecided] or list(filter(None, untraced if attempt.dataset else ()))
+    return f"not every result's rows were checked: {reasons[0]}" if reasons else ""
+
+
+def _check_part(part: Attempt) -> Iterator[CheckFailed]:
+    experiment = part.experiment
+    counted = {key: found for key, found in part.observations.items() if isinstance(found, Observation) and found.n}
+    yield from _against_stated_counts(part, counted)
+    free = {key: found for key, found in counted.items() if part.options(key).n is None}
+    if counted and all(is_training_score(part, key) for key in counted):
+        raise Skipped(f"{some(counted)} is a score on the training rows")
+    if experiment.samples and not (experiment.data and not experiment.data.in_code):
+        yield from _against_samples(part, free)
+    elif experiment.data:
+        yield from _against_data(part, free)
     elif experiment.predictions:
-        yield from _against_predictions(attempt, free)
-    elif len(free) == len(observations) and not any(observation.total for observation in observations.values()):
+        yield from _against_predictions(part, free)
+    elif len(free) == len(counted) and not any(found.total for found in counted.values()):
         raise Skipped("declare `data` and `split`, or a metric's `n`")
 
 
-def _declared_counts(attempt: Attempt, observations: dict[str, Observation]) -> Iterator[CheckFailed]:
-    for name, observation in observations.items():
-        declared = attempt.experiment.metrics[name].n
-        if declared is not None and observation.n != declared:
-            message = f"{name} was computed on {observation.n} rows, but its declared n is {declared}"
-            yield CheckFailed(message, where=observation.where, help="score every row that the metric is about, once")
-        elif declared is None and observation.total and observation.n != observation.total:
-            message = f"{name} was computed on {observation.n} of the task's {observation.total} samples"
-            yield CheckFailed(
-                message, where=observation.where, notes=filter(None, [observation.partial]), help="score them all"
-            )
+def is_training_score(attempt: Attempt, key: Key) -> bool:
+    """Return whether a result is a recorded score that calls itself one of the training rows, as `train_accuracy`."""
+    found = attempt.observations[key]
+    is_recorded = isinstance(found, Observation) and found.call is not None
+    return is_recorded and key.metric.lower().startswith("train") and attempt.experiment.evaluated != "train"
 
 
-def _against_predictions(attempt: Attempt, observations: dict[str, Observation]) -> Iterator[CheckFailed]:
-    ids, rows, file = attempt.predicted_ids, len(attempt.text_predictions), attempt.experiment.predictions
-    if ids is not None and ids.has_duplicates:
-        yield CheckFailed(f"{file} repeats ids: {some(ids[ids.duplicated()].unique())}", help="predict each row once")
-    for name, observation in observations.items():
-        if observation.n != rows:
-            yield CheckFailed(
-                f"{name} has n={observation.n}, but {file} has {count(rows, 'row')}", where=observation.where
-            )
+def _against_stated_counts(part: Attempt, counted: Counted) -> Iterator[CheckFailed]:
+    """Hold each n to the metric's declared `n`, or else to the size that a suite gives for its task."""
+    for key, found in counted.items():
+        declared = part.options(key).n
+        if declared is None and found.total and found.n != found.total:
+            message = f"{key} was computed on {found.n} of the task's {found.total} samples"
+            yield CheckFailed(message, where=found.where, notes=filter(None, [found.partial]), help="score them all")
+        elif declared not in (None, found.n) and part.record.view != "stand-in":  # it counts the true rows
+            message = f"{key} was computed on {found.n} rows, but its declared n is {declared}"
+            yield CheckFailed(message, where=found.where, help="score every row that the metric is about, once")
 
 
-def _against_data(attempt: Attempt, observations: dict[str, Observation]) -> Iterator[CheckFailed]:
-    data, file = attempt.data, attempt.experiment.predictions
-    if (
-        data.spec.in_code
-        and file
-        and attempt.predicted_ids is None
-        and len(attempt.text_predictions) != len(data.whole)
-    ):
-        yield CheckFailed(
-            f"{file} has no `{attempt.id_column}` column, so it does not say which rows the split has",
-            help=f"write each row's `{attempt.id_column}`"
-            + ("" if data.spec.id else ", its position in the file from 0"),
-        )
+def _against_samples(part: Attempt, counted: Counted) -> Iterator[CheckFailed]:
+    from harness.observers.samples import scores_by_id
+
+    for key, found in counted.items():
+        scores = scores_by_id(part.experiment, part.record, key)
+        if scores is None:
+            raise Skipped(f"the samples give no scores for {key}")
+        if found.n != len(scores):
+            message = f"{key} has n={found.n}, but its samples have {count(len(scores), 'id')}"
+            yield CheckFailed(message, where=found.where, help="print the number of ids as n, and score them all")
+
+
+def _against_predictions(part: Attempt, counted: Counted) -> Iterator[CheckFailed]:
+    from harness.data.ids import repeats
+
+    if _mixes_results(part):
+        raise Skipped(f"the predictions do not say which of their rows {some(part.observations)} rests on")
+    ids, rows = part.predicted_ids, len(part.text_predictions)
+    file = f"{part.experiment.predictions}{brackets(part.by)}"
+    if ids is not None and (twice := repeats(ids)):
+        yield CheckFailed(f"{file} repeats ids: {some(twice)}", help="predict each row once")
+    for key, found in counted.items():
+        if found.n != rows:
+            message = f"{key} has n={found.n}, but {file} has {count(rows, 'row')}"
+            yield CheckFailed(message, where=found.where, help="write a prediction for each row that is scored")
+
+
+def _against_data(part: Attempt, counted: Counted) -> Iterator[CheckFailed]:
+    data, declared = part.data, part.experiment.predictions
+    file = f"{declared or 'the recorded scoring'}{brackets(part.by)}"
+    predicted = part.has_predictions and not _mixes_results(part)
+    if data.spec.in_code and predicted and part.predicted_ids is None and len(part.text_predictions) != len(data.whole):
+        position = "" if data.spec.id else ", its position in the file from 0"
+        message = f"{file} has no `{part.id_column}` column, so it does not say which rows the split has"
+        yield CheckFailed(message, help=f"write each row's `{part.id_column}`{position}")
         return
-    rows = attempt.text_splits[data.split]
-    problems = list(_coverage(attempt)) if file else []
+    rows = part.text_splits[data.split]
+    problems = list(coverage_problems(part)) if predicted else []
     if data.spec.in_code and problems:  # the split is what the predictions name, so its size means nothing yet
+        if not declared:
+            raise Skipped("some rows were scored more than once, as in a bootstrap or repeated cross-validation")
         message = f"{file} must name the {data.split} rows of {data.table(data.split)}, each once"
         yield CheckFailed(message, notes=problems, help="write one prediction for each evaluated row, with its id")
         return
-    wrong: dict[int, list[str]] = {}
-    for name, observation in observations.items():
-        if observation.n and observation.n != len(rows):
-            wrong.setdefault(observation.n, []).append(name)
-    advice = f"evaluate every row of the {data.split} split ({data.table(data.split)}) once, then submit again"
-    for n, names in wrong.items():
-        fits = [name for name, other in attempt.text_splits.items() if len(other) == n and name != data.split]
-        notes = problems or [f"{n} is the size of the {name} split ({data.table(name)})" for name in fits]
-        verb = "was" if len(names) == 1 else "were"
-        message = f"{some(names)} {verb} computed on {count(n, 'row')}, but the {data.split} split has {len(rows)}"
-        yield CheckFailed(message, where=observations[names[0]].where, notes=notes, help=advice)
+    wrong = list(_wrong_counts(part, counted, rows, problems))
+    yield from wrong
     if problems and not wrong:
-        yield CheckFailed(f"{file} does not cover the {data.split} split exactly once", notes=problems, help=advice)
+        message = f"{file} does not cover {_whose(part)} exactly once"
+        yield CheckFailed(message, notes=problems, help=f"predict each row of {_whose(part)} once, then submit again")
 
 
-def _coverage(attempt: Attempt) -> Iterator[str]:
-    data, predicted = attempt.data, attempt.predicted_ids
-    rows, made = attempt.text_splits[data.split], len(attempt.text_predictions)
-    if predicted is None or not made:
-        if made != len(rows) or not made:
-            yield f"there are {count(made, 'prediction')}" + (
-                f" for its {count(len(rows), 'row')}" if len(rows) else ""
-            )
-            yield from (
-                f"{made} is the size of the {n} split"
-                for n, other in attempt.text_splits.items()
-                if made and len(other) == made
-            )
+def _wrong_counts(part: Attempt, counted: Counted, rows: pd.DataFrame, problems: list[str]) -> Iterator[CheckFailed]:
+    data, group = part.data, part.data.spec.group
+    groups = len(group_names(rows[group])) if group else None
+    wrong: dict[tuple[int, bool], list[Key]] = {}
+    for key, found in counted.items():
+        by_group = bool(group) and part.options(key).unit == "group"
+        if found.n and found.n != groups and (by_group or found.n != len(rows)):
+            wrong.setdefault((found.n, by_group), []).append(key)
+    whose, table = _whose(part), data.table(data.split)
+    for (n, by_group), keys in wrong.items():
+        said = f"{some(keys)} {'was' if len(keys) == 1 else 'were'} computed on {count(n, 'row')}"
+        fits = [name for name, other in part.text_splits.items() if len(other) == n and name != data.split]
+        notes = problems or [f"{n} is the size of the {name} split ({data.table(name)})" for name in fits]
+        message, advice = f"{said}, but {whose} has {len(rows)}", f"evaluate every row of {whose} ({table}) once"
+        if by_group:
+            message = f"{said}, but its unit is the `{group}`, and {whose} has {groups} of them"
+            advice = f"give each `{group}` one value, as its rows are not independent, and print their number as n"
+        elif group:
+            message += f", in {groups} groups by `{group}`"
+            advice = f"score all of {whose} ({table}), with each row or each `{group}` counted once"
+        unknown = [name for name in part.by if not find_column(rows.columns, name)]
+        declare = f"if each `{unknown[0]}` has its own rows, name it in a column of the data" if unknown else ""
+        where = counted[keys[0]].where
+        yield CheckFailed(message, where=where, notes=notes, help=f"{advice}, then submit again", declare=declare)
+
+
+def _whose(part: Attempt) -> str:
+    """Return `the test split`, or `site=north in the test split` for a subgroup."""
+    columns = part.data.whole.columns
+    subgroup = [f"{name}={value}" for name, value in part.by.items() if find_column(columns, name)]
+    return f"{', '.join(subgroup)}{' in ' if subgroup else ''}the {part.data.split} split"
+
+
+def _mixes_results(part: Attempt) -> bool:
+    """Return whether the predictions hold several models' rows, and this part's results are not by model."""
+    others = {name for options in part.experiment.metrics.values() for name in options.by} - part.by.keys()
+    if not others:
+        return False
+    predictions, subgroups = part.text_predictions, part.dataset.whole.columns if part.dataset else []
+    columns = [find_column(predictions.columns, name) for name in others if not find_column(subgroups, name)]
+    ids = part.predicted_ids
+    is_repeated = ids is None or ids.has_duplicates
+    return is_repeated and any(column and predictions[column].nunique() > 1 for column in columns)
+
+
+def _unreported_subgroups(attempt: Attempt) -> Iterator[CheckWarning]:
+    """Warn of a subgroup that has rows and no result, unless the person listed those that they want."""
+    data = attempt.dataset
+    if data is None or data.spec.in_code:
         return
-    wanted = data.ids(rows)
-    if wanted.has_duplicates:
-        twice = some(wanted[wanted.duplicated()].unique())
-        yield f"{data.table(data.split)} itself repeats ids, which the person must repair: {twice}"
-        return
-    coverage = Coverage.of(predicted, wanted)
-    if coverage.exact:
-        return
-    for name, other in attempt.text_splits.items():
-        if name != data.split and not data.spec.in_code and Coverage.of(predicted, data.ids(other)).exact:
-            yield f"the {made} predicted ids are exactly the {name} split ({data.table(name)})"
-            return
-    kinds = {
-        "have no prediction": coverage.missing,
-        "are not in it": coverage.unknown,
-        "are repeated": coverage.repeated,
-    }
-    yield from (f"ids that {what} ({len(ids)}): {some(ids)}" for what, ids in kinds.items() if ids)
-    if {id.lstrip("0") for id in coverage.missing} & {id.removesuffix(".0").lstrip("0") for id in coverage.unknown}:
-        yield "ids are text, and these were written as numbers: read the column as text, as with `dtype=str`"
-    if coverage.unknown and not data.spec.id:
-        yield "without `data.id`, a row's id is its position in its file, from 0"
+    rows = data.splits[data.split]
+    for metric, options in attempt.experiment.metrics.items():
+        keys = [key for key in attempt.observations if key.metric == metric and key.by]
+        for name, listed in options.by.items():
+            if keys and not listed and (column := find_column(rows.columns, name)):
+                reported = {"", *(normal_label(key.by[name]) for key in keys)}
+                if lacking := [value for value in normal_labels(rows[column]).unique() if value not in reported]:
+                    yield CheckWarning(
+                        f"{metric} has no result for the `{name}` {some(lacking)}, which the {data.split} split has",
+                        help=f"report every `{name}`",
+                        declare=f"to ask for only some, list them: `by: {{{name}: [...]}}`",
+                    )

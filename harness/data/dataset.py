@@ -38,23 +38,31 @@ class Dataset:
         spec = self.spec
         return [name for name in (spec.id, spec.label, spec.group, spec.time, spec.column) if name]
 
-    @cached_property
+    @property
     def whole(self) -> pd.DataFrame:
-        """The table that holds the evaluated rows."""
+        """The table that holds the evaluated rows. It is a copy, so that no check changes what another sees."""
+        return self._whole.copy()
+
+    @property
+    def splits(self) -> dict[str, pd.DataFrame]:
+        """A copy of each split's rows. There are none for a split made in code, which only predictions can name."""
+        return {name: rows.copy() for name, rows in self._splits.items()}
+
+    @cached_property
+    def _whole(self) -> pd.DataFrame:
         return self._with_declared_names(self._source.frame, self.table(self.split), self.declared)
 
     @cached_property
-    def splits(self) -> dict[str, pd.DataFrame]:
-        """The rows of each split. There are none for a split made in code, which only predictions can name."""
+    def _splits(self) -> dict[str, pd.DataFrame]:
         spec = self.spec
         if spec.column:
-            groups = self.whole.groupby(self.whole[spec.column].str.strip(), sort=False)
+            groups = self._whole.groupby(self._whole[spec.column].str.strip(), sort=False)
             found = {str(name): rows for name, rows in groups}
             if self.split not in found:
                 message = f"no row of {spec.file} has `{self.split}` in its `{spec.column}` column"
                 raise ReadError(message, help=nearest(self.split, found))
             return found
-        return {name: self.whole if name == self.split else self._read(table) for name, table in spec.splits.items()}
+        return {name: self._whole if name == self.split else self._read(table) for name, table in spec.splits.items()}
 
     @property
     def stray_quotes(self) -> str:

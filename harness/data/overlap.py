@@ -20,7 +20,7 @@ _WORK = 5_000_000  # rows shuffled, over all draws
 
 
 def twins(columns: Sequence[Column], *, fold: bool) -> Ints:
-    """A number for each row of the tables laid end to end. Equal rows get the same; one that has no equal gets -1.
+    """Number the rows of the tables laid end to end. Equal rows get the same number; one with no equal gets -1.
 
     The cells themselves are compared, never a digest. A row that one column sets apart is not looked at again.
     """
@@ -40,7 +40,7 @@ def twins(columns: Sequence[Column], *, fold: bool) -> Ints:
 
 
 def partners(keys: Ints, evaluated: int) -> Ints:
-    """For each of the first `evaluated` rows, the first later row that equals it, or -1."""
+    """Return, for each of the first `evaluated` rows, the first later row that equals it, or -1."""
     later = np.flatnonzero(keys[evaluated:] >= 0)[::-1] + evaluated
     first = np.full(keys.max(initial=0) + 2, -1)  # the last place is the one that the key -1 finds
     first[keys[later]] = later
@@ -48,7 +48,7 @@ def partners(keys: Ints, evaluated: int) -> Ints:
 
 
 def by_chance(keys: Ints, evaluated: int, shared: int) -> tuple[float, bool]:
-    """How many rows a random split of these sizes shares on average, and whether `shared` is plausible for one."""
+    """Return how many rows a random split of these sizes shares on average, and whether `shared` is plausible."""
     groups = pd.factorize(keys[keys >= 0])[0]
     sizes = np.bincount(groups)
     random = np.random.default_rng(0)
@@ -79,7 +79,7 @@ def _codes(cells: pa.ChunkedArray, fold: bool) -> Ints:
 
 
 def _numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """A copy that went through pandas has `5.0` for `5`."""
+    """Return the cells as numbers, if all are. A copy that went through pandas has `5.0` for `5`."""
     with suppress(pa.ArrowInvalid):
         for part in (cells[:100], cells):  # a cast that fails is slow, so text is found out on a few cells
             part = pc.ascii_trim_whitespace(part)
@@ -90,7 +90,7 @@ def _numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
 
 
 def _folded(cells: pa.Array) -> pa.Array:
-    """NFKC, with case and spaces folded. Most cells need only the part of that which is quick."""
+    """Return NFKC, with case and spaces folded. Most cells need only the part of that which is quick."""
     cells = pc.ascii_trim_whitespace(pc.ascii_lower(cells))
     unusual = pc.match_substring_regex(cells, "[^ -~]|  ")
     if not pc.any(unusual).as_py():

@@ -20,7 +20,7 @@ _USUAL_NAMES = ("prediction", "predictions", "pred", "y_pred", "predicted", "pre
 
 def read_predictions(
     table: Table,
-    files: Mapping[str, Path] | Callable[[str], Path],
+    files: Mapping[str, Path],
     id_column: str,
     label: str | None,
     dimensions: Sequence[str] = (),
@@ -32,9 +32,8 @@ def read_predictions(
     """
     import pandas as pd
 
-    locate = files if callable(files) else files.__getitem__
-    tables = [table] if callable(files) else _expand(table, files)
-    frames = [_read_one(one, locate, id_column, label, [*dimensions, "fold"]) for one in tables]
+    tables = _expand(table, files)
+    frames = [_read_one(one, files.__getitem__, id_column, label, [*dimensions, "fold"]) for one in tables]
     for one, frame in zip(tables, frames, strict=True):
         if set(frame.columns) != set(frames[0].columns):
             raise ReadError(

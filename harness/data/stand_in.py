@@ -10,7 +10,7 @@ import pandas as pd
 from harness.data.dataset import Dataset
 from harness.data.tables import Changes, find_column, is_unnamed, normal_labels, open_table
 from harness.data.tables.source import Source
-from harness.data.times import read_times
+from harness.data.times import known_times, read_times
 from harness.errors import ReadError
 from harness.text import count, nearest, one_line, some
 
@@ -159,8 +159,7 @@ def _latest(times: pd.Series[float], groups: pd.Series[int] | None) -> tuple[pd.
 
 
 def _times(cells: pd.Series[str], column: str) -> pd.Series[float]:
-    known = cells.str.strip()
-    known = known[~known.isin(["", "NA", "NaT", "NaN", "nan"])]
+    known = known_times(cells)
     readings = list(read_times(known).values())
     # Where 01/02/2024 could be either month, a file that is in order under one reading settles it.
     readings = [times for times in readings if times.is_monotonic_increasing] or readings

@@ -9,8 +9,14 @@ from pandas.tseries.api import guess_datetime_format
 _TRIED = 20  # cells from which a format is guessed
 
 
+def known_times(cells: "pd.Series[str]") -> "pd.Series[str]":
+    """Return the cells that are not missing, trimmed."""
+    cells = cells.str.strip()
+    return cells[~cells.isin(["", "NA", "NaT", "NaN", "nan"])]
+
+
 def read_times(cells: "pd.Series[str]") -> "dict[str, pd.Series[float]]":
-    """Every reading that fits all the cells, by its format: `01/02/2024` has two, and `soon` has none."""
+    """Return every reading that fits all the cells, by its format: `01/02/2024` has two, and `soon` has none."""
     with suppress(ValueError):
         return {"numbers": pd.to_numeric(cells)}
     with suppress(ValueError):

@@ -10,7 +10,11 @@ from harness.data.dataset import Dataset
 from harness.data.overlap import by_chance, partners, twins
 from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed, CheckWarning, HarnessError, Inconclusive, Skipped
+from harness.observers.observed import Observed
+from harness.observers.rows import Rows
 from harness.plugins.attempt import Attempt
+from harness.records.attempt_record import AttemptRecord, Submission
+from harness.testing import make_attempt, run_check
 
 
 def rows(start, stop, **columns):
@@ -28,8 +32,8 @@ def findings(tmp_path):
         tables = {name: f"{name}.csv" if isinstance(f, pd.DataFrame) else f for name, f in splits.items()}
         layout = {"file": "all.csv"} if "all" in splits else {"splits": tables}
         experiment = Experiment(metrics="accuracy", split=split, data={"id": "id", "label": "label"} | layout | data)
-        attempt = Attempt(experiment, tmp_path, dataset=Dataset(experiment.data, split, tmp_path.joinpath))
-        return list(leakage(attempt, **options or {}))
+        source = Rows(experiment, AttemptRecord(Submission("")), Dataset(experiment.data, split, tmp_path.joinpath))
+        return list(leakage(Attempt(experiment, Observed(source), workspace=None), **options or {}))
 
     return findings
 
@@ -183,3 +187,41 @@ def test_a_group_is_the_same_once_pandas_has_saved_it_as_a_float(findings):
 def test_a_row_number_or_the_name_of_the_split_does_not_hide_a_copy(findings):
     train, test = rows(0, 80, idx=range(80), part="train"), rows(60, 80, idx=range(100, 120), part="test")
     assert "20 of the 20 test rows share inputs" in failure(findings({"train": train, "test": test}, id=None))
+
+
+def test_with_hidden_labels_the_agent_is_shown_no_row(findings):
+    splits = {"train": rows(0, 30, name="walrus"), "test": rows(10, 30, name="walrus")}
+    (found,) = findings(splits, hide_labels=True)
+    assert "20 of the 20" in found.message and found.notes == [] and "test row 1 and train row 11" in found.declare
+    assert "walrus" not in repr(vars(found)) and "r10" not in repr(vars(found))
+
+
+def test_advice_to_allow_a_leak_is_for_the_person_alone(findings):
+    (found,) = findings({"train": rows(0, 30), "test": rows(10, 30)})
+    assert "allow: 20" in found.declare and "allow" not in found.help
+
+
+def in_code(folder, predictions, output="accuracy=0.5 n=4", metrics=("accuracy",)):
+    rows(0, 8, patient=list("aabbccdd"), site=list("nsnsnsns")).to_csv(folder / "all.csv", index=False)
+    data = {"file": "all.csv", "id": "id", "label": "label", "group": "patient"}
+    predictions = predictions | {"id": [f"r{n}" for n in predictions["id"]], "prediction": "walrus"}
+    attempt = make_attempt(folder, output=output, predictions=predictions, declare={"data": data, "metrics": metrics})
+    return run_check(leakage, attempt)
+
+
+@pytest.mark.parametrize(("second", "state"), [([4, 5], "passed"), ([5, 6], "failed")])
+def test_each_models_own_split_is_judged(tmp_path, second, state):
+    output = "model=a accuracy=0.5 n=2\nmodel=b accuracy=0.5 n=2"
+    predictions = {"id": [0, 1, *second], "model": list("aabb")}
+    assert in_code(tmp_path, predictions, output, {"accuracy": {"by": "model"}}).state == state
+
+
+def test_subgroups_of_one_split_are_not_compared_with_each_other(tmp_path):
+    output = "site=n accuracy=0.5 n=2\nsite=s accuracy=0.5 n=2"
+    assert in_code(tmp_path, {"id": [0, 1, 2, 3]}, output, {"accuracy": {"by": "site"}}).state == "passed"
+
+
+@pytest.mark.parametrize(("folds", "state"), [("00110011", "passed"), ("00110001", "failed"), (None, "skipped")])
+def test_a_group_lies_in_one_fold(tmp_path, folds, state):
+    result = in_code(tmp_path, {"id": range(8)} | ({"fold": list(folds)} if folds else {}))
+    assert result.state == state and ("2 of the 8 rows share a patient" in result.text) == (state == "failed")
