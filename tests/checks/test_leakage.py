@@ -201,7 +201,7 @@ def test_advice_to_allow_a_leak_is_for_the_person_alone(findings):
     assert "allow: 20" in found.declare and "allow" not in found.help
 
 
-def in_code(folder, predictions, output="accuracy=0.5 n=4", metrics=("accuracy",)):
+def in_code(folder, predictions, output="accuracy=0.5 n=4", metrics="accuracy"):
     rows(0, 8, patient=list("aabbccdd"), site=list("nsnsnsns")).to_csv(folder / "all.csv", index=False)
     data = {"file": "all.csv", "id": "id", "label": "label", "group": "patient"}
     predictions = predictions | {"id": [f"r{n}" for n in predictions["id"]], "prediction": "walrus"}

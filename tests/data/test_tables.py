@@ -251,13 +251,13 @@ def test_labels_are_text_but_for_the_spellings_of_one_value():
 )
 def test_predictions_are_read_as_scripts_write_them(tmp_path, name, content, found):
     (tmp_path / name).write_text(content)
-    assert read_predictions(Table(file=name), tmp_path.joinpath, "id", "label").to_dict("list") == found
+    assert read_predictions(Table(file=name), {name: tmp_path / name}, "id", "label").to_dict("list") == found
 
 
 def test_predictions_are_not_guessed_among_several_columns(tmp_path):
     (tmp_path / "p.csv").write_text("id,first,second\n1,a,b\n")
     with pytest.raises(ReadError, match="no `prediction` column; it has: id, first, second"):
-        read_predictions(Table(file="p.csv"), tmp_path.joinpath, "id", "label")
+        read_predictions(Table(file="p.csv"), {"p.csv": tmp_path / "p.csv"}, "id", "label")
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
