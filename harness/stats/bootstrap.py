@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -20,10 +21,26 @@ FEWEST_RESAMPLES = 200
 SECONDS = 10  # only a slow plugin's scorer comes near this
 
 
-def bootstrap(
-    statistic: Statistic, n: int, groups: Sequence[str] | None = None
-) -> tuple[tuple[float, float], str] | None:
-    """95% bounds and the method's name, or None if resampling says nothing about this statistic."""
+@dataclass(frozen=True)
+class Resampled:
+    """A statistic's values over resamples of its units, which are rows or whole groups."""
+
+    values: NDArray[np.float64]
+    units: int
+    size: int  # the units in one resample
+
+    @property
+    def scale(self) -> float:
+        """A spread shrinks with the root of the sample's size, which is how the m-out-of-n bootstrap works."""
+        return math.sqrt(self.size / self.units)
+
+    @property
+    def standard_error(self) -> float:
+        return float(self.values.std(ddof=1)) * self.scale * math.sqrt(self.units / (self.units - 1))
+
+
+def resample(statistic: Statistic, n: int, groups: Sequence[str] | None = None) -> Resampled | None:
+    """Returns None if resampling says nothing about this statistic."""
     units, rows_of = (n, lambda drawn: drawn) if groups is None else _members(groups)
     if units < FEWEST_UNITS:
         return None
@@ -34,18 +51,25 @@ def bootstrap(
         drawn.append(measure(statistic, rows_of(random.integers(units, size=size))))
     values = np.array([value for value in drawn if math.isfinite(value)])
     # A resample may lack a class. If many do, the others are no fair sample.
-    if len(values) < max(FEWEST_RESAMPLES, 0.9 * len(drawn)):
+    return Resampled(values, units, size) if len(values) >= max(FEWEST_RESAMPLES, 0.9 * len(drawn)) else None
+
+
+def bootstrap(
+    statistic: Statistic, n: int, groups: Sequence[str] | None = None
+) -> tuple[tuple[float, float], str] | None:
+    """Returns 95% bounds and the method's name, or None if resampling says nothing about this statistic."""
+    found = resample(statistic, n, groups)
+    if found is None:
         return None
-    low, middle, high = map(float, np.quantile(values, [0.025, 0.5, 0.975]))
+    low, middle, high = map(float, np.quantile(found.values, [0.025, 0.5, 0.975]))
     if math.isclose(low, high):  # a perfect score is not known without error
         return None
     noun = "rows" if groups is None else "groups"
-    if size == units:
-        return (low, high), f"bootstrap over {units:,} {noun}"
-    # The m-out-of-n bootstrap: a spread shrinks with the root of the sample's size.
-    value, scale = statistic(np.arange(n)), math.sqrt(size / units)
-    bounds = value + (low - middle) * scale, value + (high - middle) * scale
-    return bounds, f"bootstrap of {size:,} out of {units:,} {noun}, rescaled"
+    if found.size == found.units:
+        return (low, high), f"bootstrap over {found.units:,} {noun}"
+    value = statistic(np.arange(n))
+    bounds = value + (low - middle) * found.scale, value + (high - middle) * found.scale
+    return bounds, f"bootstrap of {found.size:,} out of {found.units:,} {noun}, rescaled"
 
 
 def measure(statistic: Statistic, rows: Rows) -> float:
