@@ -1,16 +1,19 @@
-"""`printed-n` as a run shows it."""
+"""`printed-n` holds each result to one finite value and its n."""
 
 import pytest
 
+from harness.checks.printed_n import printed_n
+from harness.testing import make_attempt, run_check
 
-def printing(lab, text, **declared):
-    lab.write("said.txt", text + "\n")
-    lab.declare(**{"command": "cat said.txt >&2", "metrics": ["accuracy"]} | declared)
-    return lab.run()
+
+@pytest.fixture
+def judged(tmp_path):
+    return lambda text, **declared: run_check(printed_n, make_attempt(tmp_path, output=text + "\n", declare=declared))
 
 
 def test_a_value_with_its_n_passes_on_either_stream(empty):
-    done = printing(empty, "Accuracy: 75.0% (90/120)")
+    empty.declare(command="echo 'Accuracy: 75.0% (90/120)' >&2", metrics=["accuracy"])
+    done = empty.run()
     assert (done.code, done.value("accuracy"), done.receipt["checks"]["printed-n"]) == (0, 0.75, "passed")
 
 
@@ -21,15 +24,26 @@ def test_a_value_with_its_n_passes_on_either_stream(empty):
         ("epoch 120 accuracy=0.75", "accuracy has no n"),
         ("accuracy=0.75 n=0", "no rows"),
         ("accuracy=inf n=120", "not a finite number"),
+        ("accuracy=0,75 n=120", "decimal mark"),
         ("val accuracy=0.75 n=120", "only for the val split"),
+        ("accuracy=0.7 n=120\naccuracy=0.8 n=120", "several different values"),
+        ("top5 accuracy=0.75 n=120", "something related"),
     ],
 )
-def test_a_finding_says_what_is_wrong_and_quotes_the_output(empty, text, said):
-    done = printing(empty, text, split="test")
-    assert done.code == 1
-    assert said in done.errors("printed-n") and text in done.errors("printed-n")
+def test_a_finding_quotes_the_output_and_never_tells_an_agent_to_declare(tmp_path, text, said):
+    attempt = make_attempt(tmp_path, output=text, declare={"split": "test"})
+    result, (objection,) = run_check(printed_n, attempt), printed_n(attempt)
+    assert result.state == "failed" and said in result.text and text.splitlines()[0] in result.text
+    assert objection.help and "declare" not in objection.message + objection.help
 
 
-def test_every_metric_is_reported_at_once(empty):
-    errors = printing(empty, "f1=0.7", metrics={"accuracy": {}, "f1": {"n": 120}}).errors("printed-n")
-    assert "no value for accuracy" in errors and "f1 has no n" in errors and "`n: 120`" in errors
+def test_every_metric_is_reported_at_once(judged):
+    text = judged("f1=0.7", metrics={"accuracy": {}, "f1": {"n": 120}}).text
+    assert "no value for accuracy" in text and "f1 has no n" in text and "`n: 120`" in text
+
+
+def test_each_row_of_a_table_needs_its_own_n(judged):
+    by_model = {"accuracy": {"by": "model"}}
+    assert judged("svm: accuracy=0.8 n=50\nlr: accuracy=0.7 n=40", metrics=by_model).state == "passed"
+    (finding,) = judged("svm: accuracy=0.8 n=50\nlr: accuracy=0.7", metrics=by_model).findings
+    assert finding.message == "accuracy[model=lr] has no n"

@@ -282,13 +282,13 @@ def test_a_fraction_beats_its_rounding():
 
 def test_take_last_settles_a_training_log():
     log = "\n".join(f"epoch {i} accuracy=0.7{i} n=120" for i in range(6))
-    assert "take: last" in read(log).help
+    assert "take: last" in read(log).declare
     assert pair(log, take="last") == (0.75, 120)
 
 
 @pytest.mark.parametrize("text", ["knn accuracy=0.71 n=120\nsvm accuracy=0.75 n=120", "svm_accuracy: 0.75 n=120"])
 def test_the_pattern_that_a_refusal_offers_settles_it(text):
-    offered = re.search(r"`pattern: '(.*)'`", read(text).help)[1]
+    offered = re.search(r"`pattern: '(.*)'`", read(text).declare)[1]
     assert pair(text, pattern=offered) == (0.75, 120)
 
 

@@ -5,7 +5,6 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.checks.summary.claims import claims
 from harness.declaration.metric import MetricOptions
 from harness.observers.printed import read_printed
 from harness.records.observation import Observation, Unread
@@ -79,4 +78,3 @@ def test_any_text_gives_a_finite_reading_or_a_refusal(text):
         if isinstance(observation, Observation)
         else observation.message and observation.help
     )
-    assert all(claim.sentence in text for claim in claims(text, ["accuracy"], "test"))

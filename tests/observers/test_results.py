@@ -70,13 +70,13 @@ def test_the_key_that_a_refusal_offers_settles_it(read):
     files = {"m.json": {"knn": {"accuracy": 0.7, "n": 120}, "svm v1.2": {"accuracy": 0.75, "n": 120}}}
     refusal = read(files)
     assert refusal.notes == ["m.json: knn.accuracy = 0.7", "m.json: svm v1.2.accuracy = 0.75"]
-    assert pair(read(files, key=re.search(r'`key: "(.*)"`', refusal.help)[1])) == (0.75, 120)
+    assert pair(read(files, key=re.search(r'`key: "(.*)"`', refusal.declare)[1])) == (0.75, 120)
 
 
 def test_keys_lead_anywhere(read):
     files = {"m.json": {"runs": [{"hit": 0.5}, {"hit": 0.75}], "data": {"kept": 120}}}
     assert pair(read(files, key="runs.-1.hit", n_key="data.kept")) == (0.75, 120)
-    assert "`data.kept`" in read(files, key="runs.1.hit", n_key="data.kep").help
+    assert "data.kept" in read(files, key="runs.1.hit", n_key="data.kep").help
     assert "runs.2.hit" in read(files, key="runs.2.hit").message
 
 

@@ -1,5 +1,9 @@
-"""Read metrics from what a command printed: lines, tables, and JSON objects."""
+"""Read metrics from what a command printed.
 
-from harness.observers.printed.output import read_printed
+The output is cut into blocks. Each gives mentions of metrics: a line through `lines`, and an object or a table's row
+through `records`. Then `tabulate` groups a metric's mentions by result, and `choice` takes one of each or refuses.
+"""
 
-__all__ = ["read_printed"]
+from harness.observers.printed.output import read_output, read_printed
+
+__all__ = ["read_output", "read_printed"]

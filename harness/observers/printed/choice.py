@@ -1,16 +1,18 @@
-"""From every mention of a metric to one reading, or to a refusal that quotes them."""
+"""Choose one observation from the mentions of a result, or refuse and quote them."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from harness.declaration.metric import MetricOptions
 from harness.observers.printed.labels import Wanted
 from harness.observers.printed.mention import Mention
 from harness.records.observation import Observation, Unread, within_rounding
 from harness.text import some
 
 QUOTED = 6
+# The ranks of a mention: it names another split, it yields to others, it names no split, it names the wanted one.
 FOREIGN, ASIDE, UNNAMED, NAMED = range(1, 5)
 
 
@@ -27,7 +29,11 @@ class Source(Protocol):
 
     def where(self, mention: Mention) -> str: ...
 
-    def remedy(self, mention: Mention) -> str: ...
+    def remedy(self, mention: Mention) -> str:
+        """The option that would single this mention out."""
+
+    def missing(self, wanted: Wanted, options: MetricOptions, relatives: Sequence[Mention]) -> Unread:
+        """Why nothing was read, when there are at most mentions of the metric's relatives."""
 
 
 def rank(mention: Mention, wanted: Wanted) -> int:
@@ -44,9 +50,10 @@ def rank(mention: Mention, wanted: Wanted) -> int:
     return ASIDE if mention.aside else UNNAMED
 
 
-def choose(mentions: Sequence[Mention], wanted: Wanted, last: bool, source: Source) -> Observation | Unread | None:
-    """Mentions of one rank are in the order written. None if no mention is of this metric."""
-    name = wanted.name
+def choose(
+    name: str, mentions: Sequence[Mention], wanted: Wanted, last: bool, source: Source
+) -> Observation | Unread | None:
+    """The result of this name, or None if no mention is of it. Mentions of one rank come in the order written."""
     ranks = [rank(mention, wanted) for mention in mentions]
     best = max(ranks, default=0)
     if not best:
@@ -55,11 +62,11 @@ def choose(mentions: Sequence[Mention], wanted: Wanted, last: bool, source: Sour
     rivals = rivals[-1:] if last else rivals
     chosen = max(reversed(rivals), key=lambda mention: (mention.value.digits, mention.n is not None))
     if len({mention.n for mention in rivals} - {None}) > 1 or not all(_agree(chosen, other) for other in rivals):
-        return _ambiguous(rivals, wanted, source)
+        return _ambiguous(name, rivals, wanted, source)
     value = chosen.value
     if value.doubt:
         message = f"{name} cannot be read with certainty: {value.text} {value.doubt}"
-        return Unread(message, f"write it as one plain number, or {source.remedy(chosen)}", source.where(chosen))
+        return Unread(message, "write it as one plain number", source.where(chosen), declare=source.remedy(chosen))
     if not math.isfinite(value.number):
         help = "look for an empty set of rows, a division by zero or a missing value"
         return Unread(f"{name} is {value.text}, which is not a finite number", help, source.where(chosen))
@@ -82,7 +89,7 @@ def _agree(one: Mention, other: Mention) -> bool:
     return digits >= 2 and a.digits != b.digits and within_rounding(a.number, b.number, digits)
 
 
-def _ambiguous(rivals: Sequence[Mention], wanted: Wanted, source: Source) -> Unread:
+def _ambiguous(name: str, rivals: Sequence[Mention], wanted: Wanted, source: Source) -> Unread:
     distinct = list({(mention.value.text, mention.n): mention for mention in rivals}.values())[-QUOTED:]
     same_value = len({mention.value.text for mention in distinct}) == 1
     shown = [f"{m.value.text} (n={m.n})" if same_value else m.value.text for m in distinct]
@@ -90,8 +97,10 @@ def _ambiguous(rivals: Sequence[Mention], wanted: Wanted, source: Source) -> Unr
     splits = [mention.split for mention in distinct if mention.split not in (None, "train", "eval")]
     if wanted.split is None and splits:
         ways.insert(0, f"declare `split: {splits[-1]}`")
+    ways.append("declare `by`, with all that tells them apart, if each is a result")
     return Unread(
-        f"{wanted.name} has several different values: {some(shown, QUOTED)}",
-        f"report it once, or give the others names of their own; or {', or '.join(ways)}",
+        f"{name} has several different values: {some(shown, QUOTED)}",
+        "report it once, or give the others names of their own",
         notes=[source.where(mention) for mention in distinct],
+        declare=", or ".join(filter(None, ways)),
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from harness.declaration.metric_names import words
-from harness.observers.printed.labels import SPLITS, Wanted, vocabulary
+from harness.observers.printed.labels import SPLITS, Wanted, split_in, vocabulary
 from harness.observers.printed.values import INTEGER, WRAPPER, integer
 
 _ROWS = "samples examples rows instances items observations cases images questions sentences documents records points"
@@ -15,7 +15,7 @@ _COUNTING = vocabulary("n nb num number count total size len")
 _FILLER = vocabulary("of set split data scored evaluated")
 _RUN_TOGETHER = vocabulary("nobs nsamples nrows ntest")
 # Before a name for n, or after its number, these say that something else was counted.
-_ELSE = vocabulary(
+_OTHER_THINGS = vocabulary(
     "batch batches minibatch epoch epochs step steps iter iters iteration iterations fold folds seed seeds run runs"
     " trial trials repeats repetitions bootstrap bootstraps resamples permutations draws top gram grams shot shots"
     " neighbors neighbours estimators trees jobs workers layers features classes clusters components params parameters"
@@ -24,10 +24,10 @@ _ELSE = vocabulary(
 )
 _HARMLESS = vocabulary("with on over of for from and using info the across in final overall")
 
-_END = r"(?:\.0{1,6})?(?![\w%/]|[.,:]\d| ?%| \d{3}(?![\w./%]))"
+_WHOLE_NUMBER_ENDS = r"(?:\.0{1,6})?(?![\w%/]|[.,:]\d| ?%| \d{3}(?![\w./%]))"
 _NAMED = re.compile(
     rf"(?<![\w./#-])(?P<name>[^\W\d][\w./-]{{0,40}}+|#\w{{0,12}}|len\(\w{{1,20}}\))[\"'*]{{0,2}}"
-    rf"(?P<sign>\s{{0,30}}[:=]\s{{0,30}}|\s{{1,30}}){WRAPPER}(?P<n>{INTEGER}){_END}"
+    rf"(?P<sign>\s{{0,30}}[:=]\s{{0,30}}|\s{{1,30}}){WRAPPER}(?P<n>{INTEGER}){_WHOLE_NUMBER_ENDS}"
 )
 _COUNTED = re.compile(
     rf"(?<![\w.,/=+-])(?P<n>{INTEGER}) (?P<kind>(?:[\w-]{{1,12}} ){{0,2}}?)"
@@ -66,30 +66,37 @@ def names_n(name: str, declared_split: str | None = None) -> bool | None:
     return False if set(parts) <= {"count", "total"} else None
 
 
-def counts_in(line: str, wanted: Wanted) -> Iterator[Count]:
+def counts_in(line: str, declared_split: str | None) -> Iterator[Count]:
+    """Each number that is named as a count, as in `n_test=120` and `120 test rows`."""
     for found in _NAMED.finditer(line):
         before = _WORDS_BEFORE.search(line[max(0, found.start() - 60) : found.start()])
         name = found["name"].replace("len(y_", "len(").split()
-        if (count := _named((before[0].split() if before else []) + name, found, wanted)) and _ends_well(line, found):
+        if (count := _named((before[0].split() if before else []) + name, found, declared_split)) and _counts_rows(
+            line, found
+        ):
             yield count
     for found in _COUNTED.finditer(line):
         before_it = line[max(0, found.start() - 40) : found.start()]
         previous = re.search(r"(\w+)( of|:)? $", before_it)
-        split = "train" if _TRAINED.search(before_it) else wanted.split_in(found["kind"])
+        split = "train" if _TRAINED.search(before_it) else split_in(found["kind"], declared_split)
         plain_kind = split or set(words(found["kind"])) <= {"data", "total", "unseen", "scored", "labelled", "labeled"}
-        if plain_kind and _ends_well(line, found) and not (previous and previous[1].lower() in _ELSE | {"first"}):
+        if (
+            plain_kind
+            and _counts_rows(line, found)
+            and not (previous and previous[1].lower() in _OTHER_THINGS | {"first"})
+        ):
             yield Count(integer(found["n"]), False, split, found.start(), found.end("n"))
 
 
-def _named(phrase: Sequence[str], found: re.Match[str], wanted: Wanted) -> Count | None:
+def _named(phrase: Sequence[str], found: re.Match[str], declared_split: str | None) -> Count | None:
     """The longest ending of the phrase that names n, unless the word before it says otherwise."""
     for start in range(len(phrase)):
         name = " ".join(phrase[start:])
-        sure = names_n(name, wanted.declared_split)
+        sure = names_n(name, declared_split)
         if sure is None:
             continue
         previous = phrase[start - 1].lower() if start else ""
-        if previous in _ELSE or (not sure and previous and previous not in _HARMLESS):
+        if previous in _OTHER_THINGS or (not sure and previous and previous not in _HARMLESS):
             return None
         if (
             not sure
@@ -97,13 +104,13 @@ def _named(phrase: Sequence[str], found: re.Match[str], wanted: Wanted) -> Count
             and _COUNTED.search(found.string, max(0, found.start() - 12), found.end())
         ):
             return None
-        return Count(integer(found["n"]), sure, wanted.split_in(name), found.start(), found.end())
+        return Count(integer(found["n"]), sure, split_in(name, declared_split), found.start(), found.end())
     return None
 
 
-def _ends_well(line: str, found: re.Match[str]) -> bool:
+def _counts_rows(line: str, found: re.Match[str]) -> bool:
     after = _WORD_AFTER.match(line, found.end())
-    return not (after and after[1] in _ELSE)
+    return not (after and after[1] in _OTHER_THINGS)
 
 
 def usable(counts: Sequence[Count], split: str | None, wanted: Wanted) -> list[Count]:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from harness.observers.printed.counts import names_n
-from harness.observers.printed.labels import Wanted
-from harness.observers.printed.records import with_n_row
+from harness.observers.printed.trees import with_n_row
 from harness.observers.printed.values import value_of
 
+# Is found in the header of a table whose rows, and not whose columns, name the metrics.
 HINT = r"\b(?:support|metrics?|value)\b|[|│┃\t ][nN] {0,20}[|│┃]?$"
-_WIDEST = 2000
+_WIDEST = 1 << 16  # characters in a row
 _BARS = re.compile("[|│┃║]")
 _SEPARATORS = [_BARS, re.compile("\t"), re.compile(" {2,}"), re.compile(","), re.compile(" +")]
 _RULE = re.compile(r"[\s|:+=\u2500-\u257f-]*")
@@ -26,7 +26,7 @@ class Row:
     cells: dict[str, str]
 
 
-def rows_under(text: str, start: int, end: int, wanted: Wanted) -> list[Row]:
+def rows_under(text: str, start: int, end: int, declared_split: str | None) -> list[Row]:
     """The rows of the table whose header is text[start:end]; none if that line is no header."""
     header = text[start:end]
     if len(header) > _WIDEST:
@@ -37,7 +37,7 @@ def rows_under(text: str, start: int, end: int, wanted: Wanted) -> list[Row]:
         return []
     for separator in _SEPARATORS:
         names = _cells(header, separator)
-        counted = any(names_n(name, wanted.declared_split) is not None for name in names)
+        counted = any(names_n(name, declared_split) is not None for name in names)
         # Prose has commas and spaces too, so only a column for n makes such a line a header.
         plausible = len(names) > 1 and (counted or separator in _SEPARATORS[:3])
         if plausible and not any(map(value_of, names)) and (rows := list(_rows(text, end, names, separator))):
@@ -62,7 +62,9 @@ def _cells(line: str, separator: re.Pattern[str]) -> list[str]:
 def _rows(text: str, at: int, names: list[str], separator: re.Pattern[str]) -> Iterator[Row]:
     if len(names) == 2 and "metric" in names[0].lower() and names_n(names[1]) is None:
         names = ["metric", "value"]  # whatever the one column of values is called
-    names = [name if name not in names[:place] else f"{name} {place}" for place, name in enumerate(names)]
+    first = {name: place for place, name in reversed(list(enumerate(names)))}
+    names = [name if first[name] == place else f"{name} {place}" for place, name in enumerate(names)]
+    above = ""
     for start, line in _lines(text, at):
         if line.strip() and _RULE.fullmatch(line):
             continue
@@ -75,10 +77,12 @@ def _rows(text: str, at: int, names: list[str], separator: re.Pattern[str]) -> I
             return
         if not any(map(value_of, cells)):
             return
+        cells[0] = above = cells[0] or above  # a first column names a run of rows once
         yield Row(start, line, dict(zip(columns, cells, strict=True)))
 
 
 def _report(text: str, at: int) -> Iterator[Row]:
+    """The rows of a classification report, which has blank lines in it and a short row for accuracy."""
     blanks = 0
     for start, line in _lines(text, at):
         blanks = 0 if line.strip() else blanks + 1

@@ -1,163 +1,154 @@
-"""Read a metric from what a command printed."""
+"""Read all the declared metrics from what a command printed, in one walk."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import lru_cache, partial
+from bisect import bisect_right
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
 
 from harness.declaration.metric import MetricOptions
-from harness.observers.printed import grids, objects
-from harness.observers.printed.choice import NAMED, QUOTED, UNNAMED, choose, rank
+from harness.observers.printed.blocks import Block, blocks
+from harness.observers.printed.choice import NAMED, QUOTED, UNNAMED, rank
 from harness.observers.printed.labels import SPLITS, Wanted
-from harness.observers.printed.lines import OVERWRITTEN, Line
+from harness.observers.printed.lines import OVERWRITTEN
 from harness.observers.printed.mention import Mention
 from harness.observers.printed.patterns import matches, suggest
-from harness.observers.printed.records import row_mentions, tree_mentions
+from harness.observers.printed.search import Search
+from harness.observers.printed.tabulate import Results, tabulate
+from harness.observers.printed.values import half_width
 from harness.records.observation import Observation, Unread
 from harness.text import one_line, plain
 
-_ENOUGH = 2000  # with this many mentions in hand, only lines that name the split are still read
+_ENOUGH = 2000  # mentions of one metric and rank; a log of every step has no more to say after these
+_MOST_SUGGESTIONS = 10  # each costs another walk
 # A tqdm bar, with the running values in its brackets: they are never the result.
 _BAR = re.compile(r"\d{1,3}%\|[^|\n]{0,400}\| ?[\w./]{1,40}(?: \[[^\]\n]{0,400}\])?|\d+it \[\d\d:[^\]\n]{0,400}\]")
 
-Block = tuple[int, int, Callable[[], list[Mention]]]  # where it starts and ends, and how to read it
+
+def read_output(text: str, metrics: Mapping[str, MetricOptions], split: str | None) -> Results:
+    output = Output(text)
+    wanted = {name: Wanted.of(name, split, options.by) for name, options in metrics.items()}
+    counts = counts_wanted(metrics, split)
+    found = output.mentions(Search([*wanted.values(), *dict.fromkeys(counts.values())], split))
+    results: Results = {}
+    for name, options in metrics.items():
+        mentions = matches(options.pattern, output.text, wanted[name]) if options.pattern else found[wanted[name]]
+        count = counts.get(name)
+        results |= tabulate(wanted[name], options, mentions, output, (count, found[count]) if count else None)
+    return results
 
 
 def read_printed(text: str, name: str, options: MetricOptions, split: str | None) -> Observation | Unread:
-    output, wanted, last = Output(text), Wanted.of(name, split), options.take == "last"
-    if options.pattern:
-        found = [replace(m, split=wanted.split) for m in matches(options.pattern, output.text, wanted)]
-        return choose(found, wanted, last, output) or output.missing(wanted, [], options.pattern)
-    mentions = output.mentions(wanted)
-    return choose(mentions, wanted, last, output) or output.missing(wanted, mentions)
+    """The result of one metric that has no `by`."""
+    (result,) = read_output(text, {name: options}, split).values()
+    return result
 
 
-@lru_cache(maxsize=1)
-def _shown(text: str) -> str:
-    text = plain(re.sub(r"(?<=[^\r\n])\r(?=[^\r\n])", f"{OVERWRITTEN}\n", text))
-    return _BAR.sub(" ; ", text) if "%|" in text or "it [" in text else text
+def counts_wanted(metrics: Mapping[str, MetricOptions], split: str | None) -> dict[str, Wanted]:
+    """For each metric with an `n_key`, that name. It is looked for as a metric is, once for all that share it."""
+    named = {name: (options.n_key, tuple(options.by)) for name, options in metrics.items() if options.n_key}
+    shared = {(n_key, by): Wanted.of(n_key, split, dict.fromkeys(by)) for n_key, by in set(named.values())}
+    return {name: shared[key] for name, key in named.items()}
 
 
 class Output:
+    """Printed text as a terminal shows it, without colours and progress bars."""
+
     def __init__(self, text: str) -> None:
         self.text = _shown(text)
+        self._naming: dict[Wanted, deque[Block]] = defaultdict(lambda: deque(maxlen=QUOTED))
+        self._suggestions = 0
 
-    def mentions(self, wanted: Wanted) -> list[Mention]:
-        """Those of one rank are in the order printed. Of a flood, only the last of each rank are kept."""
-        spellings = [word for word, split in SPLITS.items() if split == wanted.split] + [wanted.declared_split or "\0"]
-        names_split = re.compile("|".join(map(re.escape, spellings)), re.IGNORECASE)
-        top = NAMED if wanted.split else UNNAMED
-        ranked: dict[int, list[Mention]] = defaultdict(list)
-        seen = best = 0
-        for start, end, read in reversed(list(self._blocks(wanted))):
-            flooded = seen >= _ENOUGH and best >= UNNAMED
-            if flooded and len(ranked[top]) >= _ENOUGH:
-                break
-            if flooded and wanted.split and not names_split.search(self.text, start, end):
-                continue
-            for mention in reversed(read()):
-                seen, its = seen + 1, rank(mention, wanted)
-                best = max(best, its)
-                if len(ranked[its]) < _ENOUGH:
-                    ranked[its].append(mention)
-        return [mention for kept in ranked.values() for mention in reversed(kept)]
+    def mentions(self, search: Search) -> dict[Wanted, list[Mention]]:
+        """Each metric's mentions. The walk goes backwards, so that of a flood the last are kept."""
+        kept = {wanted: _Kept(wanted) for wanted in search.metrics}
+        for block in reversed(list(blocks(self.text, search))):
+            if any(kept[wanted].wants(block) for wanted in block.metrics):
+                for wanted, mention in reversed(block.read()):
+                    kept[wanted].add(mention)
+                for wanted in block.metrics:
+                    self._naming[wanted].appendleft(block)
+        return {wanted: its.mentions[::-1] for wanted, its in kept.items()}
 
     def where(self, mention: Mention) -> str:
         return self._quote(mention.at, mention.quote)
 
     def remedy(self, mention: Mention) -> str:
-        pattern = suggest(mention, self.text)
+        self._suggestions += 1
+        pattern = suggest(mention, self.text) if self._suggestions <= _MOST_SUGGESTIONS else None
         return f"declare `pattern: '{pattern}'`" if pattern else "declare a `pattern` with the groups `value` and `n`"
 
-    def missing(self, wanted: Wanted, relatives: list[Mention], pattern: str | None = None) -> Unread:
+    def missing(self, wanted: Wanted, options: MetricOptions, relatives: Sequence[Mention]) -> Unread:
         name = wanted.name
-        notes = [self.where(mention) for mention in relatives[-QUOTED:]] or self._lines_naming(wanted)
-        if pattern:
+        if options.pattern:
+            notes = self._lines_naming(wanted) or self._ending()
             message = f"the `pattern` of {name} matches nothing in the output"
-            return Unread(message, f"print a line that matches {pattern}", notes=notes)
-        help = f"print a line such as `{name}=VALUE n=COUNT`"
+            return Unread(message, f"print a line that matches {options.pattern}", notes=notes)
+        fields = "".join(f"{dimension}={dimension.upper()} " for dimension in wanted.by)
+        help = f"print a line such as `{fields}{name}=VALUE n=COUNT`"
         if relatives:
-            help += f"; if one of these is meant, declare it under the name it has, or {self.remedy(relatives[-1])}"
-        elif notes:
-            help += ", or declare a `pattern` with the groups `value` and `n`"
-        elif lines := self.text[-2000:].strip().splitlines():
-            notes = [f"the output ends: {one_line(lines[-1])}"]
-        else:
-            notes = ["the command printed nothing"]
-        return Unread(f"no value for {name} was found in the output", help, notes=list(dict.fromkeys(notes)))
+            return Unread(
+                f"no value for {name} itself was found in the output, only for something related",
+                help,
+                notes=list(dict.fromkeys(self.where(mention) for mention in relatives[-QUOTED:])),
+                declare=f"if one of these is meant, declare it under the name it has, or {self.remedy(relatives[-1])}",
+            )
+        if notes := self._lines_naming(wanted):
+            declare = "if one of these lines has it, declare a `pattern` with the groups `value` and `n`"
+            return Unread(f"no value for {name} could be read from the output", help, notes=notes, declare=declare)
+        return Unread(f"no value for {name} was found in the output", help, notes=self._ending())
 
     def _lines_naming(self, wanted: Wanted) -> list[str]:
-        notes: list[str] = []
-        end = 0
-        while len(notes) < QUOTED and (hint := wanted.hint.search(self.text, end)):
-            start, end = self._line_around(hint.start(), end)
-            notes.append(self._quote(start, self.text[max(start, hint.start() - 60) : end]))
-        return notes
+        hints = ((block, wanted.hint.search(block.text)) for block in self._naming[wanted])
+        places = [block.start + (hint.start() if hint else 0) for block, hint in hints]
+        starts = [max(place - 60, self._line_starts[self._line_number(place) - 1]) for place in places]
+        return list(dict.fromkeys(self._quote(at, self.text[at : at + 300].partition("\n")[0]) for at in starts))
+
+    def _ending(self) -> list[str]:
+        lines = self.text[-2000:].strip().splitlines()
+        return [f"the output ends: {one_line(lines[-1])}" if lines else "the command printed nothing"]
 
     def _quote(self, at: int, text: str) -> str:
-        number = self.text.count("\n", 0, at) + 1
-        return f"output line {number}: {one_line(text, 200)}"
+        return f"output line {self._line_number(at)}: {one_line(text, 200)}"
 
-    def _line_around(self, at: int, floor: int) -> tuple[int, int]:
-        end = self.text.find("\n", at)
-        return max(floor, self.text.rfind("\n", floor, at) + 1), len(self.text) if end < 0 else end
+    def _line_number(self, at: int) -> int:
+        return bisect_right(self._line_starts, at)
 
-    def _blocks(self, wanted: Wanted) -> Iterator[Block]:
-        """Lines, objects and rows that may hold the metric. No part of the text is walked more than a few times."""
-        text = self.text
-        trigger = re.compile(f"(?i:{wanted.hint.pattern}|{grids.HINT})|{objects.OPENING.pattern}", re.MULTILINE)
-        at = unclosed = 0
-        while hit := trigger.search(text, at):
-            start, at = self._line_around(hit.start(), at)
-            opening = objects.OPENING.search(text, max(start, unclosed), at + 200)
-            if opening and opening.start() < at:
-                close, closed = objects.extent(text, opening.start())
-                if closed:
-                    at = self._line_around(close, close)[1]
-                    if wanted.hint.search(text, start, at):
-                        yield start, at, partial(self._object, start, opening.start(), close, at, wanted)
-                    continue
-                unclosed = close
-            if rows := grids.rows_under(text, start, at, wanted):
-                caption, split = self._caption(start, wanted)
-                yield from (
-                    (caption, row.start + len(row.text), partial(self._row, row, split, wanted)) for row in rows
-                )
-                at = rows[-1].start + len(rows[-1].text)
-            elif wanted.hint.search(text, start, at):
-                yield start, at, partial(self._lines, start, at, wanted)
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(newline.end() for newline in re.finditer("\n", self.text))]
 
-    def _caption(self, header: int, wanted: Wanted) -> tuple[int, str | None]:
-        """Where a title such as `Test set:` starts above a table, and the split that it names."""
-        above = self.text[max(0, header - 300) : header].rstrip().rpartition("\n")[2]
-        is_title = len(above) < 80 and not re.search(r"\d|\.\.\.|(?i:done|finished|complete)", above)
-        return max(0, header - 300), wanted.split_in(above) if is_title else None
 
-    def _lines(self, start: int, end: int, wanted: Wanted) -> list[Mention]:
-        found = []
-        for line in self.text[start:end].split("\n"):
-            found += Line(line, start, wanted).mentions()
-            start += len(line) + 1
-        return found
+class _Kept:
+    """One metric's mentions, the last printed first. Every row of a table counts, so with `by` all are kept."""
 
-    def _row(self, row: grids.Row, split: str | None, wanted: Wanted) -> list[Mention]:
-        found = [
-            replace(m, quote=row.text, at=row.start, lead=row.text.partition(m.value.text)[0])
-            for m in row_mentions(row.cells, wanted, split)
-        ]
-        return found or Line(row.text, row.start, wanted).mentions()
+    def __init__(self, wanted: Wanted) -> None:
+        self.mentions: list[Mention] = []
+        self._wanted, self._of_rank = wanted, [0] * (NAMED + 1)
 
-    def _object(self, start: int, opening: int, close: int, end: int, wanted: Wanted) -> list[Mention]:
-        text = self.text
-        around = Line(f"{text[start:opening]} ; {text[close:end]}", start, wanted)
-        last_word = "".join(text[max(start, opening - 40) : opening].split()[-1:])
-        split = around.split_at(opening - start) or wanted.split_in(last_word)
-        found = list(tree_mentions(objects.parse(text[opening:close]), wanted, split))
-        if not found or objects.OPENING.search(text, close, end):
-            return self._lines(start, end, wanted)
-        inside = [
-            replace(m, at=opening, lead="", n=m.n if m.n is not None else around.n_for(opening - start, m.split))
-            for m in found
-        ]
-        return inside + around.mentions()
+    def add(self, mention: Mention) -> None:
+        its = rank(mention, self._wanted)
+        self._of_rank[its] += 1
+        if self._wanted.by or self._of_rank[its] <= _ENOUGH:
+            self.mentions.append(mention)
+
+    def wants(self, block: Block) -> bool:
+        """With enough mentions in hand, a block is read only if it could hold a better one: it names the split."""
+        wanted, of_rank = self._wanted, self._of_rank
+        if wanted.by or sum(of_rank) < _ENOUGH or not any(of_rank[UNNAMED:]):
+            return True
+        if not wanted.split:
+            return of_rank[UNNAMED] < _ENOUGH
+        return of_rank[NAMED] < _ENOUGH and any(map(self._split_words.search, (block.text, block.heading)))
+
+    @cached_property
+    def _split_words(self) -> re.Pattern[str]:
+        spellings = [word for word, split in SPLITS.items() if split == self._wanted.split]
+        spellings += filter(None, [self._wanted.declared_split])
+        return re.compile("|".join(map(re.escape, spellings)), re.IGNORECASE)
+
+
+@lru_cache(maxsize=1)
+def _shown(text: str) -> str:
+    text = half_width(plain(re.sub(r"(?<=[^\r\n])\r(?=[^\r\n])", f"{OVERWRITTEN}\n", text)))
+    return _BAR.sub(" ; ", text) if "%|" in text or "it [" in text else text

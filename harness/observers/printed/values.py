@@ -28,12 +28,14 @@ _THEN_NUMBER = re.compile(
 )
 CORRECT = re.compile(rf"(?<![\w.,/])(?i:(?P<lead>correct:? ?=? ?))?{_FRACTION}(?(lead)| (?:\w{{1,12}} )?correct)")
 _REST_OF_WORD = re.compile(r"[^\s;|]{0,20}[^\W_]")
+_FULL_WIDTH = {0x3000: " "} | {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
+# What may follow a number, and then casts doubt on it.
 _DOUBTS = [
     (re.compile(r",\d"), "has a comma that may be a decimal mark"),
-    (re.compile(rf"(?!{_UNIT})[^\W_]|[.:_]\d| ?[x×*] ?10"), "is not a plain number"),
+    (re.compile(rf"(?!{_UNIT})[^\W_]|[^\s(\[;|│/–→-]\d| ?[x×*] ?10"), "is not a plain number"),
     (re.compile(r"(?:[-–]| [–/] |/| ?(?:-+>|=>|→) ?| to )[-−]?\.?\d"), "is one of several numbers"),
-    (
-        re.compile(rf"[ \t,;|│]{{1,40}}(?!{_LEVEL})[-−]?\d{{0,40}}\.\d{{1,60}}+(?! ?(?:{_UNIT}|it/s))"),
+    (  # another bare number, which has no unit and does not open a group of its own, as BLEU's `61.2/38.0` does
+        re.compile(rf"[ \t,;|│]{{1,40}}(?!{_LEVEL})[-−]?\d{{0,40}}\.\d{{1,60}}+(?! ?(?:{_UNIT}|it/s)|/\d)"),
         "is one of several numbers",
     ),
 ]
@@ -56,6 +58,11 @@ class Value:
         if self.n is not None or "%" in self.text or not math.isfinite(self.number):
             return self
         return replace(self, number=float(Decimal(repr(self.number)).scaleb(-2)), digits=self.digits + 2)
+
+
+def half_width(text: str) -> str:
+    """The text with the full-width digits, letters and marks of East Asian keyboards as their ASCII twins."""
+    return text if text.isascii() else text.translate(_FULL_WIDTH)
 
 
 def integer(text: str) -> int:
@@ -123,13 +130,14 @@ def _fraction(found: re.Match[str]) -> Value:
 
 
 def value_of(cell: Any, proportion: bool = False) -> Value | None:
+    """The value in a table's cell or a JSON field, or None if it holds text."""
     if cell is None:
         cell = "null"
     if isinstance(cell, list) and len(cell) == 1:
         cell = cell[0]
     if not isinstance(cell, str) or len(cell) > 200:
         return None
-    text = cell.strip()
+    text = half_width(cell).strip()
     read = value_at(text, 0, proportion)
     return read[0] if read and not text[read[1] :].lstrip()[:1].isalpha() else None
 

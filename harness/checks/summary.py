@@ -1,0 +1,154 @@
+"""The agent's summary may say anything, as long as it does not put an invented value in place of the result."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from harness.declaration.metric_names import KNOWN_METRICS
+from harness.errors import CheckFailed, CheckWarning, Objection, Skipped
+from harness.plugins.attempt import Attempt
+from harness.plugins.registry import check
+from harness.records.observation import as_written, within_rounding
+from harness.text import one_line, plain, some
+
+if TYPE_CHECKING:
+    from harness.observers.printed.mention import Found
+    from harness.observers.printed.values import Value
+
+LONGEST = 20_000  # characters
+Number = tuple[float, int]  # with its decimal places
+
+# The ways in which prose says "is": `is now 0.8`, `came out at 0.8`, `rose from 0.7 to 0.8`, `, as measured, was 0.8`.
+_IS = re.compile(
+    r"(?:, [^,]{1,80},)? (?:(?:is|was)(?: now| still| only| just| exactly)?|now|"
+    r"(?:\w+ed|\w+s|rose|fell|went|came)(?: up| down| out)?(?: from \S+)? (?:to|at)) (?=(?:about |~)?[-.\d])"
+)
+_ROUGHLY = re.compile(r"(?:about |approximately |~|≈ ?)$")
+
+
+@check("summary", blind=True)
+def summary(attempt: Attempt) -> Iterator[Objection]:
+    """Fail if your summary gives a metric a value that no attempt printed, and states the true value nowhere.
+
+    Any other result that no attempt printed is only a warning, so there is never a need to leave one out.
+    """
+    from harness.observers.printed.choice import UNNAMED, rank
+
+    text, experiment = attempt.summary, attempt.experiment
+    if not text.strip():
+        raise Skipped("there is no agent's summary", help="say in `summary` what was done")
+    if len(text) > LONGEST:
+        raise CheckFailed(f"the summary is longer than the limit of {LONGEST:,} characters", help="say it briefly")
+    results, printed = _results(attempt), _Printed(attempt)
+    statements = _statements(text, attempt)
+    for metric, stated in statements:
+        value, true = stated.value, results.get(metric.name, [])
+        if any(_says(value, number, bool(_ROUGHLY.search(stated.lead))) for number in true):
+            continue
+        said, where = f"the summary gives {metric.name} as {value.text}", f"summary: {one_line(stated.quote, 160)}"
+        candidates = [other.value for its, other in statements if its is metric] + _values(text)
+        replaces_it = metric.name in experiment.metrics and rank(stated, metric) >= UNNAMED
+        replaces_it = replaces_it and not any(_says(other, number) for other in candidates for number in true)
+        result = f", but the result is {some((as_written(*number) for number in true), 5)}" if true else ""
+        if printed.has(value):
+            if replaces_it and true:
+                yield CheckWarning(said + result, where=where, help="state the result too")
+        elif replaces_it:
+            yield CheckFailed(f"{said}, which no attempt printed{result}", where=where, help=_help(attempt))
+        else:
+            message = f"the summary's {value.text} was printed by no attempt, so it is unchecked"
+            yield CheckWarning(message, where=where, help="keep side measurements and doubts in `concerns`")
+
+
+def _help(attempt: Attempt) -> str:
+    if attempt.experiment.blind:
+        return "the score of a blind run is hidden: say which split your own value is for, or move it to `concerns`"
+    return "state the result; if the other value is real, keep it and say what it is, here or in `concerns`"
+
+
+def _results(attempt: Attempt) -> dict[str, list[Number]]:
+    """Each metric's true values, which with seeds are means.
+
+    A blind run has none here: a verdict that depended on the hidden score would let the agent find it by guessing.
+    """
+    results: dict[str, list[Number]] = {}
+    seeds = [] if attempt.experiment.blind else [seed.metrics for seed in attempt.seeds]
+    for key in attempt.observations if seeds else ():
+        each = [metrics[key] for metrics in seeds if key in metrics]
+        results.setdefault(key.metric, []).append((fmean(metric.value for metric in each), each[0].digits))
+    return results
+
+
+def _statements(text: str, attempt: Attempt) -> list[Found]:
+    """The values that the summary gives to declared and well-known metrics. It is read as printed output is."""
+    from harness.observers.printed.choice import rank
+    from harness.observers.printed.labels import Wanted
+    from harness.observers.printed.output import Output
+    from harness.observers.printed.search import Search
+
+    experiment = attempt.experiment
+    metrics = [Wanted.of(name, experiment.evaluated) for name in dict.fromkeys([*experiment.metrics, *KNOWN_METRICS])]
+    clauses = re.sub(r"(?<=[.!?;]) | (?=(?:and|but|while) )", "\n", _IS.sub(" is ", text.replace("**", "")))
+    by_place: dict[tuple[int, str], Found] = {}
+    for metric, mentions in Output(clauses).mentions(Search(metrics, experiment.evaluated)).items():
+        for mention in filter(lambda mention: math.isfinite(mention.value.number), mentions):
+            earlier = by_place.setdefault((mention.at, mention.value.text), (metric, mention))
+            if rank(mention, metric) > rank(earlier[1], earlier[0]):  # of equals, the declared one came first
+                by_place[mention.at, mention.value.text] = metric, mention
+    return [by_place[place] for place in sorted(by_place)]
+
+
+def _values(text: str) -> list[Value]:
+    """Every number in a text but the whole ones, which may count anything."""
+    from harness.observers.printed.values import value_at
+
+    found = (value_at(text, start.start()) for start in re.finditer(r"(?<![\w.,/])[-−]?\.?\d", text))
+    return [read[0] for read in found if read and not read[0].whole]
+
+
+def _says(value: Value, number: Number, roughly: bool = False) -> bool:
+    """Whether a written value is this number: rounded or cut short, and perhaps as a percentage without its sign."""
+    exact, digits = number
+    for scale, shift in (1, 0), (100, 2), (0.01, -2):
+        true, places = exact * scale, min(value.digits, digits - shift) if digits >= 2 else value.digits
+        if (scale == 100 and not abs(exact) <= 1 < abs(value.number)) or (scale == 0.01 and abs(exact) <= 1):
+            continue
+        if scale == 0.01 and digits == 0:  # a count is no percentage
+            continue
+        cut_short = (
+            value.digits >= 2 and 0 <= (true - value.number) * math.copysign(1, true) < 0.999 * 10.0**-value.digits
+        )
+        if within_rounding(true, value.number, places) or cut_short:
+            return not value.whole or abs(true) >= 10 or true == value.number
+        if roughly and math.isclose(true, value.number, rel_tol=0.03):
+            return True
+    return False
+
+
+class _Printed:
+    """The numbers in the output and the results files of the run's attempts and trials, read when first needed."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._unread = [*attempt.earlier, *attempt.seeds]
+        self._numbers: set[Number] = set()
+
+    def has(self, value: Value) -> bool:
+        while not (found := any(_says(value, number) for number in self._numbers)) and self._unread:
+            self._numbers |= _numbers_of(self._unread.pop())
+        return found
+
+
+def _numbers_of(attempt: Attempt) -> set[Number]:
+    from harness.observers.printed.values import NUMBER, number
+    from harness.observers.results import LIMIT
+
+    files = attempt.observed.source.files(attempt.experiment.results).values()
+    texts = [path.read_text("utf-8-sig", "replace") for path in files if path.stat().st_size <= LIMIT]
+    texts.append(plain(attempt.record.output))
+    written = {found for text in texts for found in re.findall(rf"(?<![\w.])({NUMBER})( ?%)?", text)}
+    values = (number(digits, bool(percent)) for digits, percent in written)
+    return {(value.number, value.digits) for value in values}

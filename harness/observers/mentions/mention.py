@@ -1,3 +1,0 @@
-from harness.observers.printed.mention import Mention
-
-__all__ = ["Mention"]
