@@ -1,18 +1,23 @@
-"""A scripted model service on loopback. It speaks the Messages API and OpenAI's chat completions.
+"""A scripted model service on loopback. It speaks the Messages API, and OpenAI's chat completions and Responses.
 
-Like the real API, it answers 400 to a history with an unanswered tool call, results after text or an empty message.
+Like a real service, it answers 400 to a history with an unanswered tool call, an empty message and the like.
 """
 
 import json
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-INPUT_TOKENS, OUTPUT_TOKENS, CACHED_TOKENS = 100, 10, 40  # of every reply
+from model_apis import APIS, blocks_of, text_of
 
 
 def call(tool, **arguments):
     return {"type": "tool_use", "name": tool, "input": arguments}
+
+
+def garbled(tool, text):
+    """A call whose arguments are exactly `text`."""
+    return {"type": "tool_use", "name": tool, "input": text}
 
 
 def submit(command="python evaluate.py", summary="Ran the evaluation."):
@@ -34,12 +39,13 @@ class Reply:
     blocks: list = field(default_factory=list)
     stop: str | None = None
     broken: str = ""
+    details: dict | None = None
 
 
 @dataclass
 class Failure:
     status: int
-    retry_after: float = 0.01
+    retry_after: float | None = 0.01
     message: str = "scripted outage"
 
 
@@ -69,27 +75,33 @@ class ModelServer:
         self._server.server_close()
 
     def play(self, *turns):
-        self.turns, self.requests, self.headers, self.refused = turns, [], [], []
+        self.turns, self.requests, self.headers, self.paths, self.refused = turns, [], [], [], []
 
     def result(self, turn, position=0):
         """(is_error, text) of the answer to a tool call of turn `turn`, which counts requests from 0."""
         wanted = _call_id(turn, position)
-        for message in (message for request in self.requests for message in request["messages"]):
+        for message in (message for request in self.requests for message in history(request)):
+            if message.get("type") == "function_call_output" and message["call_id"] == wanted:
+                return False, text_of(message["output"])
             if message.get("tool_call_id") == wanted:
                 return False, text_of(message["content"])
-            for block in _blocks(message):
+            for block in blocks_of(message):
                 if block.get("tool_use_id") == wanted:
                     return bool(block.get("is_error")), text_of(block["content"])
         raise AssertionError(f"the model never got an answer to turn {turn}")
 
     def answer(self, path, headers, request):
-        openai = "/chat/completions" in path
-        if problem := None if openai else _problem(request["messages"]):
+        api = next((api for end, api in APIS.items() if path.partition("?")[0].endswith(end)), None)
+        if api is None:
+            return Failure(404)
+        problem_of, body_of = api
+        if problem := problem_of(request):
             self.refused.append(problem)
             return Failure(400, message=problem)
         with self._lock:
             index = len(self.requests)
             self.headers.append(headers)
+            self.paths.append(path)
             self.requests.append(request)
         turn = self.turns[min(index, len(self.turns) - 1)]
         turn = turn() if callable(turn) else turn
@@ -108,98 +120,23 @@ class ModelServer:
                 block = {**block, "id": _call_id(index, calls), "name": names.get(block["name"], block["name"])}
                 calls += 1
             blocks.append(block)
-        reply = Reply(blocks, reply.stop or ("tool_use" if calls else "end_turn"), reply.broken)
-        return (_completion if openai else _message)(reply, request, index), reply.broken
+        reply = replace(reply, blocks=blocks, stop=reply.stop or ("tool_use" if calls else "end_turn"))
+        return body_of(reply, request, index), reply.broken
 
 
-def text_of(content):
-    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+def history(request):
+    return request.get("messages") or request["input"]
 
 
 def _call_id(turn, position):
     return f"toolu_{turn}_{position}"
 
 
-def _blocks(message):
-    content = message.get("content") or []
-    return [say(content)] if isinstance(content, str) else content
-
-
-def _problem(messages):
-    """Why the Messages API would refuse this history."""
-    waiting = set()
-    for number, message in enumerate(messages):
-        blocks = _blocks(message)
-        kinds = [block["type"] for block in blocks]
-        answered = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
-        if not blocks or any(block["type"] == "text" and not block["text"].strip() for block in blocks):
-            return f"messages.{number}: content is empty"
-        if any(block["type"] == "thinking" and not block.get("signature") for block in blocks):
-            return f"messages.{number}: thinking has no signature"
-        if any(block["type"] == "text" and "parsed_output" in block for block in blocks):
-            return f"messages.{number}: extra inputs are not permitted"
-        if sorted(answered) != sorted(waiting):
-            return f"messages.{number}: every tool_use needs exactly one tool_result in the next message"
-        if set(kinds[: len(answered)]) - {"tool_result"}:
-            return f"messages.{number}: tool_result blocks must come first"
-        waiting = {block["id"] for block in blocks if block["type"] == "tool_use"}
-    return "the last tool_use has no tool_result" if waiting else None
-
-
-def _message(reply, request, index):
-    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "cache_read_input_tokens": CACHED_TOKENS}
-    message = {"id": f"msg_{index}", "type": "message", "role": "assistant", "model": request["model"]}
-    stop = {"stop_reason": reply.stop, "stop_sequence": None}
-    if not request.get("stream"):
-        return {**message, **stop, "content": reply.blocks, "usage": usage}
-    opening = {**message, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
-    events = [{"type": "message_start", "message": opening}]
-    for position, block in enumerate(reply.blocks):
-        if block["type"] == "tool_use":
-            whole = json.dumps(block["input"])
-            halves = whole[: len(whole) // 2], whole[len(whole) // 2 :]
-            start, deltas = {**block, "input": {}}, [{"type": "input_json_delta", "partial_json": h} for h in halves]
-        elif block["type"] == "thinking":
-            start, deltas = think("", ""), [{"type": "thinking_delta", "thinking": block["thinking"]}]
-            deltas += [{"type": "signature_delta", "signature": block["signature"]}]
-        else:
-            start, deltas = say(""), [{"type": "text_delta", "text": block["text"]}]
-        events += [{"type": "content_block_start", "index": position, "content_block": start}]
-        events += [{"type": "content_block_delta", "index": position, "delta": delta} for delta in deltas]
-        events += [{"type": "content_block_stop", "index": position}]
-    if not reply.broken:
-        events += [{"type": "message_delta", "delta": stop, "usage": usage}, {"type": "message_stop"}]
-    elif reply.broken == "error":
-        events[-2:] = [{"type": "error", "error": {"type": "overloaded_error", "message": "scripted outage"}}]
-    else:
-        del events[-2:]
-    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-
-
-def _completion(reply, request, index):
-    calls = [block for block in reply.blocks if block["type"] == "tool_use"]
-    message = {"role": "assistant", "content": text_of(reply.blocks) or None}
-    for position, block in enumerate(calls):
-        function = {"name": block["name"], "arguments": json.dumps(block["input"])}
-        entry = {"index": position, "id": block["id"], "type": "function", "function": function}
-        message.setdefault("tool_calls", []).append(entry)
-    prompt = INPUT_TOKENS + CACHED_TOKENS
-    usage = {"prompt_tokens": prompt, "completion_tokens": OUTPUT_TOKENS, "total_tokens": prompt + OUTPUT_TOKENS}
-    usage["prompt_tokens_details"] = {"cached_tokens": CACHED_TOKENS}
-    body = {"id": f"chat_{index}", "created": 0, "model": request["model"], "usage": usage}
-    choice = {"index": 0, "finish_reason": "tool_calls" if calls else "stop"}
-    if not request.get("stream"):
-        return {**body, "object": "chat.completion", "choices": [{**choice, "message": message}]}
-    chunk = {**body, "object": "chat.completion.chunk", "choices": [{**choice, "delta": message}]}
-    return f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n"
-
-
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        known = self.path.partition("?")[0].endswith(("/v1/messages", "/chat/completions"))
-        answer = self.server.model.answer(self.path, headers, request) if known else Failure(404)
+        answer = self.server.model.answer(self.path, headers, request)
         failure = answer if isinstance(answer, Failure) else None
         if failure:
             kind = "invalid_request_error" if failure.status == 400 else "api_error"
@@ -210,7 +147,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_response(failure.status if failure else 200)
             self.send_header("Content-Type", "text/event-stream" if isinstance(body, str) else "application/json")
             self.send_header("Content-Length", str(len(payload) + (broken == "drops")))
-            if failure:
+            if failure and failure.retry_after is not None:
                 self.send_header("Retry-After", f"{failure.retry_after:.0f}")
                 self.send_header("Retry-After-Ms", f"{failure.retry_after * 1000:.0f}")
             self.end_headers()

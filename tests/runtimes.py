@@ -25,6 +25,8 @@ def claude_cli():
 
 def runtime(backend):
     """The variables with which a back end finds its runtime."""
+    if backend == "openai":
+        _package("openai", "openai")
     if backend == "claude-sdk":
         claude_cli()
     if backend != "copilot":

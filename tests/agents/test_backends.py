@@ -7,15 +7,14 @@ import sys
 import threading
 
 import pytest
+from agent_session import route_keys
 from lab import ACCURACY, Done
-from model_server import CACHED_TOKENS, HANG, INPUT_TOKENS, OUTPUT_TOKENS, Reply, call, say, submit
+from model_apis import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS
+from model_server import HANG, Failure, Reply, call, history, say, submit
 from runtimes import runtime
 
-from harness.agents.backends import claude_sdk, copilot
-from harness.declaration.agent import Agent
-
-BACKENDS = ["anthropic", "claude-sdk", "copilot"]
-also_over_openais_protocol = pytest.mark.parametrize("route", [*BACKENDS, "copilot/v1"], indirect=True)
+BACKENDS = ["anthropic", "responses", "claude-sdk", "copilot"]
+also_over_chat_completions = pytest.mark.parametrize("route", [*BACKENDS, "completions", "copilot/v1"], indirect=True)
 PLUGIN = '''\
 import sqlite3
 from harness import ToolError, tool
@@ -34,15 +33,13 @@ def shelf(number: int) -> str:
 @pytest.fixture(params=BACKENDS)
 def route(request, empty, model):
     """The smallest experiment, for an agent with no key. Ask for `project` first to have one with data."""
-    backend = request.param.removesuffix("/v1")
-    path = request.param.removeprefix(backend)
-    empty.env |= runtime(backend)
+    name = request.param.removesuffix("/v1")
+    agent = route_keys(name, model.url + request.param.removeprefix(name))
+    empty.env |= runtime(agent["backend"])
     if not empty.experiment:
         empty.write("evaluate.py", "print('speed=2.5 n=4')\n")
         empty.declare(metrics=["speed"])
-    empty.declare(
-        task="Report the metrics.", agent={"backend": backend, "model": "scripted", "base_url": model.url + path}
-    )
+    empty.declare(task="Report the metrics.", agent=agent)
     return empty
 
 
@@ -62,7 +59,7 @@ def test_a_pinned_file_is_restored_and_a_wrong_split_is_corrected(project, route
     assert (len(model.requests), project.read("data/test.csv")) == (3, original)
 
 
-@also_over_openais_protocol
+@also_over_chat_completions
 def test_tokens_and_the_transcript_are_the_same(route, model):
     first = [say("Looking."), call("write_file", path="a", content="first"), call("read_file", path="a")]
     model.play(first, say("Done."), call("fly"), call("submit", comand="x"), submit())
@@ -78,8 +75,8 @@ def test_tokens_and_the_transcript_are_the_same(route, model):
         ("submit", True),
         ("submit", False),
     ]
-    assert model.result(0, 1)[1] == "first" and "submit(command, summary)" in model.result(3)[1]
-    assert "the task is not done" in json.dumps(model.requests[2]["messages"])
+    assert model.result(0, 1)[1] == "first" and "submit(command, summary" in model.result(3)[1]
+    assert "the task is not done" in json.dumps(history(model.requests[2]))
 
 
 def test_the_model_gets_the_plugins_and_no_tool_of_the_sdks_own(route, model):
@@ -122,11 +119,11 @@ def test_a_model_that_never_answers_runs_out_of_time(route, model):
 
 
 def test_an_outage_is_retried_and_is_never_the_agents_failure(route, model):
-    model.play(Reply([submit("partial")], broken="drops"), call("bash", command="true"), 500)
+    model.play(Reply([submit("partial")], broken="drops"), call("bash", command="true"), 500, Failure(403))
     done = route.run()
     assert (done.code, done.receipt["status"], done.receipt["attempts"]) == (2, "error", 0)
-    assert "the model service failed" in done.receipt["reason"] and "500" in done.receipt["reason"]
-    assert len(done.receipt["steps"]) == 1 and len(model.requests) >= 7
+    assert "the model service failed" in done.receipt["reason"] and "403" in done.receipt["reason"]
+    assert len(done.receipt["steps"]) == 1 and len(model.requests) >= 4
 
 
 def test_an_interrupt_leaves_a_receipt(route, model):
@@ -147,18 +144,8 @@ def test_an_interrupt_leaves_a_receipt(route, model):
 def test_an_error_in_mid_stream_is_retried_and_a_refusal_ends_the_run(route, model):
     model.play(Reply([submit()], broken="error"), Reply([say("No.")], "refusal"))
     done = route.run()
-    assert (done.code, done.receipt["reason"], done.receipt["attempts"]) == (1, "the model refused to go on", 0)
-
-
-@pytest.mark.parametrize("route", ["copilot"], indirect=True)
-@pytest.mark.parametrize("provider", ["anthropic", "openai", "azure", None])
-def test_copilot_sends_only_the_key_of_the_declared_provider(route, model, provider):
-    keys = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "azure": "AZURE_OPENAI_API_KEY"}
-    route.env |= {variable: f"dummy-for-{name}" for name, variable in keys.items()}
-    route.declare(agent=route.experiment["agent"] | ({"provider": provider} if provider else {}))
-    model.play(submit())
-    assert route.run().code == 0
-    assert [name for name in keys if f"dummy-for-{name}" in str(model.headers)] == ([provider] if provider else [])
+    assert (done.code, done.receipt["attempts"]) == (1, 0)
+    assert done.receipt["reason"].startswith("the model refused to go on")
 
 
 @pytest.mark.parametrize("route", ["copilot"], indirect=True)
@@ -169,7 +156,9 @@ def test_a_copilot_runtime_that_is_not_there_is_named(route):
 
 
 @pytest.mark.parametrize("route", ["anthropic"], indirect=True)
-@pytest.mark.parametrize("extra, module", [("claude-sdk", "claude_agent_sdk"), ("copilot", "copilot"), ("mcp", "mcp")])
+@pytest.mark.parametrize(
+    "extra, module", [("openai", "openai"), ("claude-sdk", "claude_agent_sdk"), ("copilot", "copilot"), ("mcp", "mcp")]
+)
 def test_a_missing_extra_gives_the_command_that_installs_it(route, extra, module):
     words = ["mcp"] if extra == "mcp" else ["run", "--backend", extra, "--model", "scripted"]
     without = f"import sys; sys.modules[{module!r}] = None; from harness.cli import main; sys.exit(main({words}))"
@@ -177,17 +166,3 @@ def test_a_missing_extra_gives_the_command_that_installs_it(route, extra, module
         [sys.executable, "-c", without], cwd=route.root, env=route.env, capture_output=True, text=True
     )
     assert done.returncode == 2 and f"pip install 'experiment-harness[{extra}]'" in done.stdout + done.stderr
-
-
-def test_each_back_end_names_the_credential_that_it_lacks(monkeypatch, tmp_path):
-    monkeypatch.setattr("os.environ", {"HOME": str(tmp_path)})
-    assert claude_sdk.credentials(Agent(script="agent.yaml")) == "ANTHROPIC_API_KEY"
-    assert copilot.credentials(Agent(script="agent.yaml", provider="openai")) == "OPENAI_API_KEY"
-    assert (
-        copilot.credentials(Agent(script="agent.yaml", provider="azure", base_url="http://127.0.0.1"))
-        == "AZURE_OPENAI_API_KEY"
-    )
-    assert copilot.credentials(Agent(script="agent.yaml")) == "COPILOT_GITHUB_TOKEN"
-    (tmp_path / ".copilot").mkdir()
-    (tmp_path / ".copilot/config.json").write_text("{}")
-    assert copilot.credentials(Agent(script="agent.yaml")) is None

@@ -6,8 +6,10 @@ from typing import Protocol, cast
 from harness.agents.session import Session
 from harness.declaration.agent import Agent
 from harness.errors import HarnessError, require_extra
+from harness.workspace.secrets import secrets
 
-_SDKS = {"claude-sdk": "claude_agent_sdk", "copilot": "copilot"}  # each is the extra of its back end's name
+# The package that a back end needs. It comes with the extra of the back end's name.
+_SDKS = {"openai": "openai", "claude-sdk": "claude_agent_sdk", "copilot": "copilot"}
 
 
 class Backend(Protocol):
@@ -34,6 +36,11 @@ def choose(agent: Agent) -> Agent:
         raise HarnessError(
             f"the {agent.backend} back end cannot run without {lacking}",
             help=f"set {lacking}, or use --no-agent to run the declared command alone",
+        )
+    if agent.key_env and agent.backend != "scripted" and agent.key_env not in secrets():
+        raise HarnessError(
+            f"{agent.key_env} does not look like a secret, so the agent's commands could read it",
+            help="keep the key in a variable whose name ends in _API_KEY",
         )
     model = "" if agent.backend == "scripted" else agent.model or backend(agent).DEFAULT_MODEL
     return agent.model_copy(update={"model": model})

@@ -1,4 +1,4 @@
-"""Runs a back end's conversation so that interrupts, the deadline and outages are the same on all of them.
+"""Runs a back end's conversation so that interrupts, the deadline, outages and a full window are the same on all.
 
 The SDK gets an event loop on a thread of its own, so the caller may have one already. Tools run on the caller's
 thread, one at a time: that is where Ctrl-C arrives, and where a plugin opened its database.
@@ -6,66 +6,89 @@ thread, one at a time: that is where Ctrl-C arrives, and where a plugin opened i
 
 import asyncio
 import queue
+import re
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from typing import Any, TypeVar
 
+from harness.agents.backends.failures import Failure, Outage
 from harness.agents.session import Result, Session
 from harness.errors import HarnessError, ServiceError
 from harness.text import one_line
 
-RETRIES = 4
 CUT_OFF = "Your reply was cut off or malformed, so no tool call in it was run. Send it again, in smaller pieces."
+_TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+T = TypeVar("T")
+# Holds one conversation, from its opening message until the run is over. It raises Failure if it cannot go on.
+Converse = Callable[["Bridge", str], Awaitable[None]]
 
 
 class Bridge:
     def __init__(self, session: Session) -> None:
+        for name in session.tools:
+            if not _TOOL_NAME.fullmatch(name):
+                raise HarnessError(
+                    f"model services refuse a tool that is named `{name}`",
+                    help="rename it, with up to 64 ASCII letters, digits, `_` and `-`",
+                )
         self.session = session
-        self.outage = ""  # the failure that is being retried, if any
-        self._calls: queue.SimpleQueue[tuple[str, object, Future[Result]] | None] = queue.SimpleQueue()
+        self.max_tokens = session.agent.max_tokens
+        self._outage: Outage | None = None
+        self._failure: Failure | None = None  # the latest, unless a reply has come since
+        self._ever_reached = False
+        self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = queue.SimpleQueue()
 
     async def call(self, name: str, arguments: object) -> Result:
-        answer: Future[Result] = Future()
-        self._calls.put((name, arguments, answer))
-        return await asyncio.wrap_future(answer)
+        return await self._on_callers_thread(lambda: self.session.call(name, arguments))
 
     async def rejected(self, name: str, arguments: object, answer: str) -> None:
-        """A call that the SDK refused by itself is still a step, or a model could repeat it for ever."""
+        """A call that never reached its tool is still a step, or a model could repeat it for ever."""
         if name.rpartition("__")[2] in self.session.tools:
             self.session.reply(f"{name}({arguments})", answer)
         else:
             await self.call(name, arguments)
 
-    def stopped(self, reason: str | None) -> None:
-        """Take note that the model has answered, and of a stop reason after which it cannot go on."""
-        self.outage = ""
-        if reason == "refusal":
-            self.session.end("failed", "the model refused to go on")
-        elif reason == "model_context_window_exceeded":
-            self.session.end("limit", "the model's context window is full")
+    def answered(self) -> None:
+        """Note a whole reply, which ends any outage."""
+        self._outage, self._failure, self._ever_reached = None, None, True
 
-    def failure(self, cause: object) -> ServiceError:
-        return ServiceError(
-            f"the model service failed: {one_line(self.session.redact(str(cause)), 400)}",
-            help="check the key, `agent.model` and `agent.base_url`, or try later; `--no-agent` needs no model",
-        )
+    def refused(self, category: str | None = None) -> None:
+        why = f" ({one_line(category)})" if category else ""
+        self.session.end("failed", f"the model refused to go on{why}")
 
-    def run(self, converse: Callable[["Bridge"], Awaitable[None]]) -> None:
-        """Returns when the conversation has ended and the SDK has cleaned up."""
-        handle: Future[Callable[[], object]] = Future()
+    def failed(self, failure: Failure) -> Outage:
+        """Note a failed request, also one that an SDK will retry by itself."""
+        if self._outage is None and failure.may_pass:
+            self.session.announce(f"the model service failed, and is being tried again: {self._quote(failure, 100)}")
+        self._outage, self._failure = self._outage or Outage(), failure
+        self._ever_reached |= failure.reached
+        return self._outage
+
+    async def wait_out(self, failure: Failure) -> None:
+        """Return when the request may be sent again, or raise the failure if waiting cannot help."""
+        pause = self.failed(failure).next_pause(failure, self._ever_reached)
+        if not failure.may_pass or pause is None or pause > self.session.seconds_left:
+            raise failure
+        await asyncio.sleep(pause)
+
+    def run(self, converse: Converse) -> None:
+        """Return when the run is over and the SDK has cleaned up."""
+        cancel: Future[Callable[[], object]] = Future()
         errors: list[Exception] = []
 
         async def main() -> None:
-            loop, task = asyncio.get_running_loop(), asyncio.ensure_future(converse(self))
-            handle.set_result(lambda: loop.call_soon_threadsafe(task.cancel))
+            loop, task = asyncio.get_running_loop(), asyncio.ensure_future(self._conversations(converse))
+            cancel.set_result(lambda: loop.call_soon_threadsafe(task.cancel))
             try:
                 with suppress(asyncio.CancelledError):
                     await task
             except Exception as error:
                 errors.append(error)
             finally:
-                self._calls.put(None)
+                self._jobs.put(None)
 
         thread = threading.Thread(target=lambda: asyncio.run(main()), daemon=True)
         thread.start()
@@ -78,25 +101,53 @@ class Bridge:
         finally:
             if not finished:
                 with suppress(RuntimeError):  # the loop has just closed
-                    handle.result()()
+                    cancel.result()()
             thread.join()
         if self.session.interrupted.is_set():
             raise KeyboardInterrupt
-        if self.session.ending is None and (errors or self.outage):
-            # Time that ran out during an outage is the service's failure too.
-            error = errors[0] if errors else self.outage
-            raise error if isinstance(error, HarnessError) else self.failure(error)
+        # Time that ran out during an outage is the service's failure too.
+        if self.session.ending is None and (error := errors[0] if errors else self._failure):
+            if isinstance(error, HarnessError):
+                raise error
+            raise ServiceError(
+                f"the model service failed: {self._quote(error, 400)}",
+                help="check the key, `agent.model` and `agent.base_url`, or try later; `--no-agent` needs no model",
+            )
+
+    async def _conversations(self, converse: Converse) -> None:
+        """Hold one conversation, and a fresh one each time that the model's window is full."""
+        opening: str | None = self.session.prompt
+        while opening is not None and not self.session.over:
+            steps = self.session.steps
+            try:
+                await converse(self, opening)
+            except Failure as failure:
+                if self.session.steps == steps and (shorter := failure.shorter_reply(self.max_tokens)):
+                    self.max_tokens = shorter
+                elif failure.window_is_full:
+                    self.answered()
+                    opening = await self._on_callers_thread(self.session.start_afresh)
+                else:
+                    raise
+
+    async def _on_callers_thread(self, function: Callable[[], T]) -> T:
+        answer: Future[T] = Future()
+        self._jobs.put((function, answer))
+        return await asyncio.wrap_future(answer)
 
     def _serve(self) -> bool:
         """Run tools until the conversation ends. False if it must be cut short."""
         while self.session.seconds_left and not self.session.interrupted.is_set():
             try:
-                job = self._calls.get(timeout=0.1)
+                job = self._jobs.get(timeout=0.1)
             except queue.Empty:
                 continue
             if job is None:
                 return True
-            name, arguments, answer = job
+            function, answer = job
             if answer.set_running_or_notify_cancel():
-                answer.set_result(self.session.call(name, arguments))
+                answer.set_result(function())
         return False
+
+    def _quote(self, error: Exception, limit: int) -> str:
+        return one_line(self.session.redact(str(error)), limit)

@@ -9,7 +9,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from harness.agents.backends import anthropic
-from harness.agents.backends.bridge import RETRIES, Bridge
+from harness.agents.backends.anthropic_messages import USAGE
+from harness.agents.backends.bridge import Bridge
+from harness.agents.backends.failures import Failure
+from harness.agents.backends.providers import CLOUDS, service_of
 from harness.agents.session import NOT_DONE, Session
 from harness.declaration.agent import Agent
 
@@ -17,15 +20,14 @@ if TYPE_CHECKING:
     from claude_agent_sdk import ClaudeAgentOptions, HookJSONOutput, Message
 
 DEFAULT_MODEL = anthropic.DEFAULT_MODEL
-_CREDENTIALS = (
-    *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
-    *("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"),
-)
+_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+_SUBSCRIPTION = "CLAUDE_CODE_OAUTH_TOKEN"
+_USE_CLOUD = {cloud: f"CLAUDE_CODE_USE_{cloud.upper()}" for cloud in CLOUDS}
 _SETTINGS = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_ENVIRONMENT_INFO": "1",  # it would name the CLI's folder, which is not the workspace
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
-    "CLAUDE_CODE_MAX_RETRIES": str(RETRIES),
+    "CLAUDE_CODE_MAX_RETRIES": "4",  # the bridge decides whether to go on after these
     "ENABLE_TOOL_SEARCH": "false",
     # Each of these makes model calls that the harness did not ask for, or cannot count.
     "CLAUDE_CODE_DISABLE_REFUSAL_RETRY": "1",
@@ -34,15 +36,36 @@ _SETTINGS = {
     "DISABLE_AUTO_COMPACT": "1",
 }
 _FOLDERS = ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_TMPDIR", "XDG_CACHE_HOME")  # all that the CLI writes to
-_USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 def credentials(agent: Agent) -> str | None:
-    return None if agent.base_url or any(map(os.environ.get, _CREDENTIALS)) else "ANTHROPIC_API_KEY"
+    service = service_of(agent)
+    if service.provider in CLOUDS and not agent.key_env:
+        return None  # the CLI has several ways to find them
+    env = os.environ | variables(agent)
+    found = not agent.key_env and any(map(env.get, [*_KEYS, _SUBSCRIPTION, *_USE_CLOUD.values()]))
+    return None if found else service.lacking
+
+
+def variables(agent: Agent) -> dict[str, str]:
+    """What the CLI must be told of the declared service. It inherits the other variables, and ignores a blank one."""
+    service, env = service_of(agent), dict[str, str]()
+    if agent.base_url or agent.provider or agent.key_env:
+        env |= {name: "1" if cloud == service.provider else "" for cloud, name in _USE_CLOUD.items()}
+    prefix = f"ANTHROPIC_{service.provider.upper()}" if service.provider in CLOUDS else "ANTHROPIC"
+    if agent.base_url:
+        env |= {f"{prefix}_BASE_URL": agent.base_url, _SUBSCRIPTION: ""}
+    if agent.key_env or service.provider in CLOUDS:
+        env |= dict.fromkeys([*_KEYS, _SUBSCRIPTION], "")
+    if agent.key_env:
+        env[f"{prefix}_API_KEY"] = service.key or ""
+    elif not service.needs_key and not any(map(os.environ.get, _KEYS)):
+        env["ANTHROPIC_API_KEY"] = "none"  # a local model needs no key, but the CLI does
+    return env
 
 
 def drive(session: Session) -> None:
-    Bridge(session).run(lambda bridge: _Conversation(bridge).run())
+    Bridge(session).run(lambda bridge, opening: _Conversation(bridge).run(opening))
 
 
 class _Conversation:
@@ -50,12 +73,11 @@ class _Conversation:
         self.bridge, self.session = bridge, bridge.session
         self.counted = asyncio.Event()  # the latest reply's tokens are in the session
         self.accepted: set[str] = set()  # the calls that the CLI passes on to the harness
-        self.broken = 0  # failures since the last whole reply
+        self.usage: dict[str, Any] = {}  # the tokens of the reply that is coming, until they are counted
 
-    async def run(self) -> None:
+    async def run(self, prompt: str) -> None:
         from claude_agent_sdk import ClaudeSDKClient
 
-        prompt = self.session.prompt
         async with ClaudeSDKClient(self._options()) as client:
             try:
                 while not self.session.over:
@@ -63,6 +85,7 @@ class _Conversation:
                     await self._follow(client.receive_response())
                     prompt = NOT_DONE
             finally:
+                self._count_tokens()
                 with suppress(Exception):  # Ctrl-C in a terminal has already ended the CLI
                     await asyncio.wait_for(client.interrupt(), 2)
 
@@ -71,38 +94,54 @@ class _Conversation:
         from claude_agent_sdk import ResultMessage, StreamEvent, SystemMessage
 
         text, calls = "", False
-        usage: dict[str, Any] = {}
+        requested = False  # a request has gone out, and has had no whole reply
+        stop: dict[str, Any] = {}
         async for message in messages:
             if isinstance(message, SystemMessage) and message.subtype == "api_retry":
-                self.bridge.outage = f"{message.data.get('error_status') or 'no reply'}: {message.data.get('error')}"
+                status, requested = message.data.get("error_status"), True
+                problem = f"{status or 'no reply'}: {message.data.get('error')}"
+                self.bridge.failed(Failure(problem, status, reached=bool(status)))
             elif isinstance(message, ResultMessage) and message.is_error and not self.session.ending:
-                self.bridge.outage = message.result or "; ".join(message.errors or [message.subtype])
-                self.broken += 1
-                # The CLI has retried every failure but an error in mid-stream.
-                if not usage or usage.get("stop_reason") or self.broken > RETRIES:
-                    raise self.bridge.failure(self.bridge.outage)
+                problem = message.result or "; ".join(message.errors or [message.subtype])
+                if message.terminal_reason == "prompt_too_long":  # the CLI hides the service's own words
+                    problem = "the prompt is too long, or max_tokens is too large"
+                # An error that follows no request is the CLI's own, such as "Not logged in".
+                status = message.api_error_status or (None if requested else 400)
+                await self.bridge.wait_out(Failure(problem, status, reached=bool(status)))
             match message.event if isinstance(message, StreamEvent) else None:
                 case {"type": "message_start", "message": start}:
-                    text, calls, usage = "", False, dict(start.get("usage") or {})
+                    self._count_tokens()  # of a stream that broke
+                    requested = True
+                    text, calls, stop, self.usage = "", False, {}, dict(start.get("usage") or {})
                 case {"type": "content_block_delta", "delta": {"text": more}}:
                     text += more
                 case {"type": "content_block_start", "content_block": {"type": "tool_use"}}:
                     self.session.say(text)
                     text, calls = "", True
-                case {"type": "message_delta", "delta": delta, "usage": final}:
-                    usage |= {name: count for name, count in final.items() if count} | delta
+                case {"type": "message_delta", "delta": stop, "usage": final}:
+                    self.usage |= {name: count for name, count in final.items() if count}
                 case {"type": "message_stop"}:
-                    self.session.spend(*(usage.get(name) or 0 for name in _USAGE))
+                    self._count_tokens()
                     self.counted.set()
-                    if usage.get("stop_reason"):
-                        self.broken = 0
-                        self.bridge.stopped(usage["stop_reason"])
-                        if calls or self.session.ending:
-                            self.session.say(text)
-                        else:
-                            self.session.reply(text)
+                    if stop.get("stop_reason"):
+                        requested = False
+                        self._note_reply(text, calls, stop)
                     if not calls and self.session.over:
                         return
+
+    def _note_reply(self, text: str, calls: bool, stop: dict[str, Any]) -> None:
+        self.bridge.answered()
+        if stop["stop_reason"] == "model_context_window_exceeded":
+            raise Failure("the context window is full")
+        if stop["stop_reason"] == "refusal":
+            self.bridge.refused((stop.get("stop_details") or {}).get("category"))
+        if calls or self.session.ending:
+            self.session.say(text)
+        else:
+            self.session.reply(text)
+
+    def _count_tokens(self) -> None:
+        self.session.spend(*(self.usage.pop(name, 0) or 0 for name in USAGE))
 
     async def _before_call(self, event: Any, *_: object) -> HookJSONOutput:
         self.accepted.add(event["tool_use_id"])
@@ -125,11 +164,9 @@ class _Conversation:
         from harness.agents.mcp.server import NAME, server
 
         session = self.session
-        env = _SETTINGS | dict.fromkeys(_FOLDERS, str(session.scratch))
-        if session.agent.base_url:
-            env["ANTHROPIC_BASE_URL"] = session.agent.base_url
-        if not any(map(os.environ.get, _CREDENTIALS)):
-            env["ANTHROPIC_API_KEY"] = "none"  # a local model needs no key, but the CLI does
+        env = _SETTINGS | dict.fromkeys(_FOLDERS, str(session.scratch)) | variables(session.agent)
+        if self.bridge.max_tokens:
+            env["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(self.bridge.max_tokens)
         hooks: Any = {
             "PreToolUse": [HookMatcher(hooks=[self._before_call])],
             "PostToolBatch": [HookMatcher(hooks=[self._after_calls])],

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.agents.backends.bridge import CUT_OFF, Bridge
+from harness.agents.backends.failures import Failure
+from harness.agents.backends.providers import service_of
 from harness.agents.session import NOT_DONE, Result, Session
 from harness.declaration.agent import Agent
 from harness.errors import HarnessError
@@ -19,38 +21,34 @@ if TYPE_CHECKING:
     from copilot import CopilotClient, CopilotSession, ProviderConfig, ToolInvocation, ToolResult
 
 DEFAULT_MODEL = "claude-sonnet-5"
-_KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "azure": "AZURE_OPENAI_API_KEY"}
-_ADDRESSES = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 _TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
 
 
 def credentials(agent: Agent) -> str | None:
-    if agent.provider:
-        local = agent.base_url and agent.provider != "azure"
-        return None if local or os.environ.get(_KEYS[agent.provider]) else _KEYS[agent.provider]
+    if (service := service_of(agent)).address:
+        return service.lacking
     login = Path(os.environ.get("COPILOT_HOME") or "~/.copilot").expanduser() / "config.json"
-    return None if agent.base_url or any(map(os.environ.get, _TOKENS)) or login.exists() else _TOKENS[0]
+    return None if any(map(os.environ.get, _TOKENS)) or login.exists() else _TOKENS[0]
 
 
 def drive(session: Session) -> None:
-    Bridge(session).run(lambda bridge: _Conversation(bridge).run())
+    if session.agent.max_tokens:  # the SDK has two settings for it, and the runtime heeds neither
+        raise HarnessError("the copilot back end cannot limit a reply", help="leave out `agent.max_tokens`")
+    Bridge(session).run(lambda bridge, opening: _Conversation(bridge).run(opening))
 
 
 def _provider(agent: Agent) -> ProviderConfig | None:
     """Whose model it is. None is Copilot's own."""
-    if agent.provider is None:
-        if agent.base_url is None:
-            return None
-        # A local model gets no key. By convention only OpenAI's protocol has the version in its address.
-        return {
-            "type": "openai" if agent.base_url.rstrip("/").endswith("/v1") else "anthropic",
-            "base_url": agent.base_url,
-        }
-    if not (address := agent.base_url or _ADDRESSES.get(agent.provider)):
-        raise HarnessError("the azure provider needs `agent.base_url`", help="it is https://NAME.openai.azure.com")
-    provider: ProviderConfig = {"type": agent.provider, "base_url": address}
-    if key := os.environ.get(_KEYS[agent.provider]):
-        provider["api_key"] = key
+    service = service_of(agent)
+    if service.address is None:
+        return None
+    # By convention only OpenAI's protocol has the version in its address.
+    like_openai = service.provider or agent.api or service.address.rstrip("/").endswith("/v1")
+    provider: ProviderConfig = {"type": "anthropic", "base_url": service.address}
+    if like_openai and service.provider != "anthropic":
+        provider |= {"type": "azure" if service.provider == "azure" else "openai", "wire_api": service.api}
+    if service.key:
+        provider["api_key"] = service.key
     return provider
 
 
@@ -77,6 +75,10 @@ async def _runtime(scratch: Path, login: bool) -> AsyncIterator[CopilotClient]:
         yield client
 
 
+def _failure(status: int | None, message: str | None) -> Failure:
+    return Failure(f"{status or 'no reply'}: {message}", status, reached=bool(status))
+
+
 class _Conversation:
     """Calls are run as the model's message lists them; the runtime's handlers only wait for the answers.
 
@@ -88,10 +90,10 @@ class _Conversation:
         self.events: asyncio.Queue[Any] = asyncio.Queue()
         self.answers: defaultdict[str, asyncio.Queue[Result]] = defaultdict(asyncio.Queue)
 
-    async def run(self) -> None:
+    async def run(self, prompt: str) -> None:
         provider = _provider(self.session.agent)
         async with _runtime(self.session.scratch, login=provider is None) as client:
-            chat, prompt = await self._open(client, provider), self.session.prompt
+            chat = await self._open(client, provider)
             while not self.session.over:
                 await chat.send(prompt)
                 await self._follow(client.ping)
@@ -110,6 +112,7 @@ class _Conversation:
                 for t in session.tools.values()
             ],
             large_output={"enabled": False},
+            infinite_sessions={"enabled": False},
             on_event=self.events.put_nowait,
             # Nothing reaches past the workspace: no built-in tool, and none of the user's hooks, skills or notes.
             available_tools=ToolSet().add_custom("*"),
@@ -135,12 +138,18 @@ class _Conversation:
                 case "assistant.turn_start":
                     text, finish, calls = "", None, False
                 case "model.call_failure":
-                    self.bridge.outage = f"{data.status_code or 'no reply'}: {data.error_message}"
+                    if (failure := _failure(data.status_code, data.error_message)).window_is_full:
+                        raise failure  # before the runtime has the model sum up the history, at the user's cost
+                    self.bridge.failed(failure)
                 case "assistant.usage":
                     cached = data.cache_read_tokens or 0, data.cache_write_tokens or 0
                     session.spend(max(0, (data.input_tokens or 0) - sum(cached)), data.output_tokens or 0, *cached)
                     finish = data.finish_reason
-                    self.bridge.stopped("refusal" if data.content_filter_triggered else finish)
+                    self.bridge.answered()
+                    if finish == "model_context_window_exceeded":
+                        raise Failure("the context window is full")
+                    if data.content_filter_triggered or finish == "refusal":
+                        self.bridge.refused()
                 case "assistant.message":
                     text, finish = text + data.content, finish or "stop"
                     if data.tool_requests:
@@ -153,7 +162,7 @@ class _Conversation:
                     if session.over:
                         return
                 case "session.error" if calls or not finish:  # it also calls an empty reply an error
-                    raise self.bridge.failure(data.message)
+                    await self.bridge.wait_out(_failure(data.status_code, data.message))
                 case "session.idle":
                     return
 

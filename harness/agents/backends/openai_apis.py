@@ -1,0 +1,139 @@
+"""A conversation on each of OpenAI's two APIs.
+
+Replies are not streamed. Each goes back into the history as it came, with whatever its server added and expects to
+see again: encrypted reasoning, or Gemini's thought signatures.
+"""
+
+import json
+from collections.abc import Awaitable
+from typing import Any
+
+from openai import APIConnectionError, APIStatusError, AsyncOpenAI
+
+from harness.agents.backends.failures import Failure
+from harness.agents.backends.loop import Call, Reply
+from harness.agents.backends.providers import service_of
+from harness.agents.session import Result, Session
+
+
+class _Conversation:
+    def __init__(self, client: AsyncOpenAI, session: Session) -> None:
+        self.client, self.session = client, session
+        self.history: list[dict[str, Any]] = []
+        self.functions = [
+            {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+            for tool in session.tools.values()
+        ]
+
+    def add_message(self, text: str) -> None:
+        self.history.append({"role": "user", "content": text})
+
+    async def _send(self, request: Awaitable[Any], input: str, output: str) -> dict[str, Any]:
+        """The body of the answer, once its tokens are counted. `input` and `output` name this API's counts."""
+        try:
+            response = (await request).http_response
+        except APIStatusError as error:
+            raise Failure(error.message, error.status_code, error.response.headers) from None
+        except APIConnectionError as error:
+            problem = f"the connection to {self.client.base_url.host} failed: {error.__cause__ or error}"
+            raise Failure(problem, reached=False) from None
+        try:
+            body = dict(response.json())
+        except (ValueError, TypeError):  # an empty body may be a broken connection, and a page is a wrong address
+            raise Failure(f"the reply is not JSON: {response.text}", 200 if response.text.strip() else None) from None
+        usage = body.get("usage") or {}
+        details = usage.get(f"{input}_details") or {}
+        cached = [details.get(name) or 0 for name in ("cached_tokens", "cache_write_tokens")]
+        self.session.spend(max(0, (usage.get(input) or 0) - sum(cached)), usage.get(output) or 0, *cached)
+        _raise_any_error(body)
+        return body
+
+
+class ChatCompletions(_Conversation):
+    def add_results(self, results: list[tuple[Call, Result]]) -> None:
+        self.history += [{"role": "tool", "tool_call_id": call.id, "content": result.text} for call, result in results]
+
+    async def ask(self, max_tokens: int | None) -> Reply:
+        request: dict[str, Any] = {
+            "model": self.session.agent.model,
+            "messages": [{"role": "system", "content": self.session.system}, *self.history],
+            "tools": [{"type": "function", "function": function} for function in self.functions],
+        }
+        if max_tokens:  # OpenAI's models refuse the old name, and Ollama knows no other
+            renamed = service_of(self.session.agent).provider in ("openai", "azure")
+            request["max_completion_tokens" if renamed else "max_tokens"] = max_tokens
+        sent = self.client.chat.completions.with_raw_response.create(**request)
+        body = await self._send(sent, "prompt_tokens", "completion_tokens")
+        if not body.get("choices"):
+            raise Failure(f"the reply has no choices: {body}", 200)
+        choice = body["choices"][0]
+        _raise_any_error(choice)
+        message = {name: value for name, value in (choice.get("message") or {}).items() if value}
+        text, finish = _text(message.get("content")), choice.get("finish_reason") or ""
+        if finish.startswith("content_filter"):
+            return Reply(text, stop="refused", category=finish)
+        if "refusal" in message:
+            return Reply(message["refusal"], stop="refused")
+        calls: list[Call] = []
+        for entry in message.get("tool_calls", []):
+            entry["id"] = entry.get("id") or f"call_{len(self.history)}_{len(calls)}"
+            calls.append(_take_call(entry["id"], entry["function"]))
+        # Some chat templates need the roles to take turns, and some services refuse a message without content.
+        self.history.append(message | {"role": "assistant"} | ({} if calls or text else {"content": "(no reply)"}))
+        return Reply(text, calls, "cut off" if finish == "length" else "finished")
+
+
+class Responses(_Conversation):
+    def add_results(self, results: list[tuple[Call, Result]]) -> None:
+        self.history += [
+            {"type": "function_call_output", "call_id": call.id, "output": result.text} for call, result in results
+        ]
+
+    async def ask(self, max_tokens: int | None) -> Reply:
+        request: dict[str, Any] = {
+            "model": self.session.agent.model,
+            "instructions": self.session.system,
+            "input": self.history,
+            # A strict tool, the default here, could have no optional argument.
+            "tools": [{"type": "function", "strict": False, **function} for function in self.functions],
+            "store": False,
+            "include": ["reasoning.encrypted_content"],
+        }
+        if max_tokens:
+            request["max_output_tokens"] = max_tokens
+        sent = self.client.responses.with_raw_response.create(**request)
+        body = await self._send(sent, "input_tokens", "output_tokens")
+        if body.get("output") is None:
+            raise Failure(f"the reply has no output: {body}", 200)
+        items = [{name: value for name, value in item.items() if value is not None} for item in body["output"]]
+        parts = [part for item in items if item["type"] == "message" for part in item["content"]]
+        text, incomplete = _text(parts), (body.get("incomplete_details") or {}).get("reason")
+        if incomplete == "content_filter":
+            return Reply(text, stop="refused", category=incomplete)
+        if refusal := "".join(part.get("refusal") or "" for part in parts):
+            return Reply(refusal, stop="refused")
+        calls = [_take_call(item["call_id"], item) for item in items if item["type"] == "function_call"]
+        while items and items[-1]["type"] == "reasoning":  # the API refuses reasoning with nothing after it
+            items.pop()
+        self.history += items
+        return Reply(text, calls, "cut off" if body.get("status") == "incomplete" else "finished")
+
+
+def _take_call(id: str, function: dict[str, Any]) -> Call:
+    """Read a call, and leave valid JSON in its place: vLLM refuses a history that holds anything else."""
+    written = function.get("arguments") or "{}"
+    call = Call(id, function["name"], written if isinstance(written, str) else json.dumps(written))
+    function["arguments"] = call.text if call.arguments else "{}"
+    return call
+
+
+def _text(content: str | list[dict[str, Any]] | None) -> str:
+    return content if isinstance(content, str) else "".join(part.get("text") or "" for part in content or [])
+
+
+def _raise_any_error(body: dict[str, Any]) -> None:
+    """OpenRouter, and a response that failed, report an error under status 200."""
+    if error := body.get("error"):
+        code = error.get("code") if isinstance(error, dict) else None
+        may_pass = code in (None, "server_error", "rate_limit_exceeded")
+        raise Failure(str(error), code if isinstance(code, int) else None if may_pass else 400)
