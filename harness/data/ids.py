@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,10 +16,13 @@ if TYPE_CHECKING:
 
     Texts = pd.Series[str] | pd.Index[str]
 
+_SLICE = 2**16  # texts that are Python objects at one time
+
 
 def positions(ids: Texts, within: Texts) -> NDArray[np.int64]:
     """Return where each id first stands `within` the others, or -1."""
     found = pc.index_in(_arrow(ids), value_set=_arrow(within))
+    pa.default_memory_pool().release_unused()  # the hash table is several times the size of the ids
     return np.asarray(found.fill_null(-1), np.int64)
 
 
@@ -27,8 +32,16 @@ def among(ids: Texts, others: Texts) -> NDArray[np.bool_]:
 
 def repeats(ids: Texts) -> list[str]:
     """Return the ids that come more than once."""
-    again = np.flatnonzero(positions(ids, ids) != np.arange(len(ids)))
-    return list(dict.fromkeys(_arrow(ids).take(again).to_pylist()))
+    suspects = _arrow(ids).take(possible_repeats(_arrow(ids))).to_pylist()
+    return [id for id, times in Counter(suspects).items() if times > 1]
+
+
+def possible_repeats(texts: pa.Array | pa.ChunkedArray) -> NDArray[np.intp]:
+    """Return the positions of texts whose hash comes again. That takes a tenth of the memory of a table of them."""
+    slices = (texts[start : start + _SLICE].to_pylist() for start in range(0, len(texts), _SLICE))
+    hashes = np.fromiter(map(hash, chain.from_iterable(slices)), np.int64, len(texts))
+    ordered = np.sort(hashes)
+    return np.flatnonzero(np.isin(hashes, np.unique(ordered[1:][ordered[1:] == ordered[:-1]])))
 
 
 def _arrow(texts: Texts) -> pa.Array | pa.ChunkedArray:

@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from harness.data.ids import possible_repeats
+
 Ints = NDArray[np.int64]
 Column = Sequence["pd.Series[str]"]  # one column, in each of the tables
 
@@ -30,10 +32,15 @@ def twins(columns: Sequence[Column], *, fold: bool) -> Ints:
         if not len(rows):
             break
         cells = _joined(column)
-        codes = _codes(cells if len(rows) == total else cells.take(rows), fold)
+        cells = _comparable(cells if len(rows) == total else cells.take(rows), fold)
+        if cells.type == pa.large_string():  # most ids and sentences are unique, and need no table of codes
+            suspects = possible_repeats(cells)
+            rows, keys, cells = rows[suspects], keys[suspects], cells.take(suspects)
+        codes = _codes(cells)
         keys = pd.factorize(keys * (codes.max() + 1) + codes)[0] if keys.any() else codes
         repeated = np.bincount(keys)[keys] > 1
         rows, keys = rows[repeated], keys[repeated]
+    pa.default_memory_pool().release_unused()
     found = np.full(total, -1)
     found[rows] = keys
     return found
@@ -67,15 +74,15 @@ def _joined(column: Column) -> pa.ChunkedArray:
     return pa.chunked_array([chunk for part in parts for chunk in part.chunks], pa.large_string())
 
 
-def _codes(cells: pa.ChunkedArray, fold: bool) -> Ints:
+def _comparable(cells: pa.ChunkedArray, fold: bool) -> pa.ChunkedArray:
     if not fold:
-        cells = pc.utf8_trim_whitespace(cells)
-    elif (numbers := _numbers(cells)) is not None:
-        cells = numbers
-    else:
-        cells = pa.chunked_array(map(_folded, cells.chunks), pa.large_string())
-    encoded = pc.dictionary_encode(cells, null_encoding="encode")
-    return np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks], dtype=np.int64)
+        return pc.utf8_trim_whitespace(cells)
+    numbers = _numbers(cells)
+    return pa.chunked_array(map(_folded, cells.chunks), pa.large_string()) if numbers is None else numbers
+
+
+def _codes(cells: pa.ChunkedArray) -> Ints:
+    return np.asarray(pc.dictionary_encode(cells.combine_chunks(), null_encoding="encode").indices, np.int64)
 
 
 def _numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
