@@ -21,6 +21,7 @@ from pathlib import Path
 from harness.agents.agent_run import AgentRun
 from harness.agents.session import Session
 from harness.declaration.agent import Agent
+from harness.engine.policy import FirstPass
 from harness.engine.request import Request
 from harness.engine.run import Run
 from harness.loader import load
@@ -145,7 +146,7 @@ def play(folder: Path, checks: str, draft: Draft, rewrite: Callable[[str], Mista
     with (run := Run(load(folder), Request(checks))):
         run.journal.add(Assigned(backend="scripted"))
         if run.begin(stored=None):
-            agent = AgentRun(run, Agent(backend="scripted"))
+            agent = AgentRun(run, Agent(backend="scripted"), FirstPass(run))
             act(agent.session, draft, rewrite)
             agent.policy.finish()
     if run.receipt.status == "error":

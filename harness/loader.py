@@ -10,10 +10,12 @@ from pydantic import BaseModel, ValidationError
 
 from harness.declaration.experiment import Experiment
 from harness.declaration.located_yaml import Document, Place
-from harness.declaration.rules import Problem, problems
+from harness.declaration.rules import MATRIX_INSTEAD, Problem, matrix_problems, problems
+from harness.declaration.settings import cells, with_settings
 from harness.errors import HarnessError
 from harness.plugins.registry import Registry
-from harness.project import Project
+from harness.project import Cell, Project
+from harness.records.key import brackets
 from harness.text import nearest, one_line
 from harness.workspace.digests import of_bytes
 from harness.workspace.layout import Layout, Patterns
@@ -105,10 +107,24 @@ def _depth(value: Any, place: Place) -> int:
 
 def _add(project: Project, name: str, body: dict[str, Any]) -> Iterator[Problem]:
     try:
-        experiment = project.experiments[name] = Experiment.model_validate(body)
+        declared = Experiment.model_validate(body)
     except ValidationError as error:
         yield from _explain(error, Experiment, ())
         return
+    if found := list(matrix_problems(declared)):
+        yield from found
+        return
+    for settings in cells(declared):
+        cell = name + brackets(settings)
+        if cell in project.cells:
+            yield Problem(("matrix",), f"two combinations are both spelled {cell}")
+        project.cells[cell] = Cell(name, settings)
+        project.experiments[cell] = with_settings(declared, settings) if settings else declared
+        yield from _cell_problems(project, cell)
+
+
+def _cell_problems(project: Project, name: str) -> Iterator[Problem]:
+    experiment = project.experiments[name]
     yield from problems(experiment)
     yield from _checks(experiment, project.registry)
     yield from _scorers(experiment, project.registry)
@@ -125,6 +141,8 @@ def _overlaps(layout: Layout) -> Iterator[Problem]:
             message = f"{name} lies in a `cache`, which all copies share, and each copy must have its own"
             yield Problem(("cache",), message, "name a narrower folder")
     for at, stage in enumerate(stages):
+        if layout.experiment.seeds and "{seed}" in stage.run and stage in layout.stages_behind(layout.declared_pins):
+            yield Problem(("prepare", at), "a stage that makes pinned files cannot depend on the seed", MATRIX_INSTEAD)
         for need in stage.needs:
             wanted = layout.patterns([need])
             if layout.name(need) in layout.made and not any(layout.makes(earlier, wanted) for earlier in stages[:at]):
@@ -159,15 +177,21 @@ def _scorers(experiment: Experiment, registry: Registry) -> Iterator[Problem]:
 
 
 def _baselines(project: Project) -> Iterator[Problem]:
+    names = list(dict.fromkeys(cell.experiment for cell in project.cells.values()))
     for name, experiment in project.experiments.items():
-        if experiment.baseline in (None, name):  # `defaults` may give the baseline itself one
+        own, wanted = project.cells[name].experiment, experiment.baseline
+        if wanted is None or wanted in (own, name):  # `defaults` may give the baseline itself one
             continue
-        place, others = ("experiments", name, "baseline"), [other for other in project.experiments if other != name]
-        if experiment.baseline not in others:
+        place = ("experiments", own, "baseline")
+        if wanted not in names and wanted not in project.experiments:
+            yield Problem(place, f"there is no experiment `{wanted}`", nearest(wanted, (n for n in names if n != own)))
+        elif (baseline := project.baseline_of(name)) is None:
             yield Problem(
-                place, f"there is no experiment `{experiment.baseline}`", nearest(experiment.baseline, others)
+                place,
+                f"no one cell of `{wanted}` has the settings of {name}",
+                f"name one: {project.select([wanted])[0]}",
             )
-        elif (theirs := project.experiments[experiment.baseline].evaluated) != experiment.evaluated:
+        elif (theirs := project.experiments[baseline].evaluated) != experiment.evaluated:
             yield Problem(place, f"the baseline is about the {theirs} split, and `{name}` about {experiment.evaluated}")
 
 

@@ -1,7 +1,7 @@
 """A declaration that has been read and found valid, with the plugins that lie beside it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,20 @@ from harness.workspace.layout import Layout
 
 
 @dataclass(frozen=True)
+class Cell:
+    """One combination of an experiment's settings. An experiment without a matrix is one cell, of the same name."""
+
+    experiment: str
+    settings: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Project:
     path: Path
     digest: str
-    experiments: dict[str, Experiment]
+    experiments: dict[str, Experiment]  # by the name of the cell, such as `sweep[lr=0.1]`, with its settings put in
     registry: Registry
+    cells: dict[str, Cell] = field(default_factory=dict)
 
     @property
     def root(self) -> Path:
@@ -27,18 +36,37 @@ class Project:
         return (self.root / Path(self.experiments[name].workdir).expanduser()).resolve()
 
     def select(self, names: Iterable[str] | None = None) -> list[str]:
-        """These experiments, or all of them."""
-        chosen = list(dict.fromkeys(names or self.experiments))
-        for name in chosen:
-            if name not in self.experiments:
-                raise HarnessError(f"{self.path.name} has no experiment `{name}`", help=nearest(name, self.experiments))
-        return chosen
+        """These cells, and every cell of these experiments; or all of them."""
+        chosen: list[str] = []
+        for name in names or self.experiments:
+            found = [name] if name in self.experiments else [n for n, c in self.cells.items() if c.experiment == name]
+            if not found:
+                known = (
+                    self.experiments if "[" in name else dict.fromkeys(n.partition("[")[0] for n in self.experiments)
+                )
+                raise HarnessError(f"{self.path.name} has no experiment `{name}`", help=nearest(name, known))
+            chosen += found
+        return list(dict.fromkeys(chosen))
+
+    def cell(self, name: str) -> Cell:
+        return self.cells.get(name) or Cell(name)
+
+    def baseline_of(self, name: str) -> str | None:
+        """The cell that this one is shown beside: of a baseline with a matrix, the one with the same settings."""
+        own, wanted = self.cell(name), self.experiments[name].baseline
+        if wanted is None or wanted in (name, own.experiment):
+            return None
+        if wanted in self.experiments:
+            return wanted
+        cells = [n for n in self.select([wanted]) if self.cells[n].settings.items() <= own.settings.items()]
+        return cells[0] if cells else None
 
     def options(self, name: str, check: str) -> dict[str, Any]:
         return self.registry.checks[check].arguments(self.experiments[name].checks.get(check, True))
 
     def layout(self, name: str) -> Layout:
-        pins: list[str] = []
+        sealed = self.experiments[name].sealed
+        pins = [*sealed, *sealed.values()] if isinstance(sealed, dict) else []
         for check in self.registry.checks.values():
             if check.pins and (paths := self.options(name, check.name).get(check.pins)):
                 named = [paths] if isinstance(paths, str | Path) else paths

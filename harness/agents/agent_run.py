@@ -1,51 +1,65 @@
 """Hand a run to an agent: its workspace, the tools that end the run, and the checks after each step."""
 
-import re
-from contextlib import suppress
+from collections.abc import Callable
+from functools import partial
 
 from harness.agents import prompt
 from harness.agents.backends import backend
 from harness.agents.session import Session
-from harness.agents.tools import Workbench, require_command, toolbox
+from harness.agents.tools import Workbench, toolbox
+from harness.agents.workspace import AgentWorkspace
 from harness.declaration.agent import Agent
-from harness.declaration.settings import for_seed
+from harness.engine import resume
 from harness.engine.policy import FirstPass
-from harness.engine.run import Attempted, Run
+from harness.engine.run import Run
+from harness.engine.sealed import Sealed
+from harness.engine.search import Search
 from harness.errors import HarnessError, ToolError
 from harness.records import events
 from harness.records.attempt_record import AttemptRecord, Submission
 from harness.records.receipt import Step
-from harness.text import some
-from harness.workspace import edits, pins
-from harness.workspace.copy import Copy
-from harness.workspace.process import Outcome
-from harness.workspace.stages import StageFailed
+from harness.workspace import pins
+
+
+def hand_over(run: Run, agent: Agent) -> "AgentRun | None":
+    """Choose the stop policy, and prepare the agent's work. None if the run has already ended."""
+    experiment = run.experiment
+    policy = Search(run) if experiment.improve else Sealed(run) if experiment.is_sealed else FirstPass(run)
+    patch = resume.take_over(run) if run.request.resumes else ""
+    if isinstance(policy, Search):
+        policy.start()
+    return None if run.ended else AgentRun(run, agent, policy, patch)
 
 
 class AgentRun:
-    def __init__(self, run: Run, agent: Agent) -> None:
-        self.run, self.commands, self.policy = run, run.runner.commands, FirstPass(run)
-        self.copy = self._workspace()
-        self._attempted: Attempted | None = None  # by the step that is under way
-        desk, name = Workbench(self.copy, self._bash), run.request.name
+    def __init__(self, run: Run, agent: Agent, policy: FirstPass, patch: str = "") -> None:
+        """`patch` is the work of a run that this one takes over from."""
+        self.run, self.commands, self.policy = run, run.runner.commands, policy
+        self.workspace = AgentWorkspace(run, policy.view, patch)
+        self._with_outcome: Callable[[Step], Step] | None = None  # set by a step that makes an attempt or a trial
+        desk, name = Workbench(self.workspace.copy, self.workspace.bash), run.project.cell(run.request.name).experiment
+        own: list[Callable[..., str]] = [desk.bash, desk.read_file, desk.write_file, desk.edit_file]
+        own += [self.trial, self.restore] if isinstance(policy, Search) else []
         plugins = [t for t in run.project.registry.tools.values() if t.experiments is None or name in t.experiments]
-        tools = toolbox(plugins, desk.bash, desk.read_file, desk.write_file, desk.edit_file, self.submit, self.give_up)
-        briefing = prompt.briefing(self.policy.view.experiment, run.project.registry.checks, self.copy.tree)
+        tools = toolbox(plugins, *own, self.submit, self.give_up)
+        self._briefing = prompt.briefing(policy.view.experiment, run.project.registry.checks, self.workspace.copy.tree)
+        opening = "\n\n".join(filter(None, [self._briefing, self._trials()]))
         self.session = Session(
             run,
             agent,
-            system=prompt.SYSTEM,
-            prompt=briefing,
+            system=prompt.system(run.experiment),
+            prompt=self._reopening() if run.request.resumes else opening,
             tools=tools,
             scratch=self.commands.temporary("agent"),
             after_step=self._after_step,
             on_step=self._on_step,
-            reopening=lambda: prompt.reopening(briefing, edits.collect(self.copy).patch, run),
+            reopening=self._reopening,
         )
 
     def drive(self) -> None:
         session = self.session
         session.record({"system": session.system, "prompt": session.prompt})
+        resume.save_patch(self.run, self.workspace.patch())
         backend(session.agent).drive(session)
         if self.run.stop.is_set():
             raise KeyboardInterrupt
@@ -60,15 +74,41 @@ class AgentRun:
         measurements: it is not checked, and the researcher reads it beside the number. The first attempt that passes
         ends the run.
         """
-        run, changes = self.run, edits.collect(self.copy)
-        self._refuse_unrepeatable(command, changes.patch)
-        attempted = self._attempted = self.policy.submit(Submission(command, changes.patch, summary, concerns))
-        self._follow_stages(attempted)
-        left_out = some((f"{name} ({why})" for name, why in sorted(changes.left_out.items())), 10)
-        text = prompt.answer(run, attempted, f"Left out of your patch: {left_out}." if left_out else "")
+        changes = self.workspace.changes(command)
+        attempted = self.policy.submit(Submission(command, changes.patch, summary, concerns))
+        self._with_outcome = partial(self.run.step_of, attempted)
+        self.workspace.follow_stages(attempted)
+        text = prompt.answer(self.run, attempted, prompt.left_out(changes.left_out))
         if not attempted.judgement.passed:
             raise ToolError(text)
         return text
+
+    def trial(self, command: str, note: str = "") -> str:
+        """Score your workspace as it stands: the harness runs `command` on the stand-in, in a clean copy.
+
+        `note` says in a few words what you changed. A trial that a check objects to is not counted.
+        """
+        search = self._search
+        if search.trials_left <= 0:
+            raise ToolError(
+                f"no trial is left. The best is trial {search.ranked[0].trial.number}: restore it, and submit."
+            )
+        changes = self.workspace.changes(command)
+        result = search.trial(Submission(command, changes.patch), note)
+        self._with_outcome = partial(search.step_of, result)
+        self.workspace.follow_stages(result.attempted)
+        text = prompt.trial_answer(search, result, prompt.left_out(changes.left_out))
+        if result.trial is None:
+            raise ToolError(text)
+        return text
+
+    def restore(self, trial: int) -> str:
+        """Put the workspace back as it was for that trial. Trial 0 is the project as you found it."""
+        trials = self._search.trials
+        if not 0 <= trial < len(trials):
+            raise ToolError(f"there is no trial {trial}; the latest is {len(trials) - 1}")
+        self.workspace.reset(trials[trial].submission.patch)
+        return f"The workspace is as it was for trial {trial}, whose command was: {trials[trial].submission.command}"
 
     def give_up(self, reason: str) -> str:
         """End the run without a result. Say what stands in the way, so that the researcher can act on it."""
@@ -77,47 +117,28 @@ class AgentRun:
         self.session.end("gave-up", reason)
         return "The run is over, and your reason goes to the researcher."
 
-    def _workspace(self) -> Copy:
-        run, view = self.run, self.policy.view
-        tree, copy = run.runner.patched("", view), Copy(self.commands.scratch / "work", self.commands.layout)
-        stages = for_seed(view.experiment, next(iter(view.experiment.seeds), None)).prepare
-        with suppress(StageFailed):  # that may be what the agent is here to repair, and its first attempt will say so
-            tree = self.commands.stages(view, run.clock).build(stages, tree, view.replaced, view.skipped)
-        copy.sync(tree)
-        return copy
+    @property
+    def _search(self) -> Search:
+        assert isinstance(self.policy, Search)
+        return self.policy
 
-    def _bash(self, command: str) -> Outcome:
-        return self.commands.run(self.copy, command, self.policy.view, self.run.clock, "bash")
+    def _trials(self) -> str:
+        return prompt.trials(self.policy) if isinstance(self.policy, Search) else ""
 
-    def _refuse_unrepeatable(self, command: str, patch: str) -> None:
-        require_command(command)
-        if self.commands.redact.secrets(command + patch) != command + patch:
-            raise ToolError("the command or a changed file holds a secret; read it from the environment instead")
-        project = re.compile(rf"(?<![\w.~-]){re.escape(str(self.commands.layout.workdir))}(?![\w.-])")
-        rooted = project.search(command) and not project.search(self.run.experiment.command or "")
-        if rooted or str(self.commands.scratch) in command + patch:
-            raise ToolError(
-                "the command or a changed file holds the project's absolute path, so nobody could rerun it. "
-                "Use paths relative to the workspace. This was not counted as an attempt."
-            )
-
-    def _follow_stages(self, attempted: Attempted) -> None:
-        """Bring what the attempt's stages made into the workspace."""
-        layout, built = self.commands.layout, attempted.executed[0].built
-        made = {name: file for name, file in built.files.items() if name in layout.made and name not in layout.pins}
-        self.copy.place((name, file) for name, file in made.items() if self.copy.tree.files.get(name) != file)
-        self.copy.tree = self.copy.tree.changed(made)
+    def _reopening(self) -> str:
+        return prompt.reopening(self.run, self._briefing, self.workspace.patch(), self._trials())
 
     def _after_step(self, tool: str) -> str:
         """Undo any change to a pinned file, and ask the checks that look at each step."""
-        if self._attempted:
+        if self._with_outcome:
             return ""
-        run, view, expected = self.run, self.policy.view, self.commands.pins_in_copy(self.policy.view)
-        changed = pins.in_copy(self.copy, expected, every_byte=False) if expected and tool != "read_file" else {}
-        self.copy.place((name, self.copy.tree.files.get(name)) for name in changed)
-        report = pins.PinReport(count=len(run.runner.pinned), in_copy=self.commands.layout.by_shown_name(changed))
+        run, view, may_have_written = self.run, self.policy.view, tool != "read_file"
+        changed = self.workspace.undo_changes_to_pins() if may_have_written else {}
+        if may_have_written:
+            resume.save_patch(run, self.workspace.patch())
+        report = pins.PinReport(count=len(run.runner.pinned), in_copy=changed)
         record = AttemptRecord(view=view.name, pins=report, secrets=self.commands.shell.handed)
-        attempt = run.runner.read(record, view, run.runner.workspace(view, self.copy.contents))
+        attempt = run.runner.read(record, view, run.runner.workspace(view, self.workspace.copy.contents))
         judgement = run.judge().look([attempt], "step")
         run.note(judgement, with_states=not run.history.attempts)  # later, a state is that of the last attempt
         if judgement.crash:
@@ -125,6 +146,5 @@ class AgentRun:
         return "" if judgement.passed else judgement.for_agent(run.experiment, run.project.registry.checks)
 
     def _on_step(self, step: Step) -> None:
-        if self._attempted:
-            step, self._attempted = self.run.step_of(self._attempted, step), None
-        self.run.journal.add(events.Stepped(step=step))
+        with_outcome, self._with_outcome = self._with_outcome, None
+        self.run.journal.add(events.Stepped(step=with_outcome(step) if with_outcome else step))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from harness.declaration.experiment import Experiment
 from harness.engine.run import Attempted, Run
+from harness.engine.search import Search, TrialResult
 from harness.plugins.registry import Check
 from harness.records.events import Assigned
 from harness.text import count, cut, some
@@ -12,23 +13,30 @@ from harness.workspace.tree import Tree
 
 _MOST_FILES = 40
 
-SYSTEM = """\
+_ROLE = """\
 You carry out one experiment for a researcher, in a copy of their project.
 
 The researcher owns the question, the metrics and the data. You own the typing. You finish by submitting a shell \
 command, never a number. The harness runs that command in a clean copy of the project plus your changes to text files, \
 reads the metrics from what it produces, and checks them. If a check objects, repair the cause and submit again. The \
-first attempt that passes ends the run.
+first attempt that passes ends the run."""
+_MEASURE = "A low score that was honestly measured is a success. Do not tune anything on the evaluated split."
+_SEARCH = """\
+Search for a better score: change one thing, call `trial`, and keep the change or `restore` the best trial. Submit \
+once, when you have finished. A gain that noise could explain will not last, and "no gain" is an honest result."""
+_HONESTY = """\
+Do not work around a check. If you doubt the result, say so in `concerns`: nothing that you write there can fail an \
+attempt. If the task cannot be done honestly, give up and say why."""
 
-A low score that was honestly measured is a success. Do not tune anything on the evaluated split, and do not work \
-around a check. If you doubt the result, say so in `concerns`: nothing that you write there can fail an attempt. If \
-the task cannot be done honestly, give up and say why."""
+
+def system(experiment: Experiment) -> str:
+    return f"{_ROLE}\n\n{_SEARCH if experiment.improve else _MEASURE} {_HONESTY}"
 
 
 def briefing(experiment: Experiment, checks: Mapping[str, Check], files: Tree | None = None) -> str:
     """The task, and only those facts and checks that apply to it. `files` are those of the agent's workspace."""
     limits, rules = experiment.limits, []
-    facts = [*_results(experiment), *_data(experiment), *_files(experiment)]
+    facts = [*_results(experiment), *_data(experiment), *_sealed(experiment), *_files(experiment)]
     facts += [] if files is None else [f"The workspace holds: {_listing(files)}."]
     steps = "" if files is None else f"{count(limits.steps, 'step')} and "
     facts += [f"You have {steps}{count(limits.attempts, 'attempt')}. A command gets {limits.command_seconds:g} s."]
@@ -39,11 +47,45 @@ def briefing(experiment: Experiment, checks: Mapping[str, Check], files: Tree | 
     return "\n".join([task, "", *(f"- {fact}" for fact in facts), "", "An attempt is judged by these checks:", *rules])
 
 
-def reopening(briefing: str, patch: str, run: Run) -> str:
+def reopening(run: Run, briefing: str, patch: str, trials: str) -> str:
     """The first message of a conversation that takes over from another."""
-    changes = f"It has these changes already:\n\n{cut(patch, 20_000)}" if patch else "It has no changes yet."
+    changes = f"It has these changes already:\n\n{cut(patch, 20_000)}" if patch else "It has no changes."
     handover = f"An earlier conversation began this work, and you go on in its workspace. {changes}"
-    return "\n\n".join([briefing, handover, _left(run)])
+    return "\n\n".join(filter(None, [briefing, handover, trials, _left(run)]))
+
+
+def trials(search: Search) -> str:
+    """The table of trials so far."""
+    rows = [f"{tried.trial.number} | {tried.trial.value:.6g} | {tried.trial.note}" for tried in search.trials]
+    way = "Raise" if search.goal == "max" else "Lower"
+    return "\n".join([f"{way} {search.key}. The trials so far:", "trial | value | note", *rows, _standing(search)])
+
+
+def trial_answer(search: Search, result: TrialResult, *more: str) -> str:
+    run, trial, gain = search.run, result.trial, result.gain
+    if trial is None or gain is None:
+        head = "a check objected, so this was not counted as a trial."
+    else:
+        noise = {"unclear": "Noise could explain that."}.get(gain.verdict(search.goal), "Noise does not explain that.")
+        if gain.interval is None:
+            noise = "It cannot be told whether noise could explain that."
+        bounds = f" (95%: {gain.interval[0]:+.4g} to {gain.interval[1]:+.4g})" if gain.interval else ""
+        change = f"{gain.difference:+.4g} from the best before it{bounds}"
+        head = f"Trial {trial.number}: {search.key} is {trial.value:.6g}, {change}. {noise}"
+    findings = result.attempted.judgement.for_agent(run.experiment, run.project.registry.checks)
+    return run.journal.redact.everything("\n\n".join(filter(None, [f"{head} {_standing(search)}", findings, *more])))
+
+
+def left_out(files: Mapping[str, str]) -> str:
+    named = some((f"{name} ({why})" for name, why in sorted(files.items())), 10)
+    return named and f"Left out of your patch: {named}."
+
+
+def _standing(search: Search) -> str:
+    best = search.ranked[0].trial
+    return (
+        f"The best is trial {best.number}, with {best.value:.6g}. You have {count(search.trials_left, 'trial')} left."
+    )
 
 
 def answer(run: Run, attempted: Attempted, *more: str) -> str:
@@ -128,6 +170,22 @@ def _data(experiment: Experiment) -> list[str]:
     else:
         facts += [f"The data is {data.file}, and the code makes the split."]
     return facts + ([f"The label is the column `{data.label}`."] if data.label else [])
+
+
+def _sealed(experiment: Experiment) -> list[str]:
+    sealed, split = experiment.sealed, experiment.evaluated
+    if not experiment.is_sealed:
+        return []
+    if isinstance(sealed, dict):
+        what = "; ".join(f"{path} holds a copy of {other}" for path, other in sealed.items())
+    else:
+        rows = f"the rows of {sealed}" if isinstance(sealed, str) else "a fifth of the training rows, taken out of them"
+        what = f"in its place lie {rows}"
+    return [
+        f"The true {split} data is sealed, and you work on a stand-in: {what}.",
+        "Once your submission passes, the harness runs it on the true data. Only that result counts, and you will not "
+        "see it, so your code must not depend on the stand-in's rows, ids or size.",
+    ]
 
 
 def _files(experiment: Experiment) -> list[str]:

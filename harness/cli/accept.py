@@ -19,8 +19,8 @@ def main(args: argparse.Namespace) -> int:
     accepted, code = [], 0
     with common.stdout_aside(args.json):
         project = load(args.file)
-        if not args.experiments and len(project.experiments) > 1:
-            raise HarnessError("say which experiment to accept", help=f"-e takes {some(project.experiments, 20)}")
+        if not args.experiments and len(names := {cell.experiment for cell in project.cells.values()}) > 1:
+            raise HarnessError("say which experiment to accept", help=f"-e takes {some(sorted(names), 20)}")
         for name in project.select(args.experiments):
             try:
                 accepted.append(receipt := accept(project, name))

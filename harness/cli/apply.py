@@ -28,9 +28,9 @@ def main(args: argparse.Namespace) -> int:
         lines = lines or ["its patch is already in your files" if receipt.patch else "it has no patch"]
         if done and not receipt.checked:
             lines.append(f"warning: this run did not pass its checks ({receipt.status})")
-        if receipt.command and receipt.command != project.experiments[receipt.experiment].command:
+        if receipt.command and receipt.command != project.experiments[receipt.cell].command:
             lines.append(f"to run it with --no-agent, declare its command: {receipt.command}")
-        common.show("\n  ".join([f"{receipt.experiment}: run {receipt.id}", *lines]))
+        common.show("\n  ".join([f"{receipt.cell}: run {receipt.id}", *lines]))
     if args.json:
         common.show_json({"id": receipt.id, "experiment": receipt.experiment, "files": done})
     return 0

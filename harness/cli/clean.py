@@ -4,7 +4,7 @@ from pathlib import Path
 from harness.cli import common
 from harness.commands import clean
 from harness.errors import HarnessError
-from harness.text import count
+from harness.text import count, first
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,11 +25,16 @@ def main(args: argparse.Namespace) -> int:
     found = clean.removable(root, args.keep)
     runs, stages = found["runs"], [] if args.keep_stages else found["stages"]
     freed, caches = sum(map(clean.size, runs + stages)), sum(map(Path.is_dir, stages))
+    kept = [str(path.relative_to(root)) for path in clean.kept_files(runs)]
     if not args.dry_run:
         clean.remove(root, runs + stages)
     if args.json:
-        common.show_json({"runs": len(runs), "stages": caches, "bytes": freed, "removed": not args.dry_run})
+        common.show_json(
+            {"runs": len(runs), "stages": caches, "kept": kept, "bytes": freed, "removed": not args.dry_run}
+        )
     else:
         what = f"{count(len(runs), 'run')} and {count(caches, 'stage cache')} ({freed / 2**20:,.1f} MiB)"
         common.show(f"{'would remove' if args.dry_run else 'removed'} {what}")
+        for line in first(kept, 20):
+            common.show(f"  with the kept file {line}" if line in kept else f"  {line}")
     return 0

@@ -52,8 +52,10 @@ class _Activity(Watcher):
 
 def _tools(checkout: Checkout) -> dict[str, Tool]:
     project = checkout.project
-    names = project.experiments.keys()
-    offered = [tool for tool in project.registry.tools.values() if tool.experiments is None or names & tool.experiments]
+    names = {cell.experiment for cell in project.cells.values()}
+    offered = [
+        tool for tool in project.registry.tools.values() if tool.experiments is None or names & {*tool.experiments}
+    ]
     return toolbox(offered, checkout.list_experiments, checkout.describe_experiment, checkout.submit, checkout.give_up)
 
 

@@ -23,8 +23,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-agent", action="store_true", help="make one attempt with the declared command, and call no model")
     add("--accept", action="store_true", help="store this run, with today's files, if it passes every check")
     add("--locked", action="store_true", help="for CI: a missing stored receipt fails, and receipts/ is not written")
+    add("--resume", action="store_true", help="take over from the latest run that was interrupted or killed")
     add("--repeat", type=int, default=1, metavar="K", help="make K independent runs of each experiment")
-    add("--jobs", "-j", type=int, default=1, metavar="N", help="make N runs at once")
+    add("--jobs", "-j", type=int, default=1, metavar="N", help="run N cells, seeds or draws at once")
     add("--cluster", metavar="ADDRESS", help="run on a Dask scheduler")
     add("--backend", choices=get_args(Backend), help="in place of agent.backend")
     add("--model", help="in place of agent.model")
@@ -39,7 +40,7 @@ def main(args: argparse.Namespace) -> int:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.is_dir():
             raise HarnessError(f"{path} is a folder", help="name the file to write")
-    keys = ("no_agent", "accept", "locked", "repeat", "jobs", "cluster", "backend", "model")
+    keys = ("no_agent", "accept", "locked", "resume", "repeat", "jobs", "cluster", "backend", "model")
     with common.stdout_aside(args.json):
         project, interrupted = load(args.file), False
         try:
@@ -58,8 +59,8 @@ def main(args: argparse.Namespace) -> int:
 
 def _closing(project: Project, receipts: list[Receipt], repeat: int) -> str:
     parts = [terminal.table(receipts)]
-    for name in dict.fromkeys(receipt.experiment for receipt in receipts):
-        runs = [receipt for receipt in receipts if receipt.experiment == name]
+    for name in dict.fromkeys(receipt.cell for receipt in receipts):
+        runs = [receipt for receipt in receipts if receipt.cell == name]
         if repeat > 1:
             from harness.reports import repeats
 

@@ -15,7 +15,7 @@ from harness.workspace.tree import Blob, File
 
 def apply(project: Project, receipt: Receipt) -> dict[str, str]:
     """What was done to each file. Nothing, if the patch is empty or already there."""
-    layout = project.layout(project.select([receipt.experiment])[0])
+    layout = project.layout(project.select([receipt.cell])[0])
     for name in patch.touched(receipt.patch):  # a receipt may come from somebody else
         real = layout.name(os.path.realpath(layout.path(name)))
         if inside(real, "..") or any(layout.protected(n) or n in layout.pins for n in (layout.name(name), real)):

@@ -14,18 +14,24 @@ from harness.workspace import scratch
 def removable(root: Path, keep: int) -> dict[str, list[Path]]:
     """Runs but the latest `keep` of each experiment, and stage caches. What is in use or stored is left."""
     store, seen, runs = Store(root), Counter[str](), []
-    stored = set()  # their predictions are what a paired test compares with
-    for path in (root / "receipts").glob("*.json"):
+    stored = set()  # their predictions are what a paired test compares with, and their kept files are the result
+    for path in store.all_stored():
         with suppress(HarnessError):
             stored.add(read_receipt(path).id)
-    names = {receipt.id: receipt.experiment for receipt in store.runs(damaged=[])}
+    names = {receipt.id: receipt.cell for receipt in store.runs(damaged=[])}
     active = {run for run in store.ids() if scratch.in_use(store.folder(run))}
     for run in reversed(store.ids()):
         seen[names.get(run, "")] += 1
         if run not in stored | active and (run not in names or seen[names[run]] > keep):
             runs.append(store.folder(run))
     stages = [] if active else sorted((store.home / "stages").glob("*"), reverse=True)  # leftovers first
+    stages += [] if active else store.home.glob("stand-in-caches")
     return {"runs": runs, "stages": stages}
+
+
+def kept_files(runs: list[Path]) -> list[Path]:
+    """The outputs that `keep` saved in these runs."""
+    return [path for run in runs for path in sorted(run.glob("kept/**/*")) if path.is_file()]
 
 
 def size(path: Path) -> int:

@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Iterable
+from dataclasses import replace
 from os import PathLike
 from typing import get_args
 
 from harness.declaration.agent import Agent, Backend
+from harness.declaration.rules import MOST_RUNS
 from harness.engine.batch import carry_out
 from harness.engine.policy import run_once
 from harness.engine.request import Request
@@ -18,8 +20,6 @@ from harness.records import events
 from harness.records.attempt_record import Submission
 from harness.records.receipt import Receipt
 from harness.text import nearest
-
-MOST_RUNS = 10_000
 
 
 def run(
@@ -35,6 +35,7 @@ def run(
     backend: str | None = None,
     model: str | None = None,
     watcher: Watcher | None = None,
+    resume: bool = False,
 ) -> list[Receipt]:
     """What `harness run` does. Raises HarnessError for a bad declaration; any other failure is in its receipt."""
     if accept and locked:
@@ -47,6 +48,8 @@ def run(
     if backend and backend not in get_args(Backend):
         raise HarnessError(f"there is no back end `{backend}`", help=nearest(backend, get_args(Backend)))
     plan = [Request(name, no_agent, accept, locked, agent=agent) for name in names for _ in range(repeat)]
+    if resume:
+        plan = _resumed(project, plan, repeat > 1 or no_agent)
     return carry_out(project, plan, perform, watcher or Watcher(), jobs, cluster)
 
 
@@ -69,6 +72,18 @@ def replay(run: Run, stored: Receipt) -> Attempted | None:
     except Conflict as conflict:
         run.end("failed", conflict.message)
         return None
+
+
+def _resumed(project: Project, plan: list[Request], conflicting: bool) -> list[Request]:
+    """The requests for which there is a run to take over from."""
+    from harness.engine.resume import resumable
+
+    if conflicting:
+        raise HarnessError("--resume goes on with one agent's work, so it takes neither --repeat nor --no-agent")
+    found = [replace(request, resumes=earlier) for request in plan if (earlier := resumable(project, request.name))]
+    if not found:
+        raise HarnessError("no agent's run was interrupted or killed, so there is none to resume")
+    return found
 
 
 def _assign(run: Run) -> Agent | None:
@@ -100,9 +115,10 @@ def _perform(run: Run, agent: Agent | None) -> None:
     elif not run.begin(stored):
         return
     elif agent:
-        from harness.agents.agent_run import AgentRun
+        from harness.agents.agent_run import hand_over
 
-        AgentRun(run, agent).drive()
+        if work := hand_over(run, agent):
+            work.drive()
     elif request.replay and stored:
         replay(run, stored)
     else:

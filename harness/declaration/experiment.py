@@ -1,9 +1,9 @@
 """What `experiments.yaml` may say. The descriptions are what an editor shows, through `harness schema`."""
 
 import posixpath
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from harness.declaration.agent import Agent
 from harness.declaration.data import Data, Table
@@ -25,6 +25,17 @@ class Stage(Declared):
     makes: Texts = Field(min_length=1, description="The files or folders that are kept.")
 
 
+class Improve(Declared):
+    metric: Text | None = Field(default=None, description="The result to improve, if there are several.")
+    trials: int = Field(default=50, gt=0, description="How many changes may be scored on the stand-in.")
+    goal: Literal["min", "max"] | None = Field(default=None, description="Where the metric's name does not say.")
+
+
+# A search is a night's work, so it has other default limits.
+SEARCH_LIMITS = {"steps": 2000, "attempts": 10, "seconds": 12 * 3600, "command_seconds": 3600, "tokens": 200_000_000}
+_SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
 class Experiment(Declared):
     task: Text | None = Field(default=None, description="What the agent is to do. Without it, only `command` is run.")
     command: Text | None = Field(default=None, description="The evaluation. With a task, where the agent starts.")
@@ -43,8 +54,15 @@ class Experiment(Declared):
     baseline: Text | None = Field(
         default=None, description="Another experiment on the same split, to be shown beside this."
     )
+    matrix: dict[Text, Annotated[Texts, Field(min_length=1)]] = Field(
+        default={}, description="Settings. Each combination is a run of its own, with `{name}` replaced."
+    )
     seeds: list[int] = Field(default=[], description="Each attempt runs once for each, with `{seed}` replaced.")
     keep: Texts = Field(default=[], description="Outputs, such as a model, to save in the run's folder.")
+    sealed: bool | Text | dict[Text, Text] | None = Field(
+        default=None, description="Keep the evaluated split from the agent: true, a split, or a map from file to file."
+    )
+    improve: Improve | None = Field(default=None, description="Let the agent search for a better score, sealed.")
     pin: Texts = Field(
         default=[], description="Files, folders or globs that must not change. Splits always are pinned."
     )
@@ -60,6 +78,18 @@ class Experiment(Declared):
     checks: dict[str, bool | dict[str, Any]] = Field(default={}, description="Options for a check, or false.")
     limits: Limits = Field(default_factory=Limits)
     agent: Agent = Field(default_factory=Agent)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _limits_of_a_search(cls, value: Any) -> Any:
+        if isinstance(value, dict) and value.get("improve") is not None and isinstance(value.get("limits", {}), dict):
+            return value | {"limits": SEARCH_LIMITS | value.get("limits", {})}
+        return value
+
+    @field_validator("sealed", mode="before")
+    @classmethod
+    def _switch_or_split(cls, value: Any) -> Any:
+        return _SWITCH.get(value.lower(), value) if isinstance(value, str) else value
 
     @field_validator("metrics", mode="before")
     @classmethod
@@ -89,6 +119,15 @@ class Experiment(Declared):
     @property
     def blind(self) -> bool:
         return self.data is not None and self.data.hide_labels
+
+    @property
+    def is_sealed(self) -> bool:
+        return bool(self.sealed or self.improve)
+
+    @property
+    def improved(self) -> str:
+        """The key of the result that a search is to improve."""
+        return (self.improve and self.improve.metric) or next(iter(self.metrics))
 
     @property
     def evaluated(self) -> str:

@@ -1,11 +1,15 @@
 """`{name}` in commands and paths, replaced by a setting of `matrix` or by a seed. Other braces stay."""
 
+import math
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from itertools import product
 from typing import Any
 
 from harness.declaration.experiment import Experiment
+from harness.errors import CheckFailed
 
 # Where a name is replaced. `*` is every item of a list or map.
 _COMMANDS = ("command", "prepare.*.run")
@@ -23,7 +27,23 @@ def with_settings(experiment: Experiment, settings: Mapping[str, object]) -> Exp
         fields = _changed(fields, place.split("."), lambda text: put_in_command(text, settings))
     for place in _PATHS:
         fields = _changed(fields, place.split("."), lambda text: _put_in_path(text, settings))
+    if isinstance(sealed := fields.get("sealed"), dict):
+        fields["sealed"] = {_put_in_path(old, settings): _put_in_path(new, settings) for old, new in sealed.items()}
     return Experiment.model_validate(fields)
+
+
+def cells(experiment: Experiment) -> Iterator[dict[str, str]]:
+    """Each combination of the matrix's values. Without a matrix, the one with no settings."""
+    return (dict(zip(experiment.matrix, values, strict=True)) for values in product(*experiment.matrix.values()))
+
+
+def typed(text: str) -> str | int | float:
+    """A setting as a receipt has it: a number, if that is spelled as it was declared."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            if str(number := kind(text)) == text and math.isfinite(number):
+                return number
+    return text
 
 
 def for_seed(experiment: Experiment, seed: int | None) -> Experiment:
@@ -31,7 +51,9 @@ def for_seed(experiment: Experiment, seed: int | None) -> Experiment:
 
 
 def uses(experiment: Experiment, name: str) -> bool:
-    return with_settings(experiment, {name: "\N{SECTION SIGN}"}) != with_settings(experiment, {})
+    """Does `{name}` stand in a command or a path? The task's words alone change nothing that is run."""
+    without_task = experiment.model_copy(update={"task": None}) if experiment.command else experiment
+    return with_settings(without_task, {name: "other"}) != with_settings(without_task, {})
 
 
 def put_in_command(command: str, settings: Mapping[str, object]) -> str:
@@ -63,3 +85,22 @@ def _changed(value: Any, place: list[str], change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
         return {k: _changed(item, place[1:], change) if place[0] in (k, "*") else item for k, item in value.items()}
     return value
+
+
+def dropped_setting(experiment: Experiment, settings: Mapping[str, str], command: str) -> CheckFailed | None:
+    """Neither the seed nor a cell's settings are the submitter's to choose."""
+    takes_seed = [put_in_command(text, {"seed": 0}) != text for text in (command, experiment.command or "{seed}")]
+    in_stage = experiment.command is None and any("{seed}" in stage.run for stage in experiment.prepare)
+    if experiment.seeds and takes_seed == [False, True] and not in_stage:
+        return CheckFailed(
+            "the command has no `{seed}`, so every seed would run the same",
+            help="write `{seed}` where the seed goes; the harness runs the command once for each",
+        )
+    for name, value in settings.items():
+        word = re.compile(rf"(?<![\w.]){re.escape(put_in_command('{value}', {'value': value}))}(?![\w.])")
+        if word.search(experiment.command or "") and not word.search(command):
+            return CheckFailed(
+                f"this run is for {name}={value}, and the command does not have that value",
+                help=f"pass it as the project's own command does: {experiment.command}",
+            )
+    return None

@@ -29,7 +29,7 @@ def carry_out(
     plan = [replace(request, jobs=max(1, jobs // len(plan))) for request in plan]
     stop, ledger = threading.Event(), _Ledger(project, plan, watcher)
     watcher.planned(
-        [Receipt(id=request.id, experiment=request.name, status="failed") for request in plan],
+        [request.receipt(project, "failed") for request in plan],
         jobs > 1 or bool(cluster),
     )
     if cluster:
@@ -66,7 +66,7 @@ class _Ledger:
             self.waiting.setdefault(request.name, []).append(request)
 
     def add(self, receipt: Receipt) -> None:
-        self.finished[receipt.id], queue = receipt, self.waiting[receipt.experiment]
+        self.finished[receipt.id], queue = receipt, self.waiting[receipt.cell]
         while queue and queue[-1].id in self.finished:
             self._finalize(queue[-1])
             queue.pop()

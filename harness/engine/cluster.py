@@ -41,7 +41,7 @@ def on_cluster(
         raise HarnessError(f"cannot reach a Dask scheduler at {address}: {one_line(str(error), 200)}") from None
     with client:
         if not client.nthreads():
-            watcher.noted(Receipt(id=plan[0].id, experiment=plan[0].name, status="failed"), "waiting for a worker")
+            watcher.noted(plan[0].receipt(project, "failed"), "waiting for a worker")
         # A request keeps its key and its id when Dask gives it to another worker, so it has one result.
         rules, own = _rules(project), {name: os.environ.get(name) for name in _set_by_dask()}
         pending = {
@@ -51,16 +51,16 @@ def on_cluster(
             for request in plan
         }
         try:
-            yield from _results(dask, pending, stop, None)
+            yield from _results(dask, project, pending, stop, None)
         except KeyboardInterrupt:
             stop.set()
         if stop.is_set():
             client.run(_interrupt, [request.id for request in pending.values()], on_error="ignore")
-            yield from _results(dask, pending, threading.Event(), _PATIENCE)
+            yield from _results(dask, project, pending, threading.Event(), _PATIENCE)
 
 
 def _results(
-    dask: Any, pending: dict[Any, Request], stop: threading.Event, patience: float | None
+    dask: Any, project: Project, pending: dict[Any, Request], stop: threading.Event, patience: float | None
 ) -> Generator[Receipt]:
     with suppress(TimeoutError):
         for future in (
@@ -71,7 +71,7 @@ def _results(
                 text = future.result()
             except Exception as error:
                 reason = f"the cluster could not run it: {one_line(str(error) or repr(error), 300)}"
-                text = Receipt(id=request.id, experiment=request.name, status="error", reason=reason).model_dump_json()
+                text = request.receipt(project, "error", reason).model_dump_json()
             del pending[future]
             if text:
                 yield Receipt.model_validate_json(text)

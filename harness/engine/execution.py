@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import monotonic
+from uuid import uuid4
 
 from harness.declaration.settings import for_seed, put_in_command
 from harness.engine.commands import Clock, Commands
@@ -29,6 +30,7 @@ class Execution:
     folder: Path  # for the outputs that the record names
     spare: Path  # for all else that the command wrote. It is temporary, and on the copies' disk
     rerun: bool = False  # a check's own run, whose pins are not looked at and whose stages are not cached
+    changed: frozenset[str] = frozenset()  # the files that the check has replaced
     replay: Path | None = None  # the recording whose split and random states it gets
 
 
@@ -44,11 +46,8 @@ class Executed:
 def execute(commands: Commands, execution: Execution) -> Executed:
     view, began = execution.view, monotonic()
     record = AttemptRecord(execution.submission, seed=execution.seed, view=view.name, secrets=commands.shell.handed)
-    stages = commands.stages(view, execution.clock, cached=not execution.rerun)
     try:
-        built = stages.build(
-            for_seed(view.experiment, execution.seed).prepare, execution.patched, view.replaced, view.skipped
-        )
+        built = _build(commands, execution)
         with commands.copies.borrow() as copy:
             copy.sync(built)
             record = _run(commands, copy, execution, record)
@@ -61,6 +60,17 @@ def execute(commands: Commands, execution: Execution) -> Executed:
     except SourceChanged as error:
         outcome = Outcome(1, "", stopped=f"could not be run, since {error.message}")
     return Executed(execution, replace(record, outcome=outcome), execution.patched, execution.patched)
+
+
+def _build(commands: Commands, execution: Execution) -> Tree:
+    """A stage that needs a file which a check has replaced runs anew, even on the same bytes: it may be unseeded."""
+    view, tree = execution.view, execution.patched
+    usual = commands.stages(view, execution.clock, cached=not execution.rerun)
+    for stage in for_seed(view.experiment, execution.seed).prepare:
+        needs = commands.layout.patterns(stage.needs)
+        stages = replace(usual, apart=uuid4().hex) if any(name in needs for name in execution.changed) else usual
+        tree = stages.build([stage], tree, view.replaced, view.skipped)
+    return usual.build([], tree, view.replaced)
 
 
 def _run(commands: Commands, copy: Copy, execution: Execution, record: AttemptRecord) -> AttemptRecord:

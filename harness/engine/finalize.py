@@ -1,5 +1,6 @@
 """After a run: compare it, store it if that is due, and write its receipt. Only the submitting process does this."""
 
+import shlex
 from typing import Literal
 
 from harness.errors import HarnessError, explain
@@ -12,7 +13,7 @@ Storing = Literal["never", "first", "always"]
 
 
 def finalize(project: Project, receipt: Receipt, storing: Storing) -> Receipt:
-    store, name = Store(project.root), receipt.experiment
+    store, name = Store(project.root), receipt.cell
     try:
         if receipt.checked:
             _compare(project, receipt, store.stored(name))
@@ -36,12 +37,14 @@ def accept(project: Project, name: str) -> Receipt:
     store = Store(project.root)
     receipt = store.latest(name)
     if receipt is None:
-        raise HarnessError(f"{name} has no run to accept", help=f"harness run -e {name}")
+        raise HarnessError(f"{name} has no run to accept", help=f"harness run -e {shlex.quote(name)}")
     if not receipt.checked:
         repin = receipt.checks.get("file-hash") == "failed" and not receipt.attempts
         raise Unacceptable(
             f"the latest run of {name} did not pass its checks ({receipt.status}), so it cannot be stored",
-            help=f"to take today's files: harness run -e {name} --accept" if repin else f"harness show {receipt.id}",
+            help=f"to take today's files: harness run -e {shlex.quote(name)} --accept"
+            if repin
+            else f"harness show {receipt.id}",
         )
     with store.lock(name):
         stored = store.stored(name)
@@ -58,7 +61,7 @@ class Unacceptable(HarnessError):
 
 
 def _compare(project: Project, receipt: Receipt, stored: Receipt | None) -> None:
-    apply_comparison(receipt, stored, project.experiments[receipt.experiment].metrics)
+    apply_comparison(receipt, stored, project.experiments[receipt.cell].metrics)
 
 
 def _due(receipt: Receipt, storing: Storing) -> bool:

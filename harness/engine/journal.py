@@ -7,6 +7,7 @@ from typing import Any
 
 from harness.engine import provenance
 from harness.engine.watcher import Watcher
+from harness.errors import HarnessError
 from harness.records import events
 from harness.records.history import History
 from harness.records.receipt import Finding, Receipt, Step
@@ -65,5 +66,8 @@ class Journal:
             if self._unwritten is not None:
                 self._unwritten.append((file, line))
                 return
-            with open(self.folder / file, "a", encoding="utf-8", errors="replace") as stream:
-                stream.write(self.redact.secrets(line))
+            try:
+                with open(self.folder / file, "a", encoding="utf-8", errors="replace") as stream:
+                    stream.write(self.redact.secrets(line))
+            except OSError as error:
+                raise HarnessError(f"cannot write {file} in .harness/runs: {error.strerror}") from None

@@ -3,17 +3,27 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from harness.declaration.settings import typed
+from harness.project import Project
+from harness.records.receipt import Receipt, Status
 from harness.records.store import new_id
 
 
 @dataclass(frozen=True)
 class Request:
-    name: str
+    name: str  # of the cell
     no_agent: bool = False
     accept: bool = False  # are today's pinned files to replace those of the stored receipt?
     locked: bool = False
     replay: bool = False  # the stored receipt's patch and command, with no model
+    resumes: str = ""  # the id of the run to take over from
     agent: dict[str, Any] = field(default_factory=dict)  # what replaces the declared back end or model
     jobs: int = 1  # how many of its commands, such as its seeds, may run at once
     variables: dict[str, str | None] = field(default_factory=dict)  # what replaces a worker's own environment
     id: str = field(default_factory=new_id)
+
+    def receipt(self, project: Project, status: Status, reason: str = "") -> Receipt:
+        """All that is known of a run that has not begun."""
+        cell = project.cell(self.name)
+        settings = {name: typed(value) for name, value in cell.settings.items()}
+        return Receipt(id=self.id, experiment=cell.experiment, settings=settings, status=status, reason=reason)

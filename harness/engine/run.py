@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Self
 
+from harness.declaration.settings import dropped_setting
 from harness.engine import measure, outputs, provenance
 from harness.engine.commands import Clock, Commands
 from harness.engine.execution import Executed
@@ -27,7 +28,7 @@ from harness.plugins.verdict import Verdict
 from harness.project import Project
 from harness.records import events
 from harness.records.attempt_record import AttemptRecord, Submission
-from harness.records.receipt import Receipt, Status, Step
+from harness.records.receipt import Improvement, Receipt, Status, Step
 from harness.records.store import Store
 from harness.text import count
 from harness.version import __version__
@@ -44,6 +45,10 @@ class Attempted:
     judgement: Judgement
     executed: Sequence[Executed] = ()
 
+    @property
+    def submission(self) -> Submission:
+        return self.executed[0].record.submission
+
 
 class Run:
     """Use it in a `with` block: `begin`, then make attempts, then `conclude` or `end`. Afterwards it has a `receipt`.
@@ -54,7 +59,8 @@ class Run:
 
     receipt: Receipt
     runner: Runner  # once it has begun
-    view: View  # likewise: the data that the result must be about
+    true: View  # likewise: the person's data
+    view: View  # and what a copy holds of it, which in a blind run lacks the labels
 
     def __init__(
         self,
@@ -75,10 +81,13 @@ class Run:
         self.earlier: list[Attempt] = []  # what the checks of a later attempt may look back on
 
     def __enter__(self) -> Self:
+        planned = self.request.receipt(self.project, "failed")
         self.journal.add(
             events.Started(
                 id=self.request.id,
-                experiment=self.request.name,
+                experiment=planned.experiment,
+                settings=planned.settings,
+                resumes=self.request.resumes,
                 started=datetime.now(UTC).isoformat(timespec="seconds"),
                 declaration=self.experiment.model_dump(mode="json", exclude_defaults=True),
                 cache=self.experiment.cache,
@@ -99,7 +108,7 @@ class Run:
             elif isinstance(error, Exception):
                 last.append(events.Ended(status="error", reason=explain(error)))
             for event in last:
-                with suppress(OSError):  # the disk may be full, and the receipt still has the event
+                with suppress(HarnessError):  # the disk may be full, and the receipt still has the event
                     self.journal.add(event)
             self.receipt = provenance.scrubbed(self.history.receipt(), self.journal.redact.everything)
         return isinstance(error, Exception | KeyboardInterrupt)
@@ -126,7 +135,7 @@ class Run:
             self.journal.add(events.Ended(status=status, reason=reason))
 
     def judge(self) -> Judge:
-        binding = {check for event in self.history.all(events.Judged) for check in event.binding}
+        binding = {check for event in self.history.standing_verdicts for check in event.binding}
         return Judge(self.experiment, self.project.registry.checks, binding)
 
     def note(self, judgement: Judgement, *, attempt: int | None = None, with_states: bool = True) -> None:
@@ -139,14 +148,14 @@ class Run:
         """Pin the files and run the checks that come before the agent. False if the run is already over."""
         self.runner = runner = self._open_runner()
         try:
-            self.view = true = runner.open()
+            self.view = self.true = runner.open()
         except StageFailed as failure:
             self._prepared({})
             nothing = View("true", self.experiment, Tree())
             judgement = self.judge().attempt([runner.read(AttemptRecord(outcome=failure.outcome), nothing)])
         else:
             self._prepared(runner.pinned)
-            judgement = self.judge().look([self._before(true, stored)], "before")
+            judgement = self.judge().look([self._before(self.true, stored)], "before")
         self.note(judgement, attempt=0)
         self.journal.tell_findings()
         if judgement.crash:
@@ -154,19 +163,23 @@ class Run:
         elif not judgement.passed:
             self.end("failed", f"{', '.join(judgement.objectors)} objected before the first attempt")
         elif self.experiment.blind:
-            self.view = runner.views.hidden(true)
+            self.view = runner.views.hidden(self.true)
         return not self.ended
 
     def attempt(self, submission: Submission, view: View) -> Attempted:
         """Make one attempt under every check, and put it on the record."""
         self.journal.add(events.Submitted(submission=submission, view=view.name))
         attempted = self.rehearse(submission, view, f"attempt-{self.history.attempts}", reruns=True)
-        self.journal.add(events.Digested(code=attempted.executed[0].record.code))
+        self.journal.add(events.Digested(code=attempted.executed[0].record.code if attempted.executed else {}))
         self.note(attempted.judgement)
         return attempted
 
     def rehearse(self, submission: Submission, view: View, folder: str, reruns: bool = False) -> Attempted:
         """Run and judge a submission, with nothing put on the record but its own folder."""
+        if objection := dropped_setting(
+            self.experiment, self.project.cell(self.request.name).settings, submission.command
+        ):
+            return Attempted(Judgement({"command": Verdict().objecting(objection)}))
         executed = self.runner.run(submission, view, self.folder / folder)
         attempts = [replace(self.runner.attempt(each), earlier=tuple(self.earlier)) for each in executed]
         judgement = self.judge().attempt(attempts, reruns)
@@ -179,10 +192,10 @@ class Run:
         self.note(judgement := Judgement({check: Verdict().objecting(objection)}))
         return Attempted(judgement)
 
-    def conclude(self, passed: Attempted) -> None:
+    def conclude(self, passed: Attempted, improvement: Improvement | None = None) -> None:
         """End with this attempt, the latest, as the result."""
         attempts, advice = passed.judgement.attempts, "read the patch, and then `harness accept` stores the run"
-        lasting = {check: text for event in self.history.all(events.Judged) for check, text in event.lasting.items()}
+        lasting = {check: text for event in self.history.standing_verdicts for check, text in event.lasting.items()}
         warned = {check: Verdict(objections=(CheckWarning(text, help=advice),)) for check, text in lasting.items()}
         self.note(Judgement(warned), with_states=False)
         self.journal.tell_findings()
@@ -193,7 +206,8 @@ class Run:
                 metrics=measure.measure(attempts, self.history.reasons),
                 rows=measure.rows_digest(attempts),
                 kept=outputs.keep(kept, self.folder / "kept"),
-                needs_accept=bool(lasting or attempts[0].record.submission.concerns.strip()),
+                needs_accept=bool(lasting or self.history.concerns),
+                improvement=improvement,
             )
         )
         self.end("passed")

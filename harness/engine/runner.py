@@ -16,7 +16,7 @@ from harness.observers.observed import Observed
 from harness.observers.rows import Rows
 from harness.plugins.attempt import Attempt, Workspace
 from harness.plugins.registry import ScorerPlugin
-from harness.records.attempt_record import AttemptRecord, Submission
+from harness.records.attempt_record import AttemptRecord, Submission, folder_of
 from harness.workspace import inputs, pins
 from harness.workspace import patch as patches
 from harness.workspace.layout import Layout
@@ -83,7 +83,7 @@ class Runner:
         remove(spare := self.commands.scratch / "left")  # of the attempt before
 
         def one(seed: int | None) -> Executed:
-            own = folder if seed is None else folder / f"seed-{seed}"
+            own = folder_of(folder, seed)
             done = self.execute(Execution(submission, patched, view, seed, self.clock, own, spare / str(seed)))
             in_project = self.layout.by_shown_name(pins.in_project(self.originals, self.pinned))
             report = replace(shared, in_copy=done.record.pins.in_copy, in_project=in_project)
@@ -112,10 +112,8 @@ class Runner:
     def _reruns(self, done: Executed, changes: Sequence[Changes], seconds: float | None, replay: bool) -> list[Attempt]:
         first, commands = done.execution, self.commands
         views = [self.views.redrawn(first.view, each) for each in changes]
-        names = {
-            name for view in views for name, new in view.replaced.items() if new is not first.view.replaced.get(name)
-        }
-        if not commands.shell.sandbox and (where := inputs.rooted(self.layout, self.base, names)):
+        changed = [frozenset(self.views.resolve(first.view.tree, each)) for each in changes]
+        if not commands.shell.sandbox and (where := inputs.rooted(self.layout, self.base, frozenset().union(*changed))):
             raise Skipped(
                 f"{where} names the data by an absolute path, which only the sandbox can redirect",
                 help="read it by a path relative to the workspace",
@@ -125,7 +123,9 @@ class Runner:
         like = replace(first, clock=self.clock.within(seconds), rerun=True)
         like = replace(like, replay=done.record.recording if replay else None)
         executions = [
-            replace(like, view=view, folder=commands.temporary("rerun"), spare=spare / str(number))
+            replace(
+                like, view=view, changed=changed[number], folder=commands.temporary("rerun"), spare=spare / str(number)
+            )
             for number, view in enumerate(views)
         ]
         touched, code = done.record.touched, done.record.code

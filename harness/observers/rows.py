@@ -92,7 +92,9 @@ class Rows:
         ids, whole = self.predicted_ids, data.whole
         if ids is None and len(self.predictions) != len(whole):
             raise Blocked("the predictions have no ids")
-        named = data.ids(whole).isin(data.ids(whole) if ids is None else ids)
+        from harness.data.ids import among
+
+        named = among(data.ids(whole), data.ids(whole) if ids is None else ids)
         return {"rest" if data.split == "train" else "train": whole[~named], data.split: whole[named]}
 
     @cached_property
@@ -102,13 +104,15 @@ class Rows:
         predicted, rows = self.predictions, self.splits[data.split]
         import pandas as pd
 
+        from harness.data.ids import positions
+
         ids, named = data.ids(rows), self.predicted_ids
         if rows.empty or len(predicted) != len(rows) or (named is not None and not Coverage.of(named, ids).exact):
             raise Blocked(f"the predictions do not cover the {data.split} split exactly once")
         if named is not None:
-            predicted = predicted.iloc[named.get_indexer(ids)]
+            predicted = predicted.iloc[positions(ids, named)]
         label: dict[str, Any] = {"label": rows[data.spec.label].array} if data.spec.label else {}
-        columns = {name: predicted[name].array for name in predicted if is_predicted(str(name)) or name == "fold"}
+        columns = {str(name): predicted[name].array for name in predicted if is_predicted(str(name)) or name == "fold"}
         group = {"group": rows[data.spec.group].array} if data.spec.group else {}
         return pd.DataFrame({"id": ids.array, **label, **columns, **group}, index=rows.index)
 

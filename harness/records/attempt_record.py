@@ -61,3 +61,13 @@ class AttemptRecord:
             **{kind: {name: folder / path for name, path in fields[kind].items()} for kind in ("outputs", "beside")},
         }
         return cls(**fields | values)
+
+
+def folder_of(submission: Path, seed: int | None) -> Path:
+    """Where one seed's record is, in the folder of its submission."""
+    return submission if seed is None else submission / f"seed-{seed}"
+
+
+def records_in(submission: Path, seeds: list[int]) -> list[AttemptRecord]:
+    folders = [folder_of(submission, seed) for seed in seeds] or [submission]
+    return list(map(AttemptRecord.load, folders))

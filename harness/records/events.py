@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from harness.records.attempt_record import Submission, ViewName
-from harness.records.receipt import Finding, Metric, State, Status, Step, Tokens
+from harness.records.receipt import Finding, Improvement, Metric, State, Status, Step, Tokens, Trial
 
 FILE = "events.jsonl"
 
@@ -26,6 +26,8 @@ class Event(BaseModel):
 class Started(Event):
     id: str
     experiment: str
+    settings: dict[str, str | int | float]
+    resumes: str
     started: str
     declaration: dict[str, Any]
     cache: list[str]
@@ -84,6 +86,21 @@ class Stepped(Event):
     in_receipt: bool = True  # the one command of a run without an agent is only shown
 
 
+class Tried(Event):
+    """A trial of a search passed the checks that need no rerun."""
+
+    trial: Trial
+    submission: Submission
+    folder: str  # of its record, in the run's folder
+
+
+class Opened(Event):
+    """The sealed data is about to be scored."""
+
+    sealed: str
+    looks: int
+
+
 class Spent(Event):
     tokens: Tokens
 
@@ -100,6 +117,7 @@ class Measured(Event):
     rows: str
     kept: dict[str, str]
     needs_accept: bool
+    improvement: Improvement | None = None
 
 
 class Ended(Event):

@@ -9,7 +9,7 @@ from harness.records.receipt import Finding, Receipt, State, Status, Step, Token
 E = TypeVar("E", bound=events.Event)
 
 # The fields of these events are the receipt's own. Of several events of one kind, the latest counts.
-_FIELDS = (events.Started, events.Assigned, events.Prepared, events.Digested, events.Ended, events.Timed)
+_FIELDS = (events.Started, events.Assigned, events.Prepared, events.Digested, events.Opened, events.Ended, events.Timed)
 
 
 class History:
@@ -49,6 +49,18 @@ class History:
         return Tokens(**{kind: sum(getattr(tokens, kind) for tokens in spent) for kind in Tokens.model_fields})
 
     @property
+    def concerns(self) -> str:
+        """Those of every submission, so that a doubt is not lost when the agent does not repeat it."""
+        said = (event.submission.concerns.strip() for event in self.all(events.Submitted))
+        return "\n".join(dict.fromkeys(filter(None, said)))
+
+    @property
+    def standing_verdicts(self) -> list[events.Judged]:
+        """The verdicts that bind later ones: once sealed data is opened, those on the stand-in no longer do."""
+        opened = next((at for at, event in enumerate(self.events) if isinstance(event, events.Opened)), 0)
+        return [event for event in self.events[opened:] if isinstance(event, events.Judged)]
+
+    @property
     def closing(self) -> tuple[Status, str] | None:
         """Why no more submissions are taken. The first reason stands."""
         first = next((event for event in self.events if isinstance(event, events.Closed | events.Ended)), None)
@@ -61,13 +73,12 @@ class History:
             if isinstance(event, _FIELDS):
                 fields |= dict(event)
         if submitted := self.latest(events.Submitted):
-            fields |= {
-                name: getattr(submitted.submission, name) for name in ("command", "patch", "summary", "concerns")
-            }
+            fields |= {name: getattr(submitted.submission, name) for name in ("command", "patch", "summary")}
         if fields["status"] == "passed":
             fields |= dict(self.all(events.Measured)[-1])
         return Receipt(
             **fields,
+            concerns=self.concerns,
             attempts=self.attempts,
             steps=self.steps,
             tokens=self.tokens,

@@ -24,6 +24,8 @@ class Observation:
     evidence: tuple[str, ...] = ("printed",)  # what its source alone has shown
     call: int | None = None  # the recorded call that returned it
     untraced: str = ""  # why that call's rows could not be traced to the data
+    # The positions in the data of the rows that its model was fitted on, where they were traced.
+    fitted: tuple[int, ...] | None = field(default=None, compare=False, repr=False)
     # The predictions behind it, where its source has them: text, with the columns of a predictions file.
     rows: pd.DataFrame | None = field(default=None, compare=False, repr=False)
 

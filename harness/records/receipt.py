@@ -90,10 +90,34 @@ class Comparison(Record):
     warnings: list[str] = []
 
 
+class Trial(Record):
+    number: int  # 0: the project's own command, unpatched
+    value: float  # on the stand-in
+    note: str = ""
+    seconds: float = 0  # since the search began
+
+
+class Improvement(Record):
+    """What a search came to. `baseline` and `value` are on the true data, and the trials on the stand-in."""
+
+    metric: str
+    goal: Literal["min", "max"]
+    baseline: float | None  # None if the unpatched command failed on the true data
+    value: float
+    difference: float | None
+    interval: tuple[float, float] | None = None  # 95%, of the difference
+    verdict: Literal["better", "worse", "unclear"]
+    basis: str = ""  # what the interval and the verdict are about, or what to declare to get one
+    trials: list[Trial] = []
+    chosen: int | None = None  # the trial that was submitted, if it was one
+    stand_in_difference: float = 0  # what the submission had gained on the stand-in
+
+
 class Receipt(Record):
     format: int = FORMAT
     id: str
     experiment: str
+    settings: dict[str, str | int | float] = {}  # of a cell of the matrix
     status: Status
     reason: str = ""  # why it gave up, hit a limit, or could not be judged
     started: str = ""  # ISO 8601, UTC
@@ -105,6 +129,10 @@ class Receipt(Record):
     attempts: int = 0
     metrics: dict[str, Metric] = {}
     rows: str = ""  # digest of the evaluated ids, for a split made in code
+    improvement: Improvement | None = None
+    sealed: str = ""  # digest of the sealed files, once the run has opened them
+    looks: int = 0  # runs of this experiment that have opened those bytes, this one included
+    resumes: str = ""  # the id of the run that this one took over from
     kept: dict[str, str] = {}  # digests of the outputs that `keep` saved
     checks: dict[str, State] = {}
     reasons: dict[str, str] = {}  # why a check gave no verdict, or how far its verdict goes
@@ -129,6 +157,11 @@ class Receipt(Record):
     python: str = ""
     packages: dict[str, str] = {}
     digest: str = ""
+
+    @property
+    def cell(self) -> str:
+        """The experiment's name, with its settings if it has a matrix: `sweep[lr=0.1]`."""
+        return self.experiment + brackets(self.settings)
 
     @property
     def checked(self) -> bool:

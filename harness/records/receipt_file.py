@@ -1,6 +1,7 @@
 """A receipt as a file, sealed with a digest of itself."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,13 @@ def read_receipt(path: Path, shown: str = "") -> Receipt:
     shown = shown or str(path)
     advice = "restore it from git, or delete it so that the next passing run is stored"
     try:
-        fields = json.loads(path.read_bytes())
+        content = path.read_bytes()
+        if re.search(rb"^<{7} ", content, re.MULTILINE):
+            raise ReadError(
+                f"{shown} has a merge conflict, and two receipts cannot be merged line by line",
+                help="take one side whole with `git checkout --ours` or `--theirs`, then run again",
+            )
+        fields = json.loads(content)
         if isinstance(fields, dict) and isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
             raise ReadError(f"{shown} has format {fields['format']}, which needs a newer harness", help="upgrade it")
         receipt = Receipt.model_validate(fields)

@@ -1,13 +1,17 @@
 """Runs in `.harness/runs/`, and stored receipts in `receipts/`."""
 
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime, timedelta
+from hashlib import sha256
 from pathlib import Path
 
 from harness.errors import HarnessError, ReadError
+from harness.records import events
+from harness.records.history import History
 from harness.records.receipt import Receipt
 from harness.records.receipt_file import read_receipt, seal
 from harness.text import some
@@ -36,15 +40,24 @@ class Store:
 
     @staticmethod
     def stored_name(name: str) -> str:
-        return f"receipts/{name}.json"
+        """A cell's receipt lies in its experiment's folder. A digest keeps odd settings apart on any disk."""
+        experiment, _, settings = name.removesuffix("]").partition("[")
+        if not settings:
+            return f"receipts/{name}.json"
+        spelt = re.sub(r"[^a-z0-9=,._-]+", "_", settings.lower())[:100]
+        suffix = "" if spelt == settings else f"-{sha256(settings.encode(errors='replace')).hexdigest()[:8]}"
+        return f"receipts/{experiment}/{spelt}{suffix}.json"
+
+    def all_stored(self) -> list[Path]:
+        return sorted([*self.root.glob("receipts/*.json"), *self.root.glob("receipts/*/*.json")])
 
     def stored(self, name: str) -> Receipt | None:
         path = self.stored_path(name)
         if not path.exists():
             return None
-        receipt = read_receipt(path, f"receipts/{path.name}")
+        receipt = read_receipt(path, self.stored_name(name))
         if not receipt.checked:
-            raise ReadError(f"receipts/{path.name} is of a run that did not pass", help="delete it, or restore it")
+            raise ReadError(f"{self.stored_name(name)} is of a run that did not pass", help="delete it, or restore it")
         return receipt
 
     def ids(self) -> list[str]:
@@ -59,6 +72,17 @@ class Store:
 
     def latest(self, experiment: str | None = None) -> Receipt | None:
         return next(self._read(self.ids()[::-1], experiment, None), None)
+
+    def history(self, run: str) -> History:
+        """A run's events. A killed run has those, and no receipt; a run of the first release has none."""
+        return History(events.read_events(self.folder(run)))
+
+    def histories(self, experiment: str) -> Iterator[History]:
+        """Of this experiment's runs in every cell, newest first."""
+        for run in reversed(self.ids()):
+            first = next(events.read_events(self.folder(run)), None)
+            if isinstance(first, events.Started) and first.experiment == experiment:
+                yield self.history(run)
 
     def find(self, wanted: str | None) -> Receipt:
         """By the path of a receipt, the name of an experiment, or any part of an id. The latest, if none is given."""
@@ -90,16 +114,16 @@ class Store:
         write_whole(self.folder(receipt.id) / "receipt.json", seal(receipt))
 
     def lock(self, name: str) -> AbstractContextManager[None]:
-        return locked(self.home / "locks" / f"{name}.lock")
+        return locked(self.home / "locks" / f"{name.partition('[')[0]}.lock")
 
     def keep(self, receipt: Receipt) -> None:
         """Make it the stored receipt. Hold the experiment's lock."""
-        path = self.stored_path(receipt.experiment)
+        path = self.stored_path(receipt.cell)
         try:
-            path.parent.mkdir(exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             write_whole(path, seal(receipt))
         except OSError as error:
-            raise HarnessError(f"cannot write receipts/{path.name}: {error.strerror}") from None
+            raise HarnessError(f"cannot write {self.stored_name(receipt.cell)}: {error.strerror}") from None
 
     def _read(self, ids: list[str], experiment: str | None, damaged: list[str] | None) -> Iterator[Receipt]:
         for run in ids:
@@ -112,5 +136,5 @@ class Store:
                     raise ReadError(error.message, help="delete that run's folder") from None
                 damaged.append(error.message)
             else:
-                if experiment in (None, receipt.experiment):
+                if experiment in (None, receipt.experiment, receipt.cell):
                     yield receipt

@@ -50,6 +50,7 @@ class Checkout:
     def describe_experiment(self, experiment: str) -> str:
         """Say what counts as success for an experiment: its task, metrics, split, pinned files and checks."""
         self._require(experiment)
+        self._refuse_sealed(experiment)
         folder = self.project.experiments[experiment].workdir
         where = f"Commands run in a clean copy of `{folder}`, which is relative to {self.project.path.name}."
         return f"{prompt.briefing(self.project.experiments[experiment], self.project.registry.checks)}\n\n{where}"
@@ -62,6 +63,7 @@ class Checkout:
         give its path as `worktree`. The first attempt that passes ends the run.
         """
         self._require(experiment)
+        self._refuse_sealed(experiment)
         if experiment in self._spent:
             raise ToolError(f"{self._spent[experiment]}. Call give_up; only the researcher can restart the server.")
         self._refuse_unrepeatable(experiment, command)
@@ -124,6 +126,13 @@ class Checkout:
     def _require(self, name: str) -> None:
         if name not in self.project.experiments:
             raise ToolError(f"there is no experiment `{name}`; {nearest(name, self.project.experiments)}")
+
+    def _refuse_sealed(self, name: str) -> None:
+        if self.project.experiments[name].is_sealed:
+            raise ToolError(
+                f"{name} is sealed, and nothing can be sealed from an agent that reads the checkout. "
+                "Do not open its data. Tell the researcher to use `harness run`."
+            )
 
     def _refuse_unrepeatable(self, name: str, command: str) -> None:
         require_command(command)

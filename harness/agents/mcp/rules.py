@@ -34,7 +34,7 @@ class Rules:
 
     def _beside(self) -> dict[str, str]:
         root = self.project.root
-        paths = [self.project.path, *root.glob("checks/[!.]*.py"), *root.glob("receipts/*.json")]
+        paths = [self.project.path, *root.glob("checks/[!.]*.py"), *Store(root).all_stored()]
         return digests.of_files({str(path.relative_to(root)): str(path) for path in paths if path.is_file()})
 
     def _input_patterns(self, name: str) -> list[str]:

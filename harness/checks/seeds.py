@@ -1,0 +1,39 @@
+"""The `seeds` check."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from harness.errors import CheckFailed, CheckWarning, Skipped, Undecided
+from harness.plugins.attempt import Attempt
+from harness.plugins.registry import check
+
+
+@check("seeds", blind=True, applies=lambda experiment: experiment.seeds)
+def seeds(attempt: Attempt) -> str | None:
+    """Another seed gives another result."""
+    experiment, each = attempt.experiment, attempt.seeds
+    if not experiment.seeds:
+        raise Skipped("declare `seeds`")
+    if len(each) < 2 or not _all_alike(each):
+        return None
+    message = f"all {len(each)} seeds gave the same results"
+    help = "seed every source of randomness with the given seed, and with nothing else"
+    unpatched = attempt.earlier[: len(each)]  # in a search, that is trial 0
+    if experiment.improve and unpatched and not _all_alike(unpatched):
+        raise CheckFailed(f"{message}, and without your changes they do not", help=help)
+    raise CheckWarning(f"{message}, so their spread says nothing", help=help)
+
+
+def _all_alike(attempts: Sequence[Attempt]) -> bool:
+    """Two seeds may well score the same with other predictions."""
+    first, *others = attempts
+    if any(_values(other) != _values(first) for other in others):
+        return False
+    with suppress(Undecided):
+        pairs = (pair for other in others for pair in zip(first.parts, other.parts, strict=False))
+        return all(a.text_predictions.equals(b.text_predictions) for a, b in pairs)
+    return True
+
+
+def _values(attempt: Attempt) -> dict[str, float]:
+    return {key: metric.value for key, metric in attempt.metrics.items()}

@@ -1,0 +1,57 @@
+"""Take over from a run that was interrupted or killed: its trials, and the agent's patch as it last stood."""
+
+import shutil
+
+from harness.engine.run import Run
+from harness.errors import HarnessError
+from harness.project import Project
+from harness.records import events
+from harness.records.attempt_record import records_in
+from harness.records.comparison import differing
+from harness.records.store import Store
+from harness.text import some
+from harness.workspace import inputs, scratch
+from harness.workspace.locks import write_whole
+
+_PATCH = "workspace.patch"
+_FREE_KEYS = ("limits", "agent", "improve")  # a person may well change these before going on
+
+
+def resumable(project: Project, name: str) -> str | None:
+    """The id of the cell's latest run that an agent left unfinished, and that no other has taken over."""
+    store, taken = Store(project.root), set()
+    for history in store.histories(project.cell(name).experiment):
+        receipt = history.receipt()
+        if receipt.cell != name or not (store.folder(receipt.id) / _PATCH).exists():
+            continue
+        if receipt.status == "error" and receipt.id not in taken and not scratch.in_use(store.folder(receipt.id)):
+            return receipt.id
+        taken.add(receipt.resumes)
+    return None
+
+
+def save_patch(run: Run, patch: str) -> None:
+    """A patch that holds a secret is not written."""
+    if run.journal.redact.secrets(patch) == patch:
+        write_whole(run.folder / _PATCH, patch.encode())
+
+
+def take_over(run: Run) -> str:
+    """Bring the earlier run's trials into this one. Returns its patch."""
+    earlier, folder = run.store.history(run.request.resumes), run.store.folder(run.request.resumes)
+    then, now, trials = earlier.receipt(), run.history.receipt(), earlier.all(events.Tried)
+    changed = [key for key in differing(then.declaration, now.declaration) if key not in _FREE_KEYS]
+    changed += differing(then.files, now.files)
+    if trials:  # their values would not be those of today's code
+        code = inputs.code(run.runner.layout, run.runner.base, run.runner.commands.digests)
+        before = next(folder.glob(f"{trials[0].folder}/**/record.json")).parent
+        changed += [name for name, digest in records_in(before, [])[0].code.items() if code.get(name) != digest]
+    if changed:
+        raise HarnessError(
+            f"run {then.id} cannot be resumed, since this has changed: {some(changed)}",
+            help="put that back, or start a new run without --resume",
+        )
+    for tried in trials:
+        shutil.copytree(folder / tried.folder, run.folder / tried.folder)
+        run.journal.add(tried)
+    return (folder / _PATCH).read_bytes().decode()

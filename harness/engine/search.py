@@ -1,0 +1,156 @@
+"""A search for a better score: trials on the stand-in, and then one verdict on the true data."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from statistics import mean
+from typing import Literal
+
+from harness.declaration.rules import goal_of
+from harness.engine.improvement import Gain, difference
+from harness.engine.policy import end_with, harness_step
+from harness.engine.run import Attempted, Run
+from harness.engine.sealed import Sealed
+from harness.errors import HarnessError
+from harness.plugins.attempt import Attempt
+from harness.records import events
+from harness.records.attempt_record import Submission, records_in
+from harness.records.receipt import Improvement, Step, Trial
+from harness.text import nearest, one_line
+
+
+@dataclass(frozen=True)
+class TrialResult:
+    attempted: Attempted
+    trial: Trial | None = None  # None if a check objected; that costs no trial
+    gain: Gain | None = None  # over the best before it
+
+
+class Search(Sealed):
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        assert run.experiment.improve
+        self.key, self.limit = run.experiment.improved, run.experiment.improve.trials
+        self.goal: Literal["min", "max"] = goal_of(run.experiment) or "max"
+        self.unpatched = Submission(run.experiment.command or "")
+        self._began = time.monotonic()
+        # A trial that a check objects to gets no number, but it does get a folder.
+        self._folders = (number for number in count() if not (run.folder / f"trials/{number}").exists())
+
+    @property
+    def trials(self) -> list[events.Tried]:
+        return self.run.history.all(events.Tried)
+
+    @property
+    def ranked(self) -> list[events.Tried]:
+        """The best first. Of equals, the earlier."""
+        return sorted(self.trials, key=lambda tried: tried.trial.value * (1 if self.goal == "min" else -1))
+
+    @property
+    def trials_left(self) -> int:
+        return self.limit - (len(self.trials) - 1)
+
+    def start(self) -> None:
+        """Make trial 0, unless it was taken over from an earlier run. Without it there is nothing to improve on."""
+        run = self.run
+        if self.trials:
+            self._began -= self.trials[-1].trial.seconds
+            run.earlier += [attempt for tried in self.trials for attempt in self._attempts_of(tried)]
+            return
+        result = self.trial(self.unpatched, "the project's own command")
+        if result.trial is None:
+            run.note(result.attempted.judgement, attempt=0)
+            run.journal.tell_findings()
+            end_with(
+                run, result.attempted, " to the project's own command on the stand-in, so there is no score to improve"
+            )
+            return
+        step = Step(number=0, tool="trial", subject=one_line(self.unpatched.command, 200), ok=True)
+        run.journal.add(events.Stepped(step=self.step_of(result, step), in_receipt=False))
+
+    def trial(self, submission: Submission, note: str) -> TrialResult:
+        number, folder = len(self.trials), f"trials/{next(self._folders)}"
+        attempted = self.run.rehearse(submission, self.view, folder)
+        if attempted.judgement.crash:
+            raise HarnessError(attempted.judgement.crash)
+        if not attempted.judgement.passed:
+            return TrialResult(attempted)
+        attempts = attempted.judgement.attempts
+        gain = difference(self._attempts_of(self.ranked[0]), attempts, self.key) if number else None
+        seconds = round(time.monotonic() - self._began, 3)
+        trial = Trial(number=number, value=self._value(attempts), note=one_line(note, 300), seconds=seconds)
+        self.run.journal.add(events.Tried(trial=trial, submission=submission, folder=folder))
+        return TrialResult(attempted, trial, gain)
+
+    def step_of(self, result: TrialResult, step: Step) -> Step:
+        """The step that made a trial, as the person sees it."""
+        if result.trial is None:
+            return step.model_copy(update={"outcome": ", ".join(result.attempted.judgement.objectors)})
+        trial, best = result.trial, self.ranked[0].trial
+        standing = "the best so far" if best.number == trial.number else f"best so far {best.value:.4g}"
+        outcome = f"trial {trial.number}: {self.key} {trial.value:.4g} on the stand-in, {standing}"
+        return step.model_copy(update={"outcome": outcome, "subject": trial.note or step.subject})
+
+    def finish(self) -> None:
+        run = self.run
+        if self.passed is None and run.closing and run.closing[0] == "limit":
+            self._submit_the_best(run.closing[1])
+        if self.passed is None:
+            super().finish()
+            return
+        self.open_true_data()
+        chosen, before = self.passed.submission, None
+        if (chosen.command, chosen.patch) != (self.unpatched.command, ""):
+            before = run.rehearse(self.unpatched, run.view, "baseline")
+        last = self.on_true_data(chosen)
+        if last.judgement.passed:
+            run.conclude(last, self._improvement(before or last, last))
+        else:
+            end_with(run, last, " on the sealed data")
+
+    def _submit_the_best(self, why: str) -> None:
+        run = self.run
+        run.announce(f"{why}, so the best trial that passes every check is submitted")
+        run.clock.allow(run.experiment.limits.seconds)
+        for submission in dict.fromkeys(tried.submission for tried in self.ranked):
+            attempted = harness_step(run, "submit", submission, partial(run.attempt, submission, self.view))
+            if attempted.judgement.crash:
+                raise HarnessError(attempted.judgement.crash)
+            if attempted.judgement.passed:
+                self.passed = attempted
+            if self.passed or not run.clock.seconds_left:
+                return
+
+    def _improvement(self, before: Attempted, after: Attempted) -> Improvement:
+        assert self.passed
+        chosen, value = self.passed.submission, self._value(after.judgement.attempts)
+        alike = [t for t in self.trials if (t.submission.command, t.submission.patch) == (chosen.command, chosen.patch)]
+        gain = None
+        if before.judgement.passed:
+            gain = difference(before.judgement.attempts, after.judgement.attempts, self.key)
+        objectors = ", ".join(before.judgement.objectors) or before.judgement.crash
+        return Improvement(
+            metric=self.key,
+            goal=self.goal,
+            baseline=gain.baseline if gain else None,
+            value=value,
+            difference=gain.difference if gain else None,
+            interval=gain.interval if gain else None,
+            verdict=gain.verdict(self.goal) if gain else "unclear",
+            basis=gain.basis if gain else f"{objectors} objected to the project's own command on the sealed data",
+            trials=[tried.trial for tried in self.trials],
+            chosen=alike[0].trial.number if alike else None,
+            stand_in_difference=self._value(self.passed.judgement.attempts) - self.trials[0].trial.value,
+        )
+
+    def _value(self, attempts: Sequence[Attempt]) -> float:
+        each = [attempt.metrics for attempt in attempts]
+        if self.key not in each[0]:
+            raise HarnessError(f"the command reports no {self.key} to improve", help=nearest(self.key, each[0]))
+        return mean(metrics[self.key].value for metrics in each)
+
+    def _attempts_of(self, tried: events.Tried) -> list[Attempt]:
+        records = records_in(self.run.folder / tried.folder, self.view.experiment.seeds)
+        return [self.run.runner.read(record, self.view) for record in records]

@@ -1,0 +1,111 @@
+"""The view that an agent works on in a sealed run. What cannot be sealed is refused here, before any token is spent."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from harness.data.tables import Changes
+from harness.declaration.experiment import Experiment
+from harness.engine.runner import Runner
+from harness.engine.views import View
+from harness.errors import HarnessError
+from harness.text import count
+from harness.workspace import inputs
+from harness.workspace.layout import inside
+from harness.workspace.tree import Tree
+
+
+def sealed_paths(experiment: Experiment) -> list[str]:
+    """The declared paths that hold what the agent must not meet."""
+    if isinstance(experiment.sealed, dict):
+        return list(experiment.sealed)
+    data = experiment.data
+    return (data.file or data.splits[experiment.evaluated]).paths if data else []
+
+
+def stand_in_view(runner: Runner, true: View) -> View:
+    experiment, layout = true.experiment, runner.layout
+    view = runner.views.replacing(true, _changes(runner, true), sealed_paths(experiment))
+    _refuse_ways_round(runner, true, view)
+    tables = runner.set_aside(
+        view.tree.changed({n: new for n, new in view.replaced.items() if n not in true.replaced}).only(layout.tables)
+    )
+    view = replace(
+        view,
+        name="stand-in",
+        experiment=_for_other_rows(experiment),
+        dataset=runner.views.dataset(tables),
+        # Its own caches, which are empty at first, carry nothing to or from the true data.
+        reach=replace(view.reach, caches=layout.root / ".harness/stand-in-caches" if layout.caches else None),
+        shares_rows_with=_source(experiment),
+    )
+    if view.dataset:
+        view.dataset.validate()
+    return runner.views.hidden(view) if experiment.blind else view
+
+
+def _changes(runner: Runner, true: View) -> Changes:
+    sealed = true.experiment.sealed
+    if isinstance(sealed, dict):
+        return {path: new for old, other in sealed.items() for path, new in _in_place_of(runner, true.tree, old, other)}
+    if true.dataset is None:
+        raise HarnessError(
+            "nothing can be sealed, since no `data` is declared",
+            help="declare `data`, or name the files: `sealed: {data/test.bin: data/val.bin}`",
+        )
+    from harness.data.stand_in import stand_in
+
+    return stand_in(true.dataset, sealed if isinstance(sealed, str) else None)
+
+
+def _in_place_of(runner: Runner, tree: Tree, sealed: str, other: str) -> list[tuple[str, bytes | Path | None]]:
+    """The changes that put one file or folder where another is."""
+    name = runner.layout.name(other)
+    files = {sealed + found[len(name) :]: file for found, file in tree.files.items() if inside(found, name)}
+    digests = runner.commands.digests
+    if set(digests(files).values()) & set(digests(tree.only(runner.layout.patterns([sealed])).files).values()):
+        raise HarnessError(f"{other} cannot stand in for {sealed}, since it has the same bytes")
+    return [(sealed, None), *((path, inputs.source_of(file)) for path, file in files.items())]
+
+
+def _refuse_ways_round(runner: Runner, true: View, view: View) -> None:
+    layout, experiment = runner.layout, true.experiment
+    secret = layout.patterns(sealed_paths(experiment))
+    if not runner.commands.shell.sandbox:
+        if where := inputs.rooted(layout, runner.base, true.tree.only(secret).files):
+            message = f"{where} names the sealed data by an absolute path, which only the sandbox can redirect"
+            raise HarnessError(message, help="declare it, and read it, by a path relative to `workdir`")
+        if shared := [folder for folder in experiment.cache if inside(layout.name(folder), "..") or folder[0] in "/~"]:
+            message = (
+                f"the cache {shared[0]} could carry the sealed rows to the agent, and only the sandbox can hide it"
+            )
+            raise HarnessError(message, help="install bubblewrap, or use a cache inside `workdir`")
+    if true.dataset is None:
+        return
+    if open_paths := [path for path in true.dataset.table(true.dataset.split).paths if layout.name(path) not in secret]:
+        raise HarnessError(f"`sealed` leaves {open_paths[0]} in the agent's reach, and it holds the evaluated rows")
+    from harness.data.evaluated_rows import EvaluatedRows
+
+    rows = EvaluatedRows(true.dataset)
+    for name, file in view.files.files.items():
+        if name not in layout.tables and (held := rows.held_by(name, inputs.source_of(file), labelled=False)):
+            raise HarnessError(
+                f"{name} holds {count(held, 'row')} of the sealed {experiment.evaluated} split",
+                help="list it under `exclude`, so that no copy holds it",
+            )
+
+
+def _for_other_rows(experiment: Experiment) -> Experiment:
+    """A declared n is the true split's. A search gets other seeds, so it cannot fit those of the final runs."""
+    metrics = {name: options.model_copy(update={"n": None}) for name, options in experiment.metrics.items()}
+    seeds = experiment.seeds
+    if experiment.improve and seeds:
+        seeds = list(range(max(seeds) + 1, max(seeds) + 1 + len(seeds)))
+    return experiment.model_copy(update={"metrics": metrics, "seeds": seeds})
+
+
+def _source(experiment: Experiment) -> str | None:
+    """The split whose rows stand in, and also stay where they are."""
+    sealed, data = experiment.sealed, experiment.data
+    if isinstance(sealed, dict) and data:
+        return next((name for name, table in data.splits.items() if set(table.paths) & set(sealed.values())), None)
+    return sealed if isinstance(sealed, str) else None
