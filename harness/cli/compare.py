@@ -3,11 +3,11 @@ from pathlib import Path
 
 from harness.cli import common
 from harness.declaration.metric import MetricOptions
+from harness.records.comparison import apply_comparison
 from harness.engine.pairing import pair
 from harness.errors import HarnessError
 from harness.loader import load
 from harness.project import Project
-from harness.records.comparison import apply_comparison
 from harness.records.receipt import Receipt, exit_code
 from harness.records.receipt_file import read_receipt
 from harness.records.store import Store

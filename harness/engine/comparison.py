@@ -1,0 +1,200 @@
+"""Compare a run that passed its checks with the stored receipt and with published values, key by key."""
+
+import math
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+
+from harness.declaration.metric import MetricOptions
+from harness.records.comparison_record import Compared, Comparison, Difference, differing
+from harness.records.key import Key
+from harness.records.observation import exact_digits, within_rounding
+from harness.records.receipt import Metric, Receipt, key_of
+from harness.stats.seeds import FEWEST_FOR_NOISE, between_runs, detectable_change, is_exact, noise_margin
+from harness.text import count, one_line, some
+
+Options = Mapping[str, MetricOptions]  # by metric
+Remarks = dict[str, list[str]]  # the keys that each remark is about, so that a table's rows share one line
+
+
+def compare(run: Receipt, stored: Receipt | None, options: Options) -> Comparison:
+    found, remarks = Comparison(), Remarks()
+    _against_expect(run, options, found, remarks)
+    if stored:
+        _against_stored(run, stored, options, found, remarks)
+    found.warnings = [f"{some(keys)}: {remark}" for remark, keys in remarks.items()]
+    return found
+
+
+def apply_comparison(run: Receipt, stored: Receipt | None, options: Options) -> None:
+    run.comparison = compare(run, stored, options)
+    run.status = "differs" if run.comparison.differences else "passed"
+
+
+def _against_expect(run: Receipt, options: Options, found: Comparison, remarks: Remarks) -> None:
+    expected = {name: declared.expected for name, declared in options.items()}
+    for name, metric in run.metrics.items():
+        key = key_of(name, metric)
+        declared, own = options.get(key.metric) or MetricOptions(), expected.get(key.metric, {})
+        values = tuple(key.by.get(dimension, "") for dimension in declared.by)
+        if (value := own[()] if () in own else own.pop(values, None)) is not None:
+            _reproduce(name, metric, value, declared, found, remarks)
+    for name, unmet in expected.items():
+        for values in filter(None, unmet):
+            key = Key(name, dict(zip(options[name].by, values, strict=True)))
+            message = f"{key} is not in this run, and {unmet[values]} was expected"
+            found.differences.append(Difference(metric=key, against="expect", message=message))
+
+
+def _reproduce(
+    key: str, metric: Metric, expected: Decimal, options: MetricOptions, found: Comparison, remarks: Remarks
+) -> None:
+    """Noise plays no part here, or an unstable run would reproduce anything."""
+    reference, written = float(expected), -int(expected.as_tuple().exponent)
+    digits = written if is_exact(metric) else min(written, _digits(metric))
+    matches = options.tolerates(metric.value, reference, digits)
+    value, _, change = _spelled(metric.value, reference, max(written, _digits(metric)))
+    tolerance = _tolerance(options, digits)
+    found.against_expect[key] = Compared(
+        reference=reference, matches=matches, shown=(value, str(expected)), change=change, tolerance=tolerance
+    )
+    if not matches:
+        message = f"{key} is {value}, and {expected} was expected ({change}; {tolerance})"
+        if within_rounding(metric.value * 100, reference, written - 1):
+            message += ": one is a percentage, it seems"
+        elif options.tolerance == "noise":
+            message += ": `tolerance: noise` holds only against the stored receipt"
+        found.differences.append(Difference(metric=key, against="expect", message=message))
+    elif digits < written and not isinstance(options.tolerance, float):
+        remarks.setdefault("printed with fewer decimals than the expected value has", []).append(key)
+
+
+def _against_stored(run: Receipt, stored: Receipt, options: Options, found: Comparison, remarks: Remarks) -> None:
+    found.stored, found.values = stored.id, {key: metric.value for key, metric in stored.metrics.items()}
+    problems = list(_lone_keys(run, stored, remarks))
+    same_code = bool(run.code) and (run.command, run.code, run.files) == (stored.command, stored.code, stored.files)
+    for key in filter(stored.metrics.__contains__, run.metrics):
+        new, old = run.metrics[key], stored.metrics[key]
+        declared = options.get(key_of(key, new).metric) or MetricOptions()
+        compared = _beside(new, old, declared)
+        if compared.shown[0] != compared.shown[1] and (seeds := between_runs(stored, old, run, new)):
+            compared.interval, compared.interval_method = seeds.interval, seeds.method
+        own = list(_problems(new, old, declared, compared, same_code))
+        for remark in _remarks(new, old, declared, compared, replay=run.backend == "none"):
+            remarks.setdefault(remark, []).append(key)
+        found.against_stored[key] = compared.model_copy(update={"matches": not own})
+        problems += [(key, f"{key} {problem}") for problem in own]
+    if not problems and not found.against_stored:
+        problems.append(("", "no metric is in both receipts"))
+    if run.rows and stored.rows and run.rows != stored.rows:
+        problems.append(("", "other rows were evaluated"))
+    found.differences += [Difference(metric=key, against="stored", message=message) for key, message in problems]
+    for check in (check for check, state in stored.checks.items() if state == "passed"):
+        if (state := run.checks.get(check, "no longer registered")) in ("off", "no longer registered"):
+            remarks.setdefault(f"passed when the receipt was stored, and is {state}", []).append(check)
+    if problems:
+        found.causes = list(_causes(run, stored)) or [
+            "no recorded file, code, package or command changed: look for an unfixed seed, or a file that is not pinned"
+        ]
+
+
+def _lone_keys(run: Receipt, stored: Receipt, remarks: Remarks) -> Iterator[tuple[str, str]]:
+    """A row that joins or leaves a metric's table is a difference. A whole metric does so only by declaration."""
+    for side, other, what in ((run, stored, "new in this run"), (stored, run, "stored, and not in this run")):
+        metrics = {key_of(key, metric).metric for key, metric in other.metrics.items()}
+        for key, metric in side.metrics.items():
+            if key in other.metrics:
+                continue
+            if key_of(key, metric).metric in metrics:
+                yield key, f"{key} is {what}"
+            else:
+                remarks.setdefault(f"{what}, so compared with nothing", []).append(key)
+
+
+def _beside(new: Metric, old: Metric, options: MetricOptions) -> Compared:
+    """The noise is the stored sd alone: a run must not match because it has become unstable."""
+    digits, could_hide = _digits(old), None
+    matches, tolerance = options.tolerates(new.value, old.value, digits), _tolerance(options, digits)
+    if options.tolerance == "noise" and len(old.values) >= FEWEST_FOR_NOISE and old.sd:
+        noise = old.sd, len(old.values), len(new.values) or 1
+        margin, could_hide = noise_margin(*noise), detectable_change(*noise)
+        matches = matches or abs(new.value - old.value) <= margin
+        tolerance = f"the noise of {len(old.values)} stored seeds is ±{margin:.2g}"
+    now, then, change = _spelled(new.value, old.value, digits)
+    return Compared(
+        reference=old.value,
+        matches=matches,
+        shown=(now, then),
+        change=change,
+        tolerance=tolerance,
+        could_hide=could_hide,
+    )
+
+
+def _problems(new: Metric, old: Metric, options: MetricOptions, compared: Compared, same_code: bool) -> Iterator[str]:
+    if new.n != old.n:
+        yield f"has n={new.n}, and had n={old.n} when stored"
+    if not compared.matches:
+        details = [compared.change, compared.tolerance]
+        if compared.interval:
+            low, high = compared.interval
+            details[0] += f", 95% interval [{low:+.3g}, {high:+.3g}] by {compared.interval_method}"
+        yield f"is {compared.shown[0]}, and was {compared.shown[1]} when stored ({'; '.join(details)})"
+    # The same code rounds in the same way, so there a shorter number has only lost its trailing zeros.
+    elif not same_code and _could_hide_in_rounding(new, old, options, compared):
+        yield f"is printed with {new.digits} decimals, and had {_digits(old)} when stored: a change could be hidden"
+
+
+def _could_hide_in_rounding(new: Metric, old: Metric, options: MetricOptions, compared: Compared) -> bool:
+    digits, hidden = _digits(old), 0.5 * 10.0 ** -_digits(new)
+    # A float that nobody rounded may print as 0.3 on one day and as 0.30000000000000004 on the next.
+    same = digits == exact_digits(old.value) and within_rounding(new.value, old.value, digits)
+    if same or is_exact(new) or _digits(new) >= digits:
+        return False
+    if compared.could_hide and old.sd:
+        return hidden > old.sd
+    return not options.tolerates(abs(new.value - old.value) + hidden, 0, digits)
+
+
+def _remarks(new: Metric, old: Metric, options: MetricOptions, compared: Compared, replay: bool) -> Iterator[str]:
+    if options.tolerance is None and compared.matches and is_exact(new) and is_exact(old):
+        if not within_rounding(new.value, old.value, _digits(old) + 3):
+            yield f"matches as printed, but is {new.value:.6g} and was {old.value:.6g} when recomputed"
+    elif options.tolerance == "noise" and compared.could_hide is None:
+        yield f"`tolerance: noise` needs {FEWEST_FOR_NOISE} stored seeds that vary, so only rounding was allowed for"
+    # Without an agent there is nothing to seal.
+    if lost := [word for word in old.evidence if word not in new.evidence and not (replay and word == "sealed")]:
+        yield f"less evidence than when stored, as it is no longer {' or '.join(lost)}"
+
+
+def _digits(metric: Metric) -> int:
+    return min(metric.digits, exact_digits(metric.value))
+
+
+def _tolerance(options: MetricOptions, digits: int) -> str:
+    if isinstance(options.tolerance, float):
+        return f"tolerance {options.tolerance:g}"
+    return f"compared to {count(digits, 'decimal')}" if digits > 0 else f"compared to the nearest {10**-digits:,}"
+
+
+def _spelled(value: float, reference: float, digits: int) -> tuple[str, str, str]:
+    """Both values and their difference, with enough decimals to show it."""
+    fewest = max(0, min(digits, 6))
+    apart = (n for n in range(fewest, 16) if round(value, n) != round(reference, n) and round(value - reference, n))
+    places = fewest if math.isclose(value, reference, rel_tol=1e-12) else next(apart, fewest)
+    return f"{value:.{places}f}", f"{reference:.{places}f}", f"{value - reference:+z.{places}f}"
+
+
+def _causes(run: Receipt, stored: Receipt) -> Iterator[str]:
+    if run.command != stored.command:
+        yield f"the command was `{one_line(stored.command)}`, and is `{one_line(run.command)}`"
+    kinds = {"pinned files": "files", "code": "code", "plugins": "plugins", "the declaration": "declaration"}
+    for title, kind in kinds.items():
+        if names := differing(getattr(run, kind), getattr(stored, kind)):
+            yield f"changed in {title}: {some(names, 8)}"
+    if run.python != stored.python:
+        yield f"Python was {stored.python}, and is {run.python}"
+    moved = [
+        name for name in differing(run.packages, stored.packages) if name in run.packages and name in stored.packages
+    ]
+    if moved:
+        yield f"changed packages: {some((f'{n} {stored.packages[n]} -> {run.packages[n]}' for n in moved), 8)}"
