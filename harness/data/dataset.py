@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.data.tables import Changes, find_column, hide_column, is_folder, open_table, read_table, set_columns
-from harness.data.tables.source import Source
+from harness.data.tables.source import NewCells, Source
 from harness.declaration.data import Data, Table
 from harness.errors import ReadError
 from harness.text import nearest
@@ -83,14 +83,17 @@ class Dataset:
 
         return pd.Index(rows[self.spec.id].str.strip() if self.spec.id else rows.index.astype(str))
 
-    def relabelled(self, labels: Mapping[int, str], also: Mapping[str, Mapping[int, str]] | None = None) -> Changes:
+    def relabelled(
+        self, labels: Mapping[int, str] | pd.Series[str], also: Mapping[str, Mapping[int, str]] | None = None
+    ) -> Changes:
         """Return the files that give these rows of `whole`, by position, these labels. Any thread may call it.
 
         `also` has new cells for further columns, which are written together with the labels.
         """
         assert self.spec.label
+        cells = labels if isinstance(labels, Mapping) else NewCells(labels, len(self._whole))
         with _REWRITING:
-            return set_columns(self._source, self.table(self.split), {self.spec.label: labels, **(also or {})})
+            return set_columns(self._source, self.table(self.split), {self.spec.label: cells, **(also or {})})
 
     def blinded(self) -> Changes:
         """Return the files without the evaluated labels."""

@@ -30,6 +30,12 @@ def among(ids: Texts, others: Texts) -> NDArray[np.bool_]:
     return positions(ids, others) >= 0
 
 
+def as_objects(texts: Texts) -> NDArray[np.object_]:
+    """Return the texts as an array in which equal ones are one object. `to_numpy` makes an object for every row."""
+    codes, distinct = texts.factorize()
+    return np.asarray(distinct, object)[codes]
+
+
 def repeats(ids: Texts) -> list[str]:
     """Return the ids that come more than once."""
     suspects = _arrow(ids).take(possible_repeats(_arrow(ids))).to_pylist()

@@ -174,7 +174,7 @@ def test_several_columns_are_rewritten_together_from_any_thread_without_parsing_
     data.validate()
     (tmp_path / name).unlink()
     with ThreadPoolExecutor(3) as pool:
-        drawn = list(pool.map(lambda at: data.relabelled({at: "3"}, {"name": {at: "drie"}}), range(3)))
+        drawn = list(pool.map(lambda at: data.relabelled(pd.Series({at: "3"}), {"name": {at: "drie"}}), range(3)))
     for at, changes in enumerate(drawn):
         expected = rows.copy()
         expected.loc[at, ["name", "label"]] = ["drie", "3"]

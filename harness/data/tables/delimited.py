@@ -95,7 +95,7 @@ class Delimited(Source):
 
         def edits(column: str) -> Iterator[Edit]:
             (starts, ends), cells = self._spans(column), columns[column]
-            for row in sorted(cells):
+            for row in filter(cells.__contains__, range(len(starts))):
                 start, value = starts[row], cells[row]
                 # Whether a hidden cell was quoted would tell something of what it held.
                 yield start, ends[row], spell(value or "", value is not None and content[start : start + 1] == b'"')

@@ -91,7 +91,7 @@ class JsonRows(Source):
 
     def _edits(self, name: str, cells: Mapping[int, str | None]) -> Iterator[tuple[int, int, str]]:
         column = self._column(name)
-        for position in sorted(cells):
+        for position in filter(cells.__contains__, range(len(column.row_ends))):
             value, end = cells[position], column.row_ends[position]
             new = "null" if value is None else column.spell(value)
             first, last = column.firsts[position], column.firsts[position + 1]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -14,6 +14,29 @@ if TYPE_CHECKING:
 Changes = Mapping[str, bytes | Path | None]
 # For each column, the new values by position. None leaves a cell empty.
 Cells = Mapping[str, Mapping[int, str | None]]
+
+
+class NewCells(Mapping[int, str]):
+    """Cells by position, in an eighth of the memory that a dict of a million takes."""
+
+    def __init__(self, cells: pd.Series[str], rows: int) -> None:
+        import numpy as np
+
+        dense = np.full(rows, None)
+        dense[cells.index] = cells.to_numpy(object)
+        self._cells: list[str | None] = dense.tolist()
+        self._size = len(cells)
+
+    def __getitem__(self, position: int) -> str:
+        if (cell := self._cells[position]) is None:
+            raise KeyError(position)
+        return cell
+
+    def __iter__(self) -> Iterator[int]:
+        return (position for position, cell in enumerate(self._cells) if cell is not None)
+
+    def __len__(self) -> int:
+        return self._size
 
 
 class Source(ABC):
