@@ -93,7 +93,8 @@ def run(path: str) -> str | None:
     def show(cell: Any, **_: Any) -> None:
         errors = "".join(output.text for output in cell.outputs if output.get("name") == "stderr")
         if text := cell_text(cell) + _COLOUR.sub("", _end_line(errors)):
-            print(heading(current), text, sep="\n", end="", flush=True)
+            sys.stdout.write(f"{heading(current)}\n{text}")
+            sys.stdout.flush()
 
     short = len(tempfile.gettempdir()) <= _LONGEST_SOCKET_FOLDER
     with tempfile.TemporaryDirectory(dir=None if short else "/tmp") as private, tempfile.TemporaryFile() as log:

@@ -10,10 +10,10 @@ from harness.commands.init.trial import Trial
 from harness.declaration.metric import MetricOptions
 from harness.declaration.metric_names import KNOWN_METRICS, canonical, words
 from harness.errors import ReadError
-from harness.observers.mentions.choice import OtherSplit
-from harness.observers.mentions.counts import names_n
-from harness.observers.mentions.labels import SPLITS, vocabulary
-from harness.observers.mentions.values import NUMBER
+from harness.observers.printed.choice import OtherSplit
+from harness.observers.printed.counts import names_n
+from harness.observers.printed.labels import SPLITS, vocabulary
+from harness.observers.printed.values import NUMBER
 from harness.observers.printed import read_printed
 from harness.observers.results import open_results, read_results
 from harness.records.observation import Observation, Unread

@@ -16,7 +16,7 @@ from harness.data.tables import is_unnamed, normal_labels, read_table
 from harness.declaration.data import Table
 from harness.declaration.metric_names import words
 from harness.errors import ReadError
-from harness.observers.mentions.labels import SPLITS, split_name
+from harness.observers.printed.labels import SPLITS, split_name
 
 if TYPE_CHECKING:
     import pandas as pd
