@@ -1,11 +1,33 @@
+"""The check that the command ran to its end, with the likeliest cause where it did not."""
+
+import re
 import signal
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed
 from harness.plugins.attempt import Attempt
 from harness.plugins.registry import check
 from harness.text import one_line, plain, some
+from harness.workspace.absent import NOT_FOUND
 from harness.workspace.process import Outcome
+
+_SIGNALS = (
+    signal.SIGKILL,
+    signal.SIGSEGV,
+    signal.SIGABRT,
+    signal.SIGBUS,
+    signal.SIGILL,
+    signal.SIGTERM,
+    signal.SIGXCPU,
+)
+_GIT = re.compile(r"^fatal: |\[.git., |\bgit\.exc\.|\.git/", re.MULTILINE)
+
+
+class Advice(NamedTuple):
+    help: str  # for the author of the code
+    declare: str = ""  # for the person alone
 
 
 @check("command", blind=True)
@@ -23,7 +45,9 @@ def command(attempt: Attempt, fixed: bool = False) -> Iterator[CheckFailed]:
         )
     what = f"the stage `{one_line(outcome.stage)}`" if outcome.stage else "the command"
     if not outcome.ok:
-        yield CheckFailed(f"{what} {_ending(outcome)}", notes=_last_lines(outcome), help=_advice(attempt, outcome))
+        advice = _advice(attempt.experiment, outcome)
+        message = f"{what} {_ending(attempt.experiment, outcome)}"
+        yield CheckFailed(message, notes=_last_lines(outcome), help=advice.help, declare=advice.declare)
     elif attempt.missing:
         yield CheckFailed(
             f"the command did not write {some(attempt.missing)}",
@@ -32,11 +56,25 @@ def command(attempt: Attempt, fixed: bool = False) -> Iterator[CheckFailed]:
         )
 
 
-def _ending(outcome: Outcome) -> str:
-    number = -outcome.code if outcome.code < 0 else outcome.code - 128
-    if not outcome.stopped and number in (signal.SIGKILL, signal.SIGSEGV, signal.SIGABRT):
-        return f"was ended by {signal.Signals(number).name} (exit code {outcome.code})"
+def _ending(experiment: Experiment, outcome: Outcome) -> str:
+    if limit := _time_limit(experiment, outcome):
+        return f"{outcome.stopped} ({limit})"
+    if sent := _signal(outcome):
+        return f"was ended by {sent.name} (exit code {outcome.code})"
     return outcome.stopped or f"exited with code {outcome.code}"
+
+
+def _time_limit(experiment: Experiment, outcome: Outcome) -> str:
+    """The limit that ended the command, if one did. It gets what is left of the run's time, when that is less."""
+    if not outcome.stopped.startswith("ran out of time"):
+        return ""
+    return "limits.command_seconds" if outcome.seconds > experiment.limits.command_seconds else "limits.seconds"
+
+
+def _signal(outcome: Outcome) -> signal.Signals | None:
+    """A shell reports the signal that ended its child as 128 more than its number."""
+    number = -outcome.code if outcome.code < 0 else outcome.code - 128
+    return signal.Signals(number) if number in _SIGNALS and not outcome.stopped else None
 
 
 def _last_lines(outcome: Outcome, most: int = 15) -> list[str]:
@@ -44,21 +82,60 @@ def _last_lines(outcome: Outcome, most: int = 15) -> list[str]:
     return [f"| {line}" for line in lines[-most:]]
 
 
-def _advice(attempt: Attempt, outcome: Outcome) -> str:
+def _advice(experiment: Experiment, outcome: Outcome) -> Advice:
+    return _if_stopped(experiment, outcome) or _if_lacking(experiment, outcome) or _if_confined(outcome)
+
+
+def _if_stopped(experiment: Experiment, outcome: Outcome) -> Advice | None:
+    limit, sent = _time_limit(experiment, outcome), _signal(outcome)
+    whole_run = f"`limits.seconds`, which gives the whole run {experiment.limits.seconds:g} s"
+    if limit == "limits.seconds":
+        return Advice("the whole run's time is up, so the command must be quicker", f"raise {whole_run}")
+    if limit:
+        stage = "" if outcome.stage else "; or move slow work to `prepare`, so that it is done once"
+        return Advice("make it quicker", f"raise `limits.command_seconds`, and if need be {whole_run}{stage}")
+    if outcome.stopped.startswith("printed more"):
+        return Advice("print less, or write the details to a file")
+    if sent == signal.SIGKILL:
+        return Advice(
+            "the kernel or a scheduler does that when memory runs out: use smaller batches or fewer workers",
+            "give the job more memory (`dmesg` or `sacct` shows the cause), lower `--jobs`, "
+            "and keep TMPDIR, which holds the copies, on a disk and not in memory",
+        )
+    if sent in (signal.SIGTERM, signal.SIGXCPU):
+        return Advice("the harness did not send it: look for a scheduler's time limit, `ulimit -t` or `timeout`")
+    if sent:
+        return Advice("native code crashed: `python -X faulthandler` shows where")
+    return None
+
+
+def _if_lacking(experiment: Experiment, outcome: Outcome) -> Advice | None:
     end = outcome.text[-2000:]
-    if outcome.stopped.startswith("ran out of time"):
-        return "make it quicker; the person can raise `limits.command_seconds`, or move slow work to `prepare`"
-    lacking = "No such file" in end or "matches no file" in outcome.stopped
-    if lacking and attempt.experiment.blind and attempt.experiment.prepare:
-        return "a stage sees only its `needs`, and a blind run withholds the data that the evaluated split is made from"
+    not_found = NOT_FOUND.search(end) or "matches no file" in outcome.stopped
+    if _GIT.search("\n".join(end.strip().splitlines()[-3:])):
+        return Advice("git knows only the commit, branch and nearest tag here: a copy has no history, index or remote")
+    if not_found and experiment.blind and experiment.prepare:
+        return Advice(
+            "a stage sees only its `needs`, and a blind run withholds the data that the evaluated split is made from"
+        )
     if outcome.stage:
-        return "a stage sees only its `needs`, and must write all that it `makes`"
+        needed = f"the project has {some(outcome.absent)}: add it to the stage's `needs`" if outcome.absent else ""
+        return Advice("a stage sees only its `needs`, and must write all that it `makes`", needed)
+    if not not_found:
+        return None
+    help = "it runs in a clean copy of `workdir`, without the folders beside it, and finds only installed packages"
+    if any(name.rpartition("/")[2].startswith(".env") for name in outcome.absent):
+        return Advice("no copy holds a `.env` file", "set its variables yourself, and name the secret ones under `env`")
+    what = f"{some(outcome.absent)} exists, but not in the copy: declare it" if outcome.absent else ""
+    return Advice(help, f"{what or 'declare what lies elsewhere'} under `pin`, or under `cache` if it may change")
+
+
+def _if_confined(outcome: Outcome) -> Advice:
+    end = outcome.text[-2000:]
     if "EOFError" in end:
-        return "commands get no standard input"
+        return Advice("commands get no standard input")
     if "Read-only file system" in end:
-        return "a command may write to its own copy, to $TMPDIR and to a declared `cache`, and not to pinned files"
-    if lacking or "not found" in end:
-        return "it runs in a clean copy of `workdir`; what lies elsewhere must be declared under `pin` or `cache`"
+        return Advice("a command may write only to its own copy, to $TMPDIR and to a `cache`", "declare a `cache`")
     if any(word in end for word in ("API_KEY", "_TOKEN", "api_key")):
-        return "commands get no secret-looking variable unless `env` names it"
-    return "repair what made it fail"
+        return Advice("commands get no variable that looks secret", "name the one that it needs under `env`")
+    return Advice("repair what made it fail")

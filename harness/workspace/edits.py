@@ -4,9 +4,9 @@ import stat
 from contextlib import suppress
 from typing import NamedTuple
 
-from harness.workspace import patch
+from harness.workspace import patch, trackers
 from harness.workspace.copy import Copy
-from harness.workspace.layout import inside
+from harness.workspace.layout import Patterns, inside
 from harness.workspace.tree import Blob, Content, File, Stamp
 
 FILE_LIMIT = 1 << 20
@@ -25,7 +25,9 @@ class _LeftOut(Exception):
 
 def collect(copy: Copy) -> Edits:
     layout, base = copy.layout, copy.tree.files
-    (present, _), caches = copy.survey(), layout.patterns(layout.experiment.cache)
+    present, folders = copy.survey()
+    logs = [name for name in folders if trackers.is_log_folder(str(copy.path(name)))]
+    caches = Patterns([*map(layout.name, layout.experiment.cache), *logs])
     changed = [
         name
         for name in present.keys() | base.keys()

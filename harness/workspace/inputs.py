@@ -1,6 +1,5 @@
 """What a run starts from: the project's files, the digests of the pinned ones, and the true data."""
 
-import os
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -11,18 +10,11 @@ from harness.text import nearest
 from harness.workspace import notebook
 from harness.workspace.digests import Digests
 from harness.workspace.layout import Layout, Patterns, inside
+from harness.workspace.layout import is_code as is_code
 from harness.workspace.tree import Blob, Content, File, Tree, scan
 
-_CODE = frozenset(
-    ".py .ipynb .pyx .sh .bash .r .rmd .jl .m .do .sql .js .ts .c .cc .cpp .h .cu .rs .go .java .scala .lua .pl "  # noqa: SIM905
-    ".yaml .yml .toml .cfg .ini .gin .jinja .j2 .mk".split()
-)
 _PROSE = (".md", ".rst", ".png", ".jpg", ".svg", ".pdf", ".log", ".gitignore", ".gitattributes", "license")
 _FEW = 200
-
-
-def is_code(name: str) -> bool:
-    return os.path.splitext(name)[1].lower() in _CODE or os.path.basename(name).lower() == "makefile"
 
 
 def project_files(layout: Layout) -> Tree:

@@ -14,6 +14,10 @@ from harness.declaration.experiment import Experiment, Stage
 _TOOLS = ("pytest", "mypy", "ruff")
 CACHES = {"__pycache__", ".cache", ".hypothesis", ".ipynb_checkpoints", ".tox", ".nox", ".DS_Store"}
 CACHES |= {f".{tool}_cache" for tool in _TOOLS}
+_CODE = frozenset(
+    ".py .ipynb .pyx .sh .bash .r .rmd .jl .m .do .sql .js .ts .c .cc .cpp .h .cu .rs .go .java .scala .lua .pl "  # noqa: SIM905
+    ".yaml .yml .toml .cfg .ini .gin .jinja .j2 .mk".split()
+)
 _PRIVATE = re.compile(r"(?:^|/)(?:\.git|\.hg|\.harness|\.env|\.envrc|\.env\.[^/]*)(?:/|$)")
 _WILDCARD = re.compile(r"(\*\*/|\*\*|\*|\?|\[[^]/]+\])")
 
@@ -56,6 +60,15 @@ def inside(path: str | Path, folder: str | Path) -> bool:
     return f"{path}/".startswith(f"{str(folder).rstrip('/')}/")
 
 
+def is_code(name: str) -> bool:
+    return os.path.splitext(name)[1].lower() in _CODE or os.path.basename(name).lower() == "makefile"
+
+
+def repository(folder: Path) -> Path | None:
+    """The top of the git checkout that holds this folder."""
+    return next((parent for parent in (folder, *folder.parents) if os.path.exists(parent / ".git")), None)
+
+
 class Layout:
     def __init__(self, declaration: Path, workdir: Path, experiment: Experiment, pins: Sequence[str] = ()) -> None:
         self.root, self.workdir, self.experiment = declaration.parent, workdir, experiment
@@ -64,6 +77,7 @@ class Layout:
         self.tables, self.pins = self.patterns(tables), self.patterns(self.declared_pins)
         self.outputs, self.made = self.patterns(experiment.written), self.patterns(experiment.made)
         self.needs = self.patterns(need for stage in experiment.prepare for need in stage.needs)
+        self.commands = [experiment.command or "", *(stage.run for stage in experiment.prepare)]
         self.caches = [self.path(self.name(folder)) for folder in experiment.cache]
         self.cache_names = [self.name(folder) for folder in experiment.cache if not folder.startswith(("/", "~"))]
         home = os.path.realpath(os.path.expanduser("~"))
@@ -114,9 +128,14 @@ class Layout:
         return [name for name in dict.fromkeys(stems) if inside(name, "..")]
 
     @cached_property
+    def below_repository(self) -> Path:
+        """The path to `workdir` from the top of its git checkout, if it is in one."""
+        return self.workdir.relative_to(repository(self.workdir) or self.workdir)
+
+    @cached_property
     def nest(self) -> str:
-        """Where `workdir` lies in a copy: deep enough for every `..` to stay inside."""
-        depth = max([1, *(name.split("/").count("..") for name in self.outside)])
+        """Where `workdir` lies in a copy: deep enough for every `..`, and the top of its checkout, to be inside."""
+        depth = max([1, len(self.below_repository.parts), *(name.split("/").count("..") for name in self.outside)])
         return "/".join(self.workdir.parts[1:][-depth:]) or "root"
 
     @cached_property

@@ -6,17 +6,15 @@ import signal
 import subprocess
 import threading
 import time
-from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.workspace.capture import KEPT, Capture
 from harness.workspace.log import Log
 
 OUTPUT_LIMIT = 1 << 30
-KEPT = 4 << 20  # of a flood: this much of the start, of the end, and of the lines between that name a metric
-_LONGEST_LINE = 1 << 20
 
 # The subshell waits on a pipe that only the harness holds open. If the harness is killed, it acts as `_end_all`.
 # It is an orphan, or a script that waits for all its children would wait for it too.
@@ -39,61 +37,11 @@ class Outcome:
     seconds: float = 0
     stopped: str = ""  # why the harness ended it: "ran out of time after 600 s"
     stage: str = ""  # the `prepare` stage that this is the outcome of, if one failed
+    absent: list[str] = field(default_factory=list)  # what it failed to find, and would have found by hand
 
     @property
     def ok(self) -> bool:
         return self.code == 0 and not self.stopped
-
-
-class _Capture:
-    def __init__(self, words: Sequence[str], log: Log | None) -> None:
-        self.log = log
-        self.words = [word.lower().encode() for word in words]
-        self.head, self.middle = bytearray(), bytearray()
-        self.tail: deque[bytes] = deque()
-        self.total = self.tail_size = self.dropped = 0
-        self.partial: dict[int, bytes] = {}
-
-    def feed(self, stream: int, chunk: bytes) -> None:
-        """Whole lines only, so that a progress bar on one stream does not land inside a line of the other."""
-        self.total += len(chunk)
-        if self.log:
-            self.log.write(stream, chunk)
-        held = self.partial.pop(stream, b"") + chunk
-        end = held.rfind(b"\n") + 1 or (len(held) if len(held) > _LONGEST_LINE else 0)
-        self.partial[stream] = held[end:]
-        self._add(held[:end])
-
-    def _add(self, lines: bytes) -> None:
-        if len(self.head) < KEPT:
-            self.head += lines
-            return
-        self.tail.append(lines)
-        self.tail_size += len(lines)
-        while self.tail_size > KEPT:
-            old = self.tail.popleft()
-            self.tail_size -= len(old)
-            self.dropped += len(old)
-            if self._matters(old):
-                self.middle += b"".join(line for line in old.splitlines(keepends=True) if self._matters(line))
-
-    def _matters(self, lines: bytes) -> bool:
-        folded = lines.lower() if self.words else b""
-        return any(word in folded for word in self.words)
-
-    @property
-    def overflow(self) -> str:
-        if self.total > OUTPUT_LIMIT:
-            return f"printed more than the limit of {OUTPUT_LIMIT >> 20} MiB"
-        return (
-            f"printed more than the limit of {3 * KEPT >> 20} MiB around its metrics" if len(self.middle) > KEPT else ""
-        )
-
-    def text(self) -> str:
-        for rest in self.partial.values():
-            self._add(rest + b"\n" if rest else b"")
-        gap = f"\n[... {self.dropped - len(self.middle):,} bytes left out ...]\n".encode() if self.dropped else b""
-        return b"".join([self.head, gap, self.middle, *self.tail]).decode(errors="replace")
 
 
 def execute(
@@ -107,7 +55,7 @@ def execute(
 ) -> Outcome:
     """Lines that hold one of `words` survive a flood of output. `log` is given the output as it comes."""
     began, tag = time.monotonic(), os.urandom(8).hex()
-    capture, stopped = _Capture(words, log), ""
+    capture, stopped = Capture(words), ""
     watched, alive = os.pipe()
     try:
         process = subprocess.Popen(
@@ -131,29 +79,37 @@ def execute(
                     if not streams.get_map():
                         with suppress(subprocess.TimeoutExpired):
                             process.wait(0.1)
-                    _pump(streams, capture, 0.1)
+                    _pump(streams, capture, log, 0.1)
                     if log:
                         log.tick()
                     late = time.monotonic() - began > seconds
-                    stopped = capture.overflow or (f"ran out of time after {seconds:.4g} s" if late else "")
+                    stopped = _overflow(capture) or (f"ran out of time after {seconds:.4g} s" if late else "")
                 grace = time.monotonic() + 0.2  # for a `tee` that is still passing on the last lines
                 while not stopped and streams.get_map() and time.monotonic() < grace:
-                    _pump(streams, capture, 0.05)
+                    _pump(streams, capture, log, 0.05)
             finally:
                 _end_all(process.pid, tag)
-            while not capture.overflow and _pump(streams, capture, 0):
+            while not _overflow(capture) and _pump(streams, capture, log, 0):
                 pass
     finally:
         os.close(watched)
         os.close(alive)
-    return Outcome(process.returncode, capture.text(), time.monotonic() - began, stopped or capture.overflow)
+    return Outcome(process.returncode, capture.text(), time.monotonic() - began, stopped or _overflow(capture))
 
 
-def _pump(streams: selectors.BaseSelector, capture: _Capture, wait: float) -> bool:
+def _overflow(capture: Capture) -> str:
+    if capture.total > OUTPUT_LIMIT:
+        return f"printed more than the limit of {OUTPUT_LIMIT >> 20} MiB"
+    return f"printed more than the limit of {3 * KEPT >> 20} MiB around its metrics" if capture.overflowed else ""
+
+
+def _pump(streams: selectors.BaseSelector, capture: Capture, log: Log | None, wait: float) -> bool:
     ready = streams.select(wait) if streams.get_map() else []
     for key, _ in ready:
         if chunk := os.read(key.fd, 1 << 16):
             capture.feed(key.fd, chunk)
+            if log:
+                log.write(key.fd, chunk)
         else:
             streams.unregister(key.fileobj)
     return bool(ready)

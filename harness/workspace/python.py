@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -39,6 +39,8 @@ except ImportError:
     sys.modules["sitecustomize"] = this
 """
 _WORD = re.compile(r"[^\s=;&|()<>\"']+")
+_SIGN_OF_PYTHON = re.compile(r"python|pyenv|\.py\b|\.ipynb\b|reticulate|pycall", re.IGNORECASE)
+_SCRIPT = re.compile(r"\.(?:sh|bash|mk|r|rmd|jl|m|do|pl|js|ts|lua|awk)$|(?:^|/)makefile$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,7 @@ def scripts(folder: Path, command: str) -> str:
         if word.endswith((".sh", ".bash")) or word == "make":
             with suppress(OSError, ValueError):
                 if (path := folder / ("Makefile" if word == "make" else word)).is_file():
-                    with open(path, encoding="utf-8", errors="replace") as file:
-                        texts.append(file.read(1 << 20))
+                    texts.append(_start(path, 1 << 20))
     return "\n".join(texts)
 
 
@@ -96,6 +97,30 @@ def ask(workdir: Path, command: str) -> Python:
                 python = Python(*ast.literal_eval(answer.stdout.splitlines()[-1].decode()))
                 return replace(python, shimmed=os.path.dirname(found).endswith("/shims"))
     return Python()
+
+
+def is_used(workdir: Path, commands: Iterable[str]) -> bool:
+    """Whether Python is named by these commands, by the scripts that they lead to, or by a program's `#!` line."""
+    texts, seen, path = list(commands), set[str](), search_path()
+    while texts:
+        if _SIGN_OF_PYTHON.search(text := texts.pop()):
+            return True
+        for word in set(_WORD.findall(text)) - seen:
+            seen.add(word)
+            local = workdir / ("Makefile" if word == "make" else os.path.expanduser(word))
+            with suppress(OSError, ValueError):
+                if local.is_file() and (_SCRIPT.search(local.name) or _start(local, 2) == "#!"):
+                    texts.append(_start(local, 1 << 20))
+                elif program := shutil.which(word, path=path):
+                    start = _start(Path(program), 300)
+                    if start.startswith("#!") and _SIGN_OF_PYTHON.search(start):
+                        return True
+    return False
+
+
+def _start(path: Path, size: int) -> str:
+    with open(path, "rb") as file:
+        return file.read(size).decode(errors="replace")
 
 
 def sitecustomize(moves: Mapping[str, str], startup: str) -> str:

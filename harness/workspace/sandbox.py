@@ -15,6 +15,7 @@ from pathlib import Path
 from harness.text import one_line
 from harness.workspace.copy import Copy
 from harness.workspace.layout import Layout, inside
+from harness.workspace.layout import repository as repository
 from harness.workspace.python import Python
 from harness.workspace.tree import is_environment
 
@@ -27,6 +28,9 @@ _TOOL_VARIABLES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
 )
 _TOKEN_FILES = ("token", "stored_tokens")  # Hugging Face keeps its login beside its downloads
+_NOT_INSTALLED = "bubblewrap is not installed"
+_RESTRICTION = "kernel.apparmor_restrict_unprivileged_userns"
+_ALLOW = f"sudo sysctl -w {_RESTRICTION}=0"
 
 Mount = tuple[str, ...]  # bwrap's arguments, less the target
 _HIDE: Mount = ("--tmpfs",)
@@ -36,16 +40,29 @@ _HIDE: Mount = ("--tmpfs",)
 def obstacle(path: str) -> str:
     """Why there is no sandbox with this PATH, or nothing if there is one."""
     if not (program := shutil.which("bwrap", path=path)):
-        return "bubblewrap is not installed"
+        return _NOT_INSTALLED
     try:
         trial = subprocess.run([program, *_APART, *_SYSTEM, "true"], capture_output=True, text=True, timeout=30)
     except (OSError, subprocess.SubprocessError) as error:
         return f"bubblewrap does not start ({error})"
+    if trial.returncode and _apparmor_is_to_blame(trial.stderr):
+        return f"AppArmor stops bubblewrap (allow it with `{_ALLOW}`, or with a profile for bwrap)"
     return f"bubblewrap does not work here ({one_line(trial.stderr)})" if trial.returncode else ""
 
 
-def repository(folder: Path) -> Path | None:
-    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
+def remedy(why: str) -> str:
+    """What the person can do about an `obstacle`."""
+    if why == _NOT_INSTALLED:
+        return "install bubblewrap"
+    return "let bubblewrap make user namespaces, which a container or the system may forbid; see docs/sandbox.md"
+
+
+def _apparmor_is_to_blame(error: str) -> bool:
+    """Since 24.04, Ubuntu lets only programs with a profile use user namespaces."""
+    with suppress(OSError):
+        if Path("/proc/sys", _RESTRICTION.replace(".", "/")).read_text().strip() == "1":
+            return True
+    return "setting up uid map: Permission denied" in error
 
 
 @dataclass(frozen=True)
@@ -64,8 +81,9 @@ class Reach:
 
 
 class Sandbox:
-    def __init__(self, layout: Layout, python: Python, env: Mapping[str, str], scratch: Path) -> None:
+    def __init__(self, layout: Layout, python: Python, env: Mapping[str, str], scratch: Path, git: Path) -> None:
         self.layout, self.program = layout, shutil.which("bwrap", path=env["PATH"]) or "bwrap"
+        self.git = git
         homes = [env.get("HOME", "/")]
         with suppress(KeyError):
             homes.append(pwd.getpwuid(os.getuid()).pw_dir)
@@ -83,8 +101,16 @@ class Sandbox:
             folders = [folder / below for folder in layout.caches for below in ("", "huggingface")]
             self.masked += _real(folder / name for folder in folders for name in _TOKEN_FILES)
 
-    def wrap(self, copy: Copy, environments: Iterable[str], reach: Reach) -> list[str]:
-        """The arguments that go before a command. `environments` are the project's own that it names."""
+    def hides(self, path: str) -> bool:
+        real = os.path.realpath(path)
+        shared = any(inside(real, folder) for folder in _real(self.layout.caches))
+        return self.mounts.get(_above(self.mounts, real)) == _HIDE and not shared
+
+    def wrap(self, copy: Copy, environments: Iterable[str], reach: Reach, temporary: Path) -> list[str]:
+        """The arguments that go before a command.
+
+        `environments` are the project's own that it names. `temporary` is where it finds the copy's temporary folder.
+        """
         layout = self.layout
         mounts = self.mounts | {os.path.realpath(path): ("--bind", reach.cache(path)) for path in layout.caches}
         for folder in layout.caches:
@@ -113,8 +139,9 @@ class Sandbox:
                 copy.make_folder(copy.path(name))
                 mounts[str(copy.path(name))] = ("--bind", reach.cache(layout.path(name)))
         mounts |= {str(path): ("--bind", str(path)) for path in (copy.root, copy.aside / "tmp")}
+        mounts[str(temporary)] = ("--bind", str(copy.aside / "tmp"))
         mounts |= {path: ("--bind", path) for path in _real([copy.aside / "recording"])}
-        mounts |= {path: ("--ro-bind", path) for path in _real([copy.aside / "imports"])}
+        mounts |= {path: ("--ro-bind", path) for path in _real([copy.aside / "imports", self.git])}
         for path in [*self.masked, *_real(reach.masked)]:
             if _shows(mounts, path):
                 mounts[path] = _HIDE if os.path.isdir(path) else ("--ro-bind", "/dev/null")

@@ -7,11 +7,14 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from hashlib import sha256
 from pathlib import Path
 
 from harness.workspace.layout import inside
 
 _PREFIX, _LOCK = "harness-run-", "in-use"
+_SHORT_PREFIX = "harness-tmp-"
+_LONGEST_TMPDIR = 48  # a socket's path has about 100 bytes, and `multiprocessing` makes its sockets in TMPDIR
 
 
 def remove(path: Path) -> None:
@@ -65,6 +68,29 @@ def scratch(*projects: Path) -> Iterator[Path]:
             remove(folder)
 
 
+def short_name(folder: Path) -> Path:
+    """What to call a temporary folder in TMPDIR: its own path, or if that is too long, a path for a link or mount."""
+    if len(os.fsencode(folder)) <= _LONGEST_TMPDIR or not os.access("/tmp", os.W_OK):
+        return folder
+    return Path("/tmp").resolve() / (_SHORT_PREFIX + sha256(os.fsencode(folder)).hexdigest()[:12])
+
+
+@contextmanager
+def linked(link: Path, target: Path) -> Iterator[bool]:
+    """A symbolic link for as long as the block lasts. It gives False if something else has that name."""
+    try:
+        link.symlink_to(target)
+    except OSError:
+        yield False
+        return
+    try:
+        yield True
+    finally:
+        with suppress(OSError):
+            if link.readlink() == target:
+                link.unlink()
+
+
 def sweep(parent: Path) -> None:
     for folder in parent.glob(f"{_PREFIX}*"):
         with suppress(OSError):
@@ -72,3 +98,7 @@ def sweep(parent: Path) -> None:
             # A folder that was made a moment ago may not be locked yet.
             if status.st_uid == os.getuid() and time.time() - status.st_mtime > 5 and not in_use(folder):
                 remove(folder)
+    for link in Path("/tmp").glob(f"{_SHORT_PREFIX}*"):
+        with suppress(OSError):
+            if link.lstat().st_uid == os.getuid() and not link.exists():
+                link.unlink()

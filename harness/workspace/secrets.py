@@ -11,13 +11,27 @@ _PREFIXES = "sk-|hf_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza"
 _VALUE = re.compile(rf"://[^/\s:@]*:[^/\s@]+@|-----BEGIN [A-Z ]*PRIVATE|^(?:{_PREFIXES})[\w-]{{12}}")
 _SHORTEST = 8  # a shorter value would be found in text that has nothing to do with it
 
+# Outside credentials, a key is a column or a field, and a token is a piece of text.
+_DATA_WORD = re.compile(r"(?:^|(?<=_))(?:KEYS?|TOKEN)(?=_|$)", re.IGNORECASE)
+_OF_A_LOCK = re.compile("API|ACCESS|PRIVATE|CRYPT|SIGN|MASTER|LICEN|SSH|SESSION", re.IGNORECASE)
+_WORD = r"(?:[a-z]{1,13}|[A-Z]{1,13}|[A-Z][a-z]{1,12})(?:[A-Z][a-z]{1,12}){0,2}(?:I[dD])?\d{0,2}"
+_FIELD_NAMES = re.compile(rf"_?{_WORD}(?:(?:[_./ ]|, ?){_WORD}){{0,7}}")
+_SPECIAL_TOKEN = re.compile(r"<[|/]?[A-Za-z_]{1,20}\|?>|\[[A-Z]{1,10}\]")
+
 
 def secrets() -> dict[str, str]:
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if name not in ("PWD", "OLDPWD") and (_NAME.search(name) or _VALUE.search(value))
-    }
+    return {name: value for name, value in os.environ.items() if _is_secret(name, value)}
+
+
+def _is_secret(name: str, value: str) -> bool:
+    if _VALUE.search(value):
+        return True
+    if name in ("PWD", "OLDPWD") or not _NAME.search(name):
+        return False
+    if _NAME.search(_DATA_WORD.sub("", name)) or _OF_A_LOCK.search(name):
+        return True
+    # A real key is random, so PRIMARY_KEY=patient_id and PAD_TOKEN=<pad> are settings.
+    return not (_SPECIAL_TOKEN if "TOKEN" in name.upper() else _FIELD_NAMES).fullmatch(value)
 
 
 class Redactor:

@@ -4,14 +4,18 @@ import os
 import re
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.workspace import notebook, python, sandbox
+from harness.workspace import git_stub, notebook, python, sandbox
+from harness.workspace.absent import absent
 from harness.workspace.copy import Copy
-from harness.workspace.layout import Layout, inside
+from harness.workspace.layout import Layout, inside, repository
 from harness.workspace.log import Log
 from harness.workspace.process import Outcome, execute
+from harness.workspace.scratch import linked, short_name
 from harness.workspace.secrets import secrets
 
 _WITHHELD = re.compile(r"GIT_(?:DIR|WORK_TREE|INDEX_FILE)|OLDPWD|BASH_ENV|GITHUB_(?:STEP_SUMMARY|OUTPUT|ENV|PATH)")
@@ -46,9 +50,19 @@ class Shell:
         self.unconfined = "" if experiment.sandbox == "off" else sandbox.obstacle(self.env["PATH"])
         if self.unconfined and (experiment.sandbox == "required" or not experiment.network):
             key = "sandbox: required" if experiment.sandbox == "required" else "network: false"
-            raise HarnessError(f"`{key}` needs the sandbox, but {self.unconfined}", help="install bubblewrap")
+            raise HarnessError(
+                f"`{key}` needs the sandbox, but {self.unconfined}", help=sandbox.remedy(self.unconfined)
+            )
+        self._git = scratch / "git"
+        if top := repository(layout.workdir):
+            git_stub.make(top, self._git)
         confined = experiment.sandbox != "off" and not self.unconfined
-        self.sandbox = sandbox.Sandbox(layout, self.python, self.env, scratch) if confined else None
+        self.sandbox = sandbox.Sandbox(layout, self.python, self.env, scratch, self._git) if confined else None
+
+    def python_of(self, command: str, patch: str = "") -> python.Python:
+        """The Python that a receipt should name for this command: none if it and the stages run none."""
+        stages = [stage.run for stage in self.layout.experiment.prepare]
+        return self.python if python.is_used(self.layout.workdir, [command, patch, *stages]) else python.Python()
 
     def copy(self, name: str) -> Copy:
         return Copy(self.scratch / name, self.layout)
@@ -67,12 +81,8 @@ class Shell:
         """`startup` is Python source that each Python process of the command executes first."""
         reach = reach or sandbox.Reach()
         copy.make_folder(copy.folder)
-        (copy.aside / "tmp").mkdir(parents=True, exist_ok=True)
-        env = (
-            self.env
-            | self._imports(copy, startup)
-            | {"PWD": str(copy.folder), "HARNESS_WORKDIR": str(copy.folder), "TMPDIR": str(copy.aside / "tmp")}
-        )
+        (temporary := copy.aside / "tmp").mkdir(parents=True, exist_ok=True)
+        env = self.env | self._imports(copy, startup) | dict.fromkeys(("PWD", "HARNESS_WORKDIR"), str(copy.folder))
         scripts = python.scripts(copy.folder, command) if copy.tree.environments else ""
         named = [n for n in copy.tree.environments if f"{n}/bin" in command or n in scripts or "node_modules" in n]
         shared = [name for name in self.layout.cache_names if inside(copy.path(name), copy.root)]
@@ -81,9 +91,22 @@ class Shell:
                 original = self.layout.path(name)
                 copy.make_folder(copy.path(name).parent)
                 copy.path(name).symlink_to(reach.cache(original) if name in shared else original)
-        confine = self.sandbox.wrap(copy, named, reach) if self.sandbox else []
-        argv = [*confine, "bash", "-c", notebook.shell_command(command)]
-        return execute(argv, copy.folder, env, seconds, self.interrupted, words, log)
+        with ExitStack() as links:
+            if self._git.exists():
+                top = copy.path("../" * len(self.layout.below_repository.parts))
+                links.enter_context(linked(top / ".git", self._git))
+            if self.sandbox or links.enter_context(linked(short_name(temporary), temporary)):
+                temporary = short_name(temporary)
+            confine = self.sandbox.wrap(copy, named, reach, temporary) if self.sandbox else []
+            argv = [*confine, "bash", "-c", notebook.shell_command(command)]
+            outcome = execute(
+                argv, copy.folder, env | {"TMPDIR": str(temporary)}, seconds, self.interrupted, words, log
+            )
+        if outcome.ok:
+            return outcome
+        return replace(
+            outcome, absent=absent(copy, outcome.text, self.sandbox.hides if self.sandbox else lambda _: False)
+        )
 
     def _imports(self, copy: Copy, startup: str) -> dict[str, str]:
         """Make whatever points into the project, such as an editable install, point into the copy."""

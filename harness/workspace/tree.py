@@ -5,12 +5,14 @@ import stat
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import HarnessError
 from harness.text import MARK
-from harness.workspace.layout import CACHES, Layout, Patterns, inside, stem
+from harness.workspace import trackers
+from harness.workspace.layout import CACHES, Layout, Patterns, inside, is_code, stem
 
 Stamp = tuple[int, int, int, int, int]
 
@@ -146,7 +148,7 @@ def find(layout: Layout, pattern: str) -> dict[str, str]:
 
 def scan(layout: Layout) -> Tree:
     """The project as it stands, less what no copy holds. Stages add what they make."""
-    folders, environments = set(), []
+    folders, environments, logs = set(), [], {}
 
     def wanted(name: str, path: str) -> bool:
         """What the user cannot read, their script could not either."""
@@ -156,11 +158,21 @@ def scan(layout: Layout) -> Tree:
         if is_environment(path):
             environments.append(name)
         elif wanted(name, path) and name not in layout.made and not is_worktree(path):
-            folders.add(name)
+            if trackers.is_log_folder(path):
+                logs[name] = path
+            else:
+                folders.add(name)
         return name in folders
 
-    found = walk(str(layout.workdir), ".", enter)
-    paths = {name: path for name, path in found if wanted(name, path) and not _is_report(path)}
+    def files_in(path: str, name: str) -> dict[str, str]:
+        return {name: path for name, path in walk(path, name, enter) if wanted(name, path) and not _is_report(path)}
+
+    paths = files_in(str(layout.workdir), ".")
+    sources = [path for name, path in paths.items() if is_code(name)] if logs else []
+    for name, path in list(logs.items()):
+        if trackers.is_read(path, chain(layout.commands, map(_text, sources))):
+            folders.add(name)
+            paths |= files_in(path, name)
     for pattern in [*layout.pins.patterns, *layout.needs.patterns]:
         paths |= find(layout, pattern)
     files: dict[str, Content] = {}
@@ -177,8 +189,15 @@ def _private(layout: Layout, name: str, path: str) -> bool:
     return layout.protected(name) or (os.path.islink(path) and layout.protected(layout.name(os.path.realpath(path))))
 
 
+def _text(path: str) -> str:
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read(1 << 20).decode(errors="replace")
+    return ""
+
+
 def _is_report(path: str) -> bool:
-    if path.endswith((".html", ".htm", ".xml", ".md")):
+    """Reports and tables hold stored values. A table in CSV has the mark at the end of its header."""
+    if path.endswith((".html", ".htm", ".xml", ".md", ".tex", ".csv")):
         with suppress(OSError), open(path, "rb") as file:
-            return MARK.encode() in file.read(300)
+            return MARK.encode() in (file.readline(8192) if path.endswith(".csv") else file.read(300))
     return False
