@@ -32,16 +32,16 @@ def never_run(layout: Layout, command: str, changes: str, names: Collection[str]
 
 def _reached(tree: Tree, sources: set[str], command: str, stages: list[str]) -> set[str]:
     """Where the command names no file, as `make` and `pytest` do, it may run any."""
-    if not _named(sources, _words(command)):
+    if not named(sources, words(command)):
         return sources
     found: set[str] = set()
-    fresh = _named(sources, _words(" ".join([command, *stages])))
+    fresh = named(sources, words(" ".join([command, *stages])))
     while fresh:
         found |= fresh
         left, texts = sources - found, {name: _text(tree, name) for name in fresh}
-        imported = (word for name, text in texts.items() for word in _words(_runnable_part(name, text)))
+        imported = (word for name, text in texts.items() for word in words(_runnable_part(name, text)))
         modules = {name for name in left if name.endswith(".py")}
-        fresh = _named(modules, set(imported)) | _named(left - modules, _words(" ".join(texts.values())))
+        fresh = named(modules, set(imported)) | named(left - modules, words(" ".join(texts.values())))
     return found
 
 
@@ -50,8 +50,9 @@ def _runnable_part(name: str, text: str) -> str:
     return " ".join(_IMPORT.findall(text)) if name.endswith(".py") and not _INDIRECT.search(text) else text
 
 
-def _named(names: Iterable[str], words: set[str]) -> set[str]:
-    return {name for name in names if words >= _words(_known_as(name))}
+def named(names: Iterable[str], known: set[str]) -> set[str]:
+    """The files whose names, less the ending, are among the known words."""
+    return {name for name in names if known >= words(_known_as(name))}
 
 
 def _known_as(name: str) -> str:
@@ -61,7 +62,7 @@ def _known_as(name: str) -> str:
     return path.parent.name if path.stem in ("__init__", "__main__", "index", "mod") and path.parent.name else path.stem
 
 
-def _words(text: str) -> set[str]:
+def words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text))
 
 
