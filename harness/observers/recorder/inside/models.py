@@ -116,7 +116,7 @@ def score(call: Call) -> Watching:
     name, inner = _metric_behind(call.metrics[::-1], float(call.result))
     pair = pair_of(inner) if inner else {"truth": written(truth), "predicted": None, "plain": False, "positive": None}
     values = {name: values_of(inner)[name]} if inner else {"score": float(call.result)}
-    call.write("score", function="score", values=values, in_order=None, made_by=made_by, **pair)
+    call.write("score", function="score", values=values, in_order=None, made_by=made_by, unchanged=True, **pair)
 
 
 def _metric_behind(metrics: list[Call], value: float) -> tuple[str, Call | None]:
@@ -132,10 +132,9 @@ def cross_validate(call: Call) -> Watching:
     results = call.result if isinstance(call.result, dict) else {"test_score": call.result}
     for column, values in results.items():
         side, _, title = column.partition("_")
-        if side in ("test", "train"):
+        if side == "test":
             name = _scoring_name(training.model, _scoring(scoring, title), title)
-            pairs = _fold_pairs(call, name, values) if side == "test" else None
-            _write_folds(call, training, name, values, pairs=pairs, side=side, candidates=0)
+            _write_folds(call, training, name, values, pairs=_fold_pairs(call, name, values), candidates=0)
 
 
 def _fold_pairs(call: Call, name: str, values: Any) -> list[dict[str, Any]] | None:
@@ -156,7 +155,7 @@ def _searched(call: Call, training: _Training) -> None:
     if f"split0_test_{title}" in search.cv_results_ and not hasattr(search, "n_resources_"):
         values = [search.cv_results_[f"split{at}_test_{title}"][search.best_index_] for at in range(search.n_splits_)]
         name = _scoring_name(search, _scoring(search.scoring, title), title)
-        _write_folds(call, training, name, values, pairs=None, side="test", candidates=len(search.cv_results_["params"]))
+        _write_folds(call, training, name, values, pairs=None, candidates=len(search.cv_results_["params"]))
 
 
 def _write_folds(call: Call, training: _Training, name: str, values: Any, **fields: Any) -> None:
@@ -167,7 +166,6 @@ def _write_folds(call: Call, training: _Training, name: str, values: Any, **fiel
             metric=name,
             values=list(map(float, values)),
             folds=_test_sides(call),
-            fitted=[len(train) for train, _ in call.folds],
             **training.fields,
             **fields,
         )

@@ -32,9 +32,10 @@ def metric(call: Call) -> Watching:
     if predictions.is_prediction(given[0], truth) and not predictions.is_prediction(given[1], predicted):
         given, truth, predicted, in_order = given[::-1], predicted, truth, _with_arguments_swapped(call)
     predictions.labels.add(truth.key)
-    made_by = predictions.same_as(given[1], predicted) or predictions.derived_from(predicted)
+    source = predictions.same_as(given[1], predicted)
+    made_by = {"made_by": source or predictions.derived_from(predicted), "unchanged": bool(source)}
     pair = {"truth": truth.write(), "predicted": predicted.write(), "plain": is_plain(call), "positive": _positive(call)}
-    call.write("score", function=call.name, values=values, in_order=in_order, made_by=made_by, **pair)
+    call.write("score", function=call.name, values=values, in_order=in_order, **made_by, **pair)
 
 
 def nested_metric(call: Call) -> Watching:

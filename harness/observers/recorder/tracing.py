@@ -1,0 +1,273 @@
+"""Turn a recorded score into predictions for rows of the declared data, where its rows can be traced there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from harness.data.dataset import Dataset
+from harness.data.tables import normal_labels
+from harness.declaration.metric_names import family_of
+from harness.observers.recorder.facts import Ints, Mask, Rows, Score
+from harness.observers.recorder.inside.cells import bits, of_objects
+from harness.observers.recorder.locating import ENOUGH, Cells, File, Placement, agreement
+from harness.observers.recorder.recording import Recording
+
+_MOST_TABLES = 4  # of the script's, in which the scored rows are looked for
+_files: WeakKeyDictionary[Dataset, list[tuple[File, NDArray[np.object_] | None]]] = WeakKeyDictionary()
+
+
+class Untraced(Exception):
+    """Why a score gives no predictions. The message quotes no cell."""
+
+
+@dataclass(frozen=True)
+class _Found:
+    """Some of a script's rows, in a file."""
+
+    file: File
+    positions: Ints
+    placement: Placement
+    twins: Ints  # -1 for a row that can be no other
+
+    def labels(self, column: str) -> pd.Series[str]:
+        return normal_labels(self.file.frame[column].iloc[self.positions])
+
+
+def predictions_of(recording: Recording, score: Score, dataset: Dataset, redrawn: bool) -> pd.DataFrame:
+    """An all-text frame in the shape of a predictions file. In a `redrawn` run, the scored rows had other labels."""
+    _require_predictions(score)
+    label, id_column = dataset.spec.label, dataset.spec.id or "id"
+    if label is None:
+        raise Untraced("declare `data.label`, so that the scored rows can be traced")
+    files = _files_of(dataset)
+    tracer = _Tracer(recording, score, [file for file, _ in files], label, redrawn)
+    found, spelling = tracer.trace(f"{dataset.table(dataset.split)}")
+    names = next(names for file, names in files if file is found.file)
+    rows = found.file.frame.iloc[found.positions]
+    ids = rows[id_column].str.strip().to_numpy() if dataset.spec.id else found.positions if names is None else names[found.positions]
+    columns = {id_column: ids, **_predicted_columns(score, spelling)}
+    columns |= {} if score.fold is None else {"fold": score.fold}
+    frame = pd.DataFrame(columns).astype(str)
+    frame.attrs["uncertain"] = frame[id_column][found.twins >= 0].tolist()
+    return frame
+
+
+def scored_label(recording: Recording, score: Score, frame: pd.DataFrame) -> str | None:
+    """The column of a table that a score's truth was, one to one. None if the scored rows are not in that table."""
+    file, fitting = File(frame), []
+    truth = score.truth or (score.fit.labels if score.fit and score.crossed else None)
+    rows = score.rows if score.truth or not score.fit else score.fit.rows
+    if truth is None or rows is None or truth.values.ndim > 1:
+        return None
+    for found in _places(recording, rows, [file]):
+        ours = _cells(truth.values)
+        for name in frame.columns:
+            theirs = file.cells(name)[found.positions]
+            same, evidence = bool((ours == theirs).all()), min(agreement(ours, theirs), agreement(theirs, ours))
+            changes = int((ours[1:] != ours[:-1]).sum()) if same else evidence
+            if changes >= (1 if found.placement.confirmed else ENOUGH):
+                fitting.append((same, name))
+        if fitting:
+            return str(max(reversed(fitting), key=lambda entry: entry[0])[1])
+    return None
+
+
+def fitted_in(recording: Recording, score: Score, frame: pd.DataFrame) -> bool:
+    """Does a table hold the rows that a score's model was fitted on?"""
+    rows = score.fit and score.fit.rows
+    real = rows.take(np.flatnonzero(~rows.synthetic)) if rows else None
+    return bool(real) and any(found.placement.confirmed for found in _places(recording, real, [File(frame)]))
+
+
+def _require_predictions(score: Score) -> None:
+    if score.statistic:
+        raise Untraced("a test or a regression makes no predictions")
+    if score.fitted:
+        raise Untraced("the model was fitted on scored rows, so there is no held-out split to check")
+    if score.candidates or score.bootstrap:
+        raise Untraced(f"{'a bootstrap' if score.bootstrap else 'the best score of a search'} leaves no predictions")
+    if score.members and sum(member.n for member in score.members) > score.n:
+        raise Untraced("it is a mean over splits that score some rows more than once")
+    if score.truth is None or score.predicted is None:
+        raise Untraced("its predictions were not recorded" + (", as folds in worker processes are not" * score.crossed))
+    if not score.plain or score.truth.values.ndim > 1:
+        raise Untraced("it was computed with weights, several targets or other options, which predictions do not show")
+    if score.rows is None:
+        raise Untraced("the scored rows come from no recorded split or `predict`")
+    if score.rows.synthetic.any():
+        raise Untraced("some scored rows are synthetic")
+
+
+def _files_of(dataset: Dataset) -> list[tuple[File, NDArray[np.object_] | None]]:
+    """The evaluated table, the others, and all of them end to end. A row of another gets an id such as `val:3`."""
+    if dataset not in _files:
+        label = dataset.spec.label
+        files: list[tuple[File, NDArray[np.object_] | None]] = [(File(dataset.whole, label), None)]
+        if len(dataset.spec.splits) > 1:
+            tables = {name: rows for name, rows in dataset.splits.items() if label in rows}
+            names = {
+                name: np.array([f"{name}:{at}" if name != dataset.split else str(at) for at in range(len(rows))], object)
+                for name, rows in tables.items()
+            }
+            files += [(File(rows, label), names[name]) for name, rows in tables.items() if name != dataset.split]
+            pool = pd.concat(tables.values(), join="inner", ignore_index=True)
+            files.append((File(pool, label), np.concatenate(list(names.values()))))
+        _files[dataset] = files
+    return _files[dataset]
+
+
+def _places(recording: Recording, rows: Rows | None, files: list[File]) -> Iterator[_Found]:
+    """Each place where all of these rows may lie, by way of the script's largest tables that hold them."""
+    holding = []
+    for table, ids in sorted(recording.sketched, key=lambda entry: (-len(entry[1]), -entry[0].event["width"])) if rows else ():
+        assert rows
+        order = np.argsort(ids, kind="stable")
+        at = order[np.searchsorted(ids[order], rows.ids).clip(max=len(ids) - 1)]
+        if (ids[at] == rows.ids).all():
+            holding.append((table, at))
+        if len(holding) == _MOST_TABLES:
+            break
+    for confirmed in True, False:
+        for table, at in holding:
+            for file in files:
+                for placement in file.placements(table):
+                    if placement.confirmed == confirmed and (placement.positions[at] >= 0).all():
+                        twins = np.full(len(at), -1) if placement.twins is None else placement.twins[at]
+                        yield _Found(file, placement.positions[at], placement, twins)
+
+
+class _Tracer:
+    def __init__(self, recording: Recording, score: Score, files: list[File], label: str, redrawn: bool) -> None:
+        assert score.truth and score.rows
+        self.recording, self.score, self.files, self.label, self.redrawn = recording, score, files, label, redrawn
+        self.truth, self.rows = score.truth.values, score.rows
+
+    def trace(self, file_name: str) -> tuple[_Found, dict[Any, str] | None]:
+        """Where the scored rows lie, and the file's word for each of the script's classes: None if it uses those."""
+        reason = f"the scored rows were not found in {file_name}: the script has changed every column and their order"
+        for found in _places(self.recording, self.rows, self.files):
+            if self._twins_differ(found):
+                reason = f"some scored rows cannot be told from rows of {file_name} with another label"
+                continue
+            for codes, labels, changes in self._evidence(found):
+                if (spelling := _spelling(codes, labels)) is not None and (found.placement.confirmed or changes):
+                    if spelling is _SAME or set(np.unique(self.truth).tolist()) <= spelling.keys():
+                        return found, None if spelling is _SAME else spelling
+            if found.placement.confirmed:
+                reason = f"what was scored is not `{self.label}` of {file_name}, nor a one-to-one recoding of it"
+        raise Untraced(reason)
+
+    def _evidence(self, found: _Found) -> Iterator[tuple[NDArray[Any], pd.Series[str], bool]]:
+        """Pairs of the script's labels and the file's, and whether they are enough to confirm the rows' positions.
+
+        The training rows come first: if the truth of the scored rows differs from theirs, `recompute` must see that.
+        """
+        score, labels = self.score, found.labels(self.label)
+        own = self._own(labels)
+        fitted = None if score.crossed or score.members else self._fitted(found)
+        options = [fitted, own] if score.unchanged or self.redrawn else [own, fitted]
+        if self.redrawn and not (fitted and score.unchanged) and score.fold is None:
+            if np.isin(_cells(self.truth), found.file.cells(self.label)).all() and not _is_recoded(fitted, self.truth):
+                options.insert(0, (labels.to_numpy(), labels, False))
+        yield from filter(None, options)
+
+    def _own(self, labels: pd.Series[str]) -> tuple[NDArray[Any], pd.Series[str], bool] | None:
+        kept: Mask = np.ones(len(labels), bool)
+        if self.redrawn:
+            if (fold := self.score.fold) is None:
+                return None
+            # The probe redraws one fold, and the others still show how the classes are spelled.
+            frame = pd.DataFrame({"code": self.truth, "label": labels.to_numpy()})
+            sizes = frame.groupby(["code", "label"])["code"].transform("size")
+            odd = (sizes < sizes.groupby(frame["code"]).transform("max")).to_numpy()
+            odd = odd if 4 * frame["code"].nunique() <= len(frame) else _cells(self.truth) != _cells(labels.to_numpy())
+            kept = fold != np.bincount(fold, odd).argmax()
+        return self.truth[kept], labels[kept], _changes(self.truth[kept]) >= ENOUGH
+
+    def _fitted(self, scored: _Found) -> tuple[NDArray[Any], pd.Series[str], bool] | None:
+        fit = self.score.fit
+        if fit is None or fit.rows is None or fit.labels is None or fit.labels.values.shape != fit.rows.ids.shape:
+            return None
+        real = np.flatnonzero(~fit.rows.synthetic)
+        # A few training rows may have been read otherwise than the harness reads them, so they are looked for in parts.
+        for some in np.array_split(real, 8 if len(real) > 800 else 1)[:3] if len(real) > 800 else [real]:
+            for found in _places(self.recording, fit.rows.take(some), self.files):
+                together = found.placement is scored.placement
+                if together or found.placement.confirmed:
+                    sure = found.twins < 0
+                    codes = fit.labels.values[some][sure]
+                    return codes, found.labels(self.label)[sure], together and _changes(codes) >= ENOUGH
+        return None
+
+    def _twins_differ(self, found: _Found) -> bool:
+        if not (found.twins >= 0).any():
+            return False
+        groups = found.placement.file_twins
+        assert groups is not None
+        open_rows = np.isin(groups, found.twins)
+        labels = found.file.cells(self.label)[open_rows]
+        return agreement(labels, groups[open_rows]) < 0
+
+
+_SAME: dict[Any, str] = {}
+
+
+def _spelling(codes: NDArray[Any], labels: pd.Series[str]) -> dict[Any, str] | None:
+    """The label for each code, `_SAME` if the codes are the labels, and None if they are not one to one."""
+    if not len(codes):
+        return None
+    ours, theirs = _cells(codes), _cells(labels.to_numpy())
+    if (ours == theirs).all():
+        return _SAME
+    if min(agreement(ours, theirs), agreement(theirs, ours)) < 0:
+        return None
+    distinct, first = np.unique(codes, return_index=True)
+    return dict(zip(distinct.tolist(), labels.iloc[first], strict=True)) if 2 * len(distinct) <= len(codes) else None
+
+
+def _is_recoded(fitted: tuple[NDArray[Any], pd.Series[str], bool] | None, truth: NDArray[Any]) -> bool:
+    spelling = fitted and _spelling(fitted[0], fitted[1])
+    return bool(spelling) and set(np.unique(truth).tolist()) == set(spelling or ())
+
+
+def _cells(values: NDArray[Any]) -> Cells:
+    found: Cells = of_objects(values.tolist()) if values.dtype == object else bits(values)
+    return found
+
+
+def _changes(codes: NDArray[Any]) -> int:
+    return int((codes[1:] != codes[:-1]).sum())
+
+
+def _predicted_columns(score: Score, spelling: dict[Any, str] | None) -> dict[str, Any]:
+    assert score.truth and score.predicted
+    values, family = score.predicted.values, family_of(score.metric)
+    reads = family.reads if family else ""
+
+    def spelled(codes: NDArray[Any]) -> list[str]:
+        distinct = np.unique(codes).tolist()
+        if spelling is not None and not set(distinct) <= spelling.keys():
+            raise Untraced("the predictions are not in the classes of the label")
+        words = spelling or {code: str(code).removesuffix(".0") if isinstance(code, float) else str(code) for code in distinct}
+        return [words[code] for code in codes.tolist()]
+
+    if reads == "scores" or values.ndim > 1:
+        labels = score.fit.labels if score.fit and score.unchanged and values.ndim > 1 else None
+        classes = np.unique((labels or score.truth).values)
+        names = [f"score_{name}" for name in spelled(classes)]
+        if values.ndim > 1 and values.shape[1] == len(names):
+            return dict(zip(names, values.T, strict=True))
+        if values.ndim > 1 or len(names) != 2:
+            raise Untraced("its scores are not one for each class of the scored rows")
+        first = score.positive is not None and _cells(classes)[0] == of_objects([score.positive])[0]
+        return {names[0 if first else 1]: values}
+    if reads == "numbers" and spelling is not None:
+        raise Untraced("the label was recoded, so its errors are not in the file's units")
+    return {"prediction": values if reads == "numbers" else spelled(values)}
