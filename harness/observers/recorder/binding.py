@@ -13,6 +13,7 @@ from harness.data.dataset import Dataset
 from harness.declaration.experiment import Experiment
 from harness.declaration.metric_names import canonical, parse, words
 from harness.observers.printed.labels import SPLITS
+from harness.observers.recorder.facts import Score
 from harness.observers.recorder.matching import Matcher, Reported, bound_numbers, reported_scores, same_metric
 from harness.observers.recorder.printed_numbers import Number, printed_numbers, split_named
 from harness.observers.recorder.recording import Recording
@@ -44,7 +45,9 @@ class Declared:
         text = (scorer or (re.sub(rf"(?i)^\W*{first}[\W_]*", "", name) if prefix else name)).partition(":")[0]
         percent, negated = re.match(r"100 *\* *", text), text.startswith("neg_")
         metric = canonical(text[percent.end() :] if percent else text.removeprefix("neg_"))
-        return cls({"p": "p_value", "pvalue": "p_value"}.get(metric, metric), prefix, 100 if percent else -1 if negated else 1)
+        return cls(
+            {"p": "p_value", "pvalue": "p_value"}.get(metric, metric), prefix, 100 if percent else -1 if negated else 1
+        )
 
 
 @dataclass
@@ -56,7 +59,7 @@ class Binder:
     redrawn: bool
 
     def __post_init__(self) -> None:
-        self._frames: dict[object, pd.DataFrame | str] = {}
+        self._frames: dict[object, pd.DataFrame] = {}
         self._calls = {score: at for at, score in enumerate(self.recording.scores)}
 
     def bind(self, reported: Mapping[Key, Observation | Unread]) -> Results:
@@ -89,7 +92,11 @@ class Binder:
         return {Key(name): _ambiguous(name, found)}
 
     def _candidates(self, declared: Declared, by_model: bool) -> list[Reported]:
-        found = [each for each in reported_scores(self.recording, self.output) if same_metric(declared.metric, each.score.metric)]
+        found = [
+            each
+            for each in reported_scores(self.recording, self.output)
+            if same_metric(declared.metric, each.score.metric)
+        ]
         exact = [each for each in found if each.score.metric == declared.metric]
         found = exact if exact or (name := parse(declared.metric)) is None or name.average else found
         if declared.prefix in _ASIDES:
@@ -101,7 +108,11 @@ class Binder:
         # A number that is said to be about the evaluated split outranks the others, or those of its own model.
         split = SPLITS.get(self.experiment.evaluated, self.experiment.evaluated)
         outranking = {each.score.fit if by_model else None for each in found if each.number.split == split}
-        return [each for each in found if each.number.split == split or (each.score.fit if by_model else None) not in outranking]
+        return [
+            each
+            for each in found
+            if each.number.split == split or (each.score.fit if by_model else None) not in outranking
+        ]
 
     def _too_rounded(self, declared: Declared, found: list[Reported]) -> list[Reported]:
         """Numbers under this name that are too short to bind, and that some other score may be. They are rivals."""
@@ -140,7 +151,9 @@ class Binder:
         line = int(place[1]) if place else None
 
         def is_it(number: Number) -> bool:
-            return number.line == line and any(within_rounding(number.value, read.value * scale, 12) for scale in (1, 100))
+            return number.line == line and any(
+                within_rounding(number.value, read.value * scale, 12) for scale in (1, 100)
+            )
 
         def serves(each: Reported) -> bool:
             metric = each.score.metric
@@ -154,12 +167,13 @@ class Binder:
         number = next(filter(is_it, self._numbers), unplaced)
         return next(filter(serves, reversed(self._matcher.matches(number, declared=True))), None)
 
-    def _observed(self, found: Reported | None, declared: Declared, read: Observation | Unread | None = None) -> Observation | Unread:
+    def _observed(
+        self, found: Reported | None, declared: Declared, read: Observation | Unread | None = None
+    ) -> Observation | Unread:
         if found is None:
             assert read is not None
             return self._unbound(read)
-        rows = self._rows(found)
-        return Observation(
+        observation = Observation(
             found.value * declared.factor,
             found.digits - 2 * (declared.factor == 100),
             found.score.n,
@@ -167,9 +181,8 @@ class Binder:
             n_from="recorded",
             evidence=("printed", "recorded"),
             call=self._calls[found.score],
-            rows=None if isinstance(rows, str) else rows,
-            untraced=rows if isinstance(rows, str) else "",
         )
+        return self._with_rows(observation, found.score) if self._traces else observation
 
     def _unbound(self, read: Observation | Unread) -> Observation | Unread:
         why = why_nothing_binds(self.recording)
@@ -181,20 +194,18 @@ class Binder:
     def _traces(self) -> bool:
         return self.dataset is not None and self.experiment.predictions is None
 
-    def _rows(self, found: Reported) -> pd.DataFrame | str:
-        """The predictions, or why there are none. Scores of the same predictions share one frame."""
-        if not self._traces:
-            return ""
+    def _with_rows(self, observation: Observation, score: Score) -> Observation:
+        """Scores of the same predictions share one frame."""
         from harness.observers.recorder.tracing import Untraced, predictions_of
 
         assert self.dataset
-        score = found.score
         try:
-            frame = predictions_of(self.recording, score, self.dataset, self.redrawn)
+            traced = predictions_of(score, self.dataset, self.redrawn)
         except Untraced as reason:
-            return f"the score at {score.site} gives no predictions to check: {reason}"
+            return replace(observation, untraced=f"the score at {score.site} gives no predictions to check: {reason}")
+        frame = traced.predictions
         same = self._frames.setdefault((score.fit, score.predicted and score.predicted.name, tuple(frame)), frame)
-        return same if not isinstance(same, str) and same.equals(frame) else frame
+        return replace(observation, rows=same if same.equals(frame) else frame, fitted=traced.fitted)
 
     @cached_property
     def _matcher(self) -> Matcher:
@@ -226,6 +237,9 @@ def _ambiguous(name: str, found: list[Reported]) -> Unread:
     return Unread(
         f"{name} has several different values: {values}",
         "report it once, or say on its line which one is for the test rows",
-        notes=[f"{each.where} ({each.score.model or 'scored'} at {each.score.site}, n={each.score.n})" for each in found[-_QUOTED:]],
+        notes=[
+            f"{each.where} ({each.score.model or 'scored'} at {each.score.site}, n={each.score.n})"
+            for each in found[-_QUOTED:]
+        ],
         declare="declare `by: model` to keep them all, or `take: last` if the last is the result",
     )

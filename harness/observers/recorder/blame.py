@@ -43,7 +43,11 @@ def _predictor(score: Score) -> object:
 
 
 def blame(recording: Recording, score: Score) -> tuple[str, list[str]]:
-    causes = [(step.site, f"{step.name} is fitted with the scored rows' labels") for step in steps_that_saw(score) if step.kind == "labels"]
+    causes = [
+        (step.site, f"{step.name} is fitted with the scored rows' labels")
+        for step in steps_that_saw(score)
+        if step.kind == "labels"
+    ]
     if earlier := [other for other in rivals(recording, score) if other.at <= score.at]:
         causes.append((earlier[0].site, "other predictions are scored on the same rows"))
     if score.fit:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import sqrt
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from harness.observers.recorder.origins import Table
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -153,6 +157,8 @@ class Score:
     members: tuple[Score, ...] = ()  # if it is a mean
     candidates: int = 0  # of the search whose best score it is
     bootstrap: bool = False
+    # All the script's tables that can be looked for in a file, each with the ids of its rows.
+    tables: Sequence[tuple[Table, Ints]] = field(default=(), repr=False)
 
     @cached_property
     def fitted(self) -> int | None:

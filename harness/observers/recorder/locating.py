@@ -21,7 +21,7 @@ Cells = NDArray[np.uint32]
 
 ENOUGH = 16  # changes from one row to the next, on which two columns must agree before chance is ruled out
 _FIRST = 400  # rows on which a pair of columns is tried before it is compared in full
-_MOST_LOST = 0.05  # of the rows: readers differ on stray quotes and on encodings
+MOST_LOST = 0.05  # of the rows: readers differ on stray quotes and on encodings
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,9 @@ class File:
     @cached_property
     def complete_rows(self) -> Ints:
         """Those that `dropna` keeps."""
-        missing = [np.isnan(self.cells(name).view(np.float32)) & (self.frame[name].str.len() < 6) for name in self.frame]
+        missing = [
+            np.isnan(self.cells(name).view(np.float32)) & (self.frame[name].str.len() < 6) for name in self.frame
+        ]
         return np.flatnonzero(~np.any(missing, axis=0))
 
 
@@ -96,7 +98,7 @@ class _Search:
         if (keys := self._keys()) is None:
             return guesses
         ours, theirs = keys
-        kept = [guess for guess in guesses if (theirs[guess.positions] == ours).mean() >= 1 - _MOST_LOST / 2]
+        kept = [guess for guess in guesses if (theirs[guess.positions] == ours).mean() >= 1 - MOST_LOST / 2]
         kept = [guess for guess in kept if ((theirs[guess.positions] == ours) | ~np.isin(ours, theirs)).all()]
         joined = _joined(ours, theirs)
         # A few classes may be found in any file, so a join that tells no rows apart speaks against no guess.
@@ -135,7 +137,7 @@ class _Search:
         for at, column in enumerate(self.sketch.T >> 1):
             own = np.unique(column, return_counts=True)
             for name in columns:
-                if len(own[0]) > 1 and (found := _contained(own, counted[name])) >= (1 - _MOST_LOST) * self.size:
+                if len(own[0]) > 1 and (found := _contained(own, counted[name])) >= (1 - MOST_LOST) * self.size:
                     pairs.append((found < self.size, -len(own[0]), len(counted[name][0]), at, name))
         matched, used = self.size, set[object]()
         for weight, (_, minus_distinct, _, at, name) in zip(weights(len(pairs)), sorted(pairs), strict=True):
@@ -144,7 +146,7 @@ class _Search:
             both = ours + weight * (self.sketch[:, at] >> 1), theirs + weight * columns[name]
             found = _contained(*(np.unique(side, return_counts=True) for side in both))
             may_lose = -minus_distinct > 20 and len(np.unique(ours)) < 0.9 * self.size
-            if found >= ((1 - _MOST_LOST) * self.size if may_lose else matched):
+            if found >= ((1 - MOST_LOST) * self.size if may_lose else matched):
                 (ours, theirs), matched, used = both, found, used | {at, name}
         return (ours, theirs) if used else None
 
@@ -177,7 +179,10 @@ def _joined(ours: NDArray[np.uint64], theirs: NDArray[np.uint64]) -> Placement:
     file_twins = np.searchsorted(theirs[order], theirs)
     open_rows, unsure = np.flatnonzero(high - low > 1), high - low > 1
     if (np.diff(positions[positions >= 0]) > 0).all():  # rows were dropped, but not shuffled
-        twins = {int(start): order[start:end].tolist() for start, end in set(zip(low[open_rows], high[open_rows], strict=True))}
+        twins = {
+            int(start): order[start:end].tolist()
+            for start, end in set(zip(low[open_rows], high[open_rows], strict=True))
+        }
         earliest, latest = (_in_file_order(positions, open_rows, low, twins, step) for step in (1, -1))
         if earliest is not None and latest is not None:
             positions, unsure = _with_gaps_filled(earliest, len(theirs)), earliest != latest

@@ -128,7 +128,9 @@ class Matcher:
     def _is_latest(self, match: Reported, named: bool) -> bool:
         """Was no other score computed between the call and the number? A name leaves fewer that it could be."""
         score, by_model = match.score, _names_model(match)
-        for later in map(self.scores.__getitem__, range(bisect_right(self._times, score.at), self.calls_before(match.number))):
+        for later in map(
+            self.scores.__getitem__, range(bisect_right(self._times, score.at), self.calls_before(match.number))
+        ):
             other_metric = named and not same_metric(later.metric, score.metric)
             other_split = match.number.split and later.training != (match.number.split == "train")
             if not (other_metric or other_split or (by_model and later.model != score.model)):
@@ -138,7 +140,9 @@ class Matcher:
     def _is_near(self, text: str) -> bool:
         mantissa, _, exponent = text.rstrip("%").replace(",", "").lower().partition("e")
         shift = int(exponent or 0) - 2 * text.endswith("%")
-        return abs(shift) < 300 and bool(self._within(float(mantissa) * 10.0**shift, min(len(mantissa.partition(".")[2]), 12) - shift))
+        return abs(shift) < 300 and bool(
+            self._within(float(mantissa) * 10.0**shift, min(len(mantissa.partition(".")[2]), 12) - shift)
+        )
 
     def _within(self, value: float, digits: int) -> list[tuple[float, int, int]]:
         slack = 0.5 * 10.0**-digits + _NOISE * abs(value)
@@ -233,7 +237,11 @@ def _in_turn(matches: dict[Number, list[Reported]], matcher: Matcher) -> list[Re
         distinct = {identity_of(each.score): at for at, each in enumerate(found) if len(numbers) > 1}
         turns = sorted(distinct.values())[-len(numbers) :] or [-1]
         first, last = found[turns[0]].score, found[-1].score
-        between = {score.at for score in matcher.scores if first.at <= score.at <= last.at and score.metric == last.metric} if len(turns) > 1 else ()
+        between = (
+            {score.at for score in matcher.scores if first.at <= score.at <= last.at and score.metric == last.metric}
+            if len(turns) > 1
+            else ()
+        )
         if len(between) > printed[matcher.calls_before(numbers[0])] or last.members:
             turns = [-1]
         bound += [matches[number][turns[at % len(turns)]] for at, number in enumerate(numbers)]

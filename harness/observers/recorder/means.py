@@ -61,7 +61,9 @@ def _joined(vectors: list[Vector | None]) -> Vector | None:
     known = [vector for vector in vectors if vector]
     if len(known) < len(vectors) or len({vector.values.shape[1:] for vector in known}) > 1:
         return None
-    return Vector(" ".join(vector.name for vector in known), "", [], np.concatenate([vector.values for vector in known]))
+    return Vector(
+        " ".join(vector.name for vector in known), "", [], np.concatenate([vector.values for vector in known])
+    )
 
 
 def _is_bootstrap(loop: list[Score]) -> bool:

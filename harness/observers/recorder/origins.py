@@ -102,7 +102,10 @@ class Origins:
         found = [self.rows(key) for key in keys]
         first = next((rows for rows in found if rows.linked), found[0])
         pairs = zip(keys, found, strict=True)
-        return [rows if rows is first or np.array_equal(rows.ids, first.ids) else self._relink(key, first) for key, rows in pairs]
+        return [
+            rows if rows is first or np.array_equal(rows.ids, first.ids) else self._relink(key, first)
+            for key, rows in pairs
+        ]
 
     def made(self, key: str, rows: Rows, source: bool = True) -> None:
         """A call has made this table from known rows. Later tables are searched for in a `source`."""
@@ -203,7 +206,9 @@ class Origins:
 
     def _relink(self, key: str, same: Rows) -> Rows:
         table, own = self.tables[key], self._known[key]
-        rows = Rows(same.ids, own.digests, same.synthetic, own.steps).after(*(s for s in same.steps if s.kind == "resample"))
+        rows = Rows(same.ids, own.digests, same.synthetic, own.steps).after(
+            *(s for s in same.steps if s.kind == "resample")
+        )
         self._known[key] = rows
         for mark in table.event["marks"]:
             if mark in self._marked and self._marked[mark][0].ids is own.ids:

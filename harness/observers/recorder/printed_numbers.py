@@ -88,7 +88,10 @@ def _labels(
         average = row["average"] or "of one class"
         names = [f"{name}_{average}" for name in ("precision", "recall", "f1")]
         cells = len(found) - bool(re.search(r"\.0+\s*$", line))
-        return [((names[at - cells + 3],) if cells - 3 <= at < cells else ("support",), split_named(caption)) for at in range(len(found))]
+        return [
+            ((names[at - cells + 3],) if cells - 3 <= at < cells else ("support",), split_named(caption))
+            for at in range(len(found))
+        ]
     edges = [0, *(edge for match in found for edge in match.span()), len(line)]
     between = [line[start:end][-200:] for start, end in zip(edges[::2], edges[1::2], strict=True)]
     metrics, splits = [metrics_named(text) for text in between], [split_named(text) for text in between]
@@ -125,7 +128,9 @@ def metrics_named(text: str) -> tuple[str, ...]:
 
 def split_named(text: str) -> str | None:
     """ "train", "val" or "test", if a text names that split and no other."""
-    parts = words(re.sub(r"(?i)\b(?:after|before|cross|t)[-_ ]?(?:training|validation|val|test)|test[-_ ]size", "", text))
+    parts = words(
+        re.sub(r"(?i)\b(?:after|before|cross|t)[-_ ]?(?:training|validation|val|test)|test[-_ ]size", "", text)
+    )
     named = {(SPLITS | _MORE_SPLITS).get(word) for word in parts} - {None}
     return named.pop() if len(named) == 1 else None
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from harness.declaration.metric_names import direction
 from harness.observers.recorder.events import Event, Events
-from harness.observers.recorder.facts import Fit, Ints, Rows, Score, Side, Site, Step, Vector
+from harness.observers.recorder.facts import Fit, Rows, Score, Side, Site, Step, Vector
 from harness.observers.recorder.means import mean_of_folds, with_means_and_roots
-from harness.observers.recorder.origins import Origins, Table
+from harness.observers.recorder.origins import Origins
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OSError)
 
@@ -28,7 +28,6 @@ class Recording:
     scores: list[Score] = field(default_factory=list)  # in the order of their calls
     outputs: list[Event] = field(default_factory=list)  # what the processes printed, and when
     scoring: set[str] = field(default_factory=set)  # the processes that scored
-    sketched: list[tuple[Table, Ints]] = field(default_factory=list)
 
 
 def read_recording(folder: Path | None) -> Recording:
@@ -84,21 +83,23 @@ class _Reader:
         for event in (opened := self.events.of_kind("open")):
             first_use.setdefault(event["path"], event["writes"])
         sizes = {len(prediction.rows) for prediction in self.predictions.values() if prediction.rows}
+        scores = [score for score in self.scores if np.isfinite(score.value)]
         return Recording(
             started=self.events.processes > 0,
             problems=list(dict.fromkeys(problems)),
             read=[path for path, writes in first_use.items() if not writes],
             written=list(dict.fromkeys(event["path"] for event in opened if event["writes"])),
-            scores=with_means_and_roots([score for score in self.scores if np.isfinite(score.value)], sizes),
+            scores=with_means_and_roots(scores, sizes),
             outputs=self.events.of_kind("output"),
             scoring=scoring,
-            sketched=self.origins.sketched,
         )
 
     def split(self, event: Event, site: Site) -> None:
         wholes = self.origins.together(event["wholes"])
         test = self.events.array(event["sides"][1])
-        train = self.events.array(event["sides"][0]) if event["sides"][0] else np.delete(np.arange(len(wholes[0])), test)
+        train = (
+            self.events.array(event["sides"][0]) if event["sides"][0] else np.delete(np.arange(len(wholes[0])), test)
+        )
         for sides, positions, made in zip(self.sides, (train, test), event["made"], strict=True):
             # In reverse, so that the features win if the labels of two sides look alike.
             for whole, key in reversed(list(zip(wholes, made or [None] * len(wholes), strict=True))):
@@ -159,18 +160,34 @@ class _Reader:
         side = test or train
         for metric, value in event["values"].items():
             in_order = (event["in_order"] or {}).get(metric)
-            own = {"unchanged": event["unchanged"], "in_order": in_order, "series": side and side.series}
-            self.scores.append(Score(metric, value, n, site, event["at"], rows=rows, test_side=test, **fields, **pair, **own))
+            own = {
+                "tables": self.origins.sketched,
+                "unchanged": event["unchanged"],
+                "in_order": in_order,
+                "series": side and side.series,
+            }
+            self.scores.append(
+                Score(metric, value, n, site, event["at"], rows=rows, test_side=test, **fields, **pair, **own)
+            )
 
     def cross_validation(self, event: Event, site: Site) -> None:
         fit = self._training(event, event["model"]["name"], site)
         sign = -1 if max(event["values"]) <= 0 and direction(event["metric"]) == "min" else 1
-        shared = {"model": fit.name, "fit": fit, "crossed": True, "series": event["id"], "candidates": event["candidates"]}
+        shared = {
+            "tables": self.origins.sketched,
+            "model": fit.name,
+            "fit": fit,
+            "crossed": True,
+            "series": event["id"],
+            "candidates": event["candidates"],
+        }
         folds, tests = [], [self.events.array(test) for test in event["folds"]]
         for number, (test, value) in enumerate(zip(tests, event["values"], strict=True)):
             pair = self._pair(event["pairs"][number]) if event["pairs"] else {}
             rows = fit.rows.take(test) if fit.rows else None
-            folds.append(Score(event["metric"], sign * value, len(test), site, event["at"], rows=rows, **shared, **pair))
+            folds.append(
+                Score(event["metric"], sign * value, len(test), site, event["at"], rows=rows, **shared, **pair)
+            )
         self.scores += [*folds, mean_of_folds(folds, len(np.unique(np.concatenate(tests))))]
 
     def statistic(self, event: Event, site: Site) -> None:
@@ -198,5 +215,7 @@ class _Reader:
             event = self.vectors[name]
             values = self.events.array(event["values"])
             values = values if event["classes"] is None else np.array(event["classes"], object)[values]
-            self.loaded[name] = Vector(name, event["key"], event["marks"], values[:, 0] if values.shape[1] == 1 else values)
+            self.loaded[name] = Vector(
+                name, event["key"], event["marks"], values[:, 0] if values.shape[1] == 1 else values
+            )
         return self.loaded[name] if name else None

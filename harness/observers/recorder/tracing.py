@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice, product
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -16,8 +17,7 @@ from harness.data.tables import normal_labels
 from harness.declaration.metric_names import family_of
 from harness.observers.recorder.facts import Ints, Mask, Rows, Score
 from harness.observers.recorder.inside.cells import bits, of_objects
-from harness.observers.recorder.locating import ENOUGH, Cells, File, Placement, agreement
-from harness.observers.recorder.recording import Recording
+from harness.observers.recorder.locating import ENOUGH, MOST_LOST, Cells, File, Placement, agreement
 
 _MOST_TABLES = 4  # of the script's, in which the scored rows are looked for
 _files: WeakKeyDictionary[Dataset, list[tuple[File, NDArray[np.object_] | None]]] = WeakKeyDictionary()
@@ -25,6 +25,12 @@ _files: WeakKeyDictionary[Dataset, list[tuple[File, NDArray[np.object_] | None]]
 
 class Untraced(Exception):
     """Why a score gives no predictions. The message quotes no cell."""
+
+
+@dataclass(frozen=True)
+class Traced:
+    predictions: pd.DataFrame  # all text, in the shape of a predictions file
+    fitted: tuple[int, ...] | None  # for a split made in code, the positions of the training rows
 
 
 @dataclass(frozen=True)
@@ -40,33 +46,41 @@ class _Found:
         return normal_labels(self.file.frame[column].iloc[self.positions])
 
 
-def predictions_of(recording: Recording, score: Score, dataset: Dataset, redrawn: bool) -> pd.DataFrame:
-    """An all-text frame in the shape of a predictions file. In a `redrawn` run, the scored rows had other labels."""
+def predictions_of(score: Score, dataset: Dataset, redrawn: bool) -> Traced:
+    """Raises Untraced. In a `redrawn` run, the scored rows had other labels than `dataset` gives them."""
     _require_predictions(score)
     label, id_column = dataset.spec.label, dataset.spec.id or "id"
     if label is None:
         raise Untraced("declare `data.label`, so that the scored rows can be traced")
     files = _files_of(dataset)
-    tracer = _Tracer(recording, score, [file for file, _ in files], label, redrawn)
+    tracer = _Tracer(score, [file for file, _ in files], label, redrawn)
     found, spelling = tracer.trace(f"{dataset.table(dataset.split)}")
     names = next(names for file, names in files if file is found.file)
     rows = found.file.frame.iloc[found.positions]
-    ids = rows[id_column].str.strip().to_numpy() if dataset.spec.id else found.positions if names is None else names[found.positions]
+    ids = (
+        rows[id_column].str.strip().to_numpy()
+        if dataset.spec.id
+        else found.positions
+        if names is None
+        else names[found.positions]
+    )
     columns = {id_column: ids, **_predicted_columns(score, spelling)}
     columns |= {} if score.fold is None else {"fold": score.fold}
     frame = pd.DataFrame(columns).astype(str)
     frame.attrs["uncertain"] = frame[id_column][found.twins >= 0].tolist()
-    return frame
+    held_out = dataset.spec.in_code and score.fold is None and not redrawn
+    fitted = tracer.fitted_rows(found) if held_out else None
+    return Traced(frame, fitted and tuple(np.unique(fitted.positions[fitted.positions >= 0]).tolist()))
 
 
-def scored_label(recording: Recording, score: Score, frame: pd.DataFrame) -> str | None:
+def scored_label(score: Score, frame: pd.DataFrame) -> str | None:
     """The column of a table that a score's truth was, one to one. None if the scored rows are not in that table."""
     file, fitting = File(frame), []
     truth = score.truth or (score.fit.labels if score.fit and score.crossed else None)
     rows = score.rows if score.truth or not score.fit else score.fit.rows
     if truth is None or rows is None or truth.values.ndim > 1:
         return None
-    for found in _places(recording, rows, [file]):
+    for found in _places(score, rows, [file]):
         ours = _cells(truth.values)
         for name in frame.columns:
             theirs = file.cells(name)[found.positions]
@@ -79,11 +93,17 @@ def scored_label(recording: Recording, score: Score, frame: pd.DataFrame) -> str
     return None
 
 
-def fitted_in(recording: Recording, score: Score, frame: pd.DataFrame) -> bool:
+def fitted_in(score: Score, frame: pd.DataFrame) -> bool:
     """Does a table hold the rows that a score's model was fitted on?"""
-    rows = score.fit and score.fit.rows
-    real = rows.take(np.flatnonzero(~rows.synthetic)) if rows else None
-    return bool(real) and any(found.placement.confirmed for found in _places(recording, real, [File(frame)]))
+    rows = _real_training_rows(score)
+    return rows is not None and any(
+        found.placement.confirmed for found in _places(score, rows, [File(frame)], MOST_LOST)
+    )
+
+
+def _real_training_rows(score: Score) -> Rows | None:
+    rows = score.fit.rows if score.fit else None
+    return rows.take(np.flatnonzero(~rows.synthetic)) if rows and not rows.synthetic.all() else None
 
 
 def _require_predictions(score: Score) -> None:
@@ -113,7 +133,9 @@ def _files_of(dataset: Dataset) -> list[tuple[File, NDArray[np.object_] | None]]
         if len(dataset.spec.splits) > 1:
             tables = {name: rows for name, rows in dataset.splits.items() if label in rows}
             names = {
-                name: np.array([f"{name}:{at}" if name != dataset.split else str(at) for at in range(len(rows))], object)
+                name: np.array(
+                    [f"{name}:{at}" if name != dataset.split else str(at) for at in range(len(rows))], object
+                )
                 for name, rows in tables.items()
             }
             files += [(File(rows, label), names[name]) for name, rows in tables.items() if name != dataset.split]
@@ -123,36 +145,35 @@ def _files_of(dataset: Dataset) -> list[tuple[File, NDArray[np.object_] | None]]
     return _files[dataset]
 
 
-def _places(recording: Recording, rows: Rows | None, files: list[File]) -> Iterator[_Found]:
-    """Each place where all of these rows may lie, by way of the script's largest tables that hold them."""
-    holding = []
-    for table, ids in sorted(recording.sketched, key=lambda entry: (-len(entry[1]), -entry[0].event["width"])) if rows else ():
-        assert rows
-        order = np.argsort(ids, kind="stable")
-        at = order[np.searchsorted(ids[order], rows.ids).clip(max=len(ids) - 1)]
-        if (ids[at] == rows.ids).all():
-            holding.append((table, at))
-        if len(holding) == _MOST_TABLES:
-            break
-    for confirmed in True, False:
-        for table, at in holding:
-            for file in files:
-                for placement in file.placements(table):
-                    if placement.confirmed == confirmed and (placement.positions[at] >= 0).all():
-                        twins = np.full(len(at), -1) if placement.twins is None else placement.twins[at]
-                        yield _Found(file, placement.positions[at], placement, twins)
+def _places(score: Score, rows: Rows, files: list[File], most_lost: float = 0) -> Iterator[_Found]:
+    """Each place where these rows may lie, by way of the script's largest tables that hold them."""
+    tables = sorted(score.tables, key=lambda entry: (-len(entry[1]), -entry[0].event["width"]))
+    found = ((table, _positions(rows.ids, ids)) for table, ids in tables)
+    holding = list(islice(((table, at) for table, at in found if (at < 0).mean() <= most_lost), _MOST_TABLES))
+    for confirmed, (table, at), file in product((True, False), holding, files):
+        for placement in file.placements(table):
+            positions = np.where(at < 0, -1, placement.positions[at])
+            if placement.confirmed == confirmed and (positions < 0).mean() <= most_lost:
+                twins = np.full(len(at), -1) if placement.twins is None else placement.twins[at]
+                yield _Found(file, positions, placement, twins)
+
+
+def _positions(ids: Ints, within: Ints) -> Ints:
+    order = np.argsort(within, kind="stable")
+    at = order[np.searchsorted(within[order], ids).clip(max=len(within) - 1)]
+    return np.where(within[at] == ids, at, -1)
 
 
 class _Tracer:
-    def __init__(self, recording: Recording, score: Score, files: list[File], label: str, redrawn: bool) -> None:
+    def __init__(self, score: Score, files: list[File], label: str, redrawn: bool) -> None:
         assert score.truth and score.rows
-        self.recording, self.score, self.files, self.label, self.redrawn = recording, score, files, label, redrawn
+        self.score, self.files, self.label, self.redrawn = score, files, label, redrawn
         self.truth, self.rows = score.truth.values, score.rows
 
     def trace(self, file_name: str) -> tuple[_Found, dict[Any, str] | None]:
         """Where the scored rows lie, and the file's word for each of the script's classes: None if it uses those."""
         reason = f"the scored rows were not found in {file_name}: the script has changed every column and their order"
-        for found in _places(self.recording, self.rows, self.files):
+        for found in _places(self.score, self.rows, self.files):
             if self._twins_differ(found):
                 reason = f"some scored rows cannot be told from rows of {file_name} with another label"
                 continue
@@ -195,16 +216,19 @@ class _Tracer:
         fit = self.score.fit
         if fit is None or fit.rows is None or fit.labels is None or fit.labels.values.shape != fit.rows.ids.shape:
             return None
-        real = np.flatnonzero(~fit.rows.synthetic)
-        # A few training rows may have been read otherwise than the harness reads them, so they are looked for in parts.
-        for some in np.array_split(real, 8 if len(real) > 800 else 1)[:3] if len(real) > 800 else [real]:
-            for found in _places(self.recording, fit.rows.take(some), self.files):
-                together = found.placement is scored.placement
-                if together or found.placement.confirmed:
-                    sure = found.twins < 0
-                    codes = fit.labels.values[some][sure]
-                    return codes, found.labels(self.label)[sure], together and _changes(codes) >= ENOUGH
-        return None
+        if (found := self.fitted_rows(scored)) is None:
+            return None
+        sure = (found.twins < 0) & (found.positions >= 0)
+        codes = fit.labels.values[~fit.rows.synthetic][sure]
+        return codes, found.labels(self.label)[sure], found.placement is scored.placement and _changes(codes) >= ENOUGH
+
+    def fitted_rows(self, scored: _Found) -> _Found | None:
+        """Where the model's training rows lie. Readers may differ on a few of them."""
+        rows = _real_training_rows(self.score)
+        places = _places(self.score, rows, self.files, MOST_LOST) if rows else ()
+        return next(
+            (found for found in places if found.placement is scored.placement or found.placement.confirmed), None
+        )
 
     def _twins_differ(self, found: _Found) -> bool:
         if not (found.twins >= 0).any():
@@ -255,7 +279,9 @@ def _predicted_columns(score: Score, spelling: dict[Any, str] | None) -> dict[st
         distinct = np.unique(codes).tolist()
         if spelling is not None and not set(distinct) <= spelling.keys():
             raise Untraced("the predictions are not in the classes of the label")
-        words = spelling or {code: str(code).removesuffix(".0") if isinstance(code, float) else str(code) for code in distinct}
+        words = spelling or {
+            code: str(code).removesuffix(".0") if isinstance(code, float) else str(code) for code in distinct
+        }
         return [words[code] for code in codes.tolist()]
 
     if reads == "scores" or values.ndim > 1:

@@ -52,7 +52,9 @@ class Call:
         """The argument at this position, or else the one with one of these names, or else None."""
         if position < len(self.args):
             return self.args[position]
-        return next((self.kwargs[name] for name in (*names, *_names(self.function)[position:][:1]) if name in self.kwargs), None)
+        return next(
+            (self.kwargs[name] for name in (*names, *_names(self.function)[position:][:1]) if name in self.kwargs), None
+        )
 
     def write(self, kind: str, **fields: Any) -> str:
         return journal.write(kind, site=self.site, **fields)

@@ -85,7 +85,9 @@ def scale(call: Call) -> Watching:
     rows = table(call.argument(0))
     yield
     if rows and (made := table(call.result, derived=True)) and call.arguments.get("axis", 0) == 0:
-        event = call.write("fit", name=call.name, state=None, continues=None, rows=rows.key, labels=None, label_feature=None)
+        event = call.write(
+            "fit", name=call.name, state=None, continues=None, rows=rows.key, labels=None, label_feature=None
+        )
         call.write("transform", model={"fit": event}, learns={"inputs": call.name}, rows=rows.key, made=made.key)
 
 

@@ -34,7 +34,12 @@ def metric(call: Call) -> Watching:
     predictions.labels.add(truth.key)
     source = predictions.same_as(given[1], predicted)
     made_by = {"made_by": source or predictions.derived_from(predicted), "unchanged": bool(source)}
-    pair = {"truth": truth.write(), "predicted": predicted.write(), "plain": is_plain(call), "positive": _positive(call)}
+    pair = {
+        "truth": truth.write(),
+        "predicted": predicted.write(),
+        "plain": is_plain(call),
+        "positive": _positive(call),
+    }
     call.write("score", function=call.name, values=values, in_order=in_order, **made_by, **pair)
 
 
@@ -61,12 +66,16 @@ def values_of(call: Call) -> dict[str, float]:
     if call.name == "classification_report":
         found = {name: value for inner in call.metrics for name, value in values_of(inner).items()}
         if "f1_micro" in found and "accuracy" in str(result):
-            found = {name: value for name, value in found.items() if "micro" not in name} | {"accuracy": found["f1_micro"]}
+            found = {name: value for name, value in found.items() if "micro" not in name} | {
+                "accuracy": found["f1_micro"]
+            }
         return found
     if call.name == "roc_curve":
         result = (np.diff(result[0]) * (result[1][1:] + result[1][:-1])).sum() / 2
     names = name_with(call.name, options).split()
-    return {name: float(value) for name, value in zip(names, result if len(names) > 1 else [result]) if _is_number(value)}
+    return {
+        name: float(value) for name, value in zip(names, result if len(names) > 1 else [result]) if _is_number(value)
+    }
 
 
 def name_with(function: str, options: dict[str, Any]) -> str:

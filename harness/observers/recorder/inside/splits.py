@@ -100,7 +100,9 @@ class _Folds:
         after = self._state()
         # Leaving one out would otherwise save the square of the rows.
         sides = [None if np.array_equal(train, self._rest(test)) else journal.array(train), journal.array(test)]
-        journal.write("generator", key=name, sides=sides, state=generators.saved(after) if _moved(before, after) else None)
+        journal.write(
+            "generator", key=name, sides=sides, state=generators.saved(after) if _moved(before, after) else None
+        )
         if self.seen is not None:
             self.seen.append(pair)
         elif self.wholes:
