@@ -92,14 +92,18 @@ def _rows(name: str, path: Path) -> list[dict[str, str]]:
     frame = read_table(Table(file=name), lambda _: path, _USUAL_COLUMNS)
     columns, rows = list(frame.columns), frame.to_numpy().tolist()
     if find_delimiter(name, path, _USUAL_COLUMNS) == ";":
-        rows = [[_with_decimal_point(name, cell) for cell in row] for row in rows]
+        rows = _with_decimal_points(name, rows)
     if len(columns) == 2 and value_of(columns[1]):  # a name and a value on each line, or a pandas Series
         columns, rows = ["metric", "value"], [columns, *rows]
     return with_n_row([dict(zip(columns, row, strict=True)) for row in rows])
 
 
-def _with_decimal_point(name: str, cell: str) -> str:
-    """Semicolons part the cells where the comma is the decimal mark."""
-    if may_part_thousands(cell):
-        raise ReadError(f"{name}: the comma in {cell} may mark decimals or thousands", help="write a decimal point")
-    return with_decimal_point(cell)
+def _with_decimal_points(name: str, rows: list[list[str]]) -> list[list[str]]:
+    """Semicolons part the cells where the comma is the decimal mark. A point may then part the thousands."""
+    pointed = [[with_decimal_point(cell) for cell in row] for row in rows]
+    has_decimal_commas = pointed != rows
+    for cell in (cell for row in rows for cell in row):
+        if may_part_thousands(cell.replace(".", ",") if has_decimal_commas else cell):
+            message = f"{name}: the mark in {cell} may part decimals or thousands"
+            raise ReadError(message, help="write a decimal point, and no mark between thousands")
+    return pointed

@@ -87,6 +87,8 @@ def test_a_line_for_each_model(form):
         "               accuracy   n\nsvm                 0.8  50\nRandom Forest       0.7  50",
         "             clf  accuracy   n\n0            svm       0.8  50\n1  Random Forest       0.7  50",
         "|Name|Shots|Metric|Value|n|\n|svm|0|f1|0.1|50|\n||0|acc|0.8|50|\n| - Random Forest|0|acc|0.7|50|",
+        "model accuracy n\nsvm 0.8 50\nRandom Forest 0.7 50\nfinished in 3.2",
+        "model     accuracy   n\nsvm       0.800     50\nRandom Forest 0.700     50",
         "| metric | svm | Random Forest |\n| accuracy | 0.8 | 0.7 |\n| n | 50 | 50 |",
         "svm: accuracy=0.8 n=50, Random Forest: accuracy=0.7 n=50",
         "model=svm accuracy=0.8 n=50 | model=Random Forest accuracy=0.7 n=50",
@@ -169,6 +171,18 @@ def test_a_row_that_cannot_be_read_is_refused_and_the_others_stand(value):
     results = printed(f"svm: accuracy=0.8 n=50\nlr: accuracy={value} n=50")
     assert results["accuracy[model=svm]"].value == 0.8
     assert "accuracy[model=lr]" in refusals(results)["accuracy[model=lr]"].message
+
+
+@pytest.mark.parametrize("cells", [",50", "#DIV/0!,50", "about 0.6,50"])
+def test_a_row_of_a_file_without_its_number_does_not_go_missing(written, cells):
+    files = {"m.csv": f"model,accuracy,n\nsvm,0.8,50\nlr,{cells}\nsvm,,\nRandom Forest,0.7,50\n"}
+    assert list(refusals(written(files))) == ["accuracy[model=lr]"]
+    assert table(written(files, by={"model": ["svm", "Random Forest"]})) == TWO
+
+
+def test_a_failed_row_does_not_end_a_printed_table():
+    results = printed("|model|accuracy|n|\n|svm|0.8|50|\n|lr|failed|-|\n|knn|0.7|50|")
+    assert list(refusals(results)) == ["accuracy[model=lr]"] and results["accuracy[model=knn]"].value == 0.7
 
 
 def test_take_last_is_for_each_row():

@@ -94,9 +94,10 @@ def test_in_a_file_of_rows_keys_name_columns(read):
         ("m.json", '{"accuracy": NaN, "n": 120}', "not a finite number"),
         ("m.json", '{"accuracy": true, "n": 120}', "no value for accuracy"),
         ("m.csv", "accuracy;n\n1,234;120\n", "decimals or thousands"),
+        ("m.csv", "accuracy;n\n0,75;1.000\n", "decimals or thousands"),
         ("m.json", " " * (LIMIT + 1), "limit of 32 MiB"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_file_is_refused_with_its_cause(read, file, content, cause):
     assert cause in read({file: content}).message

@@ -12,7 +12,9 @@ from harness.observers.printed.values import value_of
 HINT = r"\b(?:support|metrics?|value)\b|[|│┃\t ][nN] {0,20}[|│┃]?$"
 _WIDEST = 1 << 16  # characters in a row
 _BARS = re.compile("[|│┃║]")
-_SEPARATORS = [_BARS, re.compile("\t"), re.compile(" {2,}"), re.compile(","), re.compile(" +")]
+_SPACES = (re.compile(" {2,}"), re.compile(" +"))
+_SEPARATORS = [_BARS, re.compile("\t"), _SPACES[0], re.compile(","), _SPACES[1]]
+_PLACEHOLDER = re.compile(r"(?i)\W*|failed|error|skipped|timeout|oom")
 _RULE = re.compile(r"[\s|:+=\u2500-\u257f-]*")
 _LINE = re.compile(r"\n(.*)")
 _REPORT = re.compile(r"precision +recall +f1-score +support *$")
@@ -64,21 +66,42 @@ def _rows(text: str, at: int, names: list[str], separator: re.Pattern[str]) -> I
         names = ["metric", "value"]  # whatever the one column of values is called
     first = {name: place for place, name in reversed(list(enumerate(names)))}
     names = [name if first[name] == place else f"{name} {place}" for place, name in enumerate(names)]
-    above = ""
+    above: list[str] = []
     for start, line in _lines(text, at):
         if line.strip() and _RULE.fullmatch(line):
             continue
         cells = _cells(line, separator)
+        if separator in _SPACES and len(cells) != len(names):
+            cells = _name_and_values(line, len(names) - 1) or cells
         if len(cells) == len(names) + 1 and separator is not _BARS:  # pandas gives the index no header
             columns = ["index", *names]
         elif len(cells) == len(names):
             columns = names
         else:
             return
-        if not any(map(value_of, cells)):
+        if not (_continues(above, cells, separator) if above else any(map(value_of, cells))):
             return
-        cells[0] = above = cells[0] or above  # a first column names a run of rows once
+        cells[0] = cells[0] or "".join(above[:1])  # a first column names a run of rows once
+        above = cells
         yield Row(start, line, dict(zip(columns, cells, strict=True)))
+
+
+def _continues(above: list[str], cells: list[str], separator: re.Pattern[str]) -> bool:
+    """Whether these cells are another row, if only a failed one, and not a new header or prose with as many words."""
+    if all(_PLACEHOLDER.fullmatch(cell) for cell in cells[1:]):
+        return separator not in _SPACES or not _PLACEHOLDER.fullmatch(cells[0])
+    pairs = zip(above[1:], cells[1:], strict=False)
+    words_under_numbers = any(
+        value_of(up) and not (value_of(cell) or _PLACEHOLDER.fullmatch(cell)) for up, cell in pairs
+    )
+    return any(map(value_of, cells)) and not (words_under_numbers and separator is _SPACES[1])
+
+
+def _name_and_values(line: str, values: int) -> list[str]:
+    """The cells of a row whose name has spaces in it or overflows its column. One value alone could be prose."""
+    cells = line.strip().rsplit(maxsplit=values)
+    plain_name = cells and not re.search(r"[:=]|  |^\d+ | [\d.]+$", cells[0]) and not value_of(cells[0])
+    return cells if plain_name and 1 < values == len(cells) - 1 and all(map(value_of, cells[1:])) else []
 
 
 def _report(text: str, at: int) -> Iterator[Row]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from harness.declaration.metric_names import keywords, known, words
 
@@ -68,12 +68,12 @@ class Wanted:
         hints = [re.escape(k) if len(k) > 2 else rf"(?<![a-z]){re.escape(k)}(?![a-z])" for k in keywords(stem)]
         return cls(name, split, terms or (name,), own, re.compile("|".join(hints), re.IGNORECASE), by or {})
 
-    @property
+    @cached_property
     def split(self) -> str | None:
         """The split that the value must be about."""
         return self.own_split or (self.declared_split and split_name(self.declared_split))
 
-    @property
+    @cached_property
     def proportion(self) -> bool:
         return any(_PROPORTIONS.match(term) for term in self.terms)
 

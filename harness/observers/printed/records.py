@@ -1,6 +1,7 @@
 """Find metrics in a JSON object, a Python dict or a table's row. A value's n is a field of the same record."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from harness.observers.printed.labels import NEUTRAL, SPLITS, Wanted, split_in, 
 from harness.observers.printed.mention import Found, Mention
 from harness.observers.printed.names import COUNTERS, MOST_FIELDS, as_name, dimension
 from harness.observers.printed.search import Search
-from harness.observers.printed.values import count_of, value_of
+from harness.observers.printed.values import NO_NUMBER, Value, count_of, value_of
 
 SPLIT_FIELDS = vocabulary("split subset partition")
 _CONTEXT_FIELDS = vocabulary("phase mode stage set dataset data average averaging")
@@ -75,7 +76,10 @@ class Record:
 
     def mention(self, field: str, wanted: Wanted, labelled_split: str | None = None) -> Mention | None:
         """The value in this field, taken to be the metric's."""
-        value = value_of(self.fields[field], wanted.proportion)
+        cell = self.fields[field]
+        value = value_of(cell, wanted.proportion)
+        if value is None and wanted.by and isinstance(cell, str) and wanted.hint.search(field):
+            value = Value(math.nan, 0, repr(cell[:40]), doubt=NO_NUMBER)  # or else its row would go missing unnoticed
         if value is None:
             return None
         context = " ".join(caption.text for caption in self._undeclared_captions(wanted))
@@ -94,8 +98,8 @@ class Record:
         if field in _CLASS_FIELDS:
             whole = words(cell) and set(words(cell)) <= WHOLE
             self.captions.append(_Caption(cell, "average") if whole else _Caption(f"class {cell}", field))
-        elif value_of(cell):  # a first column may call its rows `3-NN` or `2020`
-            if first and self._row and not re.match(rf"$|index|unnamed|(?:{COUNTERS})$", field):
+        elif value_of(cell) or not cell.strip():  # a first column may call its rows `3-NN` or `2020`
+            if first and cell.strip() and self._row and not re.match(rf"$|index|unnamed|(?:{COUNTERS})$", field):
                 named = not (self.search.named_in(field) or names_n(field) is not None)
                 self.captions += [_Caption(cell, field, may_name_result=True, only_if_name=True)] * named
         elif field in SPLIT_FIELDS:
@@ -139,7 +143,8 @@ class Record:
         names = {
             caption: as_name(caption.text, self.search)
             for caption in self._undeclared_captions(wanted)
-            if caption.may_name_result and not _is_dimension(caption.text, wanted, loosely=True)
+            if caption.may_name_result
+            and not (wanted.hint.search(caption.field) or _is_dimension(caption.text, wanted, loosely=True))
         }
         return {c: name for c, name in names.items() if name and not wanted.label("", c.text)}
 

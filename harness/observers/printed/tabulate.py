@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, product, takewhile
+from unicodedata import normalize
 
 from harness.declaration.metric import MetricOptions
 from harness.observers.printed.choice import QUOTED, OtherSplit, Source, choose, rank
@@ -12,10 +13,10 @@ from harness.observers.printed.labels import Wanted
 from harness.observers.printed.mention import Mention
 from harness.observers.printed.names import MOST_FIELDS, dimension
 from harness.observers.printed.records import SPLIT_FIELDS, WHOLE
-from harness.observers.printed.values import count_of, value_of
+from harness.observers.printed.values import NO_NUMBER, count_of, value_of
 from harness.records.key import Key
 from harness.records.observation import Observation, Unread
-from harness.text import some
+from harness.text import plain, some
 
 MOST_RESULTS = 10_000  # of one metric
 
@@ -68,14 +69,17 @@ def _rows(wanted: Wanted, mentions: Sequence[Mention]) -> Rows:
     rows: Rows = defaultdict(list)
     for mention in complete:
         by = dict(zip(unnamed, mention.names[shared:], strict=False)) | {n: mention.by[dimension(n)] for n in named}
-        values = {name: spell[name](by[name]) for name in wanted.by}
-        if not any(required and _is_total(values[name], required) for name, required in wanted.by.items()):
+        values = {name: spell[name](normalize("NFC", plain(by[name]))) for name in wanted.by}
+        unlisted = [values[name] for name, required in wanted.by.items() if required and values[name] not in required]
+        # Beside the required rows a table may have a total, and rows that this metric does not apply to.
+        if not any(value.lower() in WHOLE or mention.value.doubt == NO_NUMBER for value in unlisted):
             rows[Key(wanted.name, values)].append(mention)
     return {key: _outermost(own) for key, own in rows.items()}
 
 
 def _outermost(mentions: list[Mention]) -> list[Mention]:
-    """A model's own score wins over those nested under it, such as one class's."""
+    """A model's own score wins over those nested under it, such as one class's, and any number over a blank cell."""
+    mentions = [mention for mention in mentions if mention.value.doubt != NO_NUMBER] or mentions[-1:]
     least = min(mention.depth for mention in mentions)
     return [replace(mention, aside=True) if mention.depth > least else mention for mention in mentions]
 
@@ -89,10 +93,6 @@ def _as_declared(required: Sequence[str]) -> Callable[[str], str]:
 def _spelling(text: str) -> str | float:
     value = value_of(text)
     return value.number if value and value.text == text and not math.isnan(value.number) else text.casefold()
-
-
-def _is_total(value: str, required: Sequence[str]) -> bool:
-    return value.lower() in WHOLE and value not in required
 
 
 def _unexpected(key: Key, wanted: Wanted, where: str) -> Unread | None:

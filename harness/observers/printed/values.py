@@ -28,6 +28,7 @@ _THEN_NUMBER = re.compile(
 )
 CORRECT = re.compile(rf"(?<![\w.,/])(?i:(?P<lead>correct:? ?=? ?))?{_FRACTION}(?(lead)| (?:\w{{1,12}} )?correct)")
 _REST_OF_WORD = re.compile(r"[^\s;|]{0,20}[^\W_]")
+NO_NUMBER = "is not a number"
 _FULL_WIDTH = {0x3000: " "} | {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
 # What may follow a number, and then casts doubt on it.
 _DOUBTS = [

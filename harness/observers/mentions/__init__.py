@@ -1,1 +1,0 @@
-"""Old paths of `harness.observers.printed`, until their last users have moved."""

@@ -1,3 +1,0 @@
-from harness.observers.printed.choice import OtherSplit
-
-__all__ = ["OtherSplit"]

@@ -1,3 +1,0 @@
-from harness.observers.printed.labels import SPLITS, split_name, vocabulary
-
-__all__ = ["SPLITS", "split_name", "vocabulary"]
