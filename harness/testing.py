@@ -34,7 +34,7 @@ class Result:
 
     @property
     def text(self) -> str:
-        """The findings, as the agent reads them."""
+        """The findings, as the person reads them."""
         return "\n\n".join(map(str, self.findings))
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from harness.engine import provenance
 from harness.engine.watcher import Watcher
-from harness.errors import HarnessError
 from harness.records import events
 from harness.records.history import History
 from harness.records.receipt import Finding, Receipt, Step
@@ -70,4 +69,5 @@ class Journal:
                 with open(self.folder / file, "a", encoding="utf-8", errors="replace") as stream:
                     stream.write(self.redact.secrets(line))
             except OSError as error:
-                raise HarnessError(f"cannot write {file} in .harness/runs: {error.strerror}") from None
+                # The run goes on, since its receipt is built from the events in memory.
+                self._tell(events.Noted(text=f"{file} cannot be written ({error.strerror}), so it will have gaps"))

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -92,7 +92,6 @@ class Run:
                 declaration=self.experiment.model_dump(mode="json", exclude_defaults=True),
                 cache=self.experiment.cache,
                 plugins=self.project.registry.files,
-                git=provenance.git(self.project.root),
                 harness=__version__,
             )
         )
@@ -108,8 +107,7 @@ class Run:
             elif isinstance(error, Exception):
                 last.append(events.Ended(status="error", reason=explain(error)))
             for event in last:
-                with suppress(HarnessError):  # the disk may be full, and the receipt still has the event
-                    self.journal.add(event)
+                self.journal.add(event)
             self.receipt = provenance.scrubbed(self.history.receipt(), self.journal.redact.everything)
         return isinstance(error, Exception | KeyboardInterrupt)
 
@@ -245,6 +243,7 @@ class Run:
                 sandbox="bubblewrap" if shell.sandbox else "none",
                 pins=pins.declared(layout),
                 files=layout.by_shown_name(pinned),
+                git=provenance.git(self.project.root),
                 python=shell.python.version,
                 packages=shell.python.packages(),
             )

@@ -32,7 +32,6 @@ class Started(Event):
     declaration: dict[str, Any]
     cache: list[str]
     plugins: dict[str, str]
-    git: dict[str, Any] | None
     harness: str
 
 
@@ -50,6 +49,7 @@ class Prepared(Event):
     sandbox: str
     pins: list[str]
     files: dict[str, str]
+    git: dict[str, Any] | None
     python: str
     packages: dict[str, str]
 

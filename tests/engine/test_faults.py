@@ -77,7 +77,7 @@ def test_first_runs_at_once_store_exactly_one_receipt(tiny):
 def test_a_write_that_runs_out_of_room_leaves_the_stored_receipt_whole(tiny):
     tiny.run()
     stored = tiny.read("receipts/trial.json")
-    done = tiny.harness("run", "--accept", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)))
+    done = tiny.harness("run", "--accept", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
     assert done.code == 2 and "cannot write receipts/trial.json" in done.stderr and "Traceback" not in done.stderr
     assert [path.name for path in (tiny / "receipts").iterdir()] == ["trial.json"]
     assert tiny.read("receipts/trial.json") == stored and tiny.run().code == 0
@@ -116,14 +116,14 @@ def test_one_failure_does_not_stop_the_others_and_the_worst_sets_the_exit_code(e
     assert empty.run("-e", "differs", "-e", "fails").code == 1
 
 
-def test_an_interrupt_while_the_receipt_is_being_completed_does_not_lose_it(tiny, tmp_path):
+def test_an_interrupt_before_the_first_command_still_leaves_a_receipt(tiny, tmp_path):
     (tiny / ".git").mkdir()
     tiny.write("../bin/git", "#!/bin/sh\nkill -INT $PPID; exit 1\n")
     (tmp_path / "bin/git").chmod(0o755)
     tiny.env["PATH"] = f"{tmp_path / 'bin'}:{tiny.env['PATH']}"
     done = tiny.run("--repeat", 2)
-    assert (done.code, done.receipt["status"]) == (130, "passed")
-    assert read_receipt(tiny / f".harness/runs/{done.receipt['id']}/receipt.json").checked
+    assert (done.code, done.receipt["reason"]) == (130, "interrupted")
+    assert read_receipt(tiny / f".harness/runs/{done.receipt['id']}/receipt.json").status == "error"
 
 
 @pytest.mark.parametrize("streams, code", [(">&-", 0), ("2>&-", 0), ("2>/dev/full", 2), ("2>&1 | true", 0)])
