@@ -26,6 +26,7 @@ COMMANDS = {
     "verify": "do the files still match the stored receipts?",
     "drill": "plant faults, and see whether the checks notice",
     "report": "write one HTML page about every run",
+    "table": "the stored receipts as a paper's table, in Markdown, LaTeX or CSV",
     "checks": "the registered checks and their options",
     "simulate": "the arithmetic of steps and retries",
     "mcp": "serve the judge to an agent that works in your checkout",

@@ -1,7 +1,7 @@
 """`harness run`: plan the runs, and choose the route by which each reaches the engine."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from os import PathLike
 from typing import get_args
@@ -12,6 +12,7 @@ from harness.engine.batch import carry_out
 from harness.engine.policy import run_once
 from harness.engine.request import Request
 from harness.engine.run import Attempted, Run
+from harness.engine.runner import Runner
 from harness.engine.watcher import Watcher
 from harness.errors import HarnessError
 from harness.loader import load
@@ -53,9 +54,15 @@ def run(
     return carry_out(project, plan, perform, watcher or Watcher(), jobs, cluster)
 
 
-def perform(project: Project, request: Request, watcher: Watcher, stop: threading.Event) -> Receipt:
+def perform(
+    project: Project,
+    request: Request,
+    watcher: Watcher,
+    stop: threading.Event,
+    make_runner: Callable[..., Runner] = Runner,
+) -> Receipt:
     """Carry out one run. It never raises: whatever goes wrong is in the receipt."""
-    with (run := Run(project, request, watcher, stop)):
+    with (run := Run(project, request, watcher, stop, make_runner=make_runner)):
         _perform(run, _assign(run))
     return run.receipt
 

@@ -1,18 +1,16 @@
 """Which changes to an experiment's code no passing run, and no giving up, has covered. The Stop hook asks this."""
 
-import re
 import subprocess
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from pathlib import PurePosixPath
 
 from harness.errors import HarnessError
 from harness.project import Project
-from harness.records.comparison import differing
+from harness.records.comparison_record import differing
 from harness.records.receipt import Receipt
 from harness.records.store import Store
-from harness.workspace import inputs
-from harness.workspace.layout import Layout
+from harness.workspace import inputs, references
+from harness.workspace.layout import Layout, is_code
 
 
 def unchecked(project: Project, store: Store, name: str, before: Mapping[str, str] | None) -> list[str]:
@@ -63,7 +61,7 @@ def _reachable(layout: Layout, names: Iterable[str], submitted: list[str]) -> se
     Where the commands name none, as `make` and `pytest` do, all of them count.
     """
     experiment, edit = layout.experiment, layout.patterns(layout.experiment.edit or [])
-    left = {name for name in names if inputs.is_code(name) or name in edit}
+    left = {name for name in names if is_code(name) or name in edit}
     commands = [experiment.command or "", *submitted]
     if not (fresh := _named(left, commands)):
         return left
@@ -78,10 +76,4 @@ def _reachable(layout: Layout, names: Iterable[str], submitted: list[str]) -> se
 
 
 def _named(names: set[str], texts: list[str]) -> set[str]:
-    words = {word for text in texts for word in re.findall(r"\w+", text)}
-    return {name for name in names if words.issuperset(re.findall(r"\w+", _called(name)))}
-
-
-def _called(name: str) -> str:
-    path = PurePosixPath(name)
-    return path.parent.name if path.stem in ("__init__", "__main__", "index", "mod") and path.parent.name else path.stem
+    return references.named(names, references.words(" ".join(texts)))

@@ -5,9 +5,11 @@ import threading
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from harness.engine.cluster_seeds import ClusterRunner
 from harness.engine.request import Request
 from harness.engine.watcher import Watcher
 from harness.errors import HarnessError, require_extra
@@ -99,15 +101,20 @@ def _interrupt(ids: list[str]) -> None:
         _stops.setdefault(run, threading.Event()).set()
 
 
+def _open(path: Path, rules: object, run: str) -> tuple[Project, threading.Event]:
+    if not path.exists():
+        raise RuntimeError("a worker does not see the project; they need a shared file system")
+    if _rules(project := load(path)) != rules:
+        raise RuntimeError("a worker has another version of harness, of the declaration or of checks/")
+    return project, _stops.setdefault(run, threading.Event())
+
+
 def work(path: Path, rules: object, perform: Callable[..., Receipt], request: Request) -> str:
-    stop = _stops.setdefault(request.id, threading.Event())
+    opener = partial(_open, path, rules, request.id)
     try:
+        project, stop = opener()
         if stop.is_set():
             return ""
-        if not path.exists():
-            raise RuntimeError("a worker does not see the project; they need a shared file system")
-        if _rules(project := load(path)) != rules:
-            raise RuntimeError("a worker has another version of harness, of the declaration or of checks/")
-        return perform(project, request, Watcher(), stop).model_dump_json()
+        return perform(project, request, Watcher(), stop, partial(ClusterRunner, opener, request)).model_dump_json()
     finally:
-        del _stops[request.id]
+        _stops.pop(request.id, None)

@@ -31,6 +31,7 @@ class Execution:
     spare: Path  # for all else that the command wrote. It is temporary, and on the copies' disk
     rerun: bool = False  # a check's own run, whose pins are not looked at and whose stages are not cached
     changed: frozenset[str] = frozenset()  # the files that the check has replaced
+    startup: str = ""  # Python source that each Python process executes first, after the recorder's
     replay: Path | None = None  # the recording whose split and random states it gets
 
 
@@ -74,12 +75,12 @@ def _build(commands: Commands, execution: Execution) -> Tree:
 
 
 def _run(commands: Commands, copy: Copy, execution: Execution, record: AttemptRecord) -> AttemptRecord:
-    view, startup, recording = execution.view, "", copy.aside / "recording"
+    view, startup, recording = execution.view, execution.startup, copy.aside / "recording"
     remove(recording)
     if view.experiment.record:
         from harness.observers import recorder
 
-        startup = recorder.prepare(_made(recording), execution.replay)
+        startup = f"{recorder.prepare(_made(recording), execution.replay)}\n{startup}"
     command = put_in_command(execution.submission.command, {} if execution.seed is None else {"seed": execution.seed})
     outcome = commands.run(copy, command, view, execution.clock, "rerun" if execution.rerun else "command", startup)
     changed = {} if execution.rerun else pins.in_copy(copy, commands.pins_in_copy(view), every_byte=True)

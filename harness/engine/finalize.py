@@ -3,9 +3,9 @@
 import shlex
 from typing import Literal
 
+from harness.engine.comparison import apply_comparison
 from harness.errors import HarnessError, explain
 from harness.project import Project
-from harness.records.comparison import apply_comparison
 from harness.records.receipt import Receipt
 from harness.records.store import Store
 

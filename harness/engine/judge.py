@@ -28,13 +28,12 @@ class Judge:
 
     def look(self, attempts: Sequence[Attempt], when: Moment, *also: Moment) -> Judgement:
         """The verdicts of the checks of these moments. A check sees the evidence that built-in ones have earned."""
-        verdicts, seen, earned = {}, list(attempts), list(attempts)
+        verdicts, seen = {}, list(attempts)
         for name in self._due(when, *also):
             check = self.checks[name]
             options = check.arguments(self.experiment.checks.get(name, True))
             family = tuple(seen) if len(seen) > 1 else seen[0].siblings
             each = [examine(check, replace(attempt, siblings=family), when, options) for attempt in seen]
-            earned = [attempt.with_evidence(own.evidence) for attempt, own in zip(earned, each, strict=True)]
             if check.built_in:
                 seen = [attempt.with_evidence(own.evidence) for attempt, own in zip(seen, each, strict=True)]
             verdicts[name] = _over_seeds(each, attempts)
@@ -43,7 +42,7 @@ class Judge:
             excused = when == "step" or (explained and isinstance(verdict.undecided, Blocked))
             if not excused and (objection := self._must_decide(name, verdict)):
                 verdicts[name] = verdict.objecting(objection)
-        return Judgement(verdicts, earned)
+        return Judgement(verdicts, seen)
 
     def attempt(self, attempts: Sequence[Attempt], reruns: bool = True) -> Judgement:
         """Judge one submission, which has an attempt for each seed. The last checks take the first seed."""
@@ -51,16 +50,23 @@ class Judge:
         verdicts = dict(first.verdicts)
         for name, objection in _lacking(first.attempts) if first.passed else ():
             verdicts[name] = verdicts.get(name, Verdict()).objecting(objection)
-        if not (reruns and Judgement(verdicts).passed):
-            waiting = Verdict("skipped", "it runs once the other checks pass")
-            return Judgement(verdicts | {n: waiting for n in self._due("last") if n not in verdicts}, first.attempts)
         lead, *others = first.attempts
-        last = self.look([replace(lead, siblings=tuple(first.attempts) if others else ())], "last")
-        words = [replace(each, exact=None) for verdict in last.verdicts.values() for each in verdict.evidence]
-        for name, verdict in last.verdicts.items():
-            before = verdicts.get(name, Verdict()).objections
-            verdicts[name] = replace(verdict, objections=(*before, *verdict.objections))
-        return Judgement(verdicts, [*last.attempts, *(other.with_evidence(words) for other in others)])
+        later = [each for name, v in verdicts.items() if not self._built_in(name) for each in v.evidence]
+        if reruns and Judgement(verdicts).passed:
+            last = self.look([replace(lead, siblings=tuple(first.attempts) if others else ())], "last")
+            for name, verdict in last.verdicts.items():
+                later += verdict.evidence
+                verdicts[name] = replace(
+                    verdict, objections=verdicts.get(name, Verdict()).objections + verdict.objections
+                )
+        else:
+            waiting = Verdict("skipped", "it runs once the other checks pass")
+            verdicts |= {name: waiting for name in self._due("last") if name not in verdicts}
+        later = [replace(each, exact=None) for each in later] if others else later  # an exact value is one seed's
+        return Judgement(verdicts, [attempt.with_evidence(later) for attempt in first.attempts])
+
+    def _built_in(self, name: str) -> bool:
+        return name not in self.checks or self.checks[name].built_in
 
     def _on(self, name: str) -> bool:
         return self.experiment.checks.get(name) is not False

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.records.receipt import Receipt
-from harness.workspace.sandbox import repository
+from harness.workspace.layout import repository
 
 _VERBATIM = {"patch", "files", "code", "packages"}
 

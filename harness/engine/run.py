@@ -168,7 +168,9 @@ class Run:
         """Make one attempt under every check, and put it on the record."""
         self.journal.add(events.Submitted(submission=submission, view=view.name))
         attempted = self.rehearse(submission, view, f"attempt-{self.history.attempts}", reruns=True)
-        self.journal.add(events.Digested(code=attempted.executed[0].record.code if attempted.executed else {}))
+        python = self.runner.commands.shell.python_of(submission.command, submission.patch)
+        code = attempted.executed[0].record.code if attempted.executed else {}
+        self.journal.add(events.Digested(code=code, python=python.version, packages=python.packages()))
         self.note(attempted.judgement)
         return attempted
 
@@ -238,14 +240,15 @@ class Run:
 
     def _prepared(self, pinned: dict[str, str]) -> None:
         layout, shell = self.runner.layout, self.runner.commands.shell
+        python = shell.python_of(self.experiment.command or "")
         self.journal.add(
             events.Prepared(
                 sandbox="bubblewrap" if shell.sandbox else "none",
                 pins=pins.declared(layout),
                 files=layout.by_shown_name(pinned),
                 git=provenance.git(self.project.root),
-                python=shell.python.version,
-                packages=shell.python.packages(),
+                python=python.version,
+                packages=python.packages(),
             )
         )
 

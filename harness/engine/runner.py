@@ -82,15 +82,19 @@ class Runner:
 
         remove(spare := self.commands.scratch / "left")  # of the attempt before
 
-        def one(seed: int | None) -> Executed:
-            own = folder_of(folder, seed)
-            done = self.execute(Execution(submission, patched, view, seed, self.clock, own, spare / str(seed)))
+        like = Execution(submission, patched, view, None, self.clock, folder, spare)
+        seeds = view.experiment.seeds
+        planned = [replace(like, seed=s, folder=folder_of(folder, s), spare=spare / str(s)) for s in seeds] or [like]
+        executed = []
+        for done in self.execute_seeds(planned):
             in_project = self.layout.by_shown_name(pins.in_project(self.originals, self.pinned))
             report = replace(shared, in_copy=done.record.pins.in_copy, in_project=in_project)
-            (record := replace(done.record, touched=touched, pins=report, code=code)).save(own)
-            return replace(done, record=record)
+            (record := replace(done.record, touched=touched, pins=report, code=code)).save(done.execution.folder)
+            executed.append(replace(done, record=record))
+        return executed
 
-        return self.commands.at_once(one, [*view.experiment.seeds] or [None], self.jobs)
+    def execute_seeds(self, planned: list[Execution]) -> list[Executed]:
+        return self.commands.at_once(self.execute, planned, self.jobs)
 
     def execute(self, execution: Execution) -> Executed:
         return execute(self.commands, execution)

@@ -10,7 +10,7 @@ from harness.declaration.experiment import Experiment, Stage
 from harness.records.attempt_record import ViewName
 from harness.workspace import inputs
 from harness.workspace.digests import Digests
-from harness.workspace.layout import Layout, Patterns, inside, stem
+from harness.workspace.layout import Layout, Patterns, inside, is_code, stem
 from harness.workspace.sandbox import Reach
 from harness.workspace.tree import Content, Tree
 
@@ -62,7 +62,7 @@ class Views:
         stages = layout.stages_behind(secret)
         needs = [need for stage in stages for need in stage.needs]
         made = tree.only(layout.patterns(path for stage in stages for path in stage.makes)).files
-        sources = [n for n in tree.only(layout.patterns(needs)).files if not (n in layout.tables or inputs.is_code(n))]
+        sources = [n for n in tree.only(layout.patterns(needs)).files if not (n in layout.tables or is_code(n))]
         replaced = {**made, **dict.fromkeys(sources), **self.resolve(tree, changes)}
         return self._without(replace(view, skipped=(*view.skipped, *stages)), replaced, [*secret, *needs])
 

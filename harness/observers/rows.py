@@ -109,7 +109,7 @@ class Rows:
         ids, named = data.ids(rows), self.predicted_ids
         if rows.empty or len(predicted) != len(rows) or (named is not None and not Coverage.of(named, ids).exact):
             raise Blocked(f"the predictions do not cover the {data.split} split exactly once")
-        if named is not None:
+        if named is not None and not named.equals(ids):
             predicted = predicted.iloc[positions(ids, named)]
         label: dict[str, Any] = {"label": rows[data.spec.label].array} if data.spec.label else {}
         columns = {str(name): predicted[name].array for name in predicted if is_predicted(str(name)) or name == "fold"}

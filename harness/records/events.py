@@ -71,6 +71,8 @@ class Digested(Event):
     """The code that the latest attempt ran, or that the agent gave up on."""
 
     code: dict[str, str]
+    python: str = ""
+    packages: dict[str, str] = {}
 
 
 class Judged(Event):

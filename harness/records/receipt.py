@@ -3,19 +3,16 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from harness.records.comparison_record import Comparison
 from harness.records.key import Key, brackets
+from harness.records.record import Record
 
 FORMAT = 1
 
 Status = Literal["passed", "differs", "failed", "gave-up", "limit", "error"]
 State = Literal["passed", "failed", "inconclusive", "skipped", "off", "crashed"]
-
-
-class Record(BaseModel):
-    # Fields that a later version added are kept, so that a receipt always opens whole.
-    model_config = ConfigDict(extra="allow", defer_build=True)
 
 
 class Metric(Record):
@@ -74,20 +71,6 @@ class Tokens(Record):
     @property
     def total(self) -> int:
         return self.input + self.output + self.cache_read + self.cache_write
-
-
-class Difference(Record):
-    metric: str  # empty where the evaluated rows differ
-    against: Literal["stored", "expect"]
-    message: str
-
-
-class Comparison(Record):
-    stored: str | None = None  # the id of the receipt that it was compared with
-    values: dict[str, float] = {}  # that receipt's metrics
-    differences: list[Difference] = []
-    causes: list[str] = []  # what else changed, where something differs
-    warnings: list[str] = []
 
 
 class Trial(Record):

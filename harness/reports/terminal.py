@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Sequence
 from textwrap import indent
 
-from harness.records.receipt import Comparison, Finding, Metric, Receipt, Step, checks_of
+from harness.records.comparison_record import Comparison
+from harness.records.receipt import Finding, Metric, Receipt, Step, checks_of
 from harness.reports.wording import agent, bounds, number
 from harness.text import count, one_line
 

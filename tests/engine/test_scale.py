@@ -91,3 +91,19 @@ def test_a_scheduler_that_is_not_there_is_an_error(project):
     pytest.importorskip("distributed")
     done = project.harness("run", "--cluster", "absent.json")
     assert done.code == 2 and "cannot reach" in done.stderr
+
+
+def test_seeds_spread_over_the_workers_and_get_the_persons_environment(empty, cluster, tmp_path):
+    """Each seed waits until another has begun, and a worker has one thread."""
+    meet = f"touch {tmp_path}/met/{{seed}}; until [ $(ls {tmp_path}/met | wc -l) -gt 1 ]; do sleep 0.05; done"
+    report = "echo {seed} > model-{seed}; echo m={seed} n=1${PYTHONHASHSEED}${OMP_NUM_THREADS}${MKL_NUM_THREADS}"
+    plugin = "from harness import check\n@check\ndef left(attempt):\n"
+    plugin += "    assert attempt.shell('cat model-*').text == f'{attempt.record.seed}\\n'"
+    empty.write("checks/left.py", plugin)
+    empty.env["OMP_NUM_THREADS"] = "6"
+    empty.declare(command=f"{meet}; {report}", seeds=[1, 2, 3], metrics=["m"], keep=["model-{seed}"])
+    empty.declare(cache=[str(tmp_path / "met")], limits={"command_seconds": 60})
+    receipt = empty.run("--cluster", cluster.scheduler.address).receipt
+    assert receipt["status"] == "passed", receipt["findings"] or receipt["reason"]
+    assert (receipt["metrics"]["m"]["values"], receipt["metrics"]["m"]["n"]) == ([1, 2, 3], 16)
+    assert empty.read(f".harness/runs/{receipt['id']}/kept/model-3") == "3\n"

@@ -73,7 +73,8 @@ def files(empty):
 
 def test_no_cache_carries_anything_between_the_stand_in_and_the_true_data(files, either_mode):
     files.write("shared/seen", "0.71")
-    command = "test ! -e shared/from-$(tr 6271 7162 < test.bin) && touch shared/from-$(cat test.bin) && echo gain=$(cat test.bin) n=9"
+    mark = "test ! -e shared/from-$(tr 6271 7162 < test.bin) && touch shared/from-$(cat test.bin)"
+    command = f"{mark} && {files.experiment['command']}"
     files.script(call("bash", command="ls shared; cat test.bin"), submit(command), cache=["shared"])
     done = files.run()
     assert (done.value("gain"), files.results(done)[0].strip()) == (0.71, "0.62")

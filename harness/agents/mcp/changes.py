@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.workspace import edits, inputs, patch
-from harness.workspace.layout import Layout
+from harness.workspace.layout import Layout, is_code
 from harness.workspace.tree import Blob, Content, Tree
 
 _REMEMBERED = 64 << 20  # bytes of files that are not code. A change to any other is named, and is in no patch
@@ -20,7 +20,7 @@ class Start:
         self.files = _free(layout, inputs.project_files(layout))
         room = _REMEMBERED - sum(text.size for text in texts.values() if text)
         for name, file in self.files.items():
-            if file not in texts and (inputs.is_code(name) or (room := room - file.size) > 0):
+            if file not in texts and (is_code(name) or (room := room - file.size) > 0):
                 texts[file] = edits.text_of(file)
 
     def changes(self, now: Tree) -> tuple[str, tuple[str, ...]]:
@@ -28,7 +28,7 @@ class Start:
         layout, files, parts, others = self.layout, _free(self.layout, now), [], []
         allowed = layout.patterns(["."] if layout.experiment.edit is None else layout.experiment.edit)
         room = edits.PATCH_LIMIT
-        for name in sorted(self.files.keys() | files.keys(), key=lambda name: (not inputs.is_code(name), name)):
+        for name in sorted(self.files.keys() | files.keys(), key=lambda name: (not is_code(name), name)):
             before, after = self.files.get(name), files.get(name)
             if before == after:
                 continue

@@ -2,10 +2,11 @@
 
 from harness.errors import CheckFailed
 from harness.project import Project
-from harness.records.comparison import differing
+from harness.records.comparison_record import differing
 from harness.records.store import Store
 from harness.text import first, some
 from harness.workspace import digests, inputs
+from harness.workspace.layout import is_code
 from harness.workspace.tree import File, Tree, find
 
 _ADVICE = "restore it. If the researcher meant the change, they restart the harness MCP server, and it then counts"
@@ -58,7 +59,7 @@ class Rules:
             layout.patterns(layout.experiment.edit),
             inputs.code(layout, files or inputs.project_files(layout), self._digests),
         )
-        return {file: digest for file, digest in code.items() if inputs.is_code(file) and file not in allowed}
+        return {file: digest for file, digest in code.items() if is_code(file) and file not in allowed}
 
 
 def _changes(before: dict[str, str], now: dict[str, str]) -> list[str]:
