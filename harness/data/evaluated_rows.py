@@ -41,7 +41,7 @@ class EvaluatedRows:
         file = File(name, content) if isinstance(content, Path) else File(name, Path(name), content)
         with suppress(ReadError, OSError):
             is_table = file.suffix in TABLE_SUFFIXES
-            if is_table and (held := self._in_table(file, labelled)):
+            if is_table and _may_have_rows(file) and (held := self._in_table(file, labelled)):
                 return held
             return self._quoted.count(_text(file, is_table), labelled)
         return 0
@@ -129,6 +129,11 @@ class EvaluatedRows:
         rate = (copies == 2).sum() / max((copies == 1).sum(), 1) / total
         by_chance = unique.sum() * -math.expm1(-rate * len(theirs))
         return held if held >= FEWEST + by_chance + 5 * math.sqrt(by_chance) else 0
+
+
+def _may_have_rows(file: File) -> bool:
+    """Projects hold thousands of small JSON files with one object each, which are not worth parsing as tables."""
+    return not file.suffix.endswith((".json", ".jsonl")) or file.content.count(b"{") >= FEWEST
 
 
 def _renamed(frame: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:

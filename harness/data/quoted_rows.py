@@ -74,12 +74,15 @@ class QuotedRows:
 
     def _labels_beside(self, starts: Ints, ends: Ints, rows: Ints, labels: Found, text: Ints) -> Iterator[Ints]:
         """Yield, for each place relative to the cells that were found, the label that stands there, or -1."""
+        for offset in range(3 if self._are_classes else 0):
+            for places in (starts - 1 - offset, ends + offset):
+                yield self._decoded(text[places.clip(0, len(text) - 1)], rows)
+        if len(labels.starts) < 2:
+            return
         padded = np.append(labels.cells, -1)
         for offset in range(self._reach):
             for places in (starts - 1 - offset, ends + offset):
                 yield padded[places.clip(-1, len(text))]
-                if self._are_classes and offset < 3:
-                    yield self._decoded(text[places.clip(0, len(text) - 1)], rows)
         # Where cells of any length lie between, the labels are counted instead of the words.
         mentions = _mentions(labels)
         named = np.append(labels.cells[mentions], -1)
