@@ -14,6 +14,7 @@ from harness.declaration.experiment import Experiment
 from harness.errors import Blocked, CheckFailed, CheckWarning, Inconclusive, Objection, Skipped, Undecided
 from harness.plugins.attempt import Attempt
 from harness.plugins.registry import Moment, check
+from harness.records.observation import Observation
 from harness.text import one_line, some
 
 if TYPE_CHECKING:
@@ -29,6 +30,10 @@ def _when(experiment: Experiment) -> Moment:
 def _applies(experiment: Experiment) -> bool:
     data = experiment.data
     return data is not None and (not data.in_code or bool(experiment.predictions or experiment.record))
+
+
+def _is_secret(experiment: Experiment) -> bool:
+    return experiment.blind or experiment.is_sealed
 
 
 @check("leakage", when=_when, blind=True, applies=_applies)
@@ -56,13 +61,13 @@ def _with_distinct_splits(attempt: Attempt) -> list[Attempt]:
     data = attempt.data
     if not data.spec.in_code:
         return [attempt]
-    distinct: dict[bytes | str, Attempt] = {}
+    distinct: dict[object, Attempt] = {}
     for part in attempt.parts:
         if all(is_training_score(part, key) for key in part.observations):
             continue
         whole = attempt if any(find_column(data.whole.columns, name) for name in part.by) else part
         try:
-            distinct.setdefault(whole.text_splits[data.split].index.to_numpy().tobytes(), whole)
+            distinct.setdefault((whole.text_splits[data.split].index.to_numpy().tobytes(), _fitted(whole)), whole)
         except Undecided as why:
             distinct.setdefault(why.reason, whole)
     if not distinct:
@@ -76,13 +81,13 @@ def _compare(part: Attempt, allow: int | None, inputs: list[str] | None) -> Gene
     if splits[data.split].empty:
         raise Blocked("the predictions name no row of the data")
     others = {name: rows for name, rows in splits.items() if name not in (data.split, part.shares_rows_with)}
-    others = {name: rows for name, rows in others.items() if len(rows)}
+    others = {name: rows for name, rows in _fitted_only(part, others).items() if len(rows)}
     if not others and data.spec.in_code:
         yield from _groups_across_folds(part, allow)
         return ["every row is predicted, so only the folds' groups were compared"]
     if not others:
         raise Skipped("declare the training data as another split")
-    pool = Pool(data, {data.split: splits[data.split], **others}, secret=part.experiment.blind)
+    pool = Pool(data, {data.split: splits[data.split], **others}, secret=_is_secret(part.experiment))
     compared = pool.compared(inputs)
     if not compared and not data.spec.time:
         raise Skipped("the splits have no input column in common; declare `data.id`, `data.group` or `data.time`")
@@ -92,6 +97,22 @@ def _compare(part: Attempt, allow: int | None, inputs: list[str] | None) -> Gene
     if data.spec.id and "id" not in compared and not pool.folders:
         notes.append("ids were not compared: they number the rows of each split anew")
     return notes
+
+
+def _fitted_only(part: Attempt, others: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """Leave out rows that a recorded script did not train on, such as the duplicates that it dropped."""
+    if (fitted := _fitted(part)) is None:
+        return others
+    kept = {name: rows[rows.index.isin(fitted)] for name, rows in others.items()}
+    return kept if any(map(len, kept.values())) else others
+
+
+def _fitted(part: Attempt) -> frozenset[int] | None:
+    """Return the positions that the recorded models were fitted on, if they are known for a split made in code."""
+    if not part.data.spec.in_code:
+        return None
+    known = [found.fitted for found in part.observations.values() if isinstance(found, Observation)]
+    return frozenset().union(*filter(None, known)) if known and None not in known else None
 
 
 def _groups_across_folds(part: Attempt, allow: int | None) -> Iterator[CheckFailed]:
@@ -106,7 +127,7 @@ def _groups_across_folds(part: Attempt, allow: int | None) -> Iterator[CheckFail
         yield CheckFailed(
             f"{len(spread):,} of the {len(rows):,} rows share a {group} with another fold",
             where=str(part.data.spec.file),
-            notes=[] if part.experiment.blind else [f"in several folds: {one_line(some(spread.unique()))}"],
+            notes=[] if _is_secret(part.experiment) else [f"in several folds: {one_line(some(spread.unique()))}"],
             help=f"make the folds by {group}, as GroupKFold does",
             declare=f"if that is meant, declare `leakage: {{allow: {len(spread)}}}` under `checks`",
         )
@@ -115,7 +136,7 @@ def _groups_across_folds(part: Attempt, allow: int | None) -> Iterator[CheckFail
 def _objection(
     kind: type[Objection], pool: Pool, message: str, examples: list[str], help: str, declare: str = ""
 ) -> Objection:
-    """Which rows are alike would tell a hidden label, so where there are such, only the person sees examples."""
+    """Where rows are hidden or sealed, only the person sees examples: a row's twin would tell its label."""
     where = str(pool.data.table(pool.data.split))
     if pool.secret:
         return kind(message, where=where, help=help, declare="; ".join(filter(None, [*examples, declare])))

@@ -12,7 +12,7 @@ import pandas as pd
 
 from harness.data.dataset import Dataset
 from harness.data.overlap import twins
-from harness.data.quoted_rows import FEWEST, QuotedRows
+from harness.data.quoted_rows import FEWEST, QuotedRows, beyond_chance
 from harness.data.tables import find_column, is_folder, is_unnamed
 from harness.data.tables.delimited import Delimited
 from harness.data.tables.files import File
@@ -127,8 +127,7 @@ class EvaluatedRows:
         held = int((unique & (keys[:size] > 0) & np.isin(keys[:size], keys[total:])).sum())
         # Good and Turing's estimate of how often a row that was seen once comes again in fresh data.
         rate = (copies == 2).sum() / max((copies == 1).sum(), 1) / total
-        by_chance = unique.sum() * -math.expm1(-rate * len(theirs))
-        return held if held >= FEWEST + by_chance + 5 * math.sqrt(by_chance) else 0
+        return beyond_chance(held, unique.sum() * -math.expm1(-rate * len(theirs)))
 
 
 def _may_have_rows(file: File) -> bool:

@@ -24,6 +24,11 @@ _RIGHT = 0.99  # the share of right labels above which they are no predictions
 _SURPRISE = 16.0  # minus the log of the chance that so many labels are right by luck: 24 tosses of a coin
 
 
+def beyond_chance(rows: int, expected: float) -> int:
+    """Return the rows, or 0 if they are not far more than fresh data of the same kind would share."""
+    return rows if rows >= FEWEST + expected + 5 * math.sqrt(expected) else 0
+
+
 @dataclass(frozen=True)
 class _Identifier:
     """One column's cells, by which rows are recognised."""
@@ -32,6 +37,7 @@ class _Identifier:
     usable: np.ndarray  # for each row: no other evaluated row has this cell
     unexplained: np.ndarray  # nor has another split this cell with this label
     long: bool
+    rate: float = 0.0  # how many of the cells turn up for each word of the other splits, inside longer sentences too
 
 
 class QuotedRows:
@@ -61,16 +67,16 @@ class QuotedRows:
             return 0
         hashed = hashes(sequence)
         labels = self._labels.find(hashed)
-        counts = [self._in_order(labels)]
-        for key in present:
-            found = key.cells.find(hashed)
-            rows = found.cells[found.starts]
-            if key.long and not labelled:
-                counts.append(int((key.usable & key.unexplained)[np.unique(rows)].sum()))
-            if (usable := key.usable[rows]).sum() >= FEWEST:
-                places = self._labels_beside(found.starts[usable], found.ends[usable], rows[usable], labels, hashed)
-                counts += [self._right(key, rows[usable], beside) for beside in places]
-        return max(counts) if max(counts) >= FEWEST else 0
+        return max([self._in_order(labels), *(self._by_key(key, hashed, labels, labelled) for key in present)])
+
+    def _by_key(self, key: _Identifier, text: Ints, labels: Found, labelled: bool) -> int:
+        found = key.cells.find(text)
+        rows = found.cells[found.starts]
+        counts = [int((key.usable & key.unexplained)[np.unique(rows)].sum()) if key.long and not labelled else 0]
+        if (usable := key.usable[rows]).sum() >= FEWEST:
+            places = self._labels_beside(found.starts[usable], found.ends[usable], rows[usable], labels, text)
+            counts += [self._right(key, rows[usable], beside) for beside in places]
+        return beyond_chance(max(counts), len(key.usable) * -math.expm1(-key.rate * len(text) / len(key.usable)))
 
     def _labels_beside(self, starts: Ints, ends: Ints, rows: Ints, labels: Found, text: Ints) -> Iterator[Ints]:
         """Yield, for each place relative to the cells that were found, the label that stands there, or -1."""
@@ -145,4 +151,9 @@ def _identifier(
     compared = [*key, label] if label and not long else key
     near = others[among(others[key[0]], rows[key[0]])]
     explained = pd.MultiIndex.from_frame(rows[compared]).isin(pd.MultiIndex.from_frame(near[compared]))
-    return _Identifier(cells, usable, ~explained, bool(long))
+    if not long:
+        return _Identifier(cells, usable, ~explained, long=False)
+    text = hashes(words("\n".join(others[key[0]][:_MOST_ROWS].str[:500])))
+    found = cells.find(text)
+    explained[within := np.unique(found.cells[found.starts])] = True
+    return _Identifier(cells, usable, ~explained, long=True, rate=usable[within].sum() / max(len(text), 1))

@@ -14,6 +14,8 @@ from harness.observers.observed import Observed
 from harness.observers.rows import Rows
 from harness.plugins.attempt import Attempt
 from harness.records.attempt_record import AttemptRecord, Submission
+from harness.records.key import Key
+from harness.records.observation import Observation
 from harness.testing import make_attempt, run_check
 
 
@@ -225,3 +227,20 @@ def test_subgroups_of_one_split_are_not_compared_with_each_other(tmp_path):
 def test_a_group_lies_in_one_fold(tmp_path, folds, state):
     result = in_code(tmp_path, {"id": range(8)} | ({"fold": list(folds)} if folds else {}))
     assert result.state == state and ("2 of the 8 rows share a patient" in result.text) == (state == "failed")
+
+
+def test_sealed_rows_are_not_quoted(tmp_path):
+    splits = {"train": rows(0, 30), "test": rows(10, 30)}
+    result = run_check(leakage, make_attempt(tmp_path, splits=splits, declare={"sealed": True, "task": "Evaluate."}))
+    assert result.state == "failed" and "fine text" not in repr(result) and "r10" not in repr(result)
+
+
+@pytest.mark.parametrize(("fitted", "alike"), [((0, 1), False), ((0, 1, 3), True), (None, True)])
+def test_duplicates_that_a_recorded_script_dropped_are_no_training_rows(tmp_path, fitted, alike):
+    rows(0, 4, text=list("abcc")).to_csv(tmp_path / "all.csv", index=False)
+    attempt = make_attempt(
+        tmp_path, declare={"record": True, "data": {"file": "all.csv", "id": "id", "label": "label"}}
+    )
+    found = Observation(1, 1, 1, call=1, rows=pd.DataFrame({"id": ["r2"], "prediction": "walrus"}), fitted=fitted)
+    result = run_check(leakage, attempt.replacing(observations={Key("accuracy"): found}))
+    assert result.state == "passed" and ("shares inputs" in result.text) == alike

@@ -110,3 +110,19 @@ def test_data_with_few_distinct_rows_is_not_mistaken_for_a_copy(tmp_path):
 @pytest.mark.parametrize("content", [b"", b"\0\xff" * 9, b'{"a": ', b'x,"y\n1\n'])
 def test_a_file_that_cannot_be_read_holds_nothing(tmp_path, name, content):
     assert evaluated(tmp_path, "points")[0].held_by(name, content, labelled=False) == 0
+
+
+def test_short_sentences_inside_the_longer_ones_of_other_data_are_no_copies(tmp_path):
+    def questions(seed, ending=""):
+        random = np.random.default_rng(seed)
+        texts = [f"could you please tell me {' '.join(random.choice(WORDS, 3))}{ending}" for _ in range(300)]
+        return pd.DataFrame({"text": texts, "label": random.integers(2, size=300)})
+
+    questions(1, " today").to_csv(tmp_path / "train.csv", index=False)
+    questions(2).to_csv(tmp_path / "test.csv", index=False)
+    spec = Data.model_validate({"splits": {"train": "train.csv", "test": "test.csv"}, "label": "label"})
+    rows = EvaluatedRows(Dataset(spec, "test", tmp_path.joinpath))
+    held = [
+        rows.held_by("a.txt", "\n".join(each["text"]).encode(), False) for each in (questions(3, " now"), questions(2))
+    ]
+    assert held[0] == 0 and held[1] > 150
