@@ -67,6 +67,8 @@ def test_a_setting_in_another_label_is_no_result(text):
         "accuracy=0.50 f1=0.33 n=100 [majority class]",
         "accuracy: 50% on 100 rows  # dummy classifier",
         "accuracy=0.50 n=100 for the baseline",
+        "accuracy=0.50 n=100 (published)",
+        "Random baseline: loss=0.69 accuracy=0.50 n=100",
         "Baseline (most frequent): accuracy=0.50 n=100",
     ],
 )
@@ -86,6 +88,10 @@ def test_a_baseline_is_not_the_result(baseline):
         "accuracy=0.75 n=100 model=baseline",
         "accuracy=0.75 n=100, saved to out/baseline",
         "accuracy=0.75 n=100 (ours) accuracy=0.50 n=100 (baseline)",
+        "accuracy=0.75 n=100 (published split)",
+        "accuracy=0.75 n=100 (majority vote)",
+        "baseline: accuracy=0.50 n=100, tuned accuracy=0.75 n=100",
+        "baseline: loss=0.69 | ours: loss=0.31 accuracy=0.75 n=100",
         "accuracy=0.75 n=100 (higher is better)",
     ],
 )

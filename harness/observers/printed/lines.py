@@ -26,7 +26,7 @@ _KEY_START = re.compile(r"(?:\w|[-/@.](?=\w)){0,80}+")  # is matched against the
 
 # Before the key: up to six words, or a heading that makes it the score of one class or of a baseline.
 _BEFORE = re.compile(r"(?:(?<![\w=./-])(?:(?i:top|class|label) \d+|[\d-]*+[^\W\d][\w'’-]*+)(?: ?\(| )){1,6}$")
-_HEADING_BEFORE = re.compile(r"(?i)\b(?:class[ =:]+[\w-]+|(?:baseline|majority|chance)(?: \([\w -]+)?)\W{1,4}$")
+_HEADING_BEFORE = re.compile(r"(?i)\b(?:class[ =:]+[\w-]+|baseline|majority|chance)\W{1,4}$")
 
 # From the key to the value. Any run of blanks parts two words, so that aligned columns read as a sentence does.
 _MORE = r"(?P<more>(?:[ \t]{1,80}+(?:[^\W\d][\w-]{0,20}|%)){0,3}?)"
@@ -196,6 +196,7 @@ class Line:
     def _mention(self, wanted: Wanted, reading: _Reading) -> Mention:
         text, label, start, end = self.text, reading.label, reading.start, reading.end
         remarked_split, anothers = self.around.remark(end, wanted)
+        anothers = anothers or (not wanted.by and self.around.under_baseline(reading.label_at, wanted))
         split = label.split if label.split != "eval" or wanted.own_split == "eval" else None
         split = split or self.around.split_after(end) or self.around.split_at(reading.label_at)
         split = split or remarked_split or label.split

@@ -18,6 +18,7 @@ from harness.observers.printed.labels import (
 )
 from harness.observers.printed.values import value_at
 
+_BASELINE = "baseline|chance|majority class|dummy (?:classifier|regressor|model)|random guess(?:ing)?"
 NEAR = 400  # characters either side of a value in which anything is looked for
 
 # `split=val`, or a word that heads what follows it, as in `[test] acc=0.8` and `Test set: acc=0.8`.
@@ -33,6 +34,8 @@ _ACCURACY = re.compile(r"(?i)(?<![\w-])acc(?:uracy)?[ :=]{1,4}")
 # Words that close a bracket or the line, and have no number of their own: `(random baseline)`, `# majority class`.
 _REMARK = re.compile(r"(?:[(\[#,;|]|<-+|[\d%)\]] | [-–—]+ ) *([^\W\d_][^\d=:()\[\],;|/]{0,80}+)(?=[)\]]|$)")
 _OWN_NUMBER = re.compile(rf"(?i)(?<![=:±(\[\d.])(?<![=:±,] )(?:\d*\.\d|\d+ ?%)|\b(?:{'|'.join(OTHER_SUBJECT)})\b")
+_ANOTHERS = re.compile(rf"(?i)\b(?:{_BASELINE})\b|\b(?:{'|'.join(OTHER_SUBJECT)})$")
+_BASELINE_HEADING = re.compile(rf"(?i)\W*(?:[\w-]+ ){{0,2}}(?:{_BASELINE})(?: \([^()]*\))?[:\]] +(?=[^\W\d])")
 _COMPARISON = vocabulary("above below over under than vs versus beats matches same as from to against not no within")
 
 
@@ -81,11 +84,17 @@ class Surroundings:
             if wanted.hint.search(between) or _OWN_NUMBER.search(between):
                 break
             said = set(label_words(found[1]))
-            if said & OTHER_SUBJECT and not said & _COMPARISON:
+            if _ANOTHERS.search(found[1].strip()) and not said & _COMPARISON:
                 return None, True
             if said - NEUTRAL and said - NEUTRAL <= SPLITS.keys():
                 return split_in(found[1], self._declared), False
         return None, False
+
+    def under_baseline(self, place: int, wanted: Wanted) -> bool:
+        """Whether the line opens as `Random baseline: loss=0.7 ...` does, and that heading still holds here."""
+        heading = _BASELINE_HEADING.match(self.text, 0, min(place, NEAR) + 1)
+        between = self.text[heading.end() : place] if heading else ""
+        return bool(heading) and not (wanted.hint.search(between) or re.search(r"[:\]] +[^\W\d]|\bvs\b", between))
 
     @cached_property
     def _counts(self) -> list[Count]:
