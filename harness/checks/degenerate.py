@@ -2,80 +2,113 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from harness.errors import Blocked, CheckWarning, Skipped
+from harness.declaration.metric_names import parse
+from harness.errors import Blocked, CheckWarning, Skipped, Undecided
 from harness.plugins.registry import check
+from harness.records.key import brackets
 from harness.scoring import Scorer, Unscorable
-from harness.text import one_line, some
+from harness.text import count, first, one_line, some
 
 if TYPE_CHECKING:
+    from harness.declaration.experiment import Experiment
     from harness.plugins.attempt import Attempt
     from harness.scoring.columns import Columns
 
 FEWEST_ROWS = 5  # of one predicted class, before its mistakes count as a pattern
+MOST_WARNINGS = 10  # a table of results could draw one for each of a thousand keys
 UNANSWERED = 0.05  # the share of rows without an answer that is worth a warning
 
 
-@check("degenerate")
+def _applies(experiment: Experiment) -> bool:
+    named = any(options.scorer or parse(name) for name, options in experiment.metrics.items())
+    return bool(named or experiment.predictions or experiment.record)
+
+
+@check("degenerate", applies=_applies)
 def degenerate(attempt: Attempt) -> Iterator[CheckWarning]:
     """Warn of constant or missing predictions, exchanged classes, a perfect score, or one no better than chance."""
-    metrics, columns = attempt.readable_metrics, _columns(attempt)
-    scorers = {name: s for name in metrics if (s := attempt.scorer(name)) and not s.plugin}
-    predicted = columns is not None and bool(columns.written)
-    if not scorers and not predicted:
-        raise Skipped("declare `predictions`, or a `scorer` for a metric") if metrics else Blocked("no metric was read")
-    perfect = [name for name, s in scorers.items() if _is_perfect(s, metrics[name].value)]
+    if not attempt.readable_metrics:
+        raise Blocked("no metric was read")
+    perfect: list[str] = []
+    warnings: list[CheckWarning] = []
+    looked = False
+    for part in attempt.parts:
+        metrics, columns = part.readable_metrics, _columns(part)
+        # A loose name may stand for another quantity, unless the predictions have given its value.
+        scorers = {
+            key: scorer.scaled_for(metric.value)
+            for key, metric in metrics.items()
+            if (scorer := part.scorer(key)) and not scorer.plugin
+            if not scorer.tentative or "recomputed" in metric.evidence
+        }
+        looked |= bool(scorers or (columns is not None and columns.written))
+        perfect += [key for key, scorer in scorers.items() if _is_perfect(scorer, metrics[key].value)]
+        if columns is None:
+            continue
+        for key, scorer in scorers.items():
+            if part.options(key).n in (None, len(columns)) or "recomputed" in metrics[key].evidence:
+                warnings += _at_chance(key, scorer, metrics[key].value, columns)
+        for warning in _of_predictions(part, columns, {scorer.family.reads for scorer in scorers.values()}):
+            warnings.append(CheckWarning(warning.message, help=warning.help, where=brackets(part.by)))
+    if not looked:
+        raise Skipped("declare `predictions`, or a `scorer` for a metric")
     if perfect:
         help = "make sure that the labels, or these rows, did not reach the model"
         yield CheckWarning(f"the score is perfect: {some(perfect)}", help=help)
-    if columns is None:
-        return
-    for name, scorer in scorers.items():
-        if attempt.experiment.metrics[name].n in (None, len(columns)):
-            yield from _at_chance(name, scorer, metrics[name].value, columns)
-    if predicted:
-        yield from _constant(columns)
-    if any(s.family.reads == "scores" for s in scorers.values()):
-        yield from _hard_scores(columns)
-    if "prediction" in columns.written and any(s.family.reads == "classes" for s in scorers.values()):
-        yield from _unanswered(attempt, columns)
-        yield from _exchanged(columns)
+    warnings = list({(warning.message, warning.where): warning for warning in warnings}.values())
+    yield from warnings[:MOST_WARNINGS]
+    if more := warnings[MOST_WARNINGS:]:
+        notes = first([f"{warning.where} {warning.message}".strip() for warning in more], MOST_WARNINGS)
+        yield CheckWarning(f"there are {count(len(more), 'more such warning')}", notes=notes)
 
 
-def _columns(attempt: Attempt) -> Columns | None:
+def _columns(part: Attempt) -> Columns | None:
     """The evaluated labels, with the predictions if there are any that fit."""
-    if attempt.dataset is None or (label := attempt.data.spec.label) is None:
+    if part.dataset is None or (label := part.data.spec.label) is None:
         return None
     from harness.scoring.columns import Columns
 
-    with suppress(Skipped):
-        return Columns.of(attempt.scored)
-    with suppress(Skipped):
-        labels = attempt.text_splits[attempt.data.split][label].to_numpy(object)
+    with suppress(Undecided):
+        return Columns.of(part.scored)
+    with suppress(Undecided):
+        labels = part.text_splits[part.data.split][label].to_numpy(object)
         return Columns(labels) if len(labels) else None
     return None
 
 
 def _is_perfect(scorer: Scorer, value: float) -> bool:
     # One class's precision or recall is often 1 in an ordinary model.
-    one_sided = scorer.base in ("precision", "recall") and not scorer.average
-    return not one_sided and value == (0 if scorer.family.loss else scorer.scale)
+    ordinary = scorer.family.one_sided and not scorer.average
+    return not ordinary and value == (0 if scorer.family.loss else scorer.scale)
 
 
-def _at_chance(name: str, scorer: Scorer, value: float, columns: Columns) -> Iterator[CheckWarning]:
+def _at_chance(key: str, scorer: Scorer, value: float, columns: Columns) -> Iterator[CheckWarning]:
     from harness.scoring.chance import chance
 
+    if scorer.family.reads == "rankings" or (len(columns.classes) < 2 and scorer.family.reads != "numbers"):
+        return  # a subgroup of one class has nothing to guess
     with suppress(Unscorable):
         scorer = (scorer.fitting(columns, value, 12) if columns.written else None) or scorer
     blind = chance(scorer, columns)
     if blind is not None and (value >= blind - 1e-9 if scorer.family.loss else value <= blind + 1e-9):
         yield CheckWarning(
-            f"{name}={value:.4g} is no better than chance: a guess that ignores the inputs gets {blind:.4g}",
+            f"{key}={value:.4g} is no better than chance: a guess that ignores the inputs gets {blind:.4g}",
             help="unless this is a baseline, check the checkpoint, the class numbers and the order of the rows",
         )
+
+
+def _of_predictions(part: Attempt, columns: Columns, reads: Set[str]) -> Iterator[CheckWarning]:
+    if columns.written:
+        yield from _constant(columns)
+    if "scores" in reads:
+        yield from _hard_scores(columns)
+    if "prediction" in columns.written and "classes" in reads:
+        yield from _unanswered(part, columns)
+        yield from _exchanged(columns)
 
 
 def _constant(columns: Columns) -> Iterator[CheckWarning]:
@@ -99,8 +132,10 @@ def _unanswered(attempt: Attempt, columns: Columns) -> Iterator[CheckWarning]:
 
     from harness.scoring.columns import known_labels
 
-    known = {label.casefold() for label in known_labels(attempt.text_splits.values(), attempt.data.spec.label)}
-    others = Counter(cell for cell in columns.predictions if cell.casefold() not in known)
+    known = known_labels(attempt.data)
+    others = Counter(cell for cell in columns.predictions if cell not in known)
+    folded = {label.casefold() for label in known} if others else set()
+    others = Counter({cell: rows for cell, rows in others.items() if cell.casefold() not in folded})
     if columns.free_text or columns.foreign:  # a wrong answer is no label either; one that keeps coming is suspect
         others = Counter(dict(others.most_common(1)) if columns.free_text else {"": others[""]})
     if others.total() >= max(3, UNANSWERED * len(columns)):

@@ -32,26 +32,26 @@ class Entry:
 
 
 def is_lm_eval(tree: Any) -> bool:
-    tasks = _object(_object(tree).get("results")).values()
-    return any("," in key for task in tasks for key in _object(task)) and (
-        "n-samples" in tree or "versions" in tree or any("alias" in _object(task) for task in tasks)
+    tasks = as_object(as_object(tree).get("results")).values()
+    return any("," in key for task in tasks for key in as_object(task)) and (
+        "n-samples" in tree or "versions" in tree or any("alias" in as_object(task) for task in tasks)
     )
 
 
 def lm_eval_entries(tree: dict[str, Any]) -> list[Entry]:
     """Keys are `metric,filter`. A group such as mmlu has no entry in `n-samples`: its tasks have."""
-    members = {group: tasks for group, tasks in _object(tree.get("group_subtasks")).items() if isinstance(tasks, list)}
+    members = groups_of(tree)
     within = {str(task) for tasks in members.values() for task in tasks}
-    limit = _object(tree.get("config")).get("limit")
+    limit = as_object(tree.get("config")).get("limit")
     partial = f"the run had a limit of {limit}" if limit else "the run had a limit"
     model, entries = tree.get("model_name"), []
     for task, results in tree["results"].items():
-        sizes = [_object(_object(tree.get("n-samples")).get(leaf)) for leaf in _leaves(task, members)]
+        sizes = [as_object(as_object(tree.get("n-samples")).get(leaf)) for leaf in leaves(task, members)]
         n, total = (_sum([count_of(size.get(kind)) for size in sizes]) for kind in ("effective", "original"))
-        for key, cell in _object(results).items():
+        for key, cell in as_object(results).items():
             metric, comma, kept = key.partition(",")
             if comma and (value := value_of(cell)):
-                own = count_of(_object(results.get("sample_count")).get(key))  # a group's metric that some tasks lack
+                own = count_of(as_object(results.get("sample_count")).get(key))  # a group's metric that some tasks lack
                 size = (own, None) if own and n == total else (own or n, total)
                 by = {"task": task, "filter": kept, **({"model": model} if isinstance(model, str) and model else {})}
                 entries.append(
@@ -60,7 +60,12 @@ def lm_eval_entries(tree: dict[str, Any]) -> list[Entry]:
     return entries
 
 
-def _leaves(task: str, members: dict[str, list[Any]]) -> set[str]:
+def groups_of(tree: dict[str, Any]) -> dict[str, list[Any]]:
+    return {group: tasks for group, tasks in as_object(tree.get("group_subtasks")).items() if isinstance(tasks, list)}
+
+
+def leaves(task: str, members: dict[str, list[Any]]) -> set[str]:
+    """The tasks in a group and in its groups, or the task itself."""
     seen, waiting = set(), [task]
     while waiting:
         if (name := waiting.pop()) not in seen:
@@ -73,16 +78,16 @@ def _sum(counts: list[int | None]) -> int | None:
     return sum(filter(None, counts)) if counts and None not in counts else None
 
 
-def _object(node: Any) -> dict[str, Any]:
+def as_object(node: Any) -> dict[str, Any]:
     return node if isinstance(node, dict) else {}
 
 
 def is_inspect(tree: Any) -> bool:
-    return "task" in _object(_object(tree).get("eval")) and "status" in tree
+    return "task" in as_object(as_object(tree).get("eval")) and "status" in tree
 
 
 def inspect_entries(name: str, path: Path) -> list[Entry]:
-    log = _header(name, path)
+    log = inspect_header(name, path)
     if log.status != "success" or log.results is None:
         why = f": {one_line(log.error.message)}" if log.error else ""
         raise ReadError(f"{name} is the log of an evaluation with the status `{log.status}`{why}", help="let it finish")
@@ -102,7 +107,7 @@ def inspect_entries(name: str, path: Path) -> list[Entry]:
         if lost and n >= total and chosen < results.total_samples:  # every sample has a score, but not from every epoch
             n, total = results.completed_samples, results.total_samples
         partial = ", and ".join(reasons) or "the scorer left some out"
-        scorer = f"{score.name}/{score.reducer}" if score.reducer not in (None, "mean") else score.name
+        scorer = inspect_scorer(score)
         for metric, found in score.metrics.items():
             key = f"{log.eval.task}.{scorer}.{metric}"
             by = {"task": log.eval.task, "scorer": scorer, "model": log.eval.model}
@@ -112,17 +117,27 @@ def inspect_entries(name: str, path: Path) -> list[Entry]:
     return entries
 
 
-def _header(name: str, path: Path) -> Any:
+def inspect_header(name: str, path: Path) -> Any:
+    return read_inspect(name, "read_eval_log", path, header_only=True)
+
+
+def read_inspect(name: str, reader: str, path: Path, **options: Any) -> Any:
+    """Call one of the readers in `inspect_ai.log`."""
     try:
-        from inspect_ai.log import read_eval_log
+        import inspect_ai.log
     except ImportError:
         message = f"{name} is an Inspect log, and inspect-ai is not installed beside the harness"
         raise ReadError(message, help="pip install 'experiment-harness[inspect]'") from None
     from concurrent.futures import ThreadPoolExecutor
 
-    form: Any = "eval" if name.endswith(".eval") else "json"
+    form = "eval" if name.endswith(".eval") else "json"
     try:
         with ThreadPoolExecutor(1) as thread:  # it starts an event loop, and the caller's thread may be running one
-            return thread.submit(read_eval_log, path, header_only=True, format=form).result()
+            return thread.submit(getattr(inspect_ai.log, reader), path, format=form, **options).result()
     except Exception as error:  # whatever its zip, JSON and schema layers raise
         raise ReadError(f"{name} is not a readable Inspect log: {one_line(str(error))}") from None
+
+
+def inspect_scorer(score: Any) -> str:
+    """The name of one of a log's scores, with its reducer where that is not the mean."""
+    return f"{score.name}/{score.reducer}" if score.reducer not in (None, "mean") else str(score.name)

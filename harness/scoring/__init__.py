@@ -1,5 +1,6 @@
 """Metrics computed by the harness itself, from predictions and pinned labels."""
 
-from harness.scoring.scorer import BadPredictions, Scorer, Unscorable, find_scorer, known_scorers
+from harness.scoring.errors import BadPredictions, Unscorable
+from harness.scoring.scorer import Scorer, find_scorer, known_scorers, scorer_for
 
-__all__ = ["BadPredictions", "Scorer", "Unscorable", "find_scorer", "known_scorers"]
+__all__ = ["BadPredictions", "Scorer", "Unscorable", "find_scorer", "known_scorers", "scorer_for"]

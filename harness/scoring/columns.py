@@ -6,22 +6,33 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from harness.data.dataset import Dataset
 from harness.data.predictions import is_predicted
 from harness.data.tables import has_decimal_commas, normal_label
-from harness.scoring.scorer import BadPredictions, Unscorable
+from harness.scoring.errors import NO_PREDICTIONS, BadPredictions, Unscorable
 from harness.text import one_line
 
 Texts = NDArray[np.object_]
 Numbers = NDArray[np.float64]
+Rows = NDArray[np.intp]  # positions, or a code for each row
 
+_UNITS = ("id", "fold", "group")
 _TRUTHS = ({"False": "0", "True": "1"}, {"0": "False", "1": "True"})  # to a script, `True == 1`
+_NEGATIVE_POSITIVE = [
+    ("0", "1"),
+    ("-1", "1"),
+    ("false", "true"),
+    ("no", "yes"),
+    ("neg", "pos"),
+    ("negative", "positive"),
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,21 +41,32 @@ class Columns:
 
     label: Texts
     written: dict[str, Texts] = field(default_factory=dict)  # `prediction`, `score` and `score_CLASS`
+    units: dict[str, Texts] = field(default_factory=dict)  # each row's `id`, `fold` and `group`, where there are any
     _parsed: dict[str, Numbers] = field(default_factory=dict, repr=False)  # shared by copies with other labels
 
     @classmethod
     def of(cls, scored: pd.DataFrame) -> Columns:
-        names = [name for name in scored.columns if is_predicted(name)]
-        return cls(scored["label"].to_numpy(object), {name: scored[name].to_numpy(object) for name in names})
+        """From a frame like `Attempt.scored`. Without a `label` column, every label is empty."""
+        label = scored["label"].to_numpy(object) if "label" in scored else np.full(len(scored), "", dtype=object)
+        written = {name: scored[name].to_numpy(object) for name in scored.columns if is_predicted(name)}
+        return cls(label, written, {name: scored[name].to_numpy(object) for name in _UNITS if name in scored})
 
     def with_labels(self, labels: Texts) -> Columns:
         return replace(self, label=labels)
 
-    def with_predictions(self, predictions: Texts) -> Columns:
-        return Columns(self.label, {**self.written, "prediction": predictions})
+    def with_written(self, written: dict[str, Texts]) -> Columns:
+        return Columns(self.label, written, self.units)
 
-    def take(self, rows: NDArray[np.intp]) -> Columns:
-        return Columns(self.label[rows], {name: cells[rows] for name, cells in self.written.items()})
+    def with_predictions(self, predictions: Texts) -> Columns:
+        return self.with_written({**self.written, "prediction": predictions})
+
+    def take(self, rows: Rows) -> Columns:
+        written, units = ({name: cells[rows] for name, cells in part.items()} for part in (self.written, self.units))
+        return Columns(self.label[rows], written, units)
+
+    def count(self, unit: str) -> int:
+        """The number of folds or groups, or 0 if the rows name none."""
+        return len(pd.unique(self.units[unit])) if unit in self.units else 0
 
     def predicts_as(self, other: Columns) -> bool:
         """Are these the same predictions and scores, but for float noise?"""
@@ -57,13 +79,13 @@ class Columns:
 
     @cached_property
     def labels(self) -> Texts:
-        """In one spelling for each class: `1.0` is `1`."""
+        """The labels in one spelling for each class: `1.0` is `1`."""
         return each(normal_label, self.label)
 
     @cached_property
     def predictions(self) -> Texts:
         if "prediction" not in self.written:
-            raise Unscorable("the predictions have no `prediction` column")
+            raise Unscorable(NO_PREDICTIONS)
         said = each(normal_label, self.written["prediction"])
         spelled = next((truths for truths in _TRUTHS if set(self.classes) <= set(truths.values())), None)
         return each(lambda cell: spelled.get(cell, cell), said) if spelled else said
@@ -114,9 +136,30 @@ class Columns:
         return numbers
 
 
-def known_labels(splits: Iterable[pd.DataFrame], column: str | None) -> set[str]:
-    """Those of every split: a small one may lack classes that a model rightly knows."""
-    return {normal_label(cell) for rows in splits if column in rows for cell in rows[column].unique()}
+@lru_cache(maxsize=1)  # every result of an attempt asks
+def known_labels(data: Dataset) -> frozenset[str]:
+    """The labels of every split: a small one may lack classes that a model rightly knows."""
+    column, splits = data.spec.label, data.splits.values() or [data.whole]
+    return frozenset(normal_label(cell) for rows in splits if column in rows for cell in rows[column].unique())
+
+
+def conventional_positive(classes: list[str]) -> str | None:
+    """The class that says yes, if there are two and their names tell."""
+    folded = {label.casefold(): label for label in classes}
+    return next((folded[pair[1]] for pair in _NEGATIVE_POSITIVE if set(pair) == set(folded)), None)
+
+
+def in_order(classes: Iterable[str]) -> list[str]:
+    """The classes sorted by value if they are numbers, and otherwise as text."""
+    names = np.array(sorted(classes), dtype=object)
+    return list(names[np.argsort(as_numbers(names), kind="stable")])
+
+
+def repeats(rows: Rows) -> Rows:
+    """How often each of these positions has come before: [4, 7, 4] gives [0, 0, 1]."""
+    order, counts = np.argsort(rows, kind="stable"), np.empty_like(rows)
+    counts[order] = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order])
+    return counts
 
 
 def each(function: Callable[[str], Any], cells: Texts) -> Texts:

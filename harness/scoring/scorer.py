@@ -1,74 +1,32 @@
-"""Which metric a name stands for. Finding one loads no numerical library; computing it does."""
+"""The scorer that a name stands for. Finding one loads no numerical library; computing it does."""
 
 from __future__ import annotations
 
-import inspect
 import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from harness.declaration.metric_names import folded as canonical
-from harness.declaration.metric_table import AVERAGES
-from harness.plugins.registry import ScorerPlugin
+from harness.declaration.metric_names import MetricName, folded, parse
+from harness.declaration.metric_table import AVERAGES, FAMILIES, Family
 from harness.records.observation import within_rounding
+from harness.scoring.errors import Unscorable
+from harness.scoring.plugin import Plugin, arguments, inputs, run
 
 if TYPE_CHECKING:
-    import numpy as np
     import pandas as pd
-    from numpy.typing import NDArray
 
-    from harness.scoring.columns import Columns
-    from harness.scoring.ways import Way
+    from harness.declaration.experiment import Experiment
+    from harness.scoring.columns import Columns, Rows
+    from harness.scoring.variants import Variant
 
-
-class Unscorable(Exception):
-    """The metric cannot be computed on these rows. The message says what is lacking.
-
-    A blind run shows the message to the agent, so labels are quoted only in `detail`.
-    """
-
-    def __init__(self, message: str, detail: str = "") -> None:
-        super().__init__(message)
-        self.detail = f"{message}: {detail}" if detail else message
-
-
-class BadPredictions(Unscorable):
-    """Nor could the command have computed it from them."""
-
-
-@dataclass(frozen=True)
-class Family:
-    reads: Literal["classes", "scores", "numbers", "anything"]
-    low: float = 0
-    high: float = 1
-    averaged: bool = False
-    loss: bool = False  # lower is better
-
-
-FAMILIES = {
-    "accuracy": Family("classes"),
-    "exact_match": Family("classes"),
-    "balanced_accuracy": Family("classes"),
-    "precision": Family("classes", averaged=True),
-    "recall": Family("classes", averaged=True),
-    "f1": Family("classes", averaged=True),
-    "mcc": Family("classes", low=-1),
-    "roc_auc": Family("scores", averaged=True),
-    "average_precision": Family("scores", averaged=True),
-    "log_loss": Family("scores", high=math.inf, loss=True),
-    "mae": Family("numbers", high=math.inf, loss=True),
-    "mse": Family("numbers", high=math.inf, loss=True),
-    "rmse": Family("numbers", high=math.inf, loss=True),
-    "r2": Family("numbers", low=-math.inf),
-}
-_PLUGIN = Family("anything", -math.inf, math.inf)
+_PLUGIN = Family("anything", low=-math.inf, high=math.inf)
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """A metric. Its name may leave something open, such as the positive class: a variant has that settled.
+    """A way to compute a metric. Its name may leave choices open, such as the positive class: `variant` makes them.
 
     `scored` is a frame like `Attempt.scored`, or its `Columns`.
     """
@@ -76,16 +34,17 @@ class Scorer:
     base: str
     average: str = ""
     positive: str | None = None
-    plugin: ScorerPlugin | None = None
-    scale: int = 1  # 100 for a script that prints a percentage without its sign
-    way: Way | None = None
+    cutoff: int | None = None
+    plugin: Plugin | None = None
+    scale: int = 1  # 100 for a percentage that is printed without its sign
+    tentative: bool = False  # only a loose name says that this is the metric, so it may be another quantity
+    variant: Variant | None = None
 
     @property
     def name(self) -> str:
-        """As `scorer:` takes it."""
-        if self.positive is not None:
-            return f"{self.base}:{self.positive}"
-        return f"{self.base}_{self.average}" if self.average else self.base
+        """The name as `scorer:` takes it."""
+        name = MetricName(self.base, self.average, self.cutoff)
+        return str(name) if self.positive is None else f"{name}:{self.positive}"
 
     @property
     def family(self) -> Family:
@@ -96,96 +55,133 @@ class Scorer:
         return self.plugin is None and self.base in ("accuracy", "exact_match")
 
     @property
+    def reads_labels(self) -> bool:
+        return self.plugin is None or "labels" in inputs(self.plugin)
+
+    @property
     def reads_scores(self) -> bool:
-        if self.plugin:
-            return "scores" in inspect.signature(self.plugin.function).parameters
-        return self.family.reads == "scores"
+        return "scores" in inputs(self.plugin) if self.plugin else self.family.reads in ("scores", "rankings")
 
     @property
-    def proportion(self) -> bool:
-        """Is it the share of the rows that are right?"""
-        return self.counts_matches and self.scale == 1
+    def reads_groups(self) -> bool:
+        return "groups" in inputs(self.plugin) if self.plugin else self.family.reads == "rankings"
 
-    @property
-    def percent_help(self) -> str:
-        return f"print the fraction or a % sign; if the script must stay, declare `scorer: 100*{self.name}`"
+    def scaled_for(self, value: float) -> Scorer:
+        """This scorer as a percentage, if that is usual for it and the value is too large for a fraction."""
+        return replace(self, scale=100) if self.family.loose and abs(value) > min(self.family.high, 2) else self
 
     def variants(self, scored: pd.DataFrame | Columns) -> list[Scorer]:
         """Each way in which an honest script may compute it on these rows, the usual one first."""
-        from harness.scoring.ways import ways
+        from harness.scoring.variants import Variant, variants
 
-        return [self] if self.way else [replace(self, way=way) for way in ways(self, _columns(scored))]
+        if self.variant:
+            return [self]
+        name = MetricName(self.base, self.average, self.cutoff)
+        found = [Variant()] if self.plugin else variants(name, self.positive, _columns(scored))
+        scales = dict.fromkeys([self.scale, 100] if self.family.loose else [self.scale])
+        return [replace(self, variant=variant, scale=scale) for scale in scales for variant in found]
 
     def score(self, scored: pd.DataFrame | Columns) -> float:
-        """Raises Unscorable, also where the name leaves the value open."""
+        """The metric's value. Raises Unscorable, also where the name leaves the value open."""
         from harness.scoring import compute
 
         columns = _columns(scored)
-        return compute.exact(self._usual(columns), columns)
+        if self.plugin:
+            return self._scaled(run(self.plugin, arguments(self.plugin, columns)))
+        return self._scaled(compute.exact(self.base, self._usual(columns), columns))
 
-    def resampler(self, scored: pd.DataFrame | Columns) -> Callable[[NDArray[np.intp]], float]:
+    def resampler(self, scored: pd.DataFrame | Columns) -> Callable[[Rows], float]:
         """A quick function from row positions to the metric on those rows."""
-        from harness.scoring import compute
+        from harness.scoring import compute, plugin
 
         columns = _columns(scored)
-        return compute.resampler(self._usual(columns), columns)
+        if self.plugin:
+            value = plugin.resampler(self.plugin, columns)
+        else:
+            value = compute.resampler(self.base, self._usual(columns), columns)
+        return lambda rows: self._scaled(value(rows))
 
     def fitting(self, scored: pd.DataFrame | Columns, value: float, digits: int) -> Scorer | None:
-        """The variant that best gives this value, as far as it and the predictions were written out."""
-        from harness.scoring import compute
-
+        """The variant that gives this value, or else the nearest that did before the predictions were rounded."""
         columns = _columns(scored)
-        misses = []
-        for variant in self.variants(columns):
-            if self.agree(exact := variant.score(columns), value, digits):
-                return variant
-            misses.append((abs(exact - value), variant))
-        for _, variant in sorted(misses, key=lambda miss: miss[0]):
-            low, high = compute.span(variant, columns)
-            if self.agree(min(max(value, low), high), value, digits):
-                return variant
+        misses: list[tuple[float, Scorer]] = []
+        for scorer in self.variants(columns):
+            try:
+                exact = scorer.score(columns)
+            except Unscorable:
+                if misses:  # a mean over folds is undefined where one fold lacks a class, but the first variant is not
+                    continue
+                raise
+            if scorer.agree(exact, value, digits):
+                return scorer
+            misses.append((abs(exact - value), scorer))
+        for _, scorer in sorted(misses, key=lambda miss: miss[0]):
+            low, high = scorer._before_rounding(columns)
+            if low < high and scorer.agree(min(max(value, low), high), value, digits):
+                return scorer
         return None
 
     def agree(self, exact: float, written: float, digits: int) -> bool:
-        """Allows for the rounding, for single precision, and for an epsilon that keeps a divisor from zero."""
+        """Do these agree, but for rounding, single precision, and an epsilon that keeps a divisor from zero?"""
         size = abs(exact) if self.family.loss else max(self.scale, abs(exact))
         noise = (2e-6 if self.counts_matches else 1e-5) * size
         return within_rounding(min(max(written, exact - noise), exact + noise), written, digits)
 
-    def _usual(self, columns: Columns) -> Scorer:
-        first = self.variants(columns)[0]
-        if first.way and not first.way.usual and not self.way:
-            raise Unscorable(f"`{self.name}` can mean several things on these rows; {first.way.settle}")
+    def _before_rounding(self, columns: Columns) -> tuple[float, float]:
+        from harness.scoring import compute
+
+        if self.plugin or self.base in ("pearson", "spearman"):
+            return compute.nudged_span(self.score, columns)
+        low, high = compute.span(self.base, self._usual(columns), columns)
+        return low * self.scale, high * self.scale
+
+    def _usual(self, columns: Columns) -> Variant:
+        first = self.variants(columns)[0].variant
+        assert first
+        if not (first.usual or self.variant):
+            raise Unscorable(f"`{self.name}` can mean several things on these rows; {first.advice}")
         return first
 
+    def _scaled(self, value: float) -> float:
+        if not math.isfinite(value):
+            raise Unscorable(f"{self.name} is not defined on these rows")
+        return value * self.scale
 
-def find_scorer(name: str, plugins: Mapping[str, ScorerPlugin]) -> Scorer | None:
+
+def scorer_for(experiment: Experiment, metric: str, plugins: Mapping[str, Plugin]) -> Scorer | None:
+    """How a declared metric is computed from predictions, if that is known."""
+    declared = experiment.metrics[metric].scorer
+    scorer = find_scorer(declared or metric, plugins)
+    if scorer is None or declared or scorer.plugin:
+        return scorer
+    if experiment.samples and not experiment.blind:  # the metric is a mean of the samples
+        return None
+    if scorer.reads_groups and not (experiment.data and experiment.data.group):  # detection's mAP is spelled alike
+        return None
+    return replace(scorer, tentative=scorer.family.loose)
+
+
+def find_scorer(name: str, plugins: Mapping[str, Plugin]) -> Scorer | None:
     """A plugin's name wins over a built-in one. `f1:spam` names the positive class, and `100*f1` a percentage."""
     if percent := re.fullmatch(r"100 *\* *(?!100)(.+)", name):
         found = find_scorer(percent[1], plugins)
         return found and replace(found, scale=100)
-    folded = canonical(name)
-    plugin = plugins.get(name) or next((p for title, p in plugins.items() if canonical(title) == folded), None)
-    if plugin:
+    if plugin := plugins.get(name) or next((p for title, p in plugins.items() if folded(title) == folded(name)), None):
         return Scorer(plugin.name, plugin=plugin)
-    metric, colon, positive = name.partition(":")
-    base = canonical(metric)
-    if colon:
-        takes_one = base in FAMILIES and (FAMILIES[base].averaged or base == "log_loss")
-        return Scorer(base, positive=positive.strip()) if takes_one and positive.strip() else None
-    if base in FAMILIES:
-        return Scorer(base)
-    base, _, average = base.rpartition("_")
-    return Scorer(base, average) if average in AVERAGES and base in FAMILIES and FAMILIES[base].averaged else None
+    metric, colon, positive = (part.strip() for part in name.partition(":"))
+    parsed = parse(metric)
+    if parsed is None or not FAMILIES[parsed.base].reads:
+        return None
+    if not colon:
+        return Scorer(parsed.base, parsed.average, cutoff=parsed.cutoff)
+    takes_a_class = FAMILIES[parsed.base].averaged or parsed.base in ("log_loss", "brier")
+    return Scorer(parsed.base, positive=positive) if takes_a_class and positive and not parsed.average else None
 
 
-def known_scorers(plugins: Mapping[str, ScorerPlugin] | None = None) -> list[str]:
-    built_in = [
-        Scorer(base, average).name
-        for base, family in FAMILIES.items()
-        for average in ("", *(AVERAGES if family.averaged else ()))
-    ]
-    return list(dict.fromkeys([*built_in, *(plugins or {})]))
+def known_scorers(plugins: Mapping[str, Plugin] | None = None) -> list[str]:
+    computed = [base for base, family in FAMILIES.items() if family.reads]
+    averaged = [f"{base}_{average}" for base in computed if FAMILIES[base].averaged for average in AVERAGES]
+    return list(dict.fromkeys([*(plugins or {}), *computed, *averaged]))
 
 
 def _columns(scored: pd.DataFrame | Columns) -> Columns:

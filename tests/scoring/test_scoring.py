@@ -6,13 +6,13 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from scipy import stats
 from sklearn import metrics
 
 from harness.errors import HarnessError
 from harness.plugins.registry import ScorerPlugin
 from harness.scoring import BadPredictions, Unscorable, find_scorer, known_scorers
+from harness.scoring.columns import Columns
 
 
 def frame(labels, predictions=None, **scores):
@@ -66,6 +66,20 @@ THREE, TWO, NUMERIC = frame(Y, P, **by_class(S)), frame(Y2, P2, score=S2[:, 1]),
         ("mean_absolute_error", NUMERIC, metrics.mean_absolute_error(*T)),
         ("MSE", NUMERIC, metrics.mean_squared_error(*T)),
         ("rmse", NUMERIC, metrics.mean_squared_error(*T) ** 0.5),
+        ("Sensitivity", TWO, metrics.recall_score(Y2, P2)),
+        ("specificity", TWO, metrics.recall_score(Y2, P2, pos_label=0)),
+        ("FPR", TWO, 1 - metrics.recall_score(Y2, P2, pos_label=0)),
+        ("false negative rate", TWO, 1 - metrics.recall_score(Y2, P2)),
+        ("PPV", TWO, metrics.precision_score(Y2, P2)),
+        ("Neg Pred Value", TWO, metrics.precision_score(Y2, P2, pos_label=0)),
+        ("specificity_macro", THREE, np.mean([metrics.recall_score(c != Y, c != P) for c in range(3)])),
+        ("Kappa", THREE, metrics.cohen_kappa_score(Y, P)),
+        ("brier_score", TWO, metrics.brier_score_loss(Y2, S2[:, 1])),
+        ("brier", THREE, np.square(S - np.eye(3)[Y]).sum(axis=1).mean()),
+        ("top2_accuracy", THREE, metrics.top_k_accuracy_score(Y, S, k=2)),
+        ("MAPE", NUMERIC, metrics.mean_absolute_percentage_error(*T)),
+        ("pearson_r", NUMERIC, stats.pearsonr(*T)[0]),
+        ("eval_spearmanr", NUMERIC, stats.spearmanr(*T)[0]),
         ("R²", NUMERIC, metrics.r2_score(*T)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -74,21 +88,24 @@ def test_a_usual_spelling_gives_scikit_learns_value(name, rows, expected):
     assert scorer(name).score(rows) == pytest.approx(expected, abs=1e-12)
 
 
-@pytest.mark.parametrize("name", ["bleu", "latency", "top5_accuracy", "val_loss", "accuracy:cat", "mcc_macro", "f1:"])
+@pytest.mark.parametrize("name", ["bleu", "latency", "val_loss", "accuracy:cat", "mcc_macro", "f1:"])
 def test_an_unknown_name_has_no_scorer(name):
     assert scorer(name) is None
 
 
-@settings(derandomize=True, max_examples=6, deadline=None)
-@given(st.integers(2, 4), st.integers(0, 1000), st.sampled_from([1, 8]))
-def test_a_resample_scores_as_scikit_learn_scores_those_rows(classes, seed, decimals):
+@pytest.mark.parametrize(("classes", "seed", "decimals"), [(2, 0, 1), (2, 1, 8), (3, 2, 1), (4, 3, 8)])
+def test_a_resample_scores_as_the_library_scores_those_rows(classes, seed, decimals):
     labels, predictions, probabilities = classified(classes, 60, seed)
-    predictions[:3] = 9
-    rows = frame(labels, predictions, **by_class(probabilities.round(decimals)))
+    predictions[:3] = 8
+    rows = frame(
+        labels + 1, predictions + 1, **{f"score_{c + 1}": p for c, p in enumerate(probabilities.round(decimals).T)}
+    )
     drawn = np.random.default_rng(seed).integers(60, size=60)
-    for name in known_scorers():
-        for variant in scorer(name).variants(rows):
-            assert variant.resampler(rows)(drawn) == pytest.approx(variant.score(rows.iloc[drawn])), variant
+    columns, resample = Columns.of(rows), Columns.of(rows.iloc[drawn])
+    for found in map(scorer, known_scorers()):
+        if not found.reads_groups and (classes, found.base) != (2, "top_k_accuracy"):
+            for each in (each for each in found.variants(columns) if each.scale == 1):
+                assert each.resampler(columns)(drawn) == pytest.approx(each.score(resample)), each
 
 
 def test_a_resample_without_a_class_has_no_auc():
@@ -104,14 +121,14 @@ def test_the_positive_class_is_not_guessed():
     rows = frame(["cat", "cat", "cat", "dog"], ["cat", "cat", "dog", "dog"])
     with pytest.raises(Unscorable, match="precision:CLASS"):
         scorer("precision").score(rows)
-    assert scorer("precision").fitting(rows, 0.5, 4).way.positive == "dog"
+    assert scorer("precision").fitting(rows, 0.5, 4).variant.positive == "dog"
     assert scorer("precision:cat").fitting(rows, 0.5, 4) is None
 
 
 def test_the_average_is_not_guessed():
     with pytest.raises(Unscorable, match="f1_macro"):
         scorer("f1").score(THREE)
-    assert scorer("f1").fitting(THREE, metrics.f1_score(Y, P, average="weighted"), 8).way.average == "weighted"
+    assert scorer("f1").fitting(THREE, metrics.f1_score(Y, P, average="weighted"), 8).variant.average == "weighted"
 
 
 def test_the_predictions_show_which_class_a_score_is_about():
@@ -123,7 +140,7 @@ def test_the_predictions_show_which_class_a_score_is_about():
 
 def test_a_score_may_be_the_confidence_in_the_predicted_class():
     rows = frame(Y2, P2, score=S2.max(axis=1))
-    assert "confidence" in scorer("auc").fitting(rows, metrics.roc_auc_score(Y2, S2[:, 1]), 8).way.wording
+    assert "confidence" in scorer("auc").fitting(rows, metrics.roc_auc_score(Y2, S2[:, 1]), 8).variant.wording
 
 
 def test_predictions_that_were_rounded_for_their_file_still_fit():
@@ -177,7 +194,7 @@ def test_a_class_that_is_never_predicted_may_count_as_precise():
     said = np.minimum(P, 1)
     lenient = metrics.precision_score(Y, said, average="macro", zero_division=1)
     found = scorer("precision_macro").fitting(frame(Y, said), lenient, 8)
-    assert not found.way.usual and found.resampler(frame(Y, said))(np.arange(len(Y))) == pytest.approx(lenient)
+    assert not found.variant.usual and found.resampler(frame(Y, said))(np.arange(len(Y))) == pytest.approx(lenient)
 
 
 def test_an_epsilon_in_a_divisor_is_allowed_for():
@@ -211,3 +228,35 @@ def test_what_a_blind_run_would_show_the_agent_quotes_no_label(name):
     with pytest.raises(Unscorable) as raised:
         scorer(name).score(frame(np.array(["walrus", "zebra"])[Y2], np.array(["walrus", "zebra"])[P2], score=S[:, 0]))
     assert "walrus" not in str(raised.value) and "zebra" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda truth, guess: (truth == guess).sum(), 2),
+        (lambda *both: (both[0] == both[1]).sum(), 2),
+        (lambda scores: scores.sum(), 6),
+        (lambda predictions, scores: scores[predictions == "b"].sum(), 5),
+        (lambda labels, scores, groups, k=10: scores[(labels == "a") & (groups == "x")].sum() * k, 30),
+    ],
+)
+def test_a_plugin_gets_the_inputs_that_it_asks_for(function, expected):
+    rows = frame("aab", "abb", score=[1, 2, 3], group="xxy")
+    assert find_scorer("own", {"own": ScorerPlugin("own", function)}).score(rows) == expected
+
+
+def test_a_group_that_is_drawn_twice_is_two_groups_to_a_plugin():
+    found = find_scorer("own", {"own": ScorerPlugin("own", lambda groups: groups.nunique())})
+    assert found.resampler(frame("aab", "abb", group="xxy"))(np.array([0, 1, 0, 1, 2])) == 3
+
+
+def test_a_plugin_is_not_taken_for_another_spelling_of_a_loose_name():
+    plugins = {"kappa": ScorerPlugin("kappa", lambda labels, predictions: 0)}
+    assert find_scorer("Kappa", plugins).plugin and not find_scorer("cohen_kappa", plugins).plugin
+
+
+def test_top_k_counts_a_class_that_is_no_rows_label():
+    labels, _, probabilities = classified(4)
+    rows = frame(labels, **by_class(probabilities))[labels < 3]
+    expected = metrics.top_k_accuracy_score(labels[labels < 3], probabilities[labels < 3], k=2, labels=range(4))
+    assert scorer("acc@2").score(rows) == pytest.approx(expected)

@@ -1,13 +1,16 @@
 """The rarer explanations of a value that is not the recomputed one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn import metrics
 
 from harness.scoring import find_scorer
-from harness.scoring.causes import Mismatch
 from harness.scoring.columns import Columns
-from harness.scoring.excuses import Excuses
+from harness.scoring.diagnosis import EXPLANATIONS
+from harness.scoring.mismatch import Mismatch
+from harness.scoring.undecidable import undecidable
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.choice(3, size=211, p=[0.6, 0.25, 0.15])
@@ -19,12 +22,14 @@ def mismatch(name, value, digits=6, labels=Y, said=P):
     labels, said = (np.array([str(cell) for cell in cells], dtype=object) for cells in (labels, said))
     columns, scorer = Columns(labels, {"prediction": said}), find_scorer(name, {})
     assert scorer.fitting(columns, round(value, digits), digits) is None
-    return Mismatch(scorer, columns, columns, round(value, digits), digits)
+    return Mismatch(scorer, columns, round(value, digits), digits, columns, set(columns.classes))
 
 
 def excuse(found, known=None, cross_validated=False):
-    cause = Excuses(found, set(known or found.columns.classes), cross_validated).find()
-    return cause.text if cause else ""
+    """Why the value would be left unconfirmed, rather than refused."""
+    found = replace(found, known=set(known or found.known))
+    honest, doubt = found.explain(row for row in EXPLANATIONS if row.honest), undecidable(found, cross_validated)
+    return honest.text if honest else doubt.reason if doubt else ""
 
 
 @pytest.mark.parametrize(
@@ -42,12 +47,12 @@ def excuse(found, known=None, cross_validated=False):
     ],
 )
 def test_a_slip_is_named(name, value, expected):
-    assert expected in mismatch(name, value).cause().text
+    assert expected in mismatch(name, value).explain(EXPLANATIONS).text
 
 
 def test_digits_that_were_cut_off_are_named():
     digits = next(digits for digits in range(4, 9) if ACCURACY * 10**digits % 1 > 0.7)
-    assert "cut off" in mismatch("accuracy", int(ACCURACY * 10**digits) / 10**digits, digits).cause().text
+    assert "cut off" in mismatch("accuracy", int(ACCURACY * 10**digits) / 10**digits, digits).explain(EXPLANATIONS).text
 
 
 @pytest.mark.parametrize(
@@ -64,7 +69,7 @@ def test_another_honest_definition_is_an_excuse(name, options, expected):
 
 def test_an_invented_value_has_no_cause_and_no_excuse():
     invented = mismatch("f1_macro", 0.912345)
-    assert invented.cause() is None and not excuse(invented, "0123", cross_validated=True)
+    assert invented.explain(EXPLANATIONS) is None and not excuse(invented, "0123", cross_validated=True)
 
 
 def test_a_mean_over_folds_is_an_excuse_only_in_cross_validation():
@@ -95,12 +100,18 @@ def test_an_answer_inside_longer_text_is_an_excuse_for_as_many_rows_as_hold_one(
     assert not excuse(mismatch("accuracy", ACCURACY + 1 / len(Y), labels=labels, said=said))
 
 
-def test_lists_of_labels_are_an_excuse_and_a_comma_in_a_class_name_is_none():
-    def with_names(*names):
-        return excuse(mismatch("f1_macro", ACCURACY, labels=np.array(names)[Y], said=np.array(names)[P]))
+@pytest.mark.parametrize("names", [("art", "art,law", "law|sport"), ("1,0,0", "1,1,0", "0,1,1")])
+@pytest.mark.parametrize("average", ["macro", "micro", "samples"])
+def test_lists_of_labels_are_an_excuse_only_for_the_value_that_they_give(names, average):
+    sets, names = np.array([[1, 0, 0], [1, 1, 0], [0, 1, 1]]), np.array(names)
+    value = metrics.f1_score(sets[Y], sets[P], average=average)
+    assert "list of classes" in excuse(mismatch("f1", value, labels=names[Y], said=names[P]))
+    assert not excuse(mismatch("f1", value + 0.01, labels=names[Y], said=names[P]))
 
-    assert "lists" in with_names("art", "art,law", "law")
-    assert not with_names("arts, crafts", "sport", "law")
+
+def test_a_comma_in_the_names_of_classes_excuses_no_wrong_value():
+    names, value = np.array(["pet, cat", "pet, dog", "pet, eel"]), metrics.f1_score(Y, P, average="macro")
+    assert not excuse(mismatch("f1_macro", value + 0.08, labels=names[Y], said=names[P]))
 
 
 def test_many_classes_on_few_rows_are_not_taken_for_free_text():

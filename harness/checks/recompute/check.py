@@ -1,0 +1,120 @@
+"""Hold each result to whatever lies behind it, and sum up what could not be decided."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING
+
+from harness.checks.recompute.ranges import out_of_range
+from harness.checks.recompute.wording import Said
+from harness.declaration.metric_names import family_of
+from harness.errors import Blocked, CheckFailed, Inconclusive, Objection, Skipped, Undecided
+from harness.plugins.registry import check
+from harness.records.observation import Evidence, Observation
+from harness.text import first, some
+
+if TYPE_CHECKING:
+    from harness.declaration.experiment import Experiment
+    from harness.plugins.attempt import Attempt
+    from harness.records.key import Key
+
+MOST_REASONS = 8  # in the receipt, however many results there are
+
+
+class _NothingBehind(Skipped):
+    """A result has neither predictions nor samples. That leaves no doubt about the results that do."""
+
+
+def _applies(experiment: Experiment) -> bool:
+    rows = experiment.predictions or experiment.samples or experiment.results or experiment.record
+    return bool(rows) or any(options.scorer or family_of(name) for name, options in experiment.metrics.items())
+
+
+@check("recompute", blind=True, applies=_applies)
+def recompute(attempt: Attempt) -> Generator[Objection | Evidence, None, str]:
+    """Each value must be the one that the predictions and the pinned labels, or the samples' scores, give."""
+    results = [
+        (part, key, found)
+        for part in attempt.parts
+        for key, found in part.observations.items()
+        if isinstance(found, Observation) and math.isfinite(found.value)
+    ]
+    if not results:
+        raise Blocked("no metric could be read")
+    if attempt.experiment.blind:
+        yield from _in_other_words(attempt)
+        return "the harness scored the predictions itself"
+    notes: list[str] = []
+    gaps: list[Undecided] = []
+    for part, key, observation in results:
+        try:
+            notes += yield from _compare(attempt, part, key, observation)
+        except Undecided as gap:
+            yield from out_of_range(key, part.scorer(key), observation)
+            gaps.append(gap)
+    doubts = [gap for gap in gaps if not isinstance(gap, _NothingBehind)]
+    if doubts or len(gaps) == len(results):
+        raise _summed_up(doubts or gaps, everything=len(gaps) == len(results))
+    return _joined([*notes, *(_joined([gap.reason, gap.declare]) for gap in gaps)])
+
+
+def _compare(attempt: Attempt, part: Attempt, key: Key, observation: Observation) -> Said:
+    experiment, scorer = attempt.experiment, part.scorer(key)
+    if scorer and part.has_predictions:
+        from harness.checks.recompute.predictions import against_predictions
+
+        return (yield from against_predictions(part, key, scorer, observation))
+    if (experiment.samples and not scorer) or experiment.results:
+        from harness.checks.recompute.samples import against_samples
+
+        if (notes := (yield from against_samples(attempt, key, observation))) is not None:
+            return notes
+    if scorer is None:
+        family = family_of(key.metric)
+        ranks = family and family.reads == "rankings"
+        advice = "for a ranking, declare `data.group`" if ranks else "declare its `scorer`, or add one with @scorer"
+        raise _NothingBehind(f"no scorer is known for {key.metric}", declare=advice)
+    try:
+        part.scored  # noqa: B018 - it raises the reason why there are no predictions
+    except Skipped as why:
+        raise _NothingBehind(why.reason, help=why.help, declare=why.declare) from None
+    raise _NothingBehind(f"{key} has no predictions")
+
+
+def _summed_up(gaps: list[Undecided], everything: bool) -> Undecided:
+    """One state for all the results that were not confirmed. It is `skipped` only if no result was looked at."""
+    kind: type[Undecided] = Inconclusive
+    if all(isinstance(gap, Blocked) for gap in gaps):
+        kind = Blocked
+    elif everything and all(isinstance(gap, Skipped) for gap in gaps):
+        kind = Skipped
+    return kind(
+        _joined([gap.reason for gap in gaps]),
+        help=next((gap.help for gap in gaps if gap.help), ""),
+        declare=_joined([gap.declare for gap in gaps]),
+    )
+
+
+def _joined(reasons: list[str]) -> str:
+    return "; ".join(first(list(dict.fromkeys(filter(None, reasons))), MOST_REASONS))
+
+
+def _in_other_words(attempt: Attempt) -> Iterator[CheckFailed]:
+    """In a blind run, class numbers for class names would score 0 with no printed value to contradict it."""
+    from harness.scoring.columns import Columns, known_labels
+
+    known = known_labels(attempt.data)
+    wrong: list[Key] = []
+    for part in attempt.parts:
+        if any((scorer := part.scorer(key)) and scorer.family.reads == "classes" for key in part.observations):
+            columns = Columns.of(part.scored)
+            said = set(columns.predictions) - {""}
+            if not columns.free_text and len(said) > 1 and said.isdisjoint(known):
+                wrong += part.observations
+    if wrong:
+        yield CheckFailed(
+            f"the predictions for {some(wrong, 3)} in {attempt.experiment.predictions} "
+            "are not written as the labels are",
+            help="write each `prediction` as the data names its classes; a probability belongs in `score`",
+        )

@@ -1,0 +1,14 @@
+"""What the parts of this check have in common."""
+
+from collections.abc import Generator
+
+from harness.errors import Objection
+from harness.records.observation import Evidence, Observation
+
+# One result's findings and evidence, and then notes on how far the agreement goes.
+Said = Generator[Objection | Evidence, None, list[str]]
+
+
+def shown(value: float, observation: Observation, at_least: int = 4) -> str:
+    """The value with as many decimals as the reported one has."""
+    return f"{value:.{min(max(observation.digits, at_least), 8)}f}"

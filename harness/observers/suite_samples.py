@@ -1,0 +1,153 @@
+"""The scores of single samples, as lm-evaluation-harness and Inspect save them.
+
+Only a metric that the suite computes as a mean is held to them: a corpus's BLEU or a perplexity is not one.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import posixpath
+import re
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from pathlib import Path
+from statistics import fmean, median
+from typing import TYPE_CHECKING, Any
+
+from harness.errors import ReadError
+from harness.observers import suites
+from harness.observers.suites import as_object
+from harness.records.observation import Observation
+
+if TYPE_CHECKING:
+    from harness.observers.marks import Marks
+
+Scores = list[tuple[str, float]]  # each sample's id and score
+Finders = dict[str, Callable[[Observation], "Marks | None"]]  # by the key of a suite's entry
+
+
+class SuiteSamples:
+    def __init__(self, results: Mapping[str, Path], beside: Mapping[str, Path]) -> None:
+        self.results, self.beside = results, beside
+        self._finders = cache(self._read)
+        self._lines = cache(self._read_lines)
+
+    def marks(self, observation: Observation) -> Marks | None:
+        """The observation says which entry of which file it is, as `FILE: KEY = VALUE`."""
+        name, _, quote = observation.where.partition(": ")
+        find = self._finders(name).get(quote.rpartition(" = ")[0]) if name in self.results else None
+        return find(observation) if find else None
+
+    def _read(self, name: str) -> Finders:
+        try:
+            tree = None if name.endswith(".eval") else json.loads(self.results[name].read_bytes())
+        except ValueError:
+            return {}
+        if name.endswith(".eval") or suites.is_inspect(tree):
+            return _inspect_finders(name, self.results[name])
+        entries = suites.lm_eval_entries(as_object(tree)) if suites.is_lm_eval(tree) else []
+        return {entry.key: partial(self._of_lm_eval, name, as_object(tree), entry) for entry in entries}
+
+    def _of_lm_eval(self, name: str, tree: dict[str, Any], entry: suites.Entry, seen: Observation) -> Marks | None:
+        folder, results = posixpath.split(name)
+        stamp, task = posixpath.splitext(results)[0].rpartition("_")[2], entry.by["task"]
+        files, scores = [], []
+        for leaf in sorted(suites.leaves(task, suites.groups_of(tree))):
+            files.append(posixpath.join(folder, f"samples_{leaf}_{stamp}.jsonl"))
+            if files[-1] not in self.beside or not _is_mean(tree, leaf, entry.metric):
+                return None
+            if (own := _lm_eval_scores(self._lines(files[-1]), entry)) is None:
+                return None
+            scores += own if leaf == task else [(f"{leaf}/{doc}", score) for doc, score in own]
+        if not files:
+            return None
+        marks = _marks(files[0] if len(files) == 1 else f"the sample files of {task}", entry.metric, scores)
+        # A group may be a mean over its tasks, and not over their samples.
+        return marks if len(files) == 1 or marks.scale_for(seen) else None
+
+    def _read_lines(self, name: str) -> list[dict[str, Any]]:
+        """Only what is small is kept of each line: prompts and replies can come to gigabytes."""
+        rows = []
+        with self.beside[name].open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    row = as_object(json.loads(line)) if line.strip() else None
+                except (ValueError, RecursionError):
+                    raise ReadError(f"line {number} of {name} is not JSON", help="let the suite finish") from None
+                if row is not None:
+                    rows.append({key: cell if key == "metrics" else _small(cell) for key, cell in row.items()})
+        return rows
+
+
+def _small(cell: Any) -> Any:
+    return [] if isinstance(cell, list | dict) or (isinstance(cell, str) and len(cell) > 200) else cell
+
+
+def _is_mean(tree: dict[str, Any], task: str, metric: str) -> bool:
+    declared = as_object(as_object(tree.get("configs")).get(task)).get("metric_list")
+    entries = [as_object(entry) for entry in declared] if isinstance(declared, list) else []
+    named = [entry for entry in entries if entry.get("metric") == metric]
+    if named and "aggregation" in named[0]:
+        return bool(named[0]["aggregation"] == "mean")
+    # A task that is written in Python has its own aggregations, and lists none.
+    return metric in ("acc", "acc_norm", "acc_mutual_info", "acc_bytes", "exact_match")
+
+
+def _lm_eval_scores(rows: list[dict[str, Any]], entry: suites.Entry) -> Scores | None:
+    """None where the metric is about some of the documents only, or where its scores are no numbers."""
+    kept, scores = entry.by["filter"], []
+    if rows and "filter" not in rows[0] and len({str(row.get("doc_id")) for row in rows}) < len(rows):
+        return None  # an older version wrote every filter's rows, and did not say which were which
+    for row in (row for row in rows if row.get("filter", kept) == kept):
+        if isinstance(row.get("metrics"), list) and entry.metric not in row["metrics"]:
+            return None
+        try:
+            cell = {"True": 1, "False": 0}.get(str(row.get(entry.metric)), row.get(entry.metric))
+            scores.append((str(row.get("doc_id")), math.nan if cell is None else float(cell)))
+        except (TypeError, ValueError):
+            return None
+    return scores
+
+
+def _inspect_finders(name: str, path: Path) -> Finders:
+    log = suites.inspect_header(name, path)
+    samples = cache(partial(suites.read_inspect, name, "read_eval_log_sample_summaries", path))
+    used = log.eval.model_dump_json(include={"scorers", "metrics"})  # a task's own metric may be called `accuracy`
+    return {
+        f"{log.eval.task}.{suites.inspect_scorer(score)}.{metric}": partial(_of_inspect, name, score, samples)
+        for score in (log.results.scores if log.results else [])
+        for metric, found in score.metrics.items()
+        if metric in ("accuracy", "mean") and not found.params and f'"inspect_ai/{metric}"' in used
+    }
+
+
+def _of_inspect(name: str, score: Any, samples: Callable[[], list[Any]], seen: Observation) -> Marks | None:
+    """Inspect's own counts say if samples went unscored, and `split` judges those."""
+    from inspect_ai.scorer import value_to_float
+
+    from harness.observers.marks import pass_at_k
+
+    reducer, as_float = score.reducer or "mean", value_to_float()
+    reducers: dict[str, Callable[[list[float]], float]] = {"mean": fmean, "max": max, "median": median}
+    if passes := re.fullmatch(r"pass_at_([0-9]+)", reducer):
+        k = int(passes[1])
+        reducers[reducer] = lambda each: pass_at_k(len(each), sum(v >= 1 for v in each), min(k, len(each)))
+    reduce = reducers.get(reducer)
+    epochs: dict[str, list[float]] = {}
+    for sample in samples() if reduce else ():
+        if given := (sample.scores or {}).get(score.scorer):
+            value = given.value.get(score.name) if isinstance(given.value, Mapping) else given.value
+            if isinstance(value, str | int | float) and math.isfinite(number := as_float(value)):
+                epochs.setdefault(str(sample.id), []).append(number)
+    if reduce is None or not epochs:  # another reducer, or a log without its samples
+        return None
+    return _marks(name, score.name, [(sample, reduce(values)) for sample, values in epochs.items()])
+
+
+def _marks(source: str, column: str, scores: Scores) -> Marks:
+    import pandas as pd
+
+    from harness.observers.marks import Marks
+
+    return Marks.of(source, column, pd.Series([score for _, score in scores], [name for name, _ in scores], float))

@@ -1,0 +1,63 @@
+"""A reported value that no variant of its metric gives, and the search for what does give it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Set
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from harness.errors import HarnessError
+from harness.scoring.columns import Columns
+from harness.scoring.errors import Unscorable
+from harness.scoring.scorer import Scorer
+
+_MOST_ROWS = 50_000  # beyond this, the slow explanations take longer than they are worth
+
+Candidates = Iterable[tuple[float, object]]  # values, each with what fills the `{}` in its explanation
+
+
+@dataclass(frozen=True)
+class Explanation:
+    text: str
+    help: str
+    candidates: Callable[[Mismatch], Candidates]
+    honest: bool = False  # it is another definition of the metric, and no mistake
+    declare: str = ""
+    slow: bool = False
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    scorer: Scorer
+    columns: Columns
+    value: float
+    digits: int
+    in_file_order: Columns  # the predictions as they came, beside the labels in the split's order
+    known: Set[str]  # the labels of every split
+
+    def values(self, columns: Columns, scorer: Scorer | None = None, detail: object = "") -> Candidates:
+        """The value of each variant on these columns."""
+        with suppress(Unscorable, HarnessError):  # a plugin was not written for swapped columns
+            for variant in (scorer or self.scorer).variants(columns):
+                yield variant.score(columns), detail
+
+    def agrees(self, value: float) -> bool:
+        return self.scorer.agree(value, self.value, self.digits)
+
+    @property
+    def usual(self) -> Scorer:
+        return self.scorer.variants(self.columns)[0]
+
+    @property
+    def exact(self) -> float:
+        return self.usual.score(self.columns)
+
+    def explain(self, explanations: Iterable[Explanation]) -> Explanation | None:
+        """The first of these that reproduces the reported value, with its words filled in."""
+        for row in explanations:
+            with suppress(Unscorable):  # what cannot be computed on these rows explains nothing
+                for value, detail in () if row.slow and len(self.columns) > _MOST_ROWS else row.candidates(self):
+                    if self.agrees(value):
+                        declare = row.declare.format(detail, name=self.scorer.name)
+                        return replace(row, text=row.text.format(detail), declare=declare)
+        return None

@@ -1,0 +1,95 @@
+"""Calling a function that a project has marked with `@scorer`."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Protocol
+
+from harness.errors import HarnessError
+from harness.scoring.errors import NO_PREDICTIONS, NO_SCORES, Unscorable
+from harness.text import one_line
+
+if TYPE_CHECKING:
+    from harness.scoring.columns import Columns, Rows
+
+_FIRST, _NAMED = ("labels", "predictions"), ("scores", "groups")
+Arguments = Mapping[int | str, Any]  # by position, or by name
+
+
+class Plugin(Protocol):
+    """What is needed of a registered scorer."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def function(self) -> Callable[..., Any]: ...
+    @property
+    def origin(self) -> str: ...
+
+
+def inputs(plugin: Plugin) -> dict[str, int | str]:
+    """Each input that the function takes, with the position or the name under which it takes it.
+
+    Two leading parameters are the labels and the predictions, whatever they are called. All else goes by its name.
+    """
+    parameters = inspect.signature(plugin.function).parameters
+    leading: list[str] = []
+    for name, parameter in parameters.items():
+        if name in _NAMED or parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD):
+            break
+        leading += _FIRST if parameter.kind is parameter.VAR_POSITIONAL else [name]
+    first = ("predictions",) if leading == ["predictions"] else _FIRST[: len(leading)]
+    by_name: dict[str, int | str] = {name: name for name in (*_FIRST, *_NAMED) if name in parameters}
+    return by_name | {name: position for position, name in enumerate(first)}
+
+
+def arguments(plugin: Plugin, columns: Columns) -> Arguments:
+    """The columns as pandas objects. `scores` is the `score` column, or else a frame with a column for each class."""
+    import pandas as pd
+
+    wanted = inputs(plugin)
+    found: dict[str, Any] = {"labels": pd.Series(columns.labels), "predictions": None}
+    if "prediction" in columns.written:
+        found["predictions"] = pd.Series(columns.predictions)
+    elif "predictions" in wanted and "scores" not in wanted:
+        raise Unscorable(NO_PREDICTIONS)
+    if "groups" in wanted and "group" in columns.units:
+        found["groups"] = pd.Series(columns.units["group"])
+    if "scores" in wanted and "score" in columns.written:
+        found["scores"] = pd.Series(columns.numbers("score"))
+    elif "scores" in wanted and (names := [name for name in columns.written if name.startswith("score_")]):
+        found["scores"] = pd.DataFrame({name.removeprefix("score_"): columns.numbers(name) for name in names})
+    parameters = inspect.signature(plugin.function).parameters
+    for name in wanted.keys() - found.keys():
+        if parameters[name].default is inspect.Parameter.empty:
+            raise Unscorable(NO_SCORES if name == "scores" else "its scorer takes `groups`, which need `data.group`")
+    return {place: found[name] for name, place in wanted.items() if name in found}
+
+
+def run(plugin: Plugin, given: Arguments) -> float:
+    positional = [given[place] for place in (0, 1) if place in given]
+    try:
+        return float(plugin.function(*positional, **{name: v for name, v in given.items() if isinstance(name, str)}))
+    except Exception as error:
+        said = f"{type(error).__name__}: {one_line(str(error), 300)}"
+        raise HarnessError(f"the scorer `{plugin.name}` ({plugin.origin}) gave no number: {said}") from None
+
+
+def resampler(plugin: Plugin, columns: Columns) -> Callable[[Rows], float]:
+    from harness.scoring.columns import repeats
+
+    given = arguments(plugin, columns)
+
+    def value(rows: Rows) -> float:
+        taken: dict[int | str, Any] = {
+            place: v if v is None else v.take(rows).reset_index(drop=True) for place, v in given.items()
+        }
+        if "groups" in taken:  # a group that is drawn twice counts as two groups
+            taken["groups"] += [f" ({copy + 1})" if copy else "" for copy in repeats(rows)]
+        try:
+            return run(plugin, taken)
+        except HarnessError as error:  # a resample may lack a class that the plugin counts on
+            raise Unscorable(f"{plugin.name} is not defined on these rows: {error}") from None
+
+    return value

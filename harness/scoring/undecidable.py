@@ -1,0 +1,78 @@
+"""Where the files hold too little to confirm a value or to refute it. This explains nothing, and confirms nothing."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from harness.errors import Inconclusive
+from harness.scoring.columns import words
+from harness.scoring.diagnosis import AS_LABELS, OWN_SCORER
+from harness.scoring.errors import Unscorable
+from harness.scoring.mismatch import Mismatch
+from harness.scoring.ranking import Ranking, usual_range
+
+_FOLDS = (3, 5, 9, 10, 11)  # some of these leave folds of unequal size, whatever the number of rows
+
+
+def undecidable(mismatch: Mismatch, cross_validated: bool) -> Inconclusive | None:
+    scorer, columns = mismatch.scorer, mismatch.columns
+    if scorer.family.reads == "classes":
+        if _answers_in_text(mismatch):
+            reason = "some labels and predictions hold one another without being equal"
+            return Inconclusive(reason, help="write each `prediction` as the answer that was compared")
+        if scorer.family.averaged and _no_classes(mismatch):
+            return Inconclusive("the labels are lists or free text, not classes", declare=OWN_SCORER)
+        if scorer.tentative and columns.foreign:
+            return Inconclusive("the predictions are not written as the labels are", help=AS_LABELS)
+    if cross_validated and not columns.count("fold") and _near_a_mean_over_folds(mismatch):
+        return Inconclusive("it may be a mean over folds", help="write each prediction's fold in a `fold` column")
+    if scorer.family.reads == "rankings" and _near_an_order_of_ties(mismatch):
+        return Inconclusive("it depends on the order of rows with the same score", help="write scores without ties")
+    return None
+
+
+def _answers_in_text(m: Mismatch) -> bool:
+    """Is it a whole reply beside a bare label, or a bare answer beside a worked solution or a list of right ones?"""
+
+    def holds(one: str, other: str) -> bool:
+        short, long = sorted((" ".join(words(one)), " ".join(words(other))), key=len)
+        return bool(short) and f" {short} " in f" {long} "
+
+    columns = m.columns
+    same, pairs = columns.labels == columns.predictions, zip(columns.labels, columns.predictions, strict=True)
+    within = same | [(columns.free_text or said not in m.known) and holds(real, said) for real, said in pairs]
+    if not m.scorer.counts_matches:
+        return bool((within & ~same).mean() > 0.25)
+    right = round(m.value / m.scorer.scale * len(columns))
+    return bool(same.sum() < right <= within.sum()) and m.agrees(m.scorer.scale * right / len(columns))
+
+
+def _no_classes(m: Mismatch) -> bool:
+    columns = m.columns
+    by_words = not m.scorer.average or any(" " in label for label in columns.classes)  # answers, or rows of tags
+    bracketed = all(label.startswith("[") and label.endswith("]") for label in columns.classes)
+    return bracketed or (by_words and columns.free_text and not set(columns.predictions) <= m.known)
+
+
+def _near_a_mean_over_folds(m: Mismatch) -> bool:
+    """The folds are not known, but random ones show how far their mean can lie from the pooled value."""
+    random, rows = np.random.default_rng(0), len(m.columns)
+    for variant in m.scorer.variants(m.columns):
+        for folds in (folds for folds in _FOLDS if folds <= rows):
+            with suppress(Unscorable):
+                score = variant.resampler(m.columns)
+                means = [np.mean([*map(score, np.array_split(random.permutation(rows), folds))]) for _ in range(20)]
+                ends = [score(np.arange(rows)), *usual_range(list(map(float, means)))]
+                if m.agrees(min(max(m.value, min(ends)), max(ends))):
+                    return True
+    return False
+
+
+def _near_an_order_of_ties(m: Mismatch) -> bool:
+    ranking = Ranking.of(m.scorer.base, m.columns)
+    for scorer in m.scorer.variants(m.columns) if ranking.tied else ():
+        if scorer.variant and (convention := scorer.variant.ranking) and convention.ties == "worst":
+            low, high = (end * scorer.scale for end in ranking.chance_of_ties(convention))
+            if m.agrees(min(max(m.value, low), high)):
+                return True
+    return False
