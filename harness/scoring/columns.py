@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harness.data.dataset import Dataset
+from harness.data.ids import as_objects
 from harness.data.predictions import is_predicted
 from harness.data.tables import has_decimal_commas, normal_label
 from harness.scoring.errors import NO_PREDICTIONS, BadPredictions, Unscorable
@@ -23,7 +24,6 @@ Texts = NDArray[np.object_]
 Numbers = NDArray[np.float64]
 Rows = NDArray[np.intp]  # positions, or a code for each row
 
-_UNITS = ("id", "fold", "group")
 _TRUTHS = ({"False": "0", "True": "1"}, {"0": "False", "1": "True"})  # to a script, `True == 1`
 _NEGATIVE_POSITIVE = [
     ("0", "1"),
@@ -47,9 +47,11 @@ class Columns:
     @classmethod
     def of(cls, scored: pd.DataFrame) -> Columns:
         """From a frame like `Attempt.scored`. Without a `label` column, every label is empty."""
-        label = scored["label"].to_numpy(object) if "label" in scored else np.full(len(scored), "", dtype=object)
-        written = {name: scored[name].to_numpy(object) for name in scored.columns if is_predicted(name)}
-        return cls(label, written, {name: scored[name].to_numpy(object) for name in _UNITS if name in scored})
+        label = as_objects(scored["label"]) if "label" in scored else np.full(len(scored), "", dtype=object)
+        written = {name: as_objects(scored[name]) for name in scored.columns if is_predicted(name)}
+        units: dict[str, Any] = {name: as_objects(scored[name]) for name in ("fold", "group") if name in scored}
+        # Only a ranking reads the ids, and a million of them as Python's strings would take 60 MB.
+        return cls(label, written, units | ({"id": scored["id"].array} if "id" in scored else {}))
 
     def with_labels(self, labels: Texts) -> Columns:
         return replace(self, label=labels)
