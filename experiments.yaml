@@ -87,3 +87,39 @@ experiments:
       accuracy: {tolerance: 0.13}  # one ticket: the script gets one wrong on purpose, and a model may not
     checks: {class-support: false}  # the answers are free text, not classes
     agent: {script: agent.yaml}
+
+  stump:  # the baseline of the sweep: one tree
+    command: python forest.py --trees 1 --seed {seed}
+    <<: &forest
+      workdir: examples/sweep
+      seeds: [0, 1, 2, 3, 4]
+      data:
+        splits: {train: ../tumour/data/train.csv, test: ../tumour/data/test.csv}
+        id: id
+        label: label
+      predictions: pred.csv
+      metrics:
+        accuracy: {tolerance: noise}
+
+  sweep:  # two settings over five seeds; `harness table -e stump -e sweep` writes its table
+    command: python forest.py --trees {trees} --seed {seed}
+    matrix: {trees: [5, 51]}
+    baseline: stump
+    <<: *forest
+
+  improve:  # a search on the val rows, and one verdict on the sealed test rows
+    task: Make the classifier better.
+    command: python neighbours.py
+    workdir: examples/improve
+    data:
+      splits: {train: ../selection/data/train.csv, val: ../selection/data/val.csv, test: ../selection/data/test.csv}
+      id: id
+      label: cultivar
+    split: test
+    predictions: pred.csv
+    metrics:
+      accuracy: {tolerance: 0.02}
+    sealed: val
+    improve: {trials: 5}
+    edit: [neighbours.py]
+    agent: {script: agent.yaml}
