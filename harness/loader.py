@@ -168,9 +168,10 @@ def _checks(experiment: Experiment, registry: Registry) -> Iterator[Problem]:
 def _scorers(experiment: Experiment, registry: Registry) -> Iterator[Problem]:
     for name, options in experiment.metrics.items():
         if options.scorer or experiment.blind:
-            from harness.scoring import find_scorer, known_scorers
+            from harness.scoring import find_scorer, known_scorers, scorer_for
 
-            if find_scorer(wanted := options.scorer or name, registry.scorers) is None:
+            wanted, plugins = options.scorer or name, registry.scorers
+            if (scorer_for(experiment, name, plugins) if experiment.blind else find_scorer(wanted, plugins)) is None:
                 why = "" if options.scorer else ", and in a blind run the harness scores the predictions"
                 advice = f"{nearest(wanted, known_scorers(registry.scorers))} `@scorer` adds one."
                 yield Problem(("metrics", name, "scorer"), f"there is no scorer `{wanted}`{why}", advice)

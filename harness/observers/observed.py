@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from harness.errors import Skipped, Undecided
+from harness.errors import ReadError, Skipped, Undecided
 from harness.observers.rows import Rows
 from harness.records.key import Key
 from harness.records.observation import Observation, Unread, exact_digits
@@ -31,9 +31,9 @@ class Observed:
     by: Mapping[str, str] | None = None  # of a part: its dimensions' values
 
     def scorer(self, metric: str) -> Scorer | None:
-        from harness.scoring import find_scorer
+        from harness.scoring import scorer_for
 
-        return find_scorer(self.source.experiment.metrics[metric].scorer or metric, self.scorers)
+        return scorer_for(self.source.experiment, metric, self.scorers)
 
     @cached_property
     def observations(self) -> Observations:
@@ -105,12 +105,24 @@ class Observed:
         return slicer
 
     def _counted(self, key: Key, found: Observation | Unread) -> Observation | Unread:
-        """With `n_from: predictions`, a value that came without an n gets the number of its predictions."""
-        if isinstance(found, Observation) and found.n is None and self.source.experiment.metrics[key.metric].n_from:
-            with suppress(Undecided):
+        """A value that came without an n gets that of its samples or, with `n_from`, of its predictions."""
+        experiment = self.source.experiment
+        if isinstance(found, Unread) or found.n is not None:
+            return found
+        with suppress(Undecided, ReadError):
+            if experiment.metrics[key.metric].n_from:
                 rows = self._slicer(self.source).slice(key.by, False) if key.by else self.source
-                return replace(found, n=len(rows.predictions), n_from="predictions")
+                return replace(found, n=self._size(key.metric, rows), n_from="predictions")
+            if experiment.samples:
+                from harness.observers.samples import marks_of
+
+                if marks := marks_of(self.source, key, found):
+                    return replace(found, n=len(marks.by_id), n_from="samples")
         return found
+
+    def _size(self, metric: str, rows: Rows) -> int:
+        by_group = rows.experiment.metrics[metric].unit == "group"
+        return int(rows.aligned["group"].nunique()) if by_group else len(rows.predictions)
 
     def _scored_blind(self, metric: str) -> Observations:
         """In a blind run the harness scores the predictions itself."""
@@ -121,12 +133,12 @@ class Observed:
         found: Observations = {}
         try:
             for by in self._slicer(self.source).combinations(experiment.metrics[metric].by):
-                rows = (self._slicer(self.source).slice(by, False) if by else self.source).aligned
-                value = scorer.score(rows)
+                rows = self._slicer(self.source).slice(by, False) if by else self.source
+                value = scorer.score(rows.aligned)
                 found[Key(metric, by)] = Observation(
                     value,
                     exact_digits(value) - 6,
-                    len(rows),
+                    self._size(metric, rows),
                     "scored by the harness",
                     n_from="predictions",
                     evidence=("recomputed", "blind"),
