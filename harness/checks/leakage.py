@@ -18,7 +18,7 @@ from harness.records.observation import Observation
 from harness.text import one_line, some
 
 if TYPE_CHECKING:
-    pass
+    import pandas as pd
 
 _SHOWN = 3  # offending rows of each kind
 
@@ -101,10 +101,9 @@ def _compare(part: Attempt, allow: int | None, inputs: list[str] | None) -> Gene
 
 def _fitted_only(part: Attempt, others: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     """Leave out rows that a recorded script did not train on, such as the duplicates that it dropped."""
-    if (fitted := _fitted(part)) is None:
+    if not (fitted := _fitted(part)):
         return others
-    kept = {name: rows[rows.index.isin(fitted)] for name, rows in others.items()}
-    return kept if any(map(len, kept.values())) else others
+    return {name: rows[rows.index.isin(fitted)] for name, rows in others.items()}
 
 
 def _fitted(part: Attempt) -> frozenset[int] | None:

@@ -174,7 +174,7 @@ def _mixes_results(part: Attempt) -> bool:
     others = {name for options in part.experiment.metrics.values() for name in options.by} - part.by.keys()
     if not others:
         return False
-    predictions, subgroups = part.text_predictions, part.dataset.whole.columns if part.dataset else []
+    predictions, subgroups = part.text_predictions, list(part.dataset.whole.columns) if part.dataset else []
     columns = [find_column(predictions.columns, name) for name in others if not find_column(subgroups, name)]
     ids = part.predicted_ids
     is_repeated = ids is None or ids.has_duplicates

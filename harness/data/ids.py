@@ -33,7 +33,7 @@ def among(ids: Texts, others: Texts) -> NDArray[np.bool_]:
 def as_objects(texts: Texts) -> NDArray[np.object_]:
     """Return the texts as an array in which equal ones are one object. `to_numpy` makes an object for every row."""
     codes, distinct = texts.factorize()
-    return np.asarray(distinct, object)[codes]
+    return np.asarray(distinct, object).take(codes)
 
 
 def repeats(ids: Texts) -> list[str]:
