@@ -20,7 +20,7 @@ def read(split):
 (_, known, ill), (ids, unknown, truth) = read("train"), read("test")
 random, votes = np.random.default_rng(args.seed), 0
 for _ in range(args.trees):
-    cuts = [(at, random.choice(known[:, at])) for at in random.integers(known.shape[1], size=8)]
+    cuts = [(at, np.quantile(known[:, at], 1 - ill.mean())) for at in random.integers(known.shape[1], size=3)]
     at, cut = max(cuts, key=lambda each: ((known[:, each[0]] > each[1]) == ill).mean())
     votes += unknown[:, at] > cut
 predicted = votes > args.trees / 2
