@@ -1,34 +1,27 @@
 """The metrics of an attempt that passed, as a receipt has them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from harness.errors import HarnessError, Undecided
 from harness.plugins.attempt import Attempt
 from harness.records.receipt import Metric
-from harness.stats.intervals import interval
+from harness.stats.intervals import Bounds, of_proportion, over_rows
 from harness.workspace.digests import of_bytes
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def measure(attempts: Sequence[Attempt], reasons: dict[str, str]) -> dict[str, Metric]:
     """`attempts` has one for each seed."""
     first, each = attempts[0], [attempt.metrics for attempt in attempts]
+    if odd := [key for own in each for key in own.keys() ^ each[0].keys()]:
+        raise HarnessError(f"only some seeds report {min(odd)}, so it has no mean over them")
     metrics = {}
     for key, metric in each[0].items():
         if first.experiment.seeds:
             metric = _over_seeds([own[key] for own in each])
-        else:
-            part = first.part(key)
-            rows, members = partial(scored, part), partial(groups, part)
-            if found := interval(metric.value, metric.n, metric.digits, first.scorer(key), rows, members):
-                metric.interval, metric.interval_method = found
+        if len(attempts) == 1 and (found := _interval(first, key, metric)):
+            metric.interval, metric.interval_method = found
         metric.further = _further(first.part(key), key, metric, reasons)
         metrics[str(key)] = metric
     return metrics
@@ -39,9 +32,51 @@ def _over_seeds(each: list[Metric]) -> Metric:
     from statistics import mean, stdev
 
     values = [metric.value for metric in each]
-    evidence = [word for word in each[0].evidence if all(word in metric.evidence for metric in each)]
-    spread = stdev(values) if len(values) > 1 else None
-    return each[0].model_copy(update={"value": mean(values), "values": values, "sd": spread, "evidence": evidence})
+    fields = {
+        "value": mean(values),
+        "values": values,
+        "sd": stdev(values) if len(values) > 1 else None,
+        "digits": max(metric.digits for metric in each),  # one seed's 0.8 may have lost its trailing zeros
+        "evidence": [word for word in each[0].evidence if all(word in metric.evidence for metric in each)],
+    }
+    return each[0].model_copy(update=fields)
+
+
+def _interval(attempt: Attempt, key: str, metric: Metric) -> tuple[Bounds, str] | None:
+    if _has_rows(attempt, key, metric):
+        from harness.engine.result_rows import rows_behind
+
+        with suppress(Undecided):
+            return over_rows(metric, rows_behind(attempt, key, metric))
+    scorer = attempt.scorer(key)
+    if scorer and scorer.counts_matches and not _shares_groups(attempt.part(key)):
+        return of_proportion(metric, scorer.scale)
+    return None
+
+
+def _has_rows(attempt: Attempt, key: str, metric: Metric) -> bool:
+    """Asked first, so that a run without rows loads no numerical library."""
+    return "aggregated" in metric.evidence or (attempt.dataset is not None and attempt.part(key).has_predictions)
+
+
+def _shares_groups(part: Attempt) -> bool:
+    data = part.dataset
+    if data is None or not data.spec.group:
+        return False
+    try:
+        return not part.observed.rows.splits[data.split][data.spec.group].is_unique
+    except Undecided:
+        return True
+
+
+def save_scored(attempts: Sequence[Attempt], folder: Path) -> None:
+    """Keep the rows behind each result, for a later paired test. With several seeds, the test is over those."""
+    attempt = attempts[0]
+    metrics = {key: metric for key, metric in attempt.metrics.items() if _has_rows(attempt, key, metric)}
+    if len(attempts) == 1 and metrics:
+        from harness.engine.result_rows import save_rows
+
+        save_rows(attempt, metrics, folder)
 
 
 def require_scorable(attempt: Attempt) -> None:
@@ -59,21 +94,6 @@ def require_scorable(attempt: Attempt) -> None:
             raise HarnessError(f"a blind run cannot score {name}: {error}") from None
 
 
-def scored(attempt: Attempt) -> pd.DataFrame | None:
-    try:
-        return attempt.scored
-    except Undecided:
-        return None
-
-
-def groups(attempt: Attempt) -> list[str] | None:
-    data = attempt.dataset
-    try:
-        return list(attempt.text_splits[data.split][data.spec.group]) if data and data.spec.group else None
-    except Undecided:
-        return None
-
-
 def rows_digest(attempts: Sequence[Attempt]) -> str:
     """For a split made in code: which rows it has."""
     data = attempts[0].dataset
@@ -86,22 +106,17 @@ def rows_digest(attempts: Sequence[Attempt]) -> str:
     return of_bytes("\n\n".join(dict.fromkeys(each)).encode())
 
 
-def save_scored(attempts: Sequence[Attempt], folder: Path) -> None:
-    """Labels beside predictions, for a later paired test."""
-    if len(attempts) == 1 and (rows := scored(attempts[0])) is not None:
-        rows.to_csv(folder / "scored.csv", index=False)
-
-
 def _further(attempt: Attempt, name: str, metric: Metric, reasons: dict[str, str]) -> str:
+    """What would earn this result more evidence, if anything would."""
     experiment, evidence = attempt.experiment, set(metric.evidence)
-    if "blind" in evidence or {"recomputed", "probed"} <= evidence:
+    if evidence & {"blind", "aggregated"} or {"recomputed", "probed"} <= evidence:
         return ""
     if attempt.scorer(name) is None and experiment.data is None:
         return ""  # a statistic, or a latency: there are no labels to check it against
     wanted = {
         "`data`": experiment.data is None,
         "`data.label`": experiment.data is None or experiment.data.label is None,
-        "`predictions`": not attempt.has_predictions,
+        "`predictions`": not (attempt.has_predictions or (experiment.record and experiment.data is None)),
         "a `scorer` for it": attempt.scorer(name) is None,
     }
     if keys := [key for key, lacking in wanted.items() if lacking]:

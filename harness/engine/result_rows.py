@@ -1,38 +1,108 @@
-"""Find the rows behind each result of an attempt."""
+"""The rows behind each result: found in an attempt, saved in its run's folder, and read from there again."""
 
+import json
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 
 import pandas as pd
 
-from harness.errors import Skipped, Undecided
+from harness.data.predictions import is_predicted
+from harness.errors import Inconclusive, Skipped, Undecided
 from harness.plugins.attempt import Attempt
-from harness.records.receipt import Metric
+from harness.records.observation import Observation
+from harness.records.receipt import Metric, Receipt, key_of
 from harness.stats.result_rows import SAMPLE, ResultRows
+
+ONLY, INDEX = "scored.csv", "scored/index.json"  # the one table of all results; or else each key's table
+HOW_TO_GET_ROWS = "declare `predictions` (or `record`) and `data.label`, or declare `samples`"
 
 
 def rows_behind(attempt: Attempt, key: str, metric: Metric) -> ResultRows:
     """Raises Skipped, with what to declare, where the result rests on no rows that the harness has."""
-    part = attempt.part(key)
-    if "aggregated" in metric.evidence:
-        return ResultRows(_samples(part, key))
-    scorer = attempt.scorer(key)
-    if not part.has_predictions or attempt.dataset is None:
-        raise Skipped("declare `data` with `predictions` or `record`, or declare `samples`")
-    if scorer is None:
+    frame = _frame(attempt, key, metric)
+    if SAMPLE in frame:
+        return ResultRows(frame)
+    if (scorer := attempt.scorer(key)) is None:
         raise Skipped("declare the metric's `scorer`")
-    return ResultRows(part.scored, scorer)
+    if scorer.reads_labels and "label" not in frame:
+        raise Skipped("declare `data.label`")
+    return ResultRows(frame, scorer)
 
 
-def _samples(part: Attempt, key: str) -> pd.DataFrame:
+def save_rows(attempt: Attempt, metrics: Mapping[str, Metric], folder: Path) -> None:
+    frames = {}
+    for key, metric in metrics.items():
+        with suppress(Undecided):
+            frames[key] = _frame(attempt, key, metric)
+    distinct = {id(frame): frame for frame in frames.values()}  # the results of one part share their frame
+    if len(distinct) == 1 and len(frames) == len(attempt.observations):
+        distinct.popitem()[1].to_csv(folder / ONLY, index=False)
+    elif distinct:
+        names = {identity: f"scored/{number}.csv" for number, identity in enumerate(distinct, 1)}
+        (folder / INDEX).parent.mkdir(exist_ok=True)
+        for identity, frame in distinct.items():
+            frame.to_csv(folder / names[identity], index=False)
+        (folder / INDEX).write_text(json.dumps({key: names[id(frame)] for key, frame in frames.items()}))
+
+
+class SavedRows:
+    """What `save_rows` left in a run's folder, which may be on another machine."""
+
+    def __init__(self, receipt: Receipt, folder: Path | None) -> None:
+        self.receipt, self.folder = receipt, folder
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        """The table of each key that has one."""
+        if self.folder is None:
+            return {}
+        with suppress(OSError, ValueError, AttributeError):
+            index = json.loads((self.folder / INDEX).read_bytes())
+            return {key: f"scored/{Path(str(name)).name}" for key, name in index.items()}
+        return dict.fromkeys(self.receipt.metrics, ONLY) if (self.folder / ONLY).is_file() else {}
+
+    def read(self, key: str) -> pd.DataFrame:
+        """Raises Inconclusive."""
+        run = self.receipt.id
+        if self.folder is None or key not in self.files:
+            if {"recomputed", "aggregated"} & {w for metric in self.receipt.metrics.values() for w in metric.evidence}:
+                if not self.files:
+                    raise Inconclusive(f"the predictions of run {run} are not in this project's .harness folder")
+                raise Inconclusive(f"run {run} has no predictions for it")
+            raise Inconclusive(f"run {run} has no labelled predictions; {HOW_TO_GET_ROWS}")
+        try:
+            rows = pd.read_csv(self.folder / self.files[key], dtype=str, na_filter=False, encoding="utf-8-sig")
+            rows = rows.astype({SAMPLE: float}) if SAMPLE in rows else rows
+        except (OSError, ValueError) as error:
+            raise Inconclusive(f"the predictions of run {run} cannot be read: {error}") from None
+        if rows.empty or "id" not in rows or not (SAMPLE in rows or any(map(is_predicted, rows.columns))):
+            raise Inconclusive(f"the predictions of run {run} are damaged")
+        return rows
+
+
+def _frame(attempt: Attempt, key: str, metric: Metric) -> pd.DataFrame:
+    if "aggregated" in metric.evidence:
+        return _samples(attempt, key, metric)
+    part = attempt.part(key)
+    if attempt.dataset is None or not part.has_predictions:
+        raise Skipped(HOW_TO_GET_ROWS)
+    return part.observed.rows.aligned
+
+
+def _samples(attempt: Attempt, key: str, metric: Metric) -> pd.DataFrame:
     from harness.observers.samples import scores_by_id
 
-    scores = scores_by_id(part.experiment, part.record, next(own for own in part.observations if own == key))
+    own = key_of(key, metric)
+    observation, source = attempt.observations[own], attempt.observed.source
+    scores = scores_by_id(source, own, observation) if isinstance(observation, Observation) else None
     if scores is None:
-        raise Skipped("declare `samples`")
+        raise Inconclusive("the result is not the mean of its samples")
     frame = pd.DataFrame({"id": scores.index.astype(str), SAMPLE: scores.to_numpy(float)})
-    if (data := part.dataset) and data.spec.group:
-        with suppress(Undecided):
-            rows = part.observed.rows.splits[data.split]
-            groups = dict(zip(data.ids(rows), rows[data.spec.group], strict=True))
-            frame["group"] = frame["id"].map(groups).fillna(frame["id"])
+    if (data := attempt.dataset) and data.spec.group:
+        rows = data.splits.get(data.split, data.whole)
+        frame["group"] = frame["id"].map(dict(zip(data.ids(rows), rows[data.spec.group], strict=True)))
+        if frame["group"].isna().any():
+            raise Inconclusive("some samples have an id that is not in the data, so their groups are not known")
     return frame

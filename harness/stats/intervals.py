@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import pandas as pd
+from harness.records.observation import within_rounding
 
-    from harness.scoring import Scorer
+if TYPE_CHECKING:
+    from harness.records.receipt import Metric
+    from harness.stats.result_rows import ResultRows
 
 Bounds = tuple[float, float]
 
@@ -25,40 +25,35 @@ def wilson(successes: float, n: int) -> Bounds:
     return 0.0 if successes == 0 else centre - half, 1.0 if successes == n else centre + half
 
 
-def interval(
-    value: float,
-    n: int,
-    digits: int,
-    scorer: Scorer | None,
-    scored: Callable[[], pd.DataFrame | None],
-    groups: Callable[[], Sequence[str] | None],
-) -> tuple[Bounds, str] | None:
-    """The bounds and the name of the method. `scored` and `groups` are called only if they are needed."""
-    if scorer is None or n < 1 or not math.isfinite(value):
+def of_proportion(metric: Metric, scale: float) -> tuple[Bounds, str] | None:
+    """Wilson's interval and its name, if the value is a whole number of rows out of n, times the scale."""
+    if metric.n < 1 or not 0 <= metric.value <= scale:
         return None
-    members = groups()
-    if members is not None and len(set(members)) == len(members):
-        members = None
-    # Rows of one patient tend to be right or wrong together, so Wilson's interval would be too narrow for them.
-    if scorer.counts_matches and members is None:
-        right = value / scorer.scale * n
-        if not (0 <= right <= n and scorer.agree(round(right) / n * scorer.scale, value, digits)):
-            return None
-        low, high = wilson(right, n)
-        return (low * scorer.scale, high * scorer.scale), "Wilson"
-    rows = scored()
-    if rows is None or len(rows) != n or (members is not None and len(members) != n):
+    right = metric.value / scale * metric.n
+    single_precision = 2e-6 * scale
+    if not within_rounding(max(abs(round(right) - right) * scale / metric.n - single_precision, 0), 0, metric.digits):
         return None
-    from harness.stats.bootstrap import bootstrap
+    low, high = wilson(right, metric.n)
+    return (low * scale, high * scale), "Wilson"
 
+
+def over_rows(metric: Metric, rows: ResultRows) -> tuple[Bounds, str] | None:
+    """The bounds and the name of the method, from the rows that give the value."""
+    from harness.stats.bootstrap import bootstrap
+    from harness.stats.result_rows import computed_alike
+
+    groups = rows.groups
+    if metric.n not in (len(rows), len(set(groups or ()))):
+        return None
     try:
-        # A name may leave the average or the positive class open. If no reading of it gives the value, the
-        # interval would be that of another number.
-        settled = scorer.fitting(rows, value, digits)
-        found = settled and bootstrap(settled.resampler(rows), n, members)
+        (rows,) = computed_alike([(rows, metric)])
+        # Rows of one patient tend to be right or wrong together, so Wilson's interval would be too narrow for them.
+        if not groups and (scale := rows.proportion_scale) and (exact := of_proportion(metric, scale)):
+            return exact
+        found = bootstrap(rows.statistic(), len(rows), groups)
     except Exception:  # a plugin's scorer may raise anything, and `recompute` is the one to report that
         return None
-    if not found:
-        return None
-    (low, high), method = found
-    return (max(low, scorer.family.low * scorer.scale), min(high, scorer.family.high * scorer.scale)), method
+    if found is None or rows.scorer is None:
+        return found
+    ((low, high), method), family, scale = found, rows.scorer.family, rows.scorer.scale
+    return (max(low, family.low * scale), min(high, family.high * scale)), method

@@ -1,4 +1,4 @@
-"""Whether two sets of predictions for the same rows score differently by more than chance.
+"""Whether two sets of predictions or samples for the same rows score differently by more than chance.
 
 Both tests ask the same thing: if it did not matter which run made which prediction for a row, how often would
 the two scores lie this far apart? For a proportion over independent rows the answer has a closed form.
@@ -6,7 +6,7 @@ the two scores lie this far apart? For a proportion over independent rows the an
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -18,7 +18,8 @@ from scipy import stats
 from harness.data.predictions import is_predicted, is_score
 from harness.errors import Inconclusive
 from harness.scoring import Scorer, Unscorable
-from harness.stats.bootstrap import measure
+from harness.stats.bootstrap import Statistic, measure
+from harness.stats.result_rows import ResultRows
 from harness.text import count
 
 MOST_SWAPS, FEWEST_SWAPS = 1999, 199
@@ -33,39 +34,39 @@ class PairedTest:
     detail: str
 
 
-def paired_test(
-    scorer: Scorer, before: pd.DataFrame, after: pd.DataFrame, groups: Sequence[str] | None = None
-) -> PairedTest:
-    """The frames are as `Attempt.scored`, with the same rows in the same order. Raises Inconclusive."""
-    grouped = groups is not None and len(set(groups)) < len(groups)
+def paired_test(before: ResultRows, after: ResultRows) -> PairedTest:
+    """Both have the same rows in the same order, and the same scorer. Raises Inconclusive."""
+    groups, scorer = after.groups, after.scorer
     try:
-        before, after = _comparable(scorer, before, after)
-        if scorer.counts_matches and not grouped:
-            return _mcnemar(scorer, before, after)
-        units = pd.factorize(pd.Series(groups))[0] if grouped else np.arange(len(before))
-        return _permutation(scorer, before, after, units, "group" if grouped else "row")
+        old, new = _comparable(scorer, before.frame, after.frame) if scorer else (before.frame, after.frame)
+        both = ResultRows(pd.concat([old, new], ignore_index=True), scorer)
+        differ = (old[both.outputs].to_numpy() != new[both.outputs].to_numpy()).any(axis=1)
+        if both.proportion_scale and not groups:
+            return _mcnemar(both, differ)
+        units = pd.factorize(pd.Series(groups))[0] if groups else np.arange(len(after))
+        return _permutation(both.statistic(), units, differ, "group" if groups else "row")
     except Unscorable as error:
         raise Inconclusive(str(error)) from None
 
 
-def _mcnemar(scorer: Scorer, before: pd.DataFrame, after: pd.DataFrame) -> PairedTest:
-    n, score = len(before), scorer.resampler(pd.concat([before, after], ignore_index=True))
+def _mcnemar(both: ResultRows, differ: NDArray[np.bool_]) -> PairedTest:
+    """`both` has the earlier run's rows, and then the later's."""
+    n, score, rows = len(differ), both.statistic(), np.flatnonzero(differ)
     # Rows with the same label and predictions count alike, so one of each kind is scored.
-    both = pd.concat([before, after], axis=1, ignore_index=True)
-    kinds = both[_differ(before, after)]
+    cells = both.frame.filter(["label", *both.outputs]).to_numpy()
+    kinds = pd.DataFrame(np.hstack([cells[rows], cells[rows + n]]))
     numbers = kinds.groupby(list(kinds.columns), sort=False).ngroup().to_numpy()
     _, first, sizes = np.unique(numbers, return_index=True, return_counts=True)
-    moves = np.array([score(np.array([row + n])) - score(np.array([row])) for row in kinds.index[first]])
+    moves = np.array([score(np.array([row + n])) - score(np.array([row])) for row in rows[first]])
     up, down = int(sizes[moves > 0].sum()), int(sizes[moves < 0].sum())
     p = float(stats.binomtest(up, up + down).pvalue) if up + down else 1.0
     return PairedTest(p, "exact McNemar test", f"{count(up, 'row')} raised it, {down} lowered it")
 
 
-def _permutation(
-    scorer: Scorer, before: pd.DataFrame, after: pd.DataFrame, units: NDArray[np.intp], noun: str
-) -> PairedTest:
-    n, score = len(before), scorer.resampler(pd.concat([before, after], ignore_index=True))
-    movable, rows = np.unique(units[_differ(before, after)]), np.arange(n)
+def _permutation(score: Statistic, units: NDArray[np.intp], differ: NDArray[np.bool_], noun: str) -> PairedTest:
+    """`score` takes positions among the earlier run's rows, followed by the later's."""
+    n = len(units)
+    movable, rows = np.unique(units[differ]), np.arange(n)
     method = "paired permutation test"
     if len(movable) < 2:  # swapping the only one mirrors the difference
         return PairedTest(1.0, method, f"the runs differ in {count(len(movable), noun)}")
@@ -132,14 +133,9 @@ def _comparable(scorer: Scorer, before: pd.DataFrame, after: pd.DataFrame) -> tu
 
 
 def _bare(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame[["label", *filter(is_predicted, frame.columns)]].reset_index(drop=True)
+    return frame.filter(["label", "fold", "group", *filter(is_predicted, frame.columns)]).reset_index(drop=True)
 
 
 def _rescaled(frame: pd.DataFrame, scale: Callable[["pd.Series[float]"], "pd.Series[float]"]) -> pd.DataFrame:
-    outputs = frame.columns.difference(["label"])
+    outputs = filter(is_predicted, frame.columns)
     return frame.assign(**{name: scale(frame[name].astype(float)).astype(str) for name in outputs})
-
-
-def _differ(before: pd.DataFrame, after: pd.DataFrame) -> NDArray[np.bool_]:
-    outputs = before.columns.difference(["label"])
-    return (before[outputs] != after[outputs]).any(axis=1).to_numpy()

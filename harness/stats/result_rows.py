@@ -31,6 +31,14 @@ class ResultRows:
         return list(self.frame["group"]) if "group" in self.frame and not self.frame["group"].is_unique else None
 
     @property
+    def proportion_scale(self) -> int | None:
+        """If each row is simply right or wrong: 1, or 100 for a percentage."""
+        if self.scorer:
+            return self.scorer.scale if self.scorer.counts_matches else None
+        scores = set(self.frame[SAMPLE].astype(float))
+        return next((scale for scale in (1, 100) if scores <= {0, scale}), None)
+
+    @property
     def outputs(self) -> list[str]:
         """The columns that the command made and the metric reads."""
         if self.scorer is None:

@@ -8,18 +8,29 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import f1_score
 
+from harness.engine.measure import measure
 from harness.plugins.registry import ScorerPlugin
+from harness.records.receipt import Metric
 from harness.scoring import find_scorer
 from harness.stats.bootstrap import bootstrap
-from harness.stats.intervals import interval, wilson
+from harness.stats.intervals import over_rows, wilson
+from harness.stats.result_rows import SAMPLE, ResultRows
+from harness.testing import make_attempt
 
 
 def frame(labels, predictions):
     return pd.DataFrame({"id": range(len(labels)), "label": labels, "prediction": predictions}).astype(str)
 
 
-def of(name, value, rows=None, n=None, groups=None, digits=6, plugins=None):
-    return interval(value, n or len(rows), digits, find_scorer(name, plugins or {}), lambda: rows, lambda: groups)
+def of(name, value, rows, groups=None, plugins=None):
+    rows = rows if groups is None else rows.assign(group=groups)
+    return over_rows(Metric(value=value, n=len(rows), digits=6), ResultRows(rows, find_scorer(name, plugins or {})))
+
+
+def printed(name, value, n, folder, **keys):
+    """The interval of a value that comes with no predictions."""
+    metric = measure([make_attempt(folder, metrics={name: (value, n)}, **keys)], {})[name]
+    return metric.interval and (metric.interval, metric.interval_method)
 
 
 @pytest.fixture
@@ -45,17 +56,34 @@ def test_wilson_agrees_with_scipy(n, share):
     assert wilson(successes, n) == pytest.approx(tuple(stats.binomtest(successes, n).proportion_ci(method="wilson")))
 
 
-def test_a_proportion_needs_no_predictions():
-    assert of("accuracy", 0.9561, n=114, digits=4) == (pytest.approx(wilson(109, 114), abs=1e-4), "Wilson")
+def test_a_proportion_needs_no_predictions(tmp_path):
+    assert printed("accuracy", 0.9561, 114, tmp_path) == (pytest.approx(wilson(109, 114), abs=1e-4), "Wilson")
 
 
-def test_a_percentage_gets_its_interval_in_percent():
-    assert of("100*accuracy", 30.8, n=263, digits=1)[0] == pytest.approx((25.53, 36.62), abs=0.01)
+def test_a_percentage_gets_its_interval_in_percent(tmp_path):
+    found = printed("accuracy", 30.8, 263, tmp_path, declare={"metrics": {"accuracy": {"scorer": "100*accuracy"}}})
+    assert found[0] == pytest.approx((25.53, 36.62), abs=0.01)
 
 
 @pytest.mark.parametrize("name, value", [("accuracy", 0.8123), ("accuracy", 80), ("f1_macro", 0.8), ("bleu", 0.8)])
-def test_what_is_not_a_count_out_of_n_gets_no_wilson_interval(name, value):
-    assert of(name, value, n=10, digits=4) is None
+def test_what_is_not_a_count_out_of_n_gets_no_wilson_interval(name, value, tmp_path):
+    assert printed(name, value, 10, tmp_path) is None
+
+
+def test_rows_that_share_groups_get_no_wilson_interval(tmp_path):
+    assert printed("accuracy", 0.5, 4, tmp_path, splits={"test": {"group": list("aabb")}}) is None
+    assert printed("accuracy", 0.5, 4, tmp_path, splits={"test": {"group": list("abcd")}})
+
+
+def test_samples_get_wilsons_interval_if_they_are_right_or_wrong_and_else_a_bootstrap():
+    def of_samples(scores):
+        rows = ResultRows(pd.DataFrame({"id": range(len(scores)), SAMPLE: scores}))
+        return over_rows(Metric(value=scores.mean(), n=len(scores)), rows)
+
+    assert of_samples(np.arange(263.0) < 81) == (pytest.approx((0.2553, 0.3662), abs=5e-5), "Wilson")
+    marks = np.arange(200.0) % 5
+    normal = stats.norm.interval(0.95, 2, stats.sem(marks))
+    assert of_samples(marks) == (pytest.approx(normal, abs=0.02), "bootstrap over 200 rows")
 
 
 def test_the_bootstrap_agrees_with_scipys_and_repeats_itself(classes):

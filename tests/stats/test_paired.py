@@ -8,6 +8,7 @@ from scipy import stats
 from harness.errors import Inconclusive
 from harness.scoring import find_scorer
 from harness.stats.paired import paired_test
+from harness.stats.result_rows import SAMPLE, ResultRows
 
 
 def frame(labels, **outputs):
@@ -15,9 +16,13 @@ def frame(labels, **outputs):
 
 
 def compared(metric, labels, before, after, groups=None, column="prediction"):
-    return paired_test(
-        find_scorer(metric, {}), frame(labels, **{column: before}), frame(labels, **{column: after}), groups
-    )
+    shared = {} if groups is None else {"group": groups}
+    sides = (frame(labels, **{column: outputs}, **shared) for outputs in (before, after))
+    return paired_test(*(ResultRows(rows, find_scorer(metric, {})) for rows in sides))
+
+
+def samples(scores):
+    return ResultRows(pd.DataFrame({"id": range(len(scores)), SAMPLE: np.array(scores, float)}))
 
 
 def from_counts(both, only_before, only_after, neither):
@@ -69,10 +74,21 @@ def test_the_scale_of_a_score_does_not_matter_to_the_test_of_an_auc():
 
 def test_scores_that_the_metric_ignores_do_not_stand_in_the_way():
     labels, before, after = from_counts(5, 0, 6, 0)
-    found = paired_test(
-        find_scorer("accuracy", {}), frame(labels, prediction=before), frame(labels, prediction=after, score=0.5)
-    )
-    assert found.p == 2 / 2**6
+    sides = frame(labels, prediction=before), frame(labels, prediction=after, score=0.5)
+    assert paired_test(*(ResultRows(rows, find_scorer("accuracy", {})) for rows in sides)).p == 2 / 2**6
+
+
+def test_samples_get_mcnemars_test_if_they_are_right_or_wrong_and_else_are_swapped():
+    _, before, after = from_counts(21, 2, 9, 12)
+    assert paired_test(samples(before), samples(after)).p == pytest.approx(0.06543, abs=5e-6)
+    marks = paired_test(samples([1, 2, 3, 4, 5, 3]), samples([2, 4, 4, 5, 5.5, 3]))
+    assert (marks.p, marks.detail) == (2 / 2**5, "all 32 swaps of 5 rows")
+
+
+def test_a_ranking_is_swapped_query_by_query():
+    queries, relevant = np.arange(24) // 4, np.arange(24) % 4 == 0
+    found = compared("mrr", relevant * 1, np.arange(24) % 4, -(np.arange(24) % 4), queries, "score")
+    assert (found.p, found.detail) == (2 / 2**6, "all 64 swaps of 6 groups")
 
 
 @pytest.mark.parametrize("after, differing", [([1, 2, 3], "0 rows"), ([1, 2, 9], "1 row")])
