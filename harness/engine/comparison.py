@@ -1,7 +1,7 @@
 """Compare a run that passed its checks with the stored receipt and with published values, key by key."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from decimal import Decimal
 
 from harness.declaration.metric import MetricOptions
@@ -13,20 +13,23 @@ from harness.stats.seeds import FEWEST_FOR_NOISE, between_runs, detectable_chang
 from harness.text import count, one_line, some
 
 Options = Mapping[str, MetricOptions]  # by metric
+NeverRun = Callable[[list[str]], Collection[str]]  # of these source files, those that the command does not lead to
 Remarks = dict[str, list[str]]  # the keys that each remark is about, so that a table's rows share one line
 
 
-def compare(run: Receipt, stored: Receipt | None, options: Options) -> Comparison:
+def compare(run: Receipt, stored: Receipt | None, options: Options, never_run: NeverRun | None = None) -> Comparison:
     found, remarks = Comparison(), Remarks()
     _against_expect(run, options, found, remarks)
     if stored:
         _against_stored(run, stored, options, found, remarks)
+        if any(difference.against == "stored" for difference in found.differences):
+            found.causes = _causes(run, stored, never_run)
     found.warnings = [f"{some(keys)}: {remark}" for remark, keys in remarks.items()]
     return found
 
 
-def apply_comparison(run: Receipt, stored: Receipt | None, options: Options) -> None:
-    run.comparison = compare(run, stored, options)
+def apply_comparison(run: Receipt, stored: Receipt | None, options: Options, never_run: NeverRun | None = None) -> None:
+    run.comparison = compare(run, stored, options, never_run)
     run.status = "differs" if run.comparison.differences else "passed"
 
 
@@ -91,10 +94,6 @@ def _against_stored(run: Receipt, stored: Receipt, options: Options, found: Comp
     for check in (check for check, state in stored.checks.items() if state == "passed"):
         if (state := run.checks.get(check, "no longer registered")) in ("off", "no longer registered"):
             remarks.setdefault(f"passed when the receipt was stored, and is {state}", []).append(check)
-    if problems:
-        found.causes = list(_causes(run, stored)) or [
-            "no recorded file, code, package or command changed: look for an unfixed seed, or a file that is not pinned"
-        ]
 
 
 def _lone_keys(run: Receipt, stored: Receipt, remarks: Remarks) -> Iterator[tuple[str, str]]:
@@ -184,14 +183,28 @@ def _spelled(value: float, reference: float, digits: int) -> tuple[str, str, str
     return f"{value:.{places}f}", f"{reference:.{places}f}", f"{value - reference:+z.{places}f}"
 
 
-def _causes(run: Receipt, stored: Receipt) -> Iterator[str]:
+def _causes(run: Receipt, stored: Receipt, never_run: NeverRun | None) -> list[str]:
+    changed = differing(run.code, stored.code)
+    idle = set(never_run(changed)) if changed and never_run else set()
+    if causes := list(_changes(run, stored, idle)):
+        return causes
+    if idle:
+        only = f"only {count(len(idle), 'source file')} that the command does not lead to changed"
+        return [f"{only}: look for an unfixed seed, a file that is not pinned, or code loaded by a computed name"]
+    return [
+        "no recorded file, code, package or command changed: look for an unfixed seed, or a file that is not pinned"
+    ]
+
+
+def _changes(run: Receipt, stored: Receipt, idle: set[str]) -> Iterator[str]:
     if run.command != stored.command:
         yield f"the command was `{one_line(stored.command)}`, and is `{one_line(run.command)}`"
     kinds = {"pinned files": "files", "code": "code", "plugins": "plugins", "the declaration": "declaration"}
     for title, kind in kinds.items():
-        if names := differing(getattr(run, kind), getattr(stored, kind)):
+        names = differing(getattr(run, kind), getattr(stored, kind))
+        if names := [name for name in names if kind != "code" or name not in idle]:
             yield f"changed in {title}: {some(names, 8)}"
-    if run.python != stored.python:
+    if run.python and stored.python and run.python != stored.python:
         yield f"Python was {stored.python}, and is {run.python}"
     moved = [
         name for name in differing(run.packages, stored.packages) if name in run.packages and name in stored.packages

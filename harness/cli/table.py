@@ -1,0 +1,57 @@
+import argparse
+import sys
+from difflib import unified_diff
+from pathlib import Path
+
+from harness.cli import common
+from harness.commands.table import read_table, stored_rows, write_table
+from harness.errors import HarnessError
+from harness.loader import load
+from harness.records.key import brackets
+from harness.reports.paper_table import FORMATS
+from harness.text import count, first, plain, some
+
+_SUFFIXES = {".tex": "latex", ".csv": "csv"}
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    common.add_file(parser)
+    common.add_experiments(parser)
+    add = parser.add_argument
+    add("--format", choices=FORMATS, help="default: as the name of --out says, and else markdown")
+    add("-o", "--out", type=Path, metavar="PATH", help="write to this file, in place of standard output")
+    add("--check", action="store_true", help="write nothing, and exit 3 if --out is not what the receipts now give")
+
+
+def main(args: argparse.Namespace) -> int:
+    out: Path | None = args.out
+    if args.check and out is None:
+        raise HarnessError("--check needs the file to check", help="name it with --out")
+    with common.stdout_aside():
+        project = load(args.file)
+    rows = stored_rows(project, project.select(args.experiments))
+    if empty := [row.experiment + brackets(row.labels) for row in rows if not row.receipt]:
+        print(plain(f"warning: the table has no values for {some(empty)}: no receipt is stored"), file=sys.stderr)
+    text = FORMATS[args.format or _SUFFIXES.get(out.suffix.lower() if out else "", "markdown")](rows)
+    if out is None:
+        common.show(text.rstrip("\n"))
+    elif args.check:
+        return _check(out, text)
+    else:
+        write_table(project, out, text)
+        common.show(f"wrote {out}: {count(len(rows), 'row')}")
+    return 0
+
+
+def _check(path: Path, text: str) -> int:
+    written = read_table(path)
+    if written == text:
+        common.show(f"{path} is what the stored receipts give")
+        return 0
+    if written is None:
+        lines = [f"{path} does not exist"]
+    else:
+        changes = unified_diff(written.split("\n"), text.split("\n"), str(path), "the receipts", lineterm="", n=0)
+        lines = [f"{path} is not what the stored receipts give", *first(list(changes), 20)]
+    common.show("\n".join([*lines, "  help: the same command without --check writes it"]))
+    return 3
