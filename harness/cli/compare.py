@@ -1,10 +1,11 @@
 import argparse
+import shlex
 from pathlib import Path
 
 from harness.cli import common
 from harness.declaration.metric import MetricOptions
-from harness.records.comparison import apply_comparison
-from harness.engine.pairing import pair
+from harness.engine.comparison import apply_comparison
+from harness.engine.finalize import compare_as_declared
 from harness.errors import HarnessError
 from harness.loader import load
 from harness.project import Project
@@ -13,6 +14,8 @@ from harness.records.receipt_file import read_receipt
 from harness.records.store import Store
 from harness.reports import paired as wording
 from harness.reports import terminal
+
+_FIELDS = {"id", "experiment", "settings", "status", "metrics", "comparison"}
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,21 +32,22 @@ def main(args: argparse.Namespace) -> int:
             tested = None
             if after.checked:
                 after.stored = False
-                apply_comparison(after, before, _options(project, after, len(args.files) == 2))
+                if project and len(args.files) < 2:
+                    compare_as_declared(project, after, before)
+                else:
+                    apply_comparison(after, before, _recorded_tolerances(after))
                 tested = pair(project, before, after) if before and before.id != after.id else None
-            lines = [f"{after.experiment}: run {after.id} against {before.id if before else 'nothing'}"]
+            lines = [f"{after.cell}: run {after.id} against {before.id if before else 'nothing'}"]
             lines += terminal.result_lines(after, advice=len(args.files) < 2)
             common.show("\n".join(lines + ([wording.describe(tested)] if tested else [])))
-            fields = after.model_dump(mode="json", include={"id", "experiment", "status", "metrics", "comparison"})
+            fields = after.model_dump(mode="json", include=_FIELDS)
             results.append(fields | {"paired": wording.as_json(tested) if tested else None})
     if args.json:
         common.show_json(results)
     return exit_code([after for _, after in pairs])
 
 
-def _options(project: Project | None, run: Receipt, as_recorded: bool) -> dict[str, MetricOptions]:
-    if project and not as_recorded:
-        return project.experiments[run.experiment].metrics
+def _recorded_tolerances(run: Receipt) -> dict[str, MetricOptions]:
     recorded = run.declaration.get("metrics", {})
     return {name: MetricOptions(tolerance=options.get("tolerance")) for name, options in recorded.items()}
 
@@ -64,20 +68,18 @@ def _latest(files: list[str], names: list[str] | None) -> tuple[Project, list[tu
         raise HarnessError("give the declaration, or two receipts", help="harness compare EARLIER.json LATER.json")
     project = load(*files)
     store, pairs = Store(project.root), []
-    latest = {receipt.experiment: receipt for receipt in store.runs()} if not names else {}
+    latest = {receipt.cell: receipt for receipt in store.runs()} if not names else {}
     for name in project.select(names):
         run = latest.get(name) if not names else store.latest(name)
         if run is None and names:
-            raise HarnessError(f"{name} has no run to compare", help=f"harness run -e {name}")
+            raise HarnessError(f"{name} has no run to compare", help=f"harness run -e {shlex.quote(name)}")
         if run is None:
             common.show(f"{name}: no run yet")
             continue
         stored = store.stored(name)
         if stored is None and run.status == "passed":
-            run.status, run.reason = (
-                "failed",
-                f"there is no stored receipt; to store this run: harness accept -e {name}",
-            )
+            run.status = "failed"
+            run.reason = f"there is no stored receipt; to store this run: harness accept -e {shlex.quote(name)}"
         pairs.append((stored, run))
     if not pairs:
         raise HarnessError("there is no run to compare", help="harness run")

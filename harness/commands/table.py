@@ -1,4 +1,4 @@
-"""Arrange the stored receipts as a paper's table: a row for each setting and value of `by`, a column for each metric."""
+"""The stored receipts as a paper's table: a row for each setting and value of `by`, a column for each metric."""
 
 import shlex
 from collections.abc import Sequence

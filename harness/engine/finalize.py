@@ -1,6 +1,7 @@
 """After a run: compare it, store it if that is due, and write its receipt. Only the submitting process does this."""
 
 import shlex
+from collections.abc import Collection
 from typing import Literal
 
 from harness.engine.comparison import apply_comparison
@@ -16,10 +17,10 @@ def finalize(project: Project, receipt: Receipt, storing: Storing) -> Receipt:
     store, name = Store(project.root), receipt.cell
     try:
         if receipt.checked:
-            _compare(project, receipt, store.stored(name))
+            compare_as_declared(project, receipt, store.stored(name))
             if _due(receipt, storing):
                 with store.lock(name):
-                    _compare(project, receipt, store.stored(name))  # another run may have been first
+                    compare_as_declared(project, receipt, store.stored(name))  # another run may have been first
                     if _due(receipt, storing):
                         _keep(store, receipt)
     except (HarnessError, OSError) as error:
@@ -50,7 +51,7 @@ def accept(project: Project, name: str) -> Receipt:
         stored = store.stored(name)
         if stored and stored.id == receipt.id:
             return stored
-        _compare(project, receipt, stored)
+        compare_as_declared(project, receipt, stored)
         _keep(store, receipt)
         store.save(receipt)  # so that one id never names two different receipts
     return receipt
@@ -60,8 +61,15 @@ class Unacceptable(HarnessError):
     pass
 
 
-def _compare(project: Project, receipt: Receipt, stored: Receipt | None) -> None:
-    apply_comparison(receipt, stored, project.experiments[receipt.cell].metrics)
+def compare_as_declared(project: Project, receipt: Receipt, stored: Receipt | None) -> None:
+    """Give the receipt its comparison and status, under today's `tolerance` and `expect`."""
+
+    def never_run(names: list[str]) -> Collection[str]:
+        from harness.workspace import references
+
+        return references.never_run(project.layout(receipt.cell), receipt.command, receipt.patch, names)
+
+    apply_comparison(receipt, stored, project.experiments[receipt.cell].metrics, never_run)
 
 
 def _due(receipt: Receipt, storing: Storing) -> bool:

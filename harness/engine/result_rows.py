@@ -10,8 +10,9 @@ import pandas as pd
 
 from harness.data.predictions import is_predicted
 from harness.errors import Inconclusive, Skipped, Undecided
+from harness.observers.samples import scores_by_id
 from harness.plugins.attempt import Attempt
-from harness.records.observation import Observation
+from harness.records.key import Key
 from harness.records.receipt import Metric, Receipt, key_of
 from harness.stats.result_rows import SAMPLE, ResultRows
 
@@ -83,24 +84,23 @@ class SavedRows:
 
 
 def _frame(attempt: Attempt, key: str, metric: Metric) -> pd.DataFrame:
-    if "aggregated" in metric.evidence:
-        return _samples(attempt, key, metric)
+    """Predictions that can be scored come first, since samples are the command's own marks."""
     part = attempt.part(key)
-    if attempt.dataset is None or not part.has_predictions:
+    predicted = attempt.dataset is not None and part.has_predictions
+    if not (predicted and attempt.scorer(key)) and (samples := _samples(attempt, key_of(key, metric))) is not None:
+        return samples
+    if not predicted:
         raise Skipped(HOW_TO_GET_ROWS)
     return part.observed.rows.aligned
 
 
-def _samples(attempt: Attempt, key: str, metric: Metric) -> pd.DataFrame:
-    from harness.observers.samples import scores_by_id
-
-    own = key_of(key, metric)
-    observation, source = attempt.observations[own], attempt.observed.source
-    scores = scores_by_id(source, own, observation) if isinstance(observation, Observation) else None
+def _samples(attempt: Attempt, key: Key) -> pd.DataFrame | None:
+    experiment, data = attempt.experiment, attempt.dataset
+    scores = scores_by_id(experiment, attempt.record, key, data) if experiment.samples or experiment.results else None
     if scores is None:
-        raise Inconclusive("the result is not the mean of its samples")
+        return None
     frame = pd.DataFrame({"id": scores.index.astype(str), SAMPLE: scores.to_numpy(float)})
-    if (data := attempt.dataset) and data.spec.group:
+    if data and data.spec.group:
         rows = data.splits.get(data.split, data.whole)
         frame["group"] = frame["id"].map(dict(zip(data.ids(rows), rows[data.spec.group], strict=True)))
         if frame["group"].isna().any():
