@@ -6,6 +6,7 @@ from harness.cli import common
 from harness.declaration.metric import MetricOptions
 from harness.engine.comparison import apply_comparison
 from harness.engine.finalize import compare_as_declared
+from harness.engine.pairing import pair
 from harness.errors import HarnessError
 from harness.loader import load
 from harness.project import Project

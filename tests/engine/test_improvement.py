@@ -93,3 +93,16 @@ def test_reporting_the_other_class_is_no_gain(attempt):
     wrong = range(1, 100, 2)  # half of class 1
     gain = difference([attempt(wrong, metric={"recall": 0.5})], [attempt(wrong, metric={"recall": 1.0})], "recall")
     assert gain.verdict("max") == "unclear" and "no one way to compute it" in gain.basis
+
+
+def test_samples_are_paired_rows_even_before_a_check_has_seen_them(tmp_path):
+    def marked(passed):
+        (folder := tmp_path / str(passed)).mkdir()
+        (folder / "marks.csv").write_text("id,score\n" + "".join(f"{n},{int(n < passed)}\n" for n in range(40)))
+        return [make_attempt(folder, metrics={"solved": (passed / 40, 40)}, declare={"samples": {"file": "marks.csv"}})]
+
+    baseline = marked(10)
+    assert [difference(baseline, marked(passed), "solved").verdict("max") for passed in (13, 20)] == [
+        "unclear",
+        "better",
+    ]

@@ -145,3 +145,52 @@ def test_in_a_fresh_clone_a_run_that_matched_the_stored_baseline_lends_its_predi
 
 def test_a_baseline_that_never_ran_says_how_to_run_it(runs):
     assert "harness run -e old" in describe_baseline(against_baseline(*runs(only="new")))
+
+
+def test_a_released_run_has_only_scored_csv_and_is_still_paired(runs):
+    project, old, new = runs()
+    rows = (f"{n:03},{'NA' if n % 2 == 0 else 'None'},{'NA' if n % 2 == (n < 10) else 'None'}" for n in range(40))
+    shutil.rmtree(folder := Store(project.root).folder(old.id))
+    folder.mkdir()
+    (folder / "scored.csv").write_text("\n".join(["id,label,prediction", *rows]))
+    assert pair(project, old, new).changes[0].test.detail == "9 rows raised it, 2 lowered it"
+
+
+def test_each_model_is_tested_on_its_own_rows_against_a_baseline_of_one_result(runs, tmp_path):
+    (tmp_path / "both.sh").write_text(
+        'for pair in "svm 0 2" "tree 0 10"; do set -- $pair\n'
+        '  python -S guess.py test.csv $2 $3 | sed -n "s/^acc/$1: acc/p"; sed "1d; s/$/,$1/" out.csv >> rows\n'
+        "done; echo id,prediction,model | cat - rows > out.csv\n"
+    )
+    project, old, new = runs(new=experiment("", command="sh both.sh", metrics={"accuracy": {"by": "model"}}))
+    assert [metric.interval_method for metric in new.metrics.values()] == ["Wilson"] * 2
+    paired = pair(project, old, new)
+    assert {change.metric: change.test.p for change in paired.changes} == {
+        "accuracy[model=svm]": 2 / 2**8,
+        "accuracy[model=tree]": 1,
+    }
+    assert (paired.rows, list(paired.changed["result"])) == (80, ["accuracy[model=svm]"] * 8)
+
+
+def test_samples_have_an_interval_and_a_paired_test(runs):
+    def marked(passed):
+        marks = f"(echo id,score; seq 40 | awk '{{print $1 \",\" ($1 <= {passed})}}') > marks.csv"
+        command = f"{marks}; echo solved={passed / 40} n=40"
+        return {"command": command, "metrics": ["solved"], "samples": {"file": "marks.csv"}}
+
+    project, old, new = runs(marked(10), marked(20))
+    assert new.metrics["solved"].interval == pytest.approx((0.352, 0.648), abs=1e-3)
+    assert not new.metrics["solved"].further
+    paired = pair(project, old, new)
+    assert (paired.changes[0].test.p, len(paired.changed)) == (2 / 2**10, 10)
+
+
+def test_runs_with_seeds_are_compared_over_their_seeds(runs):
+    def seeded(value, **keys):
+        return {"command": f"echo loss={value} n=40", "metrics": ["loss"], "seeds": [1, 2, 3]} | keys
+
+    project, _, new = runs(seeded("0.{seed}0"), seeded("0.{seed}{seed}", baseline="old"))
+    (change,) = against_baseline(project, new).paired.changes
+    assert change.test.method == "paired t over 3 seeds"
+    assert change.interval == pytest.approx((0.02 - 0.02484, 0.02 + 0.02484), abs=1e-5)
+    assert "declare them for both" in pair(*runs(seeded(0.5, seeds=[]), seeded("0.{seed}"))).note
