@@ -88,12 +88,13 @@ def _against_stated_counts(part: Attempt, counted: Counted) -> Iterator[CheckFai
 def _against_samples(part: Attempt, counted: Counted) -> Iterator[CheckFailed]:
     from harness.observers.samples import scores_by_id
 
-    for key, found in counted.items():
-        scores = scores_by_id(part.experiment, part.record, key)
-        if scores is None:
-            raise Skipped(f"the samples give no scores for {key}")
-        if found.n != len(scores):
-            message = f"{key} has n={found.n}, but its samples have {count(len(scores), 'id')}"
+    scores = {key: scores_by_id(part.experiment, part.record, key, part.dataset) for key in counted}
+    sizes = {key: len(each) for key, each in scores.items() if each is not None}
+    if counted and not sizes:
+        raise Skipped(f"the samples do not give {some(counted)}, so their ids were not counted")
+    for key, size in sizes.items():
+        if (found := counted[key]).n != size:
+            message = f"{key} has n={found.n}, but its samples have {count(size, 'id')}"
             yield CheckFailed(message, where=found.where, help="print the number of ids as n, and score them all")
 
 
