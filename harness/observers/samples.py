@@ -127,7 +127,7 @@ class _SampleTable:
 
         declared, experiment, files = self.declared, self.rows.experiment, self.rows.files(self.declared.file)
         tables = []
-        for name in sorted(files):
+        for name in sorted(name for name, path in files.items() if path.stat().st_size):  # a worker may get no rows
             table = read_table(Table(file=name), files.__getitem__, [declared.id, declared.score, *experiment.metrics])
             if len(table):
                 table[declared.id] = table.pop(self._column(table, declared.id, name)).str.strip()

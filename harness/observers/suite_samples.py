@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.errors import ReadError
 from harness.observers import suites
+from harness.observers.results_file import Document
 from harness.observers.suites import as_object
 from harness.records.observation import Observation
 
@@ -40,31 +41,37 @@ class SuiteSamples:
         return find(observation) if find else None
 
     def _read(self, name: str) -> Finders:
-        try:
-            tree = None if name.endswith(".eval") else json.loads(self.results[name].read_bytes())
-        except ValueError:
-            return {}
-        if name.endswith(".eval") or suites.is_inspect(tree):
+        if name.endswith(".eval") or suites.is_inspect(tree := Document(name, self.results[name]).tree):
             return _inspect_finders(name, self.results[name])
-        entries = suites.lm_eval_entries(as_object(tree)) if suites.is_lm_eval(tree) else []
-        return {entry.key: partial(self._of_lm_eval, name, as_object(tree), entry) for entry in entries}
+        entries = suites.lm_eval_entries(tree) if suites.is_lm_eval(tree) else []
+        return {entry.key: partial(self._of_lm_eval, name, tree, entry) for entry in entries}
 
     def _of_lm_eval(self, name: str, tree: dict[str, Any], entry: suites.Entry, seen: Observation) -> Marks | None:
         folder, results = posixpath.split(name)
         stamp, task = posixpath.splitext(results)[0].rpartition("_")[2], entry.by["task"]
-        files, scores = [], []
-        for leaf in sorted(suites.leaves(task, suites.groups_of(tree))):
-            files.append(posixpath.join(folder, f"samples_{leaf}_{stamp}.jsonl"))
-            if files[-1] not in self.beside or not _is_mean(tree, leaf, entry.metric):
+        files = {
+            leaf: posixpath.join(folder, f"samples_{leaf}_{stamp}.jsonl")
+            for leaf in sorted(suites.leaves(task, suites.groups_of(tree)))
+        }
+        tasks: dict[str, Scores] = {}
+        for leaf, file in files.items():
+            usable = file in self.beside and _is_mean(tree, leaf, entry.metric)
+            if (own := _lm_eval_scores(self._lines(file), entry) if usable else None) is None:
                 return None
-            if (own := _lm_eval_scores(self._lines(files[-1]), entry)) is None:
-                return None
-            scores += own if leaf == task else [(f"{leaf}/{doc}", score) for doc, score in own]
-        if not files:
-            return None
-        marks = _marks(files[0] if len(files) == 1 else f"the sample files of {task}", entry.metric, scores)
-        # A group may be a mean over its tasks, and not over their samples.
-        return marks if len(files) == 1 or marks.scale_for(seen) else None
+            tasks[leaf] = own
+        if task in tasks:
+            return _marks(files[task], entry.metric, tasks[task])
+        # A group is the mean over its samples, or over its tasks. Its results do not say which, or that it is either.
+        for weighted in (True, False):
+            each = sum(map(len, tasks.values())) / max(1, len(tasks))
+            scores = [
+                (f"{leaf}/{doc}", score if weighted else score * each / len(own))
+                for leaf, own in tasks.items()
+                for doc, score in own
+            ]
+            if (marks := _marks(f"the sample files of {task}", entry.metric, scores)).scale_for(seen):
+                return marks
+        return None
 
     def _read_lines(self, name: str) -> list[dict[str, Any]]:
         """Only what is small is kept of each line: prompts and replies can come to gigabytes."""

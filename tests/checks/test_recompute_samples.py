@@ -93,7 +93,7 @@ def test_a_biased_pass_at_k_fails(marked):
         ([TRIES[0] | {"passed": 0.5}, *TRIES[1:]], "passes and failures"),
         ([{"name": "t0", "passed": 1}], "no column `task`"),
         ([{"task": "t0", "pased": 1}], "did you mean `pased`"),
-        ([], "marks_"),
+        ([], "has no samples"),
     ],
 )
 def test_a_sample_that_is_lost_or_unscored_fails(marked, rows, expected):
@@ -170,11 +170,12 @@ def test_each_task_and_group_of_lm_eval_is_held_to_its_samples(suite):
     claimed = {"sums": 0.25, "long_sums": 0.5, "both": 1 / 3}
     assert aggregated(suite(claimed)) == {f"acc[task={task}]": value for task, value in claimed.items()}
     assert "acc[task=long_sums]" in refusal(suite(claimed | {"long_sums": 0.75}))
+    assert aggregated(suite(claimed | {"both": 0.375}))["acc[task=both]"] == 0.375
     assert "has 7 ids" in refusal(suite({"sums": 1 / 7}, spoil=lambda rows: rows[1:]))
 
 
 def test_what_a_suite_does_not_compute_as_a_mean_is_not_held_to_one(suite):
-    assert "acc[task=both]" not in aggregated(suite({"sums": 0.25, "long_sums": 0.5, "both": 0.375}))
+    assert "acc[task=both]" not in aggregated(suite({"sums": 0.25, "long_sums": 0.5, "both": 0.5}))
     assert not aggregated(suite({"sums": 7.5}, "perplexity"))
     assert not aggregated(suite({"sums": 0.0}, aggregation="median"))
 
@@ -193,7 +194,8 @@ def answer():
         return state
     return solve
 
-task = Task([Sample("?", target="yes") for _ in range(5)], solver=answer(), scorer=match(), epochs=Epochs(2, ["mean", "max"]))
+samples = [Sample("?", target="yes") for _ in range(5)]
+task = Task(samples, solver=answer(), scorer=match(), epochs=Epochs(2, ["mean", "max"]))
 eval(task, model="mockllm/model", log_dir="out", log_format="json", display="none")
 """
 
