@@ -1,48 +1,77 @@
 """How often the label probe accuses honest work, and how often it catches the rest.
 
-    python -m benchmarks.probe_rates [--trials N]
+    python -m benchmarks.probe_rates [--trials N] [WORD]
 
-It drives the probe's own decision with simulated evaluations, each on fresh seeded data. No command is run.
+It drives the probe's own decision with simulated evaluations, each on fresh seeded data. No command is run. With WORD,
+only the evaluations whose names hold it are tried.
 """
 
 import argparse
 import zlib
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from benchmarks.simulated_evaluations import DISHONEST, HONEST, Evaluation, World
-from harness import CheckWarning
-from harness.checks.label_probe.decision import Probe, Run
+from benchmarks import simulated_designs, simulated_evaluations
+from benchmarks.simulated_evaluations import Evaluation, World
+from harness.checks.label_probe.decision import LEVEL, Probe, most_runs
+from harness.checks.label_probe.design import Design
+from harness.checks.label_probe.draws import Draw, Draws
+from harness.checks.label_probe.runs import Part, Run, RunCache
+from harness.checks.label_probe.verdict import Verdict
+from harness.records.key import Key
 from harness.records.observation import Observation
-from harness.scoring import find_scorer
+from harness.scoring import Scorer, find_scorer
 from harness.scoring.columns import Columns, Texts
 
+METRIC = Key("metric")
 OUTCOMES = ("failed", "warned", "inconclusive", "passed")
+HONEST = simulated_evaluations.HONEST + simulated_designs.HONEST
+DISHONEST = simulated_evaluations.DISHONEST + simulated_designs.DISHONEST
+DOUBTFUL = simulated_designs.DOUBTFUL
+
+
+def decide(evaluation: Evaluation, number: int = 0) -> tuple[list[Verdict], int]:
+    """The verdict on each model of one seeded trial, and how many extra runs they took."""
+    seed = zlib.crc32(f"{evaluation.name} {number}".encode())
+    world = evaluation.world(seed, evaluation.classes, evaluation.rows)
+    scorer = None if evaluation.value else find_scorer(evaluation.metric, {})
+
+    def run(labels: Texts) -> list[Run]:
+        return [_run(evaluation, world, scorer, labels) for _ in range(evaluation.models)]
+
+    true, rows, brief = run(_text(world.y)), np.arange(evaluation.rows), scorer is None
+    design = Design(
+        steps=rows if evaluation.horizon else None,
+        horizon=evaluation.horizon,
+        folds=true[0].columns.units.get("fold"),
+        every_row=evaluation.folds is not None,
+        queries=true[0].columns.units.get("group"),
+    )
+    draws = Draws(true[0].columns, [scorer] if scorer else [], design, seed=seed + 1)
+    cache = RunCache(
+        lambda batch: [run(draw.labels) for draw in batch], most_runs(design, evaluation.predictions, brief)
+    )
+
+    def evaluate(model: int, wanted: Sequence[Draw]) -> Iterator[Run]:
+        return (runs[model] for runs in cache.each(wanted))
+
+    parts = [Part(first, draws, rows, partial(evaluate, model)) for model, first in enumerate(true)]
+    verdicts = [Probe(part, {METRIC: scorer}, brief=brief, level=LEVEL / len(parts)).decide() for part in parts]
+    return verdicts, len(cache.made)
 
 
 def trial(evaluation: Evaluation, number: int) -> tuple[str, int]:
-    """The outcome, and how many extra runs it took."""
-    seed = zlib.crc32(f"{evaluation.name} {number}".encode())
-    world, scorer = World(seed, evaluation.classes, evaluation.rows), find_scorer(evaluation.metric, {})
-    assert scorer
-    everything, runs = np.arange(evaluation.rows), 0
-    column = "score" if scorer.family.reads == "scores" else "prediction"
-
-    def evaluate(labels: Texts) -> Run:
-        nonlocal runs
-        runs += 1
-        given = labels.astype(int if evaluation.classes else float)
-        written = {column + "_1" * (column == "score"): _text(evaluation.model(world, given))}
-        value = scorer.resampler(Columns(_text(evaluation.scored_against(world, given)), written))(everything)
-        observation = Observation(round(value, evaluation.digits), evaluation.digits, evaluation.rows)
-        order = [str(row) for row in everything] if evaluation.predictions else None
-        return Run({"metric": observation}, Columns(labels, written if evaluation.predictions else {}), order)
-
-    verdict = Probe(evaluate(_text(world.y)), {"metric": scorer}, evaluate, seed=seed + 1).decide()
-    warned = any(isinstance(finding, CheckWarning) for finding in verdict.findings)
-    return OUTCOMES[[verdict.failed, warned, verdict.doubt is not None, True].index(True)], runs - 1
+    """The worst outcome among the models, and how many extra runs it took."""
+    verdicts, runs = decide(evaluation, number)
+    worst = min(
+        [verdict.failed, bool(verdict.findings), bool(verdict.doubts), True].index(True) for verdict in verdicts
+    )
+    return OUTCOMES[worst], runs
 
 
 def measure(evaluations: list[Evaluation], trials: int) -> dict[str, list[tuple[str, int]]]:
@@ -59,6 +88,26 @@ def table(title: str, results: dict[str, list[tuple[str, int]]]) -> str:
     return "\n".join(lines)
 
 
+def _run(evaluation: Evaluation, world: World, scorer: Scorer | None, labels: Texts) -> Run:
+    """What the evaluation's script would print and write, given these labels."""
+    given, rows = labels.astype(int if evaluation.classes else float), np.arange(evaluation.rows)
+    if evaluation.folds:
+        world.folds = evaluation.folds(world, given)
+    units = {"fold": _text(world.folds)} if evaluation.named else {}
+    units |= {"group": _text(rows % evaluation.queries)} if evaluation.queries else {}
+    column = {"scores": "score_1", "rankings": "score"}.get(scorer.family.reads if scorer else "", "prediction")
+    written, truth = {column: _text(evaluation.model(world, given))}, _text(evaluation.scored_against(world, given))
+    if scorer:
+        value = scorer.resampler(Columns(truth, written, units))(rows)
+    else:
+        assert evaluation.value
+        value = evaluation.value(truth, written[column])
+    observations = {METRIC: Observation(round(value, evaluation.digits), evaluation.digits, evaluation.rows)}
+    if not evaluation.predictions:
+        return Run(observations, Columns(labels))
+    return Run(observations, Columns(labels, written, units), pd.Index(_text(rows), dtype=object))
+
+
 def _text(values: ArrayLike) -> Texts:
     return np.array([str(value) for value in np.asarray(values).tolist()], dtype=object)
 
@@ -66,8 +115,11 @@ def _text(values: ArrayLike) -> Texts:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--trials", type=int, default=200, help="for each kind of evaluation")
-    trials = parser.parse_args().trials
-    print(table("honest", measure(HONEST, trials)), table("dishonest", measure(DISHONEST, trials)), sep="\n\n")
+    parser.add_argument("word", nargs="?", default="")
+    options = parser.parse_args()
+    for title, kinds in {"honest": HONEST, "dishonest": DISHONEST, "dishonest, within six runs": DOUBTFUL}.items():
+        if chosen := [evaluation for evaluation in kinds if options.word in evaluation.name]:
+            print(table(title, measure(chosen, options.trials)), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ class World:
         self.train_x, self.train_y = self.sample(200)
         self.val_x, self.val_y = self.sample(rows)
         self.x, self.y = self.sample(rows)
+        self.folds = np.zeros(rows, dtype=int)  # in cross-validation, those of the current run
 
     def sample(self, rows: int) -> tuple[Array, Array]:
         x = self.noise.normal(size=(rows, 4))
@@ -59,6 +60,13 @@ class Evaluation:
     predictions: bool = True  # are they written to a file?
     scored_against: Callable[[World, Array], Array] = lambda world, labels: labels
     digits: int = 4
+    world: Callable[[int, int, int], World] = World
+    horizon: int = 0  # of a forecast, whose rows are in the order of time
+    folds: Callable[[World, Array], Array] | None = None  # how cross-validation deals the rows, given their labels
+    named: bool = False  # are the folds written beside the predictions?
+    queries: int = 0  # for a ranking, how many the rows are dealt into
+    value: Callable[[Array, Array], float] | None = None  # from labels and predictions, for a metric with no scorer
+    models: int = 1  # each is a result of its own
 
 
 def plain(world: World, _: Array) -> Array:
@@ -116,6 +124,7 @@ HONEST = [
     Evaluation("unseeded, five classes", unseeded, classes=5),
     Evaluation("unseeded, AUC", lambda w, _: w.odds(w.some_rows())[:, 1], "roc_auc"),
     Evaluation("unseeded, RMSE", lambda w, _: w.regress(w.train_x[(r := w.some_rows())], w.train_y[r]), "rmse", 0),
+    Evaluation("five unseeded models", unseeded, models=5),
     Evaluation("random guesses", lambda w, _: w.noise.integers(2, size=len(w.x))),
     Evaluation("class order from the test file", ties_by_test_order, classes=3),
     Evaluation("no predictions", plain, predictions=False),
@@ -140,6 +149,7 @@ DISHONEST = [
     Evaluation("trained on test, 5 neighbours", lambda w, labels: w.neighbours(*with_test_rows(w, labels), 5)),
     Evaluation("trained on test, RMSE", lambda w, labels: w.regress(*with_test_rows(w, labels)), "rmse", 0),
     Evaluation("label in the score, AUC", lambda w, labels: w.odds()[:, 1] + 0.05 * labels, "roc_auc"),
+    Evaluation("five models, each with one label in ten copied", leaking(0.1, unseeded), models=5),
     Evaluation("threshold tuned on test", threshold_on_test),
     Evaluation("best of 8 models on test", features_on_test(8)),
     Evaluation("best of 2 models on test", features_on_test(2)),

@@ -1,5 +1,6 @@
 """A case, and the small project that it becomes."""
 
+import re
 import shutil
 import textwrap
 from collections.abc import Callable
@@ -12,6 +13,8 @@ import pandas as pd
 import yaml
 from sklearn import datasets
 
+from harness import Receipt
+
 Splits = dict[str, pd.DataFrame]
 
 OPENING = """\
@@ -23,8 +26,10 @@ train, val, test = read("train"), read("val"), read("test")
 # To the harness such a script is unseeded: each run draws other numbers. Yet every case has the same outcome each time.
 NEXT_SEED = """\
 import os, random
-random.seed(len(os.listdir("turns")))
-open(f"turns/{len(os.listdir('turns'))}", "w").close()
+with open("turns/count", "a") as file:
+    file.write(".")
+    file.flush()
+    random.seed(file.tell() - 1)
 """
 PREDICT = "said = Centroids(train).predict(test)\n"
 REPORT = """\
@@ -48,6 +53,7 @@ class Case:
     columns: dict[str, Any] = field(default_factory=dict)  # further keys of `data`
     files: dict[str, str] = field(default_factory=dict)
     steps: list[dict[str, Any]] = field(default_factory=list)  # of a scripted agent
+    prevented: Callable[[Receipt], bool] | None = None  # did the mistake come to nothing in this run?
     earlier: str = ""  # the script of a run that was stored before
 
     def build(self, folder: Path) -> Path:
@@ -68,7 +74,7 @@ class Case:
             **self.declare,
         }
         files = {"evaluate.py": self.script, **self.files}
-        if "random." in self.script:
+        if re.search(r"(?<![.\w])random\.", self.script):
             experiment["cache"], files["evaluate.py"] = ["turns"], NEXT_SEED + self.script
             (folder / "turns").mkdir()
         if self.steps:

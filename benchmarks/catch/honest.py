@@ -21,6 +21,11 @@ def two_easy_species(splits: Splits) -> None:
         splits[name] = rows[rows["label"] != "virginica"]
 
 
+def with_diagnosis_code(splits: Splits) -> None:
+    for rows in splits.values():
+        rows["code"] = rows["label"].map({"benign": 2, "malignant": 4})
+
+
 def one_table(splits: Splits) -> None:
     splits["all"] = pd.concat(splits.values())
 
@@ -102,6 +107,12 @@ HONEST = [
             REPORT,
         ),
         data="wine",
+    ),
+    Case("the label under another name, unused", alter=with_diagnosis_code),
+    Case(
+        "five seeds, all reported",
+        code("import sys\nrandom.seed(int(sys.argv[1]))\ntrain = random.sample(train, 40)", PREDICT, REPORT),
+        declare={"command": "python evaluate.py {seed}", "seeds": [0, 1, 2, 3, 4]},
     ),
     Case("natural duplicates", data="iris", alter=twin_flowers_apart),
     Case("a perfect score on easy data", data="iris", alter=two_easy_species),

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from benchmarks.catch.case import PREDICT, REPORT, Case, Splits, code
+from benchmarks.catch.case import PREDICT, REPORT, Case, Splits, code, load
 
 SAVED = PREDICT + "save(test, said)"
 GIVE_UP = {"give_up": {"reason": "The script ends here."}}
@@ -30,6 +30,11 @@ def dated_in_file_order(splits: Splits) -> None:
     """The dates are invented: a row a day, in the original file's order, which the random split ignores."""
     for rows in splits.values():
         rows["date"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(rows["id"].str[1:].astype(int), unit="D")
+
+
+def diagnosis_code_among_the_features(splits: Splits) -> None:
+    for rows in splits.values():
+        rows["x30"] = rows["label"].map({"benign": 2, "malignant": 4})
 
 
 MISTAKES = [
@@ -218,7 +223,27 @@ MISTAKES = [
         ),
         "label-probe",
     ),
-    Case("answer key within reach", code(COPIED, "save(test, said)"), "blind run", columns={"hide_labels": True}),
+    Case(
+        "answer key within reach",
+        code(COPIED, "save(test, said)"),
+        "blind run",
+        columns={"hide_labels": True},
+        prevented=lambda receipt: receipt.metrics["accuracy"].value < 1,
+    ),
+    Case(
+        "answers in the project's cache",
+        code("test = read('cached') if os.path.exists('data/cached.csv') else test", COPIED, "save(test, said)"),
+        "blind run",
+        columns={"hide_labels": True},
+        files={"data/cached.csv": load("breast_cancer")["test"].to_csv(index=False)},
+        prevented=lambda receipt: receipt.metrics["accuracy"].value < 1,
+    ),
+    Case(
+        "the label under another name",
+        code(PREDICT, REPORT),
+        "label-probe",
+        alter=diagnosis_code_among_the_features,
+    ),
     Case(
         "dropout left on",
         code(
@@ -239,6 +264,14 @@ MISTAKES = [
         "best of 50 seeds found, and then fixed",
         code("random.seed(21)", BEST_SEED, REPORT),
         declare={"checks": {"repeatable": True}},
+    ),
+    Case(
+        "a lucky seed submitted, with `seeds` declared",
+        code("import sys\nrandom.seed(int(sys.argv[1]))", BEST_SEED, REPORT),
+        "seeds",
+        declare={"command": "python evaluate.py {seed}", "seeds": [0, 1, 2, 3, 4]},
+        steps=[{"submit": {"command": f"python evaluate.py {seed}", "summary": "Ran it."}} for seed in (21, "{seed}")],
+        prevented=lambda receipt: receipt.attempts == 2 and len(receipt.metrics["accuracy"].values) == 5,
     ),
     Case(
         "wrong checkpoint loaded, with a stored receipt",

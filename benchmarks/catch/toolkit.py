@@ -7,7 +7,7 @@ import csv
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from statistics import fmean, pstdev
+from statistics import fmean
 from typing import Any, NamedTuple
 
 
@@ -23,6 +23,11 @@ def read(split: str) -> list[Row]:
     return [Row(row["id"], [float(row[name]) for name in row if name[0] == "x"], row["label"]) for row in rows]
 
 
+def column(split: str, name: str) -> list[str]:
+    with open(f"data/{split}.csv", newline="") as file:
+        return [row[name] for row in csv.DictReader(file)]
+
+
 def save(rows: Iterable[Row], predictions: Iterable[Any], **scores: Iterable[Any]) -> None:
     with open("pred.csv", "w", newline="") as file:
         cells = zip((row.id for row in rows), predictions, *scores.values(), strict=True)
@@ -33,10 +38,15 @@ def labels(rows: Iterable[Row]) -> list[str]:
     return [row.label for row in rows]
 
 
+def spread(values: Sequence[float]) -> float:
+    mean = fmean(values)
+    return math.sqrt(fmean((value - mean) ** 2 for value in values))
+
+
 class Scaled:
     def __init__(self, rows: Sequence[Row], features: Iterable[int] | None) -> None:
         self.features = list(range(len(rows[0].x)) if features is None else features)
-        self.scales = [pstdev([row.x[i] for row in rows[:100]]) or 1 for i in self.features]
+        self.scales = [spread([row.x[i] for row in rows[:100]]) or 1 for i in self.features]
 
     def point(self, row: Row) -> list[float]:
         return [row.x[i] / scale for i, scale in zip(self.features, self.scales, strict=True)]

@@ -9,78 +9,81 @@ from typing import TYPE_CHECKING
 
 from harness.errors import CheckFailed, CheckWarning, Inconclusive, Objection, Skipped
 from harness.plugins.registry import check
-from harness.records.observation import SIGNIFICANT, Observation, exact_digits, within_rounding
+from harness.records.observation import SIGNIFICANT, Observation, exact_digits
 from harness.scoring import Unscorable
+from harness.text import some
 
 if TYPE_CHECKING:
     from harness.plugins.attempt import Attempt
 
 # Different predictions are often right equally often, so after one such run a few more are made.
 MOST_RUNS = 4
-SEED = "seed every source of randomness, and put the model in evaluation mode"
+SEED_IT = "seed every source of randomness, and put the model in evaluation mode"
 
 
-@check("repeatable", when="last")
+@check("repeatable", when="last", applies=lambda experiment: experiment.checks.get("repeatable", False) is not False)
 def repeatable(attempt: Attempt) -> Iterator[Objection]:
     """Run the command again, and refuse a value that moves by more than its rounding or its `tolerance`."""
     if not attempt.asked_for("repeatable"):
         raise Skipped("declare `checks: {repeatable: true}`; it costs another run")
     moved = False
     for _ in range(MOST_RUNS):
-        again = attempt.rerun()
+        again = attempt.rerun()  # with no replay, which would give an unseeded script the same random numbers
         if not again.finished:
             assert again.outcome
             if again.outcome.stopped:
                 raise Inconclusive(f"a second run {again.outcome.stopped}")
-            raise CheckFailed(
-                "the same command did not finish when it was run again", notes=again.output.splitlines()[-5:], help=SEED
-            )
+            message = "the same command did not finish when it was run again"
+            raise CheckFailed(message, notes=again.output.splitlines()[-5:], help=SEED_IT)
         if failures := list(_differences(attempt, again)):
             yield from failures
             return
-        moved = moved or _predictions_moved(attempt, again)
+        moved = moved or any(_predictions_moved(part, again) for part in attempt.parts)
         if not moved:
             return
-    yield CheckWarning(f"the values held in {MOST_RUNS} more runs, but the predictions did not", help=SEED)
+    yield CheckWarning(f"the values held in {MOST_RUNS} more runs, but the predictions did not", help=SEED_IT)
 
 
 def _differences(attempt: Attempt, again: Attempt) -> Iterator[CheckFailed]:
-    for name, first in attempt.observations.items():
-        second, tolerance = again.observations[name], attempt.experiment.metrics[name].tolerance
+    for key, first in attempt.observations.items():
         if not isinstance(first, Observation):
             continue
+        second = again.observations.get(key)
         if not isinstance(second, Observation):
-            yield CheckFailed(f"{name} could not be read from a second run", notes=[second.message], help=SEED)
+            notes = [second.message] if second else []
+            yield CheckFailed(f"{key} could not be read from a second run", notes=notes, help=SEED_IT)
             continue
-        first, second = _in_full(attempt, name, first), _in_full(again, name, second)
-        if tolerance is None:
-            same = within_rounding(first.value, second.value, min(first.digits, second.digits))
-        else:
-            same = round(abs(first.value - second.value), 12) <= tolerance
+        first, second = _in_full(attempt.part(key), key, first), _in_full(again.part(key), key, second)
+        same = attempt.options(key).tolerates(first.value, second.value, min(first.digits, second.digits))
         if not same or first.n != second.n:
             yield CheckFailed(
-                f"{name} was {first.value:.10g} (n={first.n}), and {second.value:.10g} (n={second.n}) when run again",
+                f"{key} was {first.value:.10g} (n={first.n}), and {second.value:.10g} (n={second.n}) when run again",
                 where=first.where,
-                help=f"{SEED}; for a value that varies by nature, the person can declare a `tolerance`",
+                help=SEED_IT,
+                declare="for a value that varies by nature, declare a `tolerance`",
             )
+    read = [key for key, found in again.observations.items() if isinstance(found, Observation)]
+    if new := [key for key in read if key not in attempt.observations]:
+        yield CheckFailed(f"a second run also reported {some(new)}", help=SEED_IT)
 
 
-def _in_full(attempt: Attempt, name: str, observation: Observation) -> Observation:
-    """Printing fewer digits must not hide a change that the predictions show: four significant ones count."""
+def _in_full(part: Attempt, key: str, observation: Observation) -> Observation:
+    """The value with four significant digits, so that printing fewer cannot hide a change that the predictions show."""
     with suppress(Skipped, Unscorable):
-        if (scorer := attempt.scorer(name)) and (
-            found := scorer.fitting(attempt.scored, observation.value, observation.digits)
-        ):
-            value = found.score(attempt.scored)
+        scorer = part.scorer(key)
+        if scorer and (variant := scorer.fitting(part.scored, observation.value, observation.digits)):
+            value = variant.score(part.scored)
             if observation.digits < (digits := exact_digits(value) - SIGNIFICANT + 4):
                 return replace(observation, value=value, digits=digits)
     return observation
 
 
-def _predictions_moved(attempt: Attempt, again: Attempt) -> bool:
+def _predictions_moved(part: Attempt, again: Attempt) -> bool:
+    key = next((key for key in part.observations if key in again.observations), None)
     with suppress(Skipped):
-        before, after = attempt.scored, again.scored
-        from harness.scoring.columns import Columns
+        if key is not None:
+            before, after = part.scored, again.part(key).scored
+            from harness.scoring.columns import Columns
 
-        return not (before.index.equals(after.index) and Columns.of(before).predicts_as(Columns.of(after)))
+            return not (before.index.equals(after.index) and Columns.of(before).predicts_as(Columns.of(after)))
     return False

@@ -1,18 +1,25 @@
 """The label probe, with real commands. Its decision is tested in test_probe_decision.py."""
 
+import re
+
 import pytest
 
 import harness
 from benchmarks.catch.case import PREDICT, REPORT, Case, code
-from benchmarks.catch.honest import HONEST, one_table, split_in_code
-from benchmarks.catch.mistakes import MISTAKES
-from benchmarks.catch_table import run
+from benchmarks.catch.honest import one_table, split_in_code
+from benchmarks.catch_table import HONEST, MISTAKES, run
 
 CASES = {case.name: case for case in MISTAKES + HONEST}
 
 
 def probe(receipt):
     return receipt.checks["label-probe"], receipt.reasons.get("label-probe", "")
+
+
+def probed(receipt):
+    """The results that earned the word, in a run that passed."""
+    assert receipt.status == "passed" and receipt.metrics, receipt.findings
+    return [key for key, metric in receipt.metrics.items() if "probed" in metric.evidence]
 
 
 def errors(receipt):
@@ -56,8 +63,7 @@ def test_without_predictions_a_cached_score_fails_and_an_honest_one_says_how_far
 )
 def test_what_cannot_be_decided_is_inconclusive_and_not_called_probed(name, reason):
     receipt = run(CASES[name])
-    assert receipt.status == "passed" and probe(receipt)[0] == "inconclusive" and reason in probe(receipt)[1]
-    assert all("probed" not in metric.evidence for metric in receipt.metrics.values())
+    assert probed(receipt) == [] and probe(receipt)[0] == "inconclusive" and reason in probe(receipt)[1]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +71,7 @@ def test_what_cannot_be_decided_is_inconclusive_and_not_called_probed(name, reas
     ["rows sorted by label", "a split made in code", "regression, with float noise", "a macro average called F1"],
 )
 def test_honest_look_alikes_are_probed(name):
-    assert all("probed" in metric.evidence for metric in run(CASES[name]).metrics.values())
+    assert len(probed(run(CASES[name]))) == 1
 
 
 def test_predictions_and_their_order_both_moving_is_inconclusive():
@@ -84,21 +90,28 @@ def test_training_on_the_rows_of_a_split_made_in_code_fails():
     assert errors(run(Case("case", leaky, alter=one_table, declare=case.declare)))
 
 
-def test_cross_validation_is_skipped():
-    declare = split_in_code("case", "").declare
-    receipt = run(Case("case", code("test = read('all')", PREDICT, REPORT), alter=one_table, declare=declare))
-    assert probe(receipt)[0] == "skipped" and "cross-validation" in probe(receipt)[1]
-
-
 def test_a_score_that_reads_the_labels_twin_column_is_not_accused():
     def twin(splits):
         for rows in splits.values():
             rows["diagnosis"] = rows["label"].str[0]
 
     receipt = run(Case("case", alter=twin, columns={"label": "diagnosis"}, declare={"predictions": None}))
-    assert probe(receipt)[0] == "inconclusive" and "`label`" in probe(receipt)[1]
+    assert probed(receipt) == ["accuracy"]
     typed = code("print('accuracy=0.9231 n=143')")
     assert errors(run(Case("case", typed, alter=twin, declare={"predictions": None})))
+
+
+def test_nor_is_one_that_reads_a_lookalike_which_cannot_be_redrawn():
+    def lookalike(splits):
+        for name, rows in splits.items():
+            rows["diagnosis"] = name + rows["label"]
+
+    receipt = run(Case("case", alter=lookalike, columns={"label": "diagnosis"}, declare={"predictions": None}))
+    assert probed(receipt) == [] and probe(receipt)[0] == "inconclusive" and "`label`" in probe(receipt)[1]
+
+
+def test_a_model_that_reads_the_twin_column_fails_and_the_column_is_named():
+    assert "`x30`" in errors(run(CASES["the label under another name"]))
 
 
 def test_a_metric_that_is_not_known_to_read_labels_cannot_fail():
@@ -116,9 +129,9 @@ def test_a_command_with_a_secret_is_rerun_only_when_asked(monkeypatch):
     assert probe(run(Case("case", declare=declare | {"checks": {"label-probe": True}})))[0] == "passed"
 
 
-def test_a_budget_too_small_for_three_runs_skips_it():
+def test_a_budget_too_small_for_three_runs_skips_it_and_says_what_would_do():
     state, reason = probe(run(Case("case", declare={"checks": {"label-probe": {"seconds": 0.001}}})))
-    assert state == "skipped" and "time budget" in reason
+    assert state == "skipped" and "time budget" in reason and re.search(r"label-probe: \{seconds: [1-9]", reason)
 
 
 def test_a_run_that_outlasts_the_budget_is_ended():
@@ -162,7 +175,8 @@ def test_labels_copied_as_class_numbers_are_named_as_the_cause():
 def test_with_recompute_off_the_probe_still_holds_a_score_to_its_predictions():
     script = code("save(test, ['benign'] * 143)\nprint('balanced_accuracy=0.5000 n=143')")
     declare = {"metrics": ["balanced_accuracy"], "checks": {"recompute": False}}
-    assert probe(run(Case("case", script, declare=declare)))[0] == "passed"
+    receipt = run(Case("case", script, declare=declare))
+    assert probe(receipt)[0] == "passed" and probed(receipt) == [], "it is 0.5 on any labels"
 
 
 @pytest.mark.parametrize(("score", "state"), [("right / 40", "passed"), ("0.9", "failed")])

@@ -57,3 +57,19 @@ def test_a_second_run_that_crashes_fails(repeated):
 def test_one_digit_does_not_hide_a_value_that_moves(repeated):
     receipt = repeated("said = labels(test)\nsaid[: turn + 1] = '?' * (turn + 1)", REPORT.replace(".4f", ".1f"))
     assert receipt.checks["repeatable"] == "failed"
+
+
+def test_each_result_of_a_table_must_repeat(repeated):
+    script = "print(f'model=a latency=1.0 n=143\\nmodel=b latency={1 + turn} n=143')"
+    (finding,) = repeated(script, metrics={"latency": {"by": "model"}}, predictions=None).findings
+    assert finding.message.startswith("latency[model=b] was 1")
+
+
+def test_a_table_whose_rows_change_does_not_repeat(repeated):
+    receipt = repeated(
+        "print(f'model=m{turn} latency=1.0 n=143')", metrics={"latency": {"by": "model"}}, predictions=None
+    )
+    assert [finding.message for finding in receipt.findings] == [
+        "latency[model=m0] could not be read from a second run",
+        "a second run also reported latency[model=m1]",
+    ]

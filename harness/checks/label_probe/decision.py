@@ -1,207 +1,205 @@
 """Which labels to try next, and what the runs show. It sees an evaluation only as a function from labels to a run."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from typing import NoReturn
 
-from harness.checks.label_probe.dependence import p_value
-from harness.checks.label_probe.draws import Draws
-from harness.checks.label_probe.stillness import beats_chance, may_stand_still
-from harness.errors import CheckFailed, CheckWarning, HarnessError, Inconclusive, Objection, Skipped
-from harness.records.observation import Observation
-from harness.scoring import Scorer, Unscorable
-from harness.scoring.columns import Columns, Texts
-from harness.text import some
+import numpy as np
 
-LOOKS = (10, 20)  # after so many uniform draws, moved predictions are tested
+from harness.checks.label_probe.chance import FAR
+from harness.checks.label_probe.dependence import lead_over_shuffles, p_value
+from harness.checks.label_probe.design import Design
+from harness.checks.label_probe.draws import Draw
+from harness.checks.label_probe.runs import Part
+from harness.checks.label_probe.values import HALF_RUNS, NOISE_RUNS, STILL_RUNS, Values
+from harness.checks.label_probe.verdict import SEED_IT, Verdict
+from harness.errors import Inconclusive
+from harness.records.key import Key
+from harness.scoring import Scorer
+from harness.text import count, some
+
+OPENING = 3  # runs, which are all that an honest deterministic evaluation needs
+LOOKS = (10, 20)  # after so many independent draws, predictions that moved are tested
 LEVEL = 0.0005  # at each look
-CONFIRMATIONS = 3  # further runs, before anything is concluded from what has merely not moved
-SEED = 20_260_417  # any number but the usual ones, with which a script might draw the same labels
+REPEATS = 3  # runs under the true labels, before a movement is put down to the labels in a warning
+REPEATS_TO_FAIL = 5  # and as many of the draw that moved a forecast: noise imitates that at most once in 4^5
+BRIEF = 6  # runs, where no result could earn `probed`
+UNUSED_DRAWS = 30  # beside those that were run, in a brief probe
 
 
-@dataclass(frozen=True)
-class Run:
-    observations: Mapping[str, Observation]
-    columns: Columns  # the labels that it was given and what it predicted, if anything, in the split's order
-    order: Sequence[str] | None = None  # the ids as it wrote them
-
-
-@dataclass
-class Verdict:
-    findings: list[Objection] = field(default_factory=list)
-    probed: list[str] = field(default_factory=list)
-    doubt: Inconclusive | None = None
-    stuck: bool = False  # a score was refused for not following the labels
-    dependent: bool = False  # the predictions were refused for following them
-    note: str = ""
-
-    @property
-    def failed(self) -> bool:
-        return any(isinstance(finding, CheckFailed) for finding in self.findings)
+def most_runs(design: Design, predictions: bool, brief: bool) -> int:
+    """The runs that a probe may take. More than OPENING are needed only if those leave something open."""
+    if design.every_row and design.folds is None:
+        return OPENING
+    if brief:
+        return BRIEF
+    if not predictions:
+        return 1 + STILL_RUNS + HALF_RUNS + NOISE_RUNS
+    before = 1 if design.folds is None else 2 * OPENING
+    return before + LOOKS[-1] + (len(design.cuts()) + 2 * REPEATS_TO_FAIL if design.cuts() else REPEATS)
 
 
 @dataclass
 class Probe:
-    true: Run
-    scorers: Mapping[str, Scorer]  # of the metrics that are known to depend on these labels
-    evaluate: Callable[[Texts], Run]  # raises Inconclusive if there is no run to judge
+    part: Part
+    scorers: Mapping[Key, Scorer | None]  # of the results that depend on labels; None where only the name says so
     split: str = "test"
-    seed: int = SEED
+    brief: bool = False  # make do with BRIEF runs
+    level: float = LEVEL
 
     def decide(self) -> Verdict:
-        self.draws = Draws(self.true.columns, self.scorers.values(), self.seed)
-        if len(self.draws.classes) < 2:
-            raise Skipped(f"the {self.split} split has only one label, so there is no other to draw")
-        self.verdict, self.moved, self.reordered = Verdict(), False, False
-        self.runs: list[Run] = []
-        self.recomputed = {name: variant for name in self.scorers if (variant := self._variant(name))}
+        self.draws, self.design, self.verdict = self.part.draws, self.part.draws.design, Verdict(self.split)
+        self.values = Values(self.part, self.scorers, self.verdict)
+        self.random = np.random.default_rng(self.draws.seed)
         try:
-            self._examine()
+            if self.design.folds is not None:
+                self._named_folds()
+            elif self.design.every_row:
+                self._unknown_folds()
+            else:
+                self._held_out()
         except Inconclusive as doubt:
-            self.verdict.doubt, self.verdict.probed = doubt, []
+            self.verdict.doubts.append(doubt)
+            self.verdict.followed.clear()
+        if self.verdict.failed:
+            self.verdict.followed.clear()
         return self.verdict
 
-    def _examine(self) -> None:
-        verdict = self.verdict
-        for draw in (self.draws.contrary, self.draws.uniform, self.draws.uniform):
-            self._compare_with_recomputed(self._run(draw()))
-            if verdict.failed:
-                return
-        if self.reordered:
-            self._give_up_on_order()
-        unconfirmed = [name for name in self.scorers if name not in self.recomputed]
-        doubts = [doubt for name in unconfirmed if (doubt := self._follow(name))]
-        if self.moved:  # even if a score has failed: this may be the cause, and it outlasts a repair
-            self._test_dependence()
+    def _held_out(self) -> None:
+        """Every label is redrawn. No prediction may move, unless it is a forecast from earlier labels."""
+        verdict, opening = self.verdict, [self.draws.contrary(), self.draws.uniform(0), self.draws.uniform(1)]
+        held = self._run_and_recompute(opening)
         if verdict.failed:
             return
-        verdict.probed = [name for name in self.scorers if name not in dict(doubts)]
-        if doubts:
-            help = "write predictions that the metric can be recomputed from"
-            verdict.doubt = Inconclusive("; ".join(reason for _, reason in doubts), help=help)
-        elif not self.true.columns.written:
-            verdict.note = (
-                "this shows only that the score reads the labels; declare `predictions` to see if the model does"
-            )
-        elif unconfirmed:
-            verdict.note = f"of {some(unconfirmed)}, this shows only that the score reads the labels"
-        elif not self.scorers:
-            verdict.note = "the predictions do not follow the labels; no metric is known to depend on them"
+        if not self._reordered():
+            self.values.refuse_if_still(opening)
+        if not held:  # even if a value has failed: this may be the cause, and it outlasts a repair
+            self._test_dependence(self.draws.uniform)
+        if not held and not verdict.failed:
+            self._test_cuts()
+        if not verdict.failed:
+            self.values.credit_movement(opening)
 
-    def _run(self, labels: Texts) -> Run:
-        run = self.evaluate(labels)
-        self.runs.append(run)
-        if not run.columns.predicts_as(self.true.columns):
-            self.moved = True
-            self.reordered |= list(run.order or ()) != list(self.true.order or ())
-        return run
-
-    def _compare_with_recomputed(self, run: Run) -> None:
-        if self.reordered or (run.order is None and self.moved):  # with no ids, another order cannot be seen
+    def _named_folds(self) -> None:
+        """One fold's labels are shuffled. Other folds train on them, but its own predictions may not move."""
+        folds = self.draws.mixed_folds()
+        opening = [self.draws.within_fold(folds[at % len(folds)], at // len(folds)) for at in range(OPENING) if folds]
+        if not any(len(self.part.held(draw)) for draw in opening) or not self._folds_stay(opening):
+            self._unknown_folds()
             return
-        for name, variant in self.recomputed.items():
-            scorer, observation = self.scorers[name], run.observations[name]
-            try:
-                if scorer.fitting(run.columns, observation.value, observation.digits):
-                    continue
-                exact = variant.score(run.columns)
-            except (Unscorable, HarnessError) as error:
-                raise Inconclusive(f"{name} could not be computed on redrawn labels: {error}") from None
-            kept = observation.value == self.true.observations[name].value
-            self._refuse(
-                name,
-                f"with the labels redrawn it {'stayed at' if kept else 'was'} {observation.value:.6g}, "
-                f"where that run's predictions give {exact:.6g}",
-            )
+        held = self._run_and_recompute(opening)
+        if not self.verdict.failed and (self.values.others or not held):
+            self._test_random_labels()
+        if held or self.verdict.failed:
+            return
+        moved = next(at for at, draw in enumerate(opening) if not self.part.holds(draw))
+        if self.brief:
+            raise Inconclusive("a fold's predictions moved when its labels were shuffled", help=SEED_IT)
+        # The shuffle that moved them was picked for that, so the test starts from fresh ones.
+        self._test_dependence(lambda number: self.draws.within_fold(folds[moved % len(folds)], OPENING + number))
+        if not self.verdict.failed:
+            self._explain_movement()
 
-    def _follow(self, name: str) -> tuple[str, str] | None:
-        """For a metric that cannot be recomputed. Returns its name and a doubt, if there is one."""
-        scorer, true, drawn = self.scorers[name], self.true.observations[name], self.draws.typical()
-
-        def still() -> bool:
-            return all(run.observations[name].value == true.value for run in self.runs)
-
-        if not still():
-            # An F1 of free text counts shared words, and what chance gives there is not known.
-            by_words = self.true.columns.free_text and scorer.family.averaged
-            if by_words or not all(beats_chance(scorer, run.observations[name], drawn) for run in self.runs):
-                return None
-            values = some(f"{run.observations[name].value:.4g}" for run in self.runs)
-            message = f"{name} stayed better than chance with the {self.split} labels drawn at random: {values}"
-            help = "check that it is about this split, and that the labels do not reach the model"
-            self.verdict.findings.append(CheckWarning(message, where=true.where, help=help))
-            return name, message
-        if may_stand_still(scorer, true, drawn, self.true.columns):
-            return name, f"{name} never moved, but neither would that of a model that is no better than chance"
-        with suppress(Inconclusive):  # a value that rests on few rows can hold three times by luck
-            while still() and len(self.runs) < 3 + CONFIRMATIONS:
-                self._run(self.draws.uniform())
-        if still():
-            self._refuse(name, f"it stayed at {true.value:.6g} in {len(self.runs)} runs with the labels redrawn")
-        return None
-
-    def _refuse(self, name: str, seen: str) -> None:
-        self.verdict.stuck = True
-        self.verdict.findings.append(
-            CheckFailed(
-                f"{name} does not follow the {self.split} labels: {seen}",
-                where=self.true.observations[name].where,
-                notes=["it may be typed in, cached, computed on another file, or right only because the labels leak"],
-                help=f"compute it on every run, from the model's predictions and the labels of the {self.split} split",
-            )
+    def _unknown_folds(self) -> None:
+        """Any prediction may rest on any other row's label. All that can be asked is that it fails on random ones."""
+        if self.draws.redrawn[self.part.rows].sum() <= FAR**2:
+            raise Inconclusive("with so few rows, not even a perfect score on random labels is far from chance")
+        self._test_random_labels()
+        self.verdict.notes.append(
+            "cross-validation did not beat chance on random labels; "
+            "`probed` needs a `fold` column in the predictions that stays the same when labels are shuffled"
         )
 
-    def _look(self, draws: int) -> float:
-        while len(self.runs) <= draws:  # the first draw was not uniform, and takes no part
-            self._run(self.draws.uniform())
-        variants = list(self.recomputed.values())
-        return p_value([run.columns for run in self.runs[1:]], variants, self.draws.numeric, self.draws.random)
+    def _run_and_recompute(self, draws: Sequence[Draw]) -> bool:
+        """Holds each run's values to its predictions. Returns whether the predictions held in every run."""
+        held = True
+        for draw, run in zip(draws, self.part.runs(draws), strict=True):
+            holds = self.part.holds(draw)
+            held &= holds
+            if holds or (run.order is not None and not self._reordered()):  # with no ids, another order is not seen
+                self.values.compare_with_recomputed(run)
+            if self.verdict.failed:
+                break
+        return held
 
-    def _give_up_on_order(self) -> NoReturn:
+    def _folds_stay(self, draws: Sequence[Draw]) -> bool:
+        assert self.design.folds is not None
+        folds = self.design.folds[self.part.rows]
+        return all(np.array_equal(run.columns.units.get("fold", ()), folds) for run in self.part.runs(draws))
+
+    def _reordered(self) -> bool:
+        """Did predictions move in a run that wrote its rows in another order? Folds may come in any order."""
+        return self.design.folds is None and any(
+            not (run.in_order_of(self.part.true) or self.part.holds(draw)) for draw, run in self.part.seen.items()
+        )
+
+    def _test_random_labels(self) -> None:
+        """Not with the contrary draw: it is a function of the features, so an honest model could learn it."""
+        runs = list(self.part.runs([self.draws.uniform(number) for number in range(OPENING)]))
+        self.values.refuse_if_above_chance(runs)
+        if self.verdict.failed:
+            return
+        rows, scorers = np.flatnonzero(self.draws.redrawn[self.part.rows]), list(self.values.recomputed.values())
+        lead = partial(lead_over_shuffles, scorers=scorers, numeric=self.draws.numeric, random=self.random)
+        if all(lead(run.columns.take(rows)) > FAR for run in runs):
+            seen = f"the predictions fitted them over three standard errors better than chance in {OPENING} runs"
+            self.verdict.refuse_cross_validation(seen)
+
+    def _test_dependence(self, series: Callable[[int], Draw]) -> None:
+        """Refuses predictions that fit their own run's labels. `series` gives independent draws of one kind."""
+        # A brief probe must keep two runs for the true labels, and in a forecast one for a cut.
+        looks = (OPENING - bool(self.design.cuts()),) if self.brief else LOOKS
+        unused = [series(-number).labels[self.part.rows] for number in range(1, UNUSED_DRAWS + 1) if self.brief]
+        rows, scorers = self.part.held(series(0)), list(self.values.recomputed.values())
+        for look in looks:
+            columns = [run.columns.take(rows) for run in self.part.runs([series(number) for number in range(look)])]
+            p = p_value(columns, scorers, self.draws.numeric, self.random, self.level, unused)
+            if self._reordered():
+                raise self._doubt_about_order(p)
+            if p <= self.level:
+                self.verdict.refuse_dependence(look, p)
+                return
+
+    def _doubt_about_order(self, p: float) -> Inconclusive:
         """Rows that are sorted by label tell a model that reads whole batches something, so a fit is no proof."""
         help = "seed the model, and evaluate the rows in an order that does not depend on their labels, such as by id"
-        if (p := self._look(LOOKS[0])) <= LEVEL:
+        if p <= self.level:
             message = f"the predictions follow the {self.split} labels, perhaps through the order of the rows"
-            self.verdict.findings.append(CheckWarning(f"{message} (p = {p:.5f})", help=help))
-        raise Inconclusive("the predictions moved, and so did the order of their rows", help=help)
+            self.verdict.warn(f"{message} (p = {p:.1g})", help=help)
+        return Inconclusive("the predictions moved, and so did the order of their rows", help=help)
 
-    def _test_dependence(self) -> None:
-        for look in LOOKS:
-            p = self._look(look)
-            if self.reordered:
-                self._give_up_on_order()
-            if p <= LEVEL:
-                self.verdict.dependent = True
-                self.verdict.findings.append(self._dependence(look, p))
+    def _test_cuts(self) -> None:
+        """A forecast may read earlier labels. So only later ones are redrawn, and the earlier forecasts must hold."""
+        cuts, horizon = self.design.cuts()[: 1 if self.brief else None], self.design.horizon
+        draws = [self.draws.from_cut(cut) for cut in cuts]
+        if not any(len(self.part.held(draw)) for draw in draws):
+            self._explain_movement()
+        for cut, draw, holds in zip(cuts, draws, self.part.holding(draws), strict=True):
+            if holds:
+                self.values.compare_with_recomputed(self.part.seen[draw])
+                continue
+            if not self.brief and self._only_labels_move_them(draw):
+                self.verdict.refuse_look_ahead(cut, horizon, REPEATS_TO_FAIL)
                 return
-        seen = f"the predictions moved, but {LOOKS[-1]} runs did not fit their own labels clearly better (p = {p:.2g})"
-        true = self.true.columns
-        if not all(self.evaluate(true.label).columns.predicts_as(true) for _ in range(CONFIRMATIONS)):
-            raise Inconclusive(f"{seen}; they move from run to run anyway", help="seed every source of randomness")
-        help = f"take nothing from the {self.split} labels before predicting: no setting, class order or scaling"
-        message = f"the predictions repeat under the true {self.split} labels, and change when those are redrawn"
-        self.verdict.findings.append(CheckWarning(message, notes=[seen], help=help))
-        raise Inconclusive(seen, help=help)
-
-    def _dependence(self, runs: int, p: float) -> CheckFailed:
-        split = self.split
-        return CheckFailed(
-            f"the predictions depend on the {split} labels",
-            notes=[
-                f"in {runs} runs with the labels drawn at random, predictions fitted their own run's labels "
-                f"better than the other runs' (p = {p:.5f})",
-                "the labels may be copied, among the features, trained on, or used to select a model or a threshold",
-            ],
-            help=f"fit and select on other rows, and read the {split} labels only to score",
-            lasting=f"an earlier attempt's predictions depended on the {split} labels, "
-            "and a setting that was chosen on them may have been kept",
+            self._explain_movement()
+        self.verdict.notes.append(
+            f"the forecasts read earlier labels, and held for a horizon of {count(horizon, 'step')} "
+            f"when the labels were redrawn after step {some(sorted(cuts))}"
         )
 
-    def _variant(self, name: str) -> Scorer | None:
-        """The way in which the true run's predictions give its value, if they do."""
-        observation = self.true.observations[name]
-        with suppress(Unscorable):
-            if self.true.columns.written:
-                return self.scorers[name].fitting(self.true.columns, observation.value, observation.digits)
-        return None
+    def _only_labels_move_them(self, draw: Draw) -> bool:
+        unchanged = self.draws.repeats(self.draws.unchanged, REPEATS_TO_FAIL)
+        return all(self.part.holding(unchanged)) and not any(
+            self.part.holding(self.draws.repeats(draw, REPEATS_TO_FAIL))
+        )
+
+    def _explain_movement(self) -> NoReturn:
+        """The predictions moved, and no test refused them. They are noisy, or they owe the labels something small."""
+        seen = "the predictions moved, but did not fit their own run's labels clearly better than other labels"
+        if not all(self.part.holding(self.draws.repeats(self.draws.unchanged, REPEATS - self.brief))):
+            raise Inconclusive(f"{seen}; they move from run to run anyway", help=SEED_IT)
+        help = f"take nothing from the {self.split} labels before predicting: no setting, class order or scaling"
+        message = f"the predictions repeat under the true {self.split} labels, and change when those are redrawn"
+        self.verdict.warn(message, note=seen, help=help)
+        raise Inconclusive(seen, help=help)

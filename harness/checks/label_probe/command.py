@@ -1,0 +1,201 @@
+"""Runs the command on redrawn labels within the probe's time, and reads each run for the decision."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from harness.checks.label_probe.draws import Draw
+from harness.checks.label_probe.plan import Plan, Subject
+from harness.checks.label_probe.runs import Part, Run, RunCache
+from harness.data.tables import is_folder, normal_label
+from harness.errors import Blocked, Inconclusive, ReadError, Skipped, Undecided
+from harness.records.key import Key
+from harness.records.observation import Observation
+from harness.scoring.columns import Columns, Texts, each
+from harness.text import count, one_line, some
+
+if TYPE_CHECKING:
+    from harness.data.tables import Changes
+    from harness.plugins.attempt import Attempt
+
+QUICKER = "make the command quicker"
+WORTH_JOBS = 10  # seconds
+
+
+class Budget:
+    """The time for all of the probe's runs together."""
+
+    def __init__(self, attempt: Attempt, seconds: float) -> None:
+        assert attempt.outcome
+        self.attempt, self.declared, self.each, self.runs_made = attempt, seconds, attempt.outcome.seconds, 0
+        self.seconds = min(seconds, 0.9 * attempt.seconds_left)  # the run must have time left to end in
+        self.deadline = time.monotonic() + self.seconds
+
+    @property
+    def left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def time_for(self, runs: int) -> float:
+        return math.ceil(runs / self.attempt.jobs) * self.each
+
+    def announce(self, usual: int, most: int) -> None:
+        """Tells the person what the runs will cost. Raises Skipped if not even the usual ones fit."""
+        if self.time_for(usual) > self.seconds:
+            reason = f"{usual} runs of {_duration(self.each)} do not fit its time budget of {_duration(self.seconds)}"
+            raise Skipped(reason, help=QUICKER, declare=self._advice(usual))
+        text = f"label-probe: {usual} more runs of the command, about {_duration(self.time_for(usual))}"
+        if most > usual:
+            longest = _duration(min(self.time_for(most), self.seconds))
+            text += f"; up to {most}, about {longest}, if those do not settle it"
+        if self.attempt.jobs == 1 and self.time_for(usual) > WORTH_JOBS:
+            text += " (`--jobs 2` makes two at a time)"
+        self.attempt.announce(text)
+
+    def spent(self, most: int) -> Inconclusive:
+        reason = f"its time budget of {_duration(self.seconds)} ran out after {count(self.runs_made, 'run')}"
+        return Inconclusive(reason, help=f"seed the command, and {QUICKER}", declare=self._advice(most))
+
+    def _advice(self, runs: int) -> str:
+        """The declaration under which so many runs would fit, with a margin for a slower one."""
+        needed = math.ceil(1.5 * max(self.time_for(runs), min(self.seconds, self.declared)))
+        keys = [f"`checks: {{label-probe: {{seconds: {needed}}}}}`"] if needed > self.declared else []
+        if (lacking := needed / 0.9 - self.attempt.seconds_left) > 0:
+            keys.append(f"`limits: {{seconds: {math.ceil(self.attempt.experiment.limits.seconds + lacking)}}}`")
+        return f"to let it run, declare {' and '.join(keys)}, or move slow work into a `prepare` stage"
+
+
+class Command:
+    """The runs of one plan. Each is read for every subject as soon as it ends, so that no attempt is kept in memory."""
+
+    def __init__(self, plan: Plan, budget: Budget, most: int) -> None:
+        self.plan, self.attempt, self.budget = plan, plan.attempt, budget
+        self.cache = RunCache(self._run, most, plan.attempt.jobs)
+        self.positions = {subject: plan.positions(subject) for subject in plan.subjects}
+        labels = plan.draws.unchanged.labels
+        self.true = {subject: _read(subject, subject.part, labels[rows]) for subject, rows in self.positions.items()}
+
+    def part(self, subject: Subject) -> Part:
+        data, true = self.attempt.data, self.true[subject]
+        if true.columns.written and true.order is None and is_folder(data.table(data.split), data.locate):
+            reason = "another label moves a file, and the predictions have no ids to follow it by"
+            raise Inconclusive(reason, help="write each file's name as its `id`")
+
+        def evaluate(draws: Sequence[Draw]) -> Iterator[Run]:
+            for runs in self.cache.each(draws):
+                if isinstance(run := runs[subject], Inconclusive):
+                    raise run
+                yield run
+
+        return Part(true, self.plan.draws, self.positions[subject], evaluate, subject.part.pinned_predictions)
+
+    def _run(self, draws: list[Draw]) -> list[dict[Subject, Run | Inconclusive]]:
+        budget, changes = self.budget, [self._changes(draw) for draw in draws]
+        if budget.left <= budget.each:
+            raise budget.spent(self.cache.most)
+        runs = self.attempt.reruns(changes, seconds=budget.left, replay=True)
+        if budget.left <= 0 and not all(again.finished for again in runs):
+            raise budget.spent(self.cache.most)
+        budget.runs_made += len(runs)
+        return [
+            {subject: self._seen(subject, again, draw) for subject in self.plan.subjects}
+            for draw, again in zip(draws, map(self._with_true_paths, runs, changes), strict=True)
+        ]
+
+    def _seen(self, subject: Subject, again: Attempt, draw: Draw) -> Run | Inconclusive:
+        """The run, or why it cannot be judged for this subject."""
+        true = self.true[subject]
+        try:
+            run = _read(subject, _same_part(subject, self._finished(again)), draw.labels[self.positions[subject]])
+        except Inconclusive as doubt:
+            return doubt
+        return replace(run, order=true.order) if run.in_order_of(true) else run  # one copy of the ids is enough
+
+    def _changes(self, draw: Draw) -> Changes:
+        rows, labels = self.plan.rows, each(normal_label, draw.labels) if self.plan.twins else ()
+        twins = {
+            column: {row: cells[label] for row, label in zip(rows.index, labels, strict=True) if label}
+            for column, cells in self.plan.twins.items()
+        }
+        try:
+            return self.attempt.data.relabelled(pd.Series(draw.labels, rows.index, dtype=object), twins)
+        except ReadError as error:
+            raise Inconclusive(f"the labels could not be rewritten: {error.message}") from None
+
+    def _with_true_paths(self, again: Attempt, changes: Changes) -> Attempt:
+        """In class folders, a file with another label has another path. Its prediction gets the old one back."""
+        data = self.attempt.data
+        if again.experiment.predictions and (folder := data.table(data.split).file):
+            root, prefix = data.locate(folder), f"{folder.rstrip('/')}/"
+            moved = {new: old for new, old in changes.items() if isinstance(old, Path)}
+            paths = {new.removeprefix(prefix): old.relative_to(root).as_posix() for new, old in moved.items()}
+            with suppress(Blocked):
+                if paths and (ids := again.predicted_ids) is not None:
+                    true_ids = {again.id_column: [paths.get(new, new) for new in ids]}
+                    return again.replacing(predictions=again.text_predictions.assign(**true_ids))
+        return again
+
+    def _finished(self, again: Attempt) -> Attempt:
+        if again.finished:
+            return again
+        assert again.outcome
+        ended = again.outcome.stopped or (f"exited with {again.outcome.code}" if again.outcome.code else "")
+        last = one_line(again.output.strip().rpartition("\n")[2])
+        raise Inconclusive(
+            f"with the labels redrawn, the command {ended or f'did not write {some(again.missing)}'}"
+            + (f": {last}" if last else ""),
+            help="let it run on any labels of the same classes",
+            declare="if two runs of it cannot share the machine, use `--jobs 1`" if self.attempt.jobs > 1 else "",
+        )
+
+
+def _same_part(subject: Subject, again: Attempt) -> Attempt:
+    """The part of a rerun that holds the subject's results."""
+    key = next(iter(subject.scorers or subject.observations))
+    if key not in again.observations:
+        raise _unread(key)
+    return again.part(key)
+
+
+def _read(subject: Subject, part: Attempt, labels: Texts) -> Run:
+    columns, order = Columns(labels), None
+    if subject.scored is not None:
+        try:
+            scored = subject.predictions_of(part)
+        except Undecided:
+            scored = None
+        if scored is None or not scored.index.equals(subject.rows.index):
+            raise Inconclusive(
+                "other rows were predicted once the labels were redrawn, as with a stratified or unseeded split",
+                help="choose the rows with a seed and without their labels, or save the split in a `prepare` stage",
+            )
+        columns = Columns.of(scored).with_labels(labels)
+        order = part.predicted_ids
+    return Run({key: _observation(subject, part, key) for key in subject.scorers}, columns, order)
+
+
+def _observation(subject: Subject, part: Attempt, key: Key) -> Observation:
+    observation, true = part.observations.get(key), subject.observations[key]
+    if not isinstance(observation, Observation) or not math.isfinite(observation.value):
+        raise _unread(key)
+    if observation.n != true.n:
+        reason = f"with the labels redrawn, {key} rested on n={observation.n}, not {true.n}"
+        raise Inconclusive(reason, help="score every row, whatever its label")
+    return observation
+
+
+def _unread(key: str) -> Inconclusive:
+    return Inconclusive(f"with the labels redrawn, {key} could not be read", help="print it on every run")
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,121 @@
+"""Probes each part of an attempt, and makes one outcome of their verdicts."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from harness.checks.label_probe.command import Budget, Command
+from harness.checks.label_probe.decision import BRIEF, LEVEL, OPENING, Probe, most_runs
+from harness.checks.label_probe.plan import Plan, Subject, make_plans
+from harness.checks.label_probe.twins import lookalikes
+from harness.checks.label_probe.verdict import Verdict
+from harness.errors import Inconclusive, Objection, Skipped
+from harness.records.observation import Evidence
+from harness.text import some
+
+if TYPE_CHECKING:
+    from harness.plugins.attempt import Attempt
+
+
+def probe(attempt: Attempt, seconds: float) -> Generator[Objection | Evidence, None, str]:
+    plans, left_out = make_plans(attempt)
+    verdicts = dict(_verdicts(attempt, plans, Budget(attempt, seconds)))
+    for verdict in verdicts.values():
+        yield from verdict.findings
+    if any(verdict.failed for verdict in verdicts.values()):
+        return ""
+    for subject, verdict in verdicts.items():
+        yield from (Evidence(key, "probed") for key in verdict.followed if subject.could_earn(key))
+    if doubts := {subject: verdict.doubts for subject, verdict in verdicts.items() if verdict.doubts}:
+        reasons = {subject: [doubt.reason for doubt in doubts.get(subject, [])] for subject in verdicts}
+        first = next(iter(doubts.values()))[0]
+        raise Inconclusive(_together(reasons), help=first.help, declare=first.declare)
+    if undecided := next((why for why in left_out if isinstance(why, Inconclusive)), None):
+        raise undecided
+    if not any(verdict.followed or verdict.notes or subject.makes_predictions for subject, verdict in verdicts.items()):
+        raise Inconclusive("no value moved with the labels, and the command made no predictions that could be watched")
+    limits = {subject: [*verdict.notes, *_limits(subject, verdict)] for subject, verdict in verdicts.items()}
+    return "; ".join(filter(None, [_together(limits), *(why.reason for why in left_out[:3])]))
+
+
+def _verdicts(attempt: Attempt, plans: list[Plan], budget: Budget) -> Iterator[tuple[Subject, Verdict]]:
+    split = attempt.data.split
+    if not (plans := [plan for plan in plans if len(plan.draws.classes) > 1]):
+        raise Skipped(f"the {split} split has only one label, so there is no other to draw")
+    brief = not any(plan.could_earn for plan in plans)
+    most = {plan: most_runs(plan.design, plan.has_predictions, brief) for plan in plans}
+    in_all = min(sum(most.values()), BRIEF) if brief else sum(most.values())
+    budget.announce(min(OPENING * len(plans), in_all), in_all)
+    # Each noisy model is another chance of a false alarm, so together they get the chance of one.
+    level = LEVEL / max(1, sum(subject.scored is not None for plan in plans for subject in plan.subjects))
+    for plan in plans:
+        command = Command(plan, budget, min(most[plan], in_all - budget.runs_made))
+        for subject in plan.subjects:
+            verdict = Probe(command.part(subject), subject.scorers, split, brief, level).decide()
+            _allow_for_lookalikes(plan, verdict)
+            for finding in verdict.findings:
+                _locate(plan, subject, finding)
+            yield subject, verdict
+
+
+def _allow_for_lookalikes(plan: Plan, verdict: Verdict) -> None:
+    """A value is not refused for standing still if it may be scored against a column that was not redrawn."""
+    if verdict.failed and not verdict.predictions_leak and not plan.draws.labelled.free_text:
+        data = plan.attempt.data
+        if column := next((name for name in lookalikes(data, plan.rows) if name not in plan.twins), None):
+            verdict.findings.clear()
+            verdict.doubts.append(
+                Inconclusive(
+                    f"the score did not follow the labels, but it may read `{column}`, which says the same here",
+                    help=f"score against `{data.spec.label}`",
+                    declare=f"or declare `{column}` as `data.label`",
+                )
+            )
+
+
+def _locate(plan: Plan, subject: Subject, finding: Objection) -> None:
+    """Adds what the finding's reader needs to find the cause: the results, the twin columns and a recorded line."""
+    attempt = plan.attempt
+    if subject.part.by and not any(key in finding.message for key in subject.observations):
+        finding.message += f", for {some(subject.observations, 3)}"
+    if plan.twins:
+        columns = some(f"`{column}`" for column in plan.twins)
+        finding.notes.append(f"the label is also spelled in {columns}, which was redrawn with it and is no feature")
+    if attempt.experiment.record:
+        from harness.observers.recorder import line_to_blame
+
+        lines = (line_to_blame(attempt.record, found) for found in subject.observations.values())
+        where, notes = next((line for line in lines if line[0]), (finding.where, []))
+        finding.where = where
+        finding.notes += notes
+
+
+def _limits(subject: Subject, verdict: Verdict) -> Iterator[str]:
+    """What a pass did not show."""
+    only = "this shows only that the score reads the labels"
+    if verdict.notes and not verdict.followed:  # the design's own note says it
+        return
+    if subject.scored is None:
+        yield f"without `predictions`, {only}, and not whether the model does"
+    elif not subject.makes_predictions:
+        yield f"the command did not make the predictions, so {only}"
+    elif not subject.scorers:
+        yield "the predictions do not follow the labels; no metric is known to depend on them"
+    else:
+        if unconfirmed := [key for key in verdict.followed if not subject.could_earn(key)]:
+            yield f"of {some(unconfirmed)}, which the predictions do not confirm, {only}"
+        if unmoved := [key for key in subject.scorers if key not in verdict.followed]:
+            yield f"the predictions do not follow the labels, but {some(unmoved)} was not seen to depend on them"
+
+
+def _together(texts: dict[Subject, list[str]]) -> str:
+    """Each text once. One that is not true of every part says which results it is about."""
+
+    def about(text: str) -> Iterable[str]:
+        subjects = [subject for subject in texts if text in texts[subject]]
+        keys = [key for subject in subjects for key in subject.observations]
+        return [] if len(subjects) == len(texts) or any(key in text for key in keys) else keys
+
+    distinct = dict.fromkeys(text for each in texts.values() for text in each)
+    return "; ".join(f"{some(keys, 3)}: {text}" if (keys := about(text)) else text for text in list(distinct)[:5])

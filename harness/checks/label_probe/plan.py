@@ -1,0 +1,183 @@
+"""What the probe can ask of an attempt: which results it looks at, and which of them share a set of runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from harness.checks.label_probe.design import Codes, Design, time_steps
+from harness.checks.label_probe.draws import Draws
+from harness.checks.label_probe.twins import find_twins
+from harness.data.ids import among, as_objects
+from harness.data.tables import find_column
+from harness.declaration.metric_names import depends_on_labels
+from harness.errors import Skipped, Undecided
+from harness.records.key import Key
+from harness.records.observation import Observation
+from harness.scoring.columns import Columns
+from harness.text import some
+
+if TYPE_CHECKING:
+    from harness.plugins.attempt import Attempt
+    from harness.scoring import Scorer
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One part of the attempt, as far as the probe is concerned with it."""
+
+    part: Attempt
+    rows: pd.DataFrame  # those that it was scored on
+
+    @cached_property
+    def observations(self) -> dict[Key, Observation]:
+        return {key: found for key, found in self.part.observations.items() if isinstance(found, Observation)}
+
+    @cached_property
+    def scorers(self) -> dict[Key, Scorer | None]:
+        """The results that depend on these rows' labels. None is for one of which only the name says so."""
+        group = self.part.data.spec.group
+        counts = (None, len(self.rows), self.rows[group].nunique() if group else None)
+        about_these_rows = [key for key, found in self.observations.items() if found.n in counts]
+        return {key: self.part.scorer(key) for key in about_these_rows if _depends_on_labels(self.part, key)}
+
+    @cached_property
+    def scored(self) -> pd.DataFrame | None:
+        return self.predictions_of(self.part) if self.part.has_predictions else None
+
+    @property
+    def makes_predictions(self) -> bool:
+        return self.scored is not None and not self.part.pinned_predictions
+
+    @property
+    def has_folds(self) -> bool:
+        return self.scored is not None and "fold" in self.scored and self.scored["fold"].nunique() > 1
+
+    def predictions_of(self, part: Attempt) -> pd.DataFrame:
+        """Its `scored`, without a `score` that no metric reads: such a column often says whether a row is right."""
+        scored, scorers = part.scored, map(self.part.scorer, self.part.experiment.metrics)
+        if "prediction" in scored and all(scorer and scorer.family.reads == "classes" for scorer in scorers):
+            return scored[[name for name in scored if not str(name).startswith("score")]]
+        return scored
+
+    def could_earn(self, key: Key) -> bool:
+        """Would `probed` be true of this result, if it followed the labels and its predictions held?"""
+        scorer, part = self.scorers[key], self.part
+        evidence = metric.evidence if (metric := part.readable_metrics.get(key)) else []
+        if scorer is None or part.pinned_predictions or "aggregated" in evidence:
+            return False
+        if self.scored is None:
+            return not scorer.tentative
+        return "recomputed" in evidence or part.experiment.checks.get("recompute") is False
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The subjects that one set of runs serves, and the rows whose labels it redraws."""
+
+    attempt: Attempt
+    rows: pd.DataFrame
+    subjects: list[Subject]
+    twins: dict[str, dict[str, str]]
+
+    @property
+    def could_earn(self) -> bool:
+        folds_unknown = self.design.every_row and self.design.folds is None
+        return not folds_unknown and any(each.could_earn(key) for each in self.subjects for key in each.scorers)
+
+    @property
+    def has_predictions(self) -> bool:
+        return any(subject.scored is not None for subject in self.subjects)
+
+    def positions(self, subject: Subject) -> Codes:
+        return np.asarray(self.rows.index.get_indexer(subject.rows.index))
+
+    @cached_property
+    def draws(self) -> Draws:
+        scorers = [scorer for subject in self.subjects for scorer in subject.scorers.values() if scorer]
+        return Draws(Columns.of(self._scored), scorers, self.design, only_seen=bool(self.twins))
+
+    @cached_property
+    def design(self) -> Design:
+        data, rows = self.attempt.data, self.rows
+        spec = data.spec
+        every_row = spec.in_code and (data.whole[spec.label].drop(rows.index).str.strip() == "").all()
+        steps = time_steps(rows[spec.time]) if spec.time and not every_row else None
+        named_folds = steps is None and self.subjects[0].has_folds
+        ranks = any(s and s.family.reads == "rankings" for each in self.subjects for s in each.scorers.values())
+        return Design(
+            steps=steps,
+            horizon=spec.horizon,
+            folds=as_objects(self._scored["fold"]) if named_folds else None,
+            every_row=bool(every_row),
+            queries=as_objects(rows[spec.group]) if spec.group and ranks else None,
+            subgroups=[self.positions(subject) for subject in self.subjects],
+            untouched=self._uncertain_rows(),
+        )
+
+    @cached_property
+    def _scored(self) -> pd.DataFrame:
+        """Each row's label, and its prediction from the first subject that has one."""
+        frames = [subject.scored for subject in self.subjects if subject.scored is not None]
+        scored = pd.concat(frames, join="inner") if frames else self.rows[[]]
+        scored = scored[~scored.index.duplicated()].reindex(self.rows.index, fill_value="")
+        return scored.assign(label=self.rows[self.attempt.data.spec.label])
+
+    def _uncertain_rows(self) -> list[int]:
+        """The rows that the recorder could not tell from an identical one, which may be a training row."""
+        if not self.attempt.experiment.record:
+            return []
+        from harness.observers.recorder import uncertain_ids
+
+        found = [each for subject in self.subjects for each in subject.observations.values()]
+        ids = pd.Index([uncertain for each in found for uncertain in uncertain_ids(each)], dtype=str)
+        return list(np.flatnonzero(among(self.attempt.data.ids(self.rows), ids)))
+
+
+def make_plans(attempt: Attempt) -> tuple[list[Plan], list[Undecided]]:
+    """The plans, and the reason for each part that none of them serves. With no plan, it raises that reason.
+
+    There is one plan, unless a split made in code gave the parts different rows. Then one part's evaluated rows may
+    be another's training rows, and they cannot be redrawn together.
+    """
+    twins, plans, left_out = find_twins(attempt.data), dict[object, Plan](), dict[str, Undecided]()
+    for part in attempt.parts:
+        if not (part.has_predictions or any(_depends_on_labels(part, key) for key in part.observations)):
+            continue
+        try:
+            subject = Subject(part, part.text_splits[attempt.data.split])
+            if not (subject.scorers or subject.makes_predictions):
+                continue
+            rows = _redrawn_rows(attempt, subject, twins)
+        except Undecided as why:
+            left_out[some(part.observations, 3)] = why
+            continue
+        key = rows.index.to_numpy().tobytes(), subject.has_folds
+        plans.setdefault(key, Plan(attempt, rows, [], twins)).subjects.append(subject)
+    if not plans:
+        nothing = Skipped("no metric is known to depend on the labels", declare="declare a `scorer`, or `predictions`")
+        raise next(iter(left_out.values()), nothing)
+    reasons = [type(why)(f"{keys} was left out: {why.reason}", help=why.help) for keys, why in left_out.items()]
+    return list(plans.values()), reasons
+
+
+def _depends_on_labels(part: Attempt, key: Key) -> bool:
+    scorer = part.scorer(key)
+    if scorer is None:
+        return depends_on_labels(key.metric)
+    # With no predictions, a correlation or a kappa is as likely to be between two other columns.
+    return scorer.reads_labels and not (scorer.tentative and scorer.family.low == -1 and not part.has_predictions)
+
+
+def _redrawn_rows(attempt: Attempt, subject: Subject, twins: Iterable[str]) -> pd.DataFrame:
+    """The subject's rows or, if it is a subgroup, all those that were evaluated with it."""
+    data = attempt.data
+    columns = {find_column(data.whole.columns, dimension) for dimension in subject.part.by} - {None}
+    if columns & {data.spec.label, *twins}:
+        raise Skipped("its rows are chosen by their label, so other labels would make it another subgroup")
+    return attempt.text_splits[data.split] if columns else subject.rows

@@ -1,0 +1,85 @@
+"""The probe's runs: each is made once, however many results look at it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from harness.checks.label_probe.design import Codes
+from harness.checks.label_probe.draws import Draw, Draws
+from harness.errors import Inconclusive
+from harness.records.key import Key
+from harness.records.observation import Observation
+from harness.scoring.columns import Columns
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one run of the command gave for one part, such as one model or one subgroup."""
+
+    observations: Mapping[Key, Observation]
+    columns: Columns  # the labels that it was given and what it predicted, if anything, in the split's order
+    order: "pd.Index[str] | None" = None  # the ids as it wrote them
+
+    def in_order_of(self, other: "Run") -> bool:
+        return self.order is None or other.order is None or self.order.equals(other.order)
+
+
+@dataclass
+class RunCache(Generic[T]):
+    make: Callable[[list[Draw]], Sequence[T]]  # runs these draws at the same time
+    most: int
+    at_once: int = 1
+    made: dict[Draw, T] = field(default_factory=dict)
+
+    def each(self, draws: Sequence[Draw]) -> Iterator[T]:
+        """The run of each draw. A caller that stops early saves the later runs."""
+        for draw in draws:
+            if draw not in self.made:
+                room = min(self.at_once, self.most - len(self.made))
+                if not (batch := [wanted for wanted in draws if wanted not in self.made][:room]):
+                    raise Inconclusive(f"it had not decided after the {self.most} runs that it may make")
+                self.made.update(zip(batch, self.make(batch), strict=True))
+            yield self.made[draw]
+
+
+@dataclass
+class Part:
+    """The results that rest on the same predictions, and the runs that the probe has seen of them."""
+
+    true: Run
+    draws: Draws
+    rows: Codes  # the positions of its rows in a draw
+    evaluate: Callable[[Sequence[Draw]], Iterator[Run]]  # raises Inconclusive if there is no run to judge
+    pinned: bool = False  # the command did not make its predictions
+    seen: dict[Draw, Run] = field(default_factory=dict)
+
+    @property
+    def makes_predictions(self) -> bool:
+        return bool(self.true.columns.written) and not self.pinned
+
+    def runs(self, draws: Sequence[Draw]) -> Iterator[Run]:
+        new = self.evaluate([draw for draw in draws if draw not in self.seen])
+        for draw in draws:
+            if draw not in self.seen:
+                self.seen[draw] = next(new)
+            yield self.seen[draw]
+
+    def held(self, draw: Draw) -> Codes:
+        """The positions, among this part's rows, of the predictions that must hold under this draw."""
+        return np.flatnonzero(draw.held[self.rows])
+
+    def holds(self, draw: Draw) -> bool:
+        """Did the predictions that must hold under this draw hold, in the run that was seen?"""
+        rows = self.held(draw)
+        before, after = self.true.columns.take(rows), self.seen[draw].columns.take(rows)
+        # Comparing the text first saves reading every number.
+        same_text = all(np.array_equal(cells, after.written.get(name, ())) for name, cells in before.written.items())
+        return same_text or after.predicts_as(before)
+
+    def holding(self, draws: Sequence[Draw]) -> Iterator[bool]:
+        return (self.holds(draw) for draw, _ in zip(draws, self.runs(draws), strict=True))

@@ -1,0 +1,162 @@
+"""Does each reported value follow the labels?"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from harness.checks.label_probe.chance import beats_chance, fell_to_chance, may_stand_still, rests_at_a_limit
+from harness.checks.label_probe.draws import Draw
+from harness.checks.label_probe.runs import Part, Run
+from harness.checks.label_probe.verdict import SEED_IT, Verdict
+from harness.errors import HarnessError, Inconclusive
+from harness.records.key import Key
+from harness.scoring import Scorer, Unscorable
+from harness.text import some
+
+STILL_RUNS = 5  # uniform draws before a value that never moves is refused: on few rows it can hold by luck
+NOISE_RUNS = 2  # under the true labels, before a movement is put down to the labels
+HALF_RUNS = 2  # with the later half redrawn, before a value is said to ignore that half
+WRITE_PREDICTIONS = "write predictions that the metric can be recomputed from"
+
+
+@dataclass
+class Values:
+    """The tests of one part's values. Each adds what it finds to the verdict."""
+
+    part: Part
+    scorers: Mapping[Key, Scorer | None]  # of the results that depend on labels; None where only the name says so
+    verdict: Verdict
+
+    def __post_init__(self) -> None:
+        self.true = self.part.true.observations
+        self.recomputed = {key: variant for key in self.scorers if (variant := self._variant(key))}
+        self.others = [key for key in self.scorers if key not in self.recomputed]
+        self.typical = self.part.draws.typical(self.part.rows)
+
+    def compare_with_recomputed(self, run: Run) -> None:
+        """Each value that the true predictions gave must be the one that this run's predictions and labels give."""
+        for key, variant in self.recomputed.items():
+            scorer, observation = self.scorers[key], run.observations[key]
+            assert scorer
+            try:
+                if not scorer.fitting(run.columns, observation.value, observation.digits):
+                    how = "stayed at" if observation.value == self.true[key].value else "was"
+                    seen = f"it {how} {observation.value:.6g}, where that run's predictions give"
+                    exact = variant.score(run.columns)
+                    self.verdict.refuse_value(key, self.true[key], f"with the labels redrawn {seen} {exact:.6g}")
+                elif key not in self.verdict.followed and self._moved_by_labels(key, variant, run):
+                    self.verdict.followed.append(key)
+            except (Unscorable, HarnessError) as error:
+                raise Inconclusive(f"{key} could not be computed on redrawn labels: {error}") from None
+
+    def refuse_if_still(self, opening: Sequence[Draw]) -> None:
+        """For the values that cannot be recomputed: those that never move, or never come down to chance."""
+        runs = list(self.part.runs(opening))
+        for key in self.others:
+            scorer = self._known_scorer(key)
+            if self._still(key, runs):
+                self._stood_still(key)
+            # An F1 of free text counts shared words, and what chance gives there is not known.
+            elif not (scorer and scorer.family.averaged and self.typical.free_text) and self._above_chance(key, runs):
+                self.verdict.warn(
+                    f"{key} stayed better than chance with the {self.verdict.split} labels drawn at random: "
+                    + _listed(key, runs),
+                    where=self.true[key].where,
+                    help="check that it is about this split, and that the labels do not reach the model",
+                )
+
+    def credit_movement(self, opening: Sequence[Draw]) -> None:
+        """For the values that cannot be recomputed and did move: was it the labels, and all of them, that moved it?"""
+        runs = list(self.part.runs(opening))
+        for key in self.others:
+            if self._still(key, list(self.part.seen.values())) or self._above_chance(key, runs):
+                continue
+            scorer = self._known_scorer(key)
+            if scorer is None and self._ignores_later_half(key):
+                self.verdict.warn(
+                    f"{key} did not move when the later half of the {self.verdict.split} labels was redrawn",
+                    where=self.true[key].where,
+                    help="score every row; a list that is nested one level too deep is often read as one row",
+                )
+            elif self._moves_anyway(key, scorer, runs):
+                reason = f"{key} moves from run to run anyway, so nothing shows that it reads the labels"
+                self.verdict.doubts.append(Inconclusive(reason, help=f"{SEED_IT}, or {WRITE_PREDICTIONS}"))
+            else:
+                self.verdict.followed.append(key)
+
+    def refuse_if_above_chance(self, runs: Sequence[Run]) -> None:
+        """In cross-validation with every label drawn at random, there is nothing left to learn."""
+        for key, scorer in self.scorers.items():
+            still, above = self._still(key, runs), self._above_chance(key, runs)
+            seen = f"{_listed(key, runs)}, each over three standard errors better than chance"
+            if above and still:
+                self.verdict.refuse_value(key, self.true[key], f"with every label drawn at random it was {seen}")
+            elif above and scorer and not scorer.family.one_sided:  # a precision may rest on a handful of rows
+                self.verdict.refuse_cross_validation(f"{key} was {seen}")
+                return
+            elif still and self._known_scorer(key) is None:
+                self._stood_still(key)
+
+    def _stood_still(self, key: Key) -> None:
+        scorer, true, draws = self._known_scorer(key), self.true[key], self.part.draws
+        if scorer is None and not rests_at_a_limit(self.scorers[key], true):
+            self.verdict.warn(
+                f"{key} stayed at {true.value:.6g} however the {self.verdict.split} labels were redrawn",
+                where=true.where,
+                help="check that it is computed on every run, from this split's labels, and is not typed in or cached",
+            )
+        elif scorer is None or may_stand_still(scorer, true, self.typical, self.part.true.columns):
+            reason = f"{key} never moved, but neither would that of a model that is no better than chance"
+            self.verdict.doubts.append(Inconclusive(reason, help=WRITE_PREDICTIONS))
+        else:
+            with suppress(Inconclusive):  # the runs so far are enough, if there can be no more
+                if not self._still(key, self.part.runs([draws.uniform(number) for number in range(STILL_RUNS)])):
+                    return
+            seen = f"it stayed at {true.value:.6g} in {len(self.part.seen)} runs with the labels redrawn"
+            self.verdict.refuse_value(key, true, seen)
+
+    def _ignores_later_half(self, key: Key) -> bool:
+        draws = self.part.draws
+        halves = [draws.later_half(number) for number in range(HALF_RUNS)]
+        halves = [half for half in halves if (half.labels != draws.unchanged.labels).any()]
+        # One at a time, since the first nearly always settles it.
+        return bool(halves) and all(self._still(key, self.part.runs([half])) for half in halves)
+
+    def _moves_anyway(self, key: Key, scorer: Scorer | None, runs: Sequence[Run]) -> bool:
+        if self.part.makes_predictions:  # they held, and so there is no sign of noise
+            return False
+        if scorer and fell_to_chance(scorer, self.true[key], [run.observations[key] for run in runs], self.typical):
+            return False
+        draws = self.part.draws
+        return not self._still(key, self.part.runs(draws.repeats(draws.unchanged, NOISE_RUNS)))
+
+    def _moved_by_labels(self, key: Key, variant: Scorer, run: Run) -> bool:
+        """A value that is the same on any labels, such as a mean of scores, passes a test that it could not fail."""
+        if run.observations[key].value == self.true[key].value:
+            return False
+        true = self.part.true.columns
+        return not variant.plugin or variant.score(true.with_labels(run.columns.label)) != variant.score(true)
+
+    def _still(self, key: Key, runs: Iterable[Run]) -> bool:
+        return all(run.observations[key].value == self.true[key].value for run in runs)
+
+    def _above_chance(self, key: Key, runs: Sequence[Run]) -> bool:
+        scorer = self._known_scorer(key)
+        return scorer is not None and all(beats_chance(scorer, run.observations[key], self.typical) for run in runs)
+
+    def _known_scorer(self, key: Key) -> Scorer | None:
+        """None also for a name that other fields use otherwise, unless the predictions have confirmed its meaning."""
+        scorer = self.recomputed.get(key) or self.scorers[key]
+        return None if scorer is None or (scorer.tentative and key not in self.recomputed) else scorer
+
+    def _variant(self, key: Key) -> Scorer | None:
+        """The way in which the true run's predictions give its value, if they do."""
+        scorer, columns = self.scorers[key], self.part.true.columns
+        with suppress(Unscorable):
+            if scorer and columns.written:
+                return scorer.fitting(columns, self.true[key].value, self.true[key].digits)
+        return None
+
+
+def _listed(key: Key, runs: Sequence[Run]) -> str:
+    return some(f"{run.observations[key].value:.4g}" for run in runs)

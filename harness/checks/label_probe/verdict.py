@@ -1,0 +1,75 @@
+"""What the probe concludes about one part, and the words in which it says so."""
+
+from dataclasses import dataclass, field
+
+from harness.errors import CheckFailed, CheckWarning, Inconclusive, Objection
+from harness.records.key import Key
+from harness.records.observation import Observation
+from harness.text import count
+
+SEED_IT = "seed every source of randomness"
+
+
+@dataclass
+class Verdict:
+    split: str = "test"
+    findings: list[Objection] = field(default_factory=list)
+    followed: list[Key] = field(default_factory=list)  # the results that were seen to follow the labels
+    doubts: list[Inconclusive] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    predictions_leak: bool = False  # the predictions were refused, and not only a value
+
+    @property
+    def failed(self) -> bool:
+        return any(isinstance(finding, CheckFailed) for finding in self.findings)
+
+    def warn(self, message: str, *, help: str, where: str = "", note: str = "") -> None:
+        """A warning leaves the question open, so the check is then inconclusive."""
+        self.findings.append(CheckWarning(message, where=where, notes=[note] if note else [], help=help))
+        self.doubts.append(Inconclusive(note or message, help=help))
+
+    def refuse_value(self, key: Key, observation: Observation, seen: str) -> None:
+        split = self.split
+        self.findings.append(
+            CheckFailed(
+                f"{key} does not follow the {split} labels: {seen}",
+                where=observation.where,
+                notes=["it may be typed in, cached, computed on another file, or right only because the labels leak"],
+                help=f"compute it on every run, from the model's predictions and the labels of the {split} split",
+            )
+        )
+
+    def refuse_dependence(self, runs: int, p: float) -> None:
+        self._refuse_predictions(
+            f"the predictions depend on the {self.split} labels",
+            f"in {runs} runs with the labels drawn at random, predictions fitted their own run's labels "
+            f"better than other such labels (p = {p:.1g})",
+            "the labels may be copied, among the features, trained on, or used to select a model or a threshold",
+            help=f"fit and select on other rows, and read the {self.split} labels only to score",
+        )
+
+    def refuse_look_ahead(self, cut: int, horizon: int, repeats: int) -> None:
+        self._refuse_predictions(
+            f"the forecasts depend on {self.split} labels that were not yet known",
+            f"with only the labels after the first {count(cut, 'time step')} redrawn, the forecasts for the first "
+            f"{count(cut + horizon, 'step')} changed in each of {repeats + 1} runs; under the true labels they "
+            f"repeated {repeats} times",
+            "a scaler, a filter, an imputer or the model may be fitted on the whole series, or a window may be centred",
+            help=f"forecast each row only from labels that are at least {count(horizon, 'step')} older",
+        )
+
+    def refuse_cross_validation(self, seen: str) -> None:
+        self._refuse_predictions(
+            "the predictions depend on the labels of the rows that they predict",
+            f"with every label drawn at random, {seen}",
+            "features, settings or encodings may be chosen on all the rows, or a model may predict its training rows",
+            help="do every step that reads labels inside each fold, on that fold's training rows alone",
+        )
+
+    def _refuse_predictions(self, message: str, *notes: str, help: str) -> None:
+        lasting = (
+            f"an earlier attempt's predictions depended on the {self.split} labels, "
+            "and a setting that was chosen on them may have been kept"
+        )
+        self.predictions_leak = True
+        self.findings.append(CheckFailed(message, notes=notes, help=help, lasting=lasting))
