@@ -1,16 +1,23 @@
 """The declared metrics, as a command reported them in its output or its results files."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
 
 from harness.declaration.experiment import Experiment
 from harness.declaration.metric import MetricOptions
+from harness.observers.printed.counts import names_n
+from harness.observers.printed.labels import Wanted
+from harness.observers.printed.output import Output, read_output
+from harness.observers.printed.search import Search
+from harness.observers.printed.values import value_of
 from harness.records.key import Key
 from harness.records.observation import Observation, Unread
 
-# What papers compare. The first is also what a bare name, as in `svm:`, is taken for.
+# What papers compare, and what only counts the steps of one run.
 _USUAL_DIMENSIONS = ("model", "task", "dataset", "method", "classifier", "algorithm", "language", "group", "site")
+_NO_DIMENSIONS = ("epoch", "step", "iter", "iteration", "batch", "round", "split", "time", "timestamp")
 
 
 def read_reported(experiment: Experiment, output: str, files: Mapping[str, Path]) -> dict[Key, Observation | Unread]:
@@ -31,7 +38,10 @@ def read_reported(experiment: Experiment, output: str, files: Mapping[str, Path]
 def tables_of(
     names: Sequence[str], split: str | None, output: str = "", files: Mapping[str, Path] | None = None
 ) -> dict[str, dict[Key, Observation]]:
-    """The results of those metrics that are reported as a table, under the fewest dimensions that tell them apart."""
+    """The results of those metrics that are reported as a table, under the fewest dimensions that tell them apart.
+
+    A bare name, as in `svm:`, is taken for a model's.
+    """
     tables = {}
     for name in names:
         named = _named_dimensions(name, split, output, files)
@@ -48,41 +58,30 @@ def tables_of(
 
 def _named_dimensions(name: str, split: str | None, output: str, files: Mapping[str, Path] | None) -> list[str]:
     """The fields beside a metric that differ from value to value and are neither scores nor steps of training."""
-    from harness.observers.printed.counts import names_n
-    from harness.observers.printed.labels import Wanted
-    from harness.observers.printed.output import Output
-    from harness.observers.printed.search import Search
-    from harness.observers.printed.values import value_of
     from harness.observers.results import mentions_in
 
     wanted = Wanted.of(name, split, dict.fromkeys(_USUAL_DIMENSIONS))
-    search = Search([wanted], split)
-    mentions = mentions_in(files, wanted) if files else Output(output).mentions(search)[wanted]
-    values: dict[str, set[str]] = {}
+    mentions = mentions_in(files, wanted) if files else Output(output).mentions(Search([wanted], split))[wanted]
+    values: dict[str, set[str]] = defaultdict(set)
     for mention in mentions:
-        for field, value in mention.by.items() if mention.fits else ():
-            values.setdefault(field, set()).add(value)
-
-    def measured(field: str) -> bool:
-        fractional = any((value := value_of(text)) and not value.whole for text in values[field])
-        return fractional or names_n(field) is not None or bool(wanted.hint.search(field))
-
-    steps = ("epoch", "step", "iter", "iteration", "batch", "round", "split", "time", "timestamp")
-    fields = [
-        field for field in values if field and len(values[field]) > 1 and field not in steps and not measured(field)
-    ]
+        for field, text in mention.by.items() if mention.fits else ():
+            values[field].add(text)
+    fields = []
+    for field, texts in values.items():
+        measured = names_n(field) is not None or any((value := value_of(text)) and not value.whole for text in texts)
+        if field and len(texts) > 1 and not (measured or field in _NO_DIMENSIONS or wanted.hint.search(field)):
+            fields.append(field)
     return sorted(fields, key=lambda field: field not in _USUAL_DIMENSIONS)[:4]
 
 
 def _read(
     metrics: Mapping[str, MetricOptions], split: str | None, output: str, files: Mapping[str, Path] | None
 ) -> dict[Key, Observation | Unread]:
+    """The results of these metrics in the files, or without files in the output."""
     if not metrics:
         return {}
-    if files is not None:
-        from harness.observers.results import read_files
+    if files is None:
+        return read_output(output, metrics, split)
+    from harness.observers.results import read_files
 
-        return read_files(files, metrics, split)
-    from harness.observers.printed import read_output
-
-    return read_output(output, metrics, split)
+    return read_files(files, metrics, split)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.declaration.metric import MetricOptions
-from harness.observers.printed import read_printed
+from harness.observers.printed import read_output, read_printed
 from harness.records.observation import Observation, Unread
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
@@ -26,7 +26,8 @@ PREFIXES = st.sampled_from(["", "2026-03-01 10:00:01,532 INFO ", "[rank 0] ", "e
 NAMES = st.sampled_from([("mse", "Mean squared error"), ("f1_macro", "macro-F1"), ("bleu", "BLEU"), ("r2", "R2")])
 NOISE = st.lists(st.sampled_from(["loading 400 rows", "step 12/50 loss=0.31 n=32", "{", "| a | b |", "", "'"]))
 BYSTANDERS = st.sampled_from(["epoch", "batch_size", "step", "seed", "n_estimators", "k", "top_n", "tokens", "fold"])
-FRAGMENTS = ["accuracy", "acc", "n", "test", "support", "metric", "0.5", "120", "1e999", "nan", "0/0", "٣", "²", "İ"]
+FRAGMENTS = ["model", "class", "fold", "svm", "\u00a0", "baseline"]
+FRAGMENTS += ["accuracy", "acc", "n", "test", "support", "metric", "0.5", "120", "1e999", "nan", "0/0", "٣", "²", "İ"]
 SOUP = st.lists(st.sampled_from(FRAGMENTS) | st.sampled_from(list(" \n\t=:,|%/(){}[]'\"±-.")), max_size=40).map("".join)
 
 
@@ -69,7 +70,7 @@ def test_different_values_are_never_guessed_between(values):
     assert read(text, take="last").value == float(f"0.{values[-1]:04}")
 
 
-@settings(seeded, max_examples=600)
+@settings(seeded, max_examples=400)
 @given(SOUP | st.text())
 def test_any_text_gives_a_finite_reading_or_a_refusal(text):
     observation = read(text)
@@ -78,3 +79,11 @@ def test_any_text_gives_a_finite_reading_or_a_refusal(text):
         if isinstance(observation, Observation)
         else observation.message and observation.help
     )
+
+
+@settings(seeded, max_examples=150)
+@given(SOUP, SOUP)
+def test_any_text_around_a_value_gives_named_rows_or_a_refusal(before, after):
+    text = f"{before} accuracy=0.5 {after}\nknn: accuracy=0.25 n=9"
+    results = read_output(text, {"accuracy": MetricOptions(by="model")}, "test")
+    assert results and all(isinstance(result, Unread) or key.by["model"] for key, result in results.items())

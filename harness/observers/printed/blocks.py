@@ -91,7 +91,7 @@ def _object(text: str, start: int, opening: int, close: int, end: int, search: S
     for wanted, mention in Tree(objects.parse(text[opening:close]), search, split).mentions():
         n = outside.around.n_for(place, mention.split, wanted) if mention.n is None else mention.n
         if wanted.by:
-            by, names = outside.names.before(place, wanted)
+            by, names = outside.names.of_result(place, wanted)
             mention = replace(mention, by=by | mention.by, names=names + mention.names)
         found.append((wanted, replace(mention, at=opening, lead="", n=n)))
     inside = {wanted for wanted, _ in found}

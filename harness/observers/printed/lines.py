@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from harness.observers.printed.labels import Label, Wanted
+from harness.observers.printed.line_names import LineNames
 from harness.observers.printed.mention import Found, Mention
-from harness.observers.printed.names import LineNames, dimension, name_after_label
+from harness.observers.printed.names import dimension, name_after_label
 from harness.observers.printed.search import Search
 from harness.observers.printed.surroundings import NEAR, Surroundings
 from harness.observers.printed.values import CORRECT, NUMBER, WRAPPER, Value, value_at, with_fraction

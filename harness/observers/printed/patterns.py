@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from harness.data.tables import with_decimal_point
 from harness.observers.printed.labels import Wanted
+from harness.observers.printed.line_names import LineNames
 from harness.observers.printed.mention import Mention
-from harness.observers.printed.names import LineNames, dimension
+from harness.observers.printed.names import dimension
 from harness.observers.printed.search import Search
 from harness.observers.printed.surroundings import NEAR, Surroundings
 from harness.observers.printed.values import INTEGER, NO_NUMBER, Value, count_of, value_of
@@ -49,7 +50,7 @@ def _mention(match: re.Match[str], wanted: Wanted, search: Search) -> Mention:
     mention = Mention(value, n, line, at, wanted.split, lead=before[-60:])  # the pattern has settled the split too
     if not wanted.by:
         return mention
-    by, names = LineNames(line, search).before(place, wanted)
+    by, names = LineNames(line, search).of_result(place, wanted)
     by |= {dimension(name): group.strip() for name, group in match.groupdict().items() if group and group.strip()}
     return replace(mention, by=by, names=names)
 

@@ -53,28 +53,38 @@ def tabulate(
 
 
 def _rows(wanted: Wanted, mentions: Sequence[Mention]) -> Rows:
-    """The mentions of each result. One that lacks a dimension is about several results together, and is left out.
-
-    A dimension that some mention names, as in `model=svm`, is read only from that name. The others are filled, in
-    their declared order, from what a mention is called, as in `svm:`.
-    """
-    named = {name for name in wanted.by if any(dimension(name) in mention.by for mention in mentions)}
-    unnamed = [name for name in wanted.by if name not in named]
-    complete = [m for m in mentions if len(m.names) >= len(unnamed) and all(dimension(n) in m.by for n in named)]
-    # What they are all called first, such as a logger or a folder, tells none of them apart.
-    levels = zip(*(mention.names for mention in complete), strict=False)
-    shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
-    shared = min([shared, *(len(mention.names) - len(unnamed) for mention in complete)])
+    """The mentions of each result."""
     spell = {name: _as_declared(required or ()) for name, required in wanted.by.items()}
     rows: Rows = defaultdict(list)
-    for mention in complete:
-        by = dict(zip(unnamed, mention.names[shared:], strict=False)) | {n: mention.by[dimension(n)] for n in named}
+    for mention, by in _with_dimensions(wanted, mentions):
         values = {name: spell[name](normalize("NFC", plain(by[name]))) for name in wanted.by}
         unlisted = [values[name] for name, required in wanted.by.items() if required and values[name] not in required]
         # Beside the required rows a table may have a total, and rows that this metric does not apply to.
         if not any(value.lower() in WHOLE or mention.value.doubt == NO_NUMBER for value in unlisted):
             rows[Key(wanted.name, values)].append(mention)
     return {key: _outermost(own) for key, own in rows.items()}
+
+
+def _with_dimensions(wanted: Wanted, mentions: Sequence[Mention]) -> Iterator[tuple[Mention, dict[str, str]]]:
+    """Each mention with the value of every dimension. One that lacks a value is a total, and is left out.
+
+    A dimension without a field, such as `model=svm`, is filled from the mention's names, such as `svm:`, in the
+    declared order.
+    """
+    fields = [{name: m.by[dimension(name)] for name in wanted.by if dimension(name) in m.by} for m in mentions]
+    with_a_field = {name for own in fields for name in own}
+    # How many of its names a mention can spare. Those that all share, such as a logger's, tell none of them apart.
+    spare = [len(m.names) + len(own) - len(wanted.by) for m, own in zip(mentions, fields, strict=True)]
+    levels = zip(*(m.names for m, its in zip(mentions, spare, strict=True) if its >= 0), strict=False)
+    shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
+    shared = min(
+        [shared, *(its for own, its in zip(fields, spare, strict=True) if its >= 0 and own.keys() == with_a_field)]
+    )
+    for mention, own, its in zip(mentions, fields, spare, strict=True):
+        # Where other records have the field, the key of one without it, such as `summary`, is no model.
+        if its >= shared and not (mention.depth and own.keys() < with_a_field):
+            lacking = [name for name in wanted.by if name not in own]
+            yield mention, own | dict(zip(lacking, mention.names[shared:], strict=False))
 
 
 def _outermost(mentions: list[Mention]) -> list[Mention]:
