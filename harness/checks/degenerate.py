@@ -50,7 +50,7 @@ def degenerate(attempt: Attempt) -> Iterator[CheckWarning]:
         if columns is None:
             continue
         for key, scorer in scorers.items():
-            if part.options(key).n in (None, len(columns)) or "recomputed" in metrics[key].evidence:
+            if not part.options(key).n or metrics[key].n == len(columns) or "recomputed" in metrics[key].evidence:
                 warnings += _at_chance(key, scorer, metrics[key].value, columns)
         for warning in _of_predictions(part, columns, {scorer.family.reads for scorer in scorers.values()}):
             warnings.append(CheckWarning(warning.message, help=warning.help, where=brackets(part.by)))

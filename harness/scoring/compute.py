@@ -6,7 +6,6 @@ import math
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ _LARGE = 25  # predictions that spread this widely may have been saved as whole 
 
 
 def exact(base: str, variant: Variant, columns: Columns) -> float:
-    """The value on all the rows, or NaN where it is not defined."""
+    """The value on all the rows together, or NaN where it is not defined."""
     if variant.ranking:
         return Ranking.of(base, columns).value(variant.ranking)
     return _of_all_rows(base, variant, columns, *_arrays(base, variant, columns))
@@ -37,7 +36,20 @@ def resampler(base: str, variant: Variant, columns: Columns) -> Callable[[Rows],
     if convention := variant.ranking:
         ranking = Ranking.of(base, columns)
         return lambda rows: ranking.take(rows, _groups_drawn(ranking.groups, rows)).value(convention)
-    return _resampler(base, variant, columns, *_arrays(base, variant, columns))
+    return _by_numpy(base, variant, *_arrays(base, variant, columns))
+
+
+def mean_of_parts(pooled: Callable[[Rows], float], variant: Variant, columns: Columns) -> Callable[[Rows], float]:
+    """Turn a resampler into one that scores each fold or group on its own, and takes their mean."""
+    units, power = pd.factorize(columns.units[variant.mean_over])[0], variant.power
+
+    def mean(rows: Rows) -> float:
+        drawn = _groups_drawn(units, rows) if variant.mean_over == "group" else units[rows]
+        order = np.argsort(drawn, kind="stable")
+        parts = np.split(rows[order], np.flatnonzero(np.diff(drawn[order])) + 1)
+        return float(np.mean([pooled(part) ** power for part in parts]) ** (1 / power))
+
+    return mean
 
 
 def span(base: str, variant: Variant, columns: Columns) -> tuple[float, float]:
@@ -123,32 +135,22 @@ def _score_of(label: str, variant: Variant, columns: Columns) -> Numbers:
     return np.where(theirs, numbers, -numbers if ranked_only else 1 - numbers)
 
 
-def _resampler(base: str, variant: Variant, columns: Columns, truth: Array, guess: Array) -> Callable[[Rows], float]:
-    if not variant.mean_over:
-        return lambda rows: numpy_metrics.value(base, variant, truth[rows], guess[rows])
-    units = pd.factorize(columns.units[variant.mean_over])[0]
-    pooled, power = _resampler(base, replace(variant, mean_over=""), columns, truth, guess), variant.power
-
-    def mean(rows: Rows) -> float:
-        drawn = _groups_drawn(units, rows) if variant.mean_over == "group" else units[rows]
-        order = np.argsort(drawn, kind="stable")
-        parts = np.split(rows[order], np.flatnonzero(np.diff(drawn[order])) + 1)
-        return float(np.mean([pooled(part) ** power for part in parts]) ** (1 / power))
-
-    return mean
-
-
 def _groups_drawn(groups: Rows, rows: Rows) -> Rows:
     """A number for the group of each of these rows. A group that is drawn twice counts as two groups."""
     return pd.factorize(groups[rows] + len(groups) * repeats(rows))[0]
 
 
 def _of_all_rows(base: str, variant: Variant, columns: Columns, truth: Array, guess: Array) -> float:
-    # A count of matches is not worth the second that the import takes, nor is a mean worth a call for each group.
-    if variant.mean_over or not FAMILIES[base].function:
-        return _resampler(base, variant, columns, truth, guess)(np.arange(len(columns)))
+    if variant.mean_over:
+        return mean_of_parts(_by_numpy(base, variant, truth, guess), variant, columns)(np.arange(len(columns)))
+    if not FAMILIES[base].function:  # a count of matches is not worth the second that the import takes
+        return numpy_metrics.value(base, variant, truth, guess)
     with warnings.catch_warnings(action="ignore"):
         return float(_by_library(base, variant, truth, guess))
+
+
+def _by_numpy(base: str, variant: Variant, truth: Array, guess: Array) -> Callable[[Rows], float]:
+    return lambda rows: numpy_metrics.value(base, variant, truth[rows], guess[rows])
 
 
 def _by_library(base: str, variant: Variant, truth: Array, guess: Array) -> Any:

@@ -72,20 +72,25 @@ class Scorer:
 
     def variants(self, scored: pd.DataFrame | Columns) -> list[Scorer]:
         """Each way in which an honest script may compute it on these rows, the usual one first."""
-        from harness.scoring.variants import Variant, variants
+        from harness.scoring.variants import Variant, variants, with_means
 
         if self.variant:
             return [self]
-        name = MetricName(self.base, self.average, self.cutoff)
-        found = [Variant()] if self.plugin else variants(name, self.positive, _columns(scored))
+        name, columns = MetricName(self.base, self.average, self.cutoff), _columns(scored)
+        pooled = [Variant()] if self.plugin else variants(name, self.positive, columns)
+        found = with_means(pooled, columns, ["fold"] if self.reads_groups else ["fold", "group"], self.base == "rmse")
         scales = dict.fromkeys([self.scale, 100] if self.family.loose else [self.scale])
         return [replace(self, variant=variant, scale=scale) for scale in scales for variant in found]
 
     def score(self, scored: pd.DataFrame | Columns) -> float:
         """The metric's value. Raises Unscorable, also where the name leaves the value open."""
+        import numpy as np
+
         from harness.scoring import compute
 
         columns = _columns(scored)
+        if self.variant and self.variant.mean_over:  # not worth a call of scikit-learn for each fold or group
+            return self.resampler(columns)(np.arange(len(columns)))
         if self.plugin:
             return self._scaled(run(self.plugin, arguments(self.plugin, columns)))
         return self._scaled(compute.exact(self.base, self._usual(columns), columns))
@@ -99,6 +104,8 @@ class Scorer:
             value = plugin.resampler(self.plugin, columns)
         else:
             value = compute.resampler(self.base, self._usual(columns), columns)
+        if self.variant and self.variant.mean_over:
+            value = compute.mean_of_parts(value, self.variant, columns)
         return lambda rows: self._scaled(value(rows))
 
     def fitting(self, scored: pd.DataFrame | Columns, value: float, digits: int) -> Scorer | None:

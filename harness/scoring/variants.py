@@ -6,7 +6,7 @@ Nothing is guessed. A variant is `usual` only if the name, the data or a convent
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -44,26 +44,12 @@ class Variant:
 
 
 def variants(name: MetricName, positive: str | None, columns: Columns) -> list[Variant]:
-    """Every honest meaning of a name on these rows. If one is usual, it comes first."""
+    """Every honest meaning of a name on all these rows together. If one is usual, it comes first."""
     if positive is not None and (positive := normal_label(positive)) not in columns.classes:
         raise Unscorable("no row has the declared positive class", f"the labels are {_listed(columns.classes)}")
-    if FAMILIES[name.base].reads == "rankings":
-        return [Variant(True, c.wording, ranking=c) for c in Ranking.of(name.base, columns).conventions(name.cutoff)]
-    pooled = _pooled(name, positive, columns)
-    found = list(pooled)
-    for unit in ("fold", "group"):
-        if columns.count(unit) > 1 and (unit == "fold" or columns.count(unit) < len(columns)):
-            means = {1: "as the mean", 2: "as the root of the mean square"}
-            found += [
-                replace(v, wording=_both(v.wording, f"{means[power]} over the {unit}s"), mean_over=unit, power=power)
-                for power in ((1, 2) if name.base == "rmse" else (1,))
-                for v in pooled
-            ]
-    return found
-
-
-def _pooled(name: MetricName, positive: str | None, columns: Columns) -> list[Variant]:
     family = FAMILIES[name.base]
+    if family.reads == "rankings":
+        return [Variant(True, c.wording, ranking=c) for c in Ranking.of(name.base, columns).conventions(name.cutoff)]
     if name.base in ("accuracy", "exact_match"):
         return _of_matches(columns)
     if family.reads == "numbers":
@@ -79,6 +65,19 @@ def _pooled(name: MetricName, positive: str | None, columns: Columns) -> list[Va
     if name.base != "f1" and set(columns.classes) != set(columns.predictions):
         lenient = "with 0/0 counted as 1"
         found += [replace(v, usual=False, wording=_both(v.wording, lenient), advice="", undefined=1) for v in found]
+    return found
+
+
+def with_means(pooled: list[Variant], columns: Columns, units: Iterable[str], root: bool) -> list[Variant]:
+    """These variants, and then each as a mean over the folds or groups. `root` is for a metric that is a root."""
+    found, means = list(pooled), {1: "as the mean"} | ({2: "as the root of the mean square"} if root else {})
+    for unit in units:
+        if columns.count(unit) > 1 and (unit == "fold" or columns.count(unit) < len(columns)):
+            found += [
+                replace(v, wording=_both(v.wording, f"{how} over the {unit}s"), mean_over=unit, power=power)
+                for power, how in means.items()
+                for v in pooled
+            ]
     return found
 
 

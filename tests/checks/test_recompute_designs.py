@@ -138,7 +138,7 @@ def test_a_declared_n_does_not_switch_the_scorer_off_in_silence(judged):
     options = {"n": int(Y.sum())}
     assert confirmed(judged("recall", metrics.recall_score(Y, P), Y.sum(), options=options))
     result = judged("recall", 0.99, Y.sum(), options=options)
-    assert result.state == "inconclusive" and "its declared n" in result.text and not result.evidence
+    assert result.state == "skipped" and "its declared n" in result.text and not result.evidence
 
 
 def test_ndcg_is_recomputed_for_each_group(ranked):
@@ -197,3 +197,13 @@ def test_positions_after_stray_quotes_are_explained_and_not_accused(tmp_path):
         recompute, make_attempt(tmp_path, metrics=value, predictions=predictions, declare={"data": data})
     )
     assert result.state == "inconclusive" and "stray quote" in result.text
+
+
+def test_a_loose_name_that_the_predictions_cannot_give_leaves_no_doubt_about_the_others(tmp_path):
+    labels = np.arange(N) % 10
+    values = {"accuracy": (1.0, N), "top5_accuracy": (1.0, N)}
+    attempt = make_attempt(
+        tmp_path, metrics=values, splits={"test": {"label": labels}}, predictions={"prediction": labels}
+    )
+    result = run_check(recompute, attempt)
+    assert confirmed(result) and "score_CLASS" in result.reason

@@ -260,3 +260,9 @@ def test_top_k_counts_a_class_that_is_no_rows_label():
     rows = frame(labels, **by_class(probabilities))[labels < 3]
     expected = metrics.top_k_accuracy_score(labels[labels < 3], probabilities[labels < 3], k=2, labels=range(4))
     assert scorer("acc@2").score(rows) == pytest.approx(expected)
+
+
+def test_a_plugins_metric_may_be_a_mean_over_folds():
+    found = find_scorer("own", {"own": ScorerPlugin("own", lambda labels, predictions: (labels == predictions).mean())})
+    rows = frame("aaab", "aaaa", fold="1112")
+    assert found.score(rows) == 0.75 and found.fitting(rows, 0.5, 4).variant.mean_over == "fold"

@@ -6,8 +6,8 @@ import math
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 
+from harness.checks.recompute.common import NothingBehind, Said
 from harness.checks.recompute.ranges import out_of_range
-from harness.checks.recompute.wording import Said
 from harness.declaration.metric_names import family_of
 from harness.errors import Blocked, CheckFailed, Inconclusive, Objection, Skipped, Undecided
 from harness.plugins.registry import check
@@ -20,10 +20,6 @@ if TYPE_CHECKING:
     from harness.records.key import Key
 
 MOST_REASONS = 8  # in the receipt, however many results there are
-
-
-class _NothingBehind(Skipped):
-    """A result has neither predictions nor samples. That leaves no doubt about the results that do."""
 
 
 def _applies(experiment: Experiment) -> bool:
@@ -53,7 +49,7 @@ def recompute(attempt: Attempt) -> Generator[Objection | Evidence, None, str]:
         except Undecided as gap:
             yield from out_of_range(key, part.scorer(key), observation)
             gaps.append(gap)
-    doubts = [gap for gap in gaps if not isinstance(gap, _NothingBehind)]
+    doubts = [gap for gap in gaps if not isinstance(gap, NothingBehind)]
     if doubts or len(gaps) == len(results):
         raise _summed_up(doubts or gaps, everything=len(gaps) == len(results))
     return _joined([*notes, *(_joined([gap.reason, gap.declare]) for gap in gaps)])
@@ -74,12 +70,12 @@ def _compare(attempt: Attempt, part: Attempt, key: Key, observation: Observation
         family = family_of(key.metric)
         ranks = family and family.reads == "rankings"
         advice = "for a ranking, declare `data.group`" if ranks else "declare its `scorer`, or add one with @scorer"
-        raise _NothingBehind(f"no scorer is known for {key.metric}", declare=advice)
+        raise NothingBehind(f"no scorer is known for {key.metric}", declare=advice)
     try:
         part.scored  # noqa: B018 - it raises the reason why there are no predictions
     except Skipped as why:
-        raise _NothingBehind(why.reason, help=why.help, declare=why.declare) from None
-    raise _NothingBehind(f"{key} has no predictions")
+        raise NothingBehind(why.reason, help=why.help, declare=why.declare) from None
+    raise NothingBehind(f"{key} has no predictions")
 
 
 def _summed_up(gaps: list[Undecided], everything: bool) -> Undecided:

@@ -8,8 +8,8 @@ from functools import cached_property
 
 import pandas as pd
 
-from harness.checks.recompute.wording import Said, shown
-from harness.errors import CheckFailed, CheckWarning, Inconclusive, Objection, Skipped
+from harness.checks.recompute.common import NothingBehind, Said, shown
+from harness.errors import CheckFailed, CheckWarning, Inconclusive, Objection, Skipped, Undecided
 from harness.plugins.attempt import Attempt
 from harness.records.key import Key
 from harness.records.observation import Evidence, Observation
@@ -89,7 +89,7 @@ class _Result:
             return CheckFailed(f"{key} cannot come from these predictions: {error}", where=where, help=help)
         if certain and (cause := self._hard_labels()):
             return CheckFailed(f"{key} has no scores behind it", where=where, notes=[cause.text], help=cause.help)
-        raise Skipped(f"{key}: {error.detail}", help=f"correct {self._file}")
+        raise (Skipped if certain else NothingBehind)(f"{key}: {error.detail}", help=f"correct {self._file}")
 
     def _refusal(self) -> Iterator[Objection]:
         """Fail the value, unless the files leave room for it to be right."""
@@ -106,7 +106,7 @@ class _Result:
         cause = mismatch.explain(row for row in EXPLANATIONS if not row.honest)
         if doubt := self._other_rows(cause):
             yield CheckWarning(message, where=seen.where, notes=[doubt.reason], help=doubt.help, declare=doubt.declare)
-            raise self._unconfirmed(doubt.reason, doubt.help, doubt.declare)
+            raise self._unconfirmed(doubt.reason, doubt.help, doubt.declare, type(doubt))
         notes, help = [], f"compute it once, from the very rows written to {self._file}"
         if cause:
             notes, help = [cause.text], cause.help
@@ -115,15 +115,14 @@ class _Result:
             notes, help = [f"the predictions ({said}) are not written as the labels are ({real})"], AS_LABELS
         yield CheckFailed(message, where=seen.where, notes=notes, help=help, declare=cause.declare if cause else "")
 
-    def _other_rows(self, cause: Explanation | None) -> Inconclusive | None:
+    def _other_rows(self, cause: Explanation | None) -> Undecided | None:
         """Why the script may rightly have scored other rows than those that the harness lined up."""
         data, scorer = self.part.dataset, self.scorer
         if data and data.spec.id is None and self.observation.rows is None and data.stray_quotes:
             return Inconclusive(data.stray_quotes, help="read the file with quoting off, as with `csv.QUOTE_NONE`")
         if self._about_other_rows:
-            n = self.part.options(self.key).n
-            reason = f"its declared n is {n:,}, so it may be about other rows than the predictions"
-            return Inconclusive(reason, declare="a function marked with @scorer can compute it from them")
+            reason = f"its declared n is {self.part.options(self.key).n}, so it may be about other rows"
+            return NothingBehind(reason, declare="a function marked with @scorer can compute it from them")
         needs_all_relevant = scorer.tentative and scorer.base in ("map", "ndcg")
         if needs_all_relevant and not cause and self.observation.value < self._expected_scorer.score(self.columns):
             reason = "it may count relevant items that are not rows of the data"
@@ -133,11 +132,11 @@ class _Result:
     @property
     def _about_other_rows(self) -> bool:
         own = (None, len(self.columns), self.columns.count("group") if self.scorer.reads_groups else None)
-        return self.part.options(self.key).n not in own
+        return self.part.options(self.key).n is not None and self.observation.n not in own
 
-    def _unconfirmed(self, reason: str, help: str, declare: str) -> Inconclusive:
+    def _unconfirmed(self, reason: str, help: str, declare: str, kind: type[Undecided] = Inconclusive) -> Undecided:
         said = "; ".join(filter(None, [f"{self.key} could not be confirmed: {reason}", help]))
-        return Inconclusive(said, help=help, declare=declare)
+        return kind(said, help=help, declare=declare)
 
     @property
     def _expected_scorer(self) -> Scorer:

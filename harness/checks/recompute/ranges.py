@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.checks.recompute.wording import shown
+from harness.checks.recompute.common import shown
 from harness.declaration.metric_names import family_of
 from harness.errors import CheckFailed, CheckWarning, Objection
 from harness.records.key import Key

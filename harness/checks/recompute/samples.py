@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from harness.checks.recompute.wording import shown
+from harness.checks.recompute.common import shown
 from harness.declaration.metric_names import family_of
 from harness.errors import CheckFailed, Inconclusive, Objection, ReadError, Undecided
 from harness.observers.samples import marks_of

@@ -2,11 +2,15 @@
 
 from collections.abc import Generator
 
-from harness.errors import Objection
+from harness.errors import Objection, Skipped
 from harness.records.observation import Evidence, Observation
 
 # One result's findings and evidence, and then notes on how far the agreement goes.
 Said = Generator[Objection | Evidence, None, list[str]]
+
+
+class NothingBehind(Skipped):
+    """A result has no predictions or samples of its own. That leaves no doubt about the results that do."""
 
 
 def shown(value: float, observation: Observation, at_least: int = 4) -> str:
