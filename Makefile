@@ -5,7 +5,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 .PHONY: run test lint
 
 run: $(VENV)/installed
-	@"$(VENV)/bin/harness" run experiments.yaml
+	@"$(VENV)/bin/harness" run experiments.yaml -e recorded -e tumour -e stump -e sweep -e improve
 
 test: $(VENV)/installed-dev
 	"$(VENV)/bin/pytest" -n auto

@@ -109,6 +109,24 @@ def leakage(folder: Path) -> Iterator[str]:
     yield row("`leakage`, 1,000,000 rows against 200,000", "pandas reading and hashing", 3, side_by_side(commands, 3))
 
 
+def cells(folder: Path, number: int) -> Path:
+    return declare(folder, command="echo score=0.5 n={rows}", matrix={"rows": list(range(1, number + 1))})
+
+
+def results(line: str, folder: Path, number: int) -> Path:
+    """A command that prints `line` for each number."""
+    metrics = {"accuracy": {"by": "model"}} if "model=" in line else {f"score_{each}": {} for each in range(number)}
+    declare(folder, command="cat printed.txt", metrics=metrics)
+    (folder / "printed.txt").write_text("".join(f"{line.format(each)}\n" for each in range(number)))
+    return folder
+
+
+def probe(folder: Path) -> Iterator[str]:
+    build("busy_evaluation", folder)
+    commands = {"baseline": Command(["sh", "evaluate.sh"], folder), "harness": Command([HARNESS, "run", "-j2"], folder)}
+    yield row("a probed run with `--jobs 2`", "its command", 3.6, side_by_side(commands, 3))
+
+
 def growth(folder: Path) -> Iterator[str]:
     yield "\n| at ten times the | from | time | memory |\n| --- | ---: | ---: | ---: |"
     kinds: dict[str, tuple[int, Callable[[Path, int], Path]]] = {
@@ -116,6 +134,9 @@ def growth(folder: Path) -> Iterator[str]:
         "pinned files": (2000, lambda place, size: build("pinned", place, size, 4096)),
         "steps": (50, lambda place, size: build("pinned", place, 1, 4096, size)),
         "experiments": (10, declare),
+        "cells": (10, cells),
+        "keys of one metric": (100, partial(results, "model=m{0} accuracy=0.5 n=10")),
+        "metrics": (30, partial(results, "score_{0}=0.5 n=10")),
     }
     for index, (name, (size, make)) in enumerate(kinds.items()):
         sized = {str(times): run(make(folder / f"{index}-{times}", size * times)) for times in (1, 10)}
@@ -139,6 +160,7 @@ PARTS: dict[str, Callable[[Path], Iterator[str]]] = {
     "verify-large": partial(verify, "1 GiB in four files", 4, 1 << 28, 1.1),
     "verify-small": partial(verify, "20,000 files of 4 KiB", 20_000, 4096, 2.5),
     "leakage": leakage,
+    "probe": probe,
     "growth": growth,
     "step": step,
 }

@@ -43,6 +43,14 @@ def every_check(folder: Path, rows: int) -> Path:
     return folder
 
 
+def busy_evaluation(folder: Path) -> Path:
+    """Its command keeps one core busy for some seconds, so a run's time is that of the probe's further runs."""
+    declare(folder, command="sh evaluate.sh", data=_DATA, predictions="pred.csv", metrics=["accuracy"])
+    _tables(folder, 2000, 500)
+    (folder / "evaluate.sh").write_text(f"awk 'BEGIN {{ for (i = 0; i < 2e8; i++); }}'\n{_EVALUATE}")
+    return folder
+
+
 def leakage(folder: Path, train: int, test: int) -> Path:
     declare(folder, command=f"echo score=0.5 n={test}", data=_DATA, split="test")
     _tables(folder, train, test)

@@ -1,6 +1,7 @@
 """Imports point one way, and the smallest run loads nothing heavy."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "harness"
@@ -11,15 +12,18 @@ LAYERS = [
     {"data"},
     {"plugins", "scoring", "stats", "observers"},
     {"project", "loader", "checks"},
-    {"engine", "agents"},
+    {"engine"},
+    {"agents"},
     {"commands", "testing"},
     {"reports"},
     {"cli", "__init__", "__main__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 SOURCES = {path: ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}
-# The declaration's reader asks whether a declared scorer exists.
-ALLOWED = {("readers", "scoring")}
+MODULES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): tree
+    for path, tree in SOURCES.items()
+}
 
 
 def part(path):
@@ -32,9 +36,23 @@ def test_imports_point_down():
         for node in ast.walk(tree):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("harness."):
                 source, target = part(path), node.module.split(".")[1]
-                upward = LEVEL[target] > LEVEL[source] or (source, target) == ("checks", "agents")
-                wrong += [f"{path.name} -> {node.module}"] if upward and (source, target) not in ALLOWED else []
+                wrong += [f"{path.name} -> {node.module}"] if LEVEL[target] > LEVEL[source] else []
     assert wrong == []
+
+
+def imported(tree):
+    """The modules that a file imports when it runs, in a function or not."""
+    for node in ast.iter_child_nodes(tree):
+        if isinstance(node, ast.ImportFrom):
+            named = [f"{node.module}.{alias.name}" for alias in node.names]
+            yield from (name if name in MODULES else node.module for name in named)
+        elif not (isinstance(node, ast.If) and getattr(node.test, "id", "") == "TYPE_CHECKING"):
+            yield from imported(node)
+
+
+def test_no_modules_import_each_other():
+    graph = {name: set(imported(tree)) & MODULES.keys() - {name} for name, tree in MODULES.items()}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES) > 100
 
 
 def test_only_the_command_line_and_the_reports_print():

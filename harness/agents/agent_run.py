@@ -6,7 +6,7 @@ from functools import partial
 from harness.agents import prompt
 from harness.agents.backends import backend
 from harness.agents.session import Session
-from harness.agents.tools import Workbench, toolbox
+from harness.agents.tools import FileTools, toolbox
 from harness.agents.workspace import AgentWorkspace
 from harness.declaration.agent import Agent
 from harness.engine import resume
@@ -37,8 +37,8 @@ class AgentRun:
         self.run, self.commands, self.policy = run, run.runner.commands, policy
         self.workspace = AgentWorkspace(run, policy.view, patch)
         self._with_outcome: Callable[[Step], Step] | None = None  # set by a step that makes an attempt or a trial
-        desk, name = Workbench(self.workspace.copy, self.workspace.bash), run.project.cell(run.request.name).experiment
-        own: list[Callable[..., str]] = [desk.bash, desk.read_file, desk.write_file, desk.edit_file]
+        files, name = FileTools(self.workspace.copy, self.workspace.bash), run.project.cell(run.request.name).experiment
+        own: list[Callable[..., str]] = [files.bash, files.read_file, files.write_file, files.edit_file]
         own += [self.trial, self.restore] if isinstance(policy, Search) else []
         plugins = [t for t in run.project.registry.tools.values() if t.experiments is None or name in t.experiments]
         tools = toolbox(plugins, *own, self.submit, self.give_up)

@@ -22,7 +22,7 @@ COMMAND_LIMIT = 100_000  # Linux takes no argument much longer
 
 
 @dataclass
-class Workbench:
+class FileTools:
     """The tools that work on the agent's copy. Their docstrings are what the model reads."""
 
     copy: Copy

@@ -149,8 +149,7 @@ class Experiment(Declared):
     @property
     def written(self) -> list[str]:
         """All that only the command may write, and that is therefore absent when it starts."""
-        suite = self.beside_results if posixpath.dirname(self.results or "") else []  # the top folder is the person's
-        return [*self.outputs, *self.keep, *suite]
+        return [*self.outputs, *self.keep]
 
     @property
     def made(self) -> list[str]:

@@ -103,9 +103,6 @@ def _seeds(experiment: Experiment) -> Iterator[Problem]:
     for key in ("data", "pin", "workdir", "cache", "sealed"):
         if getattr(one, key) != getattr(experiment, key):
             yield Problem((key,), f"`{key}` must be the same for every seed", MATRIX_INSTEAD)
-    for path in experiment.keep:
-        if "{seed}" not in path and len(experiment.seeds) > 1:
-            yield Problem(("keep",), f"each seed would write {path}, and only one can be kept", "put `{seed}` in it")
 
 
 def _sealed(experiment: Experiment) -> Iterator[Problem]:

@@ -27,7 +27,7 @@ def carry_out(
 ) -> list[Receipt]:
     """Jobs that are not needed for runs go to the commands within each run: its seeds, and the probe's draws."""
     plan = [replace(request, jobs=max(1, jobs // len(plan))) for request in plan]
-    stop, ledger = threading.Event(), _Ledger(project, plan, watcher)
+    stop, in_order = threading.Event(), _InOrder(project, plan, watcher)
     watcher.planned(
         [request.receipt(project, "failed") for request in plan],
         jobs > 1 or bool(cluster),
@@ -44,17 +44,17 @@ def carry_out(
         with closing(finished):
             for receipt in finished:
                 with deferred(stop):
-                    ledger.add(receipt)
+                    in_order.add(receipt)
     except KeyboardInterrupt:
         stop.set()
     with deferred(stop):
-        receipts = ledger.close()
+        receipts = in_order.close()
     if stop.is_set():
         raise Interrupted(receipts)
     return receipts
 
 
-class _Ledger:
+class _InOrder:
     """Finalizes an experiment's runs in the planned order, so neither score nor speed decides which is stored."""
 
     def __init__(self, project: Project, plan: list[Request], watcher: Watcher) -> None:

@@ -96,7 +96,8 @@ def _take_outputs(copy: Copy, execution: Execution, record: AttemptRecord) -> tu
     experiment, outputs = for_seed(execution.view.experiment, execution.seed), Outputs(copy)
     found = {path: outputs.find(path, folders=path == experiment.results) for path in experiment.outputs}
     keep = {path: outputs.find(path, folders=True) for path in experiment.keep if not execution.rerun}
-    beside = _joined(map(outputs.find, experiment.beside_results))
+    near = _joined(map(outputs.find, experiment.beside_results))
+    beside = {key: name for key, name in near.items() if not outputs.was_there(name)}
     names, folder = _joined(found.values()), execution.folder / "outputs"
     huge = {key: name for key, name in found.get(experiment.results or "", {}).items() if _is_huge(copy.path(name))}
     saved = outputs.save({key: name for key, name in names.items() if key not in huge}, folder)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -49,8 +50,14 @@ class Outputs:
         return dict(sorted(self.copy.survey()[0].items()))
 
 
-def keep(files: dict[str, Path], folder: Path) -> dict[str, str]:
-    """Move saved outputs into a run's folder. Returns their digests."""
+def keep(by_seed: dict[int | None, dict[str, Path]], folder: Path) -> dict[str, str]:
+    """Move outputs into a run's folder, and return their digests. A name that several seeds have gets `seed-N/`."""
+    times = Counter(name for own in by_seed.values() for name in own)
+    files = {
+        f"seed-{seed}/{name}" if times[name] > 1 else name: path
+        for seed, own in by_seed.items()
+        for name, path in own.items()
+    }
     targets = {name: folder / os.path.normpath(name).replace("../", "") for name in files}
     for name, target in targets.items():
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -200,12 +200,11 @@ class Run:
         self.note(Judgement(warned), with_states=False)
         self.journal.tell_findings()
         measure.save_scored(attempts, self.folder)
-        kept = {name: path for each in passed.executed for name, path in each.kept.items()}
         self.journal.add(
             events.Measured(
                 metrics=measure.measure(attempts, self.history.reasons),
                 rows=measure.rows_digest(attempts),
-                kept=outputs.keep(kept, self.folder / "kept"),
+                kept=outputs.keep({each.record.seed: each.kept for each in passed.executed}, self.folder / "kept"),
                 needs_accept=bool(lasting or self.history.concerns),
                 improvement=improvement,
             )

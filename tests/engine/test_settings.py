@@ -49,7 +49,6 @@ def test_each_cell_has_its_own_receipt_and_a_stage_that_no_setting_reaches_is_ma
         ({"seeds": [0, 1]}, "`{seed}` stands in no command"),
         ({"seeds": [0, 0], "command": "echo {seed}"}, "named twice"),
         ({"seeds": [0, 1], "command": "echo {seed}", "pin": ["d{seed}.csv"]}, "the same for every seed"),
-        ({"seeds": [0, 1], "command": "echo {seed}", "keep": ["model"]}, "only one can be kept"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(empty, keys, message):
@@ -74,6 +73,13 @@ def test_seeds_give_a_mean_and_each_has_its_own_stage_and_kept_file(seeded, eith
     assert (loss["value"], loss["sd"]) == pytest.approx((0.3, statistics.stdev([0.1, 0.2, 0.6])))
     assert list(receipt["kept"]) == ["out/1.bin", "out/2.bin", "out/6.bin"] and not receipt["findings"]
     assert seeded.read(f".harness/runs/{receipt['id']}/kept/out/6.bin") == "0.6\n"
+
+
+def test_a_file_that_every_seed_writes_is_kept_for_each(seeded):
+    seeded.declare(command="echo {seed} > model; echo loss=0.{seed} n=50", keep=["model"])
+    receipt = seeded.run().receipt
+    assert list(receipt["kept"]) == ["seed-1/model", "seed-2/model", "seed-6/model"]
+    assert seeded.read(f".harness/runs/{receipt['id']}/kept/seed-2/model") == "2\n"
 
 
 def test_one_bad_seed_fails_the_attempt_and_is_named(seeded):

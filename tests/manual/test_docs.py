@@ -8,10 +8,11 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 from lab import ROOT
+from model_server import call, submit
 
 from harness.loader import load
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.md")]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.md"), *ROOT.glob("benchmarks/*.md")]
 
 
 def blocks(page, language):
@@ -34,9 +35,7 @@ def test_the_examples_match_their_receipts_and_the_readme(empty):
         shutil.copytree(ROOT / name, empty / name)
     shutil.copy(ROOT / "experiments.yaml", empty.root)
     done = empty.run("--locked")
-    assert {receipt["experiment"]: receipt["status"] for receipt in done.json} == dict.fromkeys(
-        load(ROOT).experiments, "passed"
-    )
+    assert [receipt["status"] for receipt in done.json] == ["passed"] * len(load(ROOT).experiments)
     steady = [
         line
         for line in blocks("README.md", "text")[0].splitlines()
@@ -45,10 +44,37 @@ def test_the_examples_match_their_receipts_and_the_readme(empty):
     assert steady and all(line in done.stderr for line in steady)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/declaration.md"])
-def test_a_declaration_that_is_shown_runs(project, page):
-    project.write("experiments.yaml", blocks(page, "yaml")[0])
-    assert project.run("--no-agent").receipt["metrics"]["accuracy"]["evidence"] == ["printed", "recomputed", "probed"]
+def follow(page, lab):
+    """Run a guide's commands on its declaration. Returns what they printed."""
+    lab.write("experiments.yaml", blocks(page, "yaml")[0])
+    done = [lab.harness(*shlex.split(line)[1:]) for line in blocks(page, "sh")[0].splitlines()]
+    assert [each.code for each in done] == [0] * len(done), done[0].text
+    return "".join(each.text for each in done)
+
+
+def with_a_scripted_model(lab, model, *turns):
+    model.play(*turns)
+    lab.env |= {"ANTHROPIC_API_KEY": "dummy-key-for-tests", "ANTHROPIC_BASE_URL": model.url}
+
+
+def test_the_guide_to_a_published_number(project):
+    assert "reproduced" in follow("docs/reproduce.md", project)
+
+
+def test_the_guide_to_handing_over(project, model):
+    with_a_scripted_model(project, model, call("edit_file", path="evaluate.py", old=":.4f", new=":.5f"), submit())
+    assert "printed, recomputed, probed" in follow("docs/hand-over.md", project) and ":.5f" in project.read(
+        "evaluate.py"
+    )
+
+
+def test_the_guide_to_improving_a_score(project, model):
+    project.replace("evaluate.py", "guesses = [min(", "guesses = [max(")
+    repair = call("edit_file", path="evaluate.py", old="[max(", new="[min(")
+    with_a_scripted_model(project, model, repair, call("trial", command="python evaluate.py"), submit())
+    follow("docs/improve.md", project)
+    assert project.harness("show", "--json").json["improvement"]["verdict"] == "better"
+    assert "[min(" in project.read("evaluate.py")
 
 
 def test_the_plugin_page_tests_its_own_check(tmp_path):
