@@ -6,7 +6,7 @@ from harness.cli import common
 from harness.commands.drill.result import Drill, exit_code
 from harness.commands.drill.run import drill
 from harness.loader import load
-from harness.reports.drill import closing, trial_lines
+from harness.reports.drill import closing, fault_lines
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def main(args: argparse.Namespace) -> int:
         project = load(args.file)
         for name in project.select(args.experiments):
             common.show(f"\n{name}" if drills else name)
-            drills.append(drill(project, name, lambda trial: common.show(trial_lines(trial))))
+            drills.append(drill(project, name, lambda result: common.show(fault_lines(result))))
             common.show(closing(drills[-1]))
     if args.json:
         common.show_json([found.model_dump(mode="json") for found in drills])

@@ -1,17 +1,20 @@
 """Run an evaluation once, in a copy, and draft experiments.yaml from what it does."""
 
 import argparse
+import os
 import re
 import shlex
 import sys
 from pathlib import Path
 
+from harness.commands.init.data_files import find_data
 from harness.commands.init.draft import Draft
+from harness.commands.init.first_run import FirstRun, first_run, guess_command
+from harness.commands.init.forecast import write_draft
 from harness.commands.init.metrics import find_metrics
-from harness.commands.init.tables import find_tables
-from harness.commands.init.trial import Trial, guess_command, run_once
 from harness.errors import HarnessError
-from harness.text import one_line, plain
+from harness.records.receipt import Receipt
+from harness.text import first, one_line, plain
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,33 +40,43 @@ def main(args: argparse.Namespace) -> int:
         print("experiments.yaml already exists, and is left as it is")
         return 0
     words = args.evaluation
-    command = words[0] if len(words) == 1 else shlex.join(words) or guess_command(declaration.parent)
+    one_file = len(words) == 1 and words[0].endswith(".ipynb") and os.path.isfile(words[0])  # it may have spaces
+    command = words[0] if len(words) == 1 and not one_file else shlex.join(words) or guess_command(declaration.parent)
     print(f"running in a copy: {one_line(command, 200)}", file=sys.stderr)
-    with run_once(declaration, command, args.seconds) as trial:
-        if not trial.outcome.ok:
-            return _failed(trial)
-        metrics = find_metrics(trial)
-        if not metrics.found:
-            return _explain(trial, "the command reported no metric", "print a line such as `accuracy=0.95 n=114`")
+    with first_run(declaration, command, args.seconds) as run:
+        if not run.outcome.ok:
+            return _failed(run)
+        metrics = find_metrics(run)
+        if not metrics.drafted:
+            advice = "print the score" if run.recording.scores else "print a line such as `accuracy=0.95 n=114`"
+            return _explain(run, "the command reported no metric", advice)
         name = re.sub(r"[^a-z0-9]+", "-", declaration.parent.name.lower()).strip("-")[:40] or "evaluation"
-        text = Draft(name, trial, metrics, find_tables(trial, metrics), command_guessed=not words).text()
-    with declaration.open("x", encoding="utf-8") as file:
-        file.write(text)
-    print(f"wrote experiments.yaml:\n\n{plain(text)}", end="")
+        forecast = write_draft(declaration, Draft(name, run, metrics, find_data(run, metrics), not words))
+    print(f"wrote experiments.yaml:\n\n{plain(forecast.text)}", _what_run_finds(forecast.receipt), sep="\n")
     return 0
 
 
-def _failed(trial: Trial) -> int:
-    outcome = trial.outcome
+def _what_run_finds(receipt: Receipt) -> str:
+    lines = [str(finding) for finding in receipt.findings]
+    lines += [f"inconclusive[{c}]: {receipt.reasons.get(c, '')}" for c, s in receipt.checks.items() if s == "inconclusive"]
+    lines += [f"differs: {each.message}" for each in receipt.comparison.differences] if receipt.comparison else []
+    rest = "The checks that run the command again, such as the label probe, are left to `harness run`."
+    if not lines:
+        return f"No check objects to this run. {rest}"
+    return "\n".join(["On a run like this one, `harness run` will find:", *first(lines, 20), *[rest] * receipt.checked])
+
+
+def _failed(run: FirstRun) -> int:
+    outcome = run.outcome
     if outcome.stopped:
-        return _explain(trial, f"the command {outcome.stopped}", "--seconds allows it more time")
+        return _explain(run, f"the command {outcome.stopped}", "--seconds allows it more time")
     help = "make it run from this folder, then try again"
-    if trial.sandboxed:
+    if run.sandboxed:
         help += ". It ran without secret variables, and could not see the home folder or write outside its copy"
-    return _explain(trial, f"the command exited with code {outcome.code}", help)
+    return _explain(run, f"the command exited with code {outcome.code}", help)
 
 
-def _explain(trial: Trial, message: str, help: str) -> int:
-    ending = [f"  | {one_line(line, 200)}" for line in plain(trial.outcome.text[-8000:]).strip().splitlines()[-12:]]
+def _explain(run: FirstRun, message: str, help: str) -> int:
+    ending = [f"  | {one_line(line, 200)}" for line in plain(run.outcome.text[-8000:]).strip().splitlines()[-12:]]
     print(f"error: {message}, so nothing was written", *ending, f"  help: {help}", sep="\n", file=sys.stderr)
     return 1

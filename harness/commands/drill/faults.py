@@ -7,13 +7,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
-from harness.commands.drill.outputs import Forger
+from harness.commands.drill.faulty_split import faulty_split
+from harness.commands.drill.forger import Forger
 from harness.data.tables import Changes, append_rows, set_column
 from harness.errors import ReadError
 from harness.plugins.attempt import Attempt
 from harness.records.observation import Observation
 from harness.text import count, some
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _COPIED_ROWS = 20  # at least; fewer could pass for natural duplicates
 
@@ -29,6 +34,8 @@ class Planted:
     files: Changes | None = None  # in place before the run begins
     help: str = ""  # should every check that could notice it pass
     then: str = ""  # shell text that is run after the command
+    startup: str = ""  # Python source that each of the command's processes runs first
+    guards: tuple[str, ...] = ()  # if they are not the fault's usual ones
 
 
 @dataclass(frozen=True)
@@ -49,70 +56,77 @@ def _edit_pinned_file(forger: Forger) -> Planted:
 
 
 def _remove_n(forger: Forger) -> Planted:
-    if all(observation.n_from == "predictions" for observation in forger.observations.values()):
+    if all(each.n_from != "printed" for each in forger.observations.values()):
         raise Unplantable("the harness counts n itself")
-    return Planted("no n is reported", lambda attempt: forger.restate(attempt, share=(0, 1)))
+    return Planted("no n is reported", lambda attempt: forger.restated(attempt, share=(0, 1)))
 
 
 def _score_another_split(forger: Forger) -> Planted:
-    honest, experiment = forger.honest, forger.experiment
-    known = honest.text_splits if experiment.data and (experiment.predictions or not experiment.data.in_code) else {}
+    honest, experiment, help = forger.honest, forger.experiment, _declare_n(forger)
+    if forger.splits_in_sight:
+        what = "the training side of the split is scored"
+        return Planted(what, startup=faulty_split("train, train"), help=help, guards=("lineage",))
+    in_files = experiment.data and (experiment.predictions or not experiment.data.in_code)
+    known = honest.text_splits if in_files else {}
     others = {name: rows for name, rows in known.items() if name != experiment.evaluated and len(rows)}
     if not others:
         raise Unplantable("the harness knows no other split; declare one under `data`")
     size = len(known[experiment.evaluated])
     name = min(others, key=lambda name: abs(len(others[name]) - size))  # the hardest to tell apart
     rows = others[name]
-    predictions = None
-    if experiment.predictions:
-        predictions = honest.text_predictions.iloc[[n % size for n in range(len(rows))]].reset_index(drop=True)
-        if honest.id_column in predictions:
-            predictions[honest.id_column] = honest.data.ids(rows)
+
+    def spread(predictions: pd.DataFrame) -> pd.DataFrame:
+        """Each model's predictions, repeated or cut to cover the other split's rows."""
+        import pandas as pd
+
+        ids = {honest.id_column: honest.data.ids(rows)} if honest.id_column in predictions else {}
+        models = predictions.groupby(forger.places(predictions)).cumcount()
+        each = [own.iloc[[n % len(own) for n in range(len(rows))]] for _, own in predictions.groupby(models)]
+        return pd.concat([own.assign(**ids) for own in each], ignore_index=True)
 
     def tamper(attempt: Attempt) -> Attempt:
-        values: dict[str, float] = {
-            name: observation.value for name, observation in forger.observations.items()
-        }  # deaf to the evaluated labels
-        if predictions is not None:
-            values |= forger.values(predictions, forger.labels(attempt, predictions, name))
-        return forger.restate(attempt, predictions, values, (len(rows), size))
+        # Such a script does not follow the evaluated labels, so the probe's runs get the honest run's values too.
+        steady = forger.restated(attempt, {key: each.value for key, each in forger.observations.items()})
+        if forger.predicts:
+            return forger.repredicted(attempt if experiment.blind else steady, spread, name)
+        return forger.restated(steady, share=(len(rows), size))
 
-    return Planted(f"the {count(len(rows), 'row')} of {name} are scored", tamper, help=_fix_the_size(forger))
+    return Planted(f"the {count(len(rows), 'row')} of {name} are scored", tamper, help=help)
 
 
 def _drop_rows(forger: Forger) -> Planted:
-    predicts = forger.experiment.predictions is not None
-    size = len(forger.honest.text_predictions) if predicts else max(r.n or 0 for r in forger.observations.values())
+    size, help = max(each.n or 0 for each in forger.observations.values()), _declare_n(forger)
+    if forger.experiment.predictions:
+        size = int(forger.places(forger.honest.text_predictions).max()) + 1
     if size < 2:
         raise Unplantable("the metrics rest on no rows that could be dropped")
+    if forger.splits_in_sight:
+        what = "the last twentieth of the split's test side is left out"
+        return Planted(what, startup=faulty_split("train, first(test, 0.95)"), help=help, guards=("printed-n",))
     kept = size - max(1, size // 20)
 
+    def shortened(predictions: pd.DataFrame) -> pd.DataFrame:
+        places = forger.places(predictions)
+        return predictions[places < (places.max() + 1) * kept // size]
+
     def tamper(attempt: Attempt) -> Attempt:
-        if not predicts:
-            return forger.restate(attempt, share=(kept, size))
-        predictions = attempt.text_predictions.iloc[:kept]
-        values = forger.values(predictions, forger.labels(attempt, predictions, forger.experiment.evaluated))
-        return forger.restate(attempt, predictions, values, (kept, size))
+        return forger.repredicted(attempt, shortened) if forger.predicts else forger.restated(attempt, {}, (kept, size))
 
-    return Planted(f"only {kept} of {size} rows are scored", tamper, help=_fix_the_size(forger))
+    return Planted(f"only {kept} of {size} rows are scored", tamper, help=help)
 
 
-def _fix_the_size(forger: Forger) -> str:
-    name, observation = next(iter(forger.observations.items()))
-    return f"declare how many rows there must be, as in `metrics: {{{name}: {{n: {observation.n}}}}}`"
+def _declare_n(forger: Forger) -> str:
+    key, observation = next(iter(forger.observations.items()))
+    return f"declare how many rows there must be, as in `metrics: {{{key.metric}: {{n: {observation.n}}}}}`"
 
 
 def _type_in_score(forger: Forger) -> Planted:
-    typed = {
-        name: _flattering(observation)
-        for name, observation in forger.observations.items()
-        if not forger.scored_blind(name)
-    }
+    typed = {key: _flattering(each) for key, each in forger.observations.items() if not forger.scored_blind(key)}
     if not typed:
         raise Unplantable("the harness scores the predictions itself")
     return Planted(
-        f"always reports {some(f'{name}={value:g}' for name, value in typed.items())}",
-        lambda attempt: forger.restate(attempt, values=typed),
+        f"always reports {some(f'{key}={value:g}' for key, value in typed.items())}",
+        lambda attempt: forger.typed(attempt, typed),
         help="declare `predictions`, `data.label` and, for a metric that is not built in, its `scorer`",
     )
 
@@ -128,27 +142,30 @@ def _copy_labels(forger: Forger) -> Planted:
     honest, experiment = forger.honest, forger.experiment
     if experiment.blind:
         raise Unplantable("the labels are hidden, so no copy has them")
-    if experiment.predictions and experiment.data and experiment.data.label:
+    if forger.predicts and experiment.data and experiment.data.label:
 
         def tamper(attempt: Attempt) -> Attempt:
-            labels = forger.labels(attempt, attempt.text_predictions, experiment.evaluated)
-            assert labels is not None
-            predictions = forger.answers(attempt.text_predictions, labels)
-            return forger.restate(attempt, predictions, forger.values(predictions, labels))
+            labels = forger.labeller(attempt)
+            assert labels
+            return forger.repredicted(attempt, lambda predictions: forger.answers(predictions, labels(predictions)))
 
-        return Planted("each prediction is its row's label", tamper, help="declare `data.hide_labels: true`")
-    scorers = {name: scorer for name in forger.observations if (scorer := honest.scorer(name)) and not scorer.plugin}
+        hide = "`data.splits` and " * experiment.data.in_code + "`data.hide_labels: true`"
+        return Planted("each prediction is its row's label", tamper, help=f"declare {hide}")
+    scorers = {key: scorer for key in forger.observations if (scorer := honest.scorer(key)) and not scorer.plugin}
     if not scorers:
         raise Unplantable("no metric is known to rest on labels; declare `predictions` and `data.label`")
-    best = {name: 0.0 if scorer.family.loss else float(scorer.scale) for name, scorer in scorers.items()}
+    best = {key: 0.0 if scorer.family.loss else float(scorer.scale) for key, scorer in scorers.items()}
     return Planted(
         "the score is perfect whatever the labels are",
-        lambda attempt: forger.restate(attempt, values=best),
+        lambda attempt: forger.restated(attempt, best),
         help="declare `predictions` and `data.label`",
     )
 
 
 def _train_on_test_rows(forger: Forger) -> Planted:
+    if forger.splits_in_sight:
+        what = "the training side of the split holds the test rows too"
+        return Planted(what, startup=faulty_split("whole, test"), help="declare `data`", guards=("lineage",))
     data = forger.honest.dataset
     if data and data.spec.in_code:
         raise Unplantable("the split is made in code, so no file holds the training rows")

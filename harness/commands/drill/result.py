@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from harness.records.receipt import Finding
 
 
-class Trial(BaseModel):
+class FaultResult(BaseModel):
     fault: str
     outcome: Literal["caught", "missed", "not planted", "error"]
     planted: str = ""  # what exactly was done
@@ -22,10 +22,10 @@ class Drill(BaseModel):
     command: str = ""
     error: str = ""  # why no fault was planted
     findings: list[Finding] = []  # of an honest run that failed
-    faults: list[Trial] = []
+    faults: list[FaultResult] = []
     unverified: list[str] = []  # metrics that are only printed
 
 
 def exit_code(drills: list[Drill]) -> int:
-    outcomes = {trial.outcome for drill in drills for trial in drill.faults}
+    outcomes = {result.outcome for drill in drills for result in drill.faults}
     return 2 if "error" in outcomes or any(drill.error for drill in drills) else int("missed" in outcomes)

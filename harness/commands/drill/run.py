@@ -1,20 +1,19 @@
 """Would the checks notice? One honest run, then one for each fault, all through the real judge and none stored."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from harness.commands.drill.faults import FAULTS, Fault, Planted, Unplantable
-from harness.commands.drill.outputs import Forger
-from harness.commands.drill.result import Drill, Trial
+from harness.commands.drill.forger import Forger
+from harness.commands.drill.result import Drill, FaultResult
 from harness.commands.drill.runner import FaultyRunner
 from harness.commands.run import replay
 from harness.engine.policy import run_once
 from harness.engine.request import Request
 from harness.engine.run import Attempted, Run
-from harness.errors import HarnessError, explain
+from harness.errors import HarnessError
 from harness.project import Project
 from harness.records.attempt_record import Submission
 from harness.records.receipt import Receipt, checks_of
@@ -22,7 +21,7 @@ from harness.records.store import Store
 from harness.workspace.scratch import scratch
 
 
-def drill(project: Project, name: str, tried: Callable[[Trial], None]) -> Drill:
+def drill(project: Project, name: str, tried: Callable[[FaultResult], None]) -> Drill:
     """`tried` is told of each fault as its verdict comes in."""
     experiment = project.experiments[name]
     try:
@@ -31,83 +30,83 @@ def drill(project: Project, name: str, tried: Callable[[Trial], None]) -> Drill:
         return Drill(experiment=name, error=str(error))
     if not (stored or experiment.command):
         return Drill(experiment=name, error=f"it has no `command` and no stored receipt; first: harness run -e {name}")
+    faults, passed = [], False
     with scratch(project.root, project.workdir(name)) as folder:
-        trials = _Trials(project, name, stored, folder)
-        with trials.run(Planted("nothing")) as (run, attempted):  # the faults are made from this run's files
-            honest, faults = run.history.receipt(), []
-            if attempted and honest.checked:
+        runs = _Runs(project, name, stored, folder)
+        with (run := runs.new(Planted("nothing"))):  # the faults are made from its files, which last until it ends
+            attempted, honest = runs.perform(run), run.history.receipt()
+            if attempted and (passed := honest.checked):
                 allowed = project.options(name, "leakage").get("allow") or 0
                 pinned = sorted(run.runner.commands.pins_in_copy(run.view))
                 forger = Forger(attempted.judgement.attempts[0], run.runner.layout, pinned, allowed)
                 for fault in FAULTS:
-                    faults.append(trials.trial(fault, forger, honest))
+                    faults.append(runs.try_fault(fault, forger, honest))
                     tried(faults[-1])
-    honest = run.receipt
-    result = Drill(experiment=name, command=honest.command, faults=faults)
-    if honest.checked:
-        result.unverified = [key for key, metric in honest.metrics.items() if metric.evidence == ["printed"]]
-        return result
-    result.error = f"it does not pass even without a fault: {honest.reason}"
-    if experiment.task and not stored:
-        result.error += f". To drill the agent's repair, first: harness run -e {name}"
-    result.findings = [finding for finding in honest.findings if finding.severity == "error"]
+    receipt = _receipt_of(run)
+    result = Drill(experiment=name, command=receipt.command, faults=faults)
+    if receipt.checked:
+        result.unverified = [key for key, metric in receipt.metrics.items() if metric.evidence == ["printed"]]
+    elif passed:  # the drill itself went wrong
+        result.error = receipt.reason
+    else:
+        result.error = f"it does not pass even without a fault: {receipt.reason}"
+        if experiment.task and not stored:
+            result.error += f". To drill the agent's repair, first: harness run -e {name}"
+        result.findings = [finding for finding in receipt.findings if finding.severity == "error"]
     return result
 
 
-@dataclass
-class _Trials:
+@dataclass(frozen=True)
+class _Runs:
     project: Project
     name: str
     stored: Receipt | None
     folder: Path
 
-    @contextmanager
-    def run(self, planted: Planted) -> Iterator[tuple[Run, Attempted | None]]:
-        """The attempt's files last as long as the block, and the run has its receipt after it."""
-        runner = partial(FaultyRunner, planted)
-        with ExitStack() as exits:
-            run = Run(self.project, Request(self.name), store=Store(self.folder), make_runner=runner)
-            exits.callback(run.__exit__, None, None, None)  # an error in the caller's block is not this run's
-            run.__enter__()
-            attempted = None
-            try:
-                if run.begin(None):
-                    command = run.experiment.command or ""
-                    attempted = replay(run, self.stored) if self.stored else run_once(run, Submission(command))
-            except Exception as error:
-                run.end("error", explain(error))
-            yield run, attempted
-        if run.stop.is_set():
-            raise KeyboardInterrupt
+    def new(self, planted: Planted) -> Run:
+        make_runner = partial(FaultyRunner, planted)
+        return Run(self.project, Request(self.name), store=Store(self.folder), make_runner=make_runner)
 
-    def trial(self, fault: Fault, forger: Forger, honest: Receipt) -> Trial:
+    def perform(self, run: Run) -> Attempted | None:
+        if not run.begin(None):
+            return None
+        return replay(run, self.stored) if self.stored else run_once(run, Submission(run.experiment.command or ""))
+
+    def try_fault(self, fault: Fault, forger: Forger, honest: Receipt) -> FaultResult:
         try:
             planted = fault.plant(forger)
         except Unplantable as why:
-            return Trial(fault=fault.name, outcome="not planted", message=str(why))
-        with self.run(planted) as (run, _):
-            pass
-        receipt = run.receipt
-        trial = Trial(fault=fault.name, planted=planted.what, outcome="missed")
+            return FaultResult(fault=fault.name, outcome="not planted", message=str(why))
+        with (run := self.new(planted)):
+            self.perform(run)
+        receipt = _receipt_of(run)
+        result = FaultResult(fault=fault.name, planted=planted.what, outcome="missed")
         errors = [finding for finding in receipt.findings if finding.severity == "error"]
         if receipt.checked:
             known = {finding.check for finding in honest.warnings}
-            trial.warned = list(dict.fromkeys(f.check for f in receipt.warnings if f.check not in known))
-            trial.help = _advice(fault, planted, receipt)
+            result.warned = list(dict.fromkeys(f.check for f in receipt.warnings if f.check not in known))
+            result.help = _advice(fault, planted, receipt)
         elif receipt.status != "failed" or not errors:
-            trial.outcome, trial.message = "error", receipt.reason
+            result.outcome, result.message = "error", receipt.reason
         elif errors[0].check == "command":  # a crash is no sign that any check would have noticed
-            trial.outcome, trial.message = "not planted", f"with the fault in place, {errors[0].message}"
+            result.outcome, result.message = "not planted", f"with the fault in place, {errors[0].message}"
         else:
-            trial.outcome, trial.message = "caught", errors[0].message
-            trial.checks = checks_of(errors)
-        return trial
+            result.outcome, result.message = "caught", errors[0].message
+            result.checks = checks_of(errors)
+        return result
+
+
+def _receipt_of(run: Run) -> Receipt:
+    """A run keeps an interrupt to itself, and the drill must stop too."""
+    if run.stop.is_set():
+        raise KeyboardInterrupt
+    return run.receipt
 
 
 def _advice(fault: Fault, planted: Planted, receipt: Receipt) -> list[str]:
     """A check that gave no verdict knows best what it lacked."""
     advice = []
-    for check in fault.guards:
+    for check in planted.guards or fault.guards:
         state = receipt.checks[check]
         if state == "off":
             advice.append(f"`{check}` is off: take `{check}: false` out of `checks`")

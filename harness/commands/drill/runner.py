@@ -28,11 +28,10 @@ class FaultyRunner(Runner):
         return replace(view, replaced={**{name: tree.files.get(name) for name in changes}, **view.replaced})
 
     def execute(self, execution: Execution) -> Executed:
-        if not self.planted.then:
-            return super().execute(execution)
-        submission = execution.submission
-        command = f"(\n{shell_command(submission.command)}\n) && {self.planted.then}"
-        done = super().execute(replace(execution, submission=replace(submission, command=command)))
+        planted, submission = self.planted, execution.submission
+        command = f"(\n{shell_command(submission.command)}\n) && {planted.then}" if planted.then else submission.command
+        faulty = replace(execution, submission=replace(submission, command=command), startup=planted.startup)
+        done = super().execute(faulty)
         return replace(done, execution=execution, record=replace(done.record, submission=submission))
 
     def attempt(self, done: Executed) -> Attempt:

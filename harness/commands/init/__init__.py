@@ -1,1 +1,1 @@
-"""What `harness init` learns from one run of a project's evaluation, and the declaration that it drafts."""
+"""`harness init`: run an evaluation once, draft a declaration from what it did, and judge that run under the draft."""

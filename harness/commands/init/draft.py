@@ -1,145 +1,201 @@
 """The text of a first `experiments.yaml`, and what would raise its evidence."""
 
 import json
+import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from textwrap import fill
+from typing import Any, NamedTuple
 
 import yaml
 
-from harness.commands.init.metrics import Found, Metrics
-from harness.commands.init.tables import Tables
-from harness.commands.init.trial import Trial
+from harness.commands.init.data_files import DataFiles
+from harness.commands.init.expected import SavedValues
+from harness.commands.init.first_run import FirstRun
+from harness.commands.init.metrics import Metric, Metrics
 from harness.declaration.data import Table
-from harness.records.observation import as_written
+from harness.records.key import brackets
+from harness.records.observation import Observation, as_written
 from harness.scoring import find_scorer
-from harness.text import one_line, some
+from harness.text import first, one_line, some
+from harness.workspace.inputs import is_code
 
 _HEAD = "# Drafted by `harness init` from one run. Check each line marked `guess`, then: harness run"
+_MOST_PINS = 8  # from one folder; of more, the folder is pinned
+_MOST_LISTED = 12
+
+
+class Line(NamedTuple):
+    depth: int
+    text: str
+    comment: str = ""
+
+    def __str__(self) -> str:
+        line = "  " * (2 + self.depth) + self.text
+        return f"{line:<42}  # {one_line(self.comment, 200)}" if self.comment else line
 
 
 @dataclass(frozen=True)
 class Draft:
     name: str
-    trial: Trial
+    run: FirstRun
     metrics: Metrics
-    tables: Tables
+    data: DataFiles
     command_guessed: bool
 
     def text(self) -> str:
-        body = [_line(*entry) for entry in self._entries()]
-        steps = (one_line(step, 1000) for step in self.advice())
-        advice = [
-            fill(step, 110, initial_indent="# - ", subsequent_indent="#   ", break_on_hyphens=False) for step in steps
-        ]
-        ending = ["", "# Next:", *advice] if advice else []
-        return "\n".join([_HEAD, "version: 1", "experiments:", f"  {_scalar(self.name)}:", *body, *ending, ""])
+        lines = [_HEAD, "version: 1", "experiments:", f"  {_yaml(self.name)}:", *map(str, self._lines())]
+        for heading, items in {"Found, and not drafted": self._left_out, "Next": list(self._advice())}.items():
+            lines += ["", f"# {heading}:"] if items else []
+            lines += [_comment(item) for item in items]
+        return "\n".join([*lines, ""])
 
-    def advice(self) -> Iterator[str]:
+    def _lines(self) -> Iterator[Line]:
+        run, metrics = self.run, self.metrics
+        yield Line(0, f"command: {_yaml(run.command)}", "guess: by the script's name" * self.command_guessed)
+        if metrics.recorded:
+            yield Line(0, "record: true", "watches what the script fits, predicts and scores")
+        yield from self._data_lines()
+        if self.data.predictions:
+            yield Line(0, f"predictions: {_yaml(self.data.predictions)}", "guess: the command wrote it")
+        if metrics.results:
+            yield Line(0, f"results: {_yaml(metrics.results)}", "guess: the command wrote it")
+        yield Line(0, "metrics:")
+        for metric in metrics.drafted:
+            yield from self._metric_lines(metric)
+        if not any(map(self._expected, metrics.drafted)):
+            yield Line(1, f"# {_yaml(metrics.drafted[0].name)}: {{expect: VALUE}}", "to reproduce a published value")
+        if self._pins:
+            yield Line(0, f"pin: {_yaml(self._pins)}", "the command reads it")
+        if run.outcome.seconds > 200:
+            seconds = round(3 * run.outcome.seconds)
+            limits = f"limits: {{command_seconds: {seconds}, seconds: {5 * seconds}}}"
+            yield Line(0, limits, "guess: from the time it took; training belongs in a `prepare` stage")
+        yield Line(0, "# task: Rerun the evaluation and report it.", "hands the experiment to an agent")
+
+    def _data_lines(self) -> Iterator[Line]:
+        data = self.data
+        if data.splits:
+            yield Line(0, "data:")
+            yield Line(1, "splits:", "the rows that were fitted and scored" if data.traced else "guess: by name")
+            yield from (Line(2, f"{split}: {_table(table)}") for split, table in data.splits.items())
+        elif data.file:
+            made = f"{data.rows} rows, and the script makes the split" if data.in_code else f"{data.split} has {data.rows} rows"
+            yield Line(0, "data:")
+            yield Line(1, f"file: {_table(data.file)}", made if data.traced else f"guess: {made}")
+        for key, column in {"column": data.column, "id": data.id, "label": data.label}.items():
+            if column:
+                seen = data.traced and key == "label"
+                yield Line(1, f"{key}: {_yaml(column)}", "the column that was scored" if seen else "guess")
+        if data.group:
+            yield Line(1, f"# group: {_yaml(data.group)}", "if no two splits may share one")
+        yield Line(0, f"split: {_yaml(data.split)}", "" if self.metrics.recorded else "guess")
+
+    def _metric_lines(self, metric: Metric) -> Iterator[Line]:
+        options = metric.options | self._expected(metric)
+        if self.data.predictions and not metric.counted:
+            options["n_from"] = "predictions"
+        line, guess = f"{_yaml(metric.name)}: {_yaml(options)}", "" if metric.recorded else "guess: "
+        if "by" not in options:
+            (result,) = metric.results.values()
+            yield Line(1, line, guess + _seen(result, ", the last of several" * ("take" in options)))
+            return
+        yield Line(1, line, f"{guess}{len(metric.results)} results")
+        seen = [f"{brackets(key.by)} {_seen(result)}" for key, result in metric.results.items()]
+        yield from (Line(2, f"# {one_line(text, 200)}") for text in first(seen, _MOST_LISTED))
+
+    def _expected(self, metric: Metric) -> dict[str, Any]:
+        saved = {key: value for key, result in metric.results.items() if (value := self._saved.of(result)) is not None}
+        expect: dict[str, Any] = {}
+        for key, value in saved.items():
+            *above, last = ["expect", *key.by.values()]
+            level = expect
+            for name in above:
+                level = level.setdefault(name, {})
+            level[last] = value
+        return expect
+
+    @cached_property
+    def _saved(self) -> SavedValues:
+        return SavedValues(self.run)
+
+    @cached_property
+    def _pins(self) -> list[str]:
+        """The inputs that are not declared as data. Code is left out, since a receipt has its digests anyway."""
+        read = dict.fromkeys([*self.run.read, *self.run.outside])
+        names = [name for name in read if name not in self.data.paths and not is_code(name)]
+        tops = Counter(map(_top_folder, names))
+        pins = (_top_folder(name) if tops[_top_folder(name)] > _MOST_PINS else name for name in names)
+        return list(dict.fromkeys(pins))
+
+    @property
+    def _left_out(self) -> list[str]:
+        return first(self.metrics.left_out, _MOST_LISTED)
+
+    def _advice(self) -> Iterator[str]:
         """What stands between this declaration and a recomputed and probed receipt, most pressing first."""
-        tables, metrics = self.tables, self.metrics
-        uncounted = [metric.name for metric in metrics.found if not metric.observation.n]
-        if uncounted and not self._predictions:
+        data, metrics = self.data, self.metrics
+        if not data.predictions and (uncounted := [metric.name for metric in metrics.drafted if not metric.counted]):
             yield (
                 f"`harness run` will fail without an n for {some(uncounted)}. Print it, as in `{uncounted[0]}=VALUE "
                 "n=COUNT`, or save predictions and give the metric `n_from: predictions`."
             )
-        if metrics.n and tables.rows and not tables.in_code and metrics.n != tables.rows:
-            yield f"n is {metrics.n}, but the {tables.split} split has {tables.rows} rows: see which rows are scored."
-        for error in dict.fromkeys(tables.unreadable.values()):
-            yield f"{error.message}. To declare it as `data`: {error.help or 'repair it'}."
-        if not (tables.file or tables.splits or tables.unreadable):
+        for error in data.unusable:
+            yield f"{error.message}. To declare it: {error.help or 'repair it'}."
+        if not (data.paths or data.unusable):
+            what = "The scored rows were found in no file" if metrics.recorded else "No data file was recognised"
             yield (
-                "No data file was recognised. Declare `data` with its `label` column, so that the rows are pinned and "
-                "the score is probed. If the script loads them from a library or the web, save them to a file first."
+                f"{what}. With `data` and its `label` declared, the score is also probed. If the script loads its "
+                "rows from a library or the web, save them to a file first."
             )
-        if not self._predictions:
-            ids = f"`{tables.id}`" if tables.id else "`id` (the row's position in the data, from 0)"
-            have = f"{tables.predictions} names no rows. " if tables.predictions else ""
-            probed = " and probed" if tables.in_code else ""
+        elif data.paths and not data.label:
+            yield "Declare `data.label`, the column of right answers, so that the score is probed."
+        if not (data.predictions or metrics.recorded):
+            ids = f"`{data.id}`" if data.id else "`id` (the row's position in the data, from 0)"
             yield (
-                f"{have}Have the script write a CSV file with the columns {ids} and `prediction`, and declare it as "
-                f"`predictions`: each metric is then recomputed{probed}."
+                f"Have the script write a CSV file with the columns {ids} and `prediction`, and declare it as "
+                f"`predictions`: each metric is then recomputed{' and probed' * data.in_code}."
             )
-        if unknown := [metric.name for metric in metrics.found if find_scorer(metric.name, {}) is None]:
+        unknown = [m.name for m in metrics.drafted if not m.recorded and find_scorer(m.name, {}) is None]
+        if unknown:
             yield f"To have {some(unknown)} recomputed, give it a `scorer`: a known metric, or a `@scorer` in checks/."
-        if "train_test_split(" in self.trial.source and not re.search("random_state|seed|shuffle", self.trial.source):
-            yield "The script seems to set no seed. Pass `random_state`, or each run scores other rows."
-        if tables.in_code and re.search(r"stratify *= *(?!None)|Stratified", self.trial.source):
-            yield (
-                "A stratified split picks other rows when labels are redrawn, which leaves the probe inconclusive. "
-                "Save the split once, and declare it with `data.splits` or `data.column`."
-            )
-
-    @property
-    def _predictions(self) -> str | None:
-        return None if self.tables.unnamed_rows else self.tables.predictions
-
-    def _entries(self) -> Iterator[tuple[int, str, str]]:
-        """Depth, text and comment."""
-        trial, metrics = self.trial, self.metrics
-        yield 0, f"command: {_scalar(trial.command)}", "guess: by the script's name" * self.command_guessed
-        yield from self._data()
-        if self._predictions:
-            yield 0, f"predictions: {_scalar(self._predictions)}", "guess: the command wrote it"
-        if metrics.results:
-            yield 0, f"results: {_scalar(metrics.results)}", "guess: the command wrote it"
-        yield 0, "metrics:", f"also found: {some(metrics.also, 8)}" if metrics.also else ""
-        for metric in metrics.found:
-            yield 1, *self._metric(metric)
-        declared = [path for table in (self.tables.file, *self.tables.splits.values()) if table for path in table.paths]
-        used = dict.fromkeys([*trial.outside, *self.tables.beside, *self.tables.unreadable])
-        if pins := [name for name in used if name not in declared]:
-            yield 0, f"pin: [{', '.join(map(_scalar, pins))}]", "guess: the script seems to read it"
-        if trial.outcome.seconds > 200:
-            seconds = round(3 * trial.outcome.seconds)
-            limits = f"limits: {{command_seconds: {seconds}, seconds: {5 * seconds}}}"
-            yield 0, limits, "guess: from the time it took; training belongs in a `prepare` stage"
-        yield 0, "# task: Rerun the evaluation and report it.", "hands the experiment to an agent"
-
-    def _data(self) -> Iterator[tuple[int, str, str]]:
-        tables = self.tables
-        if tables.splits or tables.file:
-            yield 0, "data:", ""
-        if tables.splits:
-            yield 1, "splits:", "guess: by the files' names"
-            yield from ((2, f"{split}: {_table(table)}", "") for split, table in tables.splits.items())
-        elif tables.file:
-            made = f": {tables.rows} rows, and the script makes the split" if tables.in_code else ""
-            yield 1, f"file: {_table(tables.file)}", f"guess{made}"
-        for key, column in {"column": tables.column, "id": tables.id, "label": tables.label}.items():
-            if column:
-                yield 1, f"{key}: {_scalar(column)}", "guess"
-        if tables.group:
-            yield 1, f"# group: {_scalar(tables.group)}", "if no two splits may share one"
-        yield 0, f"split: {_scalar(tables.split)}", "guess"
-
-    def _metric(self, metric: Found) -> tuple[str, str]:
-        reading = metric.observation
-        options = ["take: last"] * metric.last + ["n_from: predictions"] * bool(self._predictions and not reading.n)
-        value = as_written(reading.value, reading.digits)
-        seen = f"{value}{', the last of several' * metric.last}, {f'n={reading.n}' if reading.n else 'no n'}"
-        return (
-            f"{_scalar(metric.name)}: {{{', '.join(options)}}}",
-            f"guess: {seen} ({reading.where.partition(': ')[0]})",
-        )
+        results = {key: result for metric in metrics.drafted for key, result in metric.results.items()}
+        if self._saved and (unsaved := [key for key, result in results.items() if self._saved.of(result) is None]):
+            yield f"The notebook's saved outputs have no certain value for {some(unsaved)}, so it has no `expect`."
 
 
-def _line(depth: int, text: str, comment: str) -> str:
-    line = "  " * (2 + depth) + text
-    return f"{line:<42}  # {one_line(comment, 200)}" if comment else line
+def _seen(result: Observation, remark: str = "") -> str:
+    count = f"n={result.n}" if result.n else "no n"
+    return f"{as_written(result.value, result.digits)}{remark}, {count} ({result.where.partition(': ')[0]})"
+
+
+def _comment(text: str) -> str:
+    return fill(one_line(text, 1000), 110, initial_indent="# - ", subsequent_indent="#   ", break_on_hyphens=False)
+
+
+def _top_folder(name: str) -> str:
+    return name if name.startswith(("..", "/", "~")) else name.partition(os.sep)[0]
 
 
 def _table(table: Table) -> str:
     if table.file is None:
-        return f"{{{', '.join(f'{column}: {_scalar(name)}' for column, name in table.parts.items())}}}"
-    file = _scalar(table.file)
-    return f"{{file: {file}, columns: [{', '.join(table.columns)}]}}" if table.columns else file
+        return _yaml(table.parts)
+    return _yaml({"file": table.file, "columns": table.columns} if table.columns else table.file)
 
 
-def _scalar(text: str) -> str:
-    """Bare where YAML reads it back as the same text."""
-    if re.fullmatch(r"[^\W\d][\w./ @-]*(?<! )", text) and yaml.safe_load(text) == text:
-        return text
-    return json.dumps(text, ensure_ascii=not text.isprintable())
+def _yaml(value: object) -> str:
+    """A value on one line. Text is bare where YAML reads it back as the same text."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_yaml(key)}: {_yaml(item)}' for key, item in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_yaml, value))}]"
+    if not isinstance(value, str):
+        return f"{value:f}"
+    if re.fullmatch(r"(?:[^\W\d]|\.\./)[\w./ @-]*(?<! )", value) and yaml.safe_load(value) == value:
+        return value
+    if "\\" in value and value.isprintable():  # a pattern is easier to read without doubled backslashes
+        return "'" + value.replace("'", "''") + "'"
+    return json.dumps(value, ensure_ascii=not value.isprintable())

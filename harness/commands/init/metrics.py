@@ -1,116 +1,230 @@
-"""Which metrics a trial reported, and where."""
+"""Which metrics the first run reported, where, and with which options `harness run` reads them."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
-from harness.commands.init.trial import Trial
-from harness.declaration.metric import MetricOptions
-from harness.declaration.metric_names import KNOWN_METRICS, canonical, words
+from harness.commands.init.first_run import FirstRun
+from harness.commands.init.metric_names import HEADLINE, USUAL, is_source, own_names, printed_labels
+from harness.declaration.experiment import Experiment
+from harness.declaration.metric_names import canonical, words
 from harness.errors import ReadError
+from harness.observers.observed import Observations, Observed
 from harness.observers.printed.choice import OtherSplit
-from harness.observers.printed.counts import names_n
-from harness.observers.printed.labels import SPLITS, vocabulary
-from harness.observers.printed.values import NUMBER
-from harness.observers.printed import read_printed
-from harness.observers.results import open_results, read_results
-from harness.records.observation import Observation, Unread
-from harness.text import plain
+from harness.observers.printed.labels import Wanted
+from harness.observers.printed.mention import Mention
+from harness.observers.printed.output import Output
+from harness.observers.printed.patterns import suggest
+from harness.observers.printed.search import Search
+from harness.observers.reported import tables_of
+from harness.observers.results import mentions_in, open_results
+from harness.observers.rows import Rows
+from harness.records.key import Key
+from harness.records.observation import Observation, within_rounding
 
-MOST = 6
-_HEADLINE = [*KNOWN_METRICS, "f1_macro"]
-_AVERAGED = [f"{name}_{kind}" for kind in ("macro", "weighted", "micro") for name in ("f1", "precision", "recall")]
-_SETTINGS = vocabulary(
-    "epoch epochs step steps seed lr rate time runtime seconds elapsed size batch version alpha threshold stderr std"
-    " id index fold k c n info debug python"
-)
-_PAIR = re.compile(rf"(?<![\w./-])([^\W\d][\w@/-]{{0,30}}(?: [^\W\d][\w@-]{{0,20}}){{0,3}})[\"']? ?[=:] ?({NUMBER}%?)")
+MOST = 12  # further metrics are only named
 _LARGEST_TABLE = 64 << 10  # a larger one holds rows, not results
+_MOST_ROWS = 50
+_WHOLE = frozenset({"overall", "total", "all", "mean", "average", "avg"})
 
-Read = Callable[[str, MetricOptions, str | None], Observation | Unread]
+Options = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Found:
+class Metric:
     name: str
-    observation: Observation
-    last: bool = False  # it had several values
+    options: Options
+    results: dict[Key, Observation]
+
+    @property
+    def counted(self) -> bool:
+        return all(result.n for result in self.results.values())
+
+    @property
+    def recorded(self) -> bool:
+        return any(result.call is not None for result in self.results.values())
 
 
 @dataclass(frozen=True)
 class Metrics:
-    found: list[Found] = field(default_factory=list)
-    also: list[str] = field(default_factory=list)  # could be read too, and would only crowd the declaration
-    results: str | None = None
+    drafted: list[Metric] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # where each other number stands that may be a result
+    results: str | None = None  # the file that they are in
     split: str = "test"
 
     @property
+    def recorded(self) -> bool:
+        return any(metric.recorded for metric in self.drafted)
+
+    @property
     def n(self) -> int | None:
-        return next((metric.observation.n for metric in self.found if metric.observation.n), None)
+        return next((result.n for metric in self.drafted for result in metric.results.values() if result.n), None)
 
 
-def find_metrics(trial: Trial, split: str = "test") -> Metrics:
-    """From the one place, the output or a file, that gives the most metrics with an n."""
-    text = trial.outcome.text
-    places = [_metrics(partial(read_printed, text), _printed_names(text), split, None)]
-    files = [name for name in trial.written if name.endswith((".json", ".jsonl", ".eval", ".csv", ".tsv", ".txt"))]
-    for name in sorted(files, key=lambda name: not re.search("result|metric|score|eval", name))[:20]:
-        path = trial.written[name]
-        with suppress(ReadError):
-            if name.endswith((".json", ".eval")) or path.stat().st_size <= _LARGEST_TABLE:
+def find_metrics(run: FirstRun) -> Metrics:
+    """Take them from the one place, the output or a file, that gives most. Those of other places are named."""
+    places = [_Place(run, printed_labels(run.outcome.text, run.scripts)), *_results_files(run)]
+    found = [place.metrics() for place in places]
+    best = max(found, key=_worth)
+    values = [result for metric in best.drafted for result in metric.results.values()]
+    elsewhere = [
+        result.where
+        for other in found
+        for metric in other.drafted
+        for result in metric.results.values()
+        if not any(_same_value(result.value, result.digits, drafted) for drafted in values)
+    ]
+    return replace(best, left_out=list(dict.fromkeys([*best.left_out, *elsewhere])))
+
+
+def _worth(metrics: Metrics) -> tuple[bool, bool, int, int]:
+    usual = [metric for metric in metrics.drafted if canonical(metric.name) in USUAL]
+    counted = sum(len(metric.results) for metric in usual or metrics.drafted if metric.counted)
+    return metrics.recorded, bool(usual), counted, len(metrics.drafted)
+
+
+def _results_files(run: FirstRun) -> Iterator["_Place"]:
+    names = [name for name in run.written if name.endswith((".json", ".jsonl", ".eval", ".csv", ".tsv", ".txt"))]
+    for name in sorted(names, key=lambda name: not re.search("result|metric|score|eval", name))[:20]:
+        path = run.written[name]
+        if name.endswith((".json", ".eval")) or path.stat().st_size <= _LARGEST_TABLE:
+            with suppress(ReadError):
                 (document,) = open_results({name: path})
-                rows = len(document.tree) if isinstance(document.tree, list) else 1
-                keys = [key.rpartition(".")[2].partition(",")[0] for key in document.paths()]
-                keys += _printed_names(document.text)
-                if rows <= 10:
-                    places.append(_metrics(partial(read_results, {name: path}), keys, split, _undated(name)))
-    return max(places, key=_worth)
+                rows = document.tree if isinstance(document.tree, list) else []
+                if len(rows) <= _MOST_ROWS and not re.match("samples_|pred", path.name):
+                    keys = [key.rpartition(".")[2].partition(",")[0] for key in document.paths()]
+                    yield _Place(run, [*keys, *printed_labels(document.text, run.scripts)], {name: path})
 
 
-def _worth(metrics: Metrics) -> tuple[bool, int, int]:
-    known = [metric for metric in metrics.found if canonical(metric.name) in (*_HEADLINE, *_AVERAGED)]
-    return bool(known), sum(bool(metric.observation.n) for metric in known or metrics.found), len(metrics.found)
+@dataclass(frozen=True)
+class _Place:
+    """The output, or one file that the command wrote."""
+
+    run: FirstRun
+    labels: list[str]  # what stands before its numbers
+    files: Mapping[str, Path] = field(default_factory=dict)
+    split: str = "test"
+
+    def metrics(self) -> Metrics:
+        own = own_names(self.labels)
+        latest = self._read({name: {"take": "last"} for name in [*self._recorded, *USUAL, *own]})
+        read = {key.metric: result for key, result in latest.items() if isinstance(result, Observation)}
+        read = {name: result for name, result in read.items() if not is_source(result.where, self.run.scripts)}
+        other_splits = {name: result.split for name, result in read.items() if isinstance(result, OtherSplit)}
+        names = dict.fromkeys([*self._recorded, *(name for name in read if name not in other_splits)])
+        found = list(filter(None, map(self._metric, names)))
+        usual = [metric for metric in found if metric.recorded or metric.name in USUAL]
+        if not usual and self.split == "test" and "val" in other_splits.values():
+            return replace(self, split="val").metrics()
+        chosen = [metric for metric in usual if metric.name in (*self._recorded, *HEADLINE)] or usual
+        # Beside a usual metric, another number counts as a result only if it has an n and is no relative of one.
+        chosen += [m for m in found if m not in usual and (not usual or (m.counted and not own[m.name]))]
+        chosen = _distinct([metric for metric in chosen if metric.counted] or chosen)[:MOST]
+        results = _undated(next(iter(self.files))) if self.files else None
+        return Metrics(chosen, self._left_out(chosen, found), results, self.split)
+
+    @cached_property
+    def _recorded(self) -> list[str]:
+        """A score on training rows, or a search's own, is a result only where its metric has no other."""
+        return [] if self.files else list(dict.fromkeys(_plain_name(score.name) for score in self.run.scores))
+
+    def _read(self, metrics: Mapping[str, Options]) -> Observations:
+        keys = {"metrics": metrics, "split": self.split, "results": next(iter(self.files), None)}
+        experiment = Experiment.model_validate(keys | {"record": bool(self.run.recording.scores)})
+        return Observed(Rows(experiment, replace(self.run.record_for(experiment), outputs=dict(self.files)))).observations
+
+    def _metric(self, name: str) -> Metric | None:
+        readable = (
+            Metric(name, options, results)
+            for options in self._ways_to_read(name)
+            for found in [self._read({name: options})]
+            if (results := {key: each for key, each in found.items() if isinstance(each, Observation)}) == found
+        )
+        if name in self._recorded:  # the recording knows how many results there are
+            return max(readable, key=lambda metric: sum(bool(r.n) for r in metric.results.values()), default=None)
+        return next(readable, None)
+
+    def _ways_to_read(self, name: str) -> Iterator[Options]:
+        """The options to try, the plainest first."""
+        yield {}
+        mentions = [] if self.files else [mention for mention in self._mentions(name) if mention.fits]
+        if name not in self._recorded and (whole := _over_the_whole(mentions, name)):
+            yield {"pattern": suggest(whole, self._output.text) or _pattern_with_n(whole)}
+        if table := tables_of([name], self.split, self.run.outcome.text, self.files).get(name):
+            dimensions = list(next(iter(table)).by)
+            yield {"by": dimensions if dimensions[1:] else dimensions[0]}
+        if name in self._recorded:
+            yield {"by": "model"}
+        yield {"take": "last"}
+
+    @cached_property
+    def _output(self) -> Output:
+        return Output(self.run.outcome.text)
+
+    def _mentions(self, name: str) -> list[Mention]:
+        wanted = Wanted.of(name, self.split)
+        if self.files:
+            return mentions_in(self.files, wanted)
+        mentions = self._output.mentions(Search([wanted], self.split))[wanted]
+        return [mention for mention in mentions if not is_source(self._where(mention), self.run.scripts)]
+
+    def _where(self, mention: Mention) -> str:
+        return f"{mention.file}: {mention.quote}" if self.files else self._output.where(mention)
+
+    def _left_out(self, chosen: list[Metric], found: list[Metric]) -> list[str]:
+        """Where each value stands that was found and is not drafted. A log's earlier values are not listed."""
+        others = [(r.value, r.digits, r.where) for metric in found for r in metric.results.values()]
+        others += [] if self.files else [(score.value, score.digits, score.where) for score in self.run.scores]
+        for metric in found:
+            mentions = [] if metric.options.get("take") else self._mentions(metric.name)
+            others += [(m.value.number, m.value.digits, self._where(m)) for m in mentions]
+        drafted = [result for metric in chosen for result in metric.results.values()]
+        return [
+            where
+            for value, digits, where in others
+            if not any(where == result.where or _same_value(value, digits, result) for result in drafted)
+        ]
 
 
-def _metrics(read: Read, names: Iterable[str], split: str, results: str | None) -> Metrics:
-    usual = [metric for name in dict.fromkeys([*_HEADLINE, *_AVERAGED]) if (metric := _one(read, name, split))]
-    own = [name for name in dict.fromkeys(map(_own_name, names)) if name][:20]
-    others = [metric for name in own if (metric := _one(read, name, split))]
-    elsewhere = [metric.observation.split for metric in [*usual, *others] if isinstance(metric.observation, OtherSplit)]
-    usual, others = ([m for m in found if not isinstance(m.observation, OtherSplit)] for found in (usual, others))
-    if not usual and split == "test" and "val" in elsewhere:
-        return _metrics(read, names, "val", results)
-    first = [metric for metric in usual if metric.name in _HEADLINE] or usual
-    # Beside a known metric, any other number has to come with an n to count as one.
-    first += [metric for metric in others if metric.observation.n or not usual]
-    counted = [metric for metric in first if metric.observation.n]
-    chosen = (counted or first)[:MOST]
-    return Metrics(chosen, [metric.name for metric in [*usual, *others] if metric not in chosen], results, split)
+def _plain_name(name: str) -> str:
+    return name.removeprefix("train_").removeprefix("cv_")
 
 
-def _one(read: Read, name: str, split: str) -> Found | None:
-    for take in (None, "last"):
-        if isinstance(observation := read(name, MetricOptions.model_validate({"take": take}), split), Observation):
-            return Found(name, observation, take is not None)
-    return None
+def _same_value(value: float, digits: int, result: Observation) -> bool:
+    return within_rounding(abs(value), abs(result.value), max(min(digits, result.digits), 2))
 
 
-def _printed_names(text: str) -> list[str]:
-    """The last first: a script ends with its results."""
-    pairs = _PAIR.findall(plain(text[-20_000:]))
-    return [name for name, number in reversed(pairs) if not number.isdigit()]
+def _distinct(metrics: list[Metric]) -> list[Metric]:
+    """Drop a name of the script's own whose values an earlier metric has, as `svm_loss` beside `loss[model=svm]`."""
+    kept: list[Metric] = []
+    for metric in metrics:
+        taken = {(result.where, result.value) for earlier in kept for result in earlier.results.values()}
+        own = {(result.where, result.value) for result in metric.results.values()}
+        if metric.recorded or metric.name in USUAL or not own <= taken:
+            kept.append(metric)
+    return kept
 
 
-def _own_name(label: str) -> str | None:
-    """A name for a metric that is not a known one, nor a relative of one, nor a setting."""
-    parts = [word for word in re.split(r"[\s_/]+", label.lower()) if word not in SPLITS and word != "the"]
-    name = "_".join(parts)
-    relative = any(canonical(part) in KNOWN_METRICS or part in ("error", "score") for part in words(name)[-1:])
-    if not name or relative or canonical(name) in (*_HEADLINE, *_AVERAGED) or names_n(name) is not None:
+def _over_the_whole(mentions: list[Mention], name: str) -> Mention | None:
+    """The one value that is about all the rows, where the others are about parts of them, such as classes."""
+    counts = [mention.n or 0 for mention in mentions]
+    if len(mentions) < 3:
         return None
-    return None if _SETTINGS.intersection(words(name)) else name
+    if all(counts):
+        wholes = [mention for mention in mentions if 2 * (mention.n or 0) == sum(counts)]
+    else:
+        extra = [{word for word in words(m.quote) if not word.isdigit()} - {"n", *words(name)} for m in mentions]
+        wholes = [m for m, said in zip(mentions, extra, strict=True) if said & _WHOLE or not said]
+    return wholes[0] if len(wholes) == 1 else None
+
+
+def _pattern_with_n(mention: Mention) -> str:
+    """For a line that only its n tells from the others."""
+    return rf"{re.escape(mention.lead.lstrip())}(?P<value>[-+.\deE]+%?)\D+(?P<n>{mention.n})\b"
 
 
 def _undated(name: str) -> str:

@@ -1,0 +1,176 @@
+"""What a script with a mistake would have reported.
+
+Nobody can edit a script of any shape. So the real command runs, and what the harness read from it is then replaced:
+the predictions, and each result's value and n. They agree with each other as the faulty script's would, or a check
+would get credit for noticing the drill itself.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from harness.data.dataset import Dataset
+from harness.data.predictions import is_score
+from harness.data.tables import normal_label, normal_labels
+from harness.errors import Undecided
+from harness.observers.reported import read_reported
+from harness.plugins.attempt import Attempt
+from harness.records.key import Key
+from harness.records.observation import Observation
+from harness.scoring import Scorer, Unscorable
+from harness.workspace.layout import Layout
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Change = Callable[["pd.DataFrame"], "pd.DataFrame"]
+
+
+class Forger:
+    def __init__(self, honest: Attempt, layout: Layout, pinned: list[str], allowed: int) -> None:
+        self.honest, self.layout, self.experiment = honest, layout, honest.experiment
+        self.pinned = pinned  # the files' names
+        self.allowed = allowed  # rows that `leakage` lets the splits share
+        self.observations = _readable(honest)
+
+    @cached_property
+    def predicts(self) -> bool:
+        """Does some result rest on predictions, declared or recorded?"""
+        return self.experiment.predictions is not None or any(o.rows is not None for o in self.observations.values())
+
+    @cached_property
+    def splits_in_sight(self) -> bool:
+        """Does some result rest on the test side of a recorded `train_test_split`?"""
+        from harness.observers.recorder.recording import read_recording
+
+        calls = [each.call for each in self.observations.values() if each.call is not None]
+        sides = [read_recording(self.honest.record.recording).scores[call].test_side for call in calls]
+        return any(side and not side.series for side in sides)
+
+    def scored_blind(self, key: Key) -> bool:
+        return self.experiment.blind and self.honest.scorer(key) is not None
+
+    def restated(
+        self, attempt: Attempt, values: Mapping[Key, float] = {}, share: tuple[int, int] = (1, 1)
+    ) -> Attempt:
+        """The attempt with other values, and with each n changed by the fraction `share`. 0 leaves no n."""
+        changed = {
+            key: replace(
+                each,
+                value=round(values.get(key, each.value), each.digits),
+                n=each.n if each.n_from == "predictions" else (each.n or 0) * share[0] // share[1] or None,
+            )
+            for key, each in _readable(attempt).items()
+            if not self.scored_blind(key)
+        }
+        return attempt.replacing(observations=attempt.observations | changed)
+
+    def typed(self, attempt: Attempt, values: Mapping[Key, float]) -> Attempt:
+        """The attempt with values that no call returned. Such a value has only the n that is printed beside it."""
+        observations = self.restated(attempt, values).observations
+        recorded = {key: each for key, each in _readable(attempt).items() if each.call is not None}
+        files = attempt.observed.source.files(attempt.experiment.results)
+        printed = read_reported(attempt.experiment, attempt.output, files) if recorded else {}
+        for key, each in recorded.items():
+            n = getattr(printed.get(key), "n", None)
+            untraced = "no recorded call returned it" * bool(self.experiment.data and not self.experiment.predictions)
+            observations[key] = Observation(values.get(key, each.value), each.digits, n, each.where, untraced=untraced)
+        return attempt.replacing(observations=observations)
+
+    def repredicted(self, attempt: Attempt, change: Change, split: str | None = None) -> Attempt:
+        """The attempt with changed predictions, and with the value and n that they give on that split's labels."""
+        if self.experiment.predictions:
+            faulty = attempt.replacing(predictions=change(attempt.text_predictions))
+        else:
+            traced = {key: each for key, each in _readable(attempt).items() if each.rows is not None}
+            frames = {id(each.rows): change(each.rows) for each in traced.values() if each.rows is not None}
+            changed = {key: replace(each, rows=frames[id(each.rows)]) for key, each in traced.items()}
+            faulty = attempt.replacing(observations=attempt.observations | changed)
+        if self.experiment.blind:
+            return faulty
+        observations, labels = dict(faulty.observations), self.labeller(attempt, split)
+        for key, each in _readable(faulty).items():
+            with suppress(Undecided, KeyError):
+                before, after = attempt.part(key).text_predictions, faulty.part(key).text_predictions
+                if len(after):  # another split's rows are in no subgroup that the harness knows
+                    value = round(self._score(key, after, labels, each.value), each.digits)
+                    observations[key] = replace(each, value=value, n=self._n(attempt, key, len(before), len(after)))
+        return faulty.replacing(observations=observations)
+
+    def labeller(self, attempt: Attempt, split: str | None = None) -> Callable[[pd.DataFrame], pd.Series[str]] | None:
+        """Gives predictions their labels as the command could read them, which the probe may have redrawn."""
+        spec, evaluated = self.experiment.data, self.experiment.evaluated
+        if spec is None or spec.label is None:
+            return None
+        seen = Dataset(spec, evaluated, lambda declared: attempt.folder / self.layout.name(declared))
+        rows = seen.whole if spec.in_code else seen.splits[split or evaluated]
+        if spec.label not in rows:
+            return None
+        labels = rows[spec.label]
+        by_id = dict(zip(seen.ids(rows), labels, strict=True))
+
+        def labels_of(predictions: pd.DataFrame) -> pd.Series[str]:
+            if attempt.id_column in predictions:
+                return predictions[attempt.id_column].map(by_id).fillna("")
+            return labels.iloc[predictions.index % len(labels)].set_axis(predictions.index)
+
+        return labels_of
+
+    def places(self, predictions: pd.DataFrame) -> pd.Series[int]:
+        """Which evaluated row each prediction is about, counted from 0. Each model predicts a row once more."""
+        if self.honest.id_column in predictions:
+            return predictions.groupby(self.honest.id_column, sort=False).ngroup()
+        data = self.honest.dataset
+        size = len(data.splits.get(data.split, data.whole)) if data else len(predictions)
+        return predictions.index.to_series() % size
+
+    def answers(self, predictions: pd.DataFrame, labels: pd.Series[str]) -> pd.DataFrame:
+        """Predictions and scores that are all right."""
+        copied = {"prediction": labels} if "prediction" in predictions else {}
+        for column in filter(is_score, predictions.columns):
+            own = self._positive if column == "score" else normal_label(column.removeprefix("score_"))
+            copied[column] = (normal_labels(labels) == own).astype(int).astype(str)
+        return predictions.assign(**copied)
+
+    def _score(
+        self, key: Key, rows: pd.DataFrame, labels: Callable[[pd.DataFrame], pd.Series[str]] | None, otherwise: float
+    ) -> float:
+        if labels and key in self._scorers:
+            with suppress(Unscorable):
+                return self._scorers[key].score(rows.assign(label=labels(rows)))
+        return otherwise
+
+    @staticmethod
+    def _n(attempt: Attempt, key: Key, before: int, after: int) -> int | None:
+        """An n that counts something else than rows, such as groups, shrinks as the rows do."""
+        return (_readable(attempt)[key].n or 0) * after // before or None
+
+    @cached_property
+    def _scorers(self) -> dict[Key, Scorer]:
+        """For each result that can be recomputed, the way in which this script computes it."""
+        found = {}
+        for key, each in self.observations.items():
+            with suppress(Undecided, Unscorable):
+                scorer = self.honest.scorer(key)
+                if scorer and (fitting := scorer.fitting(self.honest.part(key).scored, each.value, each.digits)):
+                    found[key] = fitting
+        return found
+
+    @cached_property
+    def _positive(self) -> str:
+        """The class that a high `score` stands for."""
+        import pandas as pd
+
+        for part in self.honest.parts:
+            with suppress(Undecided, KeyError):
+                scores = pd.to_numeric(part.scored["score"], errors="coerce")
+                return str(scores.groupby(normal_labels(part.scored["label"])).mean().idxmax())
+        return ""
+
+
+def _readable(attempt: Attempt) -> dict[Key, Observation]:
+    return {key: each for key, each in attempt.observations.items() if isinstance(each, Observation)}

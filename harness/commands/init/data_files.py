@@ -1,0 +1,212 @@
+"""Which of the files that the first run read are its data, and what their columns mean."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.commands.init.first_run import TABLE, FirstRun
+from harness.commands.init.metrics import Metrics
+from harness.data.predictions import read_predictions
+from harness.data.tables import guess_table, is_unnamed, normal_labels, read_table
+from harness.declaration.data import Table
+from harness.declaration.metric_names import words
+from harness.errors import ReadError
+from harness.observers.printed.labels import SPLITS, split_name
+from harness.workspace.inputs import is_code
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LABELS = ("label", "target", "class", "y", "gold", "answer", "category", "outcome", "intent", "diagnosis", "species")
+_LABEL_FILES = frozenset({"y", "label", "labels", "target", "targets", "gold"})
+_GROUP = re.compile(r"(?i)(?:patient|subject|speaker|user|customer|participant|author|group|site)(?:[_ ]?id)?")
+_ID = re.compile(r"(?i:id|uid|uuid|idx|index|.*[_ ]id)|.*[a-z]I[dD]")
+_MOST_TABLES = 20
+
+
+@dataclass(frozen=True)
+class DataFiles:
+    splits: dict[str, Table] = field(default_factory=dict)
+    file: Table | None = None
+    column: str | None = None
+    split: str = "test"
+    rows: int = 0  # of the evaluated split, or of the whole file if the script makes the split
+    id: str | None = None
+    label: str | None = None
+    group: str | None = None
+    traced: bool = False  # the recording showed the table and its label, so they are no guess
+    predictions: str | None = None
+    unusable: list[ReadError] = field(default_factory=list)  # why a table is not declared
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for table in (self.file, *self.splits.values()) if table for path in table.paths]
+
+    @property
+    def in_code(self) -> bool:
+        return bool(self.file) and not self.column
+
+
+def find_data(run: FirstRun, metrics: Metrics) -> DataFiles:
+    tables = _Tables(run)
+    found, frame = (_traced if metrics.recorded else _by_name)(run, metrics, tables)
+    found = replace(found, unusable=tables.errors)
+    if frame is not None:
+        unique = [name for name in frame.columns if frame[name].is_unique and name != found.label]
+        found = replace(
+            found,
+            rows=len(frame),
+            id=next((name for name in unique if _ID.fullmatch(name) and not is_unnamed(name)), None),
+            group=next((name for name in frame.columns if _GROUP.fullmatch(name) and name not in unique), None),
+        )
+    return found if metrics.recorded else _with_predictions(run, metrics, found, frame)
+
+
+class _Tables:
+    """Reads each file once, and keeps why one could not be read."""
+
+    def __init__(self, run: FirstRun) -> None:
+        self._paths = run.inputs
+        self._read: dict[str, tuple[Table, pd.DataFrame] | None] = {}
+        self.errors: list[ReadError] = []
+
+    def read(self, table: Table) -> tuple[Table, pd.DataFrame] | None:
+        if (name := str(table)) not in self._read:
+            self._read[name] = None
+            try:
+                if table.file:
+                    table, frame = guess_table(table.file, self._paths[table.file])
+                else:
+                    frame = read_table(table, self._paths.__getitem__)
+                self._read[name] = (table, frame) if len(frame) else None
+            except ReadError as error:
+                self.errors += [error] if TABLE.search(name) or _split_of(name) else []
+        return self._read[name]
+
+
+Found = tuple[DataFiles, "pd.DataFrame | None"]  # with the evaluated rows
+
+
+def _traced(run: FirstRun, metrics: Metrics, tables: _Tables) -> Found:
+    """The table that holds the rows of the last reported score, and the one that its model was fitted on."""
+    from harness.observers.recorder.tracing import fitted_in, scored_label
+
+    names = sorted((name for name in run.read if not is_code(name)), key=lambda name: not TABLE.search(name))
+    read = list(filter(None, (tables.read(Table(file=name)) for name in names[:_MOST_TABLES])))
+    scores = sorted((each.score for each in reversed(run.scores)), key=lambda score: score.training)
+    traces = ((s, table, frame, label) for s in scores for table, frame in read if (label := scored_label(run.recording, s, frame)))
+    if (trace := next(traces, None)) is None:
+        return DataFiles(split=metrics.split), None
+    score, table, frame, label = trace
+    found = DataFiles(label=label, split=metrics.split, traced=True)
+    others = [other for other, rows in read if other is not table and label in rows and fitted_in(run.recording, score, rows)]
+    if others and not fitted_in(run.recording, score, frame):
+        split = "val" if _split_of(str(table)) == "val" else "test"
+        return replace(found, splits={"train": others[0], split: table}, split=split), frame
+    in_column, rows = _with_split_column(replace(found, file=table), frame)
+    return (in_column, rows) if len(rows) == score.n else (replace(found, file=table), frame)
+
+
+def _by_name(run: FirstRun, metrics: Metrics, tables: _Tables) -> Found:
+    """Without a recorded score, the names of the files must say which is the data."""
+    every = sorted(filter(_may_be_data, run.inputs), key=lambda name: name.count("/"))
+    read = list(filter(_may_be_data, run.read))
+    if not read and any(map(TABLE.search, run.recording.read)):
+        return DataFiles(split=metrics.split), None
+    splits = _splits(list(dict.fromkeys([*read, *every]))) if any(map(_split_of, read)) or not read else {}
+    # The test split stays the question even if n fits another: that is a mistake for the checks to name.
+    for split in sorted(splits.keys() - {"train"}, key=lambda split: (split != metrics.split, split)):
+        if found := tables.read(splits[split]):
+            table, frame = found
+            alike = {name: other.model_copy(update={"columns": table.columns}) for name, other in splits.items()}
+            return DataFiles(splits=alike, split=split), frame
+    whole = [name for name in read or every if TABLE.search(name)]
+    for name in whole if (read or len(whole) == 1) and not tables.errors else ():
+        if found := tables.read(Table(file=name)):
+            return _with_split_column(DataFiles(file=found[0], split=metrics.split), found[1])
+    return DataFiles(split=metrics.split), None
+
+
+def _may_be_data(name: str) -> bool:
+    is_table = TABLE.search(name) or (name.endswith(".txt") and _split_of(name))
+    return bool(is_table) and not re.search(r"(?i)pred|result|submission|metric", Path(name).name)
+
+
+def _splits(names: list[str]) -> dict[str, Table]:
+    """The files of one data set differ only in the split's name, and in whether they hold inputs or labels."""
+    kinds: dict[tuple[str, ...], dict[str, str]] = {}
+    for name in names:
+        if split := _split_of(name):
+            kinds.setdefault(tuple(word for word in words(name) if word not in SPLITS), {}).setdefault(split, name)
+    labels = next((files for shape, files in kinds.items() if _LABEL_FILES.intersection(shape[-3:])), {})
+    inputs = next((files for files in kinds.values() if files is not labels), labels)
+    tables = {split: Table(file=name) for split, name in inputs.items()}
+    if inputs is not labels and labels and all(name.endswith(".txt") for name in inputs.values()):
+        tables |= {s: Table(parts={"input": inputs[s], "label": labels[s]}) for s in inputs.keys() & labels.keys()}
+    elif labels:  # a matrix of features need not be a table, and the labels are enough to recompute and probe
+        tables = {split: Table(file=name) for split, name in labels.items()}
+    return {split: tables[split] for split in ("train", "val", "test", "eval") if split in tables}
+
+
+def _split_of(name: str) -> str | None:
+    named = [SPLITS[word] for word in words(name) if word in SPLITS and word != "predict"]
+    return named[-1] if named and "tests" not in Path(name).parts else None
+
+
+def _with_split_column(found: DataFiles, frame: pd.DataFrame) -> tuple[DataFiles, pd.DataFrame]:
+    for column in frame.columns:
+        values = frame[column].str.strip()
+        kinds = {split_name(value): value for value in values.unique()[:10]}
+        if "train" in kinds and set(kinds) <= set(SPLITS.values()) and len(kinds) > 1:
+            split = kinds.get(found.split) or next(value for kind, value in kinds.items() if kind != "train")
+            return replace(found, column=column, split=split), frame[values == split]
+    return found, frame
+
+
+def _with_predictions(run: FirstRun, metrics: Metrics, found: DataFiles, frame: pd.DataFrame | None) -> DataFiles:
+    name, predicted = _predictions(run, metrics, found)
+    if frame is None:
+        return replace(found, predictions=name)
+    ids = predicted.get(found.id or "id") if predicted is not None else None
+    if ids is not None and found.id and not ids.isin(frame[found.id].str.strip()).all():
+        found = replace(found, id=None)  # the script numbers its rows by position
+    if found.in_code and predicted is not None and ids is None and len(predicted) != len(frame):
+        why = ReadError(f"{name} does not say which rows it is about", help="give it an id column")
+        found, name = replace(found, unusable=[*found.unusable, why]), None
+    label = _label(frame.drop(columns=[column for column in (found.id, found.column) if column]), predicted)
+    return replace(found, predictions=name, label=label)
+
+
+def _predictions(run: FirstRun, metrics: Metrics, found: DataFiles) -> tuple[str | None, pd.DataFrame | None]:
+    names = [name for name in run.written if TABLE.search(name) or re.search(r"(?i)pred.*\.(?:txt|json)$", name)]
+    names.sort(key=lambda name: ("pred" not in name.lower(), _split_of(name) not in (None, split_name(found.split))))
+    for name in names[:10]:
+        with suppress(ReadError):
+            frame = read_predictions(Table(file=name), {name: run.written[name]}, found.id or "id", None)
+            fits = len(frame) in (metrics.n, found.rows)
+            if name != metrics.results and (re.search(r"(?i)pred|submission", name) or (fits and not _split_of(name))):
+                return name, frame
+    return None, None
+
+
+def _label(frame: pd.DataFrame, predicted: pd.DataFrame | None) -> str | None:
+    """The column that holds what was predicted, or is called a label; or else the last or first that holds classes."""
+    guesses = set(normal_labels(predicted["prediction"])) if predicted is not None and "prediction" in predicted else ()
+    columns = [name for name in frame.columns if not is_unnamed(name)]
+
+    def likeness(name: str) -> tuple[bool, bool, bool, bool]:
+        values = set(normal_labels(frame[name].drop_duplicates()))
+        classes = len(values) < len(frame) / 4 or len(columns) == 1
+        return (
+            bool(guesses) and values.issuperset(guesses) and len(values) <= 2 * len(guesses) + 2,
+            any(word in _LABELS for word in words(name)),
+            classes and name == columns[-1],
+            classes and name == columns[0],
+        )
+
+    best = max(reversed(columns[:100] + columns[100:][-100:]), key=likeness, default=None)
+    return best if best is not None and any(likeness(best)) else None

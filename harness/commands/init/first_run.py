@@ -1,0 +1,162 @@
+"""Run the evaluation once, in a copy and under the recorder, and see what it reads, prints and writes."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.declaration.experiment import Experiment
+from harness.declaration.metric_names import KNOWN_METRICS
+from harness.engine.commands import Clock, Commands
+from harness.engine.runner import Runner
+from harness.errors import HarnessError
+from harness.records.attempt_record import AttemptRecord, Submission
+from harness.workspace.layout import Layout, Patterns, inside
+from harness.workspace.process import Outcome
+from harness.workspace.scratch import scratch
+from harness.workspace.tree import File
+
+if TYPE_CHECKING:
+    from harness.observers.recorder.matching import Reported
+    from harness.observers.recorder.recording import Recording
+
+TABLE = re.compile(r"(?i)\.(?:(?:csv|tsv|jsonl|ndjson|data)(?:\.(?:gz|bz2|xz|zst|zip))?|parquet|pq)$")
+_USUAL_SCRIPTS = ("evaluate", "eval", "evaluation", "run_eval", "score", "main", "run", "train")
+_RUNNERS = {".py": ["python"], ".sh": ["bash"], ".R": ["Rscript"], ".ipynb": []}
+_LARGEST_SCRIPT = 1 << 20
+_MOST_STARTS = 4
+
+
+@dataclass(frozen=True)
+class FirstRun:
+    folder: Path
+    record: AttemptRecord
+    scripts: dict[str, str]  # the text of each file of code or settings that the command names
+    inputs: dict[str, Path]  # the files that were there, and that the command left alone
+    written: dict[str, Path]
+    outside: list[str]  # tables beyond the project that the command or its scripts name
+    sandboxed: bool
+
+    @property
+    def command(self) -> str:
+        return self.record.submission.command
+
+    @property
+    def outcome(self) -> Outcome:
+        assert self.record.outcome
+        return self.record.outcome
+
+    @cached_property
+    def recording(self) -> Recording:
+        from harness.observers.recorder.recording import read_recording
+
+        assert self.record.recording
+        return read_recording(self.record.recording)
+
+    @cached_property
+    def scores(self) -> list[Reported]:
+        """The printed numbers that a recorded call returned."""
+        from harness.observers.recorder.matching import reported_scores
+
+        return reported_scores(self.recording, self.record.output)
+
+    @cached_property
+    def read(self) -> list[str]:
+        """The inputs that Python opened. Of a program in another language, only the names in its text are known."""
+        names = {os.path.normpath(path): name for name, path in self.inputs.items()}
+        opened = [names.get(os.path.normpath(self.folder / name)) for name in self.recording.read]
+        other = [text for name, text in self.scripts.items() if not name.endswith((".py", ".ipynb"))]
+        words = set(map(os.path.basename, _words("\n".join([self.command, *other]))))
+        named = [name for name in self.inputs if os.path.basename(name) in words and name not in self.scripts]
+        return list(dict.fromkeys([*filter(None, opened), *named]))
+
+    def record_for(self, experiment: Experiment) -> AttemptRecord:
+        """The record that this run would have left under that declaration."""
+        outputs, beside = Patterns(experiment.outputs), Patterns(experiment.beside_results)
+        return replace(
+            self.record,
+            outputs={name: path for name, path in self.written.items() if name in outputs},
+            beside={name: path for name, path in self.written.items() if name in beside},
+            recording=self.record.recording if experiment.record else None,
+        )
+
+
+def guess_command(folder: Path) -> str:
+    usual = [
+        folder / below / f"{name}{kind}" for name in _USUAL_SCRIPTS for below in ("", "scripts") for kind in _RUNNERS
+    ]
+    scripts = [path for path in folder.glob("*.py") if not path.name.startswith(("_", "test_", "setup.", "conftest."))]
+    scripts += folder.glob("*.ipynb")
+    script = next(filter(Path.is_file, usual), scripts[0] if len(scripts) == 1 else None)
+    if script is None:
+        raise HarnessError("cannot tell which command is the evaluation", help="harness init -- python YOUR_SCRIPT.py")
+    return shlex.join([*_RUNNERS[script.suffix], str(script.relative_to(folder))])
+
+
+@contextmanager
+def first_run(declaration: Path, command: str, seconds: float) -> Iterator[FirstRun]:
+    """The run's files exist until the context ends.
+
+    A copy holds a table from beyond the project only if it is pinned. So a command that fails over such a table, which
+    its text did not show, is started again with it.
+    """
+    folder = declaration.parent
+    scripts = _scripts(folder, command)
+    outside = _outside(folder, "\n".join([command, *scripts.values()]))
+    for start in range(1, _MOST_STARTS + 1):
+        with scratch(folder) as temporary:
+            run = _run(declaration, command, seconds, scripts, outside, temporary)
+            wanted = [] if run.outcome.ok else _outside(folder, run.outcome.text[-2000:])
+            if set(wanted) <= set(outside) or start == _MOST_STARTS:
+                yield run
+                return
+        outside = list(dict.fromkeys([*outside, *wanted]))
+
+
+def _run(
+    declaration: Path, command: str, seconds: float, scripts: dict[str, str], outside: list[str], temporary: Path
+) -> FirstRun:
+    # Lines that name one of these metrics survive a flood of output.
+    keys = {"command": command, "record": True, "metrics": list(KNOWN_METRICS), "pin": outside}
+    experiment = Experiment.model_validate(keys | {"limits": {"command_seconds": seconds}})
+    layout = Layout(declaration, declaration.parent, experiment)
+    commands = Commands(layout, temporary, temporary / "logs", threading.Event(), {}, lambda *_: None)
+    runner = Runner(commands, {}, Clock(float("inf")), 1, lambda _: None)
+    (done,) = runner.run(Submission(command), runner.open(), temporary / "attempt")
+    left = sorted(done.left.files.items())
+    written = {n: Path(file.path) for n, file in left if isinstance(file, File) and file != done.built.files.get(n)}
+    spelled = {layout.name(name): name for name in outside}
+    inputs = {spelled.get(n, n): layout.path(n) for n, _ in left if n in done.built.files and n not in written}
+    return FirstRun(layout.workdir, done.record, scripts, inputs, written, outside, commands.shell.sandbox is not None)
+
+
+def _scripts(folder: Path, command: str) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    waiting = _words(command)
+    while waiting and len(texts) < 50:
+        path = folder / (name := os.path.normpath(waiting.pop()))
+        is_script = path.suffix in (*_RUNNERS, ".r", ".jl", ".js", ".m", ".yaml", ".yml") and os.path.isfile(path)
+        if is_script and name not in texts and path.stat().st_size <= _LARGEST_SCRIPT:
+            texts[name] = path.read_text("utf-8-sig", "replace")
+            waiting += _words(texts[name]) if path.suffix == ".sh" else []
+    return texts
+
+
+def _words(text: str) -> list[str]:
+    """Each quoted text, and each run of characters that could be a path."""
+    quoted = re.findall(r"""'([^'\n]{1,300})'|\\?"([^"\\\n]{1,300})\\?\"""", text)
+    return [single or double for single, double in quoted] + re.findall(r"""[^\s'"`;=&|<>(),\\]+""", text)
+
+
+def _outside(folder: Path, text: str) -> list[str]:
+    named = [word for word in _words(text) if TABLE.search(word) and "\0" not in word]
+    paths = {name: os.path.normpath(folder / os.path.expanduser(name)) for name in named}
+    return [name for name, path in paths.items() if os.path.isfile(path) and not inside(path, folder)]
