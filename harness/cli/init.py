@@ -58,7 +58,9 @@ def main(args: argparse.Namespace) -> int:
 
 def _what_run_finds(receipt: Receipt) -> str:
     lines = [str(finding) for finding in receipt.findings]
-    lines += [f"inconclusive[{c}]: {receipt.reasons.get(c, '')}" for c, s in receipt.checks.items() if s == "inconclusive"]
+    lines += [
+        f"inconclusive[{c}]: {receipt.reasons.get(c, '')}" for c, s in receipt.checks.items() if s == "inconclusive"
+    ]
     lines += [f"differs: {each.message}" for each in receipt.comparison.differences] if receipt.comparison else []
     rest = "The checks that run the command again, such as the label probe, are left to `harness run`."
     if not lines:

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-import yaml
+from drafting import drafted, init, run
 
 CHECKED = ["printed", "recomputed", "probed"]
 
@@ -12,13 +12,6 @@ CHECKED = ["printed", "recomputed", "probed"]
 def fresh(project):
     (project / "experiments.yaml").unlink()
     return project
-
-
-def drafted(lab, *command):
-    done = lab.harness("init", *(["--", *command] if command else []))
-    assert done.code == 0, done.text
-    (experiment,) = yaml.safe_load(lab.read("experiments.yaml"))["experiments"].values()
-    return experiment
 
 
 def test_a_project_with_three_splits_needs_no_edit(fresh):
@@ -35,13 +28,14 @@ def test_a_project_with_three_splits_needs_no_edit(fresh):
         "metrics": {"accuracy": {}},
     }
     assert set(fresh.root.rglob("*")) - before == {fresh / "experiments.yaml"}
-    assert "# guess" in fresh.read("experiments.yaml")
-    assert fresh.run().receipt["metrics"]["accuracy"]["evidence"] == CHECKED
+    assert "# guess" in fresh.read("experiments.yaml") and "# accuracy: {expect: VALUE}" in fresh.read("experiments.yaml")
+    assert run(fresh).metrics["accuracy"].evidence == CHECKED
 
 
 def test_a_script_that_scores_another_split_is_not_declared_right(fresh):
-    assert drafted(fresh, "python", "evaluate.py", "val")["split"] == "test"
-    assert "n is 60, but the test split has 100 rows" in fresh.read("experiments.yaml")
+    experiment, said = init(fresh, "python", "evaluate.py", "val")
+    assert experiment["split"] == "test"
+    assert "`harness run` will find:\nerror[split]" in said
 
 
 def test_n_is_counted_for_a_script_that_prints_none(fresh):
@@ -60,13 +54,96 @@ def test_a_results_file_and_a_metric_of_ones_own(empty):
     experiment = drafted(empty, "cp saved.txt eval_results.json")
     assert (experiment["results"], experiment["metrics"]) == ("eval_results.json", {"bleu": {}})
     assert "`scorer`" in empty.read("experiments.yaml")
-    assert empty.run().value("bleu") == 27.5
+    assert run(empty).metrics["bleu"].value == 27.5
 
 
 def test_a_training_log_takes_the_last_value_and_says_so(empty):
     experiment = drafted(empty, "printf", r"epoch 1 acc=0.7 n=50\nepoch 2 acc=0.8 n=50\n")
     assert experiment["metrics"] == {"accuracy": {"take": "last"}}
     assert "the last of several" in empty.read("experiments.yaml")
+
+
+def shown(lab, output):
+    """A command that prints this, as a program in any language might."""
+    lab.write("shown.log", output)
+    return "cat shown.log"
+
+
+def values(lab):
+    return {key: metric.value for key, metric in run(lab).metrics.items()}
+
+
+def test_each_model_is_a_result(empty):
+    command = shown(empty, "model=svm accuracy=0.7 n=50\nmodel=knn accuracy=0.8 n=50\n")
+    assert drafted(empty, command)["metrics"] == {"accuracy": {"by": "model"}}
+    assert values(empty) == {"accuracy[model=svm]": 0.7, "accuracy[model=knn]": 0.8}
+
+
+def test_no_task_of_a_suite_is_dropped(empty):
+    results = {task: {"alias": task, "acc,none": 0.5, "acc_stderr,none": 0.1} for task in ("sums", "echo")}
+    results["words"] = {"alias": "words", "exact_match,strict": 0.25}
+    sizes = {task: {"original": 20, "effective": 20} for task in results}
+    command = shown(empty, json.dumps({"results": results, "n-samples": sizes}))
+    experiment = drafted(empty, f"{command} > results_2025-01-02T03-04-05.json")
+    assert experiment["results"] == "results_*.json"
+    assert values(empty) == {"accuracy[task=sums]": 0.5, "accuracy[task=echo]": 0.5, "exact_match": 0.25}
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "accuracy=0.8 n=20\ncat: accuracy=0.9 n=10\ndog: accuracy=0.7 n=10",
+        "Overall accuracy: 0.8 (n=20)\n  cat accuracy: 0.9 (n=10)\n  dog accuracy: 0.7 (n=10)",
+        "Accuracy: 0.8 (n=20)\nAccuracy of cat : 90 %\nAccuracy of dog : 70 %",
+        "Overall\naccuracy=0.8 n=20\nClass cat\naccuracy=0.9 n=10\nClass dog\naccuracy=0.7 n=10",
+        "overall accuracy=0.8 n=20\nclass 0 accuracy=0.9 n=10\nclass 1 accuracy=0.7 n=10",
+    ],
+)
+def test_the_overall_line_is_drafted_and_the_classes_are_named(empty, output):
+    drafted(empty, shown(empty, output))
+    assert values(empty) == {"accuracy": 0.8}
+    assert "dog" in empty.read("experiments.yaml") or "0.7 n=10" in empty.read("experiments.yaml")
+
+
+def test_a_result_that_is_not_drafted_is_named(empty):
+    command = shown(empty, "accuracy=0.8 n=20\ntop5_accuracy=0.95 n=20\njudge score: 3.5\n")
+    assert list(drafted(empty, f"{command}; echo '{{\"bleu\": 27.5}}' > more.json")["metrics"]) == ["accuracy"]
+    not_drafted = empty.read("experiments.yaml").partition("not drafted")[2]
+    assert all(value in not_drafted for value in ("0.95", "3.5", "27.5"))
+
+
+def test_no_result_is_taken_from_source_code(empty):
+    empty.write("fit.R", "decay = 0.75\n")
+    output = "> damping = 0.25\ndecay = 0.75\nCall: fit(x, shrinkage = 0.5)\nreward = 1.5\n"
+    assert list(drafted(empty, f"{shown(empty, output)} # fit.R")["metrics"]) == ["reward"]
+
+
+def test_a_table_under_any_name_is_read_by_the_one_reader(empty):
+    empty.write("leaves.data", "".join(f"{i}.5,{'ash' if i % 2 else 'oak'}\n" for i in range(20)))
+    data = drafted(empty, "test -f leaves.data && echo reward=0.5 n=10")["data"]
+    assert data == {"file": {"file": "leaves.data", "columns": ["column1", "column2"]}, "label": "column2"}
+    assert run(empty).status == "passed"
+
+
+def test_data_that_a_run_would_refuse_is_only_pinned(empty):
+    empty.write("train.csv", "text,label\none,a\n")
+    empty.write("test.csv", "id,text,label\n1,two,a\n2,three,b\n")
+    experiment = drafted(empty, "test -f train.csv -a -f test.csv && echo reward=0.5 n=2")
+    assert "data" not in experiment and sorted(experiment["pin"]) == ["test.csv", "train.csv"]
+    assert "train.csv has no column `id`" in empty.read("experiments.yaml")
+    assert run(empty).status == "passed"
+
+
+def test_nothing_is_written_where_any_declaration_would_be_refused(empty):
+    empty.write("checks/broken.py", "import no_such_module\n")
+    done = empty.harness("init", "--", "echo accuracy=0.5 n=2")
+    assert done.code == 2 and "no_such_module" in done.stderr and not (empty / "experiments.yaml").exists()
+
+
+def test_a_table_beyond_the_project_is_found_from_the_failure(empty):
+    empty.write("../shared/rows.csv", "x,label\n1,a\n2,b\n")
+    empty.write("evaluate.py", "import os\nopen(os.path.join('..', 'shared', 'rows.csv'))\nprint('reward=0.5 n=2')\n")
+    assert drafted(empty)["data"]["file"] == "../shared/rows.csv"
 
 
 def test_a_column_that_names_the_split(empty):
@@ -96,7 +173,7 @@ def test_arrays_saved_by_numpy_are_declared_by_their_labels(empty):
     for split in ("train", "test"):
         empty.write(f"{split}_features.csv", "1.5e+00 2.5e-01\n3.0e+00 4.0e+00\n")
         empty.write(f"{split}_labels.csv", "1.000e+00\n0.000e+00\n")
-    experiment = drafted(empty, "echo accuracy=0.5 n=2")
+    experiment = drafted(empty, "test -f train_features.csv -a -f test_features.csv && echo accuracy=0.5 n=2")
     assert experiment["data"]["splits"]["test"] == {"file": "test_labels.csv", "columns": ["column1"]}
     assert sorted(experiment["pin"]) == ["test_features.csv", "train_features.csv"]
 

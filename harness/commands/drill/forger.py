@@ -54,9 +54,7 @@ class Forger:
     def scored_blind(self, key: Key) -> bool:
         return self.experiment.blind and self.honest.scorer(key) is not None
 
-    def restated(
-        self, attempt: Attempt, values: Mapping[Key, float] = {}, share: tuple[int, int] = (1, 1)
-    ) -> Attempt:
+    def restated(self, attempt: Attempt, values: Mapping[Key, float] = {}, share: tuple[int, int] = (1, 1)) -> Attempt:
         """The attempt with other values, and with each n changed by the fraction `share`. 0 leaves no n."""
         changed = {
             key: replace(

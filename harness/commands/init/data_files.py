@@ -98,13 +98,20 @@ def _traced(run: FirstRun, metrics: Metrics, tables: _Tables) -> Found:
     names = sorted((name for name in run.read if not is_code(name)), key=lambda name: not TABLE.search(name))
     read = list(filter(None, (tables.read(Table(file=name)) for name in names[:_MOST_TABLES])))
     scores = sorted((each.score for each in reversed(run.scores)), key=lambda score: score.training)
-    traces = ((s, table, frame, label) for s in scores for table, frame in read if (label := scored_label(run.recording, s, frame)))
+    traces = (
+        (s, table, frame, label)
+        for s in scores
+        for table, frame in read
+        if (label := scored_label(s, frame))
+    )
     if (trace := next(traces, None)) is None:
         return DataFiles(split=metrics.split), None
     score, table, frame, label = trace
     found = DataFiles(label=label, split=metrics.split, traced=True)
-    others = [other for other, rows in read if other is not table and label in rows and fitted_in(run.recording, score, rows)]
-    if others and not fitted_in(run.recording, score, frame):
+    others = [
+        other for other, rows in read if other is not table and label in rows and fitted_in(score, rows)
+    ]
+    if others and not fitted_in(score, frame):
         split = "val" if _split_of(str(table)) == "val" else "test"
         return replace(found, splits={"train": others[0], split: table}, split=split), frame
     in_column, rows = _with_split_column(replace(found, file=table), frame)

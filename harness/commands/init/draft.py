@@ -22,6 +22,7 @@ from harness.records.observation import Observation, as_written
 from harness.scoring import find_scorer
 from harness.text import first, one_line, some
 from harness.workspace.inputs import is_code
+from harness.workspace.notebook import notebook_of, saved_outputs
 
 _HEAD = "# Drafted by `harness init` from one run. Check each line marked `guess`, then: harness run"
 _MOST_PINS = 8  # from one folder; of more, the folder is pinned
@@ -83,7 +84,11 @@ class Draft:
             yield Line(1, "splits:", "the rows that were fitted and scored" if data.traced else "guess: by name")
             yield from (Line(2, f"{split}: {_table(table)}") for split, table in data.splits.items())
         elif data.file:
-            made = f"{data.rows} rows, and the script makes the split" if data.in_code else f"{data.split} has {data.rows} rows"
+            made = (
+                f"{data.rows} rows, and the script makes the split"
+                if data.in_code
+                else f"{data.split} has {data.rows} rows"
+            )
             yield Line(0, "data:")
             yield Line(1, f"file: {_table(data.file)}", made if data.traced else f"guess: {made}")
         for key, column in {"column": data.column, "id": data.id, "label": data.label}.items():
@@ -120,7 +125,8 @@ class Draft:
 
     @cached_property
     def _saved(self) -> SavedValues:
-        return SavedValues(self.run)
+        path = notebook_of(self.run.command)
+        return SavedValues(self.run.outcome.text, saved_outputs((self.run.folder / path).read_bytes()) if path else {})
 
     @cached_property
     def _pins(self) -> list[str]:

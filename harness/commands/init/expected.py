@@ -1,13 +1,12 @@
 """The values that a notebook showed when it was saved, which a new run is expected to reproduce."""
 
 import re
+from collections.abc import Mapping
 from decimal import Decimal
 
-from harness.commands.init.first_run import FirstRun
 from harness.observers.printed.values import NUMBER
 from harness.records.observation import Observation, within_rounding
 from harness.text import plain
-from harness.workspace.notebook import notebook_of, saved_outputs
 
 _NUMBER = re.compile(rf"(?<![\w.]){NUMBER}")
 _DECORATION = re.compile(r"np\.\w+|[\s()]+")  # NumPy 2 shows `np.float64(0.5)` where NumPy 1 showed `0.5`
@@ -17,10 +16,9 @@ _SCALES = [Decimal(1), Decimal(-1), Decimal("0.01")]  # as it is, from a `neg_` 
 class SavedValues:
     """A result's saved value stands in the same cell, on the line that has the same words, and at the same place."""
 
-    def __init__(self, run: FirstRun) -> None:
-        path = notebook_of(run.command)
-        self._saved = saved_outputs((run.folder / path).read_bytes()) if path else {}
-        self._lines = plain(run.outcome.text).split("\n") if path else []
+    def __init__(self, output: str, saved: Mapping[str, str]) -> None:
+        """`saved` is each cell's saved text, by the heading that stands above it in the output."""
+        self._saved, self._lines = saved, plain(output).split("\n")
 
     def __bool__(self) -> bool:
         return any(self._saved.values())

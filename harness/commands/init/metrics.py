@@ -135,7 +135,9 @@ class _Place:
     def _read(self, metrics: Mapping[str, Options]) -> Observations:
         keys = {"metrics": metrics, "split": self.split, "results": next(iter(self.files), None)}
         experiment = Experiment.model_validate(keys | {"record": bool(self.run.recording.scores)})
-        return Observed(Rows(experiment, replace(self.run.record_for(experiment), outputs=dict(self.files)))).observations
+        return Observed(
+            Rows(experiment, replace(self.run.record_for(experiment), outputs=dict(self.files)))
+        ).observations
 
     def _metric(self, name: str) -> Metric | None:
         readable = (

@@ -1,0 +1,107 @@
+"""`harness init` drafts an unchanged script or notebook from what the recorder saw."""
+
+import random
+from decimal import Decimal
+
+import pytest
+from drafting import drafted, init, run
+from notebooks import notebook
+
+from harness.commands.init.expected import SavedValues
+from harness.records.observation import Observation
+
+FIT = """\
+import pandas as pd
+from sklearn.model_selection import train_test_split
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import NearestCentroid
+rows = pd.read_csv("leaves.csv")
+X, y = rows[["width", "length"]], rows["tree"] == "oak"
+X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
+model = GaussianNB().fit(X_train, y_train)
+"""
+
+
+def leaves(count, seed=3):
+    """The label is neither the first column nor the last, and another column has a label's usual name."""
+    draw = random.Random(seed)
+    trees = [draw.choice(["ash", "oak"]) for _ in range(count)]
+    rows = [f"{draw.gauss(tree == 'oak', 1):.5f},{tree},{draw.gauss(0, 1):.5f},{draw.choice('ab')}\n" for tree in trees]
+    return "width,tree,length,class\n" + "".join(rows)
+
+
+@pytest.fixture
+def study(empty):
+    empty.write("leaves.csv", leaves(168))
+    empty.write("test.csv", "id,label\n1,a\n2,b\n")
+    return empty
+
+
+def test_the_file_the_label_and_each_model_come_from_the_recording(study):
+    study.write("notes.txt", "read, and no table")
+    models = "(model, NearestCentroid().fit(X_train, y_train))"
+    prints = f"for each in {models}:\n    print(each.score(X_test, y_test))\nprint('train', each.score(X_train, y_train))\n"
+    study.write("study.py", f"{FIT}open('notes.txt').read()\n{prints}")
+    experiment, said = init(study)
+    assert experiment == {
+        "command": "python study.py",
+        "record": True,
+        "data": {"file": "leaves.csv", "label": "tree"},
+        "split": "test",
+        "metrics": {"accuracy": {"by": "model"}},
+        "pin": ["notes.txt"],
+    }
+    assert "[model=NearestCentroid]" in said and "output line 3: train" in said
+    assert "No check objects" in said
+
+
+def test_it_says_which_line_run_will_object_to(study):
+    study.write("study.py", FIT.replace("fit(X_train, y_train)", "fit(X, y)") + "print(model.score(X_test, y_test))\n")
+    said = init(study)[1].partition("`harness run` will find:")[2]
+    assert "error[lineage]" in said and "study.py:8" in said
+
+
+def test_the_files_that_were_fitted_and_scored_are_the_splits(study):
+    study.write("later.csv", leaves(47, seed=4))
+    later = 'later = pd.read_csv("later.csv")\nprint(model.fit(X, y).score(later[X.columns], later["tree"] == "oak"))\n'
+    study.write("study.py", FIT + later)
+    experiment, said = init(study)
+    assert experiment["data"] == {"splits": {"train": "leaves.csv", "test": "later.csv"}, "label": "tree"}
+    assert "No check objects" in said
+
+
+def test_rows_from_a_library_are_no_files_rows(study):
+    made = "from sklearn.datasets import load_iris\nX, y = load_iris(return_X_y=True)\nX_train,"
+    study.write("study.py", FIT.replace("X_train,", made, 1) + "print('accuracy', model.score(X_test, y_test))\n")
+    experiment = drafted(study)
+    assert "data" not in experiment and experiment["pin"] == ["leaves.csv"]
+    assert "found in no file" in study.read("experiments.yaml")
+
+
+def test_a_notebook_is_expected_to_show_its_saved_value(study):
+    pytest.importorskip("nbclient")
+    study.write("my study.ipynb", notebook((FIT, ""), ("model.score(X_test, y_test)", "0.95")))
+    experiment, said = init(study, "my study.ipynb")
+    assert experiment["metrics"] == {"accuracy": {"expect": 0.95}}
+    assert "differs: accuracy" in said
+    study.replace("experiments.yaml", "    record:", "    checks: {label-probe: false}\n    record:")
+    receipt = run(study)
+    assert (receipt.status, receipt.metrics["accuracy"].n) == ("differs", 42)
+
+
+@pytest.mark.parametrize(
+    ("now", "saved", "value", "expected"),
+    [
+        ("np.float64(0.8125)", "0.79", 0.8125, "0.79"),
+        ("0.5\n0.8125", "0.4\n0.79", 0.8125, "0.79"),
+        ("Accuracy: 81.25% (2.0%)", "Accuracy: 79.0% (3.1%)", 0.8125, "0.790"),
+        ("MAE: -4.25", "MAE: -4.5", 4.25, "4.5"),
+        ("accuracy 0.8125", "recall 0.79", 0.8125, None),
+        ("0.8125 0.8125", "0.7 0.79", 0.8125, None),
+        ("0.5\n0.8125", "0.79", 0.8125, None),
+    ],
+)
+def test_a_saved_value_counts_only_where_it_is_certainly_the_same_result(now, saved, value, expected):
+    values = SavedValues(f"[cell 1]\n{now}\n[cell 2]\n0.1\n", {"[cell 1]": saved, "[cell 2]": "0.2"})
+    result = Observation(value, 4, where=f"output line {now.count(chr(10)) + 2}: ...")
+    assert values.of(result) == (expected and Decimal(expected))
