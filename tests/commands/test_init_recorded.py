@@ -40,7 +40,9 @@ def study(empty):
 def test_the_file_the_label_and_each_model_come_from_the_recording(study):
     study.write("notes.txt", "read, and no table")
     models = "(model, NearestCentroid().fit(X_train, y_train))"
-    prints = f"for each in {models}:\n    print(each.score(X_test, y_test))\nprint('train', each.score(X_train, y_train))\n"
+    prints = (
+        f"for each in {models}:\n    print(each.score(X_test, y_test))\nprint('train', each.score(X_train, y_train))\n"
+    )
     study.write("study.py", f"{FIT}open('notes.txt').read()\n{prints}")
     experiment, said = init(study)
     assert experiment == {

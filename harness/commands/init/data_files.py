@@ -98,19 +98,12 @@ def _traced(run: FirstRun, metrics: Metrics, tables: _Tables) -> Found:
     names = sorted((name for name in run.read if not is_code(name)), key=lambda name: not TABLE.search(name))
     read = list(filter(None, (tables.read(Table(file=name)) for name in names[:_MOST_TABLES])))
     scores = sorted((each.score for each in reversed(run.scores)), key=lambda score: score.training)
-    traces = (
-        (s, table, frame, label)
-        for s in scores
-        for table, frame in read
-        if (label := scored_label(s, frame))
-    )
+    traces = ((s, table, frame, label) for s in scores for table, frame in read if (label := scored_label(s, frame)))
     if (trace := next(traces, None)) is None:
         return DataFiles(split=metrics.split), None
     score, table, frame, label = trace
     found = DataFiles(label=label, split=metrics.split, traced=True)
-    others = [
-        other for other, rows in read if other is not table and label in rows and fitted_in(score, rows)
-    ]
+    others = [other for other, rows in read if other is not table and label in rows and fitted_in(score, rows)]
     if others and not fitted_in(score, frame):
         split = "val" if _split_of(str(table)) == "val" else "test"
         return replace(found, splits={"train": others[0], split: table}, split=split), frame
@@ -122,7 +115,7 @@ def _by_name(run: FirstRun, metrics: Metrics, tables: _Tables) -> Found:
     """Without a recorded score, the names of the files must say which is the data."""
     every = sorted(filter(_may_be_data, run.inputs), key=lambda name: name.count("/"))
     read = list(filter(_may_be_data, run.read))
-    if not read and any(map(TABLE.search, run.recording.read)):
+    if not read and run.recording.started:
         return DataFiles(split=metrics.split), None
     splits = _splits(list(dict.fromkeys([*read, *every]))) if any(map(_split_of, read)) or not read else {}
     # The test split stays the question even if n fits another: that is a mistake for the checks to name.

@@ -131,8 +131,7 @@ class Draft:
     @cached_property
     def _pins(self) -> list[str]:
         """The inputs that are not declared as data. Code is left out, since a receipt has its digests anyway."""
-        read = dict.fromkeys([*self.run.read, *self.run.outside])
-        names = [name for name in read if name not in self.data.paths and not is_code(name)]
+        names = [name for name in self.run.read if name not in self.data.paths and not is_code(name)]
         tops = Counter(map(_top_folder, names))
         pins = (_top_folder(name) if tops[_top_folder(name)] > _MOST_PINS else name for name in names)
         return list(dict.fromkeys(pins))

@@ -42,7 +42,7 @@ class FirstRun:
     scripts: dict[str, str]  # the text of each file of code or settings that the command names
     inputs: dict[str, Path]  # the files that were there, and that the command left alone
     written: dict[str, Path]
-    outside: list[str]  # tables beyond the project that the command or its scripts name
+    outside: list[str]  # tables beyond the project that the command, its scripts or its failure named
     sandboxed: bool
 
     @property
@@ -70,13 +70,17 @@ class FirstRun:
 
     @cached_property
     def read(self) -> list[str]:
-        """The inputs that Python opened. Of a program in another language, only the names in its text are known."""
+        """The inputs that Python opened, and those that another language's scripts name.
+
+        The names in a Python script count too if it opened no table, since a compiled reader is not seen.
+        """
         names = {os.path.normpath(path): name for name, path in self.inputs.items()}
-        opened = [names.get(os.path.normpath(self.folder / name)) for name in self.recording.read]
-        other = [text for name, text in self.scripts.items() if not name.endswith((".py", ".ipynb"))]
-        words = set(map(os.path.basename, _words("\n".join([self.command, *other]))))
+        opened = list(filter(None, (names.get(os.path.normpath(self.folder / name)) for name in self.recording.read)))
+        seen = (".py", ".ipynb") if any(map(TABLE.search, opened)) else ()
+        texts = [text for name, text in self.scripts.items() if not name.endswith(seen)]
+        words = set(map(os.path.basename, _words("\n".join([self.command, *texts]))))
         named = [name for name in self.inputs if os.path.basename(name) in words and name not in self.scripts]
-        return list(dict.fromkeys([*filter(None, opened), *named]))
+        return list(dict.fromkeys([*opened, *named, *self.outside]))
 
     def record_for(self, experiment: Experiment) -> AttemptRecord:
         """The record that this run would have left under that declaration."""

@@ -152,13 +152,14 @@ class _Place:
 
     def _ways_to_read(self, name: str) -> Iterator[Options]:
         """The options to try, the plainest first."""
-        yield {}
+        table = tables_of([name], self.split, self.run.outcome.text, self.files).get(name, {})
+        by = [list(key.by) if len(key.by) > 1 else next(iter(key.by)) for key in list(table)[:1]]
+        if len({result.value for result in table.values()}) != 1:  # equal values would be read as one result
+            yield {}
         mentions = [] if self.files else [mention for mention in self._mentions(name) if mention.fits]
         if name not in self._recorded and (whole := _over_the_whole(mentions, name)):
             yield {"pattern": suggest(whole, self._output.text) or _pattern_with_n(whole)}
-        if table := tables_of([name], self.split, self.run.outcome.text, self.files).get(name):
-            dimensions = list(next(iter(table)).by)
-            yield {"by": dimensions if dimensions[1:] else dimensions[0]}
+        yield from ({"by": dimensions} for dimensions in by)
         if name in self._recorded:
             yield {"by": "model"}
         yield {"take": "last"}
