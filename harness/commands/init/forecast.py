@@ -5,12 +5,12 @@ from pathlib import Path
 
 from harness.commands.init.data_files import DataFiles
 from harness.commands.init.draft import Draft
+from harness.engine.comparison import apply_comparison
 from harness.engine.policy import end_with
 from harness.engine.request import Request
 from harness.engine.run import Attempted, Run
 from harness.errors import HarnessError, ReadError
 from harness.loader import load
-from harness.records.comparison import apply_comparison
 from harness.records.receipt import Receipt
 from harness.records.store import Store
 from harness.workspace.scratch import scratch
