@@ -9,11 +9,22 @@ from harness.errors import HarnessError
 from harness.text import nearest
 from harness.workspace import notebook
 from harness.workspace.digests import Digests
-from harness.workspace.layout import Layout, Patterns, inside
-from harness.workspace.layout import is_code as is_code
+from harness.workspace.layout import Layout, Patterns, inside, is_code
 from harness.workspace.tree import Blob, Content, File, Tree, scan
 
-_PROSE = (".md", ".rst", ".png", ".jpg", ".svg", ".pdf", ".log", ".gitignore", ".gitattributes", "license")
+_NO_INPUT = (
+    ".md",
+    ".rst",
+    ".png",
+    ".jpg",
+    ".svg",
+    ".pdf",
+    ".log",
+    ".gitignore",
+    ".gitattributes",
+    "license",
+    "mlflow.db",
+)
 _FEW = 200
 
 
@@ -27,7 +38,7 @@ def code(layout: Layout, tree: Tree, digests: Digests) -> dict[str, str]:
     """Digests of the source files that are not pinned; and of small files and stages' needs too, if there are few."""
     free = {name: file for name, file in tree.files.items() if name not in layout.pins and name not in layout.made}
     source = {name: file for name, file in free.items() if is_code(name)}
-    small = {name for name, file in free.items() if file.size < 1 << 20 and not name.lower().endswith(_PROSE)}
+    small = {name for name, file in free.items() if file.size < 1 << 20 and not name.lower().endswith(_NO_INPUT)}
     others = {
         name: file for name, file in free.items() if name not in source and (name in small or name in layout.needs)
     }

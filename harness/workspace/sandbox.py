@@ -14,8 +14,7 @@ from pathlib import Path
 
 from harness.text import one_line
 from harness.workspace.copy import Copy
-from harness.workspace.layout import Layout, inside
-from harness.workspace.layout import repository as repository
+from harness.workspace.layout import Layout, inside, repository
 from harness.workspace.python import Python
 from harness.workspace.tree import is_environment
 

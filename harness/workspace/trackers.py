@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _RUN_ID = "[0-9a-f]{32}"
-_RUNS = {"wandb": ("run-[0-9]*", "offline-run-[0-9]*"), "mlruns": ("*/meta.yaml",), "mlartifacts": ("*/" + "?" * 32,)}
+_MLFLOW = ("*/meta.yaml", "*/" + "[0-9a-f]" * 32, "*/models/m-*")
+_RUNS = {"wandb": ("run-[0-9]*", "offline-run-[0-9]*"), "mlruns": _MLFLOW, "mlartifacts": _MLFLOW}
 _READING = re.compile(r"\bsearch_runs\b|\bmodels:/|\b(?:mlruns|mlartifacts)/[\w*{]|\bwandb/(?:\*|(?:\w+-)?run\b)")
 
 

@@ -18,7 +18,7 @@ RUN = "0123456789abcdef" * 2
 LOGS = [
     *("wandb/run-20260101_120000-abc/files/config.yaml", "wandb/offline-run-20260102_120000-def/files/code/train.py"),
     *("mlruns/0/meta.yaml", f"mlruns/0/{RUN}/meta.yaml", f"mlartifacts/0/{RUN}/artifacts/conda.yaml"),
-    *("tracking/.trash/x", "tracking/1/meta.yaml"),
+    *("tracking/.trash/x", "tracking/1/meta.yaml", f"with_database/mlruns/1/{RUN}/artifacts/conda.yaml"),
 ]
 
 
@@ -47,7 +47,7 @@ def test_logs_that_an_agents_trial_leaves_are_in_no_patch(empty):
     empty.declare(metrics=["accuracy"])
     empty.script(call("bash", command=f"mkdir -p {os.path.dirname(LOGS[0])}; echo a > {LOGS[0]}"), submit(PRINT))
     done = empty.run()
-    assert (done.code, done.receipt["patch"]) == (0, "")
+    assert (done.code, done.receipt["patch"], done.receipt["packages"]) == (0, "", {})
 
 
 SOURCES = {
@@ -98,3 +98,15 @@ def test_only_a_command_that_runs_python_has_pythons_packages(empty, shell, tmp_
         empty.write(name, content)
     python = Shell(load(empty.root).layout("trial"), tmp_path, threading.Event()).python_of(text)
     assert bool(python.version) == bool(python.packages()) == uses_python
+
+
+def test_a_difference_is_not_blamed_on_a_script_that_never_runs(empty):
+    empty.write("evaluate.py", "from model import score\nprint(f'accuracy={score} n=120')\n")
+    empty.write("model.py", "score = 0.8\n")
+    empty.write("plot.py", "")
+    empty.declare(command="python evaluate.py", metrics=["accuracy"])
+    assert empty.run().receipt["packages"]
+    empty.write("model.py", "score = 0.7\n")
+    empty.write("plot.py", "import model\n")
+    receipt = empty.run().receipt
+    assert receipt["comparison"]["causes"] == ["changed in code: model.py"] and "plot.py" in receipt["code"]

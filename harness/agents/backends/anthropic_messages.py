@@ -41,7 +41,7 @@ class Messages:
             message = await self._stream(max_tokens or MAX_TOKENS)  # the client has dropped the login's stale token
         reason = message.stop.get("stop_reason")
         if not reason:
-            raise Failure("the reply ended early")
+            raise Failure("the reply ended early", reached=bool(message.usage))
         if reason == "model_context_window_exceeded":
             raise Failure("the context window is full")
 

@@ -61,7 +61,7 @@ class Bridge:
 
     def failed(self, failure: Failure) -> Outage:
         """Note a failed request, also one that an SDK will retry by itself."""
-        if self._outage is None and failure.may_pass:
+        if failure.may_pass and not (self._failure and self._failure.may_pass):
             self.session.announce(f"the model service failed, and is being tried again: {self._quote(failure, 100)}")
         self._outage, self._failure = self._outage or Outage(), failure
         self._ever_reached |= failure.reached

@@ -70,6 +70,8 @@ class ChatCompletions(_Conversation):
         _raise_any_error(choice)
         message = {name: value for name, value in (choice.get("message") or {}).items() if value}
         text, finish = _text(message.get("content")), choice.get("finish_reason") or ""
+        if finish == "error":
+            raise Failure("the reply ended in an error")
         if finish.startswith("content_filter"):
             return Reply(text, stop="refused", category=finish)
         if "refusal" in message:
