@@ -13,6 +13,7 @@ from harness.loader import NAME
 from harness.plugins.registry import Registry
 
 _TEXT = {"type": "string"}
+_SCALAR = {"type": ["string", "number", "boolean"]}
 _NULL = {"type": "null"}
 
 
@@ -52,6 +53,12 @@ def schema(registry: Registry) -> dict[str, Any]:
     keys["metrics"] = described | _any(_TEXT, by_name, {"type": "array", "items": _any(_TEXT, by_name)})
     keys["checks"] = {"description": keys["checks"]["description"], **_closed(checks)}
     keys["sandbox"] = _widen(keys["sandbox"], {"const": False})
+    values = _any(_SCALAR, {"type": "array", "items": _SCALAR, "minItems": 1})
+    keys["matrix"]["additionalProperties"] = values
+    options = definitions["MetricOptions"]["properties"]
+    required = {"type": "object", "additionalProperties": _any(values, _NULL)}
+    forms = _any(_TEXT, required, {"type": "array", "items": _any(_TEXT, required)})
+    options["by"] = {"description": options["by"]["description"], **forms}
     parts = {"type": "object", "additionalProperties": _TEXT, "not": {"required": ["file"]}}
     definitions["Table"] = _widen(definitions["Table"], _TEXT, parts)
     experiments = {

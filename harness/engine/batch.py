@@ -26,7 +26,7 @@ def carry_out(
     project: Project, plan: list[Request], perform: Perform, watcher: Watcher, jobs: int = 1, cluster: str | None = None
 ) -> list[Receipt]:
     """Jobs that are not needed for runs go to the commands within each run: its seeds, and the probe's draws."""
-    plan = [replace(request, jobs=max(1, jobs // len(plan))) for request in plan]
+    plan = [replace(request, batch=plan[0].id, jobs=max(1, jobs // len(plan))) for request in plan]
     stop, in_order = threading.Event(), _InOrder(project, plan, watcher)
     watcher.planned(
         [request.receipt(project, "failed") for request in plan],

@@ -16,6 +16,7 @@ class Request:
     accept: bool = False  # are today's pinned files to replace those of the stored receipt?
     locked: bool = False
     replay: bool = False  # the stored receipt's patch and command, with no model
+    batch: str = ""  # the id of the first request of the same plan
     resumes: str = ""  # the id of the run to take over from
     agent: dict[str, Any] = field(default_factory=dict)  # what replaces the declared back end or model
     jobs: int = 1  # how many of its commands, such as its seeds, may run at once
@@ -26,4 +27,6 @@ class Request:
         """All that is known of a run that has not begun."""
         cell = project.cell(self.name)
         settings = {name: typed(value) for name, value in cell.settings.items()}
-        return Receipt(id=self.id, experiment=cell.experiment, settings=settings, status=status, reason=reason)
+        return Receipt(
+            id=self.id, experiment=cell.experiment, settings=settings, batch=self.batch, status=status, reason=reason
+        )

@@ -87,6 +87,7 @@ class Run:
                 id=self.request.id,
                 experiment=planned.experiment,
                 settings=planned.settings,
+                batch=self.request.batch,
                 resumes=self.request.resumes,
                 started=datetime.now(UTC).isoformat(timespec="seconds"),
                 declaration=self.experiment.model_dump(mode="json", exclude_defaults=True),

@@ -27,6 +27,7 @@ class Started(Event):
     id: str
     experiment: str
     settings: dict[str, str | int | float]
+    batch: str
     resumes: str
     started: str
     declaration: dict[str, Any]

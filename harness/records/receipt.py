@@ -115,6 +115,7 @@ class Receipt(Record):
     improvement: Improvement | None = None
     sealed: str = ""  # digest of the sealed files, once the run has opened them
     looks: int = 0  # runs of this experiment that have opened those bytes, this one included
+    batch: str = ""  # the id of the first run of the same `harness run`
     resumes: str = ""  # the id of the run that this one took over from
     kept: dict[str, str] = {}  # digests of the outputs that `keep` saved
     checks: dict[str, State] = {}
