@@ -103,10 +103,10 @@ def _votes(m: Mismatch) -> Candidates:
         yield from m.values(Columns.of(pd.DataFrame(frame)))
 
 
-def _ranked(m: Mismatch, **change: object) -> Candidates:
+def _ties_by_label(m: Mismatch) -> Candidates:
     for scorer in m.scorer.variants(m.columns):
         if scorer.variant and scorer.variant.ranking:
-            ranking = replace(scorer.variant.ranking, **change)  # type: ignore[arg-type]
+            ranking = replace(scorer.variant.ranking, ties="best")
             yield from m.values(m.columns, replace(scorer, variant=replace(scorer.variant, ranking=ranking)))
 
 
@@ -137,7 +137,8 @@ def _other_metric(m: Mismatch) -> Candidates:
     others += [Scorer(base, scorer.average * row.averaged) for base, row in akin.items()]
     for other in others:
         if other.name != scorer.name:
-            yield from m.values(m.columns, replace(other, scale=scorer.scale), other.name)
+            name = other.name if other.average else other.name + " {variant}"
+            yield from m.values(m.columns, replace(other, scale=scorer.scale), name)
 
 
 def _broadcast(m: Mismatch) -> Candidates:
@@ -203,7 +204,7 @@ EXPLANATIONS = [
     Explanation(
         "rows with the same score were ranked by their labels",
         "sort by the score alone, or share each tie's gain",
-        lambda m: _ranked(m, ties="best"),
+        _ties_by_label,
     ),
     Explanation(
         "its digits were cut off, not rounded",

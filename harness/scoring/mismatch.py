@@ -35,11 +35,11 @@ class Mismatch:
     in_file_order: Columns  # the predictions as they came, beside the labels in the split's order
     known: Set[str]  # the labels of every split
 
-    def values(self, columns: Columns, scorer: Scorer | None = None, detail: object = "") -> Candidates:
-        """The value of each variant on these columns."""
+    def values(self, columns: Columns, scorer: Scorer | None = None, detail: str = "") -> Candidates:
+        """The value of each variant on these columns. In `detail`, `{variant}` stands for the variant's wording."""
         with suppress(Unscorable, HarnessError):  # a plugin was not written for swapped columns
-            for variant in (scorer or self.scorer).variants(columns):
-                yield variant.score(columns), detail
+            for each in (scorer or self.scorer).variants(columns):
+                yield each.score(columns), detail.replace("{variant}", getattr(each.variant, "wording", "")).strip()
 
     def agrees(self, value: float) -> bool:
         return self.scorer.agree(value, self.value, self.digits)

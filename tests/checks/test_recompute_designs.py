@@ -1,5 +1,7 @@
 """`recompute` on folds, groups, rankings, tables of results and the metrics of other fields."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from sklearn import metrics
 
 from harness.checks.degenerate import degenerate
 from harness.checks.recompute import recompute
+from harness.plugins.registry import ScorerPlugin
 from harness.testing import make_attempt, run_check
 
 RANDOM = np.random.default_rng(0)
@@ -207,3 +210,18 @@ def test_a_loose_name_that_the_predictions_cannot_give_leaves_no_doubt_about_the
     )
     result = run_check(recompute, attempt)
     assert confirmed(result) and "score_CLASS" in result.reason
+
+
+@pytest.mark.parametrize("splits", [None, {"test": {"id": range(N)}}], ids=["no data", "no label"])
+def test_a_scorer_that_takes_only_scores_needs_no_labels(tmp_path, splits):
+    def judge(value):
+        attempt = make_attempt(tmp_path, metrics={"rating": (value, N)}, splits=splits, predictions={"score": 1 + P})
+        scorers = {"rating": ScorerPlugin("rating", lambda scores: scores.mean())}
+        return run_check(recompute, replace(attempt, observed=replace(attempt.observed, scorers=scorers)))
+
+    assert confirmed(judge(round(1 + P.mean(), 4))) and judge(1.99).state == "failed"
+
+
+def test_distances_as_scores_are_not_accused(ranked):
+    result = ranked("ndcg", metrics.ndcg_score(GRADES, SCORES), -SCORES)
+    assert result.state == "inconclusive" and "lowest scores first" in result.reason

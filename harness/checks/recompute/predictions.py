@@ -98,8 +98,8 @@ class _Result:
         whole_table = bool(data and data.spec.in_code and len(self.columns) == len(data.whole))
         if honest := mismatch.explain(row for row in EXPLANATIONS if row.honest):
             raise self._unconfirmed(honest.text, honest.help, honest.declare)
-        if doubt := undecidable(mismatch, cross_validated=whole_table):
-            raise self._unconfirmed(doubt.reason, doubt.help, doubt.declare)
+        if lack := undecidable(mismatch, cross_validated=whole_table):
+            raise self._unconfirmed(lack.reason, lack.help, lack.declare)
         labels = f" and the {data.split} labels" if data and self.scorer.reads_labels else ""
         message = f"{key} was given as {shown(seen.value, seen, 0)}, but the {len(self.columns):,} predictions"
         message += f"{labels} give {self._expected()}"
