@@ -25,9 +25,8 @@ def against_samples(
     """Returns notes, or None if the result has no samples."""
     try:
         marks = marks_of(attempt.observed.source, key, observation)
-    except ReadError as error:
-        yield CheckFailed(f"{key} could not be held to its samples: {error.message}", help=error.help)
-        return []
+    except ReadError as error:  # it ends the check, since the other results would say the same
+        raise CheckFailed(f"{key} could not be held to its samples: {error.message}", help=error.help) from None
     if marks is None:
         return None
     where = observation.where
