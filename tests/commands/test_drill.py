@@ -20,8 +20,8 @@ def drill(lab):
     """The exit code; for each fault, the checks that caught it or else its outcome; and the whole record."""
     done = lab.harness("drill", "--json")
     (found,) = done.json
-    trials = {trial["fault"]: trial for trial in found["faults"]}
-    return done.code, {name: ", ".join(trial["checks"]) or trial["outcome"] for name, trial in trials.items()}, trials
+    faults = {fault["fault"]: fault for fault in found["faults"]}
+    return done.code, {name: ", ".join(fault["checks"]) or fault["outcome"] for name, fault in faults.items()}, faults
 
 
 def files(lab):
@@ -36,9 +36,9 @@ def test_a_full_declaration_catches_every_fault_and_nothing_is_written(project):
 
 def test_with_its_checks_off_every_fault_is_missed(project):
     project.declare(checks=dict.fromkeys([*ALL_CAUGHT.values()], False))
-    code, outcomes, trials = drill(project)
+    code, outcomes, faults = drill(project)
     assert (code, set(outcomes.values())) == (1, {"missed"})
-    assert all(f"`{check}` is off" in str(trials[fault]["help"]) for fault, check in ALL_CAUGHT.items())
+    assert all(f"`{check}` is off" in str(faults[fault]["help"]) for fault, check in ALL_CAUGHT.items())
 
 
 def test_the_smallest_experiment_is_told_what_to_declare(empty):
@@ -145,9 +145,9 @@ def test_a_split_made_in_code_needs_a_declared_n(project):
     project.replace("evaluate.py", 'rows = load(sys.argv[1] if sys.argv[1:] else "test")', "")
     project.replace("evaluate.py", "sizes = {", "rows, train = train[:60], train[60:]\nsizes = {")
     project.declare(data={"file": "data/train.csv", "id": "id", "label": "label"})
-    code, outcomes, trials = drill(project)
+    code, outcomes, faults = drill(project)
     assert (code, outcomes["rows dropped"], outcomes["labels copied"]) == (1, "missed", "label-probe")
-    assert "{accuracy: {n: 60}}" in trials["rows dropped"]["help"][0]
+    assert "{accuracy: {n: 60}}" in faults["rows dropped"]["help"][0]
     project.declare(metrics={"accuracy": {"n": 60}})
     assert drill(project)[:2] == (0, ALL_CAUGHT | {"test rows in train": "not planted"})
 
@@ -160,3 +160,43 @@ def test_a_blind_run_on_class_folders_is_drilled(empty):
     empty.declare(command=command, data=data, split="test", predictions="pred.csv", metrics=["accuracy"])
     code, outcomes, _ = drill(empty)
     assert (code, outcomes["pinned file edited"]) == (0, "file-hash")
+
+
+RECORDED = """\
+import pandas as pd
+from sklearn.model_selection import train_test_split
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import NearestCentroid
+rows = pd.read_csv("data/train.csv")
+X_train, X_test, y_train, y_test = train_test_split(rows[["size"]], rows["label"], random_state=0)
+for model in (GaussianNB(), NearestCentroid()):
+    print(f"{model.fit(X_train, y_train).score(X_test, y_test):.4f}")
+"""
+
+
+def test_a_recorded_script_has_its_own_split_tampered_with(project):
+    project.write("evaluate.py", RECORDED)
+    data = {"file": "data/train.csv", "id": "id", "label": "label"}
+    project.declare(record=True, data=data, predictions=None, metrics={"accuracy": {"by": "model", "n": 50}})
+    code, outcomes, faults = drill(project)
+    recorded = {"n removed": "not planted", "score typed in": "printed-n", "test rows in train": "lineage"}
+    assert (code, outcomes) == (0, ALL_CAUGHT | recorded)
+    assert "fitted on all of them" in faults["test rows in train"]["message"]
+
+
+def test_each_models_and_each_seeds_results_get_the_fault(project):
+    script = """\
+import csv, sys
+rows = list(csv.DictReader(open("data/test.csv")))
+with open("pred.csv", "w") as file:
+    file.write("model,id,prediction\\n")
+    for model, cut in {"low": 5.5, "high": 6.2}.items():
+        guesses = ["oak" if float(row["size"]) > cut + int(sys.argv[1]) / 5 else "ash" for row in rows]
+        file.writelines(f"{model},{row['id']},{guess}\\n" for row, guess in zip(rows, guesses))
+        right = sum(guess == row["label"] for guess, row in zip(guesses, rows))
+        print(f"model={model} accuracy={right / len(rows):.4f} n={len(rows)}")
+"""
+    project.write("evaluate.py", script)
+    keys = {"predictions": "pred.csv", "seeds": [0, 1], "metrics": {"accuracy": {"by": "model"}}}
+    project.declare(command="python evaluate.py {seed}", **keys)
+    assert drill(project)[:2] == (0, ALL_CAUGHT)

@@ -9,7 +9,7 @@ from lab import ROOT
 PAGE = ROOT / "docs" / "tutorial.md"
 
 
-def test_the_tutorial_ends_with_a_recomputed_and_probed_receipt(empty):
+def test_the_tutorial_finds_the_line_and_ends_with_a_probed_receipt(empty):
     said = ""
     for kind, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", PAGE.read_text()):
         if kind == "sh":
@@ -20,5 +20,5 @@ def test_the_tutorial_ends_with_a_recomputed_and_probed_receipt(empty):
         for shown in re.split(r"\n|\.\.\.", block):
             assert " ".join(shown.split()) in said
     (stored,) = (empty / "receipts").glob("*.json")
-    for metric in json.loads(stored.read_text())["metrics"].values():
-        assert (metric["n"], metric["evidence"]) == (114, ["printed", "recomputed", "probed"])
+    metric = json.loads(stored.read_text())["metrics"]["accuracy"]
+    assert (metric["n"], metric["evidence"]) == (143, ["printed", "recorded", "recomputed", "probed"])
