@@ -1,6 +1,6 @@
 """What `harness init` and `harness run` alone make of public scripts and notebooks.
 
-    python -m benchmarks.public_scripts FOLDER [--set NAME] [--only WORD] [--keep OUT]
+    python -m benchmarks.public_scripts FOLDER [--set NAME] [--only WORD...] [--keep OUT]
 
 FOLDER holds each repository that `public_scripts.yaml` names, as OWNER/NAME. Nothing is downloaded, and nothing in
 FOLDER is changed. Read the scripts first: they are other people's code, and they are run.
@@ -123,13 +123,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--set", choices=["development", "held out", "planted", "repaired"])
-    parser.add_argument("--only", default="", help="only the scripts whose path holds this")
+    parser.add_argument("--only", nargs="+", default=[""], help="only the scripts whose path holds one of these")
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the copies and their output")
     args = parser.parse_args()
     totals: dict[str, Counter[str]] = {}
     with tempfile.TemporaryDirectory() as temporary:
         for number, entry in enumerate(yaml.safe_load(LABELS.read_text())):
-            if args.set in (None, entry["set"]) and args.only in entry["path"]:
+            if args.set in (None, entry["set"]) and any(word in entry["path"] for word in args.only):
                 counts, remarks = measure(entry, args.folder, (args.keep or Path(temporary)) / f"script-{number}")
                 totals.setdefault(entry["set"], Counter()).update(counts)
                 print(number, Path(entry["path"]).name, "|", "; ".join(remarks), flush=True)

@@ -62,6 +62,8 @@ def _what_run_finds(receipt: Receipt) -> str:
         f"inconclusive[{c}]: {receipt.reasons.get(c, '')}" for c, s in receipt.checks.items() if s == "inconclusive"
     ]
     lines += [f"differs: {each.message}" for each in receipt.comparison.differences] if receipt.comparison else []
+    if receipt.status == "differs":
+        lines.append("  help: a notebook that sets no seed gives other values on each run; set one, or a `tolerance`")
     rest = "The checks that run the command again, such as the label probe, are left to `harness run`."
     if not lines:
         return f"No check objects to this run. {rest}"

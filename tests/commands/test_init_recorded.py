@@ -1,7 +1,6 @@
 """`harness init` drafts an unchanged script or notebook from what the recorder saw."""
 
 import random
-from decimal import Decimal
 
 import pytest
 from drafting import drafted, init, run
@@ -94,10 +93,10 @@ def test_a_notebook_is_expected_to_show_its_saved_value(study):
 @pytest.mark.parametrize(
     ("now", "saved", "value", "expected"),
     [
-        ("np.float64(0.8125)", "0.79", 0.8125, "0.79"),
-        ("0.5\n0.8125", "0.4\n0.79", 0.8125, "0.79"),
-        ("Accuracy: 81.25% (2.0%)", "Accuracy: 79.0% (3.1%)", 0.8125, "0.790"),
-        ("MAE: -4.25", "MAE: -4.5", 4.25, "4.5"),
+        ("np.float64(0.8125)", "0.79", 0.8125, "0.7900"),
+        ("0.5\n0.8125", "0.4\n0.79", 0.8125, "0.7900"),
+        ("Accuracy: 81.25% (2.0%)", "Accuracy: 79.0% (3.1%)", 0.8125, "0.7900"),
+        ("MAE: -4.25", "MAE: -4.5", 4.25, "4.5000"),
         ("accuracy 0.8125", "recall 0.79", 0.8125, None),
         ("0.8125 0.8125", "0.7 0.79", 0.8125, None),
         ("0.5\n0.8125", "0.79", 0.8125, None),
@@ -106,4 +105,4 @@ def test_a_notebook_is_expected_to_show_its_saved_value(study):
 def test_a_saved_value_counts_only_where_it_is_certainly_the_same_result(now, saved, value, expected):
     values = SavedValues(f"[cell 1]\n{now}\n[cell 2]\n0.1\n", {"[cell 1]": saved, "[cell 2]": "0.2"})
     result = Observation(value, 4, where=f"output line {now.count(chr(10)) + 2}: ...")
-    assert values.of(result) == (expected and Decimal(expected))
+    assert str(values.of(result)) == str(expected)

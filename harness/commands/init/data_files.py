@@ -16,7 +16,7 @@ from harness.declaration.data import Table
 from harness.declaration.metric_names import words
 from harness.errors import ReadError
 from harness.observers.printed.labels import SPLITS, split_name
-from harness.workspace.inputs import is_code
+from harness.workspace.layout import is_code
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -21,7 +21,7 @@ from harness.records.key import brackets
 from harness.records.observation import Observation, as_written
 from harness.scoring import find_scorer
 from harness.text import first, one_line, some
-from harness.workspace.inputs import is_code
+from harness.workspace.layout import is_code
 from harness.workspace.notebook import notebook_of, saved_outputs
 
 _HEAD = "# Drafted by `harness init` from one run. Check each line marked `guess`, then: harness run"

@@ -34,7 +34,10 @@ class SavedValues:
             for scale in _SCALES
             if within_rounding(float(now * scale), result.value, max(result.digits, 4)) and (now or scale == 1)
         }
-        return values.pop() if len(values) == 1 else None
+        if len(values) != 1:
+            return None
+        # The same code rounds in the same way, so a shorter number has only lost zeros: `1.0` is no rounded 0.97.
+        return values.pop() + Decimal(0).scaleb(-min(result.digits, 6))
 
     def _saved_line(self, at: int) -> str | None:
         headings = [number for number, line in enumerate(self._lines) if line in self._saved]

@@ -72,14 +72,16 @@ class FirstRun:
     def read(self) -> list[str]:
         """The inputs that Python opened, and those that another language's scripts name.
 
-        The names in a Python script count too if it opened no table, since a compiled reader is not seen.
+        The tables that a Python script names count too if it opened none, since a compiled reader is not seen.
         """
         names = {os.path.normpath(path): name for name, path in self.inputs.items()}
         opened = list(filter(None, (names.get(os.path.normpath(self.folder / name)) for name in self.recording.read)))
-        seen = (".py", ".ipynb") if any(map(TABLE.search, opened)) else ()
-        texts = [text for name, text in self.scripts.items() if not name.endswith(seen)]
-        words = set(map(os.path.basename, _words("\n".join([self.command, *texts]))))
-        named = [name for name in self.inputs if os.path.basename(name) in words and name not in self.scripts]
+        python = [text for name, text in self.scripts.items() if name.endswith((".py", ".ipynb"))]
+        words = _words("\n".join([self.command, *(text for text in self.scripts.values() if text not in python)]))
+        if not any(map(TABLE.search, opened)):
+            words += filter(TABLE.search, _words("\n".join(python)))
+        files = set(map(os.path.basename, words))
+        named = [name for name in self.inputs if os.path.basename(name) in files and name not in self.scripts]
         return list(dict.fromkeys([*opened, *named, *self.outside]))
 
     def record_for(self, experiment: Experiment) -> AttemptRecord:
