@@ -5,6 +5,14 @@ defaults:
   limits: {steps: 30, attempts: 5}
 
 experiments:
+  recorded:  # an unchanged script that prints no n and saves no predictions
+    command: python compare.py
+    workdir: examples/recorded
+    record: true
+    data: {file: ../statistics/wine.csv, id: id, label: cultivar}
+    metrics:
+      accuracy: {by: model, n: 72, tolerance: 0.015}
+
   tumour:  # the script scores the wrong split and prints no n
     task: Rerun the logistic regression and report it on the test split.
     command: python evaluate.py

@@ -10,10 +10,16 @@ from harness.plugins.registry import check
 
 @check("seeds", blind=True, applies=lambda experiment: experiment.seeds)
 def seeds(attempt: Attempt) -> str | None:
-    """Another seed gives another result."""
+    """Every seed scores as many rows, and another seed gives another result."""
     experiment, each = attempt.experiment, attempt.seeds
     if not experiment.seeds:
         raise Skipped("declare `seeds`")
+    first = each[0].metrics
+    for key, metric in attempt.metrics.items():
+        if key in first and metric.n != first[key].n:
+            message = f"{key} has n={metric.n}, and n={first[key].n} with the first seed"
+            chooses_rows = experiment.data.in_code if experiment.data else experiment.record
+            raise (CheckWarning if chooses_rows else CheckFailed)(message, help="score as many rows with every seed")
     if len(each) < 2 or not _all_alike(each):
         return None
     message = f"all {len(each)} seeds gave the same results"

@@ -18,6 +18,7 @@ from harness.text import one_line, plain, some
 if TYPE_CHECKING:
     from harness.observers.printed.mention import Found
     from harness.observers.printed.values import Value
+    from harness.records.receipt import Metric
 
 LONGEST = 20_000  # characters
 Number = tuple[float, int]  # with its decimal places
@@ -41,6 +42,8 @@ def summary(attempt: Attempt) -> Iterator[Objection]:
     text, experiment = attempt.summary, attempt.experiment
     if not text.strip():
         raise Skipped("there is no agent's summary", help="say in `summary` what was done")
+    if attempt.record.view != "stand-in" and any(each.record.view == "stand-in" for each in attempt.earlier):
+        raise Skipped("the summary is about the stand-in, and was judged there")
     if len(text) > LONGEST:
         raise CheckFailed(f"the summary is longer than the limit of {LONGEST:,} characters", help="say it briefly")
     results, printed = _results(attempt), _Printed(attempt)
@@ -134,12 +137,21 @@ class _Printed:
 
     def __init__(self, attempt: Attempt) -> None:
         self._unread = [*attempt.earlier, *attempt.seeds]
-        self._numbers: set[Number] = set()
+        self._numbers = _trial_values(attempt) if attempt.experiment.improve else set()
 
     def has(self, value: Value) -> bool:
         while not (found := any(_says(value, number) for number in self._numbers)) and self._unread:
             self._numbers |= _numbers_of(self._unread.pop())
         return found
+
+
+def _trial_values(attempt: Attempt) -> set[Number]:
+    """What `trial` told the agent, which is a mean over seeds or the harness's own score, and so was never printed."""
+    each: dict[tuple[object, str], list[Metric]] = {}
+    for earlier in filter(lambda earlier: earlier.finished, attempt.earlier):
+        for key, metric in earlier.readable_metrics.items():
+            each.setdefault((earlier.record.submission, key), []).append(metric)
+    return {(fmean(metric.value for metric in seeds), seeds[0].digits) for seeds in each.values()}
 
 
 def _numbers_of(attempt: Attempt) -> set[Number]:

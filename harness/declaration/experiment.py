@@ -130,6 +130,11 @@ class Experiment(Declared):
         return (self.improve and self.improve.metric) or next(iter(self.metrics))
 
     @property
+    def search_seeds(self) -> list[int]:
+        """A search gets other seeds than the declared ones, so that it cannot fit those of the final runs."""
+        return [max(self.seeds) + 1 + number for number in range(len(self.seeds))] if self.improve else []
+
+    @property
     def evaluated(self) -> str:
         """The name of the split that the metrics are about."""
         only = next(iter(self.data.splits)) if self.data and len(self.data.splits) == 1 else None

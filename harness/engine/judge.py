@@ -12,6 +12,7 @@ from harness.plugins.attempt import Attempt
 from harness.plugins.registry import Check, Moment
 from harness.plugins.verdict import Verdict, examine
 from harness.records.observation import Unread
+from harness.text import nearest
 
 _WORST_FIRST = ("crashed", "failed", "inconclusive", "skipped", "passed")
 
@@ -119,3 +120,8 @@ def _lacking(attempts: Sequence[Attempt]) -> Iterator[tuple[str, CheckFailed]]:
                 yield "printed-n", CheckFailed(f"{key} has no finite value with an n", where=found.where)
         if odd := sorted(attempt.observations.keys() ^ attempts[0].observations.keys()):
             yield "printed-n", CheckFailed(f"not every seed reports {odd[0]}", help="report the same results for each")
+            return
+    wanted = attempts[0].experiment.improved
+    if attempts[0].experiment.improve and wanted not in attempts[0].observations:
+        advice = f"report it; {nearest(wanted, attempts[0].observations)}"
+        yield "printed-n", CheckFailed(f"{wanted}, the result to improve, was not reported", help=advice)

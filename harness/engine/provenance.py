@@ -9,7 +9,7 @@ from typing import Any
 from harness.records.receipt import Receipt
 from harness.workspace.layout import repository
 
-_VERBATIM = {"patch", "files", "code", "packages"}
+_VERBATIM = {"experiment", "settings", "metrics", "patch", "files", "code", "packages"}
 
 
 def git(root: Path) -> dict[str, Any] | None:

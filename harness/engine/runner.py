@@ -45,11 +45,10 @@ class Runner:
         self.originals = found.only(layout.pins).files
         self.views = Views(layout, commands.digests, inputs.aliases(layout, found))
         self.base = tree = self.set_aside(found)
-        if stages := layout.experiment.prepare:
+        if layout.experiment.prepare:
             with commands.copies.borrow() as copy:
                 copy.sync(tree)  # large files too are taken now, and not after hours of training
-            pinning = [number for number, stage in enumerate(stages, 1) if layout.makes_a_pin(stage)]
-            tree = commands.stages(None, self.clock).build(stages[: max(pinning, default=0)], tree, {})
+            tree = commands.stages(None, self.clock).build(layout.pinning_stages, tree, {})
         inputs.require_pins(layout, tree)
         self.pinned = commands.digests(tree.only(layout.pins).files)
         return self.views.true(tree)

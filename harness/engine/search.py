@@ -18,7 +18,7 @@ from harness.plugins.attempt import Attempt
 from harness.records import events
 from harness.records.attempt_record import Submission, records_in
 from harness.records.receipt import Improvement, Step, Trial
-from harness.text import nearest, one_line
+from harness.text import one_line
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,8 @@ class Search(Sealed):
         gain = difference(self._attempts_of(self.ranked[0]), attempts, self.key) if number else None
         seconds = round(time.monotonic() - self._began, 3)
         trial = Trial(number=number, value=self._value(attempts), note=one_line(note, 300), seconds=seconds)
-        self.run.journal.add(events.Tried(trial=trial, submission=submission, folder=folder))
+        evidence = [attempt.evidence.get(self.key, ()) for attempt in attempts]
+        self.run.journal.add(events.Tried(trial=trial, submission=submission, folder=folder, evidence=evidence))
         return TrialResult(attempted, trial, gain)
 
     def step_of(self, result: TrialResult, step: Step) -> Step:
@@ -146,11 +147,10 @@ class Search(Sealed):
         )
 
     def _value(self, attempts: Sequence[Attempt]) -> float:
-        each = [attempt.metrics for attempt in attempts]
-        if self.key not in each[0]:
-            raise HarnessError(f"the command reports no {self.key} to improve", help=nearest(self.key, each[0]))
-        return mean(metrics[self.key].value for metrics in each)
+        return mean(attempt.metrics[self.key].value for attempt in attempts)
 
     def _attempts_of(self, tried: events.Tried) -> list[Attempt]:
+        """Read again from its folder, with the evidence that it earned: an unrounded value is part of that."""
         records = records_in(self.run.folder / tried.folder, self.view.experiment.seeds)
-        return [self.run.runner.read(record, self.view) for record in records]
+        attempts = [self.run.runner.read(record, self.view) for record in records]
+        return [attempt.with_evidence(own) for attempt, own in zip(attempts, tried.evidence, strict=True)]

@@ -8,9 +8,10 @@ from harness.declaration.experiment import Experiment
 from harness.engine.runner import Runner
 from harness.engine.views import View
 from harness.errors import HarnessError
-from harness.text import count
+from harness.text import count, one_line
 from harness.workspace import inputs
 from harness.workspace.layout import inside
+from harness.workspace.stages import StageFailed
 from harness.workspace.tree import Tree
 
 
@@ -25,17 +26,19 @@ def sealed_paths(experiment: Experiment) -> list[str]:
 def stand_in_view(runner: Runner, true: View) -> View:
     experiment, layout = true.experiment, runner.layout
     view = runner.views.replacing(true, _changes(runner, true), sealed_paths(experiment))
-    _refuse_ways_round(runner, true, view)
-    tables = runner.set_aside(
-        view.tree.changed({n: new for n, new in view.replaced.items() if n not in true.replaced}).only(layout.tables)
-    )
+    # Its own caches, which are empty at first, carry nothing to or from the true data.
+    caches = layout.root / ".harness/stand-in-caches" if layout.caches else None
+    view = replace(view, reach=replace(view.reach, caches=caches))
+    _refuse_without_sandbox(runner, true)
+    view = replace(view, tree=_made_again(runner, view))
+    _refuse_other_copies(runner, true, view)
+    stand_ins = {name: new for name, new in view.replaced.items() if name not in true.replaced}
+    tables = runner.set_aside(view.tree.changed(stand_ins).only(layout.tables))
     view = replace(
         view,
         name="stand-in",
         experiment=_for_other_rows(experiment),
         dataset=runner.views.dataset(tables),
-        # Its own caches, which are empty at first, carry nothing to or from the true data.
-        reach=replace(view.reach, caches=layout.root / ".harness/stand-in-caches" if layout.caches else None),
         shares_rows_with=_source(experiment),
     )
     if view.dataset:
@@ -61,13 +64,28 @@ def _in_place_of(runner: Runner, tree: Tree, sealed: str, other: str) -> list[tu
     """The changes that put one file or folder where another is."""
     name = runner.layout.name(other)
     files = {sealed + found[len(name) :]: file for found, file in tree.files.items() if inside(found, name)}
-    digests = runner.commands.digests
-    if set(digests(files).values()) & set(digests(tree.only(runner.layout.patterns([sealed])).files).values()):
+    digests, secret = runner.commands.digests, tree.only(runner.layout.patterns([sealed])).files
+    theirs = set(digests(files).values())  # two folders may well share a small file that describes them
+    if 2 * sum(secret[n].size for n, d in digests(secret).items() if d in theirs) > sum(
+        f.size for f in secret.values()
+    ):
         raise HarnessError(f"{other} cannot stand in for {sealed}, since it has the same bytes")
     return [(sealed, None), *((path, inputs.source_of(file)) for path, file in files.items())]
 
 
-def _refuse_ways_round(runner: Runner, true: View, view: View) -> None:
+def _made_again(runner: Runner, view: View) -> Tree:
+    """The view's tree, with the pinned files that stages make from the stand-in in place of the true ones."""
+    stages = runner.commands.stages(view, runner.clock)
+    try:
+        built = stages.build(runner.layout.pinning_stages, runner.base, view.replaced, view.skipped)
+    except StageFailed as failure:
+        last = one_line(failure.outcome.stopped or failure.outcome.text[-300:], 300)
+        raise HarnessError(f"the stage `{one_line(failure.outcome.stage)}` fails on the stand-in: {last}") from None
+    stale = (name for name in view.tree.only(runner.layout.made).files if name not in view.replaced)
+    return view.tree.changed(dict.fromkeys(stale) | built.only(runner.layout.made).files)
+
+
+def _refuse_without_sandbox(runner: Runner, true: View) -> None:
     layout, experiment = runner.layout, true.experiment
     secret = layout.patterns(sealed_paths(experiment))
     if not runner.commands.shell.sandbox:
@@ -79,6 +97,11 @@ def _refuse_ways_round(runner: Runner, true: View, view: View) -> None:
                 f"the cache {shared[0]} could carry the sealed rows to the agent, and only the sandbox can hide it"
             )
             raise HarnessError(message, help="install bubblewrap, or use a cache inside `workdir`")
+
+
+def _refuse_other_copies(runner: Runner, true: View, view: View) -> None:
+    layout, experiment = runner.layout, true.experiment
+    secret = layout.patterns(sealed_paths(experiment))
     if true.dataset is None:
         return
     if open_paths := [path for path in true.dataset.table(true.dataset.split).paths if layout.name(path) not in secret]:
@@ -95,12 +118,9 @@ def _refuse_ways_round(runner: Runner, true: View, view: View) -> None:
 
 
 def _for_other_rows(experiment: Experiment) -> Experiment:
-    """A declared n is the true split's. A search gets other seeds, so it cannot fit those of the final runs."""
+    """A declared n is the true split's."""
     metrics = {name: options.model_copy(update={"n": None}) for name, options in experiment.metrics.items()}
-    seeds = experiment.seeds
-    if experiment.improve and seeds:
-        seeds = list(range(max(seeds) + 1, max(seeds) + 1 + len(seeds)))
-    return experiment.model_copy(update={"metrics": metrics, "seeds": seeds})
+    return experiment.model_copy(update={"metrics": metrics, "seeds": experiment.search_seeds or experiment.seeds})
 
 
 def _source(experiment: Experiment) -> str | None:

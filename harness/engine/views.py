@@ -81,7 +81,9 @@ class Views:
         gone = {n: files[n] for n, new in replaced.items() if n in files and files[n].size and new != files[n]}
         sizes = {file.size for file in gone.values()}
         alike = {n: f for n, f in files.items() if f.size in sizes and n not in replaced and n not in layout.tables}
+        same_size = {name: new for name, new in replaced.items() if new and new.size in sizes}
         known = set(self.digests(gone).values()) if alike else set()
+        known -= {digest for name, digest in self.digests(same_size).items() if name in gone}  # those stay as they were
         copies = [name for name, digest in self.digests(alike).items() if digest in known]
         masked = [layout.path(stem(name)) for name in [*layout.patterns(secret).patterns, *copies]]
         reach = replace(view.reach, masked=(*view.reach.masked, *masked))

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from harness.records.attempt_record import Submission, ViewName
+from harness.records.observation import Evidence
 from harness.records.receipt import Finding, Improvement, Metric, State, Status, Step, Tokens, Trial
 
 FILE = "events.jsonl"
@@ -95,6 +96,7 @@ class Tried(Event):
     trial: Trial
     submission: Submission
     folder: str  # of its record, in the run's folder
+    evidence: list[tuple[Evidence, ...]]  # of the result to improve, for each seed
 
 
 class Opened(Event):

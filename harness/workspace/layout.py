@@ -89,15 +89,18 @@ class Layout:
         self._protected = self.patterns(str(path) for path in self.protected_paths if not inside(workdir, path))
 
     def name(self, declared: str) -> str:
-        """A declared path as a name. One layout serves every seed, so `{seed}` becomes a wildcard."""
-        declared = declared.replace("{seed}", "*") if self.experiment.seeds else declared
         return os.path.relpath(os.path.join(self.workdir, os.path.expanduser(declared)), self.workdir)
 
     def path(self, name: str) -> Path:
         return Path(os.path.normpath(self.workdir / name))
 
     def patterns(self, declared: Iterable[str]) -> Patterns:
-        return Patterns(map(self.name, declared))
+        """One layout serves every seed, so a path with `{seed}` stands for that of each."""
+        seeds = [*self.experiment.seeds, *self.experiment.search_seeds] or ["{seed}"]
+        paths = (
+            path.replace("{seed}", str(seed)) for path in declared for seed in (seeds if "{seed}" in path else [0])
+        )
+        return Patterns(map(self.name, paths))
 
     def protected(self, name: str) -> bool:
         """Is it the person's alone: in no copy, and in no patch?"""
@@ -112,6 +115,12 @@ class Layout:
 
     def makes_a_pin(self, stage: Stage) -> bool:
         return self.makes(stage, self.pins)
+
+    @property
+    def pinning_stages(self) -> list[Stage]:
+        """The stages up to the last one that makes a pinned file."""
+        stages = self.experiment.prepare
+        return stages[: max((number for number, stage in enumerate(stages, 1) if self.makes_a_pin(stage)), default=0)]
 
     def stages_behind(self, paths: Sequence[str]) -> list[Stage]:
         """Those that make these files, or something that such a stage needs."""

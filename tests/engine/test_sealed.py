@@ -159,3 +159,40 @@ def test_a_search_that_cannot_work_is_refused(search, keys, message):
     search.script(submit(), **keys)
     done = search.run()
     assert done.code == 2 and message in done.stderr
+
+
+def test_a_summary_may_quote_what_a_trial_answered(search):
+    search.script(edit("0.30"), trial(), edit("0.20"), submit(SEEDED, "A trial before the last had loss 0.305."))
+    receipt = search.run().receipt
+    assert receipt["status"] == "passed" and not [f for f in receipt["findings"] if f["severity"] == "error"]
+    assert "stand-in" in receipt["reasons"]["summary"]
+
+
+def test_an_unchanged_trial_differs_by_nothing_though_its_value_is_printed_rounded(project):
+    project.replace("evaluate.py", ":.4f", ":.1f")
+    project.script(call("trial", command="python evaluate.py"), improve={"trials": 1}, sealed="val")
+    done = project.run()
+    assert "+0 from the best" in project.results(done)[0] and "Noise could explain" in project.results(done)[0]
+
+
+def test_a_trial_that_leaves_out_the_result_to_improve_is_told_so(search):
+    keys = {"metrics": {"loss": {"by": "model"}}, "improve": {"metric": "loss[model=a]"}, "seeds": None}
+    search.script(call("trial", command="echo model=b loss=1 n=9"), command="echo model=a loss=1 n=9", **keys)
+    done = search.run()
+    assert "loss[model=a], the result to improve, was not reported" in search.results(done)[0]
+    assert done.receipt["status"] == "failed"
+
+
+def test_a_pinned_file_that_a_stage_makes_from_the_training_rows_follows_the_stand_in(project):
+    stage = {"run": "wc -l < data/train.csv > rows.txt", "needs": ["data/train.csv"], "makes": ["rows.txt"]}
+    project.script(submit(), sealed=True, prepare=[stage], pin=["rows.txt"], checks=NO_PROBE)
+    assert project.run().value("accuracy") == ACCURACY
+
+
+def test_two_folders_may_share_a_file_that_describes_them(empty):
+    for name, rows in {"test": "0.71" + " " * 50, "val": "0.62"}.items():
+        empty.write(f"{name}/rows", rows)
+        empty.write(f"{name}/info.json", "{}")
+    command = "cat val/info.json test/info.json && echo && echo gain=$(cat test/rows) n=9"
+    empty.script(submit(command), command=command, metrics=["gain"], sealed={"test": "val"})
+    assert empty.run().value("gain") == 0.71

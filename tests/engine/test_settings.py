@@ -109,3 +109,20 @@ def test_a_kept_output_must_be_written_anew_and_clean_says_when_it_removes_one(e
     stored, later = empty.run().receipt["id"], empty.run().receipt["id"]
     assert f"{later}/kept/out/model/weights" in empty.harness("clean", "--keep", 0).stdout
     assert empty.read(f".harness/runs/{stored}/kept/out/model/weights") == "new\n"
+
+
+def test_a_path_with_the_seed_hides_no_other_file(seeded):
+    seeded.write("model_train.sh", "echo loss=0.$1 n=50 | tee model_$1")
+    seeded.declare(command="sh model_train.sh {seed}", keep=["model_{seed}"])
+    assert list(seeded.run().receipt["kept"]) == ["model_1", "model_2", "model_6"]
+
+
+def test_seeds_must_score_as_many_rows(seeded):
+    seeded.declare(command="echo loss=0.{seed} n=5{seed}")
+    assert "with seed 2, loss has n=52, and n=51 with the first seed" in seeded.run().errors("seeds")
+
+
+def test_a_setting_may_be_a_path_in_the_home_folder(empty):
+    path = f"{empty.env['HOME']}/models/a"
+    empty.declare(command="echo m=1 n=1 # {model}", matrix={"model": [path]}, metrics=["m"])
+    assert empty.run().receipt["settings"] == {"model": path} and empty.run("--locked").code == 0
