@@ -28,7 +28,10 @@ def main(args: argparse.Namespace) -> int:
                 print(f"error: {plain(str(error))}", file=sys.stderr)
                 code = 1
             else:
-                lines = [*terminal.step_lines(None, receipt.warnings), *terminal.result_lines(receipt)]
+                lines = [
+                    *terminal.step_lines(receipt, None, receipt.warnings),
+                    *terminal.result_lines(receipt, findings=False),
+                ]
                 common.show("\n".join([f"{name}: run {receipt.id}", *lines]))
     if args.json:
         common.show_json([receipt.model_dump(mode="json") for receipt in accepted])

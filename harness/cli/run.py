@@ -10,10 +10,10 @@ from harness.declaration.agent import Backend
 from harness.engine.batch import Interrupted
 from harness.errors import HarnessError
 from harness.loader import load
-from harness.project import Project
-from harness.records.receipt import Receipt, exit_code
+from harness.records.receipt import exit_code
 from harness.reports import terminal
 from harness.reports.progress import Progress
+from harness.reports.view import views_of
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,28 +48,11 @@ def main(args: argparse.Namespace) -> int:
             receipts = run(project, args.experiments, watcher=Progress(sys.stderr), **options)
         except Interrupted as interrupt:
             receipts, interrupted = interrupt.receipts, True
+        views = views_of(project, receipts)
         for kind, path in files.items():  # first, in case the output cannot be written
             if path:
-                path.write_text(import_module(f"harness.reports.{kind}").render(receipts), encoding="utf-8")
-        common.show(_closing(project, receipts, args.repeat))
+                path.write_text(import_module(f"harness.reports.{kind}").render(views), encoding="utf-8")
+        common.show(terminal.table(views))
     if args.json:
         common.show_json([receipt.model_dump(mode="json") for receipt in receipts])
     return 130 if interrupted else exit_code(receipts)
-
-
-def _closing(project: Project, receipts: list[Receipt], repeat: int) -> str:
-    parts = [terminal.table(receipts)]
-    for name in dict.fromkeys(receipt.cell for receipt in receipts):
-        runs = [receipt for receipt in receipts if receipt.cell == name]
-        if repeat > 1:
-            from harness.reports import repeats
-
-            parts.append(repeats.describe(runs))
-        passed = next((receipt for receipt in runs if receipt.checked), None)
-        if passed and project.experiments[name].baseline not in (None, name):
-            from harness.engine.pairing import against_baseline
-            from harness.reports.paired import describe_baseline
-
-            if baseline := against_baseline(project, passed, receipts):
-                parts.append(f"{name}\n{describe_baseline(baseline)}")
-    return "\n\n".join(parts)

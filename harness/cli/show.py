@@ -2,8 +2,12 @@ import argparse
 from pathlib import Path
 
 from harness.cli import common
+from harness.errors import HarnessError
+from harness.records.receipt import Receipt
 from harness.records.store import Store
 from harness.reports import terminal
+from harness.reports.view.on_disk import unfinished_runs
+from harness.reports.view.search import trials_of
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,11 +18,24 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     file, run = common.declaration_and_run(args)
     store = Store(Path(file).parent)  # a declaration that is broken today does not hide yesterday's runs
-    receipt = store.find(run)
+    receipt = _find(store, run)
     if args.json:
         common.show_json(receipt.model_dump(mode="json"))
         return 0
-    common.show(terminal.whole(receipt))
+    common.show(terminal.whole(receipt, trials_of(receipt, store)))
     if store.folder(receipt.id).is_dir():
         common.show(f"\nThe transcript and each attempt's output are in {store.folder(receipt.id)}/")
     return 0
+
+
+def _find(store: Store, wanted: str | None) -> Receipt:
+    """The latest run may be one that was killed, and an earlier pass must not be taken for it."""
+    found = [
+        run for run in unfinished_runs(store) if wanted in (None, run.experiment, run.cell) or str(wanted) in run.id
+    ]
+    try:
+        found.append(store.find(wanted))
+    except HarnessError:
+        if not found:
+            raise
+    return max(found, key=lambda run: run.id)

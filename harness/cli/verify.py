@@ -45,7 +45,8 @@ def _rerun(project: Project, names: list[str]) -> tuple[object, int]:
     from harness.records.receipt import exit_code
     from harness.reports import terminal
     from harness.reports.progress import Progress
+    from harness.reports.view import views_of
 
     receipts = carry_out(project, [Request(name, replay=True) for name in names], perform, Progress(sys.stderr))
-    common.show(terminal.table(receipts))
+    common.show(terminal.table(views_of(project, receipts)))
     return [receipt.model_dump(mode="json") for receipt in receipts], exit_code(receipts)

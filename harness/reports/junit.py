@@ -1,26 +1,28 @@
-"""Receipts as JUnit XML: a suite for each run, with a case for its result and one for each check."""
+"""Results as JUnit XML: a suite for each run, with a case for its result and one for each check."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness.records.receipt import Receipt
-from harness.reports.terminal import value
-from harness.reports.wording import agent, bounds, verdict
+from harness.reports import repeats
+from harness.reports.paired import describe_baseline
+from harness.reports.terminal import row_line
+from harness.reports.view import CellView, ExperimentView
+from harness.reports.wording import agent
 from harness.text import MARK, one_line, plain
 
 _OUTCOMES = {"failed": "failure", "crashed": "error", "skipped": "skipped", "inconclusive": "skipped", "off": "skipped"}
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def render(receipts: Sequence[Receipt]) -> str:
-    root = Element("testsuites", name="harness", time=f"{sum(receipt.seconds for receipt in receipts):.3f}")
-    runs, seen = Counter(receipt.experiment for receipt in receipts), Counter[str]()
-    for receipt in receipts:
-        name = receipt.experiment
-        seen[name] += 1
-        root.append(_suite(receipt, f"{name} #{seen[name]}" if runs[name] > 1 else name))  # CI merges equal names
+def render(views: Sequence[ExperimentView]) -> str:
+    seconds = sum(run.seconds for view in views for run in view.runs)
+    root = Element("testsuites", name="harness", time=f"{seconds:.3f}")
+    for cell in (cell for view in views for cell in view.cells):
+        for number, run in enumerate(cell.runs, 1):
+            name = f"{cell.name} #{number}" if len(cell.runs) > 1 else cell.name  # CI merges equal names
+            root.append(_suite(run, name, cell))
     _count(root)
     for element in root.iter():
         element.text = element.text and _legal(element.text)
@@ -29,40 +31,35 @@ def render(receipts: Sequence[Receipt]) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n<!-- {MARK} -->\n{tostring(root, encoding="unicode")}\n'
 
 
-def _suite(receipt: Receipt, name: str) -> Element:
-    seconds = f"{receipt.seconds:.3f}"
-    suite = Element("testsuite", {"timestamp": receipt.started} if receipt.started else {}, name=name, time=seconds)
+def _suite(run: Receipt, name: str, cell: CellView) -> Element:
+    own = ExperimentView(name, [cell if len(cell.runs) == 1 else CellView(cell.name, [run])])
+    seconds = f"{run.seconds:.3f}"
+    suite = Element("testsuite", {"timestamp": run.started} if run.started else {}, name=name, time=seconds)
     properties = SubElement(suite, "properties")
-    for key, text in {"run": receipt.id, "status": receipt.status, "agent": agent(receipt)}.items():
-        SubElement(properties, "property", name=key, value=text)
+    facts = {"run": run.id, "status": run.status, "agent": agent(run), "reservations": own.reservations}
+    for key in filter(facts.get, facts):
+        SubElement(properties, "property", name=key, value=facts[key])
     result = SubElement(suite, "testcase", classname=name, name="result", time=seconds)
-    if receipt.status != "passed":
-        causes = verdict(receipt) + ([] if receipt.checked else _findings(receipt, "error"))
-        message = one_line(": ".join([receipt.status, *causes[:1]]), 200)
-        tag = "error" if receipt.status == "error" else "failure"
-        SubElement(result, tag, type=receipt.status, message=message).text = "\n".join(causes)
-    SubElement(result, "system-out").text = "\n".join(_output(receipt))
-    for check, state in receipt.checks.items():
+    if run.status != "passed":
+        causes = [notice.whole for _, notice in own.notices if notice.level != "note"] or [run.status]
+        tag = "error" if run.status == "error" else "failure"
+        SubElement(result, tag, type=run.status, message=one_line(causes[0], 200)).text = "\n".join(causes)
+    output = [*map(row_line, own.cells[0].rows), *(notice.whole for _, notice in own.notices)]
+    SubElement(result, "system-out").text = "\n".join(output + (_of_all_runs(cell) if run is cell.runs[0] else []))
+    for check, state in run.checks.items():
         case = SubElement(suite, "testcase", classname=name, name=f"check {check}")
         if state in _OUTCOMES:
-            causes = _findings(receipt, "error", check) if state in ("failed", "crashed") else []
-            message = one_line(": ".join(filter(None, [state, receipt.reasons.get(check) or "".join(causes)])), 200)
+            errors = (str(found) for found in run.current if (found.check, found.severity) == (check, "error"))
+            causes = list(errors) if state in ("failed", "crashed") else []
+            message = one_line(": ".join(filter(None, [state, run.reasons.get(check) or "".join(causes)])), 200)
             SubElement(case, _OUTCOMES[state], message=message).text = "\n".join(causes)
     _count(suite)
     return suite
 
 
-def _findings(receipt: Receipt, severity: str, check: str | None = None) -> list[str]:
-    return [str(f) for f in receipt.current if f.severity == severity and check in (None, f.check)]
-
-
-def _output(receipt: Receipt) -> list[str]:
-    unchecked = "" if receipt.checked else "(did not pass the checks)"
-    lines = [
-        " ".join(filter(None, [name, value(m), f"n={m.n}", bounds(m), unchecked or ", ".join(m.evidence)]))
-        for name, m in receipt.metrics.items()
-    ]
-    return lines + _findings(receipt, "warning") + (receipt.comparison.warnings if receipt.comparison else [])
+def _of_all_runs(cell: CellView) -> list[str]:
+    lines = [cell.headline, repeats.describe(cell.runs)] if len(cell.runs) > 1 else []
+    return lines + ([describe_baseline(cell.baseline)] if cell.baseline else [])
 
 
 def _count(element: Element) -> None:

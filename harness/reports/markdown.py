@@ -1,59 +1,41 @@
-"""Receipts as Markdown, for a CI job's summary or a pull request."""
+"""Results as Markdown, for a CI job's summary or a pull request."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from harness.records.receipt import Receipt
 from harness.reports import repeats
-from harness.reports.terminal import value
-from harness.reports.wording import agent, bounds, number, verdict
-from harness.text import MARK, count, cut, one_line, plain
+from harness.reports.terminal import notice_lines
+from harness.reports.view import CellView, ExperimentView
+from harness.text import MARK, cut, one_line, plain, some
 
-_HEAD = ["experiment", "status", "metric", "value", "n", "95% interval", "stored", "evidence"]
+_HEAD = ["experiment", "status", "metric", "value", "n", "95% interval", "comparison", "evidence"]
 _BLOCK_LIMIT = 6_000  # GitHub drops a job's whole summary beyond 1 MiB
 
 
-def render(receipts: Sequence[Receipt]) -> str:
-    statuses = Counter(receipt.status for receipt in receipts)
+def render(views: Sequence[ExperimentView]) -> str:
+    statuses = Counter(view.status for view in views)
     lines = [f"<!-- {MARK} -->", "", f"## harness: {', '.join(f'{n} {s}' for s, n in statuses.items()) or 'no runs'}"]
-    lines += ["", _row(_HEAD), "| --- | --- | --- | ---: | ---: | --- | ---: | --- |"]
-    lines += [row for receipt in receipts for row in _rows(receipt)]
-    experiments: dict[str, list[Receipt]] = {}
-    for receipt in receipts:
-        experiments.setdefault(receipt.experiment, []).append(receipt)
-    for name, runs in experiments.items():
-        lines += ["", f"### {_code(name)}"]
-        lines += _block(repeats.describe(runs)) if len(runs) > 1 else []
-        lines += [line for receipt in runs for line in _details(receipt)]
+    lines += ["", _row(_HEAD), "| --- | --- | --- | ---: | ---: | --- | --- | --- |"]
+    lines += [row for view in views for cell in view.cells for row in _rows(cell)]
+    for view in views:
+        runs = some(_code(run.id) for run in view.runs)
+        lines += ["", f"### {_code(view.name)}: {view.headline}", "", f"From {runs} ({_code(view.agents)})."]
+        lines += _block("\n".join(notice_lines(view, whole=True))) if view.notices else []
+        lines += [line for cell in view.cells if len(cell.runs) > 1 for line in _block(repeats.describe(cell.runs))]
     return "\n".join(lines) + "\n"
 
 
-def _rows(receipt: Receipt) -> list[str]:
-    lead = [_code(receipt.experiment), receipt.status if receipt.status == "passed" else f"**{receipt.status}**"]
-    if not receipt.checked or not receipt.metrics:  # a number that failed its checks is no result
-        return [_row([*lead, *[""] * (len(_HEAD) - len(lead))])]
-    stored = receipt.comparison.values if receipt.comparison else {}
+def _rows(cell: CellView) -> list[str]:
+    status = cell.headline if cell.status == "passed" else f"**{cell.headline}**"
+    if reservations := ExperimentView(cell.name, [cell]).reservations:
+        status += f", but {_code(reservations)}"
     rows = []
-    for name, metric in receipt.metrics.items():
-        before = number(stored[name]) if name in stored else ""
-        evidence = ", ".join(map(_code, metric.evidence))
-        rows.append(_row([*lead, _code(name), value(metric), f"{metric.n:,}", bounds(metric), before, evidence]))
-    return rows
-
-
-def _details(receipt: Receipt) -> list[str]:
-    states = ", ".join(f"{n} {state}" for state, n in Counter(receipt.checks.values()).items())
-    made = f"{_code(agent(receipt))}, {count(receipt.attempts, 'attempt')}"
-    lines = ["", f"Run {_code(receipt.id)} ({made}): {receipt.status}." + (f" Checks: {states}." if states else "")]
-    notes = verdict(receipt) + list(map(str, receipt.warnings if receipt.checked else receipt.current))
-    notes += [f"warning: {warning}" for warning in receipt.comparison.warnings] if receipt.comparison else []
-    notes += [
-        f"{state}[{check}]: {receipt.reasons.get(check, '')}"
-        for check, state in receipt.checks.items()
-        if state in ("inconclusive", "crashed")
-    ]
-    return lines + (_block("\n".join(notes)) if notes else [])
+    for row in cell.rows:
+        comparison = f"**{row.comparison}**" if row.differs else row.comparison
+        evidence = ", ".join(map(_code, row.metric.evidence))
+        rows.append([_code(row.key), row.value, row.n, row.interval, comparison, evidence])
+    return [_row([_code(cell.name), status, *row]) for row in rows or [[""] * (len(_HEAD) - 2)]]
 
 
 def _row(cells: Iterable[str]) -> str:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from harness.reports.terminal import columns
-from harness.reports.wording import chance, number, signed
+from harness.reports.wording import chance, columns, number, signed
 from harness.text import count, one_line, plain
 
 if TYPE_CHECKING:
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 def describe(paired: Paired, rows: int = 10) -> str:
     """With up to `rows` of the rows that changed."""
     lines = [_line(change, f"{number(change.before)} -> {number(change.after)}") for change in paired.changes]
-    return _indented([*lines, summary(paired), *_table(paired, rows)])
+    return _indented([*lines, *_summary(paired), *_table(paired, rows)])
 
 
 def describe_baseline(baseline: Baseline) -> str:
@@ -25,8 +24,8 @@ def describe_baseline(baseline: Baseline) -> str:
     lines = [
         _line(change, f"{number(change.after)} against {number(change.before)}") for change in baseline.paired.changes
     ]
-    title = f"baseline {baseline.name} (run {baseline.paired.before})"
-    return _indented([title, *(f"  {line}" for line in [*lines, summary(baseline.paired)])])
+    title = f"run {baseline.paired.after} against baseline {baseline.name} (run {baseline.paired.before})"
+    return _indented([title, *(f"  {line}" for line in [*lines, *_summary(baseline.paired)])])
 
 
 def as_json(found: Paired | Baseline) -> dict[str, Any]:
@@ -46,14 +45,16 @@ def as_json(found: Paired | Baseline) -> dict[str, Any]:
     }
 
 
-def summary(paired: Paired) -> str:
-    """How many rows changed, or why that is not known."""
+def _summary(paired: Paired) -> list[str]:
+    """How many rows changed, or why that is not known. A test over seeds compares no rows."""
     if paired.note:
-        return f"no paired test: {paired.note}"
-    if paired.changed.columns.empty:
-        return "one run wrote only predictions and the other only scores"
+        return [f"no paired test: {paired.note}"]
+    if not paired.rows:
+        return []
+    if not {"before", "after"} <= set(paired.changed.columns):
+        return ["one run wrote only predictions and the other only scores"]
     scores = f"; only the scores moved in {count(paired.rescored, 'other row')}" if paired.rescored else ""
-    return f"the prediction differs in {len(paired.changed):,} of {paired.rows:,} rows{scores}"
+    return [f"the prediction differs in {len(paired.changed):,} of {paired.rows:,} rows{scores}"]
 
 
 def evidence(change: Change) -> str:
@@ -62,14 +63,14 @@ def evidence(change: Change) -> str:
     return f"no paired test: {change.note}" if change.note else ""
 
 
-def difference(change: Change) -> str:
+def difference(change: Change) -> float:
     """Rounded, or the subtraction's own noise would show as a tiny change."""
     apart = change.after - change.before
-    return signed(0 if abs(apart) <= 1e-12 * abs(change.before) else apart)
+    return 0 if abs(apart) <= 1e-12 * abs(change.before) else apart
 
 
 def _line(change: Change, values: str) -> str:
-    return "  ".join(filter(None, [f"{change.metric} {values} ({difference(change)})", evidence(change)]))
+    return "  ".join(filter(None, [f"{change.metric} {values} ({signed(difference(change))})", evidence(change)]))
 
 
 def _table(paired: Paired, limit: int) -> list[str]:

@@ -9,11 +9,11 @@ from harness.text import count, plain
 
 
 def describe(receipts: Sequence[Receipt]) -> str:
-    """For the runs of one experiment."""
+    """For the runs of one cell."""
     rows = figures(repeats(receipts))
     width = max(len(name) for name, _ in rows)
     agents = "; ".join(dict.fromkeys(map(agent, receipts)))
-    title = f"{receipts[0].experiment}: {count(len(receipts), 'run')} ({agents})"
+    title = f"{receipts[0].cell}: {count(len(receipts), 'run')} ({agents})"
     return plain("\n".join([title, *(f"  {name:<{width}}  {text}" for name, text in rows)]))
 
 

@@ -1,136 +1,113 @@
-"""Receipts as text."""
+"""Results and steps as text."""
 
-import shlex
 from collections.abc import Sequence
 from textwrap import indent
 
-from harness.records.comparison_record import Comparison
-from harness.records.receipt import Finding, Metric, Receipt, Step, checks_of
-from harness.reports.wording import agent, bounds, number
-from harness.text import count, one_line
+from harness.records.receipt import Finding, Receipt, Step, Trial, checks_of
+from harness.reports import repeats
+from harness.reports.view import CellView, ExperimentView, RowView
+from harness.reports.view.notices import accept_advice
+from harness.reports.view.search import on_stand_in
+from harness.reports.wording import agent, columns
+from harness.text import count, cut, one_line, plain
+
+MOST_ROWS = 50  # of one cell in the table; those that differ come first beyond that
+MOST_NOTICES = 5  # of one kind under one experiment
 
 _SHORT = {"read_file": "read", "write_file": "write", "edit_file": "edit"}
 
 
-def step_lines(step: Step | None, findings: Sequence[Finding]) -> list[str]:
+def step_lines(run: Receipt, step: Step | None, findings: Sequence[Finding]) -> list[str]:
     lines = []
     if step:
-        failure = ", ".join(checks_of(findings)) or step.outcome
-        outcome = f"✓ {step.outcome}" if step.ok and step.attempt else "" if step.ok else f"✗ {one_line(failure, 90)}"
+        mark = "✗ " if not step.ok else "✓ " if step.attempt else ""
+        if step.attempt and on_stand_in(run):
+            mark += "on the sealed data: " if step.tool == "sealed" else "on the stand-in: "
+        outcome = mark + (step.outcome if step.ok else one_line(", ".join(checks_of(findings)) or step.outcome, 90))
         tool = one_line(_SHORT.get(step.tool, step.tool), 30)
         lines.append(f"  {step.number:>2} {tool:<7} {one_line(step.subject, 70):<36} {outcome}".rstrip())
     return lines + [indent(str(finding), " " * 5) for finding in findings]
 
 
-def result_lines(run: Receipt, advice: bool = True) -> list[str]:
-    """What a run came to."""
-    lines = [
-        f"{check} is inconclusive: {run.reasons.get(check, '')}"
-        for check, s in run.checks.items()
-        if s == "inconclusive"
-    ]
-    if not run.checked:
-        return [indent(line, "  ") for line in [*lines, f"{run.status}: {run.reason}"]]
-    further: dict[str, list[str]] = {}
-    for name, metric in run.metrics.items():
-        cells = [
-            f"{name} {value(metric)}",
-            size(metric),
-            bounds(metric),
-            ", ".join(metric.evidence),
-            standing(run, name),
-        ]
-        lines.append("  ".join(filter(None, cells)))
-        if metric.further:
-            further.setdefault(metric.further, []).append(name)
-    lines += [f"for more evidence on {', '.join(names)}: {advice}" for advice, names in further.items()]
-    return [indent(line, "  ") for line in lines + _comparison(run, advice)]
+def row_line(row: RowView) -> str:
+    n = f"n={row.n}" if row.metric.n else f"n {row.n}"
+    cells = [f"{row.key} {row.value}", n, row.interval, ", ".join(row.metric.evidence), row.comparison]
+    return "  ".join(filter(None, cells))
 
 
-def _comparison(run: Receipt, advice: bool) -> list[str]:
-    found, accept = run.comparison or Comparison(), f"harness accept -e {shlex.quote(run.experiment)}"
-    lines = [f"warning: {warning}" for warning in found.warnings]
-    for difference in found.differences:
-        lines.append(
-            f"{'accepted' if run.stored and difference.against == 'stored' else 'differs'}: {difference.message}"
+def result_lines(run: Receipt, advice: bool = True, trials: Sequence[Trial] = (), findings: bool = True) -> list[str]:
+    """All that one run came to. `advice` is that on `harness accept`."""
+    cell = CellView(run.cell, [run], trials=trials)
+    left_out = [] if advice else list(accept_advice(run))
+    notices = [notice for _, notice in ExperimentView(run.experiment, [cell]).notices if notice not in left_out]
+    lines = [*map(row_line, cell.rows), *(str(notice) for notice in notices if findings or not notice.finding)]
+    return [f"  {_hanging(line)}" for line in lines]
+
+
+def table(views: Sequence[ExperimentView]) -> str:
+    """One table, in which each experiment has a heading, its results, and then its notices."""
+    rows = [["", "value", "n", "evidence", "comparison"]] if any(c.rows for v in views for c in v.cells) else []
+    for view in views:
+        beside = f", but {view.reservations}" if view.reservations else ""
+        rows.append([f"{view.name} ({view.agents}): {view.headline}{beside}"])
+        rows += [row for cell in view.cells for row in _cell_rows(cell)]
+        rows += [[f"    {_hanging(line, 6)}"] for line in notice_lines(view)]
+    parts = [columns(rows) if rows else "no run was made"]
+    repeated = [view.runs for view in views if len(view.cells) == 1 and len(view.runs) > 1]
+    return "\n\n".join([*parts, *map(repeats.describe, repeated)])
+
+
+def notice_lines(view: ExperimentView, whole: bool = False) -> list[str]:
+    """With `whole`, a finding has its place, notes and help."""
+    kinds: dict[str, list[str]] = {}
+    for cells, notice in view.notices:
+        kinds.setdefault(notice.label, []).append(
+            f"{cells} {cut(notice.whole if whole else str(notice), 2000)}".lstrip()
         )
-    lines += [f"  {cause}" for cause in found.causes]
-    if run.stored:
-        lines.append(f"stored as receipts/{run.experiment}.json")
-    elif advice and found.stored is None:
-        lines.append(f"not stored; to store it: {accept}")
-    elif advice and any(difference.against == "stored" for difference in found.differences):
-        lines.append(f"if that is meant: {accept}")
+    lines = []
+    for label, own in kinds.items():
+        lines += own[:MOST_NOTICES]
+        if left := own[MOST_NOTICES:]:
+            lines.append(f"{label}: and {len(left):,} more, which `harness show` lists for each run")
     return lines
 
 
-def value(metric: Metric) -> str:
-    """As it was printed, where that is short; a recomputed value is known to more digits."""
-    printed = "recomputed" not in metric.evidence and 0 <= metric.digits <= 6
-    return f"{metric.value:.{metric.digits}f}" if printed else number(metric.value)
+def _cell_rows(cell: CellView) -> list[list[str]]:
+    lead = f"  {cell.settings} " if cell.settings else "  "
+    shown = cell.rows if len(cell.rows) <= MOST_ROWS else sorted(cell.rows, key=lambda row: not row.differs)[:MOST_ROWS]
+    rows = [[lead + one_line(row.key), row.value, row.n, _evidence(row), row.comparison] for row in shown]
+    if left := len(cell.rows) - len(shown):
+        rows.append([f"{lead}and {left:,} more; `harness show {cell.runs[-1].id}` lists them all"])
+    if cell.settings and not all(run.checked for run in cell.runs):
+        rows.append([lead + cell.headline])
+    return rows
 
 
-def size(metric: Metric) -> str:
-    return "n not printed" if not metric.n else f"n={metric.n}" + ("" if metric.n_from == "printed" else " (counted)")
+def _evidence(row: RowView) -> str:
+    """`printed` is the least, so the table has room for it only where there is no more."""
+    return ", ".join(word for word in row.metric.evidence if word != "printed") or ", ".join(row.metric.evidence)
 
 
-def standing(run: Receipt, metric: str) -> str:
-    """A metric's comparison, in a few words."""
-    found = run.comparison
-    if found is None:
-        return ""
-    against = {difference.against for difference in found.differences if difference.metric in (metric, "")}
-    expect = run.declaration.get("metrics", {}).get(metric, {}).get("expect")
-    parts = [] if expect is None else [f"{'≠' if 'expect' in against else '='} expected {expect}"]
-    if metric in found.values:
-        parts.insert(0, f"≠ stored {number(found.values[metric])}" if "stored" in against else "= stored receipt")
-    return ", ".join(parts) or ("first receipt" if run.stored and not found.stored else "nothing stored")
+def _hanging(text: str, depth: int = 4) -> str:
+    """Further lines are indented, so that an agent's words cannot pass for the harness's."""
+    return plain(text).strip().replace("\n", "\n" + " " * depth)
 
 
-def table(runs: Sequence[Receipt]) -> str:
-    rows = [["experiment", "status", "metric", "value", "n", "evidence", "comparison"]]
-    for run in runs:
-        lead = [run.experiment, run.status + (" (scripted)" if run.backend == "scripted" else "")]
-        if not run.checked:
-            rows.append([*lead, one_line(run.reason.partition("\n")[0], 100)])
-        for name, metric in run.metrics.items() if run.checked else ():
-            rows.append(
-                [*lead, name, value(metric), str(metric.n or "?"), ", ".join(metric.evidence), standing(run, name)]
-            )
-            lead = ["", ""]
-    return columns(rows) if runs else "no run was made"
-
-
-def columns(rows: Sequence[Sequence[str]]) -> str:
-    """A row's last cell may run on, and widens no column."""
-    widths = [max((len(row[at]) for row in rows if at < len(row) - 1), default=0) for at in range(max(map(len, rows)))]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def whole(run: Receipt) -> str:
+def whole(run: Receipt, trials: Sequence[Trial] = ()) -> str:
     """Everything about one run."""
-    lines = [
-        f"{run.experiment}  ({agent(run)})  {run.status}",
-        f"  run {run.id}, {run.seconds:.1f} s, {count(run.attempts, 'attempt')}",
-    ]
-    lines[-1] += f", {run.tokens.total:,} tokens" if run.tokens.total else ""
-    lines[-1] += f", sandbox: {run.sandbox}" + (f", shared cache: {', '.join(run.cache)}" if run.cache else "")
-    if run.earlier_passes:
-        lines.append(f"  the same server had already passed {count(run.earlier_passes, 'run')} of this experiment")
+    facts = [f"run {run.id}", f"{run.seconds:.1f} s", count(run.attempts, "attempt")]
+    facts += [f"{run.tokens.total:,} tokens"] if run.tokens.total else []
+    facts += [f"sandbox: {run.sandbox}", *([f"shared cache: {', '.join(run.cache)}"] if run.cache else [])]
+    facts += [f"resumes {run.resumes}"] if run.resumes else []
     by_step: dict[int, list[Finding]] = {step.number: [] for step in run.steps}
     loose: list[Finding] = []
     for finding in run.findings:
         by_step.get(finding.step, loose).append(finding)
-    lines += ["", *step_lines(None, loose)] if loose else [""]
-    lines += [line for step in run.steps for line in step_lines(step, by_step[step.number])]
+    lines = [f"{run.cell}  ({agent(run)})  {run.status}", f"  {', '.join(facts)}", "", *step_lines(run, None, loose)]
+    lines += [line for step in run.steps for line in step_lines(run, step, by_step[step.number])]
     lines += [
-        indent(f"{key}: {text}", "  ") for key, text in {"command": run.command, "summary": run.summary}.items() if text
+        f"  {key}: {_hanging(text)}" for key, text in [("command", run.command), ("summary", run.summary)] if text
     ]
-    lines += [*result_lines(run), "", "checks"]
-    lines.append(
-        indent(
-            columns([[name, s, one_line(run.reasons.get(name, ""), 200)] for name, s in run.checks.items()] or [[""]]),
-            "  ",
-        )
-    )
+    checks = [[name, state, one_line(run.reasons.get(name, ""), 200)] for name, state in run.checks.items()]
+    lines += [*result_lines(run, trials=trials, findings=False), "", "checks", indent(columns(checks or [[""]]), "  ")]
     return "\n".join(lines + (["", "patch", run.patch.rstrip("\n")] if run.patch else []))

@@ -1,4 +1,6 @@
-"""How every report spells a number, a comparison and an agent."""
+"""How every report spells a number, an interval and an agent."""
+
+from collections.abc import Sequence
 
 from harness.records.receipt import Metric, Receipt
 
@@ -16,8 +18,34 @@ def signed(value: float) -> str:
     return f"+{number(value)}" if value > 0 else number(value)
 
 
-def bounds(metric: Metric) -> str:
-    return f"[{number(metric.interval[0])}, {number(metric.interval[1])}]" if metric.interval else ""
+def value(metric: Metric) -> str:
+    """As it was printed, where that is short. A recomputed value is known to more digits, and so is a mean."""
+    if metric.sd is not None:
+        return mean_and_sd(metric.value, metric.sd)
+    printed = "recomputed" not in metric.evidence and 0 <= metric.digits <= 6
+    return f"{metric.value:.{metric.digits}f}" if printed else number(metric.value)
+
+
+def mean_and_sd(mean: float, sd: float) -> str:
+    return f"{number(mean)} ± {_beside(sd, mean)}"
+
+
+def bounds(interval: tuple[float, float] | None) -> str:
+    return f"[{number(interval[0])}, {number(interval[1])}]" if interval else ""
+
+
+def change(difference: float, interval: tuple[float, float] | None = None) -> str:
+    """`+0.0351 [-0.0021, +0.0723]`."""
+    if interval is None:
+        return signed(difference)
+    size = max(map(abs, interval))
+    middle, low, high = (("+" if each > 0 else "") + _beside(each, size) for each in (difference, *interval))
+    return f"{middle} [{low}, {high}]"
+
+
+def _beside(value: float, larger: float) -> str:
+    """With the decimals of the larger number, unless those would show it as zero."""
+    return f"{value:.4f}" if 0.01 <= abs(larger) < 1000 and abs(value) >= 0.0001 else number(value)
 
 
 def chance(p: float) -> str:
@@ -32,10 +60,7 @@ def agent(receipt: Receipt) -> str:
     return ", ".join(filter(None, [receipt.backend, receipt.model]))
 
 
-def verdict(receipt: Receipt) -> list[str]:
-    """Why a run has its status, a line for each cause. A plain pass needs none."""
-    lines = [receipt.reason] if receipt.reason else []
-    if receipt.comparison:
-        lines += [difference.message for difference in receipt.comparison.differences]
-        lines += receipt.comparison.causes
-    return lines
+def columns(rows: Sequence[Sequence[str]]) -> str:
+    """Aligned text. A row's last cell may run on, and widens no column."""
+    widths = [max((len(row[at]) for row in rows if at < len(row) - 1), default=0) for at in range(max(map(len, rows)))]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

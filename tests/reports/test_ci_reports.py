@@ -8,22 +8,30 @@ from markdown_it import MarkdownIt
 
 from harness.records.comparison_record import Comparison, Difference
 from harness.reports import junit, markdown
+from harness.reports.view import CellView, ExperimentView
 from harness.reports.wording import chance, number, signed
 
 AWKWARD = "a | b <b>bold</b> ``` [link](there) \x1b[31mred\x00 \uffff ]]> \n# heading"
 MOVED = Comparison(
+    stored="run-0",
     values={"accuracy": 0.75},
     differences=[Difference(metric="accuracy", against="stored", message="accuracy is 0.8, and was 0.75")],
     causes=["evaluate.py changed"],
 )
 
 
+def views(*receipts):
+    """The runs of one experiment count as made together."""
+    names = dict.fromkeys(run.experiment for run in receipts)
+    return [ExperimentView(name, [CellView(name, [r for r in receipts if r.experiment == name])]) for name in names]
+
+
 def parsed(*receipts):
-    return fromstring(junit.render(receipts).encode())
+    return fromstring(junit.render(views(*receipts)).encode())
 
 
 def shown(*receipts):
-    return MarkdownIt("commonmark").enable("table").render(markdown.render(receipts))
+    return MarkdownIt("commonmark").enable("table").render(markdown.render(views(*receipts)))
 
 
 @pytest.mark.parametrize(
@@ -54,25 +62,27 @@ def test_junit_stays_well_formed_whatever_was_printed():
 
 @pytest.mark.parametrize("render", [junit.render, markdown.render])
 def test_a_difference_comes_with_its_cause(render):
-    text = render([receipt("differs", comparison=MOVED)])
+    text = render(views(receipt("differs", comparison=MOVED)))
     assert "was 0.75" in text
     assert "evaluate.py changed" in text
 
 
 @pytest.mark.parametrize("render", [junit.render, markdown.render])
 def test_findings_that_were_repaired_are_left_out(render):
-    text = render([receipt("limit", attempts=2, findings=[finding(message="old"), finding(message="new", attempt=2)])])
+    text = render(
+        views(receipt("limit", attempts=2, findings=[finding(message="old"), finding(message="new", attempt=2)]))
+    )
     assert "error[split]: new" in text
     assert "error[split]: old" not in text
 
 
 def test_markdown_sets_a_metric_beside_its_interval_and_stored_value():
-    row = "| `trial` | **differs** | `accuracy` | 0.8000 | 120 | [0.7200, 0.8600] | 0.7500 | `printed` |"
-    assert row in markdown.render([receipt("differs", comparison=MOVED)])
+    row = "| `trial` | **differs** | `accuracy` | 0.8000 | 120 | [0.7200, 0.8600] | **≠ stored 0.7500** | `printed` |"
+    assert row in markdown.render(views(receipt("differs", comparison=MOVED)))
 
 
 def test_markdown_shows_no_number_that_failed_its_checks():
-    assert "0.8000" not in markdown.render([receipt("failed")])
+    assert "0.8000" not in markdown.render(views(receipt("failed")))
 
 
 def test_other_peoples_text_is_no_markup_in_markdown():

@@ -7,12 +7,21 @@ import pytest
 from invented import finding, receipt, step
 from lab import Lab
 
+from harness.records.history import History
 from harness.records.receipt_file import seal
 from harness.records.store import Store
 from harness.reports.html.timeline import timeline
 from harness.text import MARK
 
 AWKWARD = '</pre></details>`<img src=x>` {{ 7 * 7 }} "quoted" $\\frac$ \x1b[31m\u202e' + "long" * 80
+QUIET = [  # so that Chromium makes no connection of its own
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 EVALUATE = """\
 import csv
 rows = list(csv.DictReader(open("test.csv")))[:20]
@@ -69,7 +78,7 @@ def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("there is no chromium on PATH")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
+        yield driver.chromium.launch(executable_path=chromium, args=QUIET)
 
 
 @pytest.fixture
@@ -104,10 +113,12 @@ def test_the_same_runs_give_the_same_page(real):
 def test_every_experiment_has_its_status_and_every_checked_value_its_support(real, opened):
     rows = [" ".join(text.split()) for text in opened(real).locator("#results tbody").all_inner_texts()]
     assert rows == [
-        "simple no agent passed accuracy 0.7500 40 [0.5981, 0.8581] 0.7500 printed recomputed probed",
-        "model scripted agent passed accuracy 0.9500 40 [0.8350, 0.9862] 0.9500 printed recomputed probed",
-        "stuck scripted agent gave-up accuracy no checked value",
-        "idle not run loss no checked value",
+        "stuck 0 of 2 runs passed the checks (2 gave up) scripted agent no checked value",
+        "simple 2 of 2 runs passed the checks no agent accuracy 0.7500 [0.5981, 0.8581] 40"
+        " printed recomputed probed first receipt",
+        "model 2 of 2 runs passed the checks scripted agent accuracy 0.9500 [0.8350, 0.9862] 40"
+        " printed recomputed probed first receipt against the baseline +0.2000, p = 0.0078",
+        "idle not run no checked value",
     ]
 
 
@@ -143,10 +154,10 @@ def test_other_peoples_text_stays_text(real, opened):
 
 def test_the_keyboard_reaches_an_experiment_and_opens_an_earlier_run(real, opened):
     page = opened(real)
-    for key in "Tab", "Tab", "Enter":
-        page.keyboard.press(key)
+    page.locator("#results a[href='#e2']").focus()
+    page.keyboard.press("Enter")
     assert page.url.endswith("#e2")
-    for _ in range(8):
+    for _ in range(12):
         page.keyboard.press("Tab")
         if page.locator("#e2-1 > summary:focus").count():
             break
@@ -179,7 +190,7 @@ def test_all_text_has_the_contrast_that_wcag_asks_for(real, opened, scheme):
     assert min((max(pair) + 0.05) / (min(pair) + 0.05) for pair in pairs) >= 4.5
 
 
-@pytest.mark.parametrize("width", [320, 820])
+@pytest.mark.parametrize("width", [320, 390, 830])
 def test_a_narrow_screen_needs_no_sideways_scrolling(real, opened, width):
     page = opened(real, viewport={"width": width, "height": 700})
     page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
@@ -187,7 +198,7 @@ def test_a_narrow_screen_needs_no_sideways_scrolling(real, opened, width):
 
 
 def test_a_thousand_runs_are_all_there_and_only_a_few_are_laid_out(empty, opened):
-    patch = "--- a/x\n+++ b/x\n" + "+a line of the patch\n" * 200
+    patch = "--- a/x\n+++ b/x\n@@ -0,0 +1,200 @@\n" + "+a line of the patch\n" * 200
     runs = [receipt("failed" if n % 9 else "passed", patch=patch, steps=[step(1, attempt=1)]) for n in range(1000)]
     text = written(with_runs(empty, *runs))
     assert text.count("+a line of the patch") == 200
@@ -230,7 +241,7 @@ def sequels(status, state, *objectors):
     steps = [step(number, attempt=number) for number in range(1, len(objectors) + 1 + (status == "passed"))]
     findings = [finding(check, attempt=n, step=n) for n, check in enumerate(objectors, 1)]
     run = receipt(status, steps=steps, findings=findings, checks={"split": state, "command": "failed"})
-    return [objection.sequel for event in timeline(run) for objection in event.objections]
+    return [followed.sequel for moment in timeline(run, History()) for followed in moment.findings]
 
 
 def test_a_finding_is_called_repaired_only_once_its_check_passed():

@@ -1,14 +1,16 @@
 """A project's runs as one page that needs no network and runs no script."""
 
-import re
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-from harness.reports import paired, terminal, wording
-from harness.reports.html import plot, timeline
+from harness.reports import paired, wording
+from harness.reports.html import charts, markup, steps
 from harness.reports.html.contents import Contents
+from harness.reports.html.timeline import timeline
+from harness.reports.view.notices import notices_of
+from harness.reports.view.search import on_stand_in
 from harness.text import MARK, count, cut, plain
 from harness.version import __version__
 
@@ -24,27 +26,22 @@ def render(contents: Contents) -> str:
     )
     templates.filters.update(
         number=wording.number,
-        value=terminal.value,
-        prose=_prose,
-        bounds=wording.bounds,
+        value=wording.value,
         agent=wording.agent,
-        verdict=wording.verdict,
+        evidence=paired.evidence,
+        prose=markup.prose,
+        name=markup.name,
+        quoted_code=markup.quoted_code,
+        diff_lines=markup.diff_lines,
+        notices=notices_of,
+        on_stand_in=on_stand_in,
         count_of=count,
         cut=cut,
-        difference=paired.difference,
-        evidence=paired.evidence,
-        summary=paired.summary,
-        timeline=timeline.timeline,
-        diff_lines=timeline.diff_lines,
+        timeline=lambda run: timeline(run, contents.store.history(run.id)),
         moment=lambda started: f"{started[:16].replace('T', ' ')} UTC" if started else "",
     )
-    templates.globals.update(history=plot.history, mark=MARK, version=__version__)
+    templates.globals.update(charts=charts, steps=steps, mark=MARK, version=__version__)
     return templates.get_template("page.html").render(contents=contents)
-
-
-def _prose(text: str) -> Markup:
-    """Messages put code between backticks."""
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(plain(cut(text, 2000))))))
 
 
 def _printable(value: object) -> object:

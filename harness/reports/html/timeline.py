@@ -1,56 +1,67 @@
 """A run as a story: each step, what the checks said of it, and what the agent did about that."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from harness.records.receipt import Finding, Receipt, Step
+from harness.records import events
+from harness.records.history import History
+from harness.records.receipt import Finding, Receipt, State, Step
 
-_DIFF_KINDS = {"+++": "file", "---": "file", "dif": "file", "ind": "hunk", "@@ ": "hunk", "+": "added", "-": "removed"}
+States = Mapping[int, Mapping[str, State]]  # of the checks, by attempt
 
 
 @dataclass(frozen=True)
-class Objection:
+class FollowedFinding:
     finding: Finding
     sequel: str = ""  # what became of an error
     repair: list[Step] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Event:
+class Moment:
     step: Step | None
-    objections: list[Objection]
+    findings: list[FollowedFinding]
     title: str = ""  # where there is no step
 
 
-def timeline(run: Receipt) -> list[Event]:
-    submits = {step.attempt: step.number for step in run.steps if step.attempt}
-    found: dict[int, list[Objection]] = {}
+def timeline(run: Receipt, history: History) -> list[Moment]:
+    steps = run.steps
+    if not steps and run.attempts:  # the one command of a run without an agent
+        steps = [Step(number=1, tool="command", subject=run.command, ok=run.checked, attempt=1)]
+    submits = {step.attempt: step.number for step in steps if step.attempt}
+    states, found = _states(run, history), dict[int, list[FollowedFinding]]()
     for finding in run.findings:
         place = finding.step or submits.get(finding.attempt, 0)
-        found.setdefault(place, []).append(_follow(run, finding, place))
-    events = [Event(None, found.pop(0), "Before the first step")] if 0 in found else []
-    events += [Event(step, found.pop(step.number, [])) for step in run.steps]
-    return events + [Event(None, objections, "In a step that did not end") for objections in found.values()]
+        found.setdefault(place, []).append(_follow(run, finding, place, states))
+    moments = [Moment(None, found.pop(0), "Before the first step")] if 0 in found else []
+    moments += [Moment(step, found.pop(step.number, [])) for step in steps]
+    return moments + [Moment(None, findings, "In a step that did not end") for findings in found.values()]
 
 
-def _follow(run: Receipt, finding: Finding, place: int) -> Objection:
-    if finding.severity != "error":
-        return Objection(finding)
-    later = [step for step in run.steps if step.number > place]
-    submit = next((step for step in later if step.attempt), None)
-    if submit is None or not place:
-        return Objection(finding, "" if run.checked else "not repaired")
-    repair = [step for step in later if step.number <= submit.number and step.tool not in ("reply", "read_file")]
-    again = [f for f in run.findings if f.check == finding.check and f.severity == "error" and f.step > place]
-    if again:
-        return Objection(finding, f"{finding.check} objected again at step {again[0].step}", repair)
-    # Silence is no repair: a check says nothing when the command crashes before it.
-    state = run.checks.get(finding.check, "skipped")
-    if state != "passed":
-        return Objection(finding, f"{finding.check} was {state} at the last attempt", repair)
-    return Objection(finding, "repaired", repair)
+def _states(run: Receipt, history: History) -> States:
+    """A receipt without its events knows only those of the last attempt."""
+    states: dict[int, dict[str, State]] = {}
+    attempt = 0
+    for event in history.events:
+        attempt += isinstance(event, events.Submitted)
+        if isinstance(event, events.Judged):
+            states.setdefault(attempt, {}).update(event.states)
+    return states or {run.attempts: run.checks}
 
 
-def diff_lines(patch: str) -> list[tuple[str, str]]:
-    """A kind and a text for each line."""
-    lines = patch.removesuffix("\n").split("\n")
-    return [(_DIFF_KINDS.get(line[:3]) or _DIFF_KINDS.get(line[:1], ""), line.removesuffix("\r")) for line in lines]
+def _follow(run: Receipt, finding: Finding, place: int, states: States) -> FollowedFinding:
+    """Silence is no repair: a check says nothing when the command crashes before it."""
+    if finding.severity != "error" or not run.steps:
+        return FollowedFinding(finding)
+    again = {other.step for other in run.findings if (other.check, other.severity) == (finding.check, "error")}
+    repair: list[Step] = []
+    for step in (step for step in run.steps if place and step.number > place):
+        repair += [] if step.tool in ("reply", "read_file") else [step]
+        if step.number in again:
+            return FollowedFinding(finding, f"{finding.check} objected again at step {step.number}", repair)
+        if step.attempt and states.get(step.attempt, {}).get(finding.check) == "passed":
+            return FollowedFinding(finding, "repaired", repair)
+    if any(step.attempt for step in repair):
+        state = run.checks.get(finding.check, "skipped")
+        return FollowedFinding(finding, f"{finding.check} was {state} at the last attempt", repair)
+    return FollowedFinding(finding, "" if run.checked else "not repaired")

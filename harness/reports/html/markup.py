@@ -1,0 +1,51 @@
+"""The page's filters for text that has a shape: messages, names, patches and quoted code."""
+
+import re
+from collections.abc import Iterator
+
+from markupsafe import Markup, escape
+
+from harness.text import count, cut, plain
+
+_HUNK = re.compile(r"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
+# A note that quotes code: `SVC is fitted at study.py:12: model.fit(X, y)`.
+_QUOTED = re.compile(r"(?P<what>.{1,200}?) at (?P<place>.{1,300}?:\d+): (?P<source>.+)")
+
+
+def prose(text: str) -> Markup:
+    """Messages put code between backticks."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(plain(cut(text, 4000))))))
+
+
+def name(text: str) -> Markup:
+    """A long name may be broken between its words."""
+    return Markup("<wbr>").join(re.split(r"(?<=[_,=/])|(?=\[)", plain(text)))
+
+
+def quoted_code(note: str) -> re.Match[str] | None:
+    return _QUOTED.fullmatch(note)
+
+
+def diff_lines(patch: str, limit: int) -> list[tuple[str, str]]:
+    """A kind and a text for each line. The middle is left out beyond `limit` characters."""
+    lines = [(kind, line.removesuffix("\r")) for kind, line in _classified(patch)]
+    if len(patch) <= limit:
+        return lines
+    first, last = patch[: limit // 2].count("\n"), patch[-(limit // 2) : -1].count("\n")
+    gap = ("hunk", f"[... {count(len(lines) - first - last, 'line')} left out ...]")
+    return [*lines[:first], gap, *lines[len(lines) - last :]]
+
+
+def _classified(patch: str) -> Iterator[tuple[str, str]]:
+    """Only a hunk's own count of its lines tells a removed `-- comment` from a file's header."""
+    old = new = 0
+    for line in patch.removesuffix("\n").split("\n"):
+        sign = line[:1]
+        if old > 0 or new > 0:
+            old, new = old - (sign in ("-", " ", "")), new - (sign in ("+", " ", ""))
+            yield {"+": "added", "-": "removed", "\\": "hunk"}.get(sign, ""), line
+        elif hunk := _HUNK.match(line):
+            old, new = (int(size or 1) for size in hunk.groups())
+            yield "hunk", line
+        else:
+            yield "file" if line.startswith(("diff ", "--- ", "+++ ")) else "hunk", line

@@ -1,0 +1,98 @@
+"""All that a reader must be told of a run beside its numbers."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from harness.records.comparison_record import Comparison
+from harness.records.receipt import Finding, Receipt
+from harness.records.store import Store
+from harness.text import count, some
+
+Level = Literal["error", "warning", "note"]  # a note needs no attention
+
+
+@dataclass(frozen=True)
+class Notice:
+    level: Level
+    label: str
+    text: str
+    finding: Finding | None = field(default=None, compare=False)  # with its place, notes and help
+    beside_number: bool = False  # a report that sets its notices apart also shows this one at the result
+
+    def __str__(self) -> str:
+        return f"{self.label}: {self.text}"
+
+    @property
+    def whole(self) -> str:
+        return str(self.finding or self)
+
+
+def notices_of(run: Receipt) -> Iterator[Notice]:
+    """The worst first. The findings of attempts that were replaced are left out."""
+    if not run.checked:
+        yield Notice("error", run.status, run.reason or "no attempt passed")
+    yield from _differences(run)
+    for finding in run.warnings if run.checked else run.current:
+        yield Notice(finding.severity, f"{finding.severity}[{finding.check}]", finding.message, finding)
+    for check in in_state(run, "inconclusive"):
+        yield Notice("warning", f"{check} is inconclusive", run.reasons.get(check, "it gave no reason"))
+    if off := in_state(run, "off"):
+        yield Notice("warning", "switched off", ", ".join(off))
+    for warning in run.comparison.warnings if run.comparison else ():
+        yield Notice("warning", "warning", warning)
+    if run.concerns:
+        yield Notice(
+            "warning", "the agent's concerns, in its own words and unchecked", run.concerns, beside_number=True
+        )
+    if run.earlier_passes:
+        passed = count(run.earlier_passes, "run")
+        yield Notice("note", "not the first", f"the same server had already passed {passed} of this experiment")
+    if run.looks:
+        times = "once" if run.looks == 1 else f"{run.looks} times"
+        text = f"the sealed data has been opened {times}, this run included"
+        more = "; each further look makes it a less fresh test" if run.looks > 1 else ""
+        yield Notice("note", "looks", text + more)
+    if run.kept:
+        yield Notice("note", "kept", f"{some(run.kept)}, in the run's folder under kept/")
+    further: dict[str, dict[str, None]] = {}
+    for key, metric in run.metrics.items() if run.checked else ():
+        further.setdefault(metric.further, {})[key.partition("[")[0] if metric.by else key] = None
+    yield from (Notice("note", f"for more evidence on {some(keys)}", text) for text, keys in further.items() if text)
+
+
+def in_state(run: Receipt, state: str) -> list[str]:
+    return [check for check, own in run.checks.items() if own == state]
+
+
+def _differences(run: Receipt) -> Iterator[Notice]:
+    found = run.comparison or Comparison()
+    for difference in found.differences:
+        accepted = run.stored and difference.against == "stored"
+        yield Notice("note" if accepted else "warning", "accepted" if accepted else "differs", difference.message)
+    yield from (Notice("note" if run.stored else "warning", "why", cause) for cause in found.causes)
+
+
+def stored_as(run: Receipt) -> Notice:
+    """The cells of a matrix share a folder, and so share this notice."""
+    path = Store.stored_name(run.cell)
+    return Notice("note", "stored", f"in {path.rpartition('/')[0]}/" if run.settings else f"as {path}")
+
+
+def accept_advice(run: Receipt) -> Iterator[Notice]:
+    """Why a run that passed its checks was not stored, and the command that stores it."""
+    if run.stored or not run.checked or run.comparison is None:
+        return
+    command = f"`harness accept -e {shlex.quote(run.experiment)}`"
+    against = {difference.against for difference in run.comparison.differences}
+    if run.comparison.stored and "stored" not in against:
+        return
+    if run.needs_accept:
+        why = "the agent has concerns" if run.concerns else "a check asks that a person read the patch"
+        yield Notice("warning", "not stored", f"{why}; after reading that, {command} stores the run")
+    elif run.comparison.stored:
+        yield Notice("note", "if that is meant", command)
+    else:
+        why = "it missed an expected value; " if against else ""
+        yield Notice("note", "not stored", f"{why}{command} stores the run")
