@@ -240,7 +240,9 @@ def sequels(status, state, *objectors):
     """What the page says became of each finding, where each attempt drew one."""
     steps = [step(number, attempt=number) for number in range(1, len(objectors) + 1 + (status == "passed"))]
     findings = [finding(check, attempt=n, step=n) for n, check in enumerate(objectors, 1)]
-    run = receipt(status, steps=steps, findings=findings, checks={"split": state, "command": "failed"})
+    run = receipt(
+        status, attempts=len(steps), steps=steps, findings=findings, checks={"split": state, "command": "failed"}
+    )
     return [followed.sequel for moment in timeline(run, History()) for followed in moment.findings]
 
 

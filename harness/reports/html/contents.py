@@ -40,7 +40,7 @@ class Section:
     @cached_property
     def rows(self) -> list[tuple[CellView, RowView | None]]:
         """A cell without a checked value has one row that says so."""
-        return [(cell, row) for cell in self.view.cells for row in [*cell.rows] or [None]]
+        return [(cell, row) for cell in self.view.cells for row in cell.rows or (None,)]
 
     def first_rows(self, most: int) -> list[tuple[CellView, RowView | None]]:
         """Where not all of them fit, those that need attention come first."""

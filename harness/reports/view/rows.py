@@ -62,7 +62,7 @@ def rows_of(runs: Sequence[Receipt], changes: Sequence[Change] = ()) -> list[Row
     from_baseline = {change.metric: change for change in changes}
     by_key: dict[str, list[RowView]] = {}
     for run in runs:
-        moved = {(found.metric, found.against) for found in (run.comparison or Comparison()).differences}
+        moved = {(found.metric, str(found.against)) for found in (run.comparison or Comparison()).differences}
         for key in run.metrics if run.checked else ():
             by_key.setdefault(key, []).append(_of_run(run, key, moved, from_baseline.get(key)))
     return [rows[0] if len(rows) == 1 else _over_runs(rows) for rows in by_key.values()]
@@ -130,7 +130,7 @@ def _over_runs(rows: list[RowView]) -> RowView:
         value=wording.mean_and_sd(mean, sd) if sd else first.value,
         over=f"{len(rows)} runs" if sd else first.over,
         standing=_standing_of_runs(rows) if sd else first.standing,
-        tolerance=rows[-1].tolerance,
+        tolerance=(rows[-1] if sd else first).tolerance,
         could_hide=rows[-1].could_hide,
         differs=any(row.differs for row in rows),
         against_baseline=first.against_baseline,
