@@ -43,7 +43,7 @@ class ResultRows:
         """The columns that the command made and the metric reads."""
         if self.scorer is None:
             return [SAMPLE]
-        return [name for name in self.frame if is_predicted(str(name)) and self._reads(str(name))]
+        return [name for name in self.frame.columns if is_predicted(name) and self._reads(name)]
 
     def statistic(self) -> Statistic:
         """A quick function from row positions to the result on those rows."""
