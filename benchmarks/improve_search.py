@@ -145,7 +145,7 @@ def play(agent: Simulated, trials: int, seed: str) -> tuple[Improvement, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200, help="for each agent")
+    parser.add_argument("--runs", type=int, default=100, help="for each agent")
     parser.add_argument("--trials", type=int, default=4, help="in each run")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=2)
