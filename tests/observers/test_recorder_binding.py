@@ -1,0 +1,201 @@
+"""Which printed numbers are which recorded scores."""
+
+import pytest
+from recorded import SAY, record, study
+
+from harness.observers.recorder.matching import reported_scores
+from harness.records.observation import Unread
+
+A = "a = accuracy_score(y_test, model.predict(X_test))\n"
+MANY = "s = [KNeighborsClassifier(k).fit(X_train, y_train).score(X_test, y_test) for k in range(1, 20)]\n"
+CV = "s = cross_val_score(GaussianNB(), X, y, cv=7)\n"
+LOSS = 's = cross_val_score(Ridge(), X, y, scoring="neg_mean_squared_error")\n'
+BY_MODEL = {"accuracy": {"by": "model"}}
+
+# What the script ends with, the declared metric, its n, and an expression for its value.
+BINDS = {
+    "bare": (A + "print(a)", "accuracy", 60, "a"),
+    "a percentage": (A + 'print(f"Got {a:.0%} right")', "accuracy", 60, "a"),
+    "a percentage without its sign": (A + 'print("Accuracy:", round(100 * a, 2))', "accuracy", 60, "a"),
+    "two digits of the latest call": (MANY + A + 'print(f"{a:.2f}")', "accuracy", 60, "a"),
+    "two digits beside another metric": (
+        A + 'f = f1_score(y_test, model.predict(X_test)); print(f"acc {a:.2f} F1 {f:.2f}")',
+        "accuracy",
+        60,
+        "a",
+    ),
+    "names after their numbers": (
+        A + 'f = f1_score(y_test, model.predict(X_test)); print(f"{a:.3f} accuracy, {f:.3f} F1")',
+        "f1",
+        60,
+        "f",
+    ),
+    "the test score beside the training score": (
+        A + 't = model.score(X_train, y_train); print(f"Train {t:.2f}, test {a:.2f}")',
+        "accuracy",
+        60,
+        "a",
+    ),
+    "the training score by its name": (
+        A + "t = model.score(X_train, y_train); print(t, a)",
+        "train_accuracy",
+        180,
+        "t",
+    ),
+    "the test score beside folds": (CV + A + 'print(s.mean()); print("test:", a)', "accuracy", 60, "a"),
+    "folds by their name": (CV + A + 'print(s.mean()); print("test:", a)', "cv_accuracy", 240, "s.mean()"),
+    "a report": (A + "print(classification_report(y_test, model.predict(X_test)))", "accuracy", 60, "a"),
+    "an average in a report": (
+        "p = model.predict(X_test); print(classification_report(y_test, p, digits=3))",
+        "macro_f1",
+        60,
+        "f1_score(y_test, p, average='macro')",
+    ),
+    "a mean over folds": (
+        CV + 'print("%.1f%% (+/- %.1f%%)" % (s.mean() * 100, s.std() * 100))',
+        "accuracy",
+        240,
+        "s.mean()",
+    ),
+    "folds and their mean": (CV + "print(s); print(s.mean())", "accuracy", 240, "s.mean()"),
+    "all folds alone": (CV + "print(s.round(3))", "accuracy", 240, "s.mean()"),
+    "one fold alone": (CV + "print(s[0])", "accuracy", 35, "s[0]"),
+    "repeated folds": (
+        "s = cross_val_score(GaussianNB(), X, y, cv=RepeatedKFold(n_splits=3, n_repeats=2)); print(s.mean())",
+        "accuracy",
+        240,
+        "s.mean()",
+    ),
+    "folds in time": (
+        "s = cross_val_score(GaussianNB(), X, y, cv=TimeSeriesSplit(3)); print(s.mean())",
+        "accuracy",
+        180,
+        "s.mean()",
+    ),
+    "one of several scorings": (
+        's = cross_validate(GaussianNB(), X, y, scoring=["recall", "roc_auc"])["test_roc_auc"]; print(s.mean())',
+        "auc",
+        240,
+        "s.mean()",
+    ),
+    "a negated loss": (LOSS + 'print("MSE: %.4f" % s.mean())', "mse", 240, "-s.mean()"),
+    "the root of a mean": (LOSS + "print(np.sqrt(-s.mean()))", "rmse", 240, "np.sqrt(-s.mean())"),
+    "the mean of roots": (LOSS + "print(np.sqrt(-s)); print(np.sqrt(-s).mean())", "rmse", 240, "np.sqrt(-s).mean()"),
+    "the area under a curve": (
+        "r = roc_curve(y_test, model.decision_function(X_test)); print(auc(r[0], r[1]))",
+        "roc_auc",
+        60,
+        "auc(r[0], r[1])",
+    ),
+    "a scorer that the script calls": ('f = get_scorer("f1")(model, X_test, y_test); print(f)', "f1", 60, "f"),
+    "a name of the script's own": (A + 'print(f"quality={a:.4f}")', "quality", 60, "a"),
+    "a correlation": (
+        'from scipy import stats; r = stats.pearsonr(df.a[:99], df.b[:99])[0]; print(f"r = {r:.4f}")',
+        "pearson_r",
+        99,
+        "r",
+    ),
+    "a test of two groups": (
+        'from scipy import stats; t, p = stats.ttest_ind(df.d[:50], df.d[200:]); print(f"t={t:.3f}, p={p:.3f}")',
+        "p_value",
+        90,
+        "p",
+    ),
+    "pairs with gaps": (
+        'from scipy import stats; df.loc[:9, "a"] = None; t = stats.ttest_rel(df.a, df.b, nan_policy="omit")[0]; print(f"t={t:.4f}")',
+        "t",
+        230,
+        "t",
+    ),
+    "a regression's summary": (
+        'import statsmodels.formula.api as sm; df.loc[:9, "a"] = None; r = sm.ols("a ~ b + c", df).fit(); print(r.summary())',
+        "r2",
+        230,
+        "r.rsquared",
+    ),
+    "a coefficient": (
+        'import statsmodels.api as sm; r = sm.Logit(y, X).fit(disp=0); print(f"slope={r.params.a:.4f}")',
+        "slope",
+        240,
+        "r.params.a",
+    ),
+}
+
+REFUSED = {
+    "made up": A + 'print("accuracy=0.9833")',
+    "never printed": A,
+    "printed before the call": 'print(f"{(model.predict(X_test) == y_test).mean():.4f}")\n' + A,
+    "under another metric's name": A + 'print(f"F1: {a:.4f}")',
+    "as another quantity": A + 'print(f"threshold = {a:.4f}")',
+    "two digits of an earlier call": MANY
+    + 'print("%.2f" % next(a for a in s if abs(a - s[-1]) > 0.02 and round(a, 2) != a))',
+    "a whole number": A + 'print("rows:", round(100 * a))',
+    "a cell among data": A + "print(np.array([0.123, 0.456, round(a, 3), 0.999]))",
+    "another metric's value": "print(f1_score(y_test, model.predict(X_test)))",
+}
+
+
+@pytest.mark.parametrize("case", BINDS)
+def test_a_reported_score_gets_its_n(tmp_path, case):
+    say, metric, n, value = BINDS[case]
+    found = record(tmp_path, study(say=f"{say}\nopen('value', 'w').write(str({value}))")).result(metric)
+    assert not isinstance(found, Unread), found
+    assert (found.n, found.n_from, found.evidence) == (n, "recorded", ("printed", "recorded"))
+    assert found.value == pytest.approx(float((tmp_path / "value").read_text()), abs=0.51 * 10.0**-found.digits)
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_a_coincidence_does_not_bind(tmp_path, case):
+    run = record(tmp_path, study(say=REFUSED[case]))
+    found = run.result()
+    assert run.recording.scores and (isinstance(found, Unread) or (found.n, found.evidence) == (None, ("printed",)))
+
+
+def test_several_values_need_by_or_take(tmp_path):
+    say = "for m in GaussianNB(), make_pipeline(KNeighborsClassifier(1)), KNeighborsClassifier(9):\n    print(m.fit(X_train, y_train).score(X_test, y_test))"
+    run = record(tmp_path, study(say=say))
+    values = list(map(float, run.output.split()))
+    assert "by: model" in run.result().declare
+    assert run.result({"accuracy": {"take": "last"}}).value == pytest.approx(values[-1])
+    found = {key.by["model"]: each.value for key, each in run.results(BY_MODEL).items()}
+    assert found == pytest.approx(
+        dict(zip(["GaussianNB", "KNeighborsClassifier", "KNeighborsClassifier 2"], values, strict=True))
+    )
+    assert "required for GaussianNB, SVC" in run.result({"accuracy": {"by": {"model": ["GaussianNB", "SVC"]}}}).message
+
+
+def test_two_models_with_one_value_are_two_results(tmp_path):
+    say = "s = [m.fit(X_train, y_train).score(X_test, y_test) for m in (model, make_pipeline(model))]\nfor a in s: print(a)"
+    assert [key.by["model"] for key in record(tmp_path, study(say=say)).results(BY_MODEL)] == [
+        "LogisticRegression",
+        "LogisticRegression 2",
+    ]
+
+
+def test_one_score_printed_twice_is_one_result(tmp_path):
+    run = record(tmp_path, study(say=f"{SAY}\nprint(classification_report(y_test, model.predict(X_test)))"))
+    assert list(run.results(BY_MODEL)) == ["accuracy[model=LogisticRegression]"]
+    assert run.result().digits > 6
+
+
+def test_models_keep_the_names_that_the_output_gives_them(tmp_path):
+    say = 'for k in 1, 9: print(f"model=knn{k} accuracy={KNeighborsClassifier(k).fit(X_train, y_train).score(X_test, y_test):.4f}")'
+    found = record(tmp_path, study(say=say)).results(BY_MODEL)
+    assert {key: each.n for key, each in found.items()} == {"accuracy[model=knn1]": 60, "accuracy[model=knn9]": 60}
+
+
+def test_short_numbers_that_are_printed_late_stay_ambiguous(tmp_path):
+    say = "s = [KNeighborsClassifier(k).fit(X_train, y_train).score(X_test[:57], y_test[:57]) for k in (1, 9)]\nfor a in s: print(f'accuracy: {a:.2f}')"
+    assert "several different values" in record(tmp_path, study(say=say)).result().message
+
+
+def test_a_results_file_binds_too(tmp_path):
+    run = record(tmp_path, study(say=A + "import json; json.dump({'accuracy': a}, open('out.json', 'w'))"))
+    assert run.result(results="out.json").n == 60
+
+
+def test_the_recording_says_what_was_opened_and_reported(tmp_path):
+    say = f"{SAY}\nprint(model.score(X_train, y_train)); df.to_csv('copy.csv'); pd.read_csv('copy.csv')"
+    run = record(tmp_path, study(say=say))
+    assert (run.recording.read, run.recording.written) == (["plants.csv"], ["copy.csv"])
+    assert [each.name for each in reported_scores(run.recording, run.output)] == ["accuracy", "train_accuracy"]
