@@ -12,7 +12,10 @@ for train, test in KFold(4, shuffle=True, random_state=0).split(X):
     scores.append(GaussianNB().fit({}).score(X.iloc[test], y.iloc[test]))
 print(np.mean(scores))"""
 BEST = "print(max(KNeighborsClassifier(k).fit(X_train, y_train).score(X_test, y_test) for k in range(1, 20)))"
-DROPS = "from sklearn.compose import *; model = make_pipeline(make_column_transformer((StandardScaler(), {})), GaussianNB())"
+DROPS = (
+    "from sklearn.compose import *; "
+    "model = make_pipeline(make_column_transformer((StandardScaler(), {})), GaussianNB())"
+)
 FEW = {"plants.csv": plants(decimals=0).replace("-0", "0").replace("-1", "0").replace("-2", "0").replace("2", "1")}
 
 # The parts of the script that differ, some words of the finding, and the line of the cause.
@@ -134,7 +137,10 @@ HONEST = {
         "fit": FIT.replace("LogisticRegression()", "make_pipeline(StandardScaler(), SelectKBest(k=3), GaussianNB())")
     },
     "a search": {
-        "fit": 'model = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": range(1, 6)}).fit(X_train, y_train); print("best", model.best_score_)'
+        "fit": (
+            'model = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": range(1, 6)}).fit(X_train, y_train); '
+            'print("best", model.best_score_)'
+        )
     },
     "scaled after the split": {
         "fit": "s = StandardScaler(); X_train, X_test = s.fit_transform(X_train), s.transform(X_test); " + FIT

@@ -102,13 +102,15 @@ BINDS = {
         "p",
     ),
     "pairs with gaps": (
-        'from scipy import stats; df.loc[:9, "a"] = None; t = stats.ttest_rel(df.a, df.b, nan_policy="omit")[0]; print(f"t={t:.4f}")',
+        'from scipy import stats; df.loc[:9, "a"] = None; '
+        't = stats.ttest_rel(df.a, df.b, nan_policy="omit")[0]; print(f"t={t:.4f}")',
         "t",
         230,
         "t",
     ),
     "a regression's summary": (
-        'import statsmodels.formula.api as sm; df.loc[:9, "a"] = None; r = sm.ols("a ~ b + c", df).fit(); print(r.summary())',
+        'import statsmodels.formula.api as sm; df.loc[:9, "a"] = None; r = sm.ols("a ~ b + c", df).fit(); '
+        "print(r.summary())",
         "r2",
         230,
         "r.rsquared",
@@ -152,7 +154,10 @@ def test_a_coincidence_does_not_bind(tmp_path, case):
 
 
 def test_several_values_need_by_or_take(tmp_path):
-    say = "for m in GaussianNB(), make_pipeline(KNeighborsClassifier(1)), KNeighborsClassifier(9):\n    print(m.fit(X_train, y_train).score(X_test, y_test))"
+    say = (
+        "for m in GaussianNB(), make_pipeline(KNeighborsClassifier(1)), KNeighborsClassifier(9):\n"
+        "    print(m.fit(X_train, y_train).score(X_test, y_test))"
+    )
     run = record(tmp_path, study(say=say))
     values = list(map(float, run.output.split()))
     assert "by: model" in run.result().declare
@@ -165,7 +170,10 @@ def test_several_values_need_by_or_take(tmp_path):
 
 
 def test_two_models_with_one_value_are_two_results(tmp_path):
-    say = "s = [m.fit(X_train, y_train).score(X_test, y_test) for m in (model, make_pipeline(model))]\nfor a in s: print(a)"
+    say = (
+        "s = [m.fit(X_train, y_train).score(X_test, y_test) for m in (model, make_pipeline(model))]\n"
+        "for a in s: print(a)"
+    )
     assert [key.by["model"] for key in record(tmp_path, study(say=say)).results(BY_MODEL)] == [
         "LogisticRegression",
         "LogisticRegression 2",
@@ -179,14 +187,25 @@ def test_one_score_printed_twice_is_one_result(tmp_path):
 
 
 def test_models_keep_the_names_that_the_output_gives_them(tmp_path):
-    say = 'for k in 1, 9: print(f"model=knn{k} accuracy={KNeighborsClassifier(k).fit(X_train, y_train).score(X_test, y_test):.4f}")'
+    say = (
+        'for k in 1, 9: print(f"model=knn{k} accuracy={KNeighborsClassifier(k).fit(X_train, '
+        'y_train).score(X_test, y_test):.4f}")'
+    )
     found = record(tmp_path, study(say=say)).results(BY_MODEL)
     assert {key: each.n for key, each in found.items()} == {"accuracy[model=knn1]": 60, "accuracy[model=knn9]": 60}
 
 
 def test_short_numbers_that_are_printed_late_stay_ambiguous(tmp_path):
-    say = "s = [KNeighborsClassifier(k).fit(X_train, y_train).score(X_test[:57], y_test[:57]) for k in (1, 9)]\nfor a in s: print(f'accuracy: {a:.2f}')"
+    say = (
+        "s = [KNeighborsClassifier(k).fit(X_train, y_train).score(X_test[:57], y_test[:57]) for k in (1, "
+        "9)]\nfor a in s: print(f'accuracy: {a:.2f}')"
+    )
     assert "several different values" in record(tmp_path, study(say=say)).result().message
+
+
+def test_an_exact_number_is_not_taken_for_a_rounded_one(tmp_path):
+    run = record(tmp_path, study(say="print(model.score(X_test[:10], model.predict(X_test[:10]).copy()))"))
+    assert (run.output, run.result().digits) == ("1.0\n", 4)
 
 
 def test_a_results_file_binds_too(tmp_path):

@@ -137,7 +137,8 @@ def test_texts_are_found_although_a_stray_quote_joins_lines(tmp_path):
     script = study(
         read='df = pd.read_table("sms.tsv")',
         columns="from sklearn.feature_extraction.text import *; X, y = df.text, df.kind == 'spam'",
-        fit="v = CountVectorizer(); model = MultinomialNB().fit(v.fit_transform(X_train), y_train); X_test = v.transform(X_test)",
+        fit="v = CountVectorizer(); model = MultinomialNB().fit(v.fit_transform(X_train), y_train); "
+        "X_test = v.transform(X_test)",
     )
     files = {"sms.tsv": "kind\ttext\n" + "".join(f"{kind}\t{text}\n" for kind, text in rows)}
     run = record(tmp_path, script + "np.savetxt('rows', y_test.index, '%d')", files)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 Results = dict[Key, Observation | Unread]
 
 _QUOTED = 6
+_EXACT = 4  # decimals that are granted to a number such as `1.0` that is exact, so that it does not match 0.97
 _ASIDES = ("train", "cv", "bootstrap")
 
 
@@ -175,7 +176,7 @@ class Binder:
             return self._unbound(read)
         observation = Observation(
             found.value * declared.factor,
-            found.digits - 2 * (declared.factor == 100),
+            max(found.digits, _EXACT if found.exact else found.digits) - 2 * (declared.factor == 100),
             found.score.n,
             read.where if read else found.where,
             n_from="recorded",
@@ -196,7 +197,8 @@ class Binder:
 
     def _with_rows(self, observation: Observation, score: Score) -> Observation:
         """Scores of the same predictions share one frame."""
-        from harness.observers.recorder.tracing import Untraced, predictions_of
+        from harness.observers.recorder.spelling import Untraced
+        from harness.observers.recorder.tracing import predictions_of
 
         assert self.dataset
         try:

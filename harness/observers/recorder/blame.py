@@ -12,7 +12,7 @@ def steps_that_saw(score: Score) -> list[Step]:
     """The transformers behind a score that were fitted on some of its rows."""
     if score.rows is None:
         return []
-    found = {}
+    found: dict[object, Step] = {}
     for step in (*score.rows.steps, *(score.fit.rows.steps if score.fit and score.fit.rows else ())):
         if step.fit is None or step.fit.rows is None or step.given is None:
             continue

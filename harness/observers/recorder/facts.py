@@ -81,8 +81,11 @@ class Rows:
 
     @staticmethod
     def joined(parts: list[Rows]) -> Rows:
-        arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("ids", "digests", "synthetic"))
-        return Rows(*arrays).after(*(step for part in parts for step in part.steps))  # type: ignore[call-arg]
+        return Rows(
+            np.concatenate([part.ids for part in parts]),
+            np.concatenate([part.digests for part in parts]),
+            np.concatenate([part.synthetic for part in parts]),
+        ).after(*(step for part in parts for step in part.steps))
 
     @cached_property
     def signature(self) -> tuple[int, int]:

@@ -57,16 +57,16 @@ class File:
     def complete_rows(self) -> Ints:
         """Those that `dropna` keeps."""
         missing = [
-            np.isnan(self.cells(name).view(np.float32)) & (self.frame[name].str.len() < 6) for name in self.frame
+            np.isnan(self.cells(name).view(np.float32)) & (self.frame[name].str.len() < 6)
+            for name in self.frame.columns
         ]
         return np.flatnonzero(~np.any(missing, axis=0))
 
 
 def cells_of(column: pd.Series[str]) -> Cells:
-    found: Cells
     with np.errstate(all="ignore"):
         try:
-            found = bits(column.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan))
+            found: Cells = bits(column.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan))
         except (ValueError, TypeError):
             found = of_objects(column.tolist())
     return found
@@ -108,7 +108,7 @@ class _Search:
     def _guesses(self) -> Iterator[Ints]:
         """The frame's index, the file's own order, and that order without the incomplete rows."""
         count, index = len(self.file.frame), self.table.index
-        if index is not None and 0 <= index.min() and index.max() < count:
+        if index is not None and index.min() >= 0 and index.max() < count:
             yield index
             if self.size == count and (index == np.arange(count)).all():
                 return
@@ -193,7 +193,7 @@ def _joined(ours: NDArray[np.uint64], theirs: NDArray[np.uint64]) -> Placement:
 
 
 def _in_file_order(known: Ints, open_rows: Ints, group: Ints, twins: dict[int, list[int]], step: int) -> Ints | None:
-    """Give each open row the earliest twin after the row before it or, with a `step` of -1, the latest before the next."""
+    """Give each open row the first twin after its predecessor. With a `step` of -1, the same from the end."""
     positions = known.copy()
     for row in open_rows[::step].tolist():
         beside = row - step

@@ -31,6 +31,11 @@ class Reported:
         return self.number.line
 
     @property
+    def exact(self) -> bool:
+        """Is the number the score itself, as Python prints `0.9`, and no rounding of it?"""
+        return abs(self.value - self.score.value) <= _NOISE * abs(self.score.value)
+
+    @property
     def called_training(self) -> bool:
         return self.number.split == "train" and self.score.fitted != 0
 
@@ -114,10 +119,9 @@ class Matcher:
     def _is_no_coincidence(self, match: Reported, declared: bool) -> bool:
         number, score = match.number, match.score
         named = declared or bool(number.names)
-        rounded = number.significant < 3
-        if rounded and abs(match.value - score.value) > _NOISE * abs(score.value):
-            if (match.digits < 2 and not named and abs(score.value) <= 1) or not self._is_latest(match, named):
-                return False
+        says_little = match.digits < 2 and not named and abs(score.value) <= 1
+        if number.significant < 3 and not match.exact and (says_little or not self._is_latest(match, named)):
+            return False
         if named or number.significant >= 6:
             return True
         # A table of data holds many numbers, and a few of them are bound to equal some score.
@@ -128,9 +132,8 @@ class Matcher:
     def _is_latest(self, match: Reported, named: bool) -> bool:
         """Was no other score computed between the call and the number? A name leaves fewer that it could be."""
         score, by_model = match.score, _names_model(match)
-        for later in map(
-            self.scores.__getitem__, range(bisect_right(self._times, score.at), self.calls_before(match.number))
-        ):
+        for at in range(bisect_right(self._times, score.at), self.calls_before(match.number)):
+            later = self.scores[at]
             other_metric = named and not same_metric(later.metric, score.metric)
             other_split = match.number.split and later.training != (match.number.split == "train")
             if not (other_metric or other_split or (by_model and later.model != score.model)):

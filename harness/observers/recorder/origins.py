@@ -48,7 +48,7 @@ class Table:
         """The same, but with -1 where the row could as well be a twin of that one."""
         if self.index is not None and other.index is not None:
             order = np.argsort(self.index, kind="stable")
-            at = order[np.searchsorted(self.index[order], other.index).clip(max=len(order) - 1)]
+            at: Ints = order[np.searchsorted(self.index[order], other.index).clip(max=len(order) - 1)]
             if (self.index[at] == other.index).all() and (self.digests[at] == other.digests).all():
                 return at
         size = len(found)

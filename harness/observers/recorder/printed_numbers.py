@@ -23,12 +23,16 @@ _NUMBER = re.compile(
 )
 # What stands right before a number that is some other quantity, as in `p = 0.03` or `± 0.02`.
 _OTHER_QUANTITY = re.compile(
-    r"(?:(?<![a-z])(?:(?P<p>p|p[-_ ]?val(?:ue)?)|threshold|cutoff|alpha|gamma|lambda|lr|rate|size|time|took|std|stdev|sd"
-    r"|deviation)|±|\+/?-)[\s:=('\"]*(?:of |is |np\.float\d+\()?$",
+    r"(?:(?<![a-z])(?:(?P<p>p|p[-_ ]?val(?:ue)?)|threshold|cutoff|alpha|gamma|lambda|lr|rate|size|time|took"
+    r"|std|stdev|sd|deviation)|±|\+/?-)[\s:=('\"]*(?:of |is |np\.float\d+\()?$",
     re.IGNORECASE,
 )
 _REPORT_HEADER = re.compile(r"\s*precision\s+recall\s+f1-score\s+support\s*")
-_REPORT_ROW = re.compile(r"\s*(?:(?P<average>macro|micro|weighted|samples) avg|.+?)(?:\s+\d\.\d+){3}\s+\d+(?:\.0+)?\s*")
+_REPORT_ROW = re.compile(
+    r"\s*(?:(?P<average>macro|micro|weighted|samples) avg|.+?)(?:\s+\d\.\d+){3}\s+\d+(?P<fraction>\.0+)?\s*"
+)
+Label = tuple[tuple[str, ...], str | None]  # the metrics and the split that are named for a number
+
 _LONGEST_NAME = 6  # words
 _MORE_SPLITS = {"unseen": "test", "held": "test", "heldout": "test", "predict": None, "eval": None, "evaluation": None}
 
@@ -68,7 +72,7 @@ def printed_numbers(output: str, recording: Recording, of_interest: Callable[[st
         times = [clock.next(match["number"]) for match in found]
         if any(map(of_interest, texts)):
             caption = report or (above if above.rstrip().endswith(":") and not _NUMBER.search(above) else "")
-            labels = _labels(line, found, caption, row)
+            labels = _report_labels(row, len(found), caption) if row else _labels(line, found, caption)
             where = f"output line {count}: {one_line(line, 200)}"
             for at, (match, (names, split)) in enumerate(zip(found, labels, strict=True)):
                 value = read_value(match["number"], bool(match["percent"]))
@@ -80,18 +84,15 @@ def printed_numbers(output: str, recording: Recording, of_interest: Callable[[st
         above = line if line.strip() else above
 
 
-def _labels(
-    line: str, found: list[re.Match[str]], caption: str, row: re.Match[str] | None
-) -> list[tuple[tuple[str, ...], str | None]]:
-    """For each number of a line, the metrics and the split that the text beside it names."""
-    if row:
-        average = row["average"] or "of one class"
-        names = [f"{name}_{average}" for name in ("precision", "recall", "f1")]
-        cells = len(found) - bool(re.search(r"\.0+\s*$", line))
-        return [
-            ((names[at - cells + 3],) if cells - 3 <= at < cells else ("support",), split_named(caption))
-            for at in range(len(found))
-        ]
+def _report_labels(row: re.Match[str], count: int, caption: str) -> list[Label]:
+    """A row of a classification report ends in its precision, recall, F1 and support."""
+    average = row["average"] or "of one class"
+    names = [f"{name}_{average}" for name in ("precision", "recall", "f1")] + ["support"] * bool(row["fraction"])
+    return [((name,), split_named(caption)) for name in (["a class"] * count + names)[-count:]]
+
+
+def _labels(line: str, found: list[re.Match[str]], caption: str) -> list[Label]:
+    """What the text beside each number of a line says."""
     edges = [0, *(edge for match in found for edge in match.span()), len(line)]
     between = [line[start:end][-200:] for start, end in zip(edges[::2], edges[1::2], strict=True)]
     metrics, splits = [metrics_named(text) for text in between], [split_named(text) for text in between]
@@ -99,13 +100,15 @@ def _labels(
     # In `0.9 (train) 0.8 (test)`, each word belongs to the number before it.
     metrics = metrics[1:] if metrics[-1] and not metrics[0] else metrics
     splits = splits[1:] if splits[-1] and not splits[0] else splits
-    labels, split = [], split_named(caption)
+    labels: list[Label] = []
+    split = split_named(caption)
     for at in range(len(found)):
-        other = _OTHER_QUANTITY.search(between[at])
         # `test accuracy 0.9, f1 0.8` is all about the test rows, but `train/test: 0.9 0.8` says nothing for sure.
         split = splits[at] or (split if at == 0 or metrics[at] else None)
-        names = ("p_value" if other["p"] else "another quantity",) if other and not _ends_in_metric(between[at]) else ()
-        labels.append((names or metrics[at] or on_line, split))
+        if (other := _OTHER_QUANTITY.search(between[at])) and not _ends_in_metric(between[at]):
+            labels.append((("p_value" if other["p"] else "another quantity",), split))
+        else:
+            labels.append((metrics[at] or on_line, split))
     return labels
 
 

@@ -14,17 +14,15 @@ from numpy.typing import NDArray
 
 from harness.data.dataset import Dataset
 from harness.data.tables import normal_labels
-from harness.declaration.metric_names import family_of
 from harness.observers.recorder.facts import Ints, Mask, Rows, Score
-from harness.observers.recorder.inside.cells import bits, of_objects
-from harness.observers.recorder.locating import ENOUGH, MOST_LOST, Cells, File, Placement, agreement
+from harness.observers.recorder.locating import ENOUGH, MOST_LOST, File, Placement, agreement
+from harness.observers.recorder.spelling import Spelling, Untraced, label_cells, predicted_columns, spelling_of
+
+# The script's labels, the file's, and whether their agreement would confirm the rows' positions.
+_Pairs = tuple[NDArray[Any], "pd.Series[str]", bool]
 
 _MOST_TABLES = 4  # of the script's, in which the scored rows are looked for
 _files: WeakKeyDictionary[Dataset, list[tuple[File, NDArray[np.object_] | None]]] = WeakKeyDictionary()
-
-
-class Untraced(Exception):
-    """Why a score gives no predictions. The message quotes no cell."""
 
 
 @dataclass(frozen=True)
@@ -64,13 +62,14 @@ def predictions_of(score: Score, dataset: Dataset, redrawn: bool) -> Traced:
         if names is None
         else names[found.positions]
     )
-    columns = {id_column: ids, **_predicted_columns(score, spelling)}
+    columns = {id_column: ids, **predicted_columns(score, spelling)}
     columns |= {} if score.fold is None else {"fold": score.fold}
     frame = pd.DataFrame(columns).astype(str)
     frame.attrs["uncertain"] = frame[id_column][found.twins >= 0].tolist()
     held_out = dataset.spec.in_code and score.fold is None and not redrawn
     fitted = tracer.fitted_rows(found) if held_out else None
-    return Traced(frame, fitted and tuple(np.unique(fitted.positions[fitted.positions >= 0]).tolist()))
+    positions = None if fitted is None else tuple(np.unique(fitted.positions[fitted.positions >= 0]).tolist())
+    return Traced(frame, positions)
 
 
 def scored_label(score: Score, frame: pd.DataFrame) -> str | None:
@@ -81,7 +80,7 @@ def scored_label(score: Score, frame: pd.DataFrame) -> str | None:
     if truth is None or rows is None or truth.values.ndim > 1:
         return None
     for found in _places(score, rows, [file]):
-        ours = _cells(truth.values)
+        ours = label_cells(truth.values)
         for name in frame.columns:
             theirs = file.cells(name)[found.positions]
             same, evidence = bool((ours == theirs).all()), min(agreement(ours, theirs), agreement(theirs, ours))
@@ -170,36 +169,35 @@ class _Tracer:
         self.score, self.files, self.label, self.redrawn = score, files, label, redrawn
         self.truth, self.rows = score.truth.values, score.rows
 
-    def trace(self, file_name: str) -> tuple[_Found, dict[Any, str] | None]:
-        """Where the scored rows lie, and the file's word for each of the script's classes: None if it uses those."""
+    def trace(self, file_name: str) -> tuple[_Found, Spelling]:
+        """Where the scored rows lie, and how the file spells the script's classes."""
         reason = f"the scored rows were not found in {file_name}: the script has changed every column and their order"
         for found in _places(self.score, self.rows, self.files):
             if self._twins_differ(found):
                 reason = f"some scored rows cannot be told from rows of {file_name} with another label"
                 continue
-            for codes, labels, changes in self._evidence(found):
-                if (spelling := _spelling(codes, labels)) is not None and (found.placement.confirmed or changes):
-                    if spelling is _SAME or set(np.unique(self.truth).tolist()) <= spelling.keys():
-                        return found, None if spelling is _SAME else spelling
+            for codes, labels, confirming in self._evidence(found):
+                spelling = spelling_of(codes, labels) if found.placement.confirmed or confirming else None
+                if spelling is not None and (not spelling or set(np.unique(self.truth).tolist()) <= spelling.keys()):
+                    return found, spelling
             if found.placement.confirmed:
                 reason = f"what was scored is not `{self.label}` of {file_name}, nor a one-to-one recoding of it"
         raise Untraced(reason)
 
-    def _evidence(self, found: _Found) -> Iterator[tuple[NDArray[Any], pd.Series[str], bool]]:
-        """Pairs of the script's labels and the file's, and whether they are enough to confirm the rows' positions.
-
-        The training rows come first: if the truth of the scored rows differs from theirs, `recompute` must see that.
-        """
+    def _evidence(self, found: _Found) -> Iterator[_Pairs]:
+        """The training rows come first: if the scored rows' truth is not as theirs, `recompute` must see that."""
         score, labels = self.score, found.labels(self.label)
         own = self._own(labels)
         fitted = None if score.crossed or score.members else self._fitted(found)
         options = [fitted, own] if score.unchanged or self.redrawn else [own, fitted]
-        if self.redrawn and not (fitted and score.unchanged) and score.fold is None:
-            if np.isin(_cells(self.truth), found.file.cells(self.label)).all() and not _is_recoded(fitted, self.truth):
-                options.insert(0, (labels.to_numpy(), labels, False))
+        # With redrawn labels and no training rows to go by, classes that are spelled as in the file are those.
+        unguided = self.redrawn and score.fold is None and not (fitted and score.unchanged)
+        verbatim = unguided and np.isin(label_cells(self.truth), found.file.cells(self.label)).all()
+        if verbatim and not _is_recoded(fitted, self.truth):
+            options.insert(0, (labels.to_numpy(), labels, False))
         yield from filter(None, options)
 
-    def _own(self, labels: pd.Series[str]) -> tuple[NDArray[Any], pd.Series[str], bool] | None:
+    def _own(self, labels: pd.Series[str]) -> _Pairs | None:
         kept: Mask = np.ones(len(labels), bool)
         if self.redrawn:
             if (fold := self.score.fold) is None:
@@ -208,11 +206,15 @@ class _Tracer:
             frame = pd.DataFrame({"code": self.truth, "label": labels.to_numpy()})
             sizes = frame.groupby(["code", "label"])["code"].transform("size")
             odd = (sizes < sizes.groupby(frame["code"]).transform("max")).to_numpy()
-            odd = odd if 4 * frame["code"].nunique() <= len(frame) else _cells(self.truth) != _cells(labels.to_numpy())
+            odd = (
+                odd
+                if 4 * frame["code"].nunique() <= len(frame)
+                else label_cells(self.truth) != label_cells(labels.to_numpy())
+            )
             kept = fold != np.bincount(fold, odd).argmax()
         return self.truth[kept], labels[kept], _changes(self.truth[kept]) >= ENOUGH
 
-    def _fitted(self, scored: _Found) -> tuple[NDArray[Any], pd.Series[str], bool] | None:
+    def _fitted(self, scored: _Found) -> _Pairs | None:
         fit = self.score.fit
         if fit is None or fit.rows is None or fit.labels is None or fit.labels.values.shape != fit.rows.ids.shape:
             return None
@@ -240,60 +242,10 @@ class _Tracer:
         return agreement(labels, groups[open_rows]) < 0
 
 
-_SAME: dict[Any, str] = {}
-
-
-def _spelling(codes: NDArray[Any], labels: pd.Series[str]) -> dict[Any, str] | None:
-    """The label for each code, `_SAME` if the codes are the labels, and None if they are not one to one."""
-    if not len(codes):
-        return None
-    ours, theirs = _cells(codes), _cells(labels.to_numpy())
-    if (ours == theirs).all():
-        return _SAME
-    if min(agreement(ours, theirs), agreement(theirs, ours)) < 0:
-        return None
-    distinct, first = np.unique(codes, return_index=True)
-    return dict(zip(distinct.tolist(), labels.iloc[first], strict=True)) if 2 * len(distinct) <= len(codes) else None
-
-
-def _is_recoded(fitted: tuple[NDArray[Any], pd.Series[str], bool] | None, truth: NDArray[Any]) -> bool:
-    spelling = fitted and _spelling(fitted[0], fitted[1])
+def _is_recoded(fitted: _Pairs | None, truth: NDArray[Any]) -> bool:
+    spelling = fitted and spelling_of(fitted[0], fitted[1])
     return bool(spelling) and set(np.unique(truth).tolist()) == set(spelling or ())
-
-
-def _cells(values: NDArray[Any]) -> Cells:
-    found: Cells = of_objects(values.tolist()) if values.dtype == object else bits(values)
-    return found
 
 
 def _changes(codes: NDArray[Any]) -> int:
     return int((codes[1:] != codes[:-1]).sum())
-
-
-def _predicted_columns(score: Score, spelling: dict[Any, str] | None) -> dict[str, Any]:
-    assert score.truth and score.predicted
-    values, family = score.predicted.values, family_of(score.metric)
-    reads = family.reads if family else ""
-
-    def spelled(codes: NDArray[Any]) -> list[str]:
-        distinct = np.unique(codes).tolist()
-        if spelling is not None and not set(distinct) <= spelling.keys():
-            raise Untraced("the predictions are not in the classes of the label")
-        words = spelling or {
-            code: str(code).removesuffix(".0") if isinstance(code, float) else str(code) for code in distinct
-        }
-        return [words[code] for code in codes.tolist()]
-
-    if reads == "scores" or values.ndim > 1:
-        labels = score.fit.labels if score.fit and score.unchanged and values.ndim > 1 else None
-        classes = np.unique((labels or score.truth).values)
-        names = [f"score_{name}" for name in spelled(classes)]
-        if values.ndim > 1 and values.shape[1] == len(names):
-            return dict(zip(names, values.T, strict=True))
-        if values.ndim > 1 or len(names) != 2:
-            raise Untraced("its scores are not one for each class of the scored rows")
-        first = score.positive is not None and _cells(classes)[0] == of_objects([score.positive])[0]
-        return {names[0 if first else 1]: values}
-    if reads == "numbers" and spelling is not None:
-        raise Untraced("the label was recoded, so its errors are not in the file's units")
-    return {"prediction": values if reads == "numbers" else spelled(values)}

@@ -87,7 +87,8 @@ def of_objects(values: list[Any]) -> Any:
     found = bits(np.array([_NAN if isinstance(each, str) else each for each in read]))
     texts = [at for at, each in enumerate(read) if isinstance(each, str)]
     found[texts] = [crc32(str(read[at]).encode("utf-8", "replace")) for at in texts]
-    return np.fromiter(map(dict(zip(distinct, found.tolist())).__getitem__, values), np.uint32, len(values))
+    places = {value: at for at, value in enumerate(distinct)}
+    return found[np.fromiter(map(places.__getitem__, values), np.intp, len(values))]
 
 
 def _read(value: Any) -> float | str:

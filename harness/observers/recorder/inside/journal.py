@@ -67,9 +67,9 @@ class Journal:
                 return
 
     def name_of(self, path: str) -> str:
-        """A path from the command's folder, or an absolute one if it lies elsewhere."""
-        path = os.path.abspath(path)
-        return path[len(self.workdir) + 1 :] if path.startswith(self.workdir + os.sep) else path
+        """A path from the command's folder, unless it is absolute and lies elsewhere."""
+        elsewhere = os.path.isabs(path) and not path.startswith(self.workdir + os.sep)
+        return path if elsewhere else os.path.relpath(path, self.workdir)
 
     def _append(self, suffix: str, content: bytes) -> None:
         self._bytes += len(content)

@@ -43,7 +43,7 @@ def label_feature(rows: Table | None, labels: Vector | None) -> int | None:
                 return int(at)
             if len(first) == 2 and shared_by.min() == 1:
                 indicators[int(first[shared_by.argmin()])] = at
-    # One indicator is an honest feature: only birds have feathers. `get_dummies` makes one for each class, or all but one.
+    # One indicator is an honest feature: only birds have feathers. `get_dummies` makes all, or all but one.
     return min(indicators.values()) if indicators and len(indicators) >= len(sizes) - 1 else None
 
 

@@ -67,7 +67,7 @@ def fit(call: Call) -> Watching:
 
 
 def nested_fit(call: Call) -> Watching:
-    if not call.within or call.within[0].args[:1] != call.args[:1]:
+    if not call.within or call.within[0].argument(0) is not call.args[0]:
         estimators.fits.set(call.args[0], None)  # whatever it was fitted on before, it no longer is
     if call.within and call.within[0].check_fit:
         call.within[0].check_fit(call)
@@ -142,7 +142,7 @@ def cross_validate(call: Call) -> Watching:
 def _fold_pairs(call: Call, name: str, values: Any) -> list[dict[str, Any]] | None:
     """Each fold's truth and predictions. There are none if the folds ran in other processes."""
     left, pairs = [inner for inner in call.metrics if name in values_of(inner)], []
-    for (_, test), value in zip(call.folds or (), values):
+    for (_, test), value in zip(call.folds or (), values):  # noqa: B905 (Python 3.9 has no `strict`)
         _, inner = _metric_behind([each for each in left[:4] if len(each.argument(0)) == len(test)], value)
         if inner is None:
             return None

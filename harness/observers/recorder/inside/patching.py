@@ -52,7 +52,7 @@ def _patch_family(base: Any, methods: dict[str, str]) -> None:
     """Patch a class, its subclasses, and those that will be defined later."""
     own = vars(base).get("__init_subclass__")
 
-    def __init_subclass__(cls: Any, **options: Any) -> None:
+    def __init_subclass__(cls: Any, /, **options: Any) -> None:
         (own.__get__(None, cls) if own else super(base, cls).__init_subclass__)(**options)
         try:
             _patch_class(cls, methods)

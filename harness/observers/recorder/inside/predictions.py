@@ -36,7 +36,7 @@ def remember(result: Any, event: str) -> None:
 def same_as(data: Any, found: Vector) -> str | None:
     """The call that returned this very object, or else the latest that returned these values."""
     event, key = _objects.get(data) or (None, None)
-    return event if key == found.key else _contents.get(found.key)
+    return str(event) if key == found.key else _contents.get(found.key)
 
 
 def is_prediction(data: Any, found: Vector) -> bool:

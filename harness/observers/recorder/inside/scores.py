@@ -73,9 +73,8 @@ def values_of(call: Call) -> dict[str, float]:
     if call.name == "roc_curve":
         result = (np.diff(result[0]) * (result[1][1:] + result[1][:-1])).sum() / 2
     names = name_with(call.name, options).split()
-    return {
-        name: float(value) for name, value in zip(names, result if len(names) > 1 else [result]) if _is_number(value)
-    }
+    values = result if len(names) > 1 else [result]
+    return {name: float(values[at]) for at, name in enumerate(names) if _is_number(values[at])}
 
 
 def name_with(function: str, options: dict[str, Any]) -> str:

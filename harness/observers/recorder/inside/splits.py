@@ -56,9 +56,9 @@ def nested_folds(call: Call) -> Watching:
         return
     searching = outer.role == "fit" and hasattr(outer.args[0], "_run_search")
     if searching or (outer.role in _SPLITTING and all(each.role in _SPLITTING for each in call.within)):
-        outer.folds = seen = []
+        outer.folds = []
         yield
-        call.result = _Folds(call, call.result, [], seen).each()
+        call.result = _Folds(call, call.result, [], outer.folds).each()
 
 
 class _Folds:

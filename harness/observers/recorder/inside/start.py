@@ -75,7 +75,7 @@ def _imported(module: Any) -> None:
 
 def _file_hook() -> Callable[[str, tuple[Any, ...]], None]:
     installed = [f"{prefix}/{part}" for prefix in (sys.prefix, sys.base_prefix) for part in ("lib", "share/", "etc/")]
-    ignored = (journal.folder, "/proc/", "/sys/", "/dev/", "/etc/", *installed)
+    ignored = ("/proc/", "/sys/", "/dev/", "/etc/", *installed)
     seen: set[tuple[str, bool]] = set()
 
     def hook(event: str, args: tuple[Any, ...]) -> None:
@@ -83,14 +83,14 @@ def _file_hook() -> Callable[[str, tuple[Any, ...]], None]:
             return
         try:
             path = "" if isinstance(args[0], int) else os.fsdecode(args[0])
-            if not path or path.endswith(_CODE) or path.startswith(ignored) or "-packages/" in path:
+            if not path or path.endswith(_CODE) or path.startswith((journal.folder, *ignored)) or "-packages/" in path:
                 return
             writes = event == "open" and bool(args[2] & (os.O_WRONLY | os.O_TRUNC))
             opened = (journal.name_of(path), writes)
-            if opened not in seen and len(seen) < MOST_FILES and "__pycache__" not in path:
-                if writes or os.path.isfile(path):
-                    seen.add(opened)
-                    journal.write("open", path=opened[0], writes=writes)
+            is_new = opened not in seen and len(seen) < MOST_FILES and "__pycache__" not in path
+            if is_new and (writes or os.path.isfile(path)):
+                seen.add(opened)
+                journal.write("open", path=opened[0], writes=writes)
         except Exception:  # whatever is wrong with the path, the script's own call will say
             return
 

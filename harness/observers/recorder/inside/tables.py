@@ -21,7 +21,7 @@ _written: set[str] = set()
 
 
 class ByIdentity:
-    """Notes about the script's objects. Nothing is set on an object, which would change its pickle, or keeps it alive."""
+    """Notes about objects. They keep no object alive, and unlike an attribute they change no pickle."""
 
     def __init__(self) -> None:
         self._notes: dict[int, tuple[Any, Any]] = {}

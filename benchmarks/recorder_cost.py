@@ -1,0 +1,77 @@
+"""What recording costs, as ratios to the bare command in the same run.
+
+python -m benchmarks.recorder_cost
+"""
+
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from multiprocessing import get_context
+from pathlib import Path
+
+from benchmarks.timing import HARNESS, Command, Cost, declare, side_by_side
+
+# Nothing is seeded, and the split is stratified, so the probe can pass it only by replaying the reported run.
+STUDY = """\
+import pandas as pd
+from sklearn.linear_model import SGDClassifier
+from sklearn.metrics import accuracy_score
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import StandardScaler
+
+table = pd.read_csv("table.csv")
+X, y = table.drop(columns="label"), table["label"]
+X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y)
+scaler = StandardScaler().fit(X_train)
+model = SGDClassifier(max_iter=5, tol=None).fit(scaler.transform(X_train), y_train)
+print(accuracy_score(y_test, model.predict(scaler.transform(X_test))))
+"""
+
+Row = Callable[[str, str, float, dict[str, Cost]], str]  # makes a line of the table, as `speed.row` does
+
+
+def write_table(path: Path, rows: int, columns: int) -> None:
+    import numpy as np
+    import pyarrow as pa
+    from pyarrow import csv
+
+    random = np.random.default_rng(0)
+    inputs = random.normal(size=(columns, rows)).round(4)
+    labels = (inputs[:3].sum(axis=0) + random.normal(size=rows) > 0).astype(int)
+    csv.write_csv(pa.table({f"x{at}": column for at, column in enumerate(inputs)} | {"label": labels}), path)
+
+
+def commands(folder: Path, rows: int, columns: int, **keys: object) -> dict[str, Command]:
+    # The value moves from run to run, and a difference from the stored receipt would be a failure here.
+    declare(folder, 1, command="python study.py", record=True, metrics={"accuracy": {"tolerance": 1}}, **keys)
+    (folder / "study.py").write_text(STUDY)
+    with get_context("spawn").Pool(1) as pool:  # a child's peak memory starts from that of its parent
+        pool.apply(write_table, (folder / "table.csv", rows, columns))
+    return {"baseline": Command([sys.executable, "study.py"], folder), "harness": Command([HARNESS, "run"], folder)}
+
+
+def recorded(folder: Path, row: Row) -> Iterator[str]:
+    costs = side_by_side(commands(folder, 500_000, 40), 3)
+    yield row("a recorded run, 500,000 rows by 40 columns", "the bare command", 2, costs)
+
+
+def probed(folder: Path, row: Row) -> Iterator[str]:
+    costs = side_by_side(commands(folder, 2000, 10, data={"file": "table.csv", "label": "label"}), 3)
+    if '"probed"' not in (folder / "receipts/e0.json").read_text():
+        raise SystemExit("the run was not probed, so its time says nothing")
+    yield row("a recorded, probed, unseeded script", "the bare command", 7.5, costs)
+
+
+def main() -> None:
+    def row(work: str, baseline: str, target: float, costs: dict[str, Cost]) -> str:
+        base, ours = costs["baseline"], costs["harness"]
+        times = f"{ours.seconds / base.seconds:.2f}x {baseline} ({base.seconds:.2f} s; the target is {target}x)"
+        return f"{work}: {times}, and {ours.mebibytes:.0f} MiB against {base.mebibytes:.0f}"
+
+    for part in recorded, probed:
+        with tempfile.TemporaryDirectory() as scratch:
+            print(*part(Path(scratch) / "project", row), flush=True)
+
+
+if __name__ == "__main__":
+    main()
