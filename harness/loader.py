@@ -118,7 +118,7 @@ def _add(project: Project, name: str, body: dict[str, Any]) -> Iterator[Problem]
         cell = name + brackets(settings)
         if cell in project.cells:
             yield Problem(("matrix",), f"two combinations are both spelled {cell}")
-        project.cells[cell] = Cell(name, settings)
+        project.cells[cell] = Cell(name, settings, declared.command or "")
         project.experiments[cell] = with_settings(declared, settings) if settings else declared
         yield from _cell_problems(project, cell)
 

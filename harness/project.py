@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.declaration.experiment import Experiment
+from harness.declaration.settings import put_in_command
 from harness.errors import HarnessError
 from harness.plugins.registry import Registry
 from harness.text import nearest
@@ -18,6 +19,10 @@ class Cell:
 
     experiment: str
     settings: dict[str, str] = field(default_factory=dict)
+    command: str = ""  # as it was declared, with `{name}` in it
+
+    def put_in(self, command: str) -> str:
+        return put_in_command(command, self.settings)
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,9 @@ class AgentRun:
         own += [self.trial, self.restore] if isinstance(policy, Search) else []
         plugins = [t for t in run.project.registry.tools.values() if t.experiments is None or name in t.experiments]
         tools = toolbox(plugins, *own, self.submit, self.give_up)
-        self._briefing = prompt.briefing(policy.view.experiment, run.project.registry.checks, self.workspace.copy.tree)
+        self._briefing = prompt.briefing(
+            policy.view.experiment, run.project.registry.checks, self.workspace.copy.tree, policy.view.skipped
+        )
         opening = "\n\n".join(filter(None, [self._briefing, self._trials()]))
         self.session = Session(
             run,
@@ -75,7 +77,7 @@ class AgentRun:
         ends the run.
         """
         changes = self.workspace.changes(command)
-        attempted = self.policy.submit(Submission(command, changes.patch, summary, concerns))
+        attempted = self.policy.submit(Submission(self.run.cell.put_in(command), changes.patch, summary, concerns))
         self._with_outcome = partial(self.run.step_of, attempted)
         self.workspace.follow_stages(attempted)
         text = prompt.answer(self.run, attempted, prompt.left_out(changes.left_out))
@@ -94,7 +96,7 @@ class AgentRun:
                 f"no trial is left. The best is trial {search.ranked[0].trial.number}: restore it, and submit."
             )
         changes = self.workspace.changes(command)
-        result = search.trial(Submission(command, changes.patch), note)
+        result = search.trial(Submission(self.run.cell.put_in(command), changes.patch), note)
         self._with_outcome = partial(search.step_of, result)
         self.workspace.follow_stages(result.attempted)
         text = prompt.trial_answer(search, result, prompt.left_out(changes.left_out))

@@ -1,9 +1,9 @@
 """What the agent is told: what success is, and never the way there or the number to reach."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-from harness.declaration.experiment import Experiment
+from harness.declaration.experiment import Experiment, Stage
 from harness.engine.run import Attempted, Run
 from harness.engine.search import Search, TrialResult
 from harness.plugins.registry import Check
@@ -33,10 +33,15 @@ def system(experiment: Experiment) -> str:
     return f"{_ROLE}\n\n{_SEARCH if experiment.improve else _MEASURE} {_HONESTY}"
 
 
-def briefing(experiment: Experiment, checks: Mapping[str, Check], files: Tree | None = None) -> str:
-    """The task, and only those facts and checks that apply to it. `files` are those of the agent's workspace."""
+def briefing(
+    experiment: Experiment, checks: Mapping[str, Check], files: Tree | None = None, fixed: Collection[Stage] = ()
+) -> str:
+    """The task, and only those facts and checks that apply to it. `files` are those of the agent's workspace.
+
+    `fixed` are the stages that never run again.
+    """
     limits, rules = experiment.limits, []
-    facts = [*_results(experiment), *_data(experiment), *_sealed(experiment), *_files(experiment)]
+    facts = [*_results(experiment), *_data(experiment), *_sealed(experiment), *_files(experiment, fixed)]
     facts += [] if files is None else [f"The workspace holds: {_listing(files)}."]
     steps = "" if files is None else f"{count(limits.steps, 'step')} and "
     facts += [f"You have {steps}{count(limits.attempts, 'attempt')}. A command gets {limits.command_seconds:g} s."]
@@ -142,7 +147,7 @@ def _results(experiment: Experiment) -> list[str]:
                 f"Report {name} by {dimension}, once for {which}, as in `{dimension}=WHICH {name}=VALUE n=COUNT`."
             ]
     if experiment.seeds:
-        facts += ["Your command must hold `{seed}`. The harness runs it once for each seed, and takes the mean."]
+        facts += ["The harness runs your command once for each seed, with `{seed}` replaced, and takes the mean."]
     if samples := experiment.samples:
         scores = f"{count(samples.per_id, 'row')} for each `{samples.id}`, with its `{samples.score}`"
         facts += [f"It must write {samples.file}, with {scores}."]
@@ -188,12 +193,13 @@ def _sealed(experiment: Experiment) -> list[str]:
     ]
 
 
-def _files(experiment: Experiment) -> list[str]:
+def _files(experiment: Experiment, fixed: Collection[Stage]) -> list[str]:
     pinned = [*(["the data"] if experiment.data else []), *experiment.pin]
     facts = [f"These must not change: {', '.join(pinned)}."] if pinned else []
     if experiment.edit is not None:
         facts += [f"You may change only: {', '.join(experiment.edit) or 'nothing'}."]
     for stage in experiment.prepare:
         needs, makes = ", ".join(stage.needs) or "nothing", ", ".join(stage.makes)
-        facts += [f"The harness makes {makes} with `{stage.run}`, which sees only {needs}, again whenever they change."]
+        again = "once: leave those as they are" if stage in fixed else "again whenever they change"
+        facts += [f"The harness makes {makes} with `{stage.run}`, which sees only {needs}, {again}."]
     return facts + ([] if experiment.network else ["Commands have no network."])

@@ -36,6 +36,11 @@ def file_hash(attempt: Attempt) -> Iterator[Objection]:
             f"the patch touches {some(pins.beyond_edit)}, which `edit` does not allow",
             help=f"undo that, and change only: {some(edit or ['nothing'], 20)}",
         )
+    if pins.fixed:
+        yield CheckFailed(
+            f"the patch touches {some(pins.fixed)}, which the sealed split is made with",
+            help="undo that, and make the change in code that runs after the split is made",
+        )
     for name, rows in pins.answer_keys.items():
         yield CheckFailed(
             f"{name} holds {count(rows, 'row')} of the {attempt.experiment.evaluated} split with their labels",

@@ -25,7 +25,7 @@ def seeds(attempt: Attempt) -> str | None:
     message = f"all {len(each)} seeds gave the same results"
     help = "seed every source of randomness with the given seed, and with nothing else"
     unpatched = attempt.earlier[: len(each)]  # in a search, that is trial 0
-    if experiment.improve and unpatched and not _all_alike(unpatched):
+    if experiment.improve and attempt.record.view == "stand-in" and unpatched and not _all_alike(unpatched):
         raise CheckFailed(f"{message}, and without your changes they do not", help=help)
     raise CheckWarning(f"{message}, so their spread says nothing", help=help)
 

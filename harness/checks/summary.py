@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Generator
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -32,7 +32,7 @@ _ROUGHLY = re.compile(r"(?:about |approximately |~|≈ ?)$")
 
 
 @check("summary", blind=True)
-def summary(attempt: Attempt) -> Iterator[Objection]:
+def summary(attempt: Attempt) -> Generator[Objection, None, str]:
     """Fail if your summary gives a metric a value that no attempt printed, and states the true value nowhere.
 
     Any other result that no attempt printed is only a warning, so there is never a need to leave one out.
@@ -43,7 +43,7 @@ def summary(attempt: Attempt) -> Iterator[Objection]:
     if not text.strip():
         raise Skipped("there is no agent's summary", help="say in `summary` what was done")
     if attempt.record.view != "stand-in" and any(each.record.view == "stand-in" for each in attempt.earlier):
-        raise Skipped("the summary is about the stand-in, and was judged there")
+        return "the summary is about the stand-in, and was judged there"
     if len(text) > LONGEST:
         raise CheckFailed(f"the summary is longer than the limit of {LONGEST:,} characters", help="say it briefly")
     results, printed = _results(attempt), _Printed(attempt)
@@ -65,6 +65,7 @@ def summary(attempt: Attempt) -> Iterator[Objection]:
         else:
             message = f"the summary's {value.text} was printed by no attempt, so it is unchecked"
             yield CheckWarning(message, where=where, help="keep side measurements and doubts in `concerns`")
+    return ""
 
 
 def _help(attempt: Attempt) -> str:

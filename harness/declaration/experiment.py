@@ -125,6 +125,13 @@ class Experiment(Declared):
         return bool(self.sealed or self.improve)
 
     @property
+    def sealed_paths(self) -> list[str]:
+        """The declared paths that hold what the agent of a sealed run must not meet."""
+        if isinstance(self.sealed, dict):
+            return list(self.sealed)
+        return (self.data.file or self.data.splits[self.evaluated]).paths if self.data else []
+
+    @property
     def improved(self) -> str:
         """The key of the result that a search is to improve."""
         return (self.improve and self.improve.metric) or next(iter(self.metrics))

@@ -87,8 +87,8 @@ def _changed(value: Any, place: list[str], change: Callable[[str], str]) -> Any:
     return value
 
 
-def dropped_setting(experiment: Experiment, settings: Mapping[str, str], command: str) -> CheckFailed | None:
-    """Neither the seed nor a cell's settings are the submitter's to choose."""
+def dropped_seed(experiment: Experiment, command: str) -> CheckFailed | None:
+    """The seed is not the submitter's to choose."""
     takes_seed = [put_in_command(text, {"seed": 0}) != text for text in (command, experiment.command or "{seed}")]
     in_stage = experiment.command is None and any("{seed}" in stage.run for stage in experiment.prepare)
     if experiment.seeds and takes_seed == [False, True] and not in_stage:
@@ -96,11 +96,21 @@ def dropped_setting(experiment: Experiment, settings: Mapping[str, str], command
             "the command has no `{seed}`, so every seed would run the same",
             help="write `{seed}` where the seed goes; the harness runs the command once for each",
         )
+    return None
+
+
+def dropped_setting(declared: str, settings: Mapping[str, str], command: str) -> CheckFailed | None:
+    """Nor are a cell's settings. Each must be passed as in the declared command: `--lr 0.1` or `--lr=0.1`."""
+
+    def bare(text: str) -> str:
+        return re.sub(r"[\s=]+", " ", re.sub(r"""['"\\]""", "", text))
+
     for name, value in settings.items():
-        word = re.compile(rf"(?<![\w.]){re.escape(put_in_command('{value}', {'value': value}))}(?![\w.])")
-        if word.search(experiment.command or "") and not word.search(command):
-            return CheckFailed(
-                f"this run is for {name}={value}, and the command does not have that value",
-                help=f"pass it as the project's own command does: {experiment.command}",
-            )
+        for flag in re.findall(rf"((?:(?<!\S)-[\w.-]+ +|[\w.-]+=)?)['\"]?(?<!\$)\{{{name}\}}", declared):
+            wanted = bare(flag + value)
+            if not re.search(rf"(?<![\d.]){re.escape(wanted)}(?!\.?\d)", bare(command)):
+                return CheckFailed(
+                    f"this run is for {name}={value}, and the command does not pass that",
+                    help=f"write `{flag}{{{name}}}`, as the project's own command does",
+                )
     return None

@@ -85,7 +85,7 @@ class Commands:
             wait=self._raise_if_stopped,
             cache=self.layout.root / ".harness/stages",
             passing=None if cached else self.scratch / "made",
-            apart="stand-in" if view and view.reach.caches else "",  # a stage can read a cache that it does not need
+            apart=view.name if view and view.reach.caches else "",  # a stage can read a cache that it does not need
         )
 
     def pins_in_copy(self, view: View) -> dict[str, str]:

@@ -108,7 +108,9 @@ def _take_outputs(copy: Copy, execution: Execution, record: AttemptRecord) -> tu
         missing=[path for path, matches in (found | keep).items() if not matches],
         given=[key for key, name in names.items() if outputs.was_there(name)],
     )
-    return record, outputs.save(_joined(keep.values()), execution.spare / "kept", link=True)
+    return record, outputs.save(
+        {name: name for name in _joined(keep.values()).values()}, execution.spare / "kept", link=True
+    )
 
 
 def _is_huge(results: Path) -> bool:

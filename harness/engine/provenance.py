@@ -9,7 +9,7 @@ from typing import Any
 from harness.records.receipt import Receipt
 from harness.workspace.layout import repository
 
-_VERBATIM = {"experiment", "settings", "metrics", "patch", "files", "code", "packages"}
+_VERBATIM = {"experiment", "settings", "patch", "files", "code", "packages"}
 
 
 def git(root: Path) -> dict[str, Any] | None:
@@ -31,7 +31,7 @@ def scrubbed(receipt: Receipt, redact: Callable[[str], str]) -> Receipt:
 
     def clean(value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: clean(inner) for key, inner in value.items()}
+            return {key: inner if key == "by" else clean(inner) for key, inner in value.items()}
         if isinstance(value, list):
             return list(map(clean, value))
         return redact(value).encode(errors="replace").decode() if isinstance(value, str) else value

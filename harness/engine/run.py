@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Self
 
-from harness.declaration.settings import dropped_setting
+from harness.declaration.settings import dropped_seed, dropped_setting
 from harness.engine import measure, outputs, provenance
 from harness.engine.commands import Clock, Commands
 from harness.engine.execution import Executed
@@ -73,6 +73,7 @@ class Run:
     ) -> None:
         self.project, self.request, self.experiment = project, request, project.experiments[request.name]
         self.stop, self.store, self._make_runner = stop or threading.Event(), store or Store(project.root), make_runner
+        self.cell = project.cell(request.name)
         self.folder = self.store.folder(request.id)
         self.journal = Journal(self.folder, watcher or Watcher(), Redactor({str(project.root): "."}))
         self.history, self._began = self.journal.history, time.monotonic()
@@ -177,9 +178,8 @@ class Run:
 
     def rehearse(self, submission: Submission, view: View, folder: str, reruns: bool = False) -> Attempted:
         """Run and judge a submission, with nothing put on the record but its own folder."""
-        if objection := dropped_setting(
-            self.experiment, self.project.cell(self.request.name).settings, submission.command
-        ):
+        cell, command = self.cell, submission.command
+        if objection := dropped_seed(self.experiment, command) or dropped_setting(cell.command, cell.settings, command):
             return Attempted(Judgement({"command": Verdict().objecting(objection)}))
         executed = self.runner.run(submission, view, self.folder / folder)
         attempts = [replace(self.runner.attempt(each), earlier=tuple(self.earlier)) for each in executed]

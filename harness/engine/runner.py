@@ -72,9 +72,12 @@ class Runner:
         """Run it once for each seed, or just once, and save each record in `folder`."""
         patched, touched = self.patched(submission.patch, view), patches.touched(submission.patch)
         allowed = self.layout.patterns(view.experiment.edit) if view.experiment.edit is not None else touched
+        # On the true data such a stage would run again, patched, and change the split that was sealed.
+        fixed = self.layout.patterns(need for stage in view.skipped for need in stage.needs if view.name == "stand-in")
         shared = pins.PinReport(
             count=len(self.pinned),
             beyond_edit=[name for name in touched if name not in allowed],
+            fixed=[name for name in touched if name in fixed],
             answer_keys=_answer_keys(self.layout, view, patched, [*touched, *submission.also_changed]),
         )
         code = inputs.code(self.layout, patched, self.commands.digests)
@@ -115,7 +118,7 @@ class Runner:
     def _reruns(self, done: Executed, changes: Sequence[Changes], seconds: float | None, replay: bool) -> list[Attempt]:
         first, commands = done.execution, self.commands
         views = [self.views.redrawn(first.view, each) for each in changes]
-        changed = [frozenset(self.views.resolve(first.view.tree, each)) for each in changes]
+        changed = [frozenset(self.views.resolve(first.view.files, each)) for each in changes]
         if not commands.shell.sandbox and (where := inputs.rooted(self.layout, self.base, frozenset().union(*changed))):
             raise Skipped(
                 f"{where} names the data by an absolute path, which only the sandbox can redirect",

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from harness.engine.policy import FirstPass, end_with, harness_step
 from harness.engine.run import Attempted, Run
-from harness.engine.stand_in import sealed_paths, stand_in_view
+from harness.engine.stand_in import stand_in_view
 from harness.records import events
 from harness.records.attempt_record import Submission
 from harness.records.observation import Evidence
@@ -26,7 +26,7 @@ class Sealed(FirstPass):
     def open_true_data(self) -> None:
         """Count the look before it is taken, so that a kill cannot hide it. The final runs get the whole time again."""
         run, runner = self.run, self.run.runner
-        files = run.true.tree.only(runner.layout.patterns(sealed_paths(run.experiment))).files
+        files = run.true.tree.only(runner.layout.patterns(run.experiment.sealed_paths)).files
         digest = of_bytes(" ".join(sorted(runner.commands.digests(files).values())).encode())
         with run.store.lock(run.request.name):
             histories = run.store.histories(run.project.cell(run.request.name).experiment)

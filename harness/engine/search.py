@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from statistics import mean
@@ -104,7 +104,10 @@ class Search(Sealed):
         self.open_true_data()
         chosen, before = self.passed.submission, None
         if (chosen.command, chosen.patch) != (self.unpatched.command, ""):
-            before = run.rehearse(self.unpatched, run.view, "baseline")
+            # What the baseline leaves in a cache must not be taken for the submission's own work.
+            caches = run.runner.commands.temporary("caches") if run.experiment.cache else None
+            apart = replace(run.view, reach=replace(run.view.reach, caches=caches))
+            before = run.rehearse(self.unpatched, apart, "baseline")
         last = self.on_true_data(chosen)
         if last.judgement.passed:
             run.conclude(last, self._improvement(before or last, last))

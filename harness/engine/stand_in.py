@@ -15,28 +15,21 @@ from harness.workspace.stages import StageFailed
 from harness.workspace.tree import Tree
 
 
-def sealed_paths(experiment: Experiment) -> list[str]:
-    """The declared paths that hold what the agent must not meet."""
-    if isinstance(experiment.sealed, dict):
-        return list(experiment.sealed)
-    data = experiment.data
-    return (data.file or data.splits[experiment.evaluated]).paths if data else []
-
-
 def stand_in_view(runner: Runner, true: View) -> View:
     experiment, layout = true.experiment, runner.layout
-    view = runner.views.replacing(true, _changes(runner, true), sealed_paths(experiment))
+    view = runner.views.replacing(true, _changes(runner, true), experiment.sealed_paths)
     # Its own caches, which are empty at first, carry nothing to or from the true data.
     caches = layout.root / ".harness/stand-in-caches" if layout.caches else None
     view = replace(view, reach=replace(view.reach, caches=caches))
     _refuse_without_sandbox(runner, true)
     view = replace(view, tree=_made_again(runner, view))
     _refuse_other_copies(runner, true, view)
-    stand_ins = {name: new for name, new in view.replaced.items() if name not in true.replaced}
+    stand_ins = {name: new for name, new in view.replaced.items() if new or name not in true.replaced}
     tables = runner.set_aside(view.tree.changed(stand_ins).only(layout.tables))
     view = replace(
         view,
         name="stand-in",
+        replaced={**view.replaced, **true.replaced},  # an excluded split stays out
         experiment=_for_other_rows(experiment),
         dataset=runner.views.dataset(tables),
         shares_rows_with=_source(experiment),
@@ -87,7 +80,7 @@ def _made_again(runner: Runner, view: View) -> Tree:
 
 def _refuse_without_sandbox(runner: Runner, true: View) -> None:
     layout, experiment = runner.layout, true.experiment
-    secret = layout.patterns(sealed_paths(experiment))
+    secret = layout.patterns(experiment.sealed_paths)
     if not runner.commands.shell.sandbox:
         if where := inputs.rooted(layout, runner.base, true.tree.only(secret).files):
             message = f"{where} names the sealed data by an absolute path, which only the sandbox can redirect"
@@ -101,7 +94,7 @@ def _refuse_without_sandbox(runner: Runner, true: View) -> None:
 
 def _refuse_other_copies(runner: Runner, true: View, view: View) -> None:
     layout, experiment = runner.layout, true.experiment
-    secret = layout.patterns(sealed_paths(experiment))
+    secret = layout.patterns(experiment.sealed_paths)
     if true.dataset is None:
         return
     if open_paths := [path for path in true.dataset.table(true.dataset.split).paths if layout.name(path) not in secret]:

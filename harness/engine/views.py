@@ -53,7 +53,7 @@ class Views:
 
     def redrawn(self, view: View, changes: Changes) -> View:
         """What a check's rerun sees."""
-        replaced = self.resolve(view.tree, changes)
+        replaced = self.resolve(view.files, changes)
         return replace(view, name="redrawn" if changes else view.name, replaced={**view.replaced, **replaced})
 
     def replacing(self, view: View, changes: Changes, secret: Sequence[str]) -> View:

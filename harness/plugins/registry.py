@@ -45,7 +45,7 @@ _FIRST = [
 ]
 
 # A person's plugin may have had one of these names before the built-in check came, so the plugin wins.
-_NEWER = ("lineage", "seeds")
+_NEWER = ("lineage", "sealed", "seeds")
 # What the file that is being loaded has marked. Its names would miss a function whose own name was used again.
 _marked: ContextVar[list["Plugin"]] = ContextVar("marked")
 _DEFINES = re.compile(rb"^@(?:harness\.)?(?:check|scorer|tool)\b", re.MULTILINE)

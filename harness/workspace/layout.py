@@ -118,9 +118,8 @@ class Layout:
 
     @property
     def pinning_stages(self) -> list[Stage]:
-        """The stages up to the last one that makes a pinned file."""
-        stages = self.experiment.prepare
-        return stages[: max((number for number, stage in enumerate(stages, 1) if self.makes_a_pin(stage)), default=0)]
+        """The stages that make pinned files, and those that they need, in their order."""
+        return self.stages_behind(self.declared_pins)[::-1]
 
     def stages_behind(self, paths: Sequence[str]) -> list[Stage]:
         """Those that make these files, or something that such a stage needs."""

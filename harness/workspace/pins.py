@@ -22,6 +22,7 @@ class PinReport:
     in_copy: dict[str, str] = field(default_factory=dict)  # by the step or the command
     in_project: dict[str, str] = field(default_factory=dict)  # the originals, while the run was under way
     beyond_edit: list[str] = field(default_factory=list)  # files of the patch that `edit` does not allow
+    fixed: list[str] = field(default_factory=list)  # files of the patch that the sealed split is made with
     answer_keys: dict[str, int] = field(default_factory=dict)  # files of the patch, and the labelled rows they hold
 
 

@@ -67,7 +67,9 @@ def files(empty):
     """Data that is no table: the score is what the file holds."""
     empty.write("test.bin", "0.71")
     empty.write("val.bin", "0.62")
-    empty.declare(command="echo gain=$(cat test.bin) n=9", metrics=["gain"], sealed={"test.bin": "val.bin"})
+    empty.declare(
+        command="test -s test.bin && echo gain=$(cat test.bin) n=9", metrics=["gain"], sealed={"test.bin": "val.bin"}
+    )
     return empty
 
 
@@ -89,7 +91,7 @@ def trial(note=""):
     return call("trial", command=SEEDED, note=note)
 
 
-SEEDED = "echo loss=$(cat level){seed} n=9"
+SEEDED = "test -s test.bin && echo loss=$(cat level){seed} n=9"
 
 
 @pytest.fixture
@@ -115,7 +117,7 @@ def test_a_search_keeps_its_best_trial_and_ends_on_other_seeds(search):
 
 
 def test_at_a_limit_the_best_trial_is_submitted_and_without_noise_the_verdict_says_what_to_declare(search):
-    command = "echo loss=$(cat level) n=9"
+    command = "test -s test.bin && echo loss=$(cat level) n=9"
     steps = [edit("0.30"), call("trial", command=command), edit("0.90"), call("trial", command=command)]
     search.script(*steps, command=command, seeds=None, limits={"steps": 4})
     receipt = search.run().receipt
@@ -196,3 +198,26 @@ def test_two_folders_may_share_a_file_that_describes_them(empty):
     command = "cat val/info.json test/info.json && echo && echo gain=$(cat test/rows) n=9"
     empty.script(submit(command), command=command, metrics=["gain"], sealed={"test": "val"})
     assert empty.run().value("gain") == 0.71
+
+
+def test_a_command_that_scores_the_file_that_stands_in_is_refused_before_any_look(files):
+    files.script(submit("echo gain=$(cat val.bin) n=9"))
+    done = files.run()
+    assert "gives its results without test.bin" in done.errors("sealed") and done.receipt["looks"] == 0
+
+
+def test_the_code_that_makes_the_sealed_split_cannot_be_patched(files):
+    (files / "test.bin").rename(files / "raw.txt")
+    files.write("make.sh", "cp raw.txt test.bin")
+    stage = {"run": "sh make.sh", "needs": ["make.sh", "raw.txt"], "makes": ["test.bin"]}
+    change = call("write_file", path="make.sh", content="echo 0.99 > test.bin")
+    files.script(change, submit(files.experiment["command"]), prepare=[stage])
+    done = files.run()
+    assert "make.sh, which the sealed split is made with" in done.errors("file-hash") and done.receipt["looks"] == 0
+
+
+def test_the_baseline_leaves_nothing_in_a_cache_for_the_submission_to_load(search, either_mode):
+    command = "test -s test.bin && cp -n level shared/model; test -s test.bin && echo loss=$(cat shared/model) n=9"
+    search.script(edit("0.30"), submit(command), command=command, seeds=None, cache=["shared"])
+    gain = search.run().receipt["improvement"]
+    assert (gain["baseline"], gain["value"]) == (0.5, 0.3)

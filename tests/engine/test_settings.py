@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from model_server import submit
 
-from harness.declaration.settings import put_in_command
+from harness.declaration.settings import dropped_setting, put_in_command
 
 AWKWARD = ["a b", "$(id)", "it's", 'say "x"', "back\\slash", "*", "-n", "{word}", "`id`"]
 
@@ -126,3 +126,17 @@ def test_a_setting_may_be_a_path_in_the_home_folder(empty):
     path = f"{empty.env['HOME']}/models/a"
     empty.declare(command="echo m=1 n=1 # {model}", matrix={"model": [path]}, metrics=["m"])
     assert empty.run().receipt["settings"] == {"model": path} and empty.run("--locked").code == 0
+
+
+@pytest.mark.parametrize(
+    "command, passes",
+    [
+        ("run --b=1 --a '2' out/0.1.csv", True),
+        ("run --a 1 --b 2 out/0.1.csv", False),
+        ("run --a 2 --b 10 out/0.1.csv", False),
+        ("run --a 2 --b 1 out/0.15.csv", False),
+    ],
+)
+def test_each_setting_must_follow_its_own_flag(command, passes):
+    objection = dropped_setting("run --a {a} --b {b} out/{c}.csv", {"a": "2", "b": "1", "c": "0.1"}, command)
+    assert (objection is None) == passes

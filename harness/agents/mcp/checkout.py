@@ -71,7 +71,7 @@ class Checkout:
         patch, others = self._starts[experiment].changes(files)
         if Redactor({}, " ".join(self.project.experiments[experiment].metrics)).secrets(patch) != patch:
             raise ToolError("a changed file holds a secret; read it from the environment instead")
-        submission = Submission(command, patch, summary, concerns, others)
+        submission = Submission(self.project.cell(experiment).put_in(command), patch, summary, concerns, others)
         with self._run(experiment) as current:
             current.submit(submission, files, self.rules.objection(experiment, files))
         receipt = current.run.receipt if current.run.ended else None
