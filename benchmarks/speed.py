@@ -16,6 +16,7 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
+from benchmarks import recorder_cost
 from benchmarks.timing import HARNESS, Command, Cost, declare, python, side_by_side
 
 _HASH_LOOP = """
@@ -161,6 +162,8 @@ PARTS: dict[str, Callable[[Path], Iterator[str]]] = {
     "verify-small": partial(verify, "20,000 files of 4 KiB", 20_000, 4096, 2.5),
     "leakage": leakage,
     "probe": probe,
+    "recorded": partial(recorder_cost.recorded, row=row),
+    "recorded-probed": partial(recorder_cost.probed, row=row),
     "growth": growth,
     "step": step,
 }

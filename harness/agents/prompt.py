@@ -95,8 +95,9 @@ def _standing(search: Search) -> str:
 
 def answer(run: Run, attempted: Attempted, *more: str) -> str:
     """What `submit` says. A check that could not decide is never called passed."""
-    judgement, states = attempted.judgement, run.history.states
-    undecided = [check for check, state in states.items() if state == "inconclusive"]
+    judgement, checks = attempted.judgement, run.project.registry.checks
+    undecided = [name for name, state in run.history.states.items() if state == "inconclusive"]
+    undecided += [name for name in judgement.left_out(run.experiment, checks) if judgement.passed]
     if not judgement.passed:
         head = f"attempt {run.history.attempts} did not pass. {'The run is over.' if run.closing else _left(run, 1)}"
     elif undecided:

@@ -13,9 +13,10 @@ from harness.errors import Blocked
 from harness.plugins.attempt import Attempt
 from harness.workspace.copy import Copy
 from harness.workspace.process import Outcome
+from harness.workspace.scratch import remove
 from harness.workspace.tree import Tree
 
-Rerun = Callable[[Sequence[Changes], float | None, bool], list[Attempt]]
+Rerun = Callable[[Sequence[Changes], float | None, bool, Path], list[Attempt]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,8 @@ class CheckWorkspace:
     def reruns(self, changes: Sequence[Changes], seconds: float | None, replay: bool) -> list[Attempt]:
         if self.rerun is None:
             raise Blocked("no command has run")
-        attempts = self.rerun(changes, seconds, replay)
+        self.borrowed.callback(remove, folder := self.commands.temporary("reruns"))
+        attempts = self.rerun(changes, seconds, replay, folder)
         return [replace(each, workspace=self.borrowed.enter_context(each.workspace.for_check())) for each in attempts]
 
     @contextmanager

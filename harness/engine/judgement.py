@@ -51,6 +51,11 @@ class Judgement:
             lasting={check: each.lasting for check, each in errors if isinstance(each, CheckFailed) and each.lasting},
         )
 
+    def left_out(self, experiment: Experiment, checks: Mapping[str, Check]) -> list[str]:
+        """The checks that the agent was told would judge it, and that were skipped, as the probe is without time."""
+        skipped = {name: v.undecided for name, v in self.verdicts.items() if v.state == "skipped" and name != "summary"}
+        return [name for name, why in skipped.items() if why and checks[name].will_judge(experiment)]
+
     def for_agent(self, experiment: Experiment, checks: Mapping[str, Check]) -> str:
         """Errors, warnings and what was left undecided, without advice that only the person can follow.
 
@@ -63,10 +68,11 @@ class Judgement:
             elif is_error(each):
                 rule = checks[check].description.partition("\n")[0]
                 texts.append(f"error[{check}]: a blind run withholds the details. The check: {rule}")
+        left_out = self.left_out(experiment, checks) if self.passed else []
         for check, verdict in self.verdicts.items():
-            if verdict.state == "inconclusive" and verdict.undecided:
+            if verdict.undecided and (verdict.state == "inconclusive" or check in left_out):
                 why = f": {_tidy(verdict.undecided.reason)}" if not experiment.blind or checks[check].blind else ""
-                texts.append(f"inconclusive[{check}]{why}")
+                texts.append(f"{verdict.state}[{check}]{why}")
         unique = list(dict.fromkeys(texts))
         return "\n\n".join(cut(text, max(800, 7500 // len(unique))) for text in unique)
 

@@ -51,6 +51,10 @@ def take_over(run: Run) -> str:
             f"run {then.id} cannot be resumed, since this has changed: {some(changed)}",
             help="put that back, or start a new run without --resume",
         )
+    # A doubt, or a mistake that no repair undoes, is not lost with the run in which it came up.
+    lasting = {check: text for event in earlier.all(events.Judged) for check, text in event.lasting.items()}
+    run.journal.add(events.Judged(states={}, reasons={}, findings=[], lasting=lasting))
+    run.journal.add(events.Inherited(concerns=earlier.concerns))
     for tried in trials:
         shutil.copytree(folder / tried.folder, run.folder / tried.folder)
         run.journal.add(tried)

@@ -11,7 +11,7 @@ from harness.engine.check_workspace import CheckWorkspace, Rerun
 from harness.engine.commands import Clock, Commands
 from harness.engine.execution import Executed, Execution, execute
 from harness.engine.views import View, Views
-from harness.errors import Skipped
+from harness.errors import Blocked, Skipped
 from harness.observers.observed import Observed
 from harness.observers.rows import Rows
 from harness.plugins.attempt import Attempt, Workspace
@@ -110,12 +110,15 @@ class Runner:
         """A record is enough to judge an attempt again, under every check that runs no command."""
         experiment = for_seed(view.experiment, record.seed)
         observed = Observed(Rows(experiment, record, view.dataset), self.scorers)
-        return Attempt(experiment, observed, workspace or self.workspace(view), shares_rows_with=view.shares_rows_with)
+        workspace = workspace or self.workspace(view, _files_are_gone if record.outcome else None)
+        return Attempt(experiment, observed, workspace, shares_rows_with=view.shares_rows_with)
 
     def workspace(self, view: View, files: Callable[[], Tree] | None = None, rerun: Rerun | None = None) -> Workspace:
         return CheckWorkspace(self.commands, view, self.clock, self.jobs, self.announce, files, rerun)
 
-    def _reruns(self, done: Executed, changes: Sequence[Changes], seconds: float | None, replay: bool) -> list[Attempt]:
+    def _reruns(
+        self, done: Executed, changes: Sequence[Changes], seconds: float | None, replay: bool, folder: Path
+    ) -> list[Attempt]:
         first, commands = done.execution, self.commands
         views = [self.views.redrawn(first.view, each) for each in changes]
         changed = [frozenset(self.views.resolve(first.view.files, each)) for each in changes]
@@ -125,12 +128,11 @@ class Runner:
                 help="read it by a path relative to the workspace",
                 declare="declare it, and read it, by a path relative to `workdir`",
             )
-        remove(spare := commands.scratch / "left-by-reruns")
         like = replace(first, clock=self.clock.within(seconds), rerun=True)
         like = replace(like, replay=done.record.recording if replay else None)
         executions = [
             replace(
-                like, view=view, changed=changed[number], folder=commands.temporary("rerun"), spare=spare / str(number)
+                like, view=view, changed=changed[number], folder=folder / str(number), spare=folder / f"{number}-left"
             )
             for number, view in enumerate(views)
         ]
@@ -139,6 +141,10 @@ class Runner:
             self.attempt(replace(again, record=replace(again.record, touched=touched, code=code)))
             for again in commands.at_once(self.execute, executions, self.jobs)
         ]
+
+
+def _files_are_gone() -> Tree:
+    raise Blocked("only the record of that attempt was kept, and not its files")
 
 
 def _answer_keys(layout: Layout, view: View, tree: Tree, names: Iterable[str]) -> dict[str, int]:

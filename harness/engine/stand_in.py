@@ -1,6 +1,7 @@
 """The view that an agent works on in a sealed run. What cannot be sealed is refused here, before any token is spent."""
 
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 
 from harness.data.tables import Changes
@@ -19,7 +20,10 @@ def stand_in_view(runner: Runner, true: View) -> View:
     experiment, layout = true.experiment, runner.layout
     view = runner.views.replacing(true, _changes(runner, true), experiment.sealed_paths)
     # Its own caches, which are empty at first, carry nothing to or from the true data.
-    caches = layout.root / ".harness/stand-in-caches" if layout.caches else None
+    sealing = repr([experiment.workdir, experiment.sealed_paths, experiment.evaluated, experiment.sealed])
+    caches = (
+        layout.root / ".harness/stand-in-caches" / sha256(sealing.encode()).hexdigest()[:12] if layout.caches else None
+    )
     view = replace(view, reach=replace(view.reach, caches=caches))
     _refuse_without_sandbox(runner, true)
     view = replace(view, tree=_made_again(runner, view))

@@ -10,7 +10,7 @@ from harness.declaration.experiment import Experiment, Stage
 from harness.records.attempt_record import ViewName
 from harness.workspace import inputs
 from harness.workspace.digests import Digests
-from harness.workspace.layout import Layout, Patterns, inside, is_code, stem
+from harness.workspace.layout import Layout, Patterns, is_code, stem
 from harness.workspace.sandbox import Reach
 from harness.workspace.tree import Content, Tree
 
@@ -96,7 +96,7 @@ class Views:
         needed = (data.file or data.splits[experiment.evaluated]).paths if data else []
         for pattern in map(layout.name, experiment.exclude) if name in layout.excluded else ():
             excluded = Patterns([pattern])
-            narrower = [pin for pin in map(layout.name, experiment.pin) if pin != pattern and inside(pin, pattern)]
+            narrower = [pin for pin in map(layout.name, experiment.pin) if pin != pattern and pin in excluded]
             spared = any(layout.name(path) in excluded for path in needed) or name in Patterns(narrower)
             if name in excluded and not spared:
                 return True

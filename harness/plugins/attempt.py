@@ -119,7 +119,7 @@ class Attempt:
     @property
     def seeds(self) -> list[Attempt]:
         """The same submission's attempt for each seed. The run's result is their mean."""
-        return list(self.siblings) or [self]
+        return [replace(sibling) for sibling in self.siblings] or [self]
 
     def asked_for(self, check: str) -> bool:
         """Does the declaration name this check, rather than leave it to its defaults?"""

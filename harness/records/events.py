@@ -99,6 +99,12 @@ class Tried(Event):
     evidence: list[tuple[Evidence, ...]]  # of the result to improve, for each seed
 
 
+class Inherited(Event):
+    """What the agent said in the run that this one takes over from."""
+
+    concerns: str
+
+
 class Opened(Event):
     """The sealed data is about to be scored."""
 

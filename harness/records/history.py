@@ -51,7 +51,8 @@ class History:
     @property
     def concerns(self) -> str:
         """Those of every submission, so that a doubt is not lost when the agent does not repeat it."""
-        said = (event.submission.concerns.strip() for event in self.all(events.Submitted))
+        said = [event.concerns for event in self.all(events.Inherited)]
+        said += [event.submission.concerns.strip() for event in self.all(events.Submitted)]
         return "\n".join(dict.fromkeys(filter(None, said)))
 
     @property

@@ -96,10 +96,8 @@ class Layout:
 
     def patterns(self, declared: Iterable[str]) -> Patterns:
         """One layout serves every seed, so a path with `{seed}` stands for that of each."""
-        seeds = [*self.experiment.seeds, *self.experiment.search_seeds] or ["{seed}"]
-        paths = (
-            path.replace("{seed}", str(seed)) for path in declared for seed in (seeds if "{seed}" in path else [0])
-        )
+        seeds = [*map(str, self.experiment.seeds + self.experiment.search_seeds)] or ["{seed}"]
+        paths = (path.replace("{seed}", seed) for path in declared for seed in (seeds if "{seed}" in path else [""]))
         return Patterns(map(self.name, paths))
 
     def protected(self, name: str) -> bool:

@@ -91,3 +91,9 @@ def test_submit_and_the_stop_hook_follow_the_agent_into_a_worktree(tiny):
     assert code == 2 and f"worktree: {worktree}" in refusal
     assert "m=2 n=5" in checkout.submit("trial", "sh evaluate.sh", worktree=str(worktree))
     assert hook("Stop", worktree) == ("", 0)
+
+
+def test_a_check_that_was_to_judge_and_was_skipped_is_not_called_passed(project):
+    project.declare(checks={"label-probe": {"seconds": 0.001}})
+    text = Checkout(load(project.root)).submit("trial", "python evaluate.py")
+    assert "Every check" not in text and "skipped[label-probe]" in text

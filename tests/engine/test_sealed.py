@@ -132,7 +132,13 @@ def test_a_patch_that_makes_the_seeds_change_nothing_fails(search):
 
 def test_a_killed_search_is_resumed_with_its_trials_and_its_patch(search):
     sleep = Sleeper()
-    search.script(edit("0.30"), trial("lower"), edit("0.20"), call("bash", command=sleep.command))
+    search.script(
+        edit("0.30"),
+        trial("lower"),
+        edit("0.20"),
+        call("submit", command="false {seed}", concerns="A doubt."),
+        call("bash", command=sleep.command),
+    )
     with search.start("run") as running:
         until(sleep.count)
         running.kill()
@@ -142,7 +148,7 @@ def test_a_killed_search_is_resumed_with_its_trials_and_its_patch(search):
     search.write("test.bin", "0.71")
     receipt = search.run("--resume").receipt
     assert [t["note"] for t in receipt["improvement"]["trials"][1:]] == ["lower", "lowest"]
-    assert receipt["improvement"]["value"] == pytest.approx(0.202) and receipt["resumes"]
+    assert receipt["improvement"]["value"] == pytest.approx(0.202) and receipt["concerns"] == "A doubt."
     opening = json.loads(search.read(f".harness/runs/{receipt['id']}/transcript.jsonl").splitlines()[0])["prompt"]
     assert "| lower" in opening and "+0.20" in opening
     assert search.run("--resume").code == 2

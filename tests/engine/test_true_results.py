@@ -185,3 +185,18 @@ def test_what_commands_and_stages_print_is_logged_without_secrets(tiny):
         "001-stage.log": "epoch 42 [LAB_TOKEN]\n",
         "002-command.log": "m=0.8 n=10\n",
     }
+
+
+def test_a_pin_is_spared_from_a_wider_glob_of_exclude(tiny):
+    for name in ("best", "last"):
+        tiny.write(f"saved/{name}.pt", name)
+    tiny.declare(command="echo m=1 n=$(cat saved/* | wc -c)", exclude=["saved/*.pt"], pin=["saved/best.pt"])
+    assert tiny.run().receipt["metrics"]["m"]["n"] == len("best")
+
+
+def test_each_rerun_keeps_its_files_until_the_check_returns(tiny):
+    body = "a, b = attempt.rerun(), attempt.rerun()\n"
+    body += "    assert (a.folder / 'id').read_text() != (b.folder / 'id').read_text()"
+    tiny.write("checks/two.py", f"from harness import check\n@check(when='last')\ndef two(attempt):\n    {body}\n")
+    tiny.declare(command="head -c 9 /dev/urandom | base64 > id; sh evaluate.sh")
+    assert tiny.run().receipt["checks"]["two"] == "passed"
