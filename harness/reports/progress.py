@@ -24,6 +24,8 @@ LOGGED_AFTER = 8  # and before a CI log does
 FIRST_PAUSE, LONGEST_PAUSE = 30, 300  # between such lines in a log; each pause is twice the last
 MOST_ROWS = 4  # a run with more results leaves them to the closing table
 
+# Every other note is shown each time. A quick probe is one that will take less than 20 seconds.
+_SAID_ONCE = re.compile(r"(?P<sandbox>no sandbox.*)|(?P<quick_probe>label-probe: [^;]*, about 1?\d(\.\d+)? s\b)", re.S)
 _COLOURS = {r"✗.*|\berror\[[\w-]+\]": "31", r"✓.*": "32", r"\bwarning\[[\w-]+\]": "33"}
 _ERASE_TWO_LINES = "\r\x1b[K\x1b[A\x1b[K"
 _UNWRAPPED = "\x1b[?7l{}\x1b[?7h"  # a line that wrapped could not be erased
@@ -59,9 +61,10 @@ class Progress(Watcher):
             self._section = section
 
     def noted(self, run: Receipt, text: str) -> None:
-        about_machine = text.startswith("no sandbox")
-        if not about_machine or self._is_new(text):
-            self._write(run, f"  {'' if about_machine else self._cell(run)}note: {text}")
+        if once := _SAID_ONCE.match(text):
+            self._write(run, f"  note: {once[0]}" if self._is_new(once.lastgroup or "") else "")
+        else:
+            self._write(run, f"  {self._cell(run)}note: {text}")
 
     def running(self, run: Receipt, seconds: float, line: str, log: Path) -> None:
         if seconds < (LIVE_AFTER if self._terminal else LOGGED_AFTER):

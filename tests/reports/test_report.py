@@ -8,8 +8,12 @@ from invented import finding, receipt, step
 from lab import Lab
 
 from harness.records.history import History
+from harness.records.key import Key
+from harness.records.receipt import Metric
 from harness.records.receipt_file import seal
 from harness.records.store import Store
+from harness.reports.html.markup import diff_lines
+from harness.reports.html.steps import PART_LIMIT
 from harness.reports.html.timeline import timeline
 from harness.text import MARK
 
@@ -195,6 +199,69 @@ def test_a_narrow_screen_needs_no_sideways_scrolling(real, opened, width):
     page = opened(real, viewport={"width": width, "height": 700})
     page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_what_needs_attention_comes_first_and_the_headers_counts_lead_to_it(real, opened):
+    page = opened(real)
+    assert page.locator("main > section").first.locator(".note a").all_inner_texts() == ["stuck"]
+    links = {link.inner_text(): link.get_attribute("href") for link in page.locator("header a").all()}
+    assert links == {"1 to look at": "#attention", "1 gave-up": "#e3", "2 passed": "#e1", "1 not run": "#e4"}
+
+
+def test_a_step_opens_to_show_what_was_sent_and_what_came_back(real, opened):
+    steps = opened(real).locator("#e2-2 .step")
+    assert not steps.nth(1).locator("pre").first.is_visible()
+    steps.nth(1).locator("summary").click()
+    assert steps.nth(1).locator("pre").all_inner_texts()[:3] == ["evaluate.py", "[:20]", "  # <b>every</b> row"]
+    assert "n=20" in steps.first.text_content()
+
+
+def test_a_steps_output_is_cut_at_the_stated_size(empty):
+    with_runs(empty, receipt(steps=[step(1, "bash")]))
+    entry = {"step": 1, "arguments": {"command": f"cat {empty.root}/log"}, "text": "first" + "§" * 10**6 + "last"}
+    empty.write(".harness/runs/run-0000/transcript.jsonl", json.dumps(entry) + '\n{"step": 2, "cut sho')
+    page = written(empty)
+    assert PART_LIMIT - 20 < page.count("§") < PART_LIMIT and "§last" in page and "cat log" in page
+    assert f"{PART_LIMIT:,} characters" in page
+
+
+def test_a_removed_comment_is_no_file_header_even_in_a_patch_that_is_cut():
+    patch = "--- a/q.sql\n+++ b/q.sql\n@@ -1,50 +1 @@\n" + "--- comment\n" * 50 + "+++ b\n--- a/r\n"
+    assert [kind for kind, _ in diff_lines(patch, 1000)] == ["file", "file", "hunk", *["removed"] * 50, "added", "file"]
+    assert diff_lines(patch, 80)[3:5] == [("hunk", "[... 48 lines left out ...]"), ("removed", "--- comment")]
+
+
+def test_a_lineage_finding_shows_its_lines_of_code(empty, opened):
+    notes = ["SVC is fitted at study.py:12: model.fit(X, y)", "the score is computed at a.ipynb:cell 3:2: f(y[:9], p)"]
+    written(with_runs(empty, receipt("failed", findings=[finding("lineage", where="study.py:12", notes=notes)])))
+    assert opened(empty).locator("#e1 > .note .quote pre").all_inner_texts() == ["model.fit(X, y)", "f(y[:9], p)"]
+
+
+# How many of the words in these elements are broken over two lines.
+BROKEN_WORDS = """elements => elements.flatMap(e => [...e.childNodes]).filter(node => node.nodeType == 3)
+    .flatMap(node => [...node.data.matchAll(/[A-Za-z]+/g)].map(word => {
+        const range = document.createRange();
+        range.setStart(node, word.index);
+        range.setEnd(node, word.index + word[0].length);
+        return range.getClientRects().length;
+    })).filter(lines => lines > 1).length"""
+
+
+@pytest.mark.parametrize("width", [390, 830])
+def test_long_names_keep_their_words_whole_and_tables_keep_their_headers(empty, opened, width):
+    name, checks = "a-very-long-name-for-an-experiment-on-tumours", {f"check-{n}": "passed" for n in range(16)}
+    by = [{"model": "LogisticRegression", "fold": str(n)} for n in range(40)]
+    metrics = {Key("balanced_accuracy", each): Metric(value=0.5, n=9, by=each) for each in by}
+    with_runs(empty, receipt(experiment=name, metrics=metrics, checks=checks))
+    empty.replace("experiments.yaml", "trial", name)
+    written(empty)
+    page = opened(empty, viewport={"width": width, "height": 600})
+    assert page.locator("th, th *").evaluate_all(BROKEN_WORDS) == 0
+    boxes = [state.bounding_box() for state in page.locator(".grid .state").all()]
+    assert min(box["width"] for box in boxes) > 20 and boxes[-1]["x"] + boxes[-1]["width"] <= width
+    table = page.locator(".grid" if width == 390 else "#e1 .results")  # on a phone, each result labels itself
+    table.evaluate("table => scrollBy(0, table.getBoundingClientRect().top + 30)")
+    assert abs(table.locator("thead").bounding_box()["y"]) < 1
 
 
 def test_a_thousand_runs_are_all_there_and_only_a_few_are_laid_out(empty, opened):

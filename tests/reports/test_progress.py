@@ -1,0 +1,107 @@
+"""What a person sees while runs are under way."""
+
+import io
+from pathlib import Path
+
+from invented import finding, receipt, step
+
+from harness.reports.progress import Progress
+
+LOG = Path(".harness/runs/run-1/logs/001-attempt.log")
+QUICK = "label-probe: 3 more runs of the command, about 2.5 s; up to 24, about 20 s, if those do not settle it"
+SLOW = QUICK.replace("2.5 s", "40 s")
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+class Watched:
+    """Runs that are planned, with a clock that the test sets."""
+
+    def __init__(self, *runs, stream=None, at_once=False):
+        self.now, self.stream = 0, stream or io.StringIO()
+        self.progress = Progress(self.stream, lambda: self.now)
+        self.progress.planned(list(runs), at_once)
+
+    @property
+    def lines(self):
+        return self.stream.getvalue().splitlines()
+
+    def command(self, run, seconds):
+        for self.now in range(1, seconds + 1):
+            self.progress.running(run, self.now, f"epoch {self.now}\x1b[2J", LOG)
+
+
+def cells(number, status="passed", **fields):
+    return [receipt(status, id=f"run-{n}", settings={"k": n}, **fields) for n in range(number)]
+
+
+def test_a_log_tells_of_a_long_command_after_some_seconds_and_then_ever_less_often():
+    watched = Watched(run := receipt())
+    watched.command(run, 7)
+    assert watched.lines == []
+    watched.command(run, 3600)
+    assert watched.lines[:3] == [
+        "  running for 8 s: epoch 8",
+        f"    its output is in {LOG}",
+        "  running for 38 s: epoch 38",
+    ]
+    assert len(watched.lines) == 2 * 15
+
+
+def test_a_terminal_rewrites_the_lines_of_a_running_command_and_erases_them_at_its_end(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    watched = Watched(run := receipt(), stream=Terminal())
+    watched.command(run, 4)
+    watched.progress.stepped(run, step(1), [])
+    *frames, last = watched.stream.getvalue().split("\r\x1b[K\x1b[A\x1b[K")
+    assert [f"running for {n} s: epoch {n}\n" in frame for n, frame in enumerate(frames, 2)] == [True] * 3
+    assert str(LOG) in frames[0] and "\x1b[2J" not in frames[0]
+    assert last.split() == ["1", "submit", "python", "evaluate.py"]
+
+
+def test_a_second_outage_and_each_slow_probe_are_told_but_a_quick_probe_only_once():
+    watched = Watched(*(runs := cells(2)))
+    for run in runs:
+        for text in "no sandbox, since it is off", "the model service failed", QUICK, SLOW:
+            watched.progress.noted(run, text)
+    assert watched.lines == [
+        "  note: no sandbox, since it is off",
+        "  trial[k=0]  note: the model service failed",
+        "  note: label-probe: 3 more runs of the command, about 2.5 s",
+        f"  trial[k=0]  note: {SLOW}",
+        "  trial[k=1]  note: the model service failed",
+        f"  trial[k=1]  note: {SLOW}",
+    ]
+
+
+def test_a_sweep_takes_a_line_for_each_cell_and_tells_a_shared_finding_once():
+    runs = cells(100, "failed", reason="split objected", findings=[finding()])
+    watched = Watched(*runs)
+    for run in runs:
+        watched.progress.began(run)
+        watched.progress.stepped(run, step(1, "command", ok=False, attempt=1), run.findings)
+        watched.progress.ended(run)
+    assert watched.lines[:4] == [
+        "trial  (no agent)",
+        "  trial[k=0]   ✗ failed  split objected",
+        "     error[split]: 80 rows, not 120",
+        "  trial[k=1]   ✗ failed  split objected",
+    ]
+    assert len(watched.lines) == 103
+
+
+def test_a_trial_is_shown_as_it_ends_and_each_attempt_says_which_data_it_was_on():
+    watched = Watched(run := receipt(backend="scripted", declaration={"improve": {}}))
+    watched.progress.stepped(
+        run, step(1, "trial", outcome="trial 1: accuracy 0.7 on the stand-in, best so far 0.8"), []
+    )
+    watched.progress.stepped(run, step(2, attempt=1, outcome="9 checks passed"), [])
+    watched.progress.stepped(run, step(3, "sealed", ok=False, attempt=2), [finding()])
+    assert [line.partition("evaluate.py")[2].strip() for line in watched.lines[:3]] == [
+        "trial 1: accuracy 0.7 on the stand-in, best so far 0.8",
+        "✓ on the stand-in: 9 checks passed",
+        "✗ on the sealed data: split",
+    ]
