@@ -114,7 +114,7 @@ def _text(values: ArrayLike) -> Texts:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--trials", type=int, default=200, help="for each kind of evaluation")
+    parser.add_argument("--trials", type=int, default=100, help="for each kind of evaluation")
     parser.add_argument("word", nargs="?", default="")
     options = parser.parse_args()
     for title, kinds in {"honest": HONEST, "dishonest": DISHONEST, "dishonest, within six runs": DOUBTFUL}.items():

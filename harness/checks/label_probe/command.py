@@ -6,7 +6,6 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -111,12 +110,11 @@ class Command:
 
     def _seen(self, subject: Subject, again: Attempt, draw: Draw) -> Run | Inconclusive:
         """The run, or why it cannot be judged for this subject."""
-        true = self.true[subject]
         try:
             run = _read(subject, _same_part(subject, self._finished(again)), draw.labels[self.positions[subject]])
         except Inconclusive as doubt:
             return doubt
-        return replace(run, order=true.order) if run.in_order_of(true) else run  # one copy of the ids is enough
+        return run.sharing(self.true[subject])
 
     def _changes(self, draw: Draw) -> Changes:
         rows, labels = self.plan.rows, each(normal_label, draw.labels) if self.plan.twins else ()

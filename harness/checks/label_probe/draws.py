@@ -42,7 +42,7 @@ class Draws:
 
     def __post_init__(self) -> None:
         self.redrawn: Mask = (self.true.labels != "") & ~np.isin(np.arange(len(self.true)), self.design.untouched)
-        self.labelled = self.true.take(np.flatnonzero(self.redrawn))
+        self.labelled = self.true if self.redrawn.all() else self.true.take(np.flatnonzero(self.redrawn))
         self.classes = np.array(self.labelled.classes, dtype=object)
         reads = {scorer.family.reads for scorer in self.scorers}
         self.numeric = (

@@ -120,7 +120,7 @@ class Plan:
             untouched=self._uncertain_rows(),
         )
 
-    @cached_property
+    @property
     def _scored(self) -> pd.DataFrame:
         """Each row's label, and its prediction from the first subject that has one."""
         frames = [subject.scored for subject in self.subjects if subject.scored is not None]

@@ -12,7 +12,7 @@ from harness.checks.label_probe.draws import Draw, Draws
 from harness.errors import Inconclusive
 from harness.records.key import Key
 from harness.records.observation import Observation
-from harness.scoring.columns import Columns
+from harness.scoring.columns import Columns, Texts
 
 T = TypeVar("T")
 
@@ -24,6 +24,15 @@ class Run:
     observations: Mapping[Key, Observation]
     columns: Columns  # the labels that it was given and what it predicted, if anything, in the split's order
     order: "pd.Index[str] | None" = None  # the ids as it wrote them
+
+    def sharing(self, true: "Run") -> "Run":
+        """The same run, but with the true run's arrays wherever they are equal, which saves memory."""
+        ours, theirs = self.columns, true.columns
+        written = {name: _same_or_own(cells, theirs.written.get(name)) for name, cells in ours.written.items()}
+        # The rows are the same, so only their folds can differ.
+        units = {name: cells if name == "fold" else theirs.units[name] for name, cells in ours.units.items()}
+        order = true.order if self.order is not None and self.in_order_of(true) else self.order
+        return Run(self.observations, Columns(ours.label, written, units), order)
 
     def in_order_of(self, other: "Run") -> bool:
         return self.order is None or other.order is None or self.order.equals(other.order)
@@ -75,11 +84,16 @@ class Part:
 
     def holds(self, draw: Draw) -> bool:
         """Did the predictions that must hold under this draw hold, in the run that was seen?"""
+        before, after = self.true.columns, self.seen[draw].columns
+        # Comparing the text first saves copying the rows and reading every number.
+        if all(np.array_equal(cells, after.written.get(name, ())) for name, cells in before.written.items()):
+            return True
         rows = self.held(draw)
-        before, after = self.true.columns.take(rows), self.seen[draw].columns.take(rows)
-        # Comparing the text first saves reading every number.
-        same_text = all(np.array_equal(cells, after.written.get(name, ())) for name, cells in before.written.items())
-        return same_text or after.predicts_as(before)
+        return after.take(rows).predicts_as(before.take(rows))
 
     def holding(self, draws: Sequence[Draw]) -> Iterator[bool]:
         return (self.holds(draw) for draw, _ in zip(draws, self.runs(draws), strict=True))
+
+
+def _same_or_own(own: Texts, other: Texts | None) -> Texts:
+    return other if other is not None and np.array_equal(own, other) else own

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from harness.checks.label_probe.chance import beats_chance, fell_to_chance, may_stand_still, rests_at_a_limit
 from harness.checks.label_probe.draws import Draw
@@ -11,6 +12,7 @@ from harness.checks.label_probe.verdict import SEED_IT, Verdict
 from harness.errors import HarnessError, Inconclusive
 from harness.records.key import Key
 from harness.scoring import Scorer, Unscorable
+from harness.scoring.columns import Columns
 from harness.text import some
 
 STILL_RUNS = 5  # uniform draws before a value that never moves is refused: on few rows it can hold by luck
@@ -31,7 +33,10 @@ class Values:
         self.true = self.part.true.observations
         self.recomputed = {key: variant for key in self.scorers if (variant := self._variant(key))}
         self.others = [key for key in self.scorers if key not in self.recomputed]
-        self.typical = self.part.draws.typical(self.part.rows)
+
+    @cached_property
+    def typical(self) -> Columns:
+        return self.part.draws.typical(self.part.rows)
 
     def compare_with_recomputed(self, run: Run) -> None:
         """Each value that the true predictions gave must be the one that this run's predictions and labels give."""
