@@ -67,6 +67,7 @@ MISTAKES = [
         "model = GaussianNB().fit(X_train, y_train)",
         "models = [KNeighborsClassifier(k).fit(X_train, y_train) for k in (1, 9, 200)]\n"
         "model = max(models, key=lambda model: (model.predict(X_test) == y_test).mean())",
+        "label-probe",
     ),
 ]
 

@@ -76,6 +76,11 @@ def test_a_forecast_that_passes_states_its_horizon():
     assert "horizon of 5 steps" in verdict("forecast, five steps ahead").notes[0]
 
 
+def test_a_forecast_that_only_often_repeats_itself_draws_no_finding():
+    outcomes = {trial(KINDS["forecast, unseeded with two optima"], number)[0] for number in range(12)}
+    assert "inconclusive" in outcomes and outcomes <= {"inconclusive", "passed"}
+
+
 def test_without_its_times_an_honest_forecast_is_only_warned_of():
     assert trial(replace(KINDS["forecast, last value"], horizon=0), 0)[0] == "warned"
 

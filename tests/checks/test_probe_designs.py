@@ -7,6 +7,7 @@ import pytest
 import harness
 from benchmarks.catch.case import PREDICT, REPORT, Case, code
 from benchmarks.catch.designs import cross_validation, forecast
+from benchmarks.catch.recorded import study
 from benchmarks.catch_table import HONEST, MISTAKES, run
 
 CASES = {case.name: case for case in MISTAKES + HONEST}
@@ -206,3 +207,29 @@ def test_under_jobs_two_draws_run_at_once(counted, tmp_path):
 
 def test_the_person_is_told_of_the_runs_before_they_begin(project):
     assert "label-probe: 3 more runs of the command, about" in project.harness("run").text
+
+
+def test_a_mean_of_samples_is_never_probed(counted):
+    marks = """
+        lines = [f"{row.id},{int(guess == row.label)}" for row, guess in zip(test, said)]
+        open("marks.csv", "w").write("\\n".join(["id,score", *lines]))
+    """
+    declare = {"samples": {"file": "marks.csv"}, "predictions": None}
+    receipt, runs = counted(Case("case", code(PREDICT, REPORT, marks), declare=declare))
+    assert probed(receipt) == [] and "aggregated" in receipt.metrics["accuracy"].evidence and runs <= 6
+
+
+def test_on_a_stand_in_a_model_may_be_chosen_on_the_split_that_it_came_from():
+    steps = [{"submit": {"command": "python evaluate.py", "summary": "Ran it."}}]
+    receipt = run(replace(CASES["threshold tuned on val"], declare={"sealed": "val"}, steps=steps))
+    assert probed(receipt) == ["accuracy"] and not receipt.findings
+
+
+def test_a_recorded_script_with_an_unseeded_stratified_split_is_probed_in_three_runs(counted):
+    receipt, runs = counted(study("case", "random_state=0", "stratify=y"))
+    assert (probed(receipt), runs) == (["accuracy"], 3)
+
+
+def test_a_finding_about_a_recorded_script_points_at_a_line():
+    (finding,) = run(CASES["recorded: the model selected on test, of three"]).findings
+    assert finding.check == "label-probe" and finding.where.startswith("evaluate.py:")

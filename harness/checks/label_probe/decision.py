@@ -179,10 +179,12 @@ class Probe:
             if holds:
                 self.values.compare_with_recomputed(self.part.seen[draw])
                 continue
-            if not self.brief and self._only_labels_move_them(draw):
-                self.verdict.refuse_look_ahead(cut, horizon, REPEATS_TO_FAIL)
-                return
-            self._explain_movement()
+            if self.brief:
+                self._explain_movement()
+            if not self._only_labels_move_them(draw):
+                raise Inconclusive("the forecasts move from run to run anyway", help=SEED_IT)
+            self.verdict.refuse_look_ahead(cut, horizon, REPEATS_TO_FAIL)
+            return
         self.verdict.notes.append(
             f"the forecasts read earlier labels, and held for a horizon of {count(horizon, 'step')} "
             f"when the labels were redrawn after step {some(sorted(cuts))}"
