@@ -92,6 +92,11 @@ ERRORS = {
         "SelectKBest chose",
         5,
     ),
+    "selected by a model fitted on all": (
+        {"split": "X = SelectFromModel(LogisticRegression().fit(X, y), prefit=True).transform(X.values); " + SPLIT},
+        "SelectFromModel chose",
+        4,
+    ),
     "train called test": ({"say": 'print("Test accuracy:", model.score(X_train, y_train))'}, "as a test score", 6),
     "train called test beside the result": (
         {"say": f'print("on held-out data: %.4f" % model.score(X_train, y_train))\n{SAY}'},

@@ -1,5 +1,6 @@
 """The recorder in real processes: the script cannot tell, workers are followed, and a failure claims nothing."""
 
+import json
 import os
 import subprocess
 import sys
@@ -28,7 +29,7 @@ df = pd.read_csv("plants.csv")
 X, T, y, t = train_test_split(df.iloc[:, :6], df.state == "well", stratify=df.state)
 models = [make_pipeline(StandardScaler(), LogisticRegression(max_iter=1)), XGBClassifier(n_estimators=2)]
 for model in [*models, LGBMClassifier(n_estimators=2, verbose=-1)]:
-    print(model.fit(X, y).score(T, t), inspect.signature(model.fit), model.predict.__doc__[:30])
+    print(model.fit(X, y).score(T, t), inspect.signature(model.fit), str(model.predict.__doc__)[:30])
 for _ in range(2):
     print(precision_score(t, t & False), pearsonr([1, 1, 1], [1, 2, 3]), cross_val_score(models[0], X, y, cv=KFold(2)))
 fitted = sm.OLS(df.a, df[["b", "c"]]).fit()
@@ -75,7 +76,9 @@ def test_workers_are_followed_and_those_of_a_search_are_not(tmp_path):
     say = "for model in honest, leaky, search: print(model.score(X_test, y_test))"
     done, folder = run_in(tmp_path, study(fit=WORKERS, say=say))
     assert done.returncode == 0, done.stderr
-    scores = [(score.model, score.fitted) for score in read_recording(folder).scores if not score.crossed]
+    scores = [
+        (score.model, score.fitted) for score in read_recording(folder).scores if not (score.crossed or score.members)
+    ]
     assert scores == [("LogisticRegression", 0), ("LogisticRegression", 60), ("GridSearchCV", 0)]
 
 
@@ -99,6 +102,17 @@ def test_an_unseeded_stratified_script_is_probed(empty, either_mode):
     done = empty.run()
     assert (done.code, done.receipt["findings"]) == (0, [])
     assert {"recorded", "recomputed", "probed"} <= set(done.receipt["metrics"]["accuracy"]["evidence"])
+
+
+def test_a_notebook_names_the_cell(empty):
+    pytest.importorskip("nbclient")
+    sources = [study(fit="", say=""), "model = GaussianNB()\nmodel.fit(X, y)", "model.score(X_test, y_test)"]
+    cell = {"cell_type": "code", "metadata": {}, "execution_count": None, "outputs": []}
+    cells = [cell | {"source": source} for source in sources]
+    empty.write("study.ipynb", json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}))
+    empty.write("plants.csv", plants())
+    empty.declare(command="study.ipynb", record=True, metrics=["accuracy"])
+    assert "GaussianNB is fitted at study.ipynb:cell 2:2: model.fit(X, y)" in empty.run().errors("lineage")
 
 
 def test_a_script_outlives_its_recording(tmp_path):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from math import fsum, sqrt
+from math import fsum, isclose, sqrt
 
 import numpy as np
 
@@ -30,7 +30,8 @@ def with_means_and_roots(scores: list[Score], predicted_sizes: set[int]) -> list
             found += [mean] if mean.n in predicted_sizes else []
         else:
             found += loop
-            found += [mean_of_folds(run, n) for run in _runs(loop) if len(run) > 1 and (n := _distinct_rows(run))]
+            means = [mean_of_folds(run, n) for run in _runs(loop) if len(run) > 1 and (n := _distinct_rows(run))]
+            found += [mean for mean in means if not _is_a_member(mean)]
     return sorted([*found, *_roots(found)], key=lambda score: (score.at, bool(score.members)))
 
 
@@ -55,6 +56,11 @@ def mean_of_folds(folds: list[Score], n: int) -> Score:
 
 def _mean(scores: list[Score]) -> float:
     return fsum(score.value for score in scores) / len(scores)
+
+
+def _is_a_member(mean: Score) -> bool:
+    """Two models that score alike on the same rows are two results, and the second is not their mean."""
+    return any(member.n == mean.n and isclose(member.value, mean.value) for member in mean.members)
 
 
 def _joined(vectors: list[Vector | None]) -> Vector | None:

@@ -20,7 +20,8 @@ _HOLDERS = ("steps", "transformers", "transformer_list", "estimator", "regressor
 
 def describe(model: Any) -> dict[str, Any]:
     """A model that was copied or unpickled has no known `fit`, and is recognised by its `state`."""
-    fit = fits.get(model) or fits.get(last_step(model))
+    fitted_before = _attributes(model).get("prefit") and model.estimator  # as `SelectFromModel` may be given
+    fit = fits.get(fitted_before) or fits.get(model) or fits.get(last_step(model))
     return {
         "name": type(last_step(model)).__name__,
         "settings": _settings(model),
