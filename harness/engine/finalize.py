@@ -20,9 +20,10 @@ def finalize(project: Project, receipt: Receipt, storing: Storing) -> Receipt:
             compare_as_declared(project, receipt, store.stored(name))
             if _due(receipt, storing):
                 with store.lock(name):
-                    compare_as_declared(project, receipt, store.stored(name))  # another run may have been first
+                    stored = store.stored(name)  # another run may have been first
+                    compare_as_declared(project, receipt, stored)
                     if _due(receipt, storing):
-                        _keep(store, receipt)
+                        _keep(store, receipt, stored)
     except (HarnessError, OSError) as error:
         receipt.status, receipt.reason, receipt.stored = "error", explain(error), False
     try:
@@ -52,7 +53,7 @@ def accept(project: Project, name: str) -> Receipt:
         if stored and stored.id == receipt.id:
             return stored
         compare_as_declared(project, receipt, stored)
-        _keep(store, receipt)
+        _keep(store, receipt, stored)
         store.save(receipt)  # so that one id never names two different receipts
     return receipt
 
@@ -77,9 +78,11 @@ def _due(receipt: Receipt, storing: Storing) -> bool:
     return storing == "always" or (storing == "first" and first and not receipt.needs_accept)
 
 
-def _keep(store: Store, receipt: Receipt) -> None:
+def _keep(store: Store, receipt: Receipt, replaced: Receipt | None) -> None:
     """Its comparison goes on to show what was accepted, but only a published value can still differ."""
     differences = receipt.comparison.differences if receipt.comparison else []
     receipt.status = "differs" if any(difference.against == "expect" for difference in differences) else "passed"
     receipt.stored = True
+    if replaced and not receipt.sealed:  # a run without an agent must not wipe the count of looks
+        receipt.sealed, receipt.looks = replaced.sealed, replaced.looks
     store.keep(receipt)

@@ -10,6 +10,7 @@ from harness.plugins.attempt import Attempt
 from harness.records.receipt import Metric
 from harness.stats.intervals import Bounds
 from harness.stats.seeds import rounding_of, seed_difference
+from harness.text import some
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,9 @@ def difference(before: Sequence[Attempt], after: Sequence[Attempt], key: str) ->
         interval = None if margin is None else (change - margin, change + margin)
         return Gain(baseline, value, change, interval, f"{basis}; {declare}" if declare else basis, declare)
 
+    old_sizes, new_sizes = (sorted({metric.n for metric in side}) for side in (old, new))
+    if old_sizes != new_sizes:
+        return gain(None, f"they did not score the same rows: n was {some(old_sizes)}, and is {some(new_sizes)}")
     same_seeds = [attempt.record.seed for attempt in before] == [attempt.record.seed for attempt in after]
     rounding = max(map(rounding_of, (*old, *new)))
     seeds = seed_difference(old_values, new_values, paired=same_seeds, rounding=rounding)

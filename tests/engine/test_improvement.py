@@ -17,7 +17,7 @@ def attempt(tmp_path):
 
     def make(wrong=None, *, loss=None, seed=None, rows=200, per_group=None, metric=None):
         if wrong is None:
-            made = make_attempt(next(folders), output=f"loss={loss:.4f} n=200\n", declare={"metrics": ["loss"]})
+            made = make_attempt(next(folders), output=f"loss={loss:.4f} n={rows}\n", declare={"metrics": ["loss"]})
         else:
             split = {"id": range(rows), "label": [row % 2 for row in range(rows)]}
             split |= {"group": [row // per_group for row in range(rows)]} if per_group else {}
@@ -87,6 +87,13 @@ def test_with_rows_and_seeds_each_interval_must_leave_out_zero(attempt, repaired
 def test_other_rows_give_no_verdict(attempt):
     gain = difference([attempt(range(60))], [attempt([], rows=100)], "accuracy")
     assert gain.interval is None and "same rows" in gain.basis
+
+
+def test_a_printed_loss_over_fewer_rows_is_no_gain(attempt):
+    before = [attempt(loss=2 + seed / 100, seed=seed) for seed in range(3)]
+    after = [attempt(loss=1 + seed / 90, seed=seed, rows=50) for seed in range(3)]
+    gain = difference(before, after, "loss")
+    assert gain.verdict("min") == "unclear" and "n was 200, and is 50" in gain.basis
 
 
 def test_reporting_the_other_class_is_no_gain(attempt):
