@@ -53,7 +53,7 @@ def derived_from(found: Vector) -> str | None:
         if len(result) == found.count:
             classes = result.argmax(axis=1) if result.shape[1] > 1 else result[:, 0]
             if _renames(classes, values) or (result.shape[1] <= 2 and _rises_with(result[:, -1], values)):
-                return event
+                return str(event)
     return None
 
 
