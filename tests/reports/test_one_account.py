@@ -192,7 +192,7 @@ def test_a_sweep_is_one_table_with_its_spread_its_baseline_and_what_could_have_h
     assert "stored: in receipts/sweep/" in reports(empty)["terminal"]
     told = reports(empty)
     assert lacking(told, "0.7257 ± 0.0168", "+0.3023 [+0.2985, +0.3061]", "could have hidden", "over 3 seeds") == []
-    lines = told["terminal"].partition("sweep (no agent): 2 passed of 2 cells\n")[2].splitlines()
+    lines = told["terminal"].partition("sweep (no agent): 2 of 2 cells passed\n")[2].splitlines()
     assert [line.split()[0] for line in lines] == ["[k=5]", "[k=7]", "values:", "noise:", "baseline"]
     assert page(empty).count('<svg class="spread"') == 2
 

@@ -118,10 +118,10 @@ def test_every_experiment_has_its_status_and_every_checked_value_its_support(rea
     rows = [" ".join(text.split()) for text in opened(real).locator("#results tbody").all_inner_texts()]
     assert rows == [
         "stuck 0 of 2 runs passed the checks (2 gave up) scripted agent no checked value",
-        "simple 2 of 2 runs passed the checks no agent accuracy 0.7500 [0.5981, 0.8581] 40"
-        " printed recomputed probed first receipt",
-        "model 2 of 2 runs passed the checks scripted agent accuracy 0.9500 [0.8350, 0.9862] 40"
-        " printed recomputed probed first receipt against the baseline +0.2000, p = 0.0078",
+        "simple 2 of 2 runs passed the checks no agent accuracy printed, recomputed, probed"
+        " 0.7500 [0.5981, 0.8581] 40 first receipt",
+        "model 2 of 2 runs passed the checks scripted agent accuracy printed, recomputed, probed"
+        " 0.9500 [0.8350, 0.9862] 40 first receipt against the baseline +0.2000, p = 0.0078",
         "idle not run no checked value",
     ]
 

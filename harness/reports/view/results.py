@@ -48,9 +48,8 @@ class CellView:
     def headline(self) -> str:
         if len(self.runs) < 2:
             return self.status
-        others = _tally(run.status for run in self.runs if run.status != "passed")
-        passed = f"{sum(run.checked for run in self.runs)} of {len(self.runs)} runs passed the checks"
-        return f"{passed} ({others})" if others else passed
+        others = _others(run.status for run in self.runs)
+        return f"{sum(run.checked for run in self.runs)} of {len(self.runs)} runs passed the checks{others}"
 
     @cached_property
     def rows(self) -> list[RowView]:
@@ -82,7 +81,8 @@ class ExperimentView:
     def headline(self) -> str:
         if not self.cells[0].settings:
             return self.cells[0].headline
-        return f"{_tally(cell.status for cell in self.cells)} of {count(len(self.cells), 'cell')}"
+        statuses = [cell.status for cell in self.cells]
+        return f"{statuses.count('passed')} of {count(len(statuses), 'cell')} passed{_others(statuses)}"
 
     @property
     def agents(self) -> str:
@@ -157,7 +157,9 @@ def _about_rows(rows: list[RowView]) -> Iterator[Notice]:
         yield Notice("note", "noise", f"a change of up to about {sizes} could have hidden in the stored seeds' spread")
 
 
-def _tally(statuses: Iterable[str]) -> str:
-    counts = Counter(statuses)
+def _others(statuses: Iterable[str]) -> str:
+    """` (3 failed, 1 differed)`, or nothing if all passed."""
+    counts = Counter(status for status in statuses if status != "passed")
     words = {"differs": "differed", "gave-up": "gave up", "limit": "hit a limit", "error": "ended in an error"}
-    return ", ".join(f"{counts[status]} {words.get(status, status)}" for status in WORST_FIRST if status in counts)
+    tally = ", ".join(f"{counts[status]} {words.get(status, status)}" for status in WORST_FIRST if status in counts)
+    return f" ({tally})" if tally else ""
