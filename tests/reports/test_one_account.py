@@ -132,7 +132,7 @@ def test_a_killed_run_is_the_latest_run_and_the_earlier_pass_is_not(empty):
     until(lambda: "killed" in page(empty))
     top = words(page(empty)).partition("What the words mean")[0]
     assert "the run was killed before it ended" in top and "no checked value" in top and "0.5" not in top
-    assert "the run was killed before it ended" in empty.harness("show").stdout
+    assert "the run was killed before it ended" in empty.harness("show", "trial").stdout
 
 
 def test_an_accepted_value_is_said_to_be_accepted(empty):
@@ -189,7 +189,7 @@ def test_a_sweep_is_one_table_with_its_spread_its_baseline_and_what_could_have_h
     sweep = {"command": "echo m=0.{k}{seed}{seed} n=9", "matrix": {"k": [5, 7]}, "baseline": "base"}
     experiments = {"base": shared | {"command": "echo m=0.4{seed}0 n=9"}, "sweep": shared | sweep}
     empty.write("experiments.yaml", yaml.safe_dump({"experiments": experiments}))
-    assert "stored: in receipts/sweep/" in reports(empty)["terminal"]
+    assert "stored in receipts/sweep/" in reports(empty)["terminal"]
     told = reports(empty)
     assert lacking(told, "0.7257 ± 0.0168", "+0.3023 [+0.2985, +0.3061]", "could have hidden", "over 3 seeds") == []
     lines = told["terminal"].partition("sweep (no agent): 2 of 2 cells passed\n")[2].splitlines()

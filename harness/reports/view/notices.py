@@ -77,7 +77,7 @@ def _differences(run: Receipt) -> Iterator[Notice]:
 def stored_as(run: Receipt) -> Notice:
     """The cells of a matrix share a folder, and so share this notice."""
     path = Store.stored_name(run.cell)
-    return Notice("note", "stored", f"in {path.rpartition('/')[0]}/" if run.settings else f"as {path}")
+    return Notice("note", "note", f"stored in {path.rpartition('/')[0]}/" if run.settings else f"stored as {path}")
 
 
 def accept_advice(run: Receipt) -> Iterator[Notice]:
