@@ -30,12 +30,11 @@ def main(args: argparse.Namespace) -> int:
 
 def _find(store: Store, wanted: str | None) -> Receipt:
     """The latest run may be one that was killed, and an earlier pass must not be taken for it."""
-    found = [
-        run for run in unfinished_runs(store) if wanted in (None, run.experiment, run.cell) or str(wanted) in run.id
-    ]
+    unfinished = list(unfinished_runs(store))
+    found = [run for run in unfinished if wanted in (None, run.experiment, run.cell)]
     try:
         found.append(store.find(wanted))
     except HarnessError:
-        if not found:
+        if not (found := found or [run for run in unfinished if wanted and wanted in run.id]):
             raise
     return max(found, key=lambda run: run.id)

@@ -32,7 +32,7 @@ def render(views: Sequence[ExperimentView]) -> str:
 
 
 def _suite(run: Receipt, name: str, cell: CellView) -> Element:
-    own = ExperimentView(name, [cell if len(cell.runs) == 1 else CellView(cell.name, [run])])
+    own = ExperimentView(name, [cell]) if len(cell.runs) == 1 else ExperimentView.of_run(run)
     seconds = f"{run.seconds:.3f}"
     suite = Element("testsuite", {"timestamp": run.started} if run.started else {}, name=name, time=seconds)
     properties = SubElement(suite, "properties")

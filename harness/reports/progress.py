@@ -14,7 +14,7 @@ from typing import TextIO
 from harness.engine.watcher import Watcher
 from harness.records.receipt import Finding, Receipt, Step
 from harness.reports import terminal
-from harness.reports.view import CellView
+from harness.reports.view import ExperimentView
 from harness.reports.view.search import on_stand_in
 from harness.reports.wording import agent
 from harness.text import one_line, plain
@@ -91,17 +91,18 @@ class Progress(Watcher):
 
     def ended(self, run: Receipt) -> None:
         self._ended += 1
-        rows, done = CellView(run.cell, [run]).rows, f"{self._ended} of {len(self._labels)} done"
+        view, done = ExperimentView.of_run(run), f"{self._ended} of {len(self._labels)} done"
+        rows, status = view.cells[0].rows, run.status + (f", but {view.reservations}" if view.reservations else "")
         results = [f"  {terminal.row_line(row)}" for row in rows] if len(rows) <= MOST_ROWS else []
         results += [] if run.checked else [f"  {run.status}: {one_line(run.reason, 200)}"]
         findings = run.warnings if run.checked else run.current
         if _in_one_line(run):
             mark = {"passed": "✓", "differs": "≠"}.get(run.status, "✗")
             outcome = f"{rows[0].key} {rows[0].value}" if rows else one_line(run.reason)
-            line = f"  {self._cell(run)}{mark} {run.status}  {outcome}" + (f"; {done}" if self._at_once else "")
+            line = f"  {self._cell(run)}{mark} {status}  {outcome}" + (f"; {done}" if self._at_once else "")
             lines = [line, *terminal.step_lines(run, None, [f for f in findings if self._is_new(str(f))])]
         elif self._at_once:
-            lines = [f"ended: {run.status} ({agent(run)}); {done}", *terminal.step_lines(run, None, findings), *results]
+            lines = [f"ended: {status} ({agent(run)}); {done}", *terminal.step_lines(run, None, findings), *results]
         else:
             lines = results
         self._write(run, "\n".join(lines))

@@ -37,10 +37,10 @@ def row_line(row: RowView) -> str:
 
 def result_lines(run: Receipt, advice: bool = True, trials: Sequence[Trial] = (), findings: bool = True) -> list[str]:
     """All that one run came to. `advice` is that on `harness accept`."""
-    cell = CellView(run.cell, [run], trials=trials)
+    view = ExperimentView.of_run(run, trials)
     left_out = [] if advice else list(accept_advice(run))
-    notices = [notice for _, notice in ExperimentView(run.experiment, [cell]).notices if notice not in left_out]
-    lines = [*map(row_line, cell.rows), *(str(notice) for notice in notices if findings or not notice.finding)]
+    notices = [notice for _, notice in view.notices if notice not in left_out]
+    lines = [*map(row_line, view.cells[0].rows), *(str(notice) for notice in notices if findings or not notice.finding)]
     return [f"  {_hanging(line)}" for line in lines]
 
 

@@ -186,14 +186,14 @@ def test_the_agents_concerns_reach_every_reader_with_why_the_run_is_not_stored(e
 
 def test_a_sweep_is_one_table_with_its_spread_its_baseline_and_what_could_have_hidden(empty):
     shared = {"seeds": [1, 2, 4], "metrics": {"m": {"tolerance": "noise"}}}
-    sweep = {"command": "echo m=0.{k}{seed}{seed} n=9", "matrix": {"k": [5, 7]}, "baseline": "base"}
+    sweep = {"command": "echo m={k}{seed}{seed} n=9", "matrix": {"k": [0.5, 0.7]}, "baseline": "base"}
     experiments = {"base": shared | {"command": "echo m=0.4{seed}0 n=9"}, "sweep": shared | sweep}
     empty.write("experiments.yaml", yaml.safe_dump({"experiments": experiments}))
     assert "stored in receipts/sweep/" in reports(empty)["terminal"]
     told = reports(empty)
     assert lacking(told, "0.7257 ± 0.0168", "+0.3023 [+0.2985, +0.3061]", "could have hidden", "over 3 seeds") == []
     lines = told["terminal"].partition("sweep (no agent): 2 of 2 cells passed\n")[2].splitlines()
-    assert [line.split()[0] for line in lines] == ["[k=5]", "[k=7]", "values:", "noise:", "baseline"]
+    assert [line.split()[0] for line in lines] == ["[k=0.5]", "[k=0.7]", "values:", "noise:", "baseline"]
     assert page(empty).count('<svg class="spread"') == 2
 
 

@@ -105,3 +105,9 @@ def test_a_trial_is_shown_as_it_ends_and_each_attempt_says_which_data_it_was_on(
         "✓ on the stand-in: 9 checks passed",
         "✗ on the sealed data: split",
     ]
+
+
+def test_a_cells_line_does_not_pass_over_a_check_that_was_undecided():
+    watched = Watched(*(runs := cells(1, checks={"label-probe": "inconclusive"})))
+    watched.progress.ended(runs[0])
+    assert watched.lines[0] == "  trial[k=0]  ✓ passed, but label-probe inconclusive  accuracy 0.8000"

@@ -69,6 +69,10 @@ class ExperimentView:
     name: str
     cells: list[CellView] = field(default_factory=list)
 
+    @classmethod
+    def of_run(cls, run: Receipt, trials: Sequence[Trial] = ()) -> ExperimentView:
+        return cls(run.experiment, [CellView(run.cell, [run], trials=trials)])
+
     @property
     def runs(self) -> list[Receipt]:
         return [run for cell in self.cells for run in cell.runs]
