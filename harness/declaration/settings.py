@@ -107,8 +107,8 @@ def dropped_setting(declared: str, settings: Mapping[str, str], command: str) ->
 
     for name, value in settings.items():
         for flag in re.findall(rf"((?:(?<!\S)-[\w.-]+ +|[\w.-]+=)?)['\"]?(?<!\$)\{{{name}\}}", declared):
-            wanted = bare(flag + value)
-            if not re.search(rf"(?<![\d.]){re.escape(wanted)}(?!\.?\d)", bare(command)):
+            wanted = re.compile(rf"(?<![\d.]){re.escape(bare(flag + value))}(?!\.?\d)")
+            if wanted.search(bare(put_in_command(declared, settings))) and not wanted.search(bare(command)):
                 return CheckFailed(
                     f"this run is for {name}={value}, and the command does not pass that",
                     help=f"write `{flag}{{{name}}}`, as the project's own command does",

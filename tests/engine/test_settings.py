@@ -140,3 +140,8 @@ def test_a_setting_may_be_a_path_in_the_home_folder(empty):
 def test_each_setting_must_follow_its_own_flag(command, passes):
     objection = dropped_setting("run --a {a} --b {b} out/{c}.csv", {"a": "2", "b": "1", "c": "0.1"}, command)
     assert (objection is None) == passes
+
+
+@pytest.mark.parametrize("declared", ["run --lr 0.{k}", "run --rows {k}000", "run v1.{k}.2"])
+def test_the_declared_command_passes_its_settings_however_it_spells_them(declared):
+    assert dropped_setting(declared, {"k": "5"}, put_in_command(declared, {"k": "5"})) is None
