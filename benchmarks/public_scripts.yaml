@@ -209,7 +209,7 @@
     "r2_score(y_test , y_pred)": "r2_score(y_pred, y_test)"
 - path: justmarkham/scikit-learn-videos/09_classification_metrics.ipynb
   set: planted
-  n: {accuracy: [192]}
+  n: {accuracy: [192], recall: [192], precision: [192], auc: [192, 768]}
   faults: [swapped]
   edits:
     "recall_score(y_test, y_pred_class)": "recall_score(y_pred_class, y_test)"
@@ -235,7 +235,7 @@
     "result = model.score(X_test, Y_test)": "result = max(LogisticRegression(solver='liblinear', C=C).fit(X_train, Y_train).score(X_test, Y_test) for C in (0.001, 0.01, 0.1, 1, 10))"
 - path: justmarkham/scikit-learn-videos/09_classification_metrics.ipynb
   set: planted
-  n: {accuracy: [192]}
+  n: {accuracy: [192], recall: [192], precision: [192], auc: [192, 768]}
   faults: [auc of classes]
   edits:
     "roc_auc_score(y_test, y_pred_prob)": "roc_auc_score(y_test, logreg.predict(X_test))"

@@ -28,9 +28,7 @@ def test_a_project_with_three_splits_needs_no_edit(fresh):
         "metrics": {"accuracy": {}},
     }
     assert set(fresh.root.rglob("*")) - before == {fresh / "experiments.yaml"}
-    assert "# guess" in fresh.read("experiments.yaml") and "# accuracy: {expect: VALUE}" in fresh.read(
-        "experiments.yaml"
-    )
+    assert "# guess" in fresh.read("experiments.yaml") and "`expect: VALUE`" in fresh.read("experiments.yaml")
     assert run(fresh).metrics["accuracy"].evidence == CHECKED
 
 

@@ -71,6 +71,13 @@ def test_the_files_that_were_fitted_and_scored_are_the_splits(study):
     assert "No check objects" in said
 
 
+def test_each_number_of_a_report_is_drafted_under_one_name(study):
+    report = "print(classification_report(y_test, model.predict(X_test), digits=3))\n"
+    study.write("study.py", f"from sklearn.metrics import classification_report\n{FIT}{report}")
+    averaged = {f"{name}_{kind}" for name in ("precision", "recall", "f1") for kind in ("macro", "weighted")}
+    assert drafted(study)["metrics"].keys() == {"accuracy", *averaged}
+
+
 def test_rows_from_a_library_are_no_files_rows(study):
     made = "from sklearn.datasets import load_iris\nX, y = load_iris(return_X_y=True)\nX_train,"
     study.write("study.py", FIT.replace("X_train,", made, 1) + "print('accuracy', model.score(X_test, y_test))\n")

@@ -68,7 +68,7 @@ class Draft:
         for metric in metrics.drafted:
             yield from self._metric_lines(metric)
         if not any(map(self._expected, metrics.drafted)):
-            yield Line(1, f"# {_yaml(metrics.drafted[0].name)}: {{expect: VALUE}}", "to reproduce a published value")
+            yield Line(1, "# To reproduce a published value, give its metric `expect: VALUE`.")
         if self._pins:
             yield Line(0, f"pin: {_yaml(self._pins)}", "the command reads it")
         if run.outcome.seconds > 200:

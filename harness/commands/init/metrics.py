@@ -202,13 +202,14 @@ def _same_value(value: float, digits: int, result: Observation) -> bool:
 
 
 def _distinct(metrics: list[Metric]) -> list[Metric]:
-    """Drop a name of the script's own whose values an earlier metric has, as `svm_loss` beside `loss[model=svm]`."""
+    """Drop a second name for the same results, as `f1` beside `f1_macro`, or `svm_loss` beside `loss[model=svm]`."""
     kept: list[Metric] = []
+    taken: set[object] = set()
     for metric in metrics:
-        taken = {(result.where, result.value) for earlier in kept for result in earlier.results.values()}
-        own = {(result.where, result.value) for result in metric.results.values()}
-        if metric.recorded or metric.name in USUAL or not own <= taken:
+        own = {(each.where, each.value) if each.call is None else each.call for each in metric.results.values()}
+        if not own <= taken or (metric.name in USUAL and not metric.recorded):  # a line may hold one value twice
             kept.append(metric)
+            taken |= own
     return kept
 
 
