@@ -15,7 +15,7 @@ from harness.checks.label_probe.draws import Draw
 from harness.checks.label_probe.plan import Plan, Subject
 from harness.checks.label_probe.runs import Part, Run, RunCache
 from harness.data.tables import is_folder, normal_label
-from harness.errors import Blocked, Inconclusive, ReadError, Skipped, Undecided
+from harness.errors import Blocked, Inconclusive, ReadError, Skipped
 from harness.records.key import Key
 from harness.records.observation import Observation
 from harness.scoring.columns import Columns, Texts, each
@@ -167,7 +167,9 @@ def _read(subject: Subject, part: Attempt, labels: Texts) -> Run:
     if subject.scored is not None:
         try:
             scored = subject.predictions_of(part)
-        except Undecided:
+        except Inconclusive as untraced:
+            raise Inconclusive(f"with the labels redrawn, {untraced.reason}", help=untraced.help) from None
+        except Skipped:
             scored = None
         if scored is None or not scored.index.equals(subject.rows.index):
             raise Inconclusive(
