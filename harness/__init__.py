@@ -9,7 +9,7 @@ from harness.version import __version__
 if TYPE_CHECKING:
     from harness.commands.run import run
     from harness.plugins.attempt import Attempt
-    from harness.plugins.registry import check, scorer, tool
+    from harness.plugins.marks import check, scorer, tool
     from harness.records.receipt import Finding, Metric, Receipt
 
 __all__ = [
@@ -36,9 +36,9 @@ _HOMES = {
     "Finding": "records.receipt",
     "Metric": "records.receipt",
     "Receipt": "records.receipt",
-    "check": "plugins.registry",
-    "scorer": "plugins.registry",
-    "tool": "plugins.registry",
+    "check": "plugins.marks",
+    "scorer": "plugins.marks",
+    "tool": "plugins.marks",
     "run": "commands.run",
 }
 

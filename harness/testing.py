@@ -16,7 +16,7 @@ from harness.errors import Blocked
 from harness.observers import rows
 from harness.observers.observed import Observed
 from harness.plugins.attempt import Attempt
-from harness.plugins.registry import Check, marks
+from harness.plugins.marks import Check, marks
 from harness.records.attempt_record import AttemptRecord, Submission
 from harness.records.observation import Evidence
 from harness.records.receipt import Finding, State

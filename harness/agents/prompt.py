@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from harness.declaration.experiment import Experiment, Stage
 from harness.engine.run import Attempted, Run
 from harness.engine.search import Search, TrialResult
-from harness.plugins.registry import Check
+from harness.plugins.marks import Check
 from harness.records.events import Assigned
 from harness.text import count, cut, some
 from harness.workspace.tree import Tree

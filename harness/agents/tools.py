@@ -11,7 +11,7 @@ from typing import Any
 
 from harness.agents.session import Tool
 from harness.errors import HarnessError, ToolError
-from harness.plugins.registry import ToolPlugin
+from harness.plugins.marks import ToolPlugin
 from harness.text import count, nearest
 from harness.workspace.copy import Copy
 from harness.workspace.layout import inside

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed
 from harness.plugins.attempt import Attempt
-from harness.plugins.registry import check
+from harness.plugins.marks import check
 from harness.text import one_line, plain, some
 from harness.workspace.absent import NOT_FOUND
 from harness.workspace.process import Outcome

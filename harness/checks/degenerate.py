@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from harness.declaration.metric_names import parse
 from harness.errors import Blocked, CheckWarning, Skipped, Undecided
-from harness.plugins.registry import check
+from harness.plugins.marks import check
 from harness.records.key import brackets
 from harness.scoring import Scorer, Unscorable
 from harness.text import count, first, one_line, some

@@ -3,7 +3,7 @@ from collections.abc import Iterator, Mapping
 from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed, CheckWarning, Objection, Skipped
 from harness.plugins.attempt import Attempt
-from harness.plugins.registry import check
+from harness.plugins.marks import check
 from harness.text import count, first, some
 
 

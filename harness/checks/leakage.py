@@ -13,7 +13,7 @@ from harness.data.tables import find_column, normal_labels
 from harness.declaration.experiment import Experiment
 from harness.errors import Blocked, CheckFailed, CheckWarning, Inconclusive, Objection, Skipped, Undecided
 from harness.plugins.attempt import Attempt
-from harness.plugins.registry import Moment, check
+from harness.plugins.marks import Moment, check
 from harness.records.observation import Observation
 from harness.text import one_line, some
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from harness.errors import CheckFailed
 from harness.plugins.attempt import Attempt
-from harness.plugins.registry import check
+from harness.plugins.marks import check
 from harness.records.key import Key
 from harness.records.observation import Observation, Unread
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from harness.errors import CheckFailed, CheckWarning, Inconclusive, Objection, Skipped
-from harness.plugins.registry import check
+from harness.plugins.marks import check
 from harness.records.observation import SIGNIFICANT, Observation, exact_digits
 from harness.scoring import Unscorable
 from harness.text import some

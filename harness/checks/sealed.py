@@ -3,7 +3,7 @@
 from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed, Skipped
 from harness.plugins.attempt import Attempt
-from harness.plugins.registry import check
+from harness.plugins.marks import check
 from harness.text import some
 
 

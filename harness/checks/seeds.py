@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from harness.errors import CheckFailed, CheckWarning, Skipped, Undecided
 from harness.plugins.attempt import Attempt
-from harness.plugins.registry import check
+from harness.plugins.marks import check
 
 
 @check("seeds", blind=True, applies=lambda experiment: experiment.seeds)

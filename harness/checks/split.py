@@ -10,7 +10,7 @@ from harness.data.tables import find_column, normal_label, normal_labels
 from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed, CheckWarning, Objection, Skipped, Undecided
 from harness.plugins.attempt import Attempt
-from harness.plugins.registry import check
+from harness.plugins.marks import check
 from harness.records.key import Key, brackets
 from harness.records.observation import Observation
 from harness.text import count, some

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from harness.declaration.metric_names import KNOWN_METRICS
 from harness.errors import CheckFailed, CheckWarning, Objection, Skipped
 from harness.plugins.attempt import Attempt
-from harness.plugins.registry import check
+from harness.plugins.marks import check
 from harness.records.observation import as_written, within_rounding
 from harness.text import one_line, plain, some
 

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from harness.declaration.experiment import Experiment
 from harness.errors import Blocked, CheckFailed, Skipped
 from harness.plugins.attempt import Attempt
-from harness.plugins.registry import check
+from harness.plugins.marks import check
 from harness.text import plain, some
 
 # Each of these can change what a pinned test does, or whether it runs.

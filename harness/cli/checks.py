@@ -7,7 +7,8 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from harness.cli import common
 from harness.errors import HarnessError
-from harness.plugins.registry import Check, Registry
+from harness.plugins.marks import Check
+from harness.plugins.registry import Registry
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

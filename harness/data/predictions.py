@@ -20,7 +20,7 @@ _USUAL_NAMES = ("prediction", "predictions", "pred", "y_pred", "predicted", "pre
 
 def read_predictions(
     table: Table,
-    files: Mapping[str, Path] | Callable[[str], Path],
+    files: Mapping[str, Path],
     id_column: str,
     label: str | None,
     dimensions: Sequence[str] = (),
@@ -32,7 +32,6 @@ def read_predictions(
     """
     import pandas as pd
 
-    files = {path: files(path) for path in table.paths} if callable(files) else files
     tables = _expand(table, files)
     frames = [_read_one(one, files.__getitem__, id_column, label, [*dimensions, "fold"]) for one in tables]
     for one, frame in zip(tables, frames, strict=True):

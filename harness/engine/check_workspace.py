@@ -10,7 +10,7 @@ from harness.data.tables import Changes
 from harness.engine.commands import Clock, Commands
 from harness.engine.views import View
 from harness.errors import Blocked
-from harness.plugins.attempt import Attempt
+from harness.plugins.attempt import Attempt, Workspace
 from harness.workspace.copy import Copy
 from harness.workspace.process import Outcome
 from harness.workspace.scratch import remove
@@ -50,7 +50,8 @@ class CheckWorkspace:
             raise Blocked("no command has run")
         self.borrowed.callback(remove, folder := self.commands.temporary("reruns"))
         attempts = self.rerun(changes, seconds, replay, folder)
-        return [replace(each, workspace=self.borrowed.enter_context(each.workspace.for_check())) for each in attempts]
+        # Whatever they borrow goes back with this check's own. Nothing else of them is held, since a view can be large.
+        return [replace(each, workspace=replace(_own(each.workspace), borrowed=self.borrowed)) for each in attempts]
 
     @contextmanager
     def for_check(self) -> Iterator["CheckWorkspace"]:
@@ -63,3 +64,8 @@ class CheckWorkspace:
         copy = self.borrowed.enter_context(self.commands.copies.borrow())
         copy.sync(self.files())
         return copy
+
+
+def _own(workspace: Workspace) -> CheckWorkspace:
+    assert isinstance(workspace, CheckWorkspace)
+    return workspace

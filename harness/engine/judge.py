@@ -9,7 +9,7 @@ from harness.declaration.experiment import Experiment
 from harness.engine.judgement import Judgement
 from harness.errors import Blocked, CheckFailed, Inconclusive, Objection
 from harness.plugins.attempt import Attempt
-from harness.plugins.registry import Check, Moment
+from harness.plugins.marks import Check, Moment
 from harness.plugins.verdict import Verdict, examine
 from harness.records.observation import Unread
 from harness.text import nearest

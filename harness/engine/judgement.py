@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed, Objection
 from harness.plugins.attempt import Attempt
-from harness.plugins.registry import Check
+from harness.plugins.marks import Check
 from harness.plugins.verdict import Verdict, is_error
 from harness.records.events import Judged
 from harness.records.receipt import Finding

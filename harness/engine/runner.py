@@ -15,7 +15,7 @@ from harness.errors import Blocked, Skipped
 from harness.observers.observed import Observed
 from harness.observers.rows import Rows
 from harness.plugins.attempt import Attempt, Workspace
-from harness.plugins.registry import ScorerPlugin
+from harness.plugins.marks import ScorerPlugin
 from harness.records.attempt_record import AttemptRecord, Submission, folder_of
 from harness.workspace import inputs, pins
 from harness.workspace import patch as patches

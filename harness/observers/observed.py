@@ -15,7 +15,7 @@ from harness.records.observation import Observation, Unread, exact_digits
 
 if TYPE_CHECKING:
     from harness.observers.slices import Slicer
-    from harness.plugins.registry import ScorerPlugin
+    from harness.plugins.marks import ScorerPlugin
     from harness.scoring import Scorer
 
 Observations = dict[Key, Observation | Unread]

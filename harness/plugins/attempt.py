@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from harness.data.tables import Changes
     from harness.declaration.experiment import Experiment
     from harness.declaration.metric import MetricOptions
-    from harness.plugins.registry import Moment
+    from harness.plugins.marks import Moment
     from harness.records.attempt_record import AttemptRecord
     from harness.records.key import Key
     from harness.scoring import Scorer

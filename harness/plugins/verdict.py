@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.errors import CheckFailed, CheckWarning, HarnessError, Inconclusive, Objection, Skipped, Undecided
 from harness.plugins.attempt import Attempt
-from harness.plugins.registry import Check, Moment
+from harness.plugins.marks import Check, Moment
 from harness.records.observation import Evidence
 from harness.records.receipt import State
 from harness.text import one_line

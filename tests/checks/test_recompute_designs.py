@@ -9,7 +9,7 @@ from sklearn import metrics
 
 from harness.checks.degenerate import degenerate
 from harness.checks.recompute import recompute
-from harness.plugins.registry import ScorerPlugin
+from harness.plugins.marks import ScorerPlugin
 from harness.testing import make_attempt, run_check
 
 RANDOM = np.random.default_rng(0)

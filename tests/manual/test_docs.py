@@ -38,10 +38,14 @@ def test_the_examples_match_their_receipts_and_the_readme(empty):
     assert [receipt["status"] for receipt in done.json] == ["passed"] * len(load(ROOT).experiments)
     steady = [
         line
-        for line in blocks("README.md", "text")[0].splitlines()
+        for line in blocks("README.md", "text")[1].splitlines()
         if "stored receipt" not in line and "..." not in line
     ]
     assert steady and all(line in done.stderr for line in steady)
+
+
+def test_the_readme_quotes_the_finding_that_the_tutorial_shows():
+    assert blocks("README.md", "text")[0] in "".join(blocks("docs/tutorial.md", "text"))
 
 
 def follow(page, lab):

@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn import metrics
 
 from harness.errors import HarnessError
-from harness.plugins.registry import ScorerPlugin
+from harness.plugins.marks import ScorerPlugin
 from harness.scoring import BadPredictions, Unscorable, find_scorer, known_scorers
 from harness.scoring.columns import Columns
 

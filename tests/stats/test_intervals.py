@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 from harness.engine.measure import measure
-from harness.plugins.registry import ScorerPlugin
+from harness.plugins.marks import ScorerPlugin
 from harness.records.receipt import Metric
 from harness.scoring import find_scorer
 from harness.stats.bootstrap import bootstrap

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from harness.errors import Objection, Skipped
-from harness.plugins.registry import check
+from harness.plugins.marks import check
 from harness.records.observation import Evidence
 from harness.text import some
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from harness.declaration.experiment import Experiment
 from harness.errors import Blocked, CheckFailed, Inconclusive, Objection, Skipped
-from harness.plugins.registry import check
+from harness.plugins.marks import check
 from harness.records.observation import Observation
 from harness.text import some
 

@@ -10,7 +10,7 @@ from harness.checks.recompute.common import NothingBehind, Said
 from harness.checks.recompute.ranges import out_of_range
 from harness.declaration.metric_names import family_of
 from harness.errors import Blocked, CheckFailed, Inconclusive, Objection, Skipped, Undecided
-from harness.plugins.registry import check
+from harness.plugins.marks import check
 from harness.records.observation import Evidence, Observation
 from harness.text import first, some
 
