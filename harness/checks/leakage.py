@@ -33,7 +33,8 @@ def _applies(experiment: Experiment) -> bool:
 
 
 def _is_secret(experiment: Experiment) -> bool:
-    return experiment.blind or experiment.is_sealed
+    """May no cell of the data be quoted? A recorded run promises that none reaches its receipt."""
+    return experiment.blind or experiment.is_sealed or experiment.record
 
 
 @check("leakage", when=_when, blind=True, applies=_applies)

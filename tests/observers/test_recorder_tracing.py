@@ -6,6 +6,7 @@ import random
 import pandas as pd
 import pytest
 from recorded import COLUMNS, DATA, FIT, READ, SPLIT, plants, record, study
+from sklearn.model_selection import train_test_split
 
 from harness.checks.recompute import recompute
 from harness.observers.recorder import line_to_blame, uncertain_ids
@@ -133,7 +134,8 @@ def test_texts_are_found_although_a_stray_quote_joins_lines(tmp_path):
     draw = random.Random(0)
     words = {"ham": ["see", "you", "at", "lunch", "now"], "spam": ["win", "cash", "you", "at", "now"]}
     rows = [(kind, " ".join(draw.choices(words[kind], k=4))) for kind in draw.choices(list(words), k=300)]
-    rows[50], rows[52] = ("ham", '"see you'), ("ham", 'at lunch"')
+    joined = train_test_split(range(298), random_state=0)[1][0]  # so the joined row is itself scored
+    rows[joined], rows[joined + 2] = ("ham", '"see you'), ("ham", 'at lunch"')
     script = study(
         read='df = pd.read_table("sms.tsv")',
         columns="from sklearn.feature_extraction.text import *; X, y = df.text, df.kind == 'spam'",
@@ -143,8 +145,9 @@ def test_texts_are_found_although_a_stray_quote_joins_lines(tmp_path):
     files = {"sms.tsv": "kind\ttext\n" + "".join(f"{kind}\t{text}\n" for kind, text in rows)}
     run = record(tmp_path, script + "np.savetxt('rows', y_test.index, '%d')", files)
     found = run.result(data={"file": "sms.tsv", "label": "kind"})
+    assert str(joined) in list(found.rows["id"])
     assert list(map(int, found.rows["id"])) == [
-        at + 2 * (at > 50) for at in map(int, (tmp_path / "rows").read_text().split())
+        at + 2 * (at > joined) for at in map(int, (tmp_path / "rows").read_text().split())
     ]
 
 

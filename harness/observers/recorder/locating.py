@@ -54,6 +54,14 @@ class File:
         return self._placements[key]
 
     @cached_property
+    def opens_a_quote(self) -> Mask:
+        """The rows with a cell that starts with a quote, to which a reader that honours it may join later lines."""
+        found: Mask = np.any(
+            [self.frame[name].str.startswith('"').to_numpy(bool) for name in self.frame.columns], axis=0
+        )
+        return found
+
+    @cached_property
     def complete_rows(self) -> Ints:
         """Those that `dropna` keeps."""
         missing = [
@@ -100,7 +108,7 @@ class _Search:
         ours, theirs = keys
         kept = [guess for guess in guesses if (theirs[guess.positions] == ours).mean() >= 1 - MOST_LOST / 2]
         kept = [guess for guess in kept if ((theirs[guess.positions] == ours) | ~np.isin(ours, theirs)).all()]
-        joined = _joined(ours, theirs)
+        joined = _joined(ours, theirs, self.file.opens_a_quote)
         # A few classes may be found in any file, so a join that tells no rows apart speaks against no guess.
         telling = joined.twins is not None and (joined.twins < 0).mean() > 0.5 and (joined.positions >= 0).mean() > 0.5
         return [*kept, joined] if telling else [*kept, *guesses, joined]
@@ -172,7 +180,7 @@ def _contained(ours: tuple[NDArray[Any], ...], theirs: tuple[NDArray[Any], ...])
     return int(np.minimum(ours[1], theirs[1][at])[theirs[0][at] == ours[0]].sum())
 
 
-def _joined(ours: NDArray[np.uint64], theirs: NDArray[np.uint64]) -> Placement:
+def _joined(ours: NDArray[np.uint64], theirs: NDArray[np.uint64], quoted: Mask) -> Placement:
     order = np.argsort(theirs, kind="stable")
     low, high = np.searchsorted(theirs[order], ours), np.searchsorted(theirs[order], ours, side="right")
     positions = np.where(high - low == 1, order[low.clip(max=len(order) - 1)], -1)
@@ -185,7 +193,7 @@ def _joined(ours: NDArray[np.uint64], theirs: NDArray[np.uint64]) -> Placement:
         }
         earliest, latest = (_in_file_order(positions, open_rows, low, twins, step) for step in (1, -1))
         if earliest is not None and latest is not None:
-            positions, unsure = _with_gaps_filled(earliest, len(theirs)), earliest != latest
+            positions, unsure = _with_gaps_filled(earliest, quoted), earliest != latest
             return Placement(positions, True, np.where(unsure, low, -1), file_twins)
     turn = pd.Series(low[open_rows]).groupby(low[open_rows]).cumcount().to_numpy()
     positions[open_rows] = order[low[open_rows] + turn % (high - low)[open_rows]]
@@ -210,14 +218,19 @@ def _in_file_order(known: Ints, open_rows: Ints, group: Ints, twins: dict[int, l
     return positions if (np.diff(positions[positions >= 0]) > 0).all() else None
 
 
-def _with_gaps_filled(positions: Ints, count: int) -> Ints:
-    """Rows that were read otherwise lie between their neighbours, if the file has just as many rows there."""
-    padded = np.concatenate([[-1], positions, [count]])
+def _with_gaps_filled(positions: Ints, quoted: Mask) -> Ints:
+    """Rows that were read otherwise lie between their neighbours, if the file has just as many rows there.
+
+    Where it has more, a single row is the first of them if that opens a quote: the others were joined to it.
+    """
+    padded = np.concatenate([[-1], positions, [len(quoted)]])
     known: Mask = padded >= 0
     known[0] = True
     rows = np.arange(len(padded))
     before = np.maximum.accumulate(np.where(known, rows, 0))
     after = np.minimum.accumulate(np.where(known, rows, len(rows))[::-1])[::-1]
     fits = padded[after] - padded[before] == after - before
+    more = (after - before == 2) & (padded[after] - padded[before] > 2)
+    fits |= more & quoted[(padded[before] + 1).clip(max=len(quoted) - 1)]
     filled: Ints = np.where(fits, padded[before] + rows - before, padded)[1:-1]
     return filled
