@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from harness.commands.run import run
     from harness.plugins.attempt import Attempt
     from harness.plugins.marks import check, scorer, tool
+    from harness.records.observation import Evidence
     from harness.records.receipt import Finding, Metric, Receipt
 
 __all__ = [
     "Attempt",
     "CheckFailed",
     "CheckWarning",
+    "Evidence",
     "Finding",
     "HarnessError",
     "Inconclusive",
@@ -33,6 +35,7 @@ __all__ = [
 # Loaded on first use, so that a command pays only for what it needs.
 _HOMES = {
     "Attempt": "plugins.attempt",
+    "Evidence": "records.observation",
     "Finding": "records.receipt",
     "Metric": "records.receipt",
     "Receipt": "records.receipt",

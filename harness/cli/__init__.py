@@ -58,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(words: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="harness",
-        description="Run declared experiments, and report no number that was not checked.",
+        description="Run declared experiments, and say of each number how far it was checked.",
         epilog=_EXIT_CODES,
     )
     parser.add_argument("--version", action="version", version=f"harness {__version__}")

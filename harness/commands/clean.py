@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import HarnessError
+from harness.records.events import Started
 from harness.records.receipt_file import read_receipt
 from harness.records.store import Store
 from harness.workspace import scratch
@@ -19,6 +20,9 @@ def removable(root: Path, keep: int) -> dict[str, list[Path]]:
         with suppress(HarnessError):
             stored.add(read_receipt(path).id)
     names = {receipt.id: receipt.cell for receipt in store.runs(damaged=[])}
+    # A killed run has no receipt, and counts like any other, since `--resume` needs the latest.
+    killed = (store.history(run) for run in store.ids() if not (store.folder(run) / "receipt.json").exists())
+    names |= {receipt.id: receipt.cell for receipt in (each.receipt() for each in killed if each.latest(Started))}
     active = {run for run in store.ids() if scratch.in_use(store.folder(run))}
     for run in reversed(store.ids()):
         seen[names.get(run, "")] += 1

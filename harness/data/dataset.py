@@ -93,6 +93,9 @@ class Dataset:
         assert self.spec.label
         cells = labels if isinstance(labels, Mapping) else NewCells(labels, len(self._whole))
         with _REWRITING:
+            import pyarrow
+
+            pyarrow.default_memory_pool().release_unused()  # the new file comes on top of what the last draw has freed
             return set_columns(self._source, self.table(self.split), {self.spec.label: cells, **(also or {})})
 
     def blinded(self) -> Changes:

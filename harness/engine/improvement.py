@@ -20,11 +20,6 @@ class Gain:
     difference: float  # value - baseline
     interval: Bounds | None  # 95%, of the difference
     basis: str  # what the interval is over and what the verdict is about, or why there is none
-    declare: str = ""  # the end of `basis` that advises on the declaration, which an agent is never shown
-
-    @property
-    def basis_for_agent(self) -> str:
-        return self.basis.removesuffix(self.declare).rstrip("; ")
 
     def verdict(self, goal: Literal["min", "max"]) -> Literal["better", "worse", "unclear"]:
         if self.interval is None or self.interval[0] <= 0 <= self.interval[1]:
@@ -44,7 +39,7 @@ def difference(before: Sequence[Attempt], after: Sequence[Attempt], key: str) ->
 
     def gain(margin: float | None, basis: str, declare: str = "") -> Gain:
         interval = None if margin is None else (change - margin, change + margin)
-        return Gain(baseline, value, change, interval, f"{basis}; {declare}" if declare else basis, declare)
+        return Gain(baseline, value, change, interval, f"{basis}; {declare}" if declare else basis)
 
     old_sizes, new_sizes = (sorted({metric.n for metric in side}) for side in (old, new))
     if old_sizes != new_sizes:

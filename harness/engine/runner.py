@@ -19,6 +19,7 @@ from harness.plugins.marks import ScorerPlugin
 from harness.records.attempt_record import AttemptRecord, Submission, folder_of
 from harness.workspace import inputs, pins
 from harness.workspace import patch as patches
+from harness.workspace.copy import LARGE
 from harness.workspace.layout import Layout
 from harness.workspace.scratch import remove
 from harness.workspace.snapshot import snapshot
@@ -120,6 +121,7 @@ class Runner:
         self, done: Executed, changes: Sequence[Changes], seconds: float | None, replay: bool, folder: Path
     ) -> list[Attempt]:
         first, commands = done.execution, self.commands
+        changes = [_on_disk(each, folder / f"{number}-changes") for number, each in enumerate(changes)]
         views = [self.views.redrawn(first.view, each) for each in changes]
         changed = [frozenset(self.views.resolve(first.view.files, each)) for each in changes]
         if not commands.shell.sandbox and (where := inputs.rooted(self.layout, self.base, frozenset().union(*changed))):
@@ -141,6 +143,17 @@ class Runner:
             self.attempt(replace(again, record=replace(again.record, touched=touched, code=code)))
             for again in commands.at_once(self.execute, executions, self.jobs)
         ]
+
+
+def _on_disk(changes: Changes, folder: Path) -> Changes:
+    """The same changes with large contents in files, since a copy remembers what it was last given."""
+    folder.mkdir(parents=True)
+    saved = dict(changes)
+    for number, (path, new) in enumerate(changes.items()):
+        if isinstance(new, bytes) and len(new) >= LARGE:
+            (file := folder / str(number)).write_bytes(new)
+            saved[path] = file
+    return saved
 
 
 def _files_are_gone() -> Tree:

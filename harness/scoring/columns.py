@@ -165,9 +165,11 @@ def repeats(rows: Rows) -> Rows:
 
 
 def each(function: Callable[[str], Any], cells: Texts) -> Texts:
-    """Calls the function once for each distinct cell."""
-    codes, distinct = pd.factorize(cells)
-    return np.array([function(cell) for cell in distinct], dtype=object)[codes]
+    """Calls the function once for each distinct cell. Where it changes none, the array is shared and not copied."""
+    codes, distinct = pd.factorize(cells, size_hint=1024)
+    results = [function(cell) for cell in distinct]
+    unchanged = all(isinstance(new, str) and new == old for new, old in zip(results, distinct, strict=True))
+    return cells if unchanged else np.array(results, dtype=object)[codes]
 
 
 def words(text: str) -> tuple[str, ...]:

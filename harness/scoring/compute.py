@@ -121,7 +121,7 @@ def _arrays(base: str, variant: Variant, columns: Columns) -> tuple[Array, Array
     elif variant.weights:
         codes = pd.Index(in_order(set(both))).get_indexer(pd.Index(both))
     else:
-        codes = pd.factorize(each(variant.simplify, both) if variant.simplify else both)[0]
+        codes = pd.factorize(each(variant.simplify, both) if variant.simplify else both, size_hint=1024)[0]
     return codes[: len(columns)], codes[len(columns) :]
 
 

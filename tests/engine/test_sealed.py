@@ -143,6 +143,7 @@ def test_a_killed_search_is_resumed_with_its_trials_and_its_patch(search):
         until(sleep.count)
         running.kill()
     search.script(trial("lowest"), submit(SEEDED))
+    assert search.harness("clean").code == 0
     search.write("test.bin", "0.72")
     assert "test.bin" in search.run("--resume").receipt["reason"]
     search.write("test.bin", "0.71")

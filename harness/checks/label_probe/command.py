@@ -103,6 +103,7 @@ class Command:
         if budget.left <= 0 and not all(again.finished for again in runs):
             raise budget.spent(self.cache.most)
         budget.runs_made += len(runs)
+        changes = [{new: old for new, old in own.items() if isinstance(old, Path)} for own in changes]  # frees memory
         return [
             {subject: self._seen(subject, again, draw) for subject in self.plan.subjects}
             for draw, again in zip(draws, map(self._with_true_paths, runs, changes), strict=True)
