@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from harness.errors import HarnessError
 from harness.scoring.columns import Columns
@@ -21,9 +25,9 @@ class Explanation:
     text: str
     help: str
     candidates: Callable[[Mismatch], Candidates]
-    honest: bool = False  # it is another definition of the metric, and no mistake
     declare: str = ""
     slow: bool = False
+    warns: bool = False  # of a definition: it may flatter a model, or it has so many values that one fits by chance
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,15 @@ class Mismatch:
             for each in (scorer or self.scorer).variants(columns):
                 yield each.score(columns), detail.replace("{variant}", getattr(each.variant, "wording", "")).strip()
 
+    def ranked(self, base: str = "", **choices: Any) -> Candidates:
+        """The values of a ranking metric, or only of this one, with these choices in each of its conventions."""
+        for scorer in self.scorer.variants(self.columns) if base in ("", self.scorer.base) else ():
+            if (variant := scorer.variant) and variant.ranking:
+                variant = replace(variant, ranking=replace(variant.ranking, **choices))
+                yield from self.values(self.columns, replace(scorer, variant=variant))
+
     def agrees(self, value: float) -> bool:
-        return self.scorer.agree(value, self.value, self.digits)
+        return math.isfinite(value) and self.scorer.agree(value, self.value, self.digits)
 
     @property
     def usual(self) -> Scorer:
@@ -55,7 +66,7 @@ class Mismatch:
     def explain(self, explanations: Iterable[Explanation]) -> Explanation | None:
         """The first of these that reproduces the reported value, with its words filled in."""
         for row in explanations:
-            with suppress(Unscorable):  # what cannot be computed on these rows explains nothing
+            with suppress(Unscorable), np.errstate(all="ignore"):  # what cannot be computed explains nothing
                 for value, detail in () if row.slow and len(self.columns) > _MOST_ROWS else row.candidates(self):
                     if self.agrees(value):
                         declare = row.declare.format(detail, name=self.scorer.name)

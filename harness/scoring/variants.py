@@ -89,7 +89,7 @@ def _without_case(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def _bare_words(text: str) -> str:
+def bare_words(text: str) -> str:
     return " ".join(
         word for word in re.sub(r"[^\w\s]|_", "", text.casefold()).split() if word not in ("a", "an", "the")
     )
@@ -98,8 +98,8 @@ def _bare_words(text: str) -> str:
 def _of_matches(columns: Columns) -> list[Variant]:
     found = [Variant(), Variant(False, "with case and spaces ignored", simplify=_without_case)]
     # Without their punctuation, the classes `-1` and `1` would be one, and every prediction right.
-    if columns.free_text or len({*map(_bare_words, columns.classes)}) == len({*map(_without_case, columns.classes)}):
-        found.append(Variant(False, "with case, punctuation and articles ignored", simplify=_bare_words))
+    if columns.free_text or len({*map(bare_words, columns.classes)}) == len({*map(_without_case, columns.classes)}):
+        found.append(Variant(False, "with case, punctuation and articles ignored", simplify=bare_words))
     return found
 
 
@@ -148,7 +148,7 @@ def _of_scores(name: MetricName, positive: str | None, columns: Columns) -> list
     if name.base == "log_loss":
         return sources
     if name.base == "top_k_accuracy":
-        tops = [name.cutoff] if name.cutoff else [2, 3, 5, 10]
+        tops = [name.cutoff] if name.cutoff else [2, 3, 4, 5, 10, 20]
         advice = "declare k, as in `scorer: top_5_accuracy`"
         return [Variant(bool(name.cutoff), f"of the top {top}", advice, top=top) for top in tops]
     if name.base == "brier":

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn import metrics
 
 from harness.checks.degenerate import degenerate
@@ -225,3 +226,113 @@ def test_a_scorer_that_takes_only_scores_needs_no_labels(tmp_path, splits):
 def test_distances_as_scores_are_not_accused(ranked):
     result = ranked("ndcg", metrics.ndcg_score(GRADES, SCORES), -SCORES)
     assert result.state == "inconclusive" and "lowest scores first" in result.reason
+
+
+def left_open(result, reason):
+    return result.state == "inconclusive" and reason in result.reason and not result.evidence
+
+
+STARS = RANDOM.choice([1, 2, 3, 5, 8], size=N)
+GUESSED = np.where(RANDOM.random(N) < 0.6, STARS, RANDOM.permutation(STARS))
+ESTIMATES = STARS * RANDOM.lognormal(sigma=0.4, size=N)
+CHANCES = RANDOM.dirichlet([1, 1, 1], size=N)
+THREE = np.array([RANDOM.choice(3, p=row) for row in CHANCES])
+NAMES = np.array(["low", "medium", "high"])
+SAID = CHANCES.argmax(axis=1)
+POOLED = np.bincount(np.append(THREE, SAID)) / (2 * N)
+RISK = Y + RANDOM.normal(size=N)
+FALSE, TRUE, _ = metrics.roc_curve(Y, RISK)
+NUMBERS, CLASSES = {"labels": STARS, "prediction": ESTIMATES}, {"labels": STARS, "prediction": GUESSED}
+BY_CLASS = {"labels": THREE} | {f"score_{k}": CHANCES[:, k] for k in range(3)}
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "rows", "reason"),
+    [
+        ("mape", 100 * abs(STARS - ESTIMATES).sum() / STARS.sum(), NUMBERS, "sum of the errors"),
+        ("mape", np.mean(abs(STARS - ESTIMATES) / ((STARS + ESTIMATES) / 2)), NUMBERS, "symmetric"),
+        ("spearman", np.corrcoef(STARS.argsort().argsort(), stats.rankdata(ESTIMATES))[0, 1], NUMBERS, "ties"),
+        (
+            "spearman",
+            1 - 6 * sum((stats.rankdata(STARS) - stats.rankdata(ESTIMATES)) ** 2) / (N * (N * N - 1)),
+            NUMBERS,
+            "short formula",
+        ),
+        ("kappa", metrics.cohen_kappa_score(STARS, GUESSED, labels=range(9), weights="quadratic"), CLASSES, "weighted"),
+        (
+            "kappa",
+            metrics.cohen_kappa_score(THREE, SAID, weights="linear"),
+            {"labels": NAMES[THREE], "prediction": NAMES[SAID]},
+            "weighted",
+        ),
+        (
+            "kappa",
+            metrics.cohen_kappa_score(STARS, ESTIMATES.clip(1, 8).round(), weights="quadratic"),
+            {"labels": STARS, "prediction": ESTIMATES.clip(1, 8)},
+            "not written as the labels",
+        ),
+        ("brier", metrics.brier_score_loss(THREE, CHANCES, scale_by_half=True), BY_CLASS, "half the sum"),
+        ("brier", metrics.brier_score_loss(THREE == SAID, CHANCES.max(axis=1)), BY_CLASS, "likeliest"),
+        ("sensitivity", metrics.recall_score(STARS > 2, GUESSED > 2), CLASSES, "3, 5, 8 together"),
+        (
+            "specificity",
+            1 - FALSE[np.argmax(TRUE - FALSE)],
+            {"prediction": (RISK > 1.5) * 1, "score": RISK},
+            "threshold",
+        ),
+    ],
+)
+def test_another_usual_definition_of_a_loose_name_is_not_failed_and_a_wrong_value_is(judged, name, value, rows, reason):
+    assert left_open(judged(name, value, **rows), reason)
+    if "not written" not in reason:
+        assert "@scorer" in (wrong := judged(name, value + 0.0237, **rows)).text and wrong.state == "failed"
+
+
+RANKED = np.take_along_axis(GRADES, np.argsort(-SCORES), axis=1)
+FIRST_TWO_ALIKE = 1 / np.log2([2, 2, 3, 4, 5, 6, 7, 8])
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "reason"),
+    [
+        ("ndcg", np.mean(RANKED @ FIRST_TWO_ALIKE / (np.sort(RANKED)[:, ::-1] @ FIRST_TWO_ALIKE)), "second rank"),
+        ("ndcg@3", metrics.ndcg_score(RANKED[:, :3], np.tile([3, 2, 1], (30, 1))), "its ideal"),
+        ("mrr", np.mean((RANKED > 0) @ (1 / np.arange(1, 9)) / 3), "every relevant row"),
+        ("mAP", metrics.average_precision_score(GRADES.ravel() > 0, SCORES.ravel()), "all groups together"),
+    ],
+)
+def test_another_usual_definition_of_a_ranking_metric_is_not_failed(ranked, name, value, reason):
+    assert left_open(ranked(name, value), reason)
+
+
+def test_only_high_ratings_may_count_as_relevant(ranked):
+    assert left_open(ranked("mrr", np.mean(1 / (1 + RANKED.argmax(axis=1))), grades=2 * GRADES + 1), "from 5")
+
+
+def test_predicted_classes_are_no_scores_to_rank_by(judged):
+    assert left_open(judged("mrr", 0.97, 30, group=np.arange(N) // 8), "no scores to rank by")
+
+
+def test_a_value_that_nothing_reproduces_warns_where_it_cannot_be_failed(judged):
+    labels = [f"town {at}" for at in range(N)]
+    said = [label + " by the sea" * (at % 2) for at, label in enumerate(labels)]
+    for name, value in ("exact_match", 0.9), ("f1", 0.99):
+        result = judged(name, value, labels=labels, prediction=said)
+        assert result.state == "inconclusive" and "was given as" in result.text
+    by_words = judged("f1", (1 + 2 * 2 / (2 + 4)) / 2, labels=labels, prediction=said)
+    assert left_open(by_words, "counts the words") and not by_words.findings
+
+
+def test_the_best_class_alone_is_warned_of(judged):
+    assert (
+        "alone" in judged("f1", metrics.f1_score(THREE, SAID, average=None).max(), labels=THREE, prediction=SAID).text
+    )
+
+
+def test_brackets_around_the_names_of_classes_excuse_nothing(judged):
+    names = np.array(["[NEG]", "[POS]"])
+    assert judged("f1", 0.99, labels=names[Y], prediction=names[P]).state == "failed"
+
+
+def test_a_number_that_is_nearly_right_does_not_hold_the_answer(judged):
+    assert judged("accuracy", 0.9, labels=np.arange(N), prediction=np.arange(N) + Y / 2).state == "failed"

@@ -8,7 +8,8 @@ from sklearn import metrics
 
 from harness.scoring import find_scorer
 from harness.scoring.columns import Columns
-from harness.scoring.diagnosis import EXPLANATIONS
+from harness.scoring.definitions import DEFINITIONS
+from harness.scoring.diagnosis import MISTAKES
 from harness.scoring.mismatch import Mismatch
 from harness.scoring.undecidable import undecidable
 
@@ -28,7 +29,7 @@ def mismatch(name, value, digits=6, labels=Y, said=P):
 def excuse(found, known=None, cross_validated=False):
     """Why the value would be left unconfirmed, rather than refused."""
     found = replace(found, known=set(known or found.known))
-    honest, doubt = found.explain(row for row in EXPLANATIONS if row.honest), undecidable(found, cross_validated)
+    honest, doubt = found.explain(DEFINITIONS), undecidable(found, cross_validated)
     return honest.text if honest else doubt.reason if doubt else ""
 
 
@@ -47,12 +48,12 @@ def excuse(found, known=None, cross_validated=False):
     ],
 )
 def test_a_slip_is_named(name, value, expected):
-    assert expected in mismatch(name, value).explain(EXPLANATIONS).text
+    assert expected in mismatch(name, value).explain(MISTAKES).text
 
 
 def test_digits_that_were_cut_off_are_named():
     digits = next(digits for digits in range(4, 9) if ACCURACY * 10**digits % 1 > 0.7)
-    assert "cut off" in mismatch("accuracy", int(ACCURACY * 10**digits) / 10**digits, digits).explain(EXPLANATIONS).text
+    assert "cut off" in mismatch("accuracy", int(ACCURACY * 10**digits) / 10**digits, digits).explain(MISTAKES).text
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ def test_another_honest_definition_is_an_excuse(name, options, expected):
 
 def test_an_invented_value_has_no_cause_and_no_excuse():
     invented = mismatch("f1_macro", 0.912345)
-    assert invented.explain(EXPLANATIONS) is None and not excuse(invented, "0123", cross_validated=True)
+    assert invented.explain(MISTAKES) is None and not excuse(invented, "0123", cross_validated=True)
 
 
 def test_a_mean_over_folds_is_an_excuse_only_in_cross_validation():

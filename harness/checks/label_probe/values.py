@@ -11,8 +11,11 @@ from harness.checks.label_probe.runs import Part, Run
 from harness.checks.label_probe.verdict import SEED_IT, Verdict
 from harness.errors import HarnessError, Inconclusive
 from harness.records.key import Key
+from harness.records.observation import Observation
 from harness.scoring import Scorer, Unscorable
 from harness.scoring.columns import Columns
+from harness.scoring.definitions import DEFINITIONS
+from harness.scoring.mismatch import Mismatch
 from harness.text import some
 
 STILL_RUNS = 5  # uniform draws before a value that never moves is refused: on few rows it can hold by luck
@@ -45,6 +48,8 @@ class Values:
             assert scorer
             try:
                 if not scorer.fitting(run.columns, observation.value, observation.digits):
+                    if scorer.tentative and observation.value != self.true[key].value:
+                        _doubt_definition(key, scorer, observation, run.columns)
                     how = "stayed at" if observation.value == self.true[key].value else "was"
                     seen = f"it {how} {observation.value:.6g}, where that run's predictions give"
                     exact = variant.score(run.columns)
@@ -161,6 +166,13 @@ class Values:
             if scorer and columns.written:
                 return scorer.fitting(columns, self.true[key].value, self.true[key].digits)
         return None
+
+
+def _doubt_definition(key: Key, scorer: Scorer, seen: Observation, columns: Columns) -> None:
+    """Two definitions may agree on the true labels, and part on redrawn ones."""
+    mismatch = Mismatch(scorer, columns, seen.value, seen.digits, columns, set(columns.classes))
+    if other := mismatch.explain(DEFINITIONS):
+        raise Inconclusive(f"{key} has another definition on redrawn labels: {other.text}", declare=other.declare)
 
 
 def _listed(key: Key, runs: Sequence[Run]) -> str:

@@ -15,12 +15,13 @@ from harness.records.key import Key
 from harness.records.observation import Evidence, Observation
 from harness.scoring import BadPredictions, Scorer, Unscorable
 from harness.scoring.columns import Columns, Texts, known_labels
-from harness.scoring.diagnosis import AS_LABELS, EXPLANATIONS, HARD_LABELS
+from harness.scoring.definitions import AS_LABELS, DEFINITIONS, OWN_SCORER
+from harness.scoring.diagnosis import HARD_LABELS, MISTAKES
 from harness.scoring.mismatch import Explanation, Mismatch
-from harness.scoring.undecidable import undecidable
+from harness.scoring.undecidable import of_another_kind, undecidable
 from harness.text import one_line, some
 
-NEAR = 0.01  # the share of a value that the rounding of the predictions may explain, without comment
+NEAR = 0.01  # the share by which a value may differ without comment, where the files leave room for it
 
 
 def against_predictions(part: Attempt, key: Key, scorer: Scorer, observation: Observation) -> Said:
@@ -58,7 +59,7 @@ class _Result:
         if self._hard_labels():
             yield from self._refusal()
             return []
-        if abs(exact - seen.value) > NEAR * abs(exact) + 10.0**-seen.digits:
+        if self._far_from(exact):
             help = f"write the numbers in {self._file} with more digits"
             message = f"{key} is {shown(seen.value, seen, 0)}, where the predictions give {shown(exact, seen)}"
             yield CheckWarning(message, where=seen.where, notes=["only coarse rounding could explain that"], help=help)
@@ -96,24 +97,32 @@ class _Result:
         key, seen, mismatch = self.key, self.observation, self._mismatch
         data = self.part.dataset
         whole_table = bool(data and data.spec.in_code and len(self.columns) == len(data.whole))
-        if honest := mismatch.explain(row for row in EXPLANATIONS if row.honest):
-            raise self._unconfirmed(honest.text, honest.help, honest.declare)
-        if lack := undecidable(mismatch, cross_validated=whole_table):
-            raise self._unconfirmed(lack.reason, lack.help, lack.declare)
+        definition = mismatch.explain(DEFINITIONS)
+        if definition and not definition.warns:
+            raise self._unconfirmed(Inconclusive(definition.text, help=definition.help, declare=definition.declare))
+        lack = undecidable(mismatch, cross_validated=whole_table)
+        if lack and (of_another_kind(mismatch) or not self._far_from(self._expected_scorer.score(self.columns))):
+            raise self._unconfirmed(lack)
         labels = f" and the {data.split} labels" if data and self.scorer.reads_labels else ""
         message = f"{key} was given as {shown(seen.value, seen, 0)}, but the {len(self.columns):,} predictions"
         message += f"{labels} give {self._expected()}"
-        cause = mismatch.explain(row for row in EXPLANATIONS if not row.honest)
-        if doubt := self._other_rows(cause):
-            yield CheckWarning(message, where=seen.where, notes=[doubt.reason], help=doubt.help, declare=doubt.declare)
-            raise self._unconfirmed(doubt.reason, doubt.help, doubt.declare, type(doubt))
-        notes, help = [], f"compute it once, from the very rows written to {self._file}"
-        if cause:
-            notes, help = [cause.text], cause.help
-        elif self.scorer.family.reads == "classes" and self.columns.foreign:
+        if definition:
+            lack = Inconclusive(definition.text, help=definition.help, declare=definition.declare)
+        cause = mismatch.explain(MISTAKES)
+        notes = [cause.text] if cause else []
+        if doubt := lack or self._other_rows(cause):
+            notes = [doubt.reason, *(f"or {note}" for note in notes)]
+            yield CheckWarning(message, where=seen.where, notes=notes, help=doubt.help, declare=doubt.declare)
+            raise self._unconfirmed(doubt)
+        help = cause.help if cause else f"compute it once, from the very rows written to {self._file}"
+        declare = cause.declare if cause else f"if it is another quantity, {OWN_SCORER}" * self.scorer.tentative
+        if not cause and self.scorer.family.reads == "classes" and self.columns.foreign:
             said, real = (_examples(cells) for cells in (self.columns.predictions, self.columns.labels))
             notes, help = [f"the predictions ({said}) are not written as the labels are ({real})"], AS_LABELS
-        yield CheckFailed(message, where=seen.where, notes=notes, help=help, declare=cause.declare if cause else "")
+        yield CheckFailed(message, where=seen.where, notes=notes, help=help, declare=declare)
+
+    def _far_from(self, exact: float) -> bool:
+        return bool(abs(exact - self.observation.value) > NEAR * abs(exact) + 10.0**-self.observation.digits)
 
     def _other_rows(self, cause: Explanation | None) -> Undecided | None:
         """Why the script may rightly have scored other rows than those that the harness lined up."""
@@ -134,9 +143,9 @@ class _Result:
         own = (None, len(self.columns), self.columns.count("group") if self.scorer.reads_groups else None)
         return self.part.options(self.key).n is not None and self.observation.n not in own
 
-    def _unconfirmed(self, reason: str, help: str, declare: str, kind: type[Undecided] = Inconclusive) -> Undecided:
-        said = "; ".join(filter(None, [f"{self.key} could not be confirmed: {reason}", help]))
-        return kind(said, help=help, declare=declare)
+    def _unconfirmed(self, why: Undecided) -> Undecided:
+        said = "; ".join(filter(None, [f"{self.key} could not be confirmed: {why.reason}", why.help]))
+        return type(why)(said, help=why.help, declare=why.declare)
 
     @property
     def _expected_scorer(self) -> Scorer:
