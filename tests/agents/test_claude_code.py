@@ -133,6 +133,7 @@ def test_claude_code_is_refused_once_and_then_stops(lab, model, answer, statuses
         "ANTHROPIC_BASE_URL": model.url,
         "ANTHROPIC_API_KEY": "dummy-key-for-tests",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "120000",  # or a scripted model is done before the server has started
         "CLAUDE_CODE_TMPDIR": lab.env["HOME"],
         "ENABLE_TOOL_SEARCH": "false",
     }
