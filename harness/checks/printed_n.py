@@ -1,19 +1,39 @@
 """Every declared result is there, once, finite, and with its n."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
-from harness.errors import CheckFailed
+from harness.errors import CheckFailed, CheckWarning, Objection
 from harness.plugins.attempt import Attempt
 from harness.plugins.marks import check
 from harness.records.key import Key
 from harness.records.observation import Observation, Unread
+from harness.text import first, some
 
 
 @check("printed-n", blind=True)
-def printed_n(attempt: Attempt) -> Iterator[CheckFailed]:
+def printed_n(attempt: Attempt) -> Generator[Objection, None, str]:
     """Fail if a result is missing, ambiguous, not finite, or has no n on its line or in its JSON object."""
     for key, found in attempt.observations.items():
         yield from _faults(attempt, key, found)
+    notes = []
+    for metric, options in attempt.experiment.metrics.items():
+        if options.by:
+            notes += yield from _left_out(attempt, metric)
+    return f"taken for totals, and not checked: {some(notes, 3)}" if notes else ""
+
+
+def _left_out(attempt: Attempt, metric: str) -> Generator[CheckWarning, None, list[str]]:
+    """Warn of the values that are in no result, and return the places of those that are totals."""
+    from harness.observers.printed.left_out import LeftOut
+
+    if not isinstance(lost := attempt.observed.reported.get(Key(metric)), LeftOut):
+        return []
+    results = [found for found in attempt.observations.values() if isinstance(found, Observation)]
+    named = {found.value for found in results if found.call is not None}  # by the recorder
+    strays = [stray for stray in lost.strays if stray.value not in named]
+    if places := [stray.where for stray in strays if not stray.is_total]:
+        yield CheckWarning(lost.message, notes=first(places, 6), help=lost.help)
+    return [stray.where for stray in strays if stray.is_total]
 
 
 def _faults(attempt: Attempt, key: Key, found: Observation | Unread) -> Iterator[CheckFailed]:

@@ -36,6 +36,14 @@ class Observed:
         return scorer_for(self.source.experiment, metric, self.scorers)
 
     @cached_property
+    def reported(self) -> Observations:
+        """What the output or the results files say, with the values that a table of results leaves out."""
+        from harness.observers.reported import read_all
+
+        experiment, source = self.source.experiment, self.source
+        return {} if experiment.blind else read_all(experiment, source.record.output, source.files(experiment.results))
+
+    @cached_property
     def observations(self) -> Observations:
         experiment, record = self.source.experiment, self.source.record
         self.source.require_command()
@@ -43,9 +51,9 @@ class Observed:
             return self.given
         if experiment.blind:
             return {key: found for metric in experiment.metrics for key, found in self._scored_blind(metric).items()}
-        from harness.observers.reported import read_reported
+        from harness.observers.reported import without_left_out
 
-        found = read_reported(experiment, record.output, self.source.files(experiment.results))
+        found = without_left_out(self.reported)
         if experiment.record:
             from harness.observers.recorder import bind
 

@@ -9,22 +9,33 @@ from harness.declaration.experiment import Experiment
 from harness.declaration.metric import MetricOptions
 from harness.observers.printed.counts import names_n
 from harness.observers.printed.labels import Wanted
+from harness.observers.printed.left_out import LeftOut
 from harness.observers.printed.output import Output, read_output
 from harness.observers.printed.search import Search
+from harness.observers.printed.tabulate import Results
 from harness.observers.printed.values import value_of
 from harness.records.key import Key
-from harness.records.observation import Observation, Unread
+from harness.records.observation import Observation
 
 # What papers compare, and what only counts the steps of one run.
 _USUAL_DIMENSIONS = ("model", "task", "dataset", "method", "classifier", "algorithm", "language", "group", "site")
 _NO_DIMENSIONS = ("epoch", "step", "iter", "iteration", "batch", "round", "split", "time", "timestamp")
 
 
-def read_reported(experiment: Experiment, output: str, files: Mapping[str, Path]) -> dict[Key, Observation | Unread]:
+def read_reported(experiment: Experiment, output: str, files: Mapping[str, Path]) -> Results:
     """An entry for each result, in the declared order. `files` are those that `results` matched, by name.
 
     An entry under a metric's bare name says why one with `by` could not be read at all.
     """
+    return without_left_out(read_all(experiment, output, files))
+
+
+def without_left_out(results: Results) -> Results:
+    return {key: result for key, result in results.items() if not isinstance(result, LeftOut)}
+
+
+def read_all(experiment: Experiment, output: str, files: Mapping[str, Path]) -> Results:
+    """As `read_reported`, and under a metric's bare name also what its results leave out."""
     split = experiment.evaluated if experiment.data else experiment.split
     printed = {
         name: options for name, options in experiment.metrics.items() if options.pattern or not experiment.results
@@ -48,7 +59,7 @@ def tables_of(
         candidates = [*combinations(named, 1), ("model",), *combinations(named, 2), *combinations(named, 3)]
         candidates += [("model", other) for other in [*named, "task"] if other != "model"]
         for by in dict.fromkeys(candidates):
-            results = _read({name: MetricOptions(by=dict.fromkeys(by))}, split, output, files or None)
+            results = without_left_out(_read({name: MetricOptions(by=dict.fromkeys(by))}, split, output, files or None))
             table = {key: result for key, result in results.items() if type(result) is Observation}
             if len(table) == len(results) > 1:
                 tables[name] = table
@@ -76,7 +87,7 @@ def _named_dimensions(name: str, split: str | None, output: str, files: Mapping[
 
 def _read(
     metrics: Mapping[str, MetricOptions], split: str | None, output: str, files: Mapping[str, Path] | None
-) -> dict[Key, Observation | Unread]:
+) -> Results:
     """The results of these metrics in the files, or without files in the output."""
     if not metrics:
         return {}

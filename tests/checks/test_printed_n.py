@@ -47,3 +47,35 @@ def test_each_row_of_a_table_needs_its_own_n(judged):
     assert judged("svm: accuracy=0.8 n=50\nlr: accuracy=0.7 n=40", metrics=by_model).state == "passed"
     (finding,) = judged("svm: accuracy=0.8 n=50\nlr: accuracy=0.7", metrics=by_model).findings
     assert finding.message == "accuracy[model=lr] has no n"
+
+
+TABLE, BY_MODEL = "svm: accuracy=0.81 n=50\nlr: accuracy=0.71 n=50\n", {"accuracy": {"by": "model"}}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "accuracy=0.90 n=50",
+        "Final model: accuracy=0.90 n=50 (std 0.01)",
+        "best: accuracy=0.90 n=50",
+        "kNN weighted accuracy=0.90 n=50",
+        '{"model": null, "accuracy": 0.90, "n": 50}',
+    ],
+)
+def test_a_value_without_a_name_is_warned_of(judged, line):
+    (finding,) = judged(TABLE + line, metrics=BY_MODEL).findings
+    assert finding.severity == "warning" and "name no model" in finding.message and "0.90" in str(finding)
+
+
+@pytest.mark.parametrize(
+    "line", ["accuracy=0.76", "accuracy=0.79 n=100", "Overall accuracy: 0.79", "Best accuracy=0.81"]
+)
+def test_a_total_is_only_noted(judged, line):
+    result = judged(TABLE + line, metrics=BY_MODEL)
+    assert not result.findings and line in result.reason
+
+
+@pytest.mark.parametrize("line", ["Epoch 3: accuracy=0.2", "train accuracy=0.99", "svm top 5 accuracy=0.99"])
+def test_steps_other_splits_and_other_metrics_are_not_missed(judged, line):
+    result = judged(TABLE + line, metrics=BY_MODEL)
+    assert not result.findings and not result.reason

@@ -2,11 +2,13 @@
 
 import json
 
+import pandas as pd
 import pytest
 
 from harness.declaration.experiment import Experiment
 from harness.observers.printed import search, tabulate
 from harness.observers.reported import read_reported, tables_of
+from harness.records.key import Key
 from harness.records.observation import Observation, Unread
 
 TWO = {"accuracy[model=svm]": (0.8, 50), "accuracy[model=Random Forest]": (0.7, 50)}
@@ -338,3 +340,54 @@ def test_the_tasks_of_a_suite_are_found(tmp_path):
     (tmp_path / "r.json").write_text(json.dumps(suite()))
     found = tables_of(["accuracy"], "test", files={"r.json": tmp_path / "r.json"})
     assert [key.by for key in found["accuracy"]] == [{"task": "drop"}, {"task": "test_law"}]
+
+
+WARNING = "fit.py:9: ConvergenceWarning: it failed to converge:\n\nScale the data as shown in:\n    the guide\n"
+FRAME = pd.DataFrame({"model": ["svm", "Random Forest"], "accuracy": [0.8, 0.7], "n": 50})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"model          accuracy   n\nsvm            0.8       50\n{WARNING}Random Forest  0.7       50",
+        f"| model | accuracy | n |\n| svm | 0.8 | 50 |\n{WARNING}| lr | crashed |\n| Random Forest | 0.7 | 50 |",
+        "|name|accuracy|n|\n|svm|0.8|50|\n{'name': 'Random Forest', 'accuracy': 0.7, 'n': 50}\n|mean|0.75|50|",
+        "|model|accuracy|n|\n|svm|0.8|50|\n\n|Random Forest|0.7|50|\n\n|model|f1|n|\n|lr|0.1|50|",
+        "|model|accuracy|n|\n|svm|0.8|50|\n|Random Forest|0.7|50|\nAnd the F1:\n|svm|0.1|50|\n|lr|0.1|50|",
+        str(FRAME.set_index("model")),
+        str(FRAME.assign(kernel="rbf").set_index(["kernel", "model"])),
+        FRAME.assign(**{"other" * 20: 1}).to_string(line_width=60),
+        "│ model ┆ accuracy ┆ n │\n│ --- ┆ --- ┆ --- │\n│ str ┆ f64 ┆ i64 │\n"
+        "│ svm ┆ 0.8 ┆ 50 │\n│ Random Forest ┆ 0.7 ┆ 50 │",
+        "            model accuracy  n\n9             svm      0.8 50\n10  Random Forest      0.7 50",
+        "INFO:main:svm: accuracy=0.8 n=50\nINFO:trees.eval:Random Forest: accuracy=0.7 n=50",
+    ],
+)
+def test_a_table_is_read_to_its_end_however_it_is_laid_out_or_interrupted(text):
+    assert table(printed(text)) == TWO
+
+
+def test_the_last_epoch_of_an_interrupted_table_is_the_last():
+    text = "epoch  accuracy   n\n    1     0.700  50\nsaved the model\n    2     0.800  50\nelapsed  3.2  s"
+    assert table(printed(text, {"accuracy": {"take": "last"}})) == {"accuracy": (0.8, 50)}
+
+
+def test_a_name_that_ends_in_a_number_does_not_end_a_table():
+    assert len(table(printed(FRAME.replace("svm", "k NN 3")[::-1].to_string(index=False)))) == 2
+
+
+def test_a_table_that_pandas_cut_short_is_refused():
+    assert refusals(printed(str(pd.DataFrame({"model": map("m{}".format, range(99)), "accuracy": 0.5, "n": 50}))))
+
+
+@pytest.mark.parametrize(
+    "row", ["lr: accuracy=failed n=50", "lr: accuracy=[0.7, 0.8]", '{"model": "lr", "accuracy": [0.7, 0.8]}']
+)
+def test_a_line_without_its_number_does_not_go_missing(row):
+    assert list(refusals(printed(f"svm: accuracy=0.8 n=50\n{row}"))) == ["accuracy[model=lr]"]
+
+
+@pytest.mark.parametrize("name", ["(30, 50]", "[50, 65)", ">90", "self-training"])
+@pytest.mark.parametrize("form", ["kind={} accuracy=0.8 n=50", "{}: accuracy=0.8 n=50"])
+def test_a_name_may_be_a_range_or_hold_the_name_of_a_split(form, name):
+    assert table(printed(form.format(name), split="test", by="kind")) == {Key("accuracy", {"kind": name}): (0.8, 50)}

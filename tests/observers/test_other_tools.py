@@ -39,6 +39,9 @@ def value(text, name="accuracy", **options):
         ("auc", "[90]\ttraining's auc: 0.97\ttest's auc: 0.84", 0.84),
         ("val_auc", "[90]\ttraining's auc: 0.97\tvalid_1's auc: 0.84", 0.84),
         ("auc", "[90]\ttrain-auc:0.97\ttest-auc:0.84", 0.84),
+        ("auc", "On the test set:\n  auc: 0.84\nOn the training set:\n  auc: 0.97", 0.84),
+        ("auc", "Training set:\n  rows: 400\nResults:\n  auc: 0.84", 0.84),
+        ("auc", "scikit-learn auc: 0.84", 0.84),
     ],
 )
 def test_a_tools_line_is_read(name, text, expected):
@@ -46,7 +49,15 @@ def test_a_tools_line_is_read(name, text, expected):
 
 
 @pytest.mark.parametrize(
-    "text", ["[90]\ttraining's auc: 0.97", "auc=0.97 n=400 (training set)", "auc=0.97 loss=0.1 n=400 [train]"]
+    "text",
+    [
+        "[90]\ttraining's auc: 0.97",
+        "auc=0.97 n=400 (training set)",
+        "auc=0.97 loss=0.1 n=400 [train]",
+        "{'learn': {'AUC': 0.97}}",
+        "In-sample AUC: 0.97",
+        "Training set:\n  loss: 0.1\n  auc: 0.97",
+    ],
 )
 def test_a_training_score_is_not_the_test_score(text):
     observation = read(text, "auc")

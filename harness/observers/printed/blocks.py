@@ -12,6 +12,8 @@ from harness.observers.printed.mention import Found
 from harness.observers.printed.search import Search
 from harness.observers.printed.trees import Tree, row_mentions
 
+_HEADING = re.compile(r"(?im)^([^\s:=][^\n:=]{0,40} (?:set|split)):[ \t]*+\n(?:[ \t].*+\n)*+\Z")
+
 
 @dataclass(frozen=True)
 class Block:
@@ -19,14 +21,20 @@ class Block:
     text: str
     metrics: list[Wanted]  # that it may name
     read: Callable[[], list[Found]]
-    heading: str = ""  # of a row: its table's title and header
+    heading: str = ""  # of a row, its table's title and header; of a line, what it is indented under
 
 
 def blocks(text: str, search: Search) -> Iterator[Block]:
     """The blocks that may name a metric, in order and still unread. No part of the text is walked twice."""
     trigger = re.compile(f"(?i:{search.hint.pattern}|{grids.HINT})|{objects.OPENING.pattern}", re.MULTILINE)
     end = unclosed = 0
-    while hit := trigger.search(text, end):
+    coming: list[Block] = []  # a table's rows, the next one last; what stands between them is read as ever
+    while (hit := trigger.search(text, end, stop := coming[-1].start if coming else len(text))) or coming:
+        if not hit:
+            row = coming.pop()
+            yield row
+            end = max(end, row.start + len(row.text))
+            continue
         start, end = max(end, text.rfind("\n", end, hit.start()) + 1), _line_end(text, hit.start())
         read = partial(_lines, text, start, end, search)
         opening = objects.OPENING.search(text, max(start, unclosed), end + 200)
@@ -38,11 +46,13 @@ def blocks(text: str, search: Search) -> Iterator[Block]:
                 read = partial(_object, text, start, opening.start(), close, end, search)
             else:
                 unclosed = close
-        if not closed and (rows := grids.rows_under(text, start, end, search.split)):
-            yield from _row_blocks(rows, _title(text, start), text[start:end], search)
-            end = rows[-1].start + len(rows[-1].text)
+        if not closed and (rows := grids.rows_under(text, start, end, stop, search.split)):
+            coming += _row_blocks(rows[::-1], _title(text, start), text[start:end], search)
+            end = rows[0].start
         elif metrics := search.named_in(text[start:end]):
-            yield Block(start, text[start:end], metrics, read)
+            heading = _heading(text, start)
+            split = split_in(heading, search.split) if heading else None
+            yield Block(start, text[start:end], metrics, partial(_under, split, read) if split else read, heading)
 
 
 def _line_end(text: str, at: int) -> int:
@@ -56,11 +66,21 @@ def _title(text: str, header: int) -> str:
     return above if len(above) < 80 and not re.search(r"\d|\.\.\.|(?i:done|finished|complete)", above) else ""
 
 
+def _heading(text: str, start: int) -> str:
+    """The heading, such as `Training set:`, that this line is indented under."""
+    found = _HEADING.search(text, max(0, start - 1000), start) if text.startswith((" ", "\t"), start) else None
+    return found[1] if found else ""
+
+
+def _under(split: str, read: Callable[[], list[Found]]) -> list[Found]:
+    return [(wanted, replace(mention, split=mention.split or split)) for wanted, mention in read()]
+
+
 def _row_blocks(rows: list[grids.Row], title: str, header: str, search: Search) -> Iterator[Block]:
     in_header, split, heading = search.named_in(header), split_in(title, search.split), f"{title}\n{header}"
     for row in rows:
-        if metrics := in_header + search.named_in(row.text):
-            yield Block(row.start, row.text, metrics, partial(_row, row, split, search), heading)
+        metrics = in_header + search.named_in(row.text)
+        yield Block(row.start, row.text, metrics, partial(_row, row, split, search), heading)
 
 
 def _lines(text: str, start: int, end: int, search: Search) -> list[Found]:

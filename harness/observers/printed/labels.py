@@ -13,7 +13,7 @@ def vocabulary(text: str) -> frozenset[str]:
 
 
 SPLITS = {
-    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("train", "training", "trn", "insample", "resubstitution"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing", "holdout", "heldout", "predict"), "test"),
     **dict.fromkeys(("eval", "evaluation"), "eval"),  # says that it was evaluated, and not on what
@@ -106,7 +106,7 @@ def is_known(term: str) -> bool:
 def label_words(text: str) -> list[str]:
     """As `words`, but `held-out` and `Cohen's` are one word each, and `training's` is `training`."""
     text = re.sub(rf"(?i)(?<![a-z])({'|'.join(SPLITS)})['’]s\b", r"\1", text)
-    text = re.sub(r"(?i)(?<=h[eo]ld)[-_ ](?=out)|(?<=\w)['’](?=s\b)", "", text)
+    text = re.sub(r"(?i)(?<=h[eo]ld)[-_ ](?=out)|(?<=\bin)[-_](?=sample)|(?<=\w)['’](?=s\b)", "", text)
     return words(re.sub(r"\d\d ?% ?(?:CI|confidence interval)(?=\))", "", text))  # `accuracy (95% CI): 0.8 (0.7, 0.9)`
 
 

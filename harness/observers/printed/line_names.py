@@ -13,8 +13,8 @@ from harness.observers.printed.search import Search
 
 _LONGEST_LEAD = 400  # characters
 
-_BRACKETED = r"\([^()]{0,200}\)"
-_WORD = rf"(?:{_BRACKETED}|[^\s,;|│()\[\]{{}}=]){{1,80}}+"  # `SVC(C=1, gamma=2)` is one word
+_BRACKETED = r"[(\[][-\d.inf]{1,20},\ ?[-\d.inf]{1,20}[)\]]|\([^()]{0,200}\)"  # an interval, or anything in ( )
+_WORD = rf"(?:{_BRACKETED}|(?<!\w)[<>]=|[^\s,;|│()\[\]{{}}=]){{1,80}}+"  # `SVC(C=1, gamma=2)` is one word
 _LABEL = rf"{_WORD}(?:\ ?=|(?<=:)\ +[-.\d]|\ +-?\d*\.\d)"  # a word with a value after it
 _FIELD = re.compile(
     rf"""(?<![\w.-]) (?P<name>[^\W\d][\w-]{{0,40}}+) (?:\ name)?
@@ -28,14 +28,14 @@ _FIELD_WITHOUT_SIGN = re.compile(  # `fold 3`, `Epoch 2/5`, `class cat`
     rf"(?i)\b(?P<name>{COUNTERS}|(?<!majority )class):? (?P<value>\d+\b|(?<=class )[\w-]++(?!=))(?:/\d+)?"
 )
 _PREAMBLE = re.compile(
-    r"""^.*?\b(?:DEBUG|INFO|WARNING)\b | \w+\.py:\d+           # a logger's
+    r"""^.*?\b(?:DEBUG|INFO|WARNING)\b(?::[\w.]+(?=:\S))? | \w+\.py:\d+  # a logger's
     | \d{4}-\d\d-\d\d\w? | \d\d:\d\d:\d\d[.,\d]*Z?             # a date, a time
     | (?<![\w.])\d+/\d+\b                                      # a loop's count
     """,
     re.VERBOSE,
 )
 _SIGN_AND_VALUE = re.compile(r" ?= ?\S+|: *-?\d*\.?\d++(?![\w-])|(?P<spaced>[ \t]+-?\d*\.\d+)")
-_SEPARATOR = re.compile(r"[,;|│\t\[\]]|:(?!\d+[a-zA-Z])|  +| [-–—] |-+>|=+>|→|^[ *#>=-]+|[ *=-]+$|\*\*")
+_SEPARATOR = re.compile(r"[,;|│\t\[\]]|:(?!\d+[a-zA-Z])|  +| [-–—] |-+>|=+>|→|^(?:[ *#=-]|>(?!\d))+|[ *=-]+$|\*\*")
 
 
 @dataclass(frozen=True)

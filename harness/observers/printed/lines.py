@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from harness.observers.printed.labels import Label, Wanted
+from harness.observers.printed.labels import SPLITS, Label, Wanted
 from harness.observers.printed.line_names import LineNames
 from harness.observers.printed.mention import Found, Mention
 from harness.observers.printed.names import dimension, name_after_label
 from harness.observers.printed.search import Search
 from harness.observers.printed.surroundings import NEAR, Surroundings
-from harness.observers.printed.values import CORRECT, NUMBER, WRAPPER, Value, value_at, with_fraction
+from harness.observers.printed.values import CORRECT, NUMBER, WRAPPER, Value, no_number, value_at, with_fraction
 
 MOST_ON_A_LINE = 1000  # values of one metric
 OVERWRITTEN = " ␍"  # ends a line that a terminal would have drawn the next one over
@@ -57,6 +57,7 @@ _VALUE_FIRST = re.compile(
     rf"({NUMBER} ?%?) $"
 )
 _NOT_A_RESULT = re.compile(r" ?[:=]| (?:gain|drop|improvement|increase|decrease|loss|threshold)")
+_NO_VALUE = re.compile(r"(?:=|: (?=\[[\d ]))(\[[^\[\]]{0,40}\]?|[^\s,;={]{1,40}+(?!=))")
 _LOGGED = re.compile(r"\b(?:DEBUG|INFO|WARNING)\b")
 
 
@@ -115,6 +116,7 @@ class Line:
             tails = [tail for pattern in _TAILS if (tail := pattern.match(text, end))]
             if (
                 tails
+                or _NO_VALUE.match(text, end)
                 or _FOR_SPLIT.match(text, end)
                 or _FOLLOWS_VALUE.search(text, max(0, hint.start() - 30), hint.start())
             ):
@@ -133,12 +135,14 @@ class Line:
         readings = list(self._for_each_split(wanted, key))
         if not readings:
             first = next(filter(None, (self._label_first(wanted, key, tail) for tail in tails)), None)
-            readings = list(filter(None, [first or self._value_first(wanted, key)]))
+            readings = list(filter(None, [first or self._value_first(wanted, key) or self._spoiled(wanted, key)]))
         for reading in readings:
             earlier = self._found[wanted].get(reading.start)
             if earlier is None or not earlier.fits:
                 called = (*names, reading.name) if reading.name else names
-                self._found[wanted][reading.start] = replace(self._mention(wanted, reading), by=by, names=called)
+                values = (by.get(dimension(name), "") for name in wanted.by)
+                mention = self._mention(wanted, reading, (*called, *values))
+                self._found[wanted][reading.start] = replace(mention, by=by, names=called)
                 self._latest[wanted] = reading.end, names
 
     def _called(self, wanted: Wanted, key: _Key, label_end: int) -> tuple[_Key, dict[str, str], tuple[str, ...]]:
@@ -194,18 +198,28 @@ class Line:
             return None
         return _Reading(label, read[0], origin + found.start(1), key.end, key.start)
 
-    def _mention(self, wanted: Wanted, reading: _Reading) -> Mention:
+    def _spoiled(self, wanted: Wanted, key: _Key) -> _Reading | None:
+        """`accuracy=failed`, or a list: a row of a table must not go missing for that."""
+        found = _NO_VALUE.match(self.text, key.end) if wanted.by else None
+        if not (found and (label := wanted.label(key.before, key.text)) and label.fits):
+            return None
+        return _Reading(label, no_number(found[1]), found.start(1), found.end(), key.start)
+
+    def _mention(self, wanted: Wanted, reading: _Reading, names: tuple[str, ...]) -> Mention:
         text, label, start, end = self.text, reading.label, reading.start, reading.end
         remarked_split, anothers = self.around.remark(end, wanted)
         anothers = anothers or (not wanted.by and self.around.under_baseline(reading.label_at, wanted))
         split = label.split if label.split != "eval" or wanted.own_split == "eval" else None
-        split = split or self.around.split_after(end) or self.around.split_at(reading.label_at)
+        heading = self.around.split_at(reading.label_at)
+        # `self-training:` heads no training score.
+        is_a_name = heading in (wanted.split_in(name) for name in names if name.lower() not in SPLITS)
+        split = split or self.around.split_after(end) or (None if is_a_name else heading)
         split = split or remarked_split or label.split
         value = reading.value.as_percent() if label.percent else reading.value
         for fraction in CORRECT.finditer(text, max(0, start - NEAR), end + NEAR) if value.n is None else ():
             if not (exact := with_fraction(value, fraction)).doubt and not value.doubt:
                 value = exact
-        n = self.around.n_for(reading.label_at, split, wanted)
+        n = self.around.n_for(reading.label_at, heading if is_a_name and heading else split, wanted)
         if (
             value.n is not None
             and n not in (None, value.n)

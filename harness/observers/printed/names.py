@@ -9,9 +9,9 @@ from harness.observers.printed.search import Search
 MOST_FIELDS = 20  # that are kept beside the declared dimensions, for advice on which to declare
 COUNTERS = "epoch|step|iter|iteration|batch|fold|seed|run|trial|round|rank"
 
-_SPREADS = vocabulary("std stdev stderr sd se sem deviation variance ci interval lower upper min max")
+SPREADS = vocabulary("std stdev stderr sd se sem deviation variance ci interval lower upper min max")
 # Words that alone name no model or task: they head a total, a spread, or a list of results.
-_NO_NAME = {*NEUTRAL, *SPLITS, *_SPREADS, "macro", "micro", "weighted", "best"} - {"classification", "summary"}
+_NO_NAME = {*NEUTRAL, *SPLITS, *SPREADS, "macro", "micro", "weighted", "best"} - {"classification", "summary"}
 _JOINING = vocabulary("with has had got gets gives achieved achieves reached reaches")
 
 

@@ -11,7 +11,7 @@ from harness.observers.printed.mention import Mention
 from harness.observers.printed.names import dimension
 from harness.observers.printed.search import Search
 from harness.observers.printed.surroundings import NEAR, Surroundings
-from harness.observers.printed.values import INTEGER, NO_NUMBER, Value, count_of, value_of
+from harness.observers.printed.values import INTEGER, count_of, no_number, value_of
 
 _KEPT = 2000
 _VALUE = r"(?P<value>[-+.\deE]+%?)"
@@ -37,7 +37,7 @@ def _mention(match: re.Match[str], wanted: Wanted, search: Search) -> Mention:
     written = match["value"].strip().rstrip(".,;")
     if not re.fullmatch(INTEGER, written):
         written = with_decimal_point(written)  # the pattern has settled what the comma is
-    value = value_of(written) or Value(0, 0, repr(written[:40]), doubt=NO_NUMBER)
+    value = value_of(written) or no_number(written)
     if re.match(" ?%", text[end : end + 2]):
         value = value.as_percent()
     before, after = text[max(0, at - NEAR) : at].rpartition("\n")[2], text[at : end + NEAR].partition("\n")[0]

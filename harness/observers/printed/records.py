@@ -1,7 +1,6 @@
 """Find metrics in a JSON object, a Python dict or a table's row. A value's n is a field of the same record."""
 
 import json
-import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -15,7 +14,7 @@ from harness.observers.printed.labels import NEUTRAL, SPLITS, Wanted, split_in, 
 from harness.observers.printed.mention import Found, Mention
 from harness.observers.printed.names import COUNTERS, MOST_FIELDS, as_name, dimension
 from harness.observers.printed.search import Search
-from harness.observers.printed.values import NO_NUMBER, Value, count_of, value_of
+from harness.observers.printed.values import count_of, no_number, value_of
 
 SPLIT_FIELDS = vocabulary("split subset partition")
 _CONTEXT_FIELDS = vocabulary("phase mode stage set dataset data average averaging")
@@ -59,7 +58,7 @@ class Record:
         """`path` leads from the parent to this record: a key, and the positions in any lists below it."""
         self.fields, self.search, self.parent, self._row = fields, search, parent, row
         self.path: tuple[str, ...] = (*parent.path, *path) if parent else path
-        self.split: str | None = parent.split if parent else split
+        self.split: str | None = "train" if path == ("learn",) else parent.split if parent else split  # CatBoost's key
         self.captions: list[_Caption] = parent._captions_inside(path[0]) if parent else []
         self._outer_counts: list[Count] = parent._counts_inside(path[0]) if parent and len(path) == 1 else []
         for place, (field, cell) in enumerate(fields.items()):
@@ -78,8 +77,8 @@ class Record:
         """The value in this field, taken to be the metric's."""
         cell = self.fields[field]
         value = value_of(cell, wanted.proportion)
-        if value is None and wanted.by and isinstance(cell, str) and wanted.hint.search(field):
-            value = Value(math.nan, 0, repr(cell[:40]), doubt=NO_NUMBER)  # or else its row would go missing unnoticed
+        if value is None and wanted.by and wanted.hint.search(field) and _is_text(cell):
+            value = no_number(cell)  # or else its row would go missing unnoticed
         if value is None:
             return None
         context = " ".join(caption.text for caption in self._undeclared_captions(wanted))
@@ -213,3 +212,7 @@ def _is_dimension(text: str, wanted: Wanted, loosely: bool = False) -> bool:
         return False
     name = re.sub(r"^(?:by|per)_|s$", "", dimension(text)) if loosely else dimension(text)
     return any(name == dimension(declared) for declared in wanted.by)
+
+
+def _is_text(cell: Any) -> bool:
+    return all(isinstance(item, str) for item in (cell if isinstance(cell, list) else [cell]))

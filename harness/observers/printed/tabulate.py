@@ -10,6 +10,7 @@ from unicodedata import normalize
 from harness.declaration.metric import MetricOptions
 from harness.observers.printed.choice import QUOTED, OtherSplit, Source, choose, rank
 from harness.observers.printed.labels import Wanted
+from harness.observers.printed.left_out import left_out
 from harness.observers.printed.mention import Mention
 from harness.observers.printed.names import MOST_FIELDS, dimension
 from harness.observers.printed.records import SPLIT_FIELDS, WHOLE
@@ -28,7 +29,7 @@ Counts = tuple[Wanted, Sequence[Mention]]  # the name that `n_key` gives, and it
 def tabulate(
     wanted: Wanted, options: MetricOptions, mentions: Sequence[Mention], source: Source, counts: Counts | None = None
 ) -> Results:
-    """An entry under the metric's bare name says why one with `by` has no results."""
+    """An entry under the metric's bare name says why one with `by` has no results, or what they leave out."""
     whole, last = Key(wanted.name), options.take == "last"
     if "split" in wanted.by:  # `train accuracy` says what `split=train` does
         mentions = [replace(m, by={"split": m.split} | m.by) if m.split else m for m in mentions]
@@ -49,6 +50,8 @@ def tabulate(
         result = _unexpected(key, wanted, source.where(own[-1])) or choose(key, own, wanted, last, source)
         assert result
         results[key] = count_for.added_to(key, result) if count_for and isinstance(result, Observation) else result
+    if wanted.by and (lost := left_out(wanted, mentions, rows, source)):
+        results[whole] = lost
     return results | dict(_absent(wanted, rows))
 
 
@@ -66,7 +69,7 @@ def _rows(wanted: Wanted, mentions: Sequence[Mention]) -> Rows:
 
 
 def _with_dimensions(wanted: Wanted, mentions: Sequence[Mention]) -> Iterator[tuple[Mention, dict[str, str]]]:
-    """Each mention with the value of every dimension. One that lacks a value is a total, and is left out.
+    """Each mention with the value of every dimension. One that lacks a value is left out.
 
     A dimension without a field, such as `model=svm`, is filled from the mention's names, such as `svm:`, in the
     declared order.

@@ -61,6 +61,10 @@ class Value:
         return replace(self, number=float(Decimal(repr(self.number)).scaleb(-2)), digits=self.digits + 2)
 
 
+def no_number(written: object) -> Value:
+    return Value(math.nan, 0, repr(str(written)[:40]), doubt=NO_NUMBER)
+
+
 def half_width(text: str) -> str:
     """The text with the full-width digits, letters and marks of East Asian keyboards as their ASCII twins."""
     return text if text.isascii() else text.translate(_FULL_WIDTH)
