@@ -86,6 +86,20 @@ def test_rows_from_a_library_are_no_files_rows(study):
     assert "found in no file" in study.read("experiments.yaml")
 
 
+def test_a_label_that_the_script_makes_leaves_the_file_declared(study):
+    binned = FIT.replace('rows[["width", "length"]], rows["tree"] == "oak"', 'rows[["width"]], rows["length"] > 0')
+    study.write("study.py", binned + "print(model.score(X_test, y_test))\n")
+    assert drafted(study)["data"] == {"file": "leaves.csv"}
+    assert "no column of the data" in study.read("experiments.yaml")
+    assert run(study).metrics["accuracy"].n == 42
+
+
+def test_rows_that_a_resampler_made_up_do_not_hide_the_file(study):
+    smote = "from imblearn.over_sampling import SMOTE\nX, y = SMOTE(random_state=0).fit_resample(X, y)\nX_train,"
+    study.write("study.py", FIT.replace("X_train,", smote, 1) + "print(model.score(X_test, y_test))\n")
+    assert init(study)[0]["data"] == {"file": "leaves.csv", "label": "tree"}
+
+
 def test_a_notebook_is_expected_to_show_its_saved_value(study):
     pytest.importorskip("nbclient")
     study.write("my study.ipynb", notebook((FIT, ""), ("model.score(X_test, y_test)", "0.95")))

@@ -203,6 +203,23 @@ def test_short_numbers_that_are_printed_late_stay_ambiguous(tmp_path):
     assert "several different values" in record(tmp_path, study(say=say)).result().message
 
 
+LATE = "s = [KNeighborsClassifier(k).fit(X_train, y_train).score(X_test[:57], y_test[:57]) for k in (1, 3, 9)]\n"
+
+
+@pytest.mark.parametrize("say", ["for a in s: print(f'{a:.2f}')", "print(*np.round(s, 2))"])
+def test_a_row_or_column_of_short_numbers_binds_as_a_whole(tmp_path, say):
+    run = record(tmp_path, study(say=LATE + say))
+    found = run.results(BY_MODEL).values()
+    assert [each.value for each in found] == pytest.approx(list(map(float, run.output.split())), abs=0.005)
+    assert [each.n for each in found] == [57] * 3
+
+
+def test_a_short_number_that_cannot_bind_does_not_just_go_missing(tmp_path):
+    run = record(tmp_path, study(say=LATE + "print(f'accuracy: {s[0]:.2f}'); print(f'accuracy: {s[2]:.6f}')"))
+    (finding,) = run.lineage(BY_MODEL).findings
+    assert finding.severity == "warning" and "too few digits" in finding.message
+
+
 def test_an_exact_number_is_not_taken_for_a_rounded_one(tmp_path):
     run = record(tmp_path, study(say="print(model.score(X_test[:10], model.predict(X_test[:10]).copy()))"))
     assert (run.output, run.result().digits) == ("1.0\n", 4)

@@ -82,6 +82,14 @@ def test_workers_are_followed_and_those_of_a_search_are_not(tmp_path):
     assert scores == [("LogisticRegression", 0), ("LogisticRegression", 60), ("GridSearchCV", 0)]
 
 
+def test_folds_that_run_in_workers_keep_their_predictions(tmp_path):
+    done, folder = run_in(tmp_path, study(say="print(cross_val_score(GaussianNB(), X, y, cv=3, n_jobs=2).mean())"))
+    folds = [score for score in read_recording(folder).scores if not score.members]
+    assert [len(fold.predicted.values) for fold in folds] == [80] * 3
+    right = sum((fold.predicted.values == fold.truth.values).sum() for fold in folds)
+    assert right / 240 == pytest.approx(float(done.stdout))
+
+
 def test_a_forked_process_has_its_own_journal(tmp_path):
     say = f"import os\nif not os.fork():\n    {SAY}\n    os._exit(0)\nos.wait()"
     assert record(tmp_path, study(say=say)).lineage().state == "passed"

@@ -13,7 +13,7 @@ from harness.errors import CheckFailed, CheckWarning, Objection
 from harness.observers.recorder.binding import Declared
 from harness.observers.recorder.blame import rivals, steps_that_saw
 from harness.observers.recorder.facts import Score, Site
-from harness.observers.recorder.matching import bound_numbers, identity_of, same_metric
+from harness.observers.recorder.matching import bound_numbers, identity_of, same_metric, too_short
 from harness.observers.recorder.printed_numbers import split_named
 from harness.observers.recorder.recording import Recording
 from harness.records.key import Key
@@ -47,7 +47,7 @@ class Faults:
         """One finding for each cause, however many results it spoils."""
         found: dict[object, tuple[Fault, dict[str, None]]] = {}
         faults = [(str(key), fault) for key, score in self.scores.items() for fault in self._of_result(key, score)]
-        for name, fault in [*self._printed_as_test(), *faults]:
+        for name, fault in [*self._printed_as_test(), *faults, *self._left_out()]:
             found.setdefault((fault.help, fault.causes[:1] or fault.score), (fault, {}))[1][name] = None
         return [_finding(fault, list(names)) for fault, names in found.values()]
 
@@ -92,6 +92,14 @@ class Faults:
                 and any(same_metric(m, score.metric) for m in metrics)
             ):
                 yield score.metric, _training_as_test(score, each.where)
+
+    def _left_out(self) -> Iterator[tuple[str, Fault]]:
+        """`by: model` stands for all the results, so one that cannot bind must not just be missing."""
+        metrics = {declared.metric: key.metric for key, declared in self.declared.items() if "model" in key.by}
+        for each in too_short(self.recording, self.attempt.output) if metrics else ():
+            if name := metrics.get(each.score.metric):
+                message = "may lack a result: a number has too few digits to tell which call returned it"
+                yield name, Fault(CheckWarning, message, each.score.site, (), "print four digits", quote=each.where)
 
     def _best_of_many(self, score: Score) -> Iterator[Fault]:
         if score.training or score.rows is None or (better := direction(score.metric)) is None:

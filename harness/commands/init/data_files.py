@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,7 +39,7 @@ class DataFiles:
     id: str | None = None
     label: str | None = None
     group: str | None = None
-    traced: bool = False  # the recording showed the table and its label, so they are no guess
+    traced: bool = False  # the recording showed the table and any label, so they are no guess
     predictions: str | None = None
     unusable: list[ReadError] = field(default_factory=list)  # why a table is not declared
 
@@ -97,13 +98,20 @@ def _traced(run: FirstRun, metrics: Metrics, tables: _Tables) -> Found:
 
     names = sorted((name for name in run.read if not is_code(name)), key=lambda name: not TABLE.search(name))
     read = list(filter(None, (tables.read(Table(file=name)) for name in names[:_MOST_TABLES])))
-    scores = sorted((each.score for each in reversed(run.scores)), key=lambda score: score.training)
-    traces = ((s, table, frame, label) for s in scores for table, frame in read if (label := scored_label(s, frame)))
-    if (trace := next(traces, None)) is None:
-        return DataFiles(split=metrics.split), None
-    score, table, frame, label = trace
+    latest_first = run.scores[::-1]
+    scores = [each.score for each in sorted(latest_first, key=lambda each: bool(each.aside))]
+    unlabelled = []
+    for score, (table, frame) in product(scores, read):
+        if label := scored_label(score, frame):
+            break
+        unlabelled += [(score, table, frame)] if label is not None else []
+    else:
+        if not unlabelled:
+            return DataFiles(split=metrics.split), None
+        (score, table, frame), label = unlabelled[0], None
     found = DataFiles(label=label, split=metrics.split, traced=True)
-    others = [other for other, rows in read if other is not table and label in rows and fitted_in(score, rows)]
+    alike = [(other, rows) for other, rows in read if other is not table and (label or frame.columns[0]) in rows]
+    others = [other for other, rows in alike if fitted_in(score, rows)]
     if others and not fitted_in(score, frame):
         split = "val" if _split_of(str(table)) == "val" else "test"
         return replace(found, splits={"train": others[0], split: table}, split=split), frame

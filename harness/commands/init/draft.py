@@ -156,6 +156,11 @@ class Draft:
                 f"{what}. With `data` and its `label` declared, the score is also probed. If the script loads its "
                 "rows from a library or the web, save them to a file first."
             )
+        elif data.traced and not data.label:
+            yield (
+                "What was scored is no column of the data, as when a label is binned or transformed. To have the score "
+                "recomputed and probed, save it as a column, read it from there, and declare it as `data.label`."
+            )
         elif data.paths and not data.label:
             yield "Declare `data.label`, the column of right answers, so that the score is probed."
         if not (data.predictions or metrics.recorded):

@@ -14,7 +14,7 @@ _AVERAGED = [f"{name}_{kind}" for kind in ("macro", "weighted", "micro") for nam
 USUAL = tuple(dict.fromkeys([*HEADLINE, *_AVERAGED]))
 _SETTINGS = vocabulary(
     "epoch epochs step steps seed lr rate time runtime seconds elapsed size batch version alpha threshold stderr std"
-    " id index fold k c n info debug python"
+    " id index fold k c n info debug python usage"
 )
 # Up to four words before `=` or `:`, and the number after it: `mean reward: 0.4`.
 _PAIR = re.compile(rf"(?<![\w./-])([^\W\d][\w@/-]{{0,30}}(?: [^\W\d][\w@-]{{0,20}}){{0,3}})[\"']? ?[=:] ?({NUMBER}%?)")

@@ -14,7 +14,15 @@ from harness.declaration.experiment import Experiment
 from harness.declaration.metric_names import canonical, parse, words
 from harness.observers.printed.labels import SPLITS
 from harness.observers.recorder.facts import Score
-from harness.observers.recorder.matching import Matcher, Reported, bound_numbers, reported_scores, same_metric
+from harness.observers.recorder.matching import (
+    Matcher,
+    Reported,
+    bound_numbers,
+    identity_of,
+    reported_scores,
+    same_metric,
+    too_short,
+)
 from harness.observers.recorder.printed_numbers import Number, printed_numbers, split_named
 from harness.observers.recorder.recording import Recording
 from harness.records.key import Key
@@ -83,7 +91,10 @@ class Binder:
         if not (found := self._candidates(declared, by_model=bool(options.by))):
             return as_read
         if options.by:
-            covered = {each.score.value for each in named.values() if each} >= {each.score.value for each in found}
+            if options.by["model"] is None and not found[0].aside:
+                as_read = {key: each for key, each in as_read.items() if not ((own := named.get(key)) and own.aside)}
+            shown = {identity_of(each.score) for key in as_read if (each := named.get(key))}
+            covered = shown >= {identity_of(each.score) for each in found}
             complete = covered and all(isinstance(each, Observation) for each in read.values())
             return as_read if complete else self._by_model(name, declared, found, as_read)
         found = found[-1:] if options.take == "last" else [*self._too_rounded(declared, found), *found]
@@ -119,14 +130,8 @@ class Binder:
         """Numbers under this name that are too short to bind, and that some other score may be. They are rivals."""
         if declared.prefix or any(each.number.split for each in found):
             return []
-        bound = {each.number.ordinal for each in bound_numbers(self.recording, self.output)}
-        return [
-            Reported(number, score, number.value, number.digits, number.where)
-            for number in self._numbers
-            if number.names == (declared.metric,) and number.ordinal not in bound and number.split != "train"
-            for score, factor in self._matcher.near(number)[-1:]
-            if factor == 1 and score.metric == declared.metric and not score.training and not score.series
-        ]
+        short = too_short(self.recording, self.output)
+        return [each for each in short if each.number.names == (declared.metric,) and not each.score.series]
 
     def _by_model(self, name: str, declared: Declared, found: list[Reported], as_read: Results) -> Results:
         results: Results = {}

@@ -111,6 +111,13 @@ class Rows:
         return same | twins if excess > _SURE * sqrt(len(self) * chance * (1 - chance)) + 1 else same
 
 
+def positions_in(within: Ints, ids: Ints) -> Ints:
+    """Where each id first stands, or -1."""
+    order = np.argsort(within, kind="stable")
+    at = order[np.searchsorted(within[order], ids).clip(max=len(within) - 1)]
+    return np.where(within[at] == ids, at, -1)
+
+
 def _one_origin(rows: Rows) -> bool:
     return bool(rows.ids.min() >> 32 == rows.ids.max() >> 32)
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import chain
 
 from harness.declaration.metric_names import direction, family_of, parse
 from harness.observers.recorder.facts import Score
@@ -14,6 +16,8 @@ from harness.observers.recorder.printed_numbers import Number, printed_numbers
 from harness.observers.recorder.recording import Recording
 
 _NOISE = 2e-7  # of a value that was computed in single precision
+_MOST_CELLS = 200  # in a row or column of results
+_FEW = 3  # scores, among which an unrelated number of two digits seldom finds a match
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,11 @@ class Reported:
     def exact(self) -> bool:
         """Is the number the score itself, as Python prints `0.9`, and no rounding of it?"""
         return abs(self.value - self.score.value) <= _NOISE * abs(self.score.value)
+
+    @property
+    def says_little(self) -> bool:
+        """Is the number an unnamed fraction of one digit, which a tenth of all scores round to?"""
+        return self.digits < 2 and not self.number.names and abs(self.score.value) <= 1
 
     @property
     def called_training(self) -> bool:
@@ -76,10 +85,28 @@ def identity_of(score: Score) -> object:
 def bound_numbers(recording: Recording, output: str) -> list[Reported]:
     """Each printed number that binds, in the order printed."""
     matcher = Matcher(recording)
-    numbers = printed_numbers(output, recording, matcher.is_near) if recording.scores else ()
+    numbers = list(printed_numbers(output, recording, matcher.is_near)) if recording.scores else []
     matches = {number: found for number in numbers if (found := matcher.matches(number))}
+    matches |= {each.number: [each] for each in _in_tables(numbers, matcher)}
     means = _folds_in_full(recording, matches)
     return sorted([*means, *_in_turn(matches, matcher)], key=lambda each: each.number.ordinal)
+
+
+@lru_cache(maxsize=4)
+def too_short(recording: Recording, output: str) -> list[Reported]:
+    """The numbers that would be a score which no other number reports, but have too few digits to tell."""
+    matcher, bound = Matcher(recording), bound_numbers(recording, output)
+    known = {each.number.ordinal for each in bound}
+    reported = {identity_of(score) for each in bound for score in (each.score, *each.score.members)}
+    others = [score for score in recording.scores if not score.training and identity_of(score) not in reported]
+    sizes, open_scores = Counter(score.metric for score in others), set(others)
+    return [
+        each
+        for number in printed_numbers(output, recording, matcher.is_near)
+        if number.ordinal not in known and number.split != "train" and not number.in_brackets
+        for each in [each for each in matcher.matches(number, late=True) if each.score in open_scores][-1:]
+        if not each.says_little and (number.names or _names_model(each) or sizes[each.score.metric] <= _FEW)
+    ]
 
 
 class Matcher:
@@ -96,14 +123,17 @@ class Matcher:
         self._values = [form[0] for form in self._forms]
         self.is_near = cache(self._is_near)
 
-    def matches(self, number: Number, declared: bool = False) -> list[Reported]:
-        """The scores that a number may be, the likeliest last. A `declared` one was found by its metric's name."""
+    def matches(self, number: Number, declared: bool = False, late: bool = False) -> list[Reported]:
+        """The scores that a number may be, the likeliest last.
+
+        A `declared` number was found by its metric's name. A `late` one may be short without being the latest call's.
+        """
         found = [
             Reported(number, score, number.value / factor, number.digits + 2 * (factor == 100), number.where)
             for score, factor in self.near(number)
             if declared or (score.metric and _named_as(number.names, score))
         ]
-        found = [each for each in found if self._is_no_coincidence(each, declared)]
+        found = [each for each in found if self._is_no_coincidence(each, declared, late)]
         best = max(map(_agreement, found), default=None)
         return sorted((each for each in found if _agreement(each) == best), key=lambda each: self._order[each.score])
 
@@ -116,11 +146,11 @@ class Matcher:
     def calls_before(self, number: Number) -> int:
         return bisect_left(self._times, number.at)
 
-    def _is_no_coincidence(self, match: Reported, declared: bool) -> bool:
-        number, score = match.number, match.score
+    def _is_no_coincidence(self, match: Reported, declared: bool, late: bool) -> bool:
+        number = match.number
         named = declared or bool(number.names)
-        says_little = match.digits < 2 and not named and abs(score.value) <= 1
-        if number.significant < 3 and not match.exact and (says_little or not self._is_latest(match, named)):
+        is_short = number.significant < 3 and not match.exact
+        if is_short and not late and ((match.says_little and not declared) or not self._is_latest(match, named)):
             return False
         if named or number.significant >= 6:
             return True
@@ -223,6 +253,54 @@ def _in_order(folds: list[dict[int, Reported]], left: dict[Number, list[Reported
             return []
         run.append(fold[after := min(later)])
     return run
+
+
+def _in_tables(numbers: list[Number], matcher: Matcher) -> Iterator[Reported]:
+    """A row or column of numbers that gives the latest scores of one kind, each once, is no coincidence."""
+    folds = {member for score in matcher.scores if score.series for member in score.members}
+    kinds: dict[object, dict[object, Score]] = defaultdict(dict)
+    for score in matcher.scores:
+        if score.metric and score not in folds:
+            same = kinds[score.metric, score.n, score.training, bool(score.members)]
+            same.setdefault(identity_of(score), score)
+    maybe = {
+        number: {identity_of(each.score): each for each in found}
+        for number in numbers
+        if (found := matcher.matches(number, late=True))
+    }
+    # Of two rows with the same number, a model's is the one whose other numbers are its scores too.
+    company = Counter(
+        (n.line, fit) for n, found in maybe.items() for fit in {each.score.fit for each in found.values()}
+    )
+    shown: set[object] = set()
+    for cells in reversed(_rows_and_columns(list(maybe), matcher)):
+        moment, best = matcher.calls_before(cells[0]), list[Reported]()
+        for scores in sorted(kinds.values(), key=lambda scores: next(iter(scores.values())).at):
+            left, taken = [number for number in cells if number not in shown], []
+            for identity, score in reversed(scores.items()):
+                if score.at < cells[0].at and (moment, identity) not in shown:
+                    if not (fitting := [number for number in left if identity in maybe[number]]):
+                        break
+                    left.remove(number := max(fitting, key=lambda n: (company[n.line, score.fit], n.ordinal)))
+                    taken.append(maybe[number][identity])
+            best = max(taken, best, key=len)
+        if sum(each.exact or not each.says_little for each in best) > 1:  # `round` prints 0.70 as 0.7
+            shown.update(*((each.number, (moment, identity_of(each.score))) for each in best))
+            yield from best
+
+
+def _rows_and_columns(numbers: list[Number], matcher: Matcher) -> list[list[Number]]:
+    """Numbers that were printed with no call between them: on one line, or at one place on lines that are alike."""
+    rows: dict[object, list[Number]] = defaultdict(list)
+    columns: dict[object, list[list[Number]]] = defaultdict(list)
+    for number in numbers:
+        kind = matcher.calls_before(number), number.names, number.split
+        rows[kind, number.line].append(number)
+        stretches = columns[kind, number.place_from_end]
+        if not stretches or not (number.names or number.line - stretches[-1][-1].line <= 2):
+            stretches.append([])
+        stretches[-1].append(number)
+    return [cells for cells in chain(rows.values(), *columns.values()) if 1 < len(cells) <= _MOST_CELLS]
 
 
 def _in_turn(matches: dict[Number, list[Reported]], matcher: Matcher) -> list[Reported]:

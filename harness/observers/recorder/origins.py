@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.observers.recorder.events import Event, Events
-from harness.observers.recorder.facts import Ints, Rows, Step, Vector
+from harness.observers.recorder.facts import Ints, Rows, Step, Vector, positions_in
 from harness.observers.recorder.inside.digests import key_of
 
 _MOST_SOURCES = 24  # tables of one width in which the rows of a new one are looked for
@@ -47,9 +47,8 @@ class Table:
     def exactly(self, other: Table, found: Ints) -> Ints:
         """The same, but with -1 where the row could as well be a twin of that one."""
         if self.index is not None and other.index is not None:
-            order = np.argsort(self.index, kind="stable")
-            at: Ints = order[np.searchsorted(self.index[order], other.index).clip(max=len(order) - 1)]
-            if (self.index[at] == other.index).all() and (self.digests[at] == other.digests).all():
+            at = positions_in(self.index, other.index)
+            if (at >= 0).all() and (self.digests[at] == other.digests).all():
                 return at
         size = len(found)
         starts = np.flatnonzero(self.digests[: max(0, len(self.digests) - size + 1)] == other.digests[0])
@@ -185,14 +184,15 @@ class Origins:
         shared = [(mark, *self._marked[mark]) for mark in marks if mark in self._marked]
         if not shared:
             return None
+        same = shared[0][1]
         steps = [
-            step
+            _renumbered(step, rows.ids, same.ids)
             for mark, rows, theirs in shared
             for step in rows.steps
             # A selector leaves columns as they were, so having one of them does not mean having its choice.
             if step.kind == "resample" or (mark in columns and (step.kind == "inputs" or columns <= theirs))
         ]
-        return replace(shared[0][1], steps=()).after(*steps)
+        return replace(same, steps=()).after(*steps)
 
     def _with_copies(self, rows: Rows) -> Rows:
         """If a table has about as many twins as `resample` has made copies, those are what they are."""
@@ -228,3 +228,15 @@ class Origins:
     def _new_ids(self, count: int) -> Ints:
         self._origins += 1
         return np.arange(count, dtype=np.int64) + (self._origins << 32)
+
+
+def _renumbered(step: Step, old: Ints, new: Ints) -> Step:
+    """A step that was given only some columns knew the rows by other numbers than the whole table has."""
+    if step.fit is None or step.fit.rows is None or step.given is None or np.array_equal(old, new):
+        return step
+
+    def anew(rows: Rows) -> Rows:
+        at = positions_in(old, rows.ids)
+        return replace(rows, ids=np.where(at < 0, rows.ids, new[at]))
+
+    return replace(step, fit=replace(step.fit, rows=anew(step.fit.rows)), given=anew(step.given))

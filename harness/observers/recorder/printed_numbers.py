@@ -51,6 +51,7 @@ class Number:
     split: str | None = None  # that its line gives it
     company: tuple[str, ...] = ()  # the numbers on its line
     in_brackets: bool = False
+    place_from_end: int = 0  # among those numbers
 
     @property
     def significant(self) -> int:
@@ -79,7 +80,8 @@ def printed_numbers(output: str, recording: Recording, of_interest: Callable[[st
                 before = line[max(0, match.start() - 400) : match.start()]
                 in_brackets = before.rfind("[") > before.rfind("]") or not re.search(r"[^\s\d.,e+\-\]]", line[:400])
                 place = (where, count, line[:400], ordinal + at, times[at])
-                yield Number(value.number, value.digits, texts[at], *place, names, split, texts, in_brackets)
+                beside = (texts, in_brackets, len(found) - at)
+                yield Number(value.number, value.digits, texts[at], *place, names, split, *beside)
         ordinal += len(found)
         above = line if line.strip() else above
 

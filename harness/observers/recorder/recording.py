@@ -13,10 +13,12 @@ import numpy as np
 from harness.declaration.metric_names import direction
 from harness.observers.recorder.events import Event, Events
 from harness.observers.recorder.facts import Fit, Rows, Score, Side, Site, Step, Vector
+from harness.observers.recorder.inside.digests import key_of
 from harness.observers.recorder.means import mean_of_folds, with_means_and_roots
 from harness.observers.recorder.origins import Origins
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OSError)
+_NOWHERE = Site("", "", "")  # of a call that a library made
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,17 +67,18 @@ class _Reader:
         self.predictions: dict[str, _Prediction] = {}
         self.sides: tuple[dict[Any, Side], dict[Any, Side]] = ({}, {})  # train and test, by their rows' signature
         self.scores: list[Score] = []
+        self.folds: dict[tuple[str, str, str, float], Event] = {}  # by model, rows, metric and value
 
     def recording(self) -> Recording:
         readers = (self.fit, self.transform, self.predict, self.score, self.cross_validation, self.statistic)
-        by_kind = {reader.__name__: reader for reader in (*readers, self.split, self.resample, self.redraw)}
+        by_kind = {reader.__name__: reader for reader in (*readers, self.split, self.resample, self.redraw, self.fold)}
         problems = [event["text"] for event in self.events.of_kind("problem")]
         scoring = set()
         for event in self.events.all:
             if reader := by_kind.get(event["kind"]):
                 count = len(self.scores)
                 try:
-                    reader(event, Site(**event["site"]))
+                    reader(event, Site(**event["site"]) if event["site"] else _NOWHERE)
                 except _MALFORMED:
                     problems.append(f"a recorded {event['kind']} could not be read")
                 scoring |= {event["id"].partition(".")[0]} if len(self.scores) > count else set()
@@ -170,6 +173,11 @@ class _Reader:
                 Score(metric, value, n, site, event["at"], rows=rows, test_side=test, **fields, **pair, **own)
             )
 
+    def fold(self, event: Event, site: Site) -> None:
+        for pair in reversed(event["pairs"]):  # the test rows are scored before the training rows
+            for metric, value in pair["values"].items():
+                self.folds[event["model"], event["test"], metric, abs(value)] = pair
+
     def cross_validation(self, event: Event, site: Site) -> None:
         fit = self._training(event, event["model"]["name"], site)
         sign = -1 if max(event["values"]) <= 0 and direction(event["metric"]) == "min" else 1
@@ -182,8 +190,9 @@ class _Reader:
             "candidates": event["candidates"],
         }
         folds, tests = [], [self.events.array(test) for test in event["folds"]]
-        for number, (test, value) in enumerate(zip(tests, event["values"], strict=True)):
-            pair = self._pair(event["pairs"][number]) if event["pairs"] else {}
+        for test, value in zip(tests, event["values"], strict=True):
+            seen = self.folds.get((fit.name, key_of(test), event["metric"], abs(value)))
+            pair = self._pair(seen) if seen and not event["candidates"] else {}
             rows = fit.rows.take(test) if fit.rows else None
             folds.append(
                 Score(event["metric"], sign * value, len(test), site, event["at"], rows=rows, **shared, **pair)

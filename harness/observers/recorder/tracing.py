@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from harness.data.dataset import Dataset
 from harness.data.tables import normal_labels
-from harness.observers.recorder.facts import Ints, Mask, Rows, Score
+from harness.observers.recorder.facts import Ints, Mask, Rows, Score, Vector, positions_in
 from harness.observers.recorder.locating import ENOUGH, MOST_LOST, File, Placement, agreement
 from harness.observers.recorder.spelling import Spelling, Untraced, label_cells, predicted_columns, spelling_of
 
@@ -48,10 +48,8 @@ def predictions_of(score: Score, dataset: Dataset, redrawn: bool) -> Traced:
     """Raises Untraced. In a `redrawn` run, the scored rows had other labels than `dataset` gives them."""
     _require_predictions(score)
     label, id_column = dataset.spec.label, dataset.spec.id or "id"
-    if label is None:
-        raise Untraced("declare `data.label`, so that the scored rows can be traced")
     files = _files_of(dataset)
-    tracer = _Tracer(score, [file for file, _ in files], label, redrawn)
+    tracer = _Tracer(score, [file for file, _ in files], label or "", redrawn)
     found, spelling = tracer.trace(f"{dataset.table(dataset.split)}")
     names = next(names for file, names in files if file is found.file)
     rows = found.file.frame.iloc[found.positions]
@@ -73,35 +71,40 @@ def predictions_of(score: Score, dataset: Dataset, redrawn: bool) -> Traced:
 
 
 def scored_label(score: Score, frame: pd.DataFrame) -> str | None:
-    """The column of a table that a score's truth was, one to one. None if the scored rows are not in that table."""
-    file, fitting = File(frame), []
-    truth = score.truth or (score.fit.labels if score.fit and score.crossed else None)
-    rows = score.rows if score.truth or not score.fit else score.fit.rows
-    if truth is None or rows is None or truth.values.ndim > 1:
-        return None
-    for found in _places(score, rows, [file]):
-        ours = label_cells(truth.values)
-        for name in frame.columns:
-            theirs = file.cells(name)[found.positions]
-            same, evidence = bool((ours == theirs).all()), min(agreement(ours, theirs), agreement(theirs, ours))
-            changes = int((ours[1:] != ours[:-1]).sum()) if same else evidence
-            if changes >= (1 if found.placement.confirmed else ENOUGH):
-                fitting.append((same, name))
-        if fitting:
-            return str(max(reversed(fitting), key=lambda entry: entry[0])[1])
-    return None
+    """The column of a table that a score's truth was, one to one.
+
+    It is empty if the table has the scored rows but no such column, and None if it lacks those rows.
+    """
+    if score.truth is None and score.crossed and score.fit:
+        return _label_of(score, score.fit.rows, score.fit.labels, File(frame))
+    return _label_of(score, score.rows, score.truth, File(frame))
 
 
 def fitted_in(score: Score, frame: pd.DataFrame) -> bool:
-    """Does a table hold the rows that a score's model was fitted on?"""
-    rows = _real_training_rows(score)
-    return rows is not None and any(
-        found.placement.confirmed for found in _places(score, rows, [File(frame)], MOST_LOST)
-    )
+    """Does a table hold the rows that a score's model was fitted on, or their labels?"""
+    fit = score.fit
+    return fit is not None and _label_of(score, fit.rows, fit.labels, File(frame), MOST_LOST) is not None
 
 
-def _real_training_rows(score: Score) -> Rows | None:
-    rows = score.fit.rows if score.fit else None
+def _label_of(score: Score, rows: Rows | None, truth: Vector | None, file: File, most_lost: float = 0) -> str | None:
+    label = None
+    for found in _places(score, real, [file], most_lost) if rows and (real := _real(rows)) else ():
+        label = "" if found.placement.confirmed else label
+        if rows is None or truth is None or truth.values.shape != rows.ids.shape:
+            continue
+        ours, fitting = label_cells(truth.values[~rows.synthetic][found.positions >= 0]), []
+        for name in file.frame.columns:
+            theirs = file.cells(name)[found.positions[found.positions >= 0]]
+            same, evidence = bool((ours == theirs).all()), min(agreement(ours, theirs), agreement(theirs, ours))
+            if (_changes(ours) if same else evidence) >= (1 if found.placement.confirmed else ENOUGH):
+                fitting.append((same, name))
+        if fitting:
+            return str(max(reversed(fitting), key=lambda entry: entry[0])[1])
+    return label
+
+
+def _real(rows: Rows | None) -> Rows | None:
+    """The rows that no resampler made up."""
     return rows.take(np.flatnonzero(~rows.synthetic)) if rows and not rows.synthetic.all() else None
 
 
@@ -115,7 +118,7 @@ def _require_predictions(score: Score) -> None:
     if score.members and sum(member.n for member in score.members) > score.n:
         raise Untraced("it is a mean over splits that score some rows more than once")
     if score.truth is None or score.predicted is None:
-        raise Untraced("its predictions were not recorded" + (", as folds in worker processes are not" * score.crossed))
+        raise Untraced("its predictions were not recorded")
     if not score.plain or score.truth.values.ndim > 1:
         raise Untraced("it was computed with weights, several targets or other options, which predictions do not show")
     if score.rows is None:
@@ -147,7 +150,7 @@ def _files_of(dataset: Dataset) -> list[tuple[File, NDArray[np.object_] | None]]
 def _places(score: Score, rows: Rows, files: list[File], most_lost: float = 0) -> Iterator[_Found]:
     """Each place where these rows may lie, by way of the script's largest tables that hold them."""
     tables = sorted(score.tables, key=lambda entry: (-len(entry[1]), -entry[0].event["width"]))
-    found = ((table, _positions(rows.ids, ids)) for table, ids in tables)
+    found = ((table, positions_in(ids, rows.ids)) for table, ids in tables)
     holding = list(islice(((table, at) for table, at in found if (at < 0).mean() <= most_lost), _MOST_TABLES))
     for confirmed, (table, at), file in product((True, False), holding, files):
         for placement in file.placements(table):
@@ -155,12 +158,6 @@ def _places(score: Score, rows: Rows, files: list[File], most_lost: float = 0) -
             if placement.confirmed == confirmed and (positions < 0).mean() <= most_lost:
                 twins = np.full(len(at), -1) if placement.twins is None else placement.twins[at]
                 yield _Found(file, positions, placement, twins)
-
-
-def _positions(ids: Ints, within: Ints) -> Ints:
-    order = np.argsort(within, kind="stable")
-    at = order[np.searchsorted(within[order], ids).clip(max=len(within) - 1)]
-    return np.where(within[at] == ids, at, -1)
 
 
 class _Tracer:
@@ -173,6 +170,10 @@ class _Tracer:
         """Where the scored rows lie, and how the file spells the script's classes."""
         reason = f"the scored rows were not found in {file_name}: the script has changed every column and their order"
         for found in _places(self.score, self.rows, self.files):
+            if not self.label:
+                if found.placement.confirmed:
+                    return found, {}
+                continue
             if self._twins_differ(found):
                 reason = f"some scored rows cannot be told from rows of {file_name} with another label"
                 continue
@@ -222,11 +223,13 @@ class _Tracer:
             return None
         sure = (found.twins < 0) & (found.positions >= 0)
         codes = fit.labels.values[~fit.rows.synthetic][sure]
-        return codes, found.labels(self.label)[sure], found.placement is scored.placement and _changes(codes) >= ENOUGH
+        # A file of labels alone can show its order only by them, which it has done in the reported run.
+        alike = found.placement is scored.placement or (self.redrawn and not scored.file.inputs)
+        return codes, found.labels(self.label)[sure], alike and _changes(codes) >= ENOUGH
 
     def fitted_rows(self, scored: _Found) -> _Found | None:
         """Where the model's training rows lie. Readers may differ on a few of them."""
-        rows = _real_training_rows(self.score)
+        rows = _real(self.score.fit.rows if self.score.fit else None)
         places = _places(self.score, rows, self.files, MOST_LOST) if rows else ()
         return next(
             (found for found in places if found.placement is scored.placement or found.placement.confirmed), None

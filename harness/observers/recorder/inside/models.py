@@ -6,6 +6,7 @@ import numpy as np
 
 from . import estimators, predictions
 from .cells import as_matrix, part
+from .digests import key_of
 from .journal import journal
 from .label_feature import label_feature
 from .scores import name_with, pair_of, values_of
@@ -135,20 +136,17 @@ def cross_validate(call: Call) -> Watching:
     for column, values in results.items():
         side, _, title = column.partition("_")
         if side == "test":
-            name = _scoring_name(training.model, _scoring(scoring, title), title)
-            _write_folds(call, training, name, values, pairs=_fold_pairs(call, name, values), candidates=0)
+            _write_folds(call, training, _scoring_name(training.model, _scoring(scoring, title), title), values)
 
 
-def _fold_pairs(call: Call, name: str, values: Any) -> list[dict[str, Any]] | None:
-    """Each fold's truth and predictions. There are none if the folds ran in other processes."""
-    left, pairs = [inner for inner in call.metrics if name in values_of(inner)], []
-    for (_, test), value in zip(call.folds or (), values):  # noqa: B905 (Python 3.9 has no `strict`)
-        _, inner = _metric_behind([each for each in left[:4] if len(each.argument(0)) == len(test)], value)
-        if inner is None:
-            return None
-        left = left[left.index(inner) + 1 :]
-        pairs.append(pair_of(inner))
-    return pairs
+def fold(call: Call) -> Watching:
+    """One fold of a cross-validation, in whichever process it runs. Those of a search have `parameters`."""
+    yield
+    if call.metrics and call.arguments.get("parameters") is None:
+        test, name = np.asarray(call.arguments["test"], np.int32), type(estimators.last_step(call.args[0])).__name__
+        scored = [inner for inner in call.metrics if len(inner.argument(0)) == len(test)]
+        pairs = [{"values": values_of(inner), **pair_of(inner)} for inner in scored]
+        call.write("fold", model=name, test=key_of(test), pairs=pairs)
 
 
 def _searched(call: Call, training: _Training) -> None:
@@ -157,10 +155,10 @@ def _searched(call: Call, training: _Training) -> None:
     if f"split0_test_{title}" in search.cv_results_ and not hasattr(search, "n_resources_"):
         values = [search.cv_results_[f"split{at}_test_{title}"][search.best_index_] for at in range(search.n_splits_)]
         name = _scoring_name(search, _scoring(search.scoring, title), title)
-        _write_folds(call, training, name, values, pairs=None, candidates=len(search.cv_results_["params"]))
+        _write_folds(call, training, name, values, candidates=len(search.cv_results_["params"]))
 
 
-def _write_folds(call: Call, training: _Training, name: str, values: Any, **fields: Any) -> None:
+def _write_folds(call: Call, training: _Training, name: str, values: Any, candidates: int = 0) -> None:
     if call.folds and len(call.folds) == len(values):
         call.write(
             "cross_validation",
@@ -168,8 +166,8 @@ def _write_folds(call: Call, training: _Training, name: str, values: Any, **fiel
             metric=name,
             values=list(map(float, values)),
             folds=_test_sides(call),
+            candidates=candidates,
             **training.fields,
-            **fields,
         )
 
 

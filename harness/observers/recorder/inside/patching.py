@@ -24,6 +24,7 @@ _WATCHES = {
         ("predict", models.predict, None),
         ("score", models.score, None),
         ("cross_validate", models.cross_validate, None),
+        ("fold", models.fold, models.fold),
         ("cross_predict", models.cross_predict, None),
         ("metric", scores.metric, scores.nested_metric),
         ("split", splits.split, None),

@@ -44,11 +44,11 @@ def metric(call: Call) -> Watching:
 
 
 def nested_metric(call: Call) -> Watching:
-    """Leaves itself with the nearest `score` or report, and with a cross-validation that it scores a fold of."""
+    """Leaves itself with the fold that it scores, or else with the script's `score`, or with the nearest report."""
     roles = [outer.role for outer in call.within]
     if roles and "fit" not in roles:
         if roles[-1] != "metric":
-            call.within[0].metrics.append(call)
+            call.within[roles.index("fold") if "fold" in roles else 0].metrics.append(call)
         elif call.within[-1].name == "classification_report":
             call.within[-1].metrics.append(call)
     yield

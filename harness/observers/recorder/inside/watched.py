@@ -88,6 +88,7 @@ FUNCTIONS = {
         "cross_val_score": "cross_validate",
         "cross_validate": "cross_validate",
         "cross_val_predict": "cross_predict",
+        "_fit_and_score": "fold",
     },
     "sklearn.preprocessing": dict.fromkeys(("scale", "minmax_scale", "maxabs_scale", "robust_scale"), "scale"),
     "sklearn.utils": {"resample": "redraw", "shuffle": "redraw"},
