@@ -116,7 +116,7 @@ def test_a_pinned_output_is_an_input(project):
     project.write("published.csv", "id,prediction\n" + "".join(f"{row[0]},oak\n" for row in rows))
     count = "echo accuracy=$(grep -c oak data/test.csv)% n=100"
     project.declare(command=count, predictions="published.csv", pin=["published.csv"])
-    assert project.run().receipt["metrics"]["accuracy"]["evidence"] == ["printed", "recomputed", "probed"]
+    assert project.run().receipt["metrics"]["accuracy"]["evidence"] == ["printed", "recomputed"]
 
 
 @pytest.mark.parametrize(
