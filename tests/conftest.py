@@ -1,10 +1,15 @@
 """Projects in a temporary folder, the `harness` command, and a scripted model service."""
 
+import signal
+
 import pytest
 from lab import Lab, small_classifier
 from model_server import ModelServer
 
 from harness.workspace.sandbox import obstacle
+
+# A shell makes its background jobs ignore Ctrl-C, and the commands that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -55,7 +55,8 @@ def test_reformatting_is_no_edit_but_a_changed_value_is(tmp_path):
     for old, new, words in [
         ('"n": 7', '"n": 8', "edited"),
         ('"format": 1', '"format": 2', "newer"),
-        ("{", "<<<<<<< {", "not JSON"),
+        ("{", "<<<<<<< {", "merge conflict"),
+        ("{", "{,", "not JSON"),
     ]:
         path.write_text(text.replace(old, new))
         with pytest.raises(ReadError, match=words):
