@@ -3,9 +3,11 @@
 python -m benchmarks.recorder_cost
 """
 
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -42,12 +44,14 @@ def write_table(path: Path, rows: int, columns: int) -> None:
 
 
 def commands(folder: Path, rows: int, columns: int, **keys: object) -> dict[str, Command]:
-    # The value moves from run to run, and a difference from the stored receipt would be a failure here.
-    declare(folder, 1, command="python study.py", record=True, metrics={"accuracy": {"tolerance": 1}}, **keys)
+    declare(folder, 1, command="python study.py", record=True, metrics=["accuracy"], **keys)
     (folder / "study.py").write_text(STUDY)
     with get_context("spawn").Pool(1) as pool:  # a child's peak memory starts from that of its parent
         pool.apply(write_table, (folder / "table.csv", rows, columns))
-    return {"baseline": Command([sys.executable, "study.py"], folder), "harness": Command([HARNESS, "run"], folder)}
+    # Each run draws other rows, so it would differ from a stored receipt.
+    forget = partial(shutil.rmtree, folder / "receipts", ignore_errors=True)
+    bare = Command([sys.executable, "study.py"], folder)
+    return {"baseline": bare, "harness": Command([HARNESS, "run"], folder, forget)}
 
 
 def recorded(folder: Path, row: Row) -> Iterator[str]:

@@ -81,7 +81,7 @@ def smallest(folder: Path) -> Iterator[str]:
         commands["`inspect eval`"] = Command(
             [inspect, "eval", "smallest.py", "--model", "none", "--display", "none"], peer
         )
-    yield row("the smallest `harness run`", "`import pandas`", 0.8, side_by_side(commands, 9))
+    yield row("the smallest `harness run`", "`import pandas`", 0.8, side_by_side(commands, 15))
 
 
 def checks(folder: Path) -> Iterator[str]:
@@ -124,8 +124,11 @@ def results(line: str, folder: Path, number: int) -> Path:
 
 def probe(folder: Path) -> Iterator[str]:
     build("busy_evaluation", folder)
-    commands = {"baseline": Command(["sh", "evaluate.sh"], folder), "harness": Command([HARNESS, "run", "-j2"], folder)}
-    yield row("a probed run with `--jobs 2`", "its command", 3.6, side_by_side(commands, 3))
+    commands = {f"--jobs {jobs}": Command([HARNESS, "run", f"-j{jobs}"], folder) for jobs in (2, 3)}
+    costs = side_by_side(commands | {"baseline": Command(["sh", "evaluate.sh"], folder)}, 5)
+    for flag in commands:
+        pair = {"baseline": costs["baseline"], "harness": costs[flag]}
+        yield row(f"a probed run with `{flag}`", "its command", 3.6, pair)
 
 
 def growth(folder: Path) -> Iterator[str]:
