@@ -103,8 +103,10 @@ def _place(plugin: Plugin) -> tuple[str, int]:
 
 
 def _installed() -> Iterable[object]:
-    from importlib.metadata import entry_points
+    from importlib.metadata import distributions, entry_points
 
+    if not any("harness.plugins" in (each.read_text("entry_points.txt") or "") for each in distributions()):
+        return  # parsing every package's entry points is slow
     for entry in entry_points(group="harness.plugins"):
         try:
             yield entry.load()

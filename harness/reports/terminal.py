@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from textwrap import indent
 
 from harness.records.receipt import Finding, Receipt, Step, Trial, checks_of
-from harness.reports import repeats
 from harness.reports.view import CellView, ExperimentView, RowView
 from harness.reports.view.notices import accept_advice
 from harness.reports.view.search import on_stand_in
@@ -53,8 +52,11 @@ def table(views: Sequence[ExperimentView]) -> str:
         rows += [row for cell in view.cells for row in _cell_rows(cell)]
         rows += [[f"    {_hanging(line, 6)}"] for line in notice_lines(view)]
     parts = [columns(rows) if rows else "no run was made"]
-    repeated = [view.runs for view in views if len(view.cells) == 1 and len(view.runs) > 1]
-    return "\n\n".join([*parts, *map(repeats.describe, repeated)])
+    if repeated := [view.runs for view in views if len(view.cells) == 1 and len(view.runs) > 1]:
+        from harness.reports import repeats
+
+        parts += map(repeats.describe, repeated)
+    return "\n\n".join(parts)
 
 
 def notice_lines(view: ExperimentView, whole: bool = False) -> list[str]:

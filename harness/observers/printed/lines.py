@@ -9,14 +9,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from harness.observers.printed.labels import SPLITS, Label, Wanted
-from harness.observers.printed.line_names import LineNames
 from harness.observers.printed.mention import Found, Mention
 from harness.observers.printed.names import dimension, name_after_label
 from harness.observers.printed.search import Search
 from harness.observers.printed.surroundings import NEAR, Surroundings
 from harness.observers.printed.values import CORRECT, NUMBER, WRAPPER, Value, no_number, value_at, with_fraction
+
+if TYPE_CHECKING:
+    from harness.observers.printed.line_names import LineNames
 
 MOST_ON_A_LINE = 1000  # values of one metric
 OVERWRITTEN = " ␍"  # ends a line that a terminal would have drawn the next one over
@@ -103,7 +106,9 @@ class Line:
         return [(wanted, mention) for wanted, found in self._found.items() for mention in _limited(found)]
 
     @cached_property
-    def names(self) -> LineNames:
+    def names(self) -> "LineNames":
+        from harness.observers.printed.line_names import LineNames  # only `by` needs its slow expressions
+
         return LineNames(self.text, self.search)
 
     def _keys(self) -> Iterator[tuple[_Key, list[re.Match[str]]]]:

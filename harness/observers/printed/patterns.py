@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from harness.data.tables import with_decimal_point
 from harness.observers.printed.labels import Wanted
-from harness.observers.printed.line_names import LineNames
 from harness.observers.printed.mention import Mention
 from harness.observers.printed.names import dimension
 from harness.observers.printed.search import Search
@@ -50,6 +49,8 @@ def _mention(match: re.Match[str], wanted: Wanted, search: Search) -> Mention:
     mention = Mention(value, n, line, at, wanted.split, lead=before[-60:])  # the pattern has settled the split too
     if not wanted.by:
         return mention
+    from harness.observers.printed.line_names import LineNames
+
     by, names = LineNames(line, search).of_result(place, wanted)
     by |= {dimension(name): group.strip() for name, group in match.groupdict().items() if group and group.strip()}
     return replace(mention, by=by, names=names)
