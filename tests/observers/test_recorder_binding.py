@@ -169,6 +169,35 @@ def test_several_values_need_by_or_take(tmp_path):
     assert "required for GaussianNB, SVC" in run.result({"accuracy": {"by": {"model": ["GaussianNB", "SVC"]}}}).message
 
 
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_model_keeps_its_number_in_a_table_sorted_by_score(tmp_path, reverse):
+    say = (
+        "s = [KNeighborsClassifier(k).fit(X_train, y_train).score(X_test, y_test) for k in (1, 9, 170)]\n"
+        f"np.savetxt('scores', s); print(*sorted(s, reverse={reverse}), sep='\\n')"
+    )
+    found = {key.by["model"]: each.value for key, each in record(tmp_path, study(say=say)).results(BY_MODEL).items()}
+    scores = list(map(float, next(tmp_path.rglob("scores")).read_text().split()))
+    assert len(set(scores)) == 3
+    assert [found[f"KNeighborsClassifier{number}"] for number in ("", " 2", " 3")] == pytest.approx(scores)
+
+
+def test_models_that_workers_score_are_numbered_as_they_are_printed(tmp_path):
+    say = (
+        "import multiprocessing, os, time\n"
+        "def scored(k):\n"
+        "    while k == 1 and not os.path.exists('second'): time.sleep(0.05)\n"
+        "    score = KNeighborsClassifier(k).fit(X_train, y_train).score(X_test, y_test)\n"
+        "    open('second', 'w').close()\n"
+        "    return score\n"
+        "with multiprocessing.get_context('fork').Pool(2) as pool: print(*pool.map(scored, (1, 170), 1), sep='\\n')"
+    )
+    run = record(tmp_path, study(say=say))
+    found = {key.by["model"]: each.value for key, each in run.results(BY_MODEL).items()}
+    first, second = map(float, run.output.split())
+    assert first != second
+    assert found == pytest.approx({"KNeighborsClassifier": first, "KNeighborsClassifier 2": second})
+
+
 def test_two_models_with_one_value_are_two_results(tmp_path):
     say = (
         "s = [m.fit(X_train, y_train).score(X_test, y_test) for m in (model, make_pipeline(model))]\n"

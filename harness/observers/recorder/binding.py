@@ -137,6 +137,9 @@ class Binder:
         results: Results = {}
         seen: Counter[str] = Counter()
         last = self.experiment.metrics[name].take == "last"
+        # A table may be sorted by its scores, so the calls number the models. But workers finish in any order.
+        if len(self.recording.scoring) == 1 and not last:
+            found = sorted(found, key=lambda each: self._calls[each.score])
         for each in found:
             model = each.score.model or "model"
             seen[model] += 1
