@@ -39,13 +39,16 @@ FINDINGS = {
 def copy_of(entry: dict[str, Any], sources: Path, folder: Path) -> list[str]:
     """Copy the script's folder, make the entry's edits, and return the command."""
     source = sources / entry["path"]
-    shutil.copytree(source.parent, folder)
+    root = sources.joinpath(*entry["path"].split("/")[:2]) if entry.get("from_root") else source.parent
+    shutil.copytree(root, folder)
     text = source.read_text("utf-8")
     for old, new in entry.get("edits", {}).items():
         if old not in text:
             raise SystemExit(f"{source} does not hold {old!r}; it may be from another commit")
         text = text.replace(old, new)
-    (folder / source.name).write_text(text, "utf-8")
+    (folder / source.relative_to(root)).write_text(text, "utf-8")
+    if root != source.parent:
+        return [f"cd {source.parent.relative_to(root)} && python {source.name}"]
     return ["python", source.name] if source.suffix == ".py" else [source.name]
 
 
@@ -122,7 +125,7 @@ def is_about(finding: dict[str, Any], fault: str) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--set", choices=["development", "held out", "planted", "repaired"])
+    parser.add_argument("--set", choices=["development", "held out", "projects", "planted", "repaired"])
     parser.add_argument("--only", nargs="+", default=[""], help="only the scripts whose path holds one of these")
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the copies and their output")
     args = parser.parse_args()

@@ -252,3 +252,93 @@
   faults: [resampled, scaler]
   edits:
     "framingham_": "Copy of framingham_"
+# Other authors' projects. Their `edits` mend a path or a call that today's libraries lack, or shorten a search.
+- path: CheboluGayatri/Wine-Quality/train_model.py
+  set: projects
+  n: {accuracy: [400]}
+- path: Crashlar/Medical-Cost-Prediction/ridge_model.py
+  set: projects
+  n: {r2: [200], mse: [200]}
+- path: Ladnil03/Heart-Disease-Prediction/model/preprocessing_training.py
+  set: projects
+  from_root: true
+  n: {accuracy: [200], precision: [200], recall: [200], f1: [200]}
+- path: MSaif-K/AI-StrokePrediction/CS447-FinalProject-MuhammedSaifKhan.py
+  set: projects
+  n: {accuracy: [686, 857, 2569, 3426]}
+  faults: [called test]
+- path: furqanymohammed/heart-failure-mlsklearn/basic_heartfailure.py
+  set: projects
+  n: {accuracy: [240], precision: [240], recall: [240], f1: [240], roc_auc: [240]}
+  faults: [auc of classes, duplicates]
+- path: VNIT-07/heart-failure-prediction/Heart-Failure-DecesionTree.ipynb
+  set: projects
+  n: {accuracy: [99], r2: [99]}
+- path: PriyansuNagC/Wine-Quality-Prediction/Wine Quality Prediction.ipynb
+  set: projects
+  n: {rmse: [160, 1439]}
+  faults: [scaler, duplicates]
+- path: HarshitaKhare28/Wine_Quality_Analysis/A1_08_WineAnalysisSVM.ipynb
+  set: projects
+  n: {mae: [320, 980], mse: [320, 980], rmse: [320, 980], r2: [320, 980]}
+  faults: [duplicates]
+  edits:
+    "[0.1, 1, 10]": "[0.1, 1]"
+- path: dilarakogg/Customer-Churn-Projekt/telco.py
+  set: projects
+  n: {roc_auc: [1407], accuracy: [1407]}
+  edits:
+    "telco_customer.csv": "WA_Fn-UseC_-Telco-Customer-Churn.csv"
+    "[100, 200]": "[20, 40]"
+- path: NickMorrelli/customer-churn-prediction/Churn v2.py
+  set: projects
+  n: {roc_auc: [1407, 5625], accuracy: [1407], precision: [1407], recall: [1407], f1: [1407]}
+  faults: [scaler]
+  edits:
+    "Datasets/Telco Churn/": ""
+    "n_estimators=100": "n_estimators=20"
+- path: Emart29/Heart-Disease-Prediction/model_developmernt.ipynb
+  set: projects
+  n: {roc_auc: [61, 242], accuracy: [61]}
+  edits:
+    "[50, 100, 200]": "[20]"
+    "[5, 10, 15, None]": "[5]"
+- path: FawazTUJ/stroke-prediction-machine-learning/StrokePrediction.ipynb
+  set: projects
+  n: {accuracy: [436, 1742]}
+  faults: [resampled, scaler]
+  edits:
+    "barplot(xs,ys)": "barplot(x=xs,y=ys)"
+    ", plot_confusion_matrix": ""
+    "plot_confusion_matrix(pipeline, X_test, y_test)": ""
+- path: Gabrielprogramist/Comparative-Analysis-of-Supervised-Learning-Algorithms/Comparative_Analysis_of_Supervised_Learning_Algorithms_on_Insurance_Expenses.ipynb
+  set: projects
+  n: {rmse: [268], mae: [268], r2: [268]}
+  faults: [duplicates]
+  edits:
+    "results = results.append({": "results.loc[len(results)] = ({"
+    "}, ignore_index=True)": "})"
+    "[50, 100, 200]": "[10]"
+- path: Alcatraz16/wine_classifier/classifier.ipynb
+  set: projects
+  n: {accuracy: [320, 1279], precision_weighted: [320], recall_weighted: [320], f1_weighted: [320]}
+  faults: [duplicates]
+  edits:
+    'F:\\ML projects\\Wine Classification\\': ""
+    "results = results.append({": "results.loc[len(results)] = ({"
+    "}, ignore_index=True)": "})"
+    "[50, 70, 100]": "[50]"
+    "[0, 0.1, 0.5]": "[0]"
+    "[0, 0.1, 0.05]": "[0]"
+- path: Rigved0512/Customer-Churn-Prediction/Customer Churn Prediction.ipynb
+  set: projects
+  n: {accuracy: [3105, 7243]}
+  faults: [resampled, scaler]
+  edits:
+    'df[\"MonthlyCharges\"].replace(\"?\",np.nan,inplace=True)': "df = df.replace(['?', ' '], np.nan)"
+    "df.corr()": "df.corr(numeric_only=True)"
+    "penalty='none',": ""
+    "'poly','liblinear','lbfgs','saga','sag','newton-cg'": "'liblinear'"
+    "[0.1,1,10,100], 'gamma': [1,0.1,0.01,0.001]": "[1], 'gamma': [0.1]"
+    "range(1, 31)": "range(1, 2)"
+    "SVC(C=100,": "SVC(C=1,"
