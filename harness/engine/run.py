@@ -169,14 +169,14 @@ class Run:
     def attempt(self, submission: Submission, view: View) -> Attempted:
         """Make one attempt under every check, and put it on the record."""
         self.journal.add(events.Submitted(submission=submission, view=view.name))
-        attempted = self.rehearse(submission, view, f"attempt-{self.history.attempts}", reruns=True)
+        attempted = self.run_and_judge(submission, view, f"attempt-{self.history.attempts}", reruns=True)
         python = self.runner.commands.shell.python_of(submission.command, submission.patch)
         code = attempted.executed[0].record.code if attempted.executed else {}
         self.journal.add(events.Digested(code=code, python=python.version, packages=python.packages()))
         self.note(attempted.judgement)
         return attempted
 
-    def rehearse(self, submission: Submission, view: View, folder: str, reruns: bool = False) -> Attempted:
+    def run_and_judge(self, submission: Submission, view: View, folder: str, reruns: bool = False) -> Attempted:
         """Run and judge a submission, with nothing put on the record but its own folder."""
         cell, command = self.cell, submission.command
         if objection := dropped_seed(self.experiment, command) or dropped_setting(cell.command, cell.settings, command):

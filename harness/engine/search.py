@@ -72,7 +72,7 @@ class Search(Sealed):
 
     def trial(self, submission: Submission, note: str) -> TrialResult:
         number, folder = len(self.trials), f"trials/{next(self._folders)}"
-        attempted = self.run.rehearse(submission, self.view, folder)
+        attempted = self.run.run_and_judge(submission, self.view, folder)
         if attempted.judgement.crash:
             raise HarnessError(attempted.judgement.crash)
         if not attempted.judgement.passed:
@@ -107,7 +107,7 @@ class Search(Sealed):
             # What the baseline leaves in a cache must not be taken for the submission's own work.
             caches = run.runner.commands.temporary("caches") if run.experiment.cache else None
             apart = replace(run.view, reach=replace(run.view.reach, caches=caches))
-            before = run.rehearse(self.unpatched, apart, "baseline")
+            before = run.run_and_judge(self.unpatched, apart, "baseline")
         last = self.on_true_data(chosen)
         if last.judgement.passed:
             run.conclude(last, self._improvement(before or last, last))
