@@ -7,8 +7,8 @@ import argparse
 import random
 from statistics import fmean, stdev
 
+from harness.compare.stored import compare
 from harness.declaration.metric import MetricOptions
-from harness.engine.comparison import compare
 from harness.records.receipt import Metric, Receipt
 from harness.stats.seeds import detectable_change
 

@@ -12,6 +12,7 @@ LAYERS = [
     {"data"},
     {"plugins", "scoring", "stats", "observers"},
     {"project", "loader", "checks"},
+    {"compare"},
     {"engine"},
     {"agents"},
     {"commands", "testing"},

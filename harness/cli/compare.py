@@ -3,10 +3,10 @@ import shlex
 from pathlib import Path
 
 from harness.cli import common
+from harness.compare.pairing import pair
+from harness.compare.stored import apply_comparison
 from harness.declaration.metric import MetricOptions
-from harness.engine.comparison import apply_comparison
 from harness.engine.finalize import compare_as_declared
-from harness.engine.pairing import pair
 from harness.errors import HarnessError
 from harness.loader import load
 from harness.project import Project

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Collection
 from typing import Literal
 
-from harness.engine.comparison import apply_comparison
+from harness.compare.stored import apply_comparison
 from harness.errors import HarnessError, explain
 from harness.project import Project
 from harness.records.receipt import Receipt

@@ -44,7 +44,7 @@ def _over_seeds(each: list[Metric]) -> Metric:
 
 def _interval(attempt: Attempt, key: str, metric: Metric) -> tuple[Bounds, str] | None:
     if _has_rows(attempt, key, metric):
-        from harness.engine.result_rows import rows_behind
+        from harness.compare.saved_rows import rows_behind
 
         with suppress(Undecided):
             return over_rows(metric, rows_behind(attempt, key, metric))
@@ -74,7 +74,7 @@ def save_scored(attempts: Sequence[Attempt], folder: Path) -> None:
     attempt = attempts[0]
     metrics = {key: metric for key, metric in attempt.metrics.items() if _has_rows(attempt, key, metric)}
     if len(attempts) == 1 and metrics:
-        from harness.engine.result_rows import save_rows
+        from harness.compare.saved_rows import save_rows
 
         save_rows(attempt, metrics, folder)
 

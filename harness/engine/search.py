@@ -8,8 +8,8 @@ from itertools import count
 from statistics import mean
 from typing import Literal
 
+from harness.compare.difference import Gain, difference
 from harness.declaration.rules import goal_of
-from harness.engine.improvement import Gain, difference
 from harness.engine.policy import end_with, harness_step
 from harness.engine.run import Attempted, Run
 from harness.engine.sealed import Sealed

@@ -9,7 +9,7 @@ from harness.reports.wording import chance, columns, number, signed
 from harness.text import count, one_line, plain
 
 if TYPE_CHECKING:
-    from harness.engine.pairing import Baseline, Change, Paired
+    from harness.compare.pairing import Baseline, Change, Paired
 
 
 def describe(paired: Paired, rows: int = 10) -> str:
@@ -29,7 +29,7 @@ def describe_baseline(baseline: Baseline) -> str:
 
 
 def as_json(found: Paired | Baseline) -> dict[str, Any]:
-    from harness.engine.pairing import Baseline
+    from harness.compare.pairing import Baseline
 
     if isinstance(found, Baseline):
         return {"baseline": found.name, "note": found.note, "paired": found.paired and as_json(found.paired)}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness.commands.init.data_files import DataFiles
 from harness.commands.init.draft import Draft
-from harness.engine.comparison import apply_comparison
+from harness.compare.stored import apply_comparison
 from harness.engine.policy import end_with
 from harness.engine.request import Request
 from harness.engine.run import Attempted, Run

@@ -13,7 +13,7 @@ from harness.reports.view.notices import Notice
 from harness.text import some
 
 if TYPE_CHECKING:
-    from harness.engine.pairing import Baseline
+    from harness.compare.pairing import Baseline
 
 
 class Baselines:
@@ -27,7 +27,7 @@ class Baselines:
         """`named` says that the run is one of several, so that the notice must name it too."""
         if (name := self._project.baseline_of(run.cell)) is None:
             return None, []
-        from harness.engine.pairing import against_baseline
+        from harness.compare.pairing import against_baseline
 
         alongside = [base for base in self._runs.get(name, ()) if base.checked and run.batch == base.batch != ""]
         found = against_baseline(self._project, run, alongside or self._standing.get(name, []))

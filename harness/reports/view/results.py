@@ -19,7 +19,7 @@ from harness.reports.wording import agent
 from harness.text import count, some
 
 if TYPE_CHECKING:
-    from harness.engine.pairing import Baseline
+    from harness.compare.pairing import Baseline
 
 WORST_FIRST = ("error", "failed", "limit", "gave-up", "differs", "passed", "not run")
 _LEVELS = ("error", "warning", "note")

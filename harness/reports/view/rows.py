@@ -12,7 +12,7 @@ from harness.records.receipt import Metric, Receipt, key_of
 from harness.reports import paired, wording
 
 if TYPE_CHECKING:
-    from harness.engine.pairing import Change
+    from harness.compare.pairing import Change
 
 _N_FROM = {"predictions": "counted", "recorded": "recorded", "samples": "samples"}
 

@@ -4,8 +4,8 @@ from statistics import mean, stdev
 
 import pytest
 
+from harness.compare.stored import compare
 from harness.declaration.metric import MetricOptions
-from harness.engine.comparison import compare
 from harness.records.key import Key
 from harness.records.receipt import Metric, Receipt
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from harness.compare.saved_rows import SavedRows
 from harness.data.predictions import is_predicted
 from harness.data.tables import normal_labels
-from harness.engine.result_rows import SavedRows
 from harness.errors import HarnessError, Inconclusive
 from harness.project import Project
 from harness.records.receipt import Metric, Receipt, key_of

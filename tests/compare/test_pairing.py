@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import harness
-from harness.engine.pairing import against_baseline, pair
+from harness.compare.pairing import against_baseline, pair
 from harness.loader import load
 from harness.records.store import Store
 from harness.reports.paired import as_json, describe, describe_baseline

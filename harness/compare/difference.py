@@ -66,7 +66,7 @@ def difference(before: Sequence[Attempt], after: Sequence[Attempt], key: str) ->
 
 def _over_rows(attempts: list[Attempt], metrics: list[Metric], key: str, earlier: int) -> tuple[float, str]:
     """The first `earlier` attempts are the baseline's."""
-    from harness.engine.result_rows import rows_behind
+    from harness.compare.saved_rows import rows_behind
     from harness.stats.result_rows import computed_alike
     from harness.stats.row_difference import row_margin
 

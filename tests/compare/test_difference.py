@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness.engine.improvement import difference
+from harness.compare.difference import difference
 from harness.testing import make_attempt
 
 
