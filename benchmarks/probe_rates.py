@@ -19,8 +19,7 @@ from numpy.typing import ArrayLike
 from benchmarks import simulated_designs, simulated_evaluations
 from benchmarks.simulated_evaluations import Evaluation, World
 from harness.checks.label_probe.decision import LEVEL, Probe, most_runs
-from harness.checks.label_probe.design import Design
-from harness.checks.label_probe.draws import Draw, Draws
+from harness.checks.label_probe.draws import Design, Draw, Draws
 from harness.checks.label_probe.runs import Part, Run, RunCache
 from harness.checks.label_probe.verdict import Verdict
 from harness.records.key import Key

@@ -11,9 +11,9 @@ from functools import partial
 from typing import Self
 
 from harness.declaration.settings import dropped_seed, dropped_setting
-from harness.engine import measure, outputs, provenance
+from harness.engine import measure, provenance
 from harness.engine.commands import Clock, Commands
-from harness.engine.execution import Executed
+from harness.engine.execution import Executed, keep
 from harness.engine.interrupts import deferred
 from harness.engine.journal import Journal
 from harness.engine.judge import Judge
@@ -205,7 +205,7 @@ class Run:
             events.Measured(
                 metrics=measure.measure(attempts, self.history.reasons),
                 rows=measure.rows_digest(attempts),
-                kept=outputs.keep({each.record.seed: each.kept for each in passed.executed}, self.folder / "kept"),
+                kept=keep({each.record.seed: each.kept for each in passed.executed}, self.folder / "kept"),
                 needs_accept=bool(lasting or self.history.concerns),
                 improvement=improvement,
             )

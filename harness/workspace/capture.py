@@ -1,10 +1,17 @@
-"""A command's output, kept in bounded memory however long the command runs."""
+"""A command's output, kept in bounded memory however long the command runs, and logged to a file as it comes."""
 
 import string
+import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from harness.text import decode_output
 
 KEPT = 4 << 20  # of a flood: this much of the start, of the end, and of the lines between that name a metric
+LOG_LIMIT = 64 << 20  # of one file; a longer log goes on in a new one, and the one before it is kept as NAME.old
 _LONGEST_LINE = 1 << 20
 _OF_EACH_FORM = 20
 # What changes from one step of a log, or one drawing of a progress bar, to the next.
@@ -38,7 +45,7 @@ class Capture:
         for rest in filter(None, self._unfinished.values()):
             self._add(rest + b"\n")
         gap = f"\n[... {self._between - len(self._middle):,} bytes left out ...]\n".encode() if self._between else b""
-        return b"".join([self._head, gap, self._middle, *self._tail]).decode(errors="replace")
+        return decode_output(b"".join([self._head, gap, self._middle, *self._tail]))
 
     def _add(self, lines: bytes) -> None:
         if len(self._head) < KEPT:
@@ -75,3 +82,44 @@ def _thinned(text: bytearray) -> bytearray:
     groups = [list(same_form.values()) for same_form in forms.values()]
     kept = {number for group in groups for number in group[:_OF_EACH_FORM] + group[-_OF_EACH_FORM:]}
     return bytearray().join(lines[number] for number in sorted(kept))
+
+
+class Log:
+    """`report` is told the elapsed seconds and the last line, about once a second."""
+
+    def __init__(self, path: Path, redact: Callable[[str], str], report: Callable[[float, str], None]) -> None:
+        self._path, self._redact, self._report = path, redact, report
+        self._unfinished: dict[int, bytes] = {}  # a secret is only found in a whole line
+        self._last, self._size = "", 0
+        self._began = self._reported = time.monotonic()
+
+    def __enter__(self) -> Self:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._path.touch()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for rest in filter(None, self._unfinished.values()):
+            self._append(rest + b"\n")
+
+    def write(self, stream: int, chunk: bytes) -> None:
+        held = self._unfinished.get(stream, b"") + chunk
+        end = max(held.rfind(b"\n"), held.rfind(b"\r")) + 1 or (len(held) if len(held) > _LONGEST_LINE else 0)
+        self._unfinished[stream] = held[end:]
+        if end:
+            self._append(held[:end])
+
+    def tick(self) -> None:
+        if (now := time.monotonic()) - self._reported >= 1:
+            self._reported = now
+            self._report(now - self._began, self._last)
+
+    def _append(self, lines: bytes) -> None:
+        text = self._redact(decode_output(lines))
+        self._last = "".join(text[-1000:].strip().splitlines()[-1:]) or self._last
+        with suppress(OSError):  # a full disk is no reason to end hours of work
+            if self._size > LOG_LIMIT:
+                self._path.replace(self._path.with_suffix(".old"))
+                self._size = 0
+            with open(self._path, "ab") as file:
+                self._size += file.write(text.encode())

@@ -5,8 +5,10 @@ import shutil
 import stat
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -160,3 +162,55 @@ def set_mode_and_time(path: str, content: Content, modified: int) -> None:
     """An mtime in the past shows even a write within the same tick of the clock."""
     os.chmod(path, stat.S_IRWXU | 0o055 if content.executable else 0o644)
     os.utime(path, ns=(modified, modified))
+
+
+class CopyPool:
+    """Its copies are the folders `NAME-1`, `NAME-2` and so on. The one that came back last is lent first."""
+
+    def __init__(self, name: Path, layout: Layout, digests: Digests) -> None:
+        self._name, self._layout, self._digests = name, layout, digests
+        self._free: list[Copy] = []
+        self._made, self._lock = 0, threading.Lock()
+
+    @contextmanager
+    def borrow(self) -> Iterator[Copy]:
+        with self._lock:
+            if not self._free:
+                self._made += 1
+                self._free.append(Copy(Path(f"{self._name}-{self._made}"), self._layout, self._digests))
+            copy = self._free.pop()
+        try:
+            yield copy
+        finally:
+            self._free.append(copy)
+
+
+def snapshot(tree: Tree, folder: Path) -> Tree:
+    """The same tree with its files in `folder`, less any that has vanished, such as an editor's swap file.
+
+    A large file is only linked to, since it would be copied twice. A copy refuses one that has changed since.
+    """
+    files: dict[str, Content] = {}
+    for name, content in tree.files.items():
+        path = f"{folder}/{name.replace('../', '(up)/')}"
+        try:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            files[name] = _set_aside(content, path)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            raise cannot_copy(name, error) from None
+    return replace(tree, files=files)
+
+
+def _set_aside(content: Content, path: str) -> File:
+    if isinstance(content, Blob):
+        Path(path).write_bytes(content.data)
+        set_mode_and_time(path, content, os.stat(path).st_mtime_ns - 10**9)
+    elif content.size >= LARGE:
+        os.symlink(content.path, path)
+        return File(path, content.stamp)
+    else:
+        duplicate(content.path, path, content.size)
+        set_mode_and_time(path, content, content.stamp[2])
+    return File.at(path)

@@ -4,10 +4,10 @@ import stat
 from contextlib import suppress
 from typing import NamedTuple
 
-from harness.workspace import patch, trackers
+from harness.workspace import patch
 from harness.workspace.copy import Copy
 from harness.workspace.layout import Patterns, inside
-from harness.workspace.tree import Blob, Content, File, Stamp
+from harness.workspace.tree import Blob, Content, File, Stamp, is_tracker_folder
 
 FILE_LIMIT = 1 << 20
 PATCH_LIMIT = 4 << 20
@@ -26,7 +26,7 @@ class _LeftOut(Exception):
 def collect(copy: Copy) -> Edits:
     layout, base = copy.layout, copy.tree.files
     present, folders = copy.survey()
-    logs = [name for name in folders if trackers.is_log_folder(str(copy.path(name)))]
+    logs = [name for name in folders if is_tracker_folder(str(copy.path(name)))]
     caches = Patterns([*map(layout.name, layout.experiment.cache), *logs])
     changed = [
         name

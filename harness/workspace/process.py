@@ -11,8 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.workspace.capture import KEPT, Capture
-from harness.workspace.log import Log
+from harness.workspace.capture import KEPT, Capture, Log
 
 OUTPUT_LIMIT = 1 << 30
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from harness.errors import HarnessError
 from harness.workspace import git_stub, notebook, python, sandbox
 from harness.workspace.absent import absent
+from harness.workspace.capture import Log
 from harness.workspace.copy import Copy
 from harness.workspace.layout import Layout, inside, repository
-from harness.workspace.log import Log
 from harness.workspace.process import Outcome, execute
 from harness.workspace.scratch import linked, short_name
 from harness.workspace.secrets import secrets

@@ -9,11 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.declaration.experiment import Stage
-from harness.workspace.copy import Copy
+from harness.workspace.copy import Copy, CopyPool
 from harness.workspace.digests import Digests, of_bytes
 from harness.workspace.layout import Layout, Patterns, inside, stem
 from harness.workspace.locks import ignored_by_git, locked
-from harness.workspace.pool import CopyPool
 from harness.workspace.process import Outcome
 from harness.workspace.scratch import remove
 from harness.workspace.tree import Content, File, Tree, walk

@@ -1,8 +1,9 @@
 """What a copy is to hold: for each name, where its content comes from."""
 
 import os
+import re
 import stat
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -11,10 +12,13 @@ from typing import NamedTuple
 
 from harness.errors import HarnessError
 from harness.text import MARK
-from harness.workspace import trackers
 from harness.workspace.layout import CACHES, Layout, Patterns, inside, is_code, stem
 
 Stamp = tuple[int, int, int, int, int]
+_RUN_ID = "[0-9a-f]{32}"
+_MLFLOW = ("*/meta.yaml", "*/" + "[0-9a-f]" * 32, "*/models/m-*")
+_RUNS = {"wandb": ("run-[0-9]*", "offline-run-[0-9]*"), "mlruns": _MLFLOW, "mlartifacts": _MLFLOW}
+_READING = re.compile(r"\bsearch_runs\b|\bmodels:/|\b(?:mlruns|mlartifacts)/[\w*{]|\bwandb/(?:\*|(?:\w+-)?run\b)")
 
 
 def stamp(status: os.stat_result) -> Stamp:
@@ -158,7 +162,7 @@ def scan(layout: Layout) -> Tree:
         if is_environment(path):
             environments.append(name)
         elif wanted(name, path) and name not in layout.made and not is_worktree(path):
-            if trackers.is_log_folder(path):
+            if is_tracker_folder(path):
                 logs[name] = path
             else:
                 folders.add(name)
@@ -170,7 +174,7 @@ def scan(layout: Layout) -> Tree:
     paths = files_in(str(layout.workdir), ".")
     sources = [path for name, path in paths.items() if is_code(name)] if logs else []
     for name, path in list(logs.items()):
-        if trackers.is_read(path, chain(layout.commands, map(_text, sources))):
+        if _tracker_is_read(path, chain(layout.commands, map(_text, sources))):
             folders.add(name)
             paths |= files_in(path, name)
     for pattern in [*layout.pins.patterns, *layout.needs.patterns]:
@@ -200,4 +204,22 @@ def _is_report(path: str) -> bool:
     if path.endswith((".html", ".htm", ".xml", ".md", ".tex", ".csv")):
         with suppress(OSError), open(path, "rb") as file:
             return MARK.encode() in (file.readline(8192) if path.endswith(".csv") else file.read(300))
+    return False
+
+
+def is_tracker_folder(path: str) -> bool:
+    """Do wandb or MLflow keep earlier runs here? Such a folder grows without end, and an experiment seldom reads it.
+
+    It is known by what it holds, since a package may be called `wandb` and MLflow's folder may have any name.
+    """
+    name = "mlruns" if os.path.isdir(f"{path}/.trash") else os.path.basename(path)
+    return any(next(Path(path).glob(pattern), None) for pattern in _RUNS.get(name, ()))
+
+
+def _tracker_is_read(path: str, sources: Iterable[str]) -> bool:
+    """Whether any of these texts reads from the folder: by a search, a path, a registered model or a run's id."""
+    for text in sources:
+        ids = set(re.findall(rf"\b{_RUN_ID}\b", text)) if "run" in text.lower() else ()
+        if _READING.search(text) or any(next(Path(path).glob(f"*/{run}"), None) for run in ids):
+            return True
     return False

@@ -8,9 +8,9 @@ import pytest
 
 from benchmarks.probe_rates import DISHONEST, DOUBTFUL, HONEST, decide, measure, trial
 from benchmarks.simulated_evaluations import Evaluation, World, cached, majority, plain
-from harness.checks.label_probe.chance import may_stand_still
 from harness.checks.label_probe.dependence import p_value
 from harness.checks.label_probe.draws import Draws
+from harness.checks.label_probe.values import may_stand_still
 from harness.records.observation import Observation
 from harness.scoring import find_scorer
 from harness.scoring.columns import Columns

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harness.checks.label_probe.design import Design, time_steps
-from harness.checks.label_probe.draws import Draws
-from harness.checks.label_probe.twins import find_twins
+from harness.checks.label_probe.draws import Design, Draws, time_steps
+from harness.checks.label_probe.plan import find_twins
 from harness.scoring import find_scorer
 from harness.scoring.columns import Columns
 from harness.testing import make_attempt

@@ -7,12 +7,10 @@ from typing import NoReturn
 
 import numpy as np
 
-from harness.checks.label_probe.chance import FAR
 from harness.checks.label_probe.dependence import lead_over_shuffles, p_value
-from harness.checks.label_probe.design import Design
-from harness.checks.label_probe.draws import Draw
+from harness.checks.label_probe.draws import Design, Draw
 from harness.checks.label_probe.runs import Part
-from harness.checks.label_probe.values import HALF_RUNS, NOISE_RUNS, STILL_RUNS, Values
+from harness.checks.label_probe.values import FAR, HALF_RUNS, NOISE_RUNS, STILL_RUNS, Values
 from harness.checks.label_probe.verdict import SEED_IT, Verdict
 from harness.errors import Inconclusive
 from harness.records.key import Key

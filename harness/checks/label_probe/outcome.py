@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from harness.checks.label_probe.command import Budget, Command
 from harness.checks.label_probe.decision import BRIEF, LEVEL, OPENING, Probe, most_runs
-from harness.checks.label_probe.plan import Plan, Subject, make_plans
-from harness.checks.label_probe.twins import lookalikes
+from harness.checks.label_probe.plan import Plan, Subject, lookalikes, make_plans
 from harness.checks.label_probe.verdict import Verdict
 from harness.errors import Inconclusive, Objection, Skipped
 from harness.records.observation import Evidence

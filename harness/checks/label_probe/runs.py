@@ -7,8 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 import pandas as pd
 
-from harness.checks.label_probe.design import Codes
-from harness.checks.label_probe.draws import Draw, Draws
+from harness.checks.label_probe.draws import Codes, Draw, Draws
 from harness.errors import Inconclusive
 from harness.records.key import Key
 from harness.records.observation import Observation

@@ -1,23 +1,28 @@
 """Would the checks notice? One honest run, then one for each fault, all through the real judge and none stored."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from harness.commands.drill.faults import FAULTS, Fault, Planted, Unplantable
 from harness.commands.drill.forger import Forger
 from harness.commands.drill.result import Drill, FaultResult
-from harness.commands.drill.runner import FaultyRunner
 from harness.commands.run import replay
+from harness.engine.execution import Executed, Execution
 from harness.engine.policy import run_once
 from harness.engine.request import Request
 from harness.engine.run import Attempted, Run
+from harness.engine.runner import Runner
+from harness.engine.views import View
 from harness.errors import HarnessError
+from harness.plugins.attempt import Attempt
 from harness.project import Project
 from harness.records.attempt_record import Submission
 from harness.records.receipt import Receipt, checks_of
 from harness.records.store import Store
+from harness.workspace.notebook import shell_command
 from harness.workspace.scratch import scratch
 
 
@@ -113,3 +118,34 @@ def _advice(fault: Fault, planted: Planted, receipt: Receipt) -> list[str]:
         elif state != "passed":
             advice.append(f"`{check}` was {state}: {receipt.reasons.get(check, '')}")
     return advice or [planted.help]
+
+
+class FaultyRunner(Runner):
+    def __init__(self, planted: Planted, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.planted = planted
+
+    def open(self) -> View:
+        """As if the project had had the planted files from the start."""
+        view = super().open()
+        if not self.planted.files:
+            return view
+        changes = self.views.resolve(view.tree, self.planted.files)
+        tree = self.set_aside(view.tree.changed(changes))
+        self.originals, self.pinned = {}, self.commands.digests(tree.only(self.layout.pins).files)
+        view = self.views.true(tree)
+        return replace(view, replaced={**{name: tree.files.get(name) for name in changes}, **view.replaced})
+
+    def execute(self, execution: Execution) -> Executed:
+        planted, submission = self.planted, execution.submission
+        command = f"(\n{shell_command(submission.command)}\n) && {planted.then}" if planted.then else submission.command
+        faulty = replace(execution, submission=replace(submission, command=command), startup=planted.startup)
+        done = super().execute(faulty)
+        return replace(done, execution=execution, record=replace(done.record, submission=submission))
+
+    def attempt(self, done: Executed) -> Attempt:
+        attempt = super().attempt(done)
+        if not (self.planted.tamper and attempt.finished):
+            return attempt
+        with attempt.for_check("attempt") as own:
+            return replace(attempt, observed=self.planted.tamper(own).observed)
