@@ -73,7 +73,8 @@ def message(reply, request, index):
     if not reply.broken:
         events += [{"type": "message_delta", "delta": stop, "usage": usage}, {"type": "message_stop"}]
     elif reply.broken == "error":
-        events[-2:] = [{"type": "error", "error": {"type": "overloaded_error", "message": "scripted outage"}}]
+        error = reply.error or {"type": "overloaded_error", "message": "scripted outage"}
+        events[-2:] = [{"type": "error", "error": error}]
     else:
         del events[-2:]
     return _events(events)
@@ -103,12 +104,16 @@ def completion(reply, request, index):
         function = {"name": block["name"], "arguments": _arguments(block)}
         entry = {"index": position, "id": block["id"], "type": "function", "function": function}
         said.setdefault("tool_calls", []).append(entry | block.get("extra", {}))
+    thoughts = [block["thinking"] for block in reply.blocks if block["type"] == "thinking"]
+    if thoughts:
+        said["reasoning_content"] = "".join(thoughts)
     prompt = INPUT_TOKENS + CACHED_TOKENS
-    usage = {"prompt_tokens": prompt, "completion_tokens": OUTPUT_TOKENS, "total_tokens": prompt + OUTPUT_TOKENS}
+    total = prompt + OUTPUT_TOKENS + len("".join(thoughts).split())  # as Gemini counts: thinking is only in the total
+    usage = {"prompt_tokens": prompt, "completion_tokens": OUTPUT_TOKENS, "total_tokens": total}
     usage["prompt_tokens_details"] = {"cached_tokens": CACHED_TOKENS}
     body = {"id": f"chat_{index}", "created": 0, "model": request["model"], "usage": usage}
     if reply.broken == "error":
-        return body | {"error": {"code": 502, "message": "scripted outage"}}
+        return body | {"error": reply.error or {"code": 502, "message": "scripted outage"}}
     finishes = {"tool_use": "tool_calls", "max_tokens": "length", "refusal": "content_filter"}
     choice = {"index": 0, "finish_reason": finishes.get(reply.stop, "stop")}
     if not request.get("stream"):
@@ -152,7 +157,7 @@ def response(reply, request, index):
     if reason := {"max_tokens": "max_output_tokens", "refusal": "content_filter"}.get(reply.stop):
         body |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
     if reply.broken == "error":
-        body |= {"status": "failed", "error": {"code": "server_error", "message": "scripted outage"}}
+        body |= {"status": "failed", "error": reply.error or {"code": "server_error", "message": "scripted outage"}}
     if not request.get("stream"):
         return body
     events = [{"type": "response.created", "response": body | {"output": [], "status": "in_progress"}}]

@@ -40,6 +40,7 @@ class Reply:
     stop: str | None = None
     broken: str = ""
     details: dict | None = None
+    error: dict | None = None  # what a reply that is broken by an "error" says, in place of an outage
 
 
 @dataclass
@@ -47,6 +48,7 @@ class Failure:
     status: int
     retry_after: float | None = 0.01
     message: str = "scripted outage"
+    body: object = None  # all that is sent, in place of an error with that message
 
 
 HANG = object()  # a turn that is never answered
@@ -140,7 +142,7 @@ class _Handler(BaseHTTPRequestHandler):
         failure = answer if isinstance(answer, Failure) else None
         if failure:
             kind = "invalid_request_error" if failure.status == 400 else "api_error"
-            answer = {"type": "error", "error": {"type": kind, "message": failure.message}}, ""
+            answer = failure.body or {"type": "error", "error": {"type": kind, "message": failure.message}}, ""
         body, broken = answer
         payload = (body if isinstance(body, str) else json.dumps(body)).encode()
         try:

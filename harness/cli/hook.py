@@ -63,6 +63,9 @@ def _answer(event: dict[str, Any], file: str) -> int:
             noted.write_text(json.dumps({name: sources(worked_on.layout(name)) for name in project.experiments}))
         return GO_ON
 
+    if _submit_is_running(event):  # its end wakes the agent, and the stop after that is judged by the same note
+        return GO_ON
+
     store, where = Store(project.root), f" Give it `worktree: {elsewhere}`." if elsewhere else ""
     changed = {
         n: files for n in project.experiments if (files := unchecked(worked_on, store, n, (before or {}).get(n)))
@@ -82,6 +85,12 @@ def _answer(event: dict[str, Any], file: str) -> int:
         show_json({"systemMessage": f"harness: no passing run covers the changed code of {what}"})
     noted.unlink(missing_ok=True)
     return GO_ON
+
+
+def _submit_is_running(event: dict[str, Any]) -> bool:
+    """Claude Code moves a long call to the background, and the agent then stops to wait for it."""
+    tasks = event.get("background_tasks") or []
+    return any("harness" in (task.get("server") or "") and task.get("tool") == "submit" for task in tasks)
 
 
 def _read(noted: Path) -> dict[str, dict[str, str]] | None:

@@ -9,6 +9,7 @@ from harness.project import Project
 from harness.records.comparison_record import differing
 from harness.records.receipt import Receipt
 from harness.records.store import Store
+from harness.text import decode_output
 from harness.workspace import inputs, references
 from harness.workspace.layout import Layout, is_code
 
@@ -45,9 +46,7 @@ def _uncommitted(layout: Layout) -> set[str] | None:
         done = subprocess.run(
             ["git", "--no-optional-locks", *words], cwd=layout.workdir, capture_output=True, check=True
         )
-        return {
-            name for name in done.stdout.decode(errors="replace").split("\0") if name and not layout.protected(name)
-        }
+        return {name for name in decode_output(done.stdout).split("\0") if name and not layout.protected(name)}
 
     try:
         return names("diff", "-z", "--name-only", "--relative", "HEAD") | names("ls-files", "-zo", "--exclude-standard")
@@ -71,7 +70,8 @@ def _reachable(layout: Layout, names: Iterable[str], submitted: list[str]) -> se
     while fresh:
         found |= fresh
         paths = [path for path in map(layout.path, fresh) if path.is_file()]
-        fresh = _named(left - found, [path.read_text(encoding="utf-8-sig", errors="replace") for path in paths])
+        # Source is only searched for names, so a comment in another encoding must not stop the hook.
+        fresh = _named(left - found, [decode_output(path.read_bytes()) for path in paths])
     return found
 
 

@@ -1,6 +1,7 @@
 """How the agent is declared."""
 
-from typing import Any, Literal, get_args
+from collections.abc import Mapping
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -31,6 +32,20 @@ class Agent(Declared):
     )
     max_tokens: int | None = Field(default=None, gt=0, description="The most tokens in one reply, thinking included.")
     script: Text | None = Field(default=None, description="A file of tool calls, played when there is no model.")
+
+    @property
+    def names_service(self) -> bool:
+        """Whether the declaration says where to go, or with which key, in place of the environment."""
+        return bool(self.base_url or self.provider or self.key_env)
+
+    def overridden(self, keys: Mapping[str, str]) -> Self:
+        """Apply `--backend` and `--model`. The declared model and key are not taken along to another provider."""
+        if keys.get("backend", self.backend) == self.backend:
+            return self.model_copy(update=keys)
+        provider = self.provider
+        if self.key_env and not (provider or self.base_url):
+            provider = "openai" if self.backend == "openai" else "anthropic"
+        return self.model_copy(update={"model": None, "provider": provider, **keys})
 
     @model_validator(mode="before")
     @classmethod

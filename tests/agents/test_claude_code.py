@@ -88,6 +88,15 @@ def test_it_refuses_once_then_tells_the_person_and_does_not_bring_it_up_again(la
     assert hook(lab) == Done(0, "", "")
 
 
+def test_a_stop_to_wait_for_a_submit_is_let_through_and_the_next_is_judged(lab):
+    prompt(lab)
+    lab.write("model/__init__.py", "speed = 3.5  # caf\xe9\n".encode("latin-1"))
+    shell = {"id": "b1", "type": "shell", "status": "running", "command": "sleep 100"}
+    submit = {"id": "k1", "type": "MCP task", "status": "running", "server": "harness", "tool": "submit"}
+    assert hook(lab, background_tasks=[shell, submit]) == Done(0, "", "")
+    assert hook(lab, background_tasks=[shell, submit | {"server": "forms"}]).code == 2
+
+
 def test_where_the_command_names_no_file_all_source_counts(lab):
     lab.declare(command="make")
     prompt(lab)

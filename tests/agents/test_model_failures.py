@@ -1,4 +1,4 @@
-"""Outages, and windows that are full or small."""
+"""Outages, policy blocks, and windows that are full or small."""
 
 import json
 import socket
@@ -6,8 +6,8 @@ from email.utils import formatdate
 
 import pytest
 from agent_session import EVERY_ROUTE, OWN_LOOP
-from model_apis import INPUT_TOKENS
-from model_server import Failure, Reply, call, history, say, submit
+from model_apis import INPUT_TOKENS, OUTPUT_TOKENS
+from model_server import Failure, Reply, call, history, say, submit, think
 
 from harness.agents.backends import failures
 from harness.errors import HarnessError, ServiceError
@@ -130,7 +130,9 @@ def test_a_window_that_a_fresh_start_fills_too_is_a_limit(driver, model, route):
         (400, "Input is too long for requested model.", True),
         (500, "the request exceeds the available context size, try increasing it", True),
         (413, "", True),
-        (429, "Request too large for this model on tokens per min", False),
+        (429, "Request too large for m on tokens per min (TPM): Limit 8000, Requested 9100.", True),
+        (429, "Rate limit reached for m on tokens per min (TPM): Limit 8000, Used 7000, Requested 2100.", False),
+        (429, "Too many tokens at this context length. Try again in a minute.", False),
         (400, "tools.0.name: String should match pattern", False),
     ],
 )
@@ -167,3 +169,87 @@ def test_replies_shrink_as_the_window_fills_and_a_fresh_start_has_its_room_again
     model.play(call("fly"), *[window(model, 500)] * 5, submit())
     driver.drive()
     assert list(map(limit_of, model.requests)) == [16000, 16000, 8000, 4000, 2000, 1000, 16000]
+
+
+def coded(status, code, message="It cannot be done.", **more):
+    """An error in OpenAI's form, whose message does not repeat its code."""
+    return Failure(status, body={"error": {"message": message, "code": code, **more}})
+
+
+def drive(driver, route):
+    """`copilot/v1` is Copilot on OpenAI's protocol."""
+    return driver.drive("copilot", base_url=f"{driver.model.url}/v1") if route == "copilot/v1" else driver.drive(route)
+
+
+OPENAI_ROUTES = ["completions", "responses", "copilot/v1"]
+
+
+@pytest.mark.parametrize("route", OPENAI_ROUTES)
+@pytest.mark.parametrize(
+    "failure",
+    [
+        coded(400, "context_length_exceeded"),
+        coded(400, 400, metadata={"raw": json.dumps({"error": {"message": TOO_LONG.message}})}),
+        Failure(400, body=[{"error": {"code": 400, "message": "The input token count (9) exceeds the maximum (8)."}}]),
+        coded(429, "rate_limit_exceeded", "Request too large for m on tokens per min: Limit 8000, Requested 9100."),
+    ],
+    ids=["in the code", "passed on by a router", "in a list", "over a minute's allowance"],
+)
+def test_a_history_that_is_too_long_is_known_wherever_the_error_says_so(driver, model, route, failure):
+    if route == "copilot/v1" and isinstance(failure.body, list):
+        pytest.skip("Copilot's runtime passes on nothing of an error that comes in a list")
+    model.play(call("fly"), failure, submit())
+    assert drive(driver, route).ending[0] == "passed"
+    assert len(model.requests) == 3 and "Start afresh." in json.dumps(model.requests[-1])
+
+
+@pytest.mark.parametrize("route", OPENAI_ROUTES)
+def test_an_account_without_credit_is_not_waited_for(driver, model, route):
+    model.play(coded(429, "insufficient_quota"), submit())
+    with pytest.raises(ServiceError, match="insufficient_quota"):
+        drive(driver, route)
+    assert not driver.submitted
+
+
+@pytest.mark.parametrize("route", OPENAI_ROUTES)
+@pytest.mark.parametrize("code", ["content_filter", "invalid_prompt", "bio_policy", "misalignment_policy_violation"])
+def test_a_blocked_request_is_a_refusal(driver, model, route, code):
+    model.play(coded(400, code), submit())
+    assert drive(driver, route).ending == ("failed", f"the model refused to go on ({code})")
+
+
+@pytest.mark.parametrize("route", EVERY_ROUTE)
+def test_a_reply_that_is_blocked_on_its_way_is_a_refusal(driver, model, route):
+    error = {"type": "invalid_request_error", "message": "Output blocked by content filtering policy"}
+    error = {"code": "bio_policy", "message": "Blocked."} if route in OPENAI_ROUTES else error
+    model.play(Reply([say("So")], broken="error", error=error))
+    status, reason = driver.drive(route, seconds=60).ending
+    assert status == "failed" and reason.startswith("the model refused to go on")
+
+
+def test_an_error_that_only_quotes_a_policys_name_is_no_refusal():
+    assert failures.Failure("messages.3: unknown field in `def content_filter(text)`", 400).policy is None
+
+
+def test_thinking_that_is_only_in_the_total_is_counted(driver, model):
+    model.play([think("hm " * 700), submit()])
+    assert driver.drive("completions").tokens.output == OUTPUT_TOKENS + 700
+
+
+@pytest.mark.parametrize("thought", ["", "A plan."])
+def test_reasoning_goes_back_even_if_it_is_empty(driver, model, thought):
+    model.play([think(thought), call("fly")], submit())
+    driver.drive("completions")
+    assert model.requests[1]["messages"][2]["reasoning_content"] == thought
+
+
+@pytest.mark.parametrize("route", OPENAI_ROUTES)
+def test_a_local_server_that_drops_old_messages_cannot_drop_the_task(driver, model, route):
+    def answers_from_the_system_and_the_last_message():
+        request = model.requests[-1]
+        kept = [request.get("instructions") or history(request)[0], history(request)[-1]]
+        return submit() if "Task." in json.dumps(kept) else say("What was I to do?")
+
+    model.play(call("fly"), answers_from_the_system_and_the_last_message)
+    assert drive(driver, route).ending[0] == "passed"
+    assert json.dumps(model.requests[0]).count("Task.") == 1

@@ -7,14 +7,14 @@ import pytest
 from model_server import submit
 
 from harness.agents.backends import anthropic, choose, claude_sdk, copilot
-from harness.agents.backends.providers import service_of
+from harness.agents.backends.providers import default_model, service_of
 from harness.declaration.agent import Agent
 from harness.errors import HarnessError, ServiceError
 
 VARIABLES = [
     *("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"),
     *("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "AZURE_OPENAI_API_KEY", "OPENROUTER_API_KEY"),
-    *("GEMINI_API_KEY", "GITHUB_TOKEN", "LAB_API_KEY"),
+    *("GEMINI_API_KEY", "GITHUB_TOKEN", "LAB_API_KEY", "ANTHROPIC_AUTH_TOKEN", "COPILOT_PROVIDER_API_KEY"),
 ]
 
 
@@ -48,7 +48,8 @@ def login(driver):
 @pytest.mark.parametrize(
     "route, keys, expected",
     [
-        ("anthropic", {}, ["ANTHROPIC_API_KEY"]),
+        ("anthropic", {}, []),
+        ("anthropic", {"provider": "anthropic"}, ["ANTHROPIC_API_KEY"]),
         ("anthropic", {"key_env": "LAB_API_KEY"}, ["LAB_API_KEY"]),
         ("anthropic", {"provider": "foundry"}, ["ANTHROPIC_FOUNDRY_API_KEY"]),
         ("anthropic", {"provider": "openai", "backend": None}, ["OPENAI_API_KEY", "OPENAI_ORG_ID"]),
@@ -58,7 +59,8 @@ def login(driver):
         ("completions", {"provider": "azure"}, ["AZURE_OPENAI_API_KEY"]),
         ("completions", {"provider": "openrouter"}, ["OPENROUTER_API_KEY"]),
         ("completions", {"provider": "gemini"}, ["GEMINI_API_KEY"]),
-        ("claude-sdk", {}, ["ANTHROPIC_API_KEY"]),
+        ("claude-sdk", {}, []),
+        ("claude-sdk", {"provider": "anthropic"}, ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"]),
         ("claude-sdk", {"key_env": "LAB_API_KEY"}, ["LAB_API_KEY"]),
         ("copilot", {}, []),
         ("copilot", {"provider": "anthropic"}, ["ANTHROPIC_API_KEY"]),
@@ -76,6 +78,66 @@ def test_neither_a_subscription_nor_a_login_goes_to_another_address(driver, mode
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     assert (driver.drive(route).ending[0], sent()) == ("passed", [])
     assert "dummy-login" not in json.dumps(model.headers)
+
+
+@pytest.mark.parametrize("route", ["anthropic", "claude-sdk", "copilot"])
+@pytest.mark.parametrize("key_env", [None, "LAB_API_KEY"])
+def test_a_key_in_anthropics_custom_headers_does_not_go_to_another_address(driver, sent, route, key_env):
+    headers = [f"{name}: dummy-ANTHROPIC_API_KEY-1" for name in ("X-Api-Key", "authorization", "X-Team")]
+    driver.set(ANTHROPIC_CUSTOM_HEADERS="\n".join(headers))
+    assert (driver.drive(route, key_env=key_env).ending[0], sent()) == ("passed", [key_env] if key_env else [])
+
+
+@pytest.mark.parametrize("route", ["anthropic", "completions"])
+def test_a_gateway_that_wants_a_key_is_explained(driver, model, sent, route):
+    model.play(401)
+    with pytest.raises(ServiceError, match=r"no key was sent.*`agent\.key_env`"):
+        driver.drive(route)
+
+
+def test_a_declared_key_does_not_follow_the_backend_option_to_another_provider(driver):
+    driver.set(LAB_API_KEY="dummy-key-0123")
+    with pytest.raises(HarnessError, match="cannot reach the provider `openai`"):
+        choose(Agent(backend="openai", key_env="LAB_API_KEY").overridden({"backend": "anthropic"}))
+    same_provider = Agent(backend="claude-sdk", key_env="LAB_API_KEY", model="m").overridden({"backend": "anthropic"})
+    assert choose(same_provider).model == "claude-sonnet-5-6"
+
+
+@pytest.mark.parametrize(
+    "keys, model",
+    [
+        ({"provider": "vertex"}, "claude-sonnet-5-6"),
+        ({"backend": "openai"}, "gpt-6.1-terra"),
+        ({"backend": "copilot"}, "claude-sonnet-5"),
+        ({"backend": "copilot", "provider": "openai"}, "gpt-6.1-terra"),
+    ],
+)
+def test_the_default_model_is_one_that_the_provider_has(driver, keys, model):
+    assert default_model(Agent(**keys)) == model
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"provider": "gemini"},
+        {"provider": "bedrock"},
+        {"backend": "copilot", "provider": "openrouter"},
+        {"backend": "openai", "base_url": "https://lab.openai.azure.com"},
+        {"backend": "claude-sdk"},
+    ],
+)
+def test_a_provider_with_its_own_names_for_models_needs_one_declared(driver, keys):
+    driver.set(CLAUDE_CODE_USE_BEDROCK="1")
+    with pytest.raises(HarnessError, match="has no default model"):
+        default_model(Agent(**keys))
+
+
+@pytest.mark.parametrize("cloud", ["BEDROCK", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD"])
+def test_a_cloud_switch_counts_as_credentials_and_gives_way_to_a_declared_address(driver, cloud):
+    switch = f"CLAUDE_CODE_USE_{cloud}"
+    driver.set(**{switch: "1"})
+    assert claude_sdk.credentials(Agent(backend="claude-sdk")) is None
+    assert claude_sdk.variables(Agent(backend="claude-sdk", base_url=driver.model.url))[switch] == ""
 
 
 def test_the_sdks_own_login_is_used_and_renewed_once(driver, model, login):

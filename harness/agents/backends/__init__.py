@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import Protocol, cast
 
+from harness.agents.backends.providers import default_model
 from harness.agents.session import Session
 from harness.declaration.agent import Agent
 from harness.errors import HarnessError, require_extra
@@ -13,8 +14,6 @@ _SDKS = {"openai": "openai", "claude-sdk": "claude_agent_sdk", "copilot": "copil
 
 
 class Backend(Protocol):
-    DEFAULT_MODEL: str
-
     def credentials(self, agent: Agent) -> str | None:
         """What must be set before it can reach a model, if anything."""
 
@@ -42,5 +41,5 @@ def choose(agent: Agent) -> Agent:
             f"{agent.key_env} does not look like a secret, so the agent's commands could read it",
             help="keep the key in a variable whose name ends in _API_KEY",
         )
-    model = "" if agent.backend == "scripted" else agent.model or backend(agent).DEFAULT_MODEL
+    model = "" if agent.backend == "scripted" else agent.model or default_model(agent)
     return agent.model_copy(update={"model": model})

@@ -8,19 +8,18 @@ from typing import Any
 from harness.agents.backends import loop
 from harness.agents.backends.anthropic_messages import Messages
 from harness.agents.backends.bridge import Bridge
-from harness.agents.backends.providers import CLOUDS, service_of
+from harness.agents.backends.providers import CLOUDS, custom_headers, service_of
 from harness.agents.session import Session
 from harness.declaration.agent import Agent
 from harness.errors import HarnessError
 
-DEFAULT_MODEL = "claude-sonnet-5-6"
 _VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID")
 _CLOUD_PACKAGES = {"bedrock": "botocore", "vertex": "google.auth"}
 
 
 def credentials(agent: Agent) -> str | None:
     service = service_of(agent)
-    if service.provider == "anthropic" and not agent.key_env and _sdk_has_credentials(login_counts=True):
+    if service.provider == "anthropic" and not agent.key_env and _sdk_has_credentials():
         return None
     return service.lacking
 
@@ -46,19 +45,23 @@ def _client(agent: Agent) -> Any:
         if service.provider in CLOUDS:
             _require_package(service.provider)
             return getattr(anthropic, f"AsyncAnthropic{service.provider.title()}")(**options)
-        if not (agent.key_env or _sdk_has_credentials(login_counts=service.provider == "anthropic")):
-            # The empty key stops the client from finding the login on disk, and sending that to a local model.
-            options |= {"api_key": "", "default_headers": {"Authorization": anthropic.omit}}
-        return anthropic.AsyncAnthropic(**options)
+        withheld = custom_headers("ANTHROPIC_CUSTOM_HEADERS") if service.is_unknown else []
+        headers: dict[str, Any] = dict.fromkeys(withheld, anthropic.omit)
+        if agent.key_env:
+            headers["Authorization"] = f"Bearer {service.key}"
+        elif service.is_unknown or not _sdk_has_credentials():
+            # The empty key stops the client from looking for one in the environment, or for the login on disk.
+            options["api_key"], headers["Authorization"] = "", anthropic.omit
+        return anthropic.AsyncAnthropic(**options, default_headers=headers)
     except (anthropic.AnthropicError, ValueError) as error:
         raise HarnessError(f"the client for {service.provider or agent.base_url} cannot be set up: {error}") from None
 
 
-def _sdk_has_credentials(login_counts: bool) -> bool:
+def _sdk_has_credentials() -> bool:
     """Looks where the SDK would, without the second that it takes to import."""
     folder = Path(os.environ.get("ANTHROPIC_CONFIG_DIR") or os.path.expanduser("~/.config/anthropic"))
     login = any(os.path.isfile(folder / name) for name in ("active_config", "configs/default.json"))
-    return any(map(os.environ.get, _VARIABLES)) or (login and login_counts)
+    return any(map(os.environ.get, _VARIABLES)) or login
 
 
 def _require_package(cloud: str) -> None:

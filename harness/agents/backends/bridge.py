@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from harness.agents.backends.failures import Failure, Outage
+from harness.agents.backends.providers import service_of
 from harness.agents.session import Result, Session
 from harness.errors import HarnessError, ServiceError
 from harness.text import one_line
@@ -40,6 +41,16 @@ class Bridge:
         self._failure: Failure | None = None  # the latest, unless a reply has come since
         self._ever_reached = False
         self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = queue.SimpleQueue()
+
+    def first_messages(self, opening: str) -> tuple[str, str]:
+        """The system message and the first user message, for a server that speaks OpenAI's protocol.
+
+        When its window is full, Ollama drops the oldest messages but the system's, and reports nothing. So at an
+        unknown address the task is part of the system message.
+        """
+        if service_of(self.session.agent).is_unknown:
+            return f"{self.session.system}\n\n{opening}", "Begin the task that the system message gives."
+        return self.session.system, opening
 
     async def call(self, name: str, arguments: object) -> Result:
         return await self._on_callers_thread(lambda: self.session.call(name, arguments))
@@ -109,10 +120,15 @@ class Bridge:
         if self.session.ending is None and (error := errors[0] if errors else self._failure):
             if isinstance(error, HarnessError):
                 raise error
-            raise ServiceError(
-                f"the model service failed: {self._quote(error, 400)}",
-                help="check the key, `agent.model` and `agent.base_url`, or try later; `--no-agent` needs no model",
+            raise ServiceError(f"the model service failed: {self._quote(error, 400)}", help=self._advice(error))
+
+    def _advice(self, error: Exception) -> str:
+        service = service_of(self.session.agent)
+        if isinstance(error, Failure) and error.status in (401, 403) and service.is_unknown and not service.key:
+            return (
+                "no key was sent, since `agent.base_url` is no known provider's: name its variable in `agent.key_env`"
             )
+        return "check the key, `agent.model` and `agent.base_url`, or try later; `--no-agent` needs no model"
 
     async def _conversations(self, converse: Converse) -> None:
         """Hold one conversation, and a fresh one each time that the model's window is full."""
@@ -122,7 +138,9 @@ class Bridge:
             try:
                 await converse(self, opening)
             except Failure as failure:
-                if self.session.steps == steps and (shorter := failure.shorter_reply(self.max_tokens)):
+                if failure.policy:
+                    self.refused(failure.policy)
+                elif self.session.steps == steps and (shorter := failure.shorter_reply(self.max_tokens)):
                     self.max_tokens = shorter
                 elif failure.window_is_full:
                     self.answered()

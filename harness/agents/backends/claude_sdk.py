@@ -8,21 +8,19 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from harness.agents.backends import anthropic
 from harness.agents.backends.anthropic_messages import USAGE
 from harness.agents.backends.bridge import Bridge
 from harness.agents.backends.failures import Failure
-from harness.agents.backends.providers import CLOUDS, service_of
+from harness.agents.backends.providers import CLOUD_SWITCHES, CLOUDS, service_of
 from harness.agents.session import NOT_DONE, Session
 from harness.declaration.agent import Agent
 
 if TYPE_CHECKING:
     from claude_agent_sdk import ClaudeAgentOptions, HookJSONOutput, Message
 
-DEFAULT_MODEL = anthropic.DEFAULT_MODEL
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 _SUBSCRIPTION = "CLAUDE_CODE_OAUTH_TOKEN"
-_USE_CLOUD = {cloud: f"CLAUDE_CODE_USE_{cloud.upper()}" for cloud in CLOUDS}
+_OTHER_CREDENTIALS = ("ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID")
 _SETTINGS = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_ENVIRONMENT_INFO": "1",  # it would name the CLI's folder, which is not the workspace
@@ -43,23 +41,25 @@ def credentials(agent: Agent) -> str | None:
     if service.provider in CLOUDS and not agent.key_env:
         return None  # the CLI has several ways to find them
     env = os.environ | variables(agent)
-    found = not agent.key_env and any(map(env.get, [*_KEYS, _SUBSCRIPTION, *_USE_CLOUD.values()]))
+    found = not agent.key_env and any(map(env.get, [*_KEYS, _SUBSCRIPTION, *CLOUD_SWITCHES.values()]))
     return None if found else service.lacking
 
 
 def variables(agent: Agent) -> dict[str, str]:
     """What the CLI must be told of the declared service. It inherits the other variables, and ignores a blank one."""
     service, env = service_of(agent), dict[str, str]()
-    if agent.base_url or agent.provider or agent.key_env:
-        env |= {name: "1" if cloud == service.provider else "" for cloud, name in _USE_CLOUD.items()}
+    if agent.names_service:
+        env |= {name: "1" if cloud == service.provider else "" for cloud, name in CLOUD_SWITCHES.items()}
     prefix = f"ANTHROPIC_{service.provider.upper()}" if service.provider in CLOUDS else "ANTHROPIC"
     if agent.base_url:
         env |= {f"{prefix}_BASE_URL": agent.base_url, _SUBSCRIPTION: ""}
-    if agent.key_env or service.provider in CLOUDS:
+    if agent.key_env or service.provider != "anthropic":
         env |= dict.fromkeys([*_KEYS, _SUBSCRIPTION], "")
+    if service.is_unknown:
+        env |= dict.fromkeys(_OTHER_CREDENTIALS, "")
     if agent.key_env:
         env[f"{prefix}_API_KEY"] = service.key or ""
-    elif not service.needs_key and not any(map(os.environ.get, _KEYS)):
+    elif not service.needs_key and not any(map((os.environ | env).get, _KEYS)):
         env["ANTHROPIC_API_KEY"] = "none"  # a local model needs no key, but the CLI does
     return env
 
@@ -173,7 +173,7 @@ class _Conversation:
         }
         tools = server(session.tools.values(), self.bridge.call)
         return ClaudeAgentOptions(
-            model=session.agent.model or DEFAULT_MODEL,
+            model=session.agent.model,
             system_prompt=f"{session.system}\n\nEvery tool's name starts with `mcp__{NAME}__`.",
             mcp_servers={NAME: {"type": "sdk", "name": NAME, "instance": tools}},
             allowed_tools=[f"mcp__{NAME}"],

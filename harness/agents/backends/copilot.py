@@ -20,7 +20,6 @@ from harness.errors import HarnessError
 if TYPE_CHECKING:
     from copilot import CopilotClient, CopilotSession, ProviderConfig, ToolInvocation, ToolResult
 
-DEFAULT_MODEL = "claude-sonnet-5"
 _TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
 
 
@@ -92,21 +91,24 @@ class _Conversation:
 
     async def run(self, prompt: str) -> None:
         provider = _provider(self.session.agent)
+        system = self.session.system
+        if provider and provider["type"] == "openai":
+            system, prompt = self.bridge.first_messages(prompt)
         async with _runtime(self.session.scratch, login=provider is None) as client:
-            chat = await self._open(client, provider)
+            chat = await self._open(client, provider, system)
             while not self.session.over:
                 await chat.send(prompt)
                 await self._follow(client.ping)
                 prompt = NOT_DONE
 
-    async def _open(self, client: CopilotClient, provider: ProviderConfig | None) -> CopilotSession:
+    async def _open(self, client: CopilotClient, provider: ProviderConfig | None, system: str) -> CopilotSession:
         from copilot import Tool, ToolSet
 
         session = self.session
         return await client.create_session(
-            model=session.agent.model or DEFAULT_MODEL,
+            model=session.agent.model,
             provider=provider,
-            system_message={"mode": "replace", "content": session.system},
+            system_message={"mode": "replace", "content": system},
             tools=[
                 Tool(t.name, t.description, self._answer, t.schema, overrides_built_in_tool=True, skip_permission=True)
                 for t in session.tools.values()
@@ -138,8 +140,9 @@ class _Conversation:
                 case "assistant.turn_start":
                     text, finish, calls = "", None, False
                 case "model.call_failure":
-                    if (failure := _failure(data.status_code, data.error_message)).window_is_full:
-                        raise failure  # before the runtime has the model sum up the history, at the user's cost
+                    failure = _failure(data.status_code, data.error_message)
+                    if failure.is_final:
+                        raise failure  # before the runtime retries, or has the model sum up the history
                     self.bridge.failed(failure)
                 case "assistant.usage":
                     cached = data.cache_read_tokens or 0, data.cache_write_tokens or 0

@@ -19,6 +19,12 @@ _FULL_WINDOW = re.compile(
     r"|(?:input|prompt) token count.{0,40} exceeds|request[ _]too[ _]large",
     re.IGNORECASE,
 )
+# OpenAI's words for a request that is larger than a whole minute's allowance of tokens.
+_OVER_ALLOWANCE = re.compile("request too large", re.IGNORECASE)
+_POLICY_BLOCK = re.compile(
+    r"\bcode\W{1,8}(?P<code>content_filter|invalid_prompt|\w+_policy(?:_violation)?)\b"
+    r"|blocked by content filtering policy"
+)
 _REPLY_LIMIT = re.compile(r"max_(?:completion_|output_)?tokens|output tokens|(?:in|for) the (?:completion|output)")
 
 
@@ -33,13 +39,25 @@ class Failure(Exception):
 
     @property
     def window_is_full(self) -> bool:
-        # A rate limit may speak of a request that is too large, too.
-        return self.status == 413 or (self.status != 429 and bool(_FULL_WINDOW.search(self.message)))
+        """Whether only a shorter history could succeed."""
+        words = _OVER_ALLOWANCE if self.status == 429 else _FULL_WINDOW
+        return self.status == 413 or bool(words.search(self.message))
+
+    @property
+    def policy(self) -> str | None:
+        """The policy under which the service blocked the request or its reply. That is a refusal, not an outage."""
+        found = _POLICY_BLOCK.search(self.message)
+        return (found["code"] or "content_filter") if found else None
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the service's words rule out another try, whatever the status."""
+        return self.window_is_full or bool(self.policy) or "insufficient_quota" in self.message
 
     @property
     def may_pass(self) -> bool:
         """Whether the same request could succeed later."""
-        if self.window_is_full or "insufficient_quota" in self.message or self.headers.get("x-should-retry") == "false":
+        if self.is_final or self.headers.get("x-should-retry") == "false":
             return False
         return self.status is None or self.status in (408, 409, 429) or self.status >= 500
 

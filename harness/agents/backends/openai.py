@@ -15,8 +15,6 @@ from harness.declaration.agent import Agent
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
-DEFAULT_MODEL = "gpt-6.1-terra"
-
 
 def credentials(agent: Agent) -> str | None:
     return service_of(agent).lacking
@@ -32,15 +30,16 @@ async def _converse(bridge: Bridge, opening: str) -> None:
     session, steps = bridge.session, bridge.session.steps
     responses_first = service_of(session.agent).api == "responses"
     usual, other = (Responses, ChatCompletions) if responses_first else (ChatCompletions, Responses)
+    system, opening = bridge.first_messages(opening)
     async with _client(session.agent) as client:
         try:
-            await loop.converse(bridge, usual(client, session), opening)
+            await loop.converse(bridge, usual(client, session, system), opening)
         except Failure as failure:
             # A gateway may lack the Responses API, or serve a model that says it needs it.
             wrong_api = failure.status in (404, 405) if responses_first else "/responses" in failure.message
             if session.agent.api or session.steps > steps or not wrong_api:
                 raise
-            await loop.converse(bridge, other(client, session), opening)
+            await loop.converse(bridge, other(client, session, system), opening)
 
 
 def _client(agent: Agent) -> AsyncOpenAI:

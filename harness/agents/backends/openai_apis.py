@@ -17,8 +17,8 @@ from harness.agents.session import Result, Session
 
 
 class _Conversation:
-    def __init__(self, client: AsyncOpenAI, session: Session) -> None:
-        self.client, self.session = client, session
+    def __init__(self, client: AsyncOpenAI, session: Session, system: str) -> None:
+        self.client, self.session, self.system = client, session, system
         self.history: list[dict[str, Any]] = []
         self.functions = [
             {"name": tool.name, "description": tool.description, "parameters": tool.schema}
@@ -33,7 +33,9 @@ class _Conversation:
         try:
             response = (await request).http_response
         except APIStatusError as error:
-            raise Failure(error.message, error.status_code, error.response.headers) from None
+            # The exception's own text lacks the error's code, what a router passes on, and all of Gemini's list.
+            problem = f"Error code: {error.status_code} - {error.body}"
+            raise Failure(problem, error.status_code, error.response.headers) from None
         except APIConnectionError as error:
             problem = f"the connection to {self.client.base_url.host} failed: {error.__cause__ or error}"
             raise Failure(problem, reached=False) from None
@@ -44,7 +46,11 @@ class _Conversation:
         usage = body.get("usage") or {}
         details = usage.get(f"{input}_details") or {}
         cached = [details.get(name) or 0 for name in ("cached_tokens", "cache_write_tokens")]
-        self.session.spend(max(0, (usage.get(input) or 0) - sum(cached)), usage.get(output) or 0, *cached)
+        read = usage.get(input) or 0
+        written = max(
+            usage.get(output) or 0, (usage.get("total_tokens") or 0) - read
+        )  # Gemini's total has its thinking
+        self.session.spend(max(0, read - sum(cached)), written, *cached)
         _raise_any_error(body)
         return body
 
@@ -56,7 +62,7 @@ class ChatCompletions(_Conversation):
     async def ask(self, max_tokens: int | None) -> Reply:
         request: dict[str, Any] = {
             "model": self.session.agent.model,
-            "messages": [{"role": "system", "content": self.session.system}, *self.history],
+            "messages": [{"role": "system", "content": self.system}, *self.history],
             "tools": [{"type": "function", "function": function} for function in self.functions],
         }
         if max_tokens:  # OpenAI's models refuse the old name, and Ollama knows no other
@@ -68,7 +74,9 @@ class ChatCompletions(_Conversation):
             raise Failure(f"the reply has no choices: {body}", 200)
         choice = body["choices"][0]
         _raise_any_error(choice)
-        message = {name: value for name, value in (choice.get("message") or {}).items() if value}
+        # Services refuse empty fields in a history, but DeepSeek refuses a turn without its `reasoning_content`.
+        fields = (choice.get("message") or {}).items()
+        message = {name: value for name, value in fields if value or name == "reasoning_content"}
         text, finish = _text(message.get("content")), choice.get("finish_reason") or ""
         if finish == "error":
             raise Failure("the reply ended in an error")
@@ -94,7 +102,7 @@ class Responses(_Conversation):
     async def ask(self, max_tokens: int | None) -> Reply:
         request: dict[str, Any] = {
             "model": self.session.agent.model,
-            "instructions": self.session.system,
+            "instructions": self.system,
             "input": self.history,
             # A strict tool, the default here, could have no optional argument.
             "tools": [{"type": "function", "strict": False, **function} for function in self.functions],

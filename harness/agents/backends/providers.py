@@ -36,6 +36,12 @@ _REACHED_BY = {
     "copilot": ("anthropic", *get_args(OpenAIProvider)),
 }
 CLOUDS = ("bedrock", "vertex", "foundry")
+# The variables with which the Claude Agent SDK's CLI is sent to a cloud.
+CLOUD_SWITCHES = {
+    cloud: f"CLAUDE_CODE_USE_{cloud.upper()}"
+    for cloud in (*CLOUDS, "mantle", "anthropic_aws", "anthropic_google_cloud")
+}
+_WITH_OWN_MODEL_NAMES = ("bedrock", "mantle", "azure", "openrouter", "gemini")
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,11 @@ class Service:
     @property
     def key(self) -> str | None:
         return os.environ.get(self.key_variable or "") or None
+
+    @property
+    def is_unknown(self) -> bool:
+        """Whether it is a local model or a gateway, which gets no provider's credentials."""
+        return self.provider is None and self.address is not None
 
     @property
     def lacking(self) -> str | None:
@@ -85,6 +96,21 @@ def service_of(agent: Agent) -> Service:
         needs_key=bool(agent.key_env) or bool(name and not through_a_gateway),
         api=agent.api or ("responses" if name == "openai" else "completions"),
     )
+
+
+def default_model(agent: Agent) -> str:
+    """The model that is asked for when none is declared."""
+    provider = service_of(agent).provider
+    if agent.backend == "claude-sdk" and not agent.names_service:
+        provider = next((cloud for cloud, switch in CLOUD_SWITCHES.items() if os.environ.get(switch)), provider)
+    if provider in _WITH_OWN_MODEL_NAMES:
+        raise HarnessError(
+            f"the provider `{provider}` has no default model",
+            help="set `agent.model` to the name that the model has there",
+        )
+    if "openai" in (provider, agent.backend):
+        return "gpt-6.1-terra"
+    return "claude-sonnet-5" if agent.backend == "copilot" else "claude-sonnet-5-6"
 
 
 def custom_headers(variable: str) -> list[str]:

@@ -8,8 +8,6 @@ from harness.declaration.agent import Agent
 from harness.declaration.located_yaml import Document
 from harness.errors import HarnessError
 
-DEFAULT_MODEL = ""
-
 
 def credentials(agent: Agent) -> str | None:
     return None if agent.script else "`agent.script`"
