@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property, lru_cache
@@ -143,6 +143,28 @@ def known_labels(data: Dataset) -> frozenset[str]:
     """The labels of every split: a small one may lack classes that a model rightly knows."""
     column, splits = data.spec.label, data.splits.values() or [data.whole]
     return frozenset(normal_label(cell) for rows in splits if column in rows for cell in rows[column].unique())
+
+
+def class_mappings(columns: Columns, known: Set[str]) -> Iterator[dict[str, str]]:
+    """Map predicted class numbers, or other codes, one to one onto the `known` labels.
+
+    There are two mappings at most, and neither looks at a reported value: the sorted order, as an encoder numbers the
+    classes, and then the one under which most rows are right.
+    """
+    codes, names = in_order(set(columns.predictions)), in_order(known)
+    numbered = all(code.removeprefix("-").isdecimal() for code in codes)
+    if columns.free_text or known >= set(codes) or len(codes) > len(names) or not (numbered or known.isdisjoint(codes)):
+        return
+    by_number = {str(number): name for number, name in enumerate(names)}
+    if by_number.keys() >= set(codes):
+        yield {code: by_number[code] for code in codes}
+    elif len(codes) == len(names):
+        yield dict(zip(codes, names, strict=True))
+    from scipy.optimize import linear_sum_assignment
+
+    together = pd.crosstab(columns.predictions, columns.labels).reindex(index=codes, columns=names, fill_value=0)
+    chosen = linear_sum_assignment(together.to_numpy(), maximize=True)[1]
+    yield {code: names[place] for code, place in zip(codes, chosen, strict=True)}
 
 
 def conventional_positive(classes: list[str]) -> str | None:

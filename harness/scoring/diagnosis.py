@@ -1,20 +1,71 @@
-"""The usual mistakes in computing a metric. One explains a reported value only if it reproduces that value."""
+"""Why a reported value is not the recomputed one. A usual mistake is named only if it reproduces that value."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from harness.declaration.metric_table import AVERAGES, FAMILIES
+from harness.errors import HarnessError
+from harness.scoring.columns import Columns
 from harness.scoring.errors import Unscorable
-from harness.scoring.mismatch import Candidates, Explanation, Mismatch
 from harness.scoring.scorer import Scorer
 
 _BATCH_SIZES = (32, 64, 16, 128, 256, 8, 512, 1024, 4, 10, 20, 24, 25, 48, 50, 100, 200, 500, 1000)
-_MOST_PAIRED_ROWS, _MOST_CLASSES = 3000, 50  # beyond these, a search takes longer than it is worth
+_MOST_ROWS, _MOST_PAIRED_ROWS, _MOST_CLASSES = 50_000, 3000, 50  # beyond these, a search takes longer than it is worth
+
+Candidates = Iterable[tuple[float, object]]  # values, each with what fills the `{}` in its mistake's text
+
+
+@dataclass(frozen=True)
+class Mistake:
+    text: str
+    help: str
+    candidates: Callable[[Mismatch], Candidates]
+    declare: str = ""
+    slow: bool = False  # it is not tried on very many rows
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """A reported value that no accepted meaning of its metric gives."""
+
+    scorer: Scorer
+    columns: Columns
+    value: float
+    digits: int
+    in_file_order: Columns  # the predictions as they came, beside the labels in the split's order
+
+    def values(self, columns: Columns, scorer: Scorer | None = None, detail: str = "") -> Candidates:
+        """The value of each variant on these columns. In `detail`, `{variant}` stands for the variant's wording."""
+        with suppress(Unscorable, HarnessError):  # a plugin was not written for swapped columns
+            for each in (scorer or self.scorer).variants(columns):
+                yield each.score(columns), detail.replace("{variant}", getattr(each.variant, "wording", "")).strip()
+
+    def agrees(self, value: float) -> bool:
+        return math.isfinite(value) and self.scorer.agree(value, self.value, self.digits)
+
+    @property
+    def usual(self) -> Scorer:
+        return self.scorer.variants(self.columns)[0]
+
+    @property
+    def exact(self) -> float:
+        return self.usual.score(self.columns)
+
+    def explain(self, mistakes: Iterable[Mistake]) -> Mistake | None:
+        """The first of these that reproduces the reported value, with its words filled in."""
+        for row in mistakes:
+            with suppress(Unscorable), np.errstate(all="ignore"):  # what cannot be computed explains nothing
+                for value, detail in () if row.slow and len(self.columns) > _MOST_ROWS else row.candidates(self):
+                    if self.agrees(value):
+                        declare = row.declare.format(name=self.scorer.name)
+                        return replace(row, text=row.text.format(detail), declare=declare)
+        return None
 
 
 def _hard_labels(m: Mismatch) -> Candidates:
@@ -22,6 +73,13 @@ def _hard_labels(m: Mismatch) -> Candidates:
         predicted, classes = m.columns.predictions, m.columns.classes[:_MOST_CLASSES]
         hard = {f"score_{label}": np.where(predicted == label, "1", "0").astype(object) for label in classes}
         yield from m.values(m.columns.with_written(hard))
+
+
+def _ties_by_relevance(m: Mismatch) -> Candidates:
+    for scorer in m.scorer.variants(m.columns):
+        if scorer.variant and scorer.variant.ranking:
+            variant = replace(scorer.variant, ranking=replace(scorer.variant.ranking, ties="best"))
+            yield from m.values(m.columns, replace(scorer, variant=variant))
 
 
 def _swapped(m: Mismatch) -> Candidates:
@@ -61,58 +119,58 @@ def _batches(m: Mismatch) -> Candidates:
                 yield float(np.mean([score(rows[at : at + size]) for at in range(0, len(rows), size)])), size
 
 
-HARD_LABELS = Explanation(
+HARD_LABELS = Mistake(
     "it was computed from the predicted classes, not from scores",
     "compute it from probabilities or decision values, and write them as `score` or `score_CLASS`",
     _hard_labels,
 )
 MISTAKES = [
-    Explanation(
+    Mistake(
         "it is a percentage, printed without its % sign",
         "print the fraction, or a % sign",
         lambda m: ((100 * value, "") for value, _ in m.values(m.columns)),
         declare="if the script must stay, declare `scorer: 100*{name}`",
     ),
-    Explanation(
+    Mistake(
         "it is a hundredth of that: a fraction was printed as a percentage",
         "drop the % sign",
         lambda m: ((value / 100, "") for value, _ in m.values(m.columns) if m.digits > 2),
     ),
-    Explanation("its sign is reversed, as in a `neg_` scorer", "print the value itself", lambda m: [(-m.exact, "")]),
-    Explanation(
+    Mistake("its sign is reversed, as in a `neg_` scorer", "print the value itself", lambda m: [(-m.exact, "")]),
+    Mistake(
         "it is the sum over the rows, not their mean",
         "divide by the number of rows",
         lambda m: [(m.exact * len(m.columns), "")] if m.scorer.family.loss else [],
     ),
-    Explanation(
+    Mistake(
         "the rows are out of step: it is the value of the predictions in their file's order, ids ignored",
         "keep each id, label and prediction together through any shuffling or sorting",
         lambda m: m.values(m.in_file_order),
     ),
     HARD_LABELS,
-    Explanation(
+    Mistake(
         "rows with the same score were ranked by their labels",
         "sort by the score alone, or share each tie's gain",
-        lambda m: m.ranked(ties="best"),
+        _ties_by_relevance,
     ),
-    Explanation(
+    Mistake(
         "its digits were cut off, not rounded",
         "round it",
         lambda m: [(math.trunc(m.exact * 10**m.digits) / 10**m.digits, "")],
     ),
-    Explanation(
+    Mistake(
         "it was rounded to fewer digits than it was printed with",
         "round it once, when printing",
         lambda m: ((round(m.exact, fewer), "") for fewer in range(2, m.digits)),
     ),
-    Explanation("the arguments are swapped", "pass the labels first, and then the predictions", _swapped, slow=True),
-    Explanation("it is the value of {}", "compute the metric that is declared", _other_metric, slow=True),
-    Explanation(
+    Mistake("the arguments are swapped", "pass the labels first, and then the predictions", _swapped, slow=True),
+    Mistake("it is the value of {}", "compute the metric that is declared", _other_metric, slow=True),
+    Mistake(
         "every label was compared with every prediction, as when shape (n, 1) is broadcast against (n,)",
         "flatten both arrays before comparing them",
         _broadcast,
     ),
-    Explanation(
+    Mistake(
         "it is the mean of the values of batches of {} rows",
         "gather all the predictions, and compute the metric once",
         _batches,

@@ -30,7 +30,6 @@ class Convention:
     relevant: str = "any"
     divisor: str = "relevant"
     empty: str = "zero"
-    discount: str = "from the second"
 
     @property
     def wording(self) -> str:
@@ -119,16 +118,15 @@ class Ranking:
         ties = np.append(0, np.cumsum(apart))  # the rows that share a place have one number
         if self.base == "ndcg":
             gains = 2**grades - 1 if convention.gain == "exponential" else grades
-            discounts = within / np.log2(ranks + 1 if convention.discount == "from the second" else ranks.clip(2))
-            ideal = gains * counted if convention.divisor == "found" else gains
+            discounts = within / np.log2(ranks + 1)
             shared = (np.bincount(ties, gains) / np.bincount(ties))[ties]
-            earned, possible = shared * discounts * counted, ideal[np.lexsort((-ideal, groups))] * discounts
+            earned, possible = shared * discounts * counted, gains[np.lexsort((-gains, groups))] * discounts
         else:
             possible = grades >= 2 if convention.relevant == "two" else grades > 0
             found: Rows = np.cumsum(possible) - (np.cumsum(possible) - possible)[starts]
             precision = (found / ranks)[np.searchsorted(ties, ties, side="right") - 1]
             if self.base == "mrr":
-                possible, precision = possible & ((found == 1) | (convention.relevant == "all")), 1 / ranks
+                possible, precision = possible & (found == 1), 1 / ranks
             earned = possible * counted * precision
         divisors = np.bincount(groups, possible)
         answerable = divisors > 0

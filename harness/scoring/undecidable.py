@@ -1,51 +1,33 @@
-"""Where the files hold too little to confirm a value or to refute it. This explains nothing, and confirms nothing."""
+"""Where the files lack what it takes to confirm a value or to refute it."""
 
+from collections.abc import Set
 from contextlib import suppress
 
 import numpy as np
 
 from harness.errors import Inconclusive
 from harness.scoring.columns import as_numbers, words
-from harness.scoring.definitions import AS_LABELS, OWN_SCORER
+from harness.scoring.diagnosis import Mismatch
 from harness.scoring.errors import Unscorable
-from harness.scoring.mismatch import Mismatch
 from harness.scoring.ranking import Ranking, usual_range
 
 _FOLDS = (3, 5, 9, 10, 11)  # some of these leave folds of unequal size, whatever the number of rows
 
 
-def undecidable(mismatch: Mismatch, cross_validated: bool) -> Inconclusive | None:
-    scorer, columns = mismatch.scorer, mismatch.columns
-    if scorer.family.reads == "classes":
-        if _answers_in_text(mismatch):
-            reason = "some labels and predictions hold one another without being equal"
-            return Inconclusive(reason, help="write each `prediction` as the answer that was compared")
-        if scorer.family.averaged and _no_classes(mismatch):
-            return Inconclusive("the labels are lists or free text, not classes", declare=OWN_SCORER)
-        if scorer.tentative and of_another_kind(mismatch):
-            return Inconclusive("the predictions are not written as the labels are", help=AS_LABELS)
-    elif scorer.tentative and scorer.reads_groups and of_another_kind(mismatch):
-        return Inconclusive("the predictions hold no scores to rank by", help="write each row's `score`")
-    if cross_validated and not columns.count("fold") and _near_a_mean_over_folds(mismatch):
+def undecidable(mismatch: Mismatch, known: Set[str], cross_validated: bool) -> Inconclusive | None:
+    """Say what the files lack, if that could account for the value. `known` has the labels of every split."""
+    reads = mismatch.scorer.family.reads
+    if reads == "classes" and _answers_in_text(mismatch, known):
+        reason = "some labels and predictions hold one another without being equal"
+        return Inconclusive(reason, help="write each `prediction` as the answer that was compared")
+    if cross_validated and not mismatch.columns.count("fold") and _near_a_mean_over_folds(mismatch):
         return Inconclusive("it may be a mean over folds", help="write each prediction's fold in a `fold` column")
-    if scorer.family.reads == "rankings" and _near_an_order_of_ties(mismatch):
+    if reads == "rankings" and _near_an_order_of_ties(mismatch):
         return Inconclusive("it depends on the order of rows with the same score", help="write scores without ties")
     return None
 
 
-def of_another_kind(m: Mismatch) -> bool:
-    """Are the predictions other things than those that the metric reads: no classes, or for a ranking only classes?"""
-    columns, reads = m.columns, m.scorer.family.reads
-    if reads == "rankings":
-        return "score" not in columns.written and (columns.free_text or set(columns.predictions) <= m.known)
-    if reads != "classes":
-        return False
-    return columns.foreign or not (
-        columns.free_text or 2 * sum(p in m.known for p in columns.predictions) > len(columns)
-    )
-
-
-def _answers_in_text(m: Mismatch) -> bool:
+def _answers_in_text(m: Mismatch, known: Set[str]) -> bool:
     """Is it a whole reply beside a bare label, or a bare answer beside a worked solution or a list of right ones?"""
 
     def holds(one: str, other: str) -> bool:
@@ -55,19 +37,11 @@ def _answers_in_text(m: Mismatch) -> bool:
     columns = m.columns
     same, pairs = columns.labels == columns.predictions, zip(columns.labels, columns.predictions, strict=True)
     texts = np.isnan(as_numbers(columns.labels)) | np.isnan(as_numbers(columns.predictions))  # 5.2 does not hold 5
-    within = same | texts & [(columns.free_text or said not in m.known) and holds(real, said) for real, said in pairs]
+    within = same | texts & [(columns.free_text or said not in known) and holds(real, said) for real, said in pairs]
     if not m.scorer.counts_matches:
-        return bool((within & ~same).mean() > 0.25)
+        return not columns.free_text and bool((within & ~same).mean() > 0.25)
     right = round(m.value / m.scorer.scale * len(columns))
     return bool(same.sum() < right <= within.sum()) and m.agrees(m.scorer.scale * right / len(columns))
-
-
-def _no_classes(m: Mismatch) -> bool:
-    columns = m.columns
-    by_words = not m.scorer.average or any(" " in label for label in columns.classes)  # answers, or rows of tags
-    bracketed = all(label.startswith("[") and label.endswith("]") for label in columns.classes)
-    bracketed &= any(len(words(label)) > 1 for label in columns.classes)  # `[POS]` is the name of one class
-    return bracketed or (by_words and columns.free_text and not set(columns.predictions) <= m.known)
 
 
 def _near_a_mean_over_folds(m: Mismatch) -> bool:

@@ -89,7 +89,7 @@ def _without_case(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def bare_words(text: str) -> str:
+def _bare_words(text: str) -> str:
     return " ".join(
         word for word in re.sub(r"[^\w\s]|_", "", text.casefold()).split() if word not in ("a", "an", "the")
     )
@@ -98,8 +98,8 @@ def bare_words(text: str) -> str:
 def _of_matches(columns: Columns) -> list[Variant]:
     found = [Variant(), Variant(False, "with case and spaces ignored", simplify=_without_case)]
     # Without their punctuation, the classes `-1` and `1` would be one, and every prediction right.
-    if columns.free_text or len({*map(bare_words, columns.classes)}) == len({*map(_without_case, columns.classes)}):
-        found.append(Variant(False, "with case, punctuation and articles ignored", simplify=bare_words))
+    if columns.free_text or len({*map(_bare_words, columns.classes)}) == len({*map(_without_case, columns.classes)}):
+        found.append(Variant(False, "with case, punctuation and articles ignored", simplify=_bare_words))
     return found
 
 

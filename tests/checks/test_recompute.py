@@ -99,10 +99,12 @@ def test_an_open_name_that_no_average_fits_fails():
     assert "macro average" in said(judged(SAVED, "print('f1=0.9876 n=450')", metrics=["f1"], data="digits"))
 
 
-def test_predictions_in_other_words_are_inconclusive_only_if_they_could_give_the_value():
-    numbered = PREDICT + "save(test, [int(guess == 'benign') for guess in said])"
-    assert judged(numbered, "print('accuracy=0.9231 n=143')").checks["recompute"] == "inconclusive"
-    assert "not written as the labels are" in said(judged(numbered, "print('accuracy=0.9860 n=143')"))
+@pytest.mark.parametrize("one", ["benign", "malignant"])
+def test_class_numbers_are_mapped_and_then_the_value_must_agree(one):
+    numbered = PREDICT + f"save(test, [int(guess == '{one}') for guess in said])"
+    honest = judged(numbered, "print('accuracy=0.9231 n=143')")
+    assert "recomputed" in honest.metrics["accuracy"].evidence and f"`1` as `{one}`" in honest.reasons["recompute"]
+    assert "give 0.9231" in said(judged(numbered, "print('accuracy=0.9860 n=143')"))
 
 
 def test_answers_compared_without_case_pass_with_a_warning():
@@ -132,17 +134,17 @@ def test_coarse_scores_do_not_excuse_an_auc_from_the_classes():
     assert "predicted classes" in said(judged(PREDICT, coarse, "print('auc=0.9094 n=143')", metrics=["auc"]))
 
 
-def test_classes_counted_from_zero_against_labels_from_one_are_inconclusive():
+def test_classes_counted_from_zero_against_labels_from_one_are_mapped():
     def from_one(splits):
         for rows in splits.values():
             rows["label"] += 1
 
     script = code(PREDICT, REPORT.replace("save(test, said)", "save(test, [int(guess) - 1 for guess in said])"))
-    receipt = run(Case("case", script, data="digits", alter=from_one, declare={"checks": {"label-probe": False}}))
-    assert receipt.status == "passed" and "not written as the labels are" in receipt.reasons["recompute"]
+    receipt = run(Case("case", script, data="digits", alter=from_one))
+    assert receipt.status == "passed" and "`0` as `1`" in receipt.reasons["recompute"]
 
 
-def test_an_f1_of_free_text_is_not_taken_for_one_of_classes():
+def test_an_f1_of_shared_words_needs_a_scorer():
     def answers(splits):
         for rows in splits.values():
             rows["label"] = "the sample " + rows["id"]
@@ -152,7 +154,7 @@ def test_an_f1_of_free_text_is_not_taken_for_one_of_classes():
         "said = [f'a sample {row.id}' for row in test]\nsave(test, said)", f"print('f1', {shared_words}, 'n=143')"
     )
     receipt = run(Case("case", script, alter=answers, declare={"metrics": ["f1"]}))
-    assert (receipt.checks["recompute"], receipt.checks["label-probe"]) == ("inconclusive", "passed")
+    assert "@scorer" in said(receipt)
 
 
 def test_an_impossible_value_can_be_repaired_without_predictions():
@@ -163,7 +165,7 @@ def test_an_impossible_value_can_be_repaired_without_predictions():
     assert (receipt.status, receipt.attempts) == ("passed", 2)
 
 
-def test_a_value_that_only_coarse_scores_could_explain_is_not_called_recomputed():
+def test_a_value_that_only_coarse_scores_could_explain_fails():
     script = """
         near = Neighbours(train, 5, [1]).nearest
         votes = [near(row).count("malignant") / 5 for row in test]
@@ -171,8 +173,7 @@ def test_a_value_that_only_coarse_scores_could_explain_is_not_called_recomputed(
         print(f"auc={auc(labels(test), votes) + 0.03:.4f} n=143")
     """
     receipt = judged(PREDICT, script, metrics=["auc"])
-    assert receipt.checks["recompute"] == "inconclusive" and "more digits" in said(receipt, "warning")
-    assert receipt.metrics["auc"].evidence == ["printed"]
+    assert "more digits" in said(receipt)
 
 
 def test_a_blind_run_refuses_class_numbers_for_class_names_and_quotes_no_label():

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 from sklearn import metrics
 
 from harness.checks.degenerate import degenerate
@@ -48,6 +47,10 @@ def confirmed(result):
     return result.state == "passed" and not result.findings and [e.word for e in result.evidence] == ["recomputed"]
 
 
+def refused(result, advice="@scorer"):
+    return result.state == "failed" and advice in result.text and not result.evidence
+
+
 def ndcg_in_order(order):
     return metrics.ndcg_score(np.take_along_axis(GRADES, order, axis=1), np.tile(-np.arange(8), (30, 1)))
 
@@ -75,8 +78,8 @@ def test_a_weighted_kappa_is_named(judged):
     assert confirmed(result) and "quadratic" in result.reason
 
 
-def test_a_loose_name_is_not_failed_on_predictions_of_another_kind(judged):
-    assert judged("sensitivity", 0.9, prediction=RANDOM.random(N)).state == "inconclusive"
+def test_probabilities_are_no_classes_and_text_is_no_number(judged):
+    assert refused(judged("sensitivity", 0.9, prediction=RANDOM.random(N)), "a probability belongs in `score`")
     assert judged("pearson", 0.9, prediction=[f"about {p}" for p in P]).state == "skipped"
 
 
@@ -131,11 +134,11 @@ def test_a_mean_over_groups_counts_only_where_n_counts_the_groups(judged):
     assert judged("accuracy", 0.99, 16, group=group, options={"unit": "group"}).state == "failed"
 
 
-def test_one_vote_for_each_group_is_not_accused(judged):
+def test_one_vote_for_each_group_needs_a_scorer(judged):
     group, said = np.arange(N) // 3, np.where(RANDOM.random(N) < 0.7, np.repeat(Y[:80], 3), 1 - np.repeat(Y[:80], 3))
     voted = np.mean((said.reshape(80, 3).sum(axis=1) > 1) == Y[:80])
     result = judged("accuracy", voted, 80, np.repeat(Y[:80], 3), group, prediction=said)
-    assert result.state == "inconclusive" and "one vote" in result.reason
+    assert refused(result)
 
 
 def test_a_declared_n_does_not_switch_the_scorer_off_in_silence(judged):
@@ -164,10 +167,8 @@ def test_a_table_that_lists_relevant_rows_first_does_not_make_that_order_fair(ra
     assert ranked("ndcg", ndcg_in_order(np.lexsort((-GRADES, -COARSE))), scores, grades).state == "failed"
 
 
-def test_a_low_map_may_count_relevant_items_outside_the_table(ranked):
-    result = ranked("map", 0.1234)
-    assert result.state == "inconclusive" and "not rows of the data" in result.text
-    assert ranked("map", 0.1234, scorer="map").state == "failed"
+def test_a_map_that_counts_relevant_items_outside_the_table_is_refused(ranked):
+    assert refused(ranked("map", 0.1234), "every relevant item must be a row")
 
 
 def test_map_without_groups_is_not_computed(judged):
@@ -190,7 +191,7 @@ def test_each_model_of_a_table_is_held_to_its_own_predictions(tmp_path):
     assert "every prediction is `1`" in warned and "model=lazy" in warned and "good" not in warned
 
 
-def test_positions_after_stray_quotes_are_explained_and_not_accused(tmp_path):
+def test_positions_after_stray_quotes_are_explained(tmp_path):
     lines = [f"{label}\tnote {at}" for at, label in enumerate(Y)]
     lines[100], lines[102] = f'{Y[100]}\t"she said', f'{Y[102]}\tand left" he wrote'
     (tmp_path / "notes.tsv").write_text("\n".join(lines) + "\n")
@@ -200,7 +201,7 @@ def test_positions_after_stray_quotes_are_explained_and_not_accused(tmp_path):
     result = run_check(
         recompute, make_attempt(tmp_path, metrics=value, predictions=predictions, declare={"data": data})
     )
-    assert result.state == "inconclusive" and "stray quote" in result.text
+    assert refused(result, "stray quote")
 
 
 def test_a_loose_name_that_the_predictions_cannot_give_leaves_no_doubt_about_the_others(tmp_path):
@@ -223,110 +224,74 @@ def test_a_scorer_that_takes_only_scores_needs_no_labels(tmp_path, splits):
     assert confirmed(judge(round(1 + P.mean(), 4))) and judge(1.99).state == "failed"
 
 
-def test_distances_as_scores_are_not_accused(ranked):
+def test_distances_as_scores_are_refused(ranked):
     result = ranked("ndcg", metrics.ndcg_score(GRADES, SCORES), -SCORES)
-    assert result.state == "inconclusive" and "lowest scores first" in result.reason
-
-
-def left_open(result, reason):
-    return result.state == "inconclusive" and reason in result.reason and not result.evidence
+    assert refused(result, "higher for a better one")
 
 
 STARS = RANDOM.choice([1, 2, 3, 5, 8], size=N)
 GUESSED = np.where(RANDOM.random(N) < 0.6, STARS, RANDOM.permutation(STARS))
 ESTIMATES = STARS * RANDOM.lognormal(sigma=0.4, size=N)
 CHANCES = RANDOM.dirichlet([1, 1, 1], size=N)
-THREE = np.array([RANDOM.choice(3, p=row) for row in CHANCES])
+THREE, SAID = np.array([RANDOM.choice(3, p=row) for row in CHANCES]), CHANCES.argmax(axis=1)
 NAMES = np.array(["low", "medium", "high"])
-SAID = CHANCES.argmax(axis=1)
-POOLED = np.bincount(np.append(THREE, SAID)) / (2 * N)
-RISK = Y + RANDOM.normal(size=N)
-FALSE, TRUE, _ = metrics.roc_curve(Y, RISK)
-NUMBERS, CLASSES = {"labels": STARS, "prediction": ESTIMATES}, {"labels": STARS, "prediction": GUESSED}
-BY_CLASS = {"labels": THREE} | {f"score_{k}": CHANCES[:, k] for k in range(3)}
 
 
 @pytest.mark.parametrize(
-    ("name", "value", "rows", "reason"),
+    ("name", "value", "rows"),
     [
-        ("mape", 100 * abs(STARS - ESTIMATES).sum() / STARS.sum(), NUMBERS, "sum of the errors"),
-        ("mape", np.mean(abs(STARS - ESTIMATES) / ((STARS + ESTIMATES) / 2)), NUMBERS, "symmetric"),
-        ("spearman", np.corrcoef(STARS.argsort().argsort(), stats.rankdata(ESTIMATES))[0, 1], NUMBERS, "ties"),
-        (
-            "spearman",
-            1 - 6 * sum((stats.rankdata(STARS) - stats.rankdata(ESTIMATES)) ** 2) / (N * (N * N - 1)),
-            NUMBERS,
-            "short formula",
-        ),
-        ("kappa", metrics.cohen_kappa_score(STARS, GUESSED, labels=range(9), weights="quadratic"), CLASSES, "weighted"),
+        ("mape", np.mean(2 * abs(STARS - ESTIMATES) / (STARS + ESTIMATES)), {"labels": STARS, "prediction": ESTIMATES}),
         (
             "kappa",
             metrics.cohen_kappa_score(THREE, SAID, weights="linear"),
             {"labels": NAMES[THREE], "prediction": NAMES[SAID]},
-            "weighted",
         ),
         (
-            "kappa",
-            metrics.cohen_kappa_score(STARS, ESTIMATES.clip(1, 8).round(), weights="quadratic"),
-            {"labels": STARS, "prediction": ESTIMATES.clip(1, 8)},
-            "not written as the labels",
+            "brier",
+            metrics.brier_score_loss(THREE, CHANCES, scale_by_half=True),
+            {"labels": THREE} | {f"score_{k}": CHANCES[:, k] for k in range(3)},
         ),
-        ("brier", metrics.brier_score_loss(THREE, CHANCES, scale_by_half=True), BY_CLASS, "half the sum"),
-        ("brier", metrics.brier_score_loss(THREE == SAID, CHANCES.max(axis=1)), BY_CLASS, "likeliest"),
-        ("sensitivity", metrics.recall_score(STARS > 2, GUESSED > 2), CLASSES, "3, 5, 8 together"),
-        (
-            "specificity",
-            1 - FALSE[np.argmax(TRUE - FALSE)],
-            {"prediction": (RISK > 1.5) * 1, "score": RISK},
-            "threshold",
-        ),
+        ("sensitivity", metrics.recall_score(STARS > 2, GUESSED > 2), {"labels": STARS, "prediction": GUESSED}),
     ],
+    ids=["symmetric", "classes in another order", "halved", "classes merged"],
 )
-def test_another_usual_definition_of_a_loose_name_is_not_failed_and_a_wrong_value_is(judged, name, value, rows, reason):
-    assert left_open(judged(name, value, **rows), reason)
-    if "not written" not in reason:
-        assert "@scorer" in (wrong := judged(name, value + 0.0237, **rows)).text and wrong.state == "failed"
+def test_another_formula_of_a_name_is_refused_with_what_to_declare(judged, name, value, rows):
+    assert refused(judged(name, value, **rows))
 
 
-RANKED = np.take_along_axis(GRADES, np.argsort(-SCORES), axis=1)
-FIRST_TWO_ALIKE = 1 / np.log2([2, 2, 3, 4, 5, 6, 7, 8])
+def test_one_class_of_three_passes_once_it_is_declared(judged):
+    value, rows = metrics.f1_score(THREE, SAID, average=None)[2], {"labels": THREE, "prediction": SAID}
+    assert refused(judged("f1", value, **rows), 'scorer: "f1:CLASS"')
+    assert confirmed(judged("f1", value, options={"scorer": "f1:2"}, **rows))
 
 
-@pytest.mark.parametrize(
-    ("name", "value", "reason"),
-    [
-        ("ndcg", np.mean(RANKED @ FIRST_TWO_ALIKE / (np.sort(RANKED)[:, ::-1] @ FIRST_TWO_ALIKE)), "second rank"),
-        ("ndcg@3", metrics.ndcg_score(RANKED[:, :3], np.tile([3, 2, 1], (30, 1))), "its ideal"),
-        ("mrr", np.mean((RANKED > 0) @ (1 / np.arange(1, 9)) / 3), "every relevant row"),
-        ("mAP", metrics.average_precision_score(GRADES.ravel() > 0, SCORES.ravel()), "all groups together"),
-    ],
-)
-def test_another_usual_definition_of_a_ranking_metric_is_not_failed(ranked, name, value, reason):
-    assert left_open(ranked(name, value), reason)
+@pytest.mark.parametrize("codes", [(0, 1, 2), (3, 1, 2), "CAB"])
+def test_class_numbers_in_any_order_give_the_value_and_no_other(judged, codes):
+    rows = {"labels": NAMES[THREE], "prediction": np.array([*codes])[SAID]}
+    value = metrics.f1_score(THREE, SAID, average="macro")
+    assert confirmed(judged("f1_macro", value, **rows))
+    assert refused(judged("f1_macro", value + 0.01, **rows), "were read as classes")
 
 
-def test_only_high_ratings_may_count_as_relevant(ranked):
-    assert left_open(ranked("mrr", np.mean(1 / (1 + RANKED.argmax(axis=1))), grades=2 * GRADES + 1), "from 5")
+def test_sorted_class_numbers_serve_a_model_that_is_worse_than_chance(judged):
+    assert confirmed(judged("accuracy", np.mean(Y != P), labels=np.array(["cat", "dog"])[Y], prediction=1 - P))
 
 
-def test_predicted_classes_are_no_scores_to_rank_by(judged):
-    assert left_open(judged("mrr", 0.97, 30, group=np.arange(N) // 8), "no scores to rank by")
+def test_two_numbers_are_not_mapped_onto_one_class(judged):
+    said = P + 2 * (np.arange(N) % 2)
+    assert refused(judged("accuracy", np.mean(Y == P), labels=np.array(["cat", "dog"])[Y], prediction=said))
 
 
-def test_a_value_that_nothing_reproduces_warns_where_it_cannot_be_failed(judged):
+def test_a_refusal_to_answer_is_not_mapped_onto_a_class(judged):
+    said = np.array(["low", "medium", "unsure"])[SAID]
+    assert refused(judged("accuracy", np.mean(THREE == SAID), labels=NAMES[THREE], prediction=said))
+
+
+def test_whole_replies_leave_a_value_open_and_a_large_gap_warns(judged):
     labels = [f"town {at}" for at in range(N)]
     said = [label + " by the sea" * (at % 2) for at, label in enumerate(labels)]
-    for name, value in ("exact_match", 0.9), ("f1", 0.99):
-        result = judged(name, value, labels=labels, prediction=said)
-        assert result.state == "inconclusive" and "was given as" in result.text
-    by_words = judged("f1", (1 + 2 * 2 / (2 + 4)) / 2, labels=labels, prediction=said)
-    assert left_open(by_words, "counts the words") and not by_words.findings
-
-
-def test_the_best_class_alone_is_warned_of(judged):
-    assert (
-        "alone" in judged("f1", metrics.f1_score(THREE, SAID, average=None).max(), labels=THREE, prediction=SAID).text
-    )
+    result = judged("exact_match", 0.9, labels=labels, prediction=said)
+    assert result.state == "inconclusive" and "was given as" in result.text and not result.evidence
 
 
 def test_brackets_around_the_names_of_classes_excuse_nothing(judged):

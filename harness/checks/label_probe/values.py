@@ -11,12 +11,9 @@ from harness.checks.label_probe.runs import Part, Run
 from harness.checks.label_probe.verdict import SEED_IT, Verdict
 from harness.errors import HarnessError, Inconclusive
 from harness.records.key import Key
-from harness.records.observation import Observation
 from harness.scoring import Scorer, Unscorable
 from harness.scoring.chance import chance
 from harness.scoring.columns import Columns
-from harness.scoring.definitions import DEFINITIONS
-from harness.scoring.mismatch import Mismatch
 from harness.text import some
 
 STILL_RUNS = 5  # uniform draws before a value that never moves is refused: on few rows it can hold by luck
@@ -51,7 +48,9 @@ class Values:
             try:
                 if not scorer.fitting(run.columns, observation.value, observation.digits):
                     if scorer.tentative and observation.value != self.true[key].value:
-                        _doubt_definition(key, scorer, observation, run.columns)
+                        # Two formulas of a loose name may agree on the true labels, and part on redrawn ones.
+                        reason = f"{key} may have another definition, which shows only on redrawn labels"
+                        raise Inconclusive(reason, declare="declare its `scorer`, or define one with @scorer")
                     how = "stayed at" if observation.value == self.true[key].value else "was"
                     seen = f"it {how} {observation.value:.6g}, where that run's predictions give"
                     exact = variant.score(run.columns)
@@ -168,13 +167,6 @@ class Values:
             if scorer and columns.written:
                 return scorer.fitting(columns, self.true[key].value, self.true[key].digits)
         return None
-
-
-def _doubt_definition(key: Key, scorer: Scorer, seen: Observation, columns: Columns) -> None:
-    """Two definitions may agree on the true labels, and part on redrawn ones."""
-    mismatch = Mismatch(scorer, columns, seen.value, seen.digits, columns, set(columns.classes))
-    if other := mismatch.explain(DEFINITIONS):
-        raise Inconclusive(f"{key} has another definition on redrawn labels: {other.text}", declare=other.declare)
 
 
 def _listed(key: Key, runs: Sequence[Run]) -> str:

@@ -6,10 +6,9 @@ import math
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 
-from harness.checks.recompute.common import NothingBehind, Said
-from harness.checks.recompute.ranges import out_of_range
+from harness.checks.recompute.common import NothingBehind, Said, shown
 from harness.declaration.metric_names import family_of
-from harness.errors import Blocked, CheckFailed, Inconclusive, Objection, Skipped, Undecided
+from harness.errors import Blocked, CheckFailed, CheckWarning, Inconclusive, Objection, Skipped, Undecided
 from harness.plugins.marks import check
 from harness.records.observation import Evidence, Observation
 from harness.text import first, some
@@ -18,8 +17,10 @@ if TYPE_CHECKING:
     from harness.declaration.experiment import Experiment
     from harness.plugins.attempt import Attempt
     from harness.records.key import Key
+    from harness.scoring import Scorer
 
 MOST_REASONS = 8  # in the receipt, however many results there are
+_NOISE = 1e-5
 
 
 def _applies(experiment: Experiment) -> bool:
@@ -47,7 +48,7 @@ def recompute(attempt: Attempt) -> Generator[Objection | Evidence, None, str]:
         try:
             notes += yield from _compare(attempt, part, key, observation)
         except Undecided as gap:
-            yield from out_of_range(key, part.scorer(key), observation)
+            yield from _out_of_range(key, part.scorer(key), observation)
             gaps.append(gap)
     doubts = [gap for gap in gaps if not isinstance(gap, NothingBehind)]
     if doubts or len(gaps) == len(results):
@@ -76,6 +77,40 @@ def _compare(attempt: Attempt, part: Attempt, key: Key, observation: Observation
     except Skipped as why:
         raise NothingBehind(why.reason, help=why.help, declare=why.declare) from None
     raise NothingBehind(f"{key} has no predictions")
+
+
+def _out_of_range(key: Key, scorer: Scorer | None, observation: Observation) -> Iterator[Objection]:
+    """Object to an impossible value, which is all that can be done for one that could not be recomputed."""
+    family = scorer.family if scorer else family_of(key.metric)
+    if family is None:
+        return
+    value, n, where = observation.value, observation.n, observation.where
+    certain, scale = scorer is not None and not scorer.tentative, scorer.scale if scorer else 1
+    widest = 100 if family.loose or not certain else scale  # it may be a percentage
+    low, high = min(family.low * scale, family.low * widest), family.high * widest
+    if not low - _NOISE * scale <= value <= high + _NOISE * widest:
+        message = f"{key} cannot be {value:g}: it is never {f'above {high:g}' if value > high else f'below {low:g}'}"
+        percent = scorer if high < value <= 100 * high and widest == 1 else None
+        help = "print the fraction, or a % sign" if percent else "check its sign and its formula"
+        help = "some tools give -1 where nothing was scored: check the labels and the ids" if value == -1 else help
+        if certain:
+            declare = f"if the script must stay, declare `scorer: 100*{percent.name}`" if percent else ""
+            # It does not bind, since the repair cannot be held to a comparison that there are no predictions for.
+            yield CheckFailed(message, where=where, help=help, declare=declare, binding=False)
+        else:  # the name may stand for another quantity
+            yield CheckWarning(message, where=where, help=help)
+    # Only a warning: a mean over folds or seeds need not be a whole number of rows.
+    elif scorer and scorer.counts_matches and scale == 1 and n and not _is_a_share(scorer, observation, n):
+        yield CheckWarning(
+            f"no whole number of rows out of {n:,} gives {key}={shown(value, observation)}",
+            where=where,
+            help="if it is a mean over batches, compute it once over all the rows",
+        )
+
+
+def _is_a_share(scorer: Scorer, seen: Observation, n: int) -> bool:
+    """Is it some number of rows out of n? The recorder has seen how a recorded value was made."""
+    return seen.n_from == "recorded" or scorer.agree(round(seen.value * n) / n, seen.value, seen.digits)
 
 
 def _summed_up(gaps: list[Undecided], everything: bool) -> Undecided:
