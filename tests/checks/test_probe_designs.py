@@ -140,7 +140,10 @@ def test_a_scorer_that_never_reads_a_label_is_not_probed():
 
 
 def test_a_value_that_recompute_could_not_confirm_is_not_probed():
-    receipt = run(CASES["predictions saved as class numbers"])
+    replies = REPORT.replace(
+        "save(test, said)", "save(test, [f'Row {at} is {guess}.' for at, guess in enumerate(said)])"
+    )
+    receipt = run(Case("case", code(PREDICT, replies)))
     assert (receipt.checks["recompute"], probed(receipt)) == ("inconclusive", []) and "not confirm" in reason(receipt)
 
 
