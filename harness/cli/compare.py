@@ -4,9 +4,8 @@ from pathlib import Path
 
 from harness.cli import common
 from harness.compare.pairing import pair
-from harness.compare.stored import apply_comparison
+from harness.compare.stored import compare, compare_as_declared, with_comparison
 from harness.declaration.metric import MetricOptions
-from harness.engine.finalize import compare_as_declared
 from harness.errors import HarnessError
 from harness.loader import load
 from harness.project import Project
@@ -28,16 +27,10 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     with common.stdout_aside(args.json):
         project, pairs = _two_files(*args.files) if len(args.files) == 2 else _latest(args.files, args.experiments)
-        results = []
+        declared = project if len(args.files) < 2 else None
+        pairs, results = [(before, _compared_anew(declared, before, after)) for before, after in pairs], []
         for before, after in pairs:
-            tested = None
-            if after.checked:
-                after.stored = False
-                if project and len(args.files) < 2:
-                    compare_as_declared(project, after, before)
-                else:
-                    apply_comparison(after, before, _recorded_tolerances(after))
-                tested = pair(project, before, after) if before and before.id != after.id else None
+            tested = pair(project, before, after) if before and before.id != after.id else None
             lines = [f"{after.cell}: run {after.id} against {before.id if before else 'nothing'}"]
             lines += terminal.result_lines(after, advice=len(args.files) < 2)
             common.show("\n".join(lines + ([wording.describe(tested)] if tested else [])))
@@ -48,9 +41,14 @@ def main(args: argparse.Namespace) -> int:
     return exit_code([after for _, after in pairs])
 
 
-def _recorded_tolerances(run: Receipt) -> dict[str, MetricOptions]:
-    recorded = run.declaration.get("metrics", {})
-    return {name: MetricOptions(tolerance=options.get("tolerance")) for name, options in recorded.items()}
+def _compared_anew(project: Project | None, before: Receipt | None, after: Receipt) -> Receipt:
+    """Without a project, the tolerances are those that the later run recorded."""
+    if not after.checked:
+        return after
+    recorded = after.declaration.get("metrics", {})
+    tolerances = {name: MetricOptions(tolerance=options.get("tolerance")) for name, options in recorded.items()}
+    comparison = compare_as_declared(project, after, before) if project else compare(after, before, tolerances)
+    return with_comparison(after, comparison).model_copy(update={"stored": False})
 
 
 def _two_files(first: str, second: str) -> tuple[Project | None, list[tuple[Receipt | None, Receipt]]]:
@@ -79,8 +77,8 @@ def _latest(files: list[str], names: list[str] | None) -> tuple[Project, list[tu
             continue
         stored = store.stored(name)
         if stored is None and run.status == "passed":
-            run.status = "failed"
-            run.reason = f"there is no stored receipt; to store this run: harness accept -e {shlex.quote(name)}"
+            reason = f"there is no stored receipt; to store this run: harness accept -e {shlex.quote(name)}"
+            run = run.model_copy(update={"status": "failed", "reason": reason})
         pairs.append((stored, run))
     if not pairs:
         raise HarnessError("there is no run to compare", help="harness run")

@@ -1,24 +1,25 @@
 """Two runs side by side, over their seeds or row by row. What is found here never changes a run's status."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from harness.compare.difference import Difference, difference
 from harness.compare.saved_rows import SavedRows
 from harness.data.predictions import is_predicted
 from harness.data.tables import normal_labels
-from harness.errors import HarnessError, Inconclusive
+from harness.errors import HarnessError, Inconclusive, Undecided
 from harness.project import Project
-from harness.records.receipt import Metric, Receipt, key_of
+from harness.records.receipt import Receipt, key_of
 from harness.records.store import Store
-from harness.scoring import find_scorer
+from harness.scoring import Scorer, find_scorer
 from harness.stats.intervals import Bounds
-from harness.stats.paired import PairedTest, paired_test
-from harness.stats.result_rows import SAMPLE, ResultRows, computed_alike
-from harness.stats.seeds import between_runs
+from harness.stats.paired import PairedTest, in_order_of
+from harness.stats.result_rows import SAMPLE
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Change:
     metric: str  # the later run's key
     before: float
     after: float
+    difference: float
     test: PairedTest | None = None
     note: str = ""  # why this result has no test, where the others may
     interval: Bounds | None = None  # 95%, of the difference, over seeds
@@ -54,16 +56,17 @@ def pair(project: Project | None, before: Receipt, after: Receipt) -> Paired | N
     keys = dict(_counterparts(before, after))
     if not (before.checked and after.checked and keys):
         return None
-    pairing = _Pairing(project, before, after)
-    changes = [pairing.change(earlier, key) for key, earlier in keys.items()]
-    notes = {change.note for change in changes}
-    if len(notes) == 1 and not pairing.tables:
+    old, new, changes = _saved(project, before), _saved(project, after), []
+    for key, earlier in keys.items():
+        scorer = _scorer(project, after, key)
+        changes.append(_change(key, difference(old.side(earlier, scorer), new.side(key, scorer))))
+    notes, tables = {change.note for change in changes}, list(_tables(old, new, keys))
+    if len(notes) == 1 and not tables:
         return Paired(before.id, after.id, [replace(change, note="") for change in changes], notes.pop())
-    tables = pairing.tables.values()
-    found = {name: _changed(old, new) for name, old, new in tables}
+    found = {name: _changed(was, now) for name, was, now in tables}
     changed = pd.concat({name: rows for name, (rows, _) in found.items()} or {"": pd.DataFrame()}, names=["result"])
     changed = changed.reset_index(level=0, drop=len(tables) < 2).fillna("")
-    rows, rescored = sum(len(new) for *_, new in tables), sum(number for _, number in found.values())
+    rows, rescored = sum(len(now) for *_, now in tables), sum(number for _, number in found.values())
     return Paired(before.id, after.id, changes, "", rows, changed, rescored)
 
 
@@ -104,50 +107,31 @@ def _counterparts(before: Receipt, after: Receipt) -> Iterator[tuple[str, str]]:
             yield key, whole
 
 
-class _Pairing:
-    """Tests one key at a time, and lines up each two tables only once."""
+def _change(key: str, found: Difference) -> Change:
+    change = Change(key, found.baseline, found.value, found.difference)
+    try:
+        return replace(change, test=found.test(), interval=found.over_seeds.interval if found.over_seeds else None)
+    except Undecided as why:
+        return replace(change, note=why.reason)
 
-    def __init__(self, project: Project | None, before: Receipt, after: Receipt) -> None:
-        self.before, self.after, self.plugins = before, after, project.registry.scorers if project else {}
-        self.old, self.new = _saved(project, before), _saved(project, after)
-        self.seeded = [run for run in (before, after) if _has_seeds(run)]
-        self.tables: dict[tuple[str | None, str | None], tuple[str, pd.DataFrame, pd.DataFrame]] = {}
 
-    def change(self, earlier: str, key: str) -> Change:
-        old, new = self.before.metrics[earlier], self.after.metrics[key]
-        change = Change(key, old.value, new.value)
-        try:
-            if old.n != new.n and key not in self.new.files:
-                raise Inconclusive(f"the runs did not score the same rows ({key} has n={old.n:,} and n={new.n:,})")
-            if self.seeded:
-                return self._over_seeds(change, old, new)
-            return replace(change, test=self._over_rows(earlier, key))
-        except Inconclusive as why:
-            return replace(change, note=why.reason)
+def _scorer(project: Project | None, run: Receipt, key: str) -> Scorer | None:
+    name = key_of(key, run.metrics[key]).metric
+    options = (run.declaration.get("metrics") or {}).get(name) or {}
+    return find_scorer(options.get("scorer") or name, project.registry.scorers if project else {})
 
-    def _over_seeds(self, change: Change, old: Metric, new: Metric) -> Change:
-        if len(self.seeded) == 1:
-            raise Inconclusive(f"only run {self.seeded[0].id} has several `seeds`; declare them for both")
-        if (found := between_runs(self.before, old, self.after, new)) is None:
-            raise Inconclusive("the seeds change nothing in either run")
-        detail = f"95% interval [{found.interval[0]:+.3g}, {found.interval[1]:+.3g}], on these rows"
-        return replace(change, test=PairedTest(found.p, found.method, detail), interval=found.interval)
 
-    def _over_rows(self, earlier: str, key: str) -> PairedTest:
-        metrics = self.before.metrics[earlier], self.after.metrics[key]
-        if (files := (self.old.files.get(earlier), self.new.files.get(key))) not in self.tables:
-            self.tables[files] = str(key), *_aligned(self.old.read(earlier), self.new.read(key))
-        name = key_of(key, metrics[1]).metric
-        options = (self.after.declaration.get("metrics") or {}).get(name) or {}
-        scorer, frames = find_scorer(options.get("scorer") or name, self.plugins), self.tables[files][1:]
-        if scorer is None and SAMPLE not in frames[1]:
-            raise Inconclusive("it is not known how to compute it; declare its `scorer`")
-        sides = [ResultRows(frame, None if SAMPLE in frame else scorer) for frame in frames]
-        before, after = computed_alike(list(zip(sides, metrics, strict=True)))
-        try:
-            return paired_test(before, after)
-        except HarnessError as error:  # a plugin's scorer that gave no number
-            raise Inconclusive(error.message) from None
+def _tables(
+    old: SavedRows, new: SavedRows, keys: Mapping[str, str]
+) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
+    """Yield each two tables that have the same rows, once, with the first key that rests on them."""
+    seen = set()
+    for key, earlier in keys.items():
+        files = old.files.get(earlier), new.files.get(key)
+        if files not in seen:
+            seen.add(files)
+            with suppress(Inconclusive):  # the note of that key's change says why
+                yield str(key), in_order_of(new.read(key), old.read(earlier)), new.read(key)
 
 
 def _has_seeds(run: Receipt) -> bool:
@@ -156,18 +140,6 @@ def _has_seeds(run: Receipt) -> bool:
 
 def _saved(project: Project | None, receipt: Receipt) -> SavedRows:
     return SavedRows(receipt, Store(project.root).folder(receipt.id) if project else None)
-
-
-def _aligned(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    if not old["id"].equals(new["id"]):
-        ids = pd.Index(old["id"])
-        if not (ids.is_unique and new["id"].is_unique and len(old) == len(new) and new["id"].isin(ids).all()):
-            sizes = f"{len(old):,} and {len(new):,} rows, {new['id'].isin(ids).sum():,} in both"
-            raise Inconclusive(f"the runs did not score the same rows ({sizes})")
-        old = old.iloc[ids.get_indexer(pd.Index(new["id"]))].reset_index(drop=True)
-    if "label" in old and "label" in new and (relabelled := int(_other_text(old["label"], new["label"]).sum())):
-        raise Inconclusive(f"the runs did not score the same rows ({relabelled:,} of {len(new):,} labels differ)")
-    return old, new
 
 
 def _changed(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, int]:
@@ -185,8 +157,4 @@ def _moved(old: "pd.Series[str]", new: "pd.Series[str]") -> "pd.Series[bool]":
     """Float noise is no change."""
     was, now = (pd.to_numeric(column, errors="coerce").astype(float) for column in (old, new))
     noise = np.isclose(was, now, rtol=1e-9, atol=1e-12) & ((was % 1 != 0) | (now % 1 != 0))
-    return _other_text(old, new) & ~noise
-
-
-def _other_text(old: "pd.Series[str]", new: "pd.Series[str]") -> "pd.Series[bool]":
-    return normal_labels(old) != normal_labels(new)
+    return (normal_labels(old) != normal_labels(new)) & ~noise

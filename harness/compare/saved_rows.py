@@ -8,15 +8,17 @@ from pathlib import Path
 
 import pandas as pd
 
+from harness.compare.difference import Side
 from harness.data.predictions import is_predicted
 from harness.errors import Inconclusive, Skipped, Undecided
 from harness.observers.samples import scores_by_id
 from harness.plugins.attempt import Attempt
 from harness.records.key import Key
 from harness.records.receipt import Metric, Receipt, key_of
+from harness.scoring import Scorer
 from harness.stats.result_rows import SAMPLE, ResultRows
 
-ONLY, INDEX = "scored.csv", "scored/index.json"  # the one table of all results; or else each key's table
+INDEX = "scored/index.json"  # it names each key's table
 HOW_TO_GET_ROWS = "declare `predictions` (or `record`) and `data.label`, or declare `samples`"
 
 
@@ -38,9 +40,7 @@ def save_rows(attempt: Attempt, metrics: Mapping[str, Metric], folder: Path) -> 
         with suppress(Undecided):
             frames[key] = _frame(attempt, key, metric)
     distinct = {id(frame): frame for frame in frames.values()}  # the results of one part share their frame
-    if len(distinct) == 1 and len(frames) == len(attempt.observations):
-        distinct.popitem()[1].to_csv(folder / ONLY, index=False)
-    elif distinct:
+    if distinct:
         names = {identity: f"scored/{number}.csv" for number, identity in enumerate(distinct, 1)}
         (folder / INDEX).parent.mkdir(exist_ok=True)
         for identity, frame in distinct.items():
@@ -53,6 +53,7 @@ class SavedRows:
 
     def __init__(self, receipt: Receipt, folder: Path | None) -> None:
         self.receipt, self.folder = receipt, folder
+        self._tables: dict[str, pd.DataFrame] = {}  # by file, since many results may share one
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -62,7 +63,7 @@ class SavedRows:
         with suppress(OSError, ValueError, AttributeError):
             index = json.loads((self.folder / INDEX).read_bytes())
             return {key: f"scored/{Path(str(name)).name}" for key, name in index.items()}
-        return dict.fromkeys(self.receipt.metrics, ONLY) if (self.folder / ONLY).is_file() else {}
+        return _index_of_earlier_release(self.receipt, self.folder)
 
     def read(self, key: str) -> pd.DataFrame:
         """Raises Inconclusive."""
@@ -73,14 +74,34 @@ class SavedRows:
                     raise Inconclusive(f"the predictions of run {run} are not in this project's .harness folder")
                 raise Inconclusive(f"run {run} has no predictions for it")
             raise Inconclusive(f"run {run} has no labelled predictions; {HOW_TO_GET_ROWS}")
+        name = self.files[key]
+        if name in self._tables:
+            return self._tables[name]
         try:
-            rows = pd.read_csv(self.folder / self.files[key], dtype=str, na_filter=False, encoding="utf-8-sig")
+            rows = pd.read_csv(self.folder / name, dtype=str, na_filter=False, encoding="utf-8-sig")
             rows = rows.astype({SAMPLE: float}) if SAMPLE in rows else rows
         except (OSError, ValueError) as error:
             raise Inconclusive(f"the predictions of run {run} cannot be read: {error}") from None
         if rows.empty or "id" not in rows or not (SAMPLE in rows or any(map(is_predicted, rows.columns))):
             raise Inconclusive(f"the predictions of run {run} are damaged")
+        self._tables[name] = rows
         return rows
+
+    def side(self, key: str, scorer: Scorer | None) -> Side:
+        """Return this result as one side of a difference. Its rows are read only if they are needed."""
+
+        def rows() -> list[ResultRows]:
+            frame = self.read(key)
+            if scorer is None and SAMPLE not in frame:
+                raise Inconclusive("it is not known how to compute it; declare its `scorer`")
+            return [ResultRows(frame, None if SAMPLE in frame else scorer)]
+
+        return Side.of(self.receipt, key, rows)
+
+
+def _index_of_earlier_release(receipt: Receipt, folder: Path) -> dict[str, str]:
+    """Make the index that a folder lacks if an earlier release saved the rows of all its results in one table."""
+    return dict.fromkeys(receipt.metrics, "scored.csv") if (folder / "scored.csv").is_file() else {}
 
 
 def _frame(attempt: Attempt, key: str, metric: Metric) -> pd.DataFrame:

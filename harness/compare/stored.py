@@ -1,99 +1,114 @@
 """Compare a run that passed its checks with the stored receipt and with published values, key by key."""
 
-import math
 from collections.abc import Callable, Collection, Iterator, Mapping
-from decimal import Decimal
 
+from harness.compare.difference import Difference, Side, difference, is_exact
 from harness.declaration.metric import MetricOptions
-from harness.records.comparison_record import Compared, Comparison, Difference, differing
+from harness.project import Project
+from harness.records.comparison_record import Compared, Comparison, Discrepancy, differing
 from harness.records.key import Key
 from harness.records.observation import exact_digits, within_rounding
 from harness.records.receipt import Metric, Receipt, key_of
-from harness.stats.seeds import FEWEST_FOR_NOISE, between_runs, detectable_change, is_exact, noise_margin
+from harness.stats.seeds import FEWEST_FOR_NOISE, detectable_change, noise_margin
 from harness.text import count, one_line, some
 
 Options = Mapping[str, MetricOptions]  # by metric
 NeverRun = Callable[[list[str]], Collection[str]]  # of these source files, those that the command does not lead to
+Problems = list[tuple[str, str]]  # a key, or none, and why it differs
 Remarks = dict[str, list[str]]  # the keys that each remark is about, so that a table's rows share one line
 
 
 def compare(run: Receipt, stored: Receipt | None, options: Options, never_run: NeverRun | None = None) -> Comparison:
-    found, remarks = Comparison(), Remarks()
-    _against_expect(run, options, found, remarks)
-    if stored:
-        _against_stored(run, stored, options, found, remarks)
-        if any(difference.against == "stored" for difference in found.differences):
-            found.causes = _causes(run, stored, never_run)
-    found.warnings = [f"{some(keys)}: {remark}" for remark, keys in remarks.items()]
-    return found
+    remarks = Remarks()
+    expected, missed = _against_expect(run, options, remarks)
+    beside, moved = _against_stored(run, stored, options, remarks) if stored else ({}, [])
+    return Comparison(
+        stored=stored.id if stored else None,
+        values={key: metric.value for key, metric in stored.metrics.items()} if stored else {},
+        against_stored=beside,
+        against_expect=expected,
+        differences=[
+            *(Discrepancy(metric=key, against="expect", message=message) for key, message in missed),
+            *(Discrepancy(metric=key, against="stored", message=message) for key, message in moved),
+        ],
+        causes=_causes(run, stored, never_run) if stored and moved else [],
+        warnings=[f"{some(keys)}: {remark}" for remark, keys in remarks.items()],
+    )
 
 
-def apply_comparison(run: Receipt, stored: Receipt | None, options: Options, never_run: NeverRun | None = None) -> None:
-    run.comparison = compare(run, stored, options, never_run)
-    run.status = "differs" if run.comparison.differences else "passed"
+def compare_as_declared(project: Project, run: Receipt, stored: Receipt | None) -> Comparison:
+    """Compare under today's `tolerance` and `expect`."""
+
+    def never_run(names: list[str]) -> Collection[str]:
+        from harness.workspace import references
+
+        return references.never_run(project.layout(run.cell), run.command, run.patch, names)
+
+    return compare(run, stored, project.experiments[run.cell].metrics, never_run)
 
 
-def _against_expect(run: Receipt, options: Options, found: Comparison, remarks: Remarks) -> None:
-    expected = {name: declared.expected for name, declared in options.items()}
+def with_comparison(run: Receipt, comparison: Comparison) -> Receipt:
+    """Return a copy of the receipt that has this comparison, and the status that follows from it."""
+    return run.model_copy(update={"comparison": comparison, "status": comparison.status})
+
+
+def _against_expect(run: Receipt, options: Options, remarks: Remarks) -> tuple[dict[str, Compared], Problems]:
+    """Noise plays no part here, or an unstable run would reproduce anything."""
+    unmet = {name: declared.expected for name, declared in options.items()}
+    found, problems = {}, Problems()
     for name, metric in run.metrics.items():
         key = key_of(name, metric)
-        declared, own = options.get(key.metric) or MetricOptions(), expected.get(key.metric, {})
+        declared, own = options.get(key.metric) or MetricOptions(), unmet.get(key.metric, {})
         values = tuple(key.by.get(dimension, "") for dimension in declared.by)
-        if (value := own[()] if () in own else own.pop(values, None)) is not None:
-            _reproduce(name, metric, value, declared, found, remarks)
-    for name, unmet in expected.items():
-        for values in filter(None, unmet):
+        expected = own[()] if () in own else own.pop(values, None)
+        if expected is None:
+            continue
+        reference, written = float(expected), -int(expected.as_tuple().exponent)
+        digits = written if is_exact(metric) else min(written, _digits(metric))
+        matches, tolerance = declared.tolerates(metric.value, reference, digits), _tolerance(declared, digits)
+        value, _, change = _spelled(metric.value, reference, max(written, _digits(metric)))
+        found[name] = Compared(
+            reference=reference, matches=matches, shown=(value, str(expected)), change=change, tolerance=tolerance
+        )
+        if not matches:
+            message = f"{name} is {value}, and {expected} was expected ({change}; {tolerance})"
+            if within_rounding(metric.value * 100, reference, written - 1):
+                message += ": one is a percentage, it seems"
+            elif declared.tolerance == "noise":
+                message += ": `tolerance: noise` holds only against the stored receipt"
+            problems.append((name, message))
+        elif digits < written and not isinstance(declared.tolerance, float):
+            remarks.setdefault("printed with fewer decimals than the expected value has", []).append(name)
+    for name, own in unmet.items():
+        for values in filter(None, own):
             key = Key(name, dict(zip(options[name].by, values, strict=True)))
-            message = f"{key} is not in this run, and {unmet[values]} was expected"
-            found.differences.append(Difference(metric=key, against="expect", message=message))
+            problems.append((key, f"{key} is not in this run, and {own[values]} was expected"))
+    return found, problems
 
 
-def _reproduce(
-    key: str, metric: Metric, expected: Decimal, options: MetricOptions, found: Comparison, remarks: Remarks
-) -> None:
-    """Noise plays no part here, or an unstable run would reproduce anything."""
-    reference, written = float(expected), -int(expected.as_tuple().exponent)
-    digits = written if is_exact(metric) else min(written, _digits(metric))
-    matches = options.tolerates(metric.value, reference, digits)
-    value, _, change = _spelled(metric.value, reference, max(written, _digits(metric)))
-    tolerance = _tolerance(options, digits)
-    found.against_expect[key] = Compared(
-        reference=reference, matches=matches, shown=(value, str(expected)), change=change, tolerance=tolerance
-    )
-    if not matches:
-        message = f"{key} is {value}, and {expected} was expected ({change}; {tolerance})"
-        if within_rounding(metric.value * 100, reference, written - 1):
-            message += ": one is a percentage, it seems"
-        elif options.tolerance == "noise":
-            message += ": `tolerance: noise` holds only against the stored receipt"
-        found.differences.append(Difference(metric=key, against="expect", message=message))
-    elif digits < written and not isinstance(options.tolerance, float):
-        remarks.setdefault("printed with fewer decimals than the expected value has", []).append(key)
-
-
-def _against_stored(run: Receipt, stored: Receipt, options: Options, found: Comparison, remarks: Remarks) -> None:
-    found.stored, found.values = stored.id, {key: metric.value for key, metric in stored.metrics.items()}
-    problems = list(_lone_keys(run, stored, remarks))
+def _against_stored(
+    run: Receipt, stored: Receipt, options: Options, remarks: Remarks
+) -> tuple[dict[str, Compared], Problems]:
+    found, problems = {}, list(_lone_keys(run, stored, remarks))
     same_code = bool(run.code) and (run.command, run.code, run.files) == (stored.command, stored.code, stored.files)
     for key in filter(stored.metrics.__contains__, run.metrics):
         new, old = run.metrics[key], stored.metrics[key]
         declared = options.get(key_of(key, new).metric) or MetricOptions()
-        compared = _beside(new, old, declared)
-        if compared.shown[0] != compared.shown[1] and (seeds := between_runs(stored, old, run, new)):
-            compared.interval, compared.interval_method = seeds.interval, seeds.method
+        compared = _beside(new, old, declared, difference(Side.of(stored, key), Side.of(run, key)))
         own = list(_problems(new, old, declared, compared, same_code))
         for remark in _remarks(new, old, declared, compared, replay=run.backend == "none"):
             remarks.setdefault(remark, []).append(key)
-        found.against_stored[key] = compared.model_copy(update={"matches": not own})
+        found[key] = compared.model_copy(update={"matches": not own})
         problems += [(key, f"{key} {problem}") for problem in own]
-    if not problems and not found.against_stored:
+    if not problems and not found:
         problems.append(("", "no metric is in both receipts"))
     if run.rows and stored.rows and run.rows != stored.rows:
         problems.append(("", "other rows were evaluated"))
-    found.differences += [Difference(metric=key, against="stored", message=message) for key, message in problems]
     for check in (check for check, state in stored.checks.items() if state == "passed"):
-        if (state := run.checks.get(check, "no longer registered")) in ("off", "no longer registered"):
+        state = run.checks.get(check, "no longer registered")
+        if state in ("off", "no longer registered"):
             remarks.setdefault(f"passed when the receipt was stored, and is {state}", []).append(check)
+    return found, problems
 
 
 def _lone_keys(run: Receipt, stored: Receipt, remarks: Remarks) -> Iterator[tuple[str, str]]:
@@ -109,22 +124,25 @@ def _lone_keys(run: Receipt, stored: Receipt, remarks: Remarks) -> Iterator[tupl
                 remarks.setdefault(f"{what}, so compared with nothing", []).append(key)
 
 
-def _beside(new: Metric, old: Metric, options: MetricOptions) -> Compared:
+def _beside(new: Metric, old: Metric, options: MetricOptions, apart: Difference) -> Compared:
     """The noise is the stored sd alone: a run must not match because it has become unstable."""
     digits, could_hide = _digits(old), None
     matches, tolerance = options.tolerates(new.value, old.value, digits), _tolerance(options, digits)
     if options.tolerance == "noise" and len(old.values) >= FEWEST_FOR_NOISE and old.sd:
         noise = old.sd, len(old.values), len(new.values) or 1
         margin, could_hide = noise_margin(*noise), detectable_change(*noise)
-        matches = matches or abs(new.value - old.value) <= margin
+        matches = matches or abs(apart.difference) <= margin
         tolerance = f"the noise of {len(old.values)} stored seeds is ±{margin:.2g}"
     now, then, change = _spelled(new.value, old.value, digits)
+    seeds = apart.over_seeds if now != then else None
     return Compared(
         reference=old.value,
         matches=matches,
         shown=(now, then),
         change=change,
         tolerance=tolerance,
+        interval=seeds.interval if seeds else None,
+        interval_method=seeds.method if seeds else "",
         could_hide=could_hide,
     )
 
@@ -179,7 +197,7 @@ def _spelled(value: float, reference: float, digits: int) -> tuple[str, str, str
     """Both values and their difference, with enough decimals to show it."""
     fewest = max(0, min(digits, 6))
     apart = (n for n in range(fewest, 16) if round(value, n) != round(reference, n) and round(value - reference, n))
-    places = fewest if math.isclose(value, reference, rel_tol=1e-12) else next(apart, fewest)
+    places = fewest if within_rounding(value, reference, exact_digits(reference or value)) else next(apart, fewest)
     return f"{value:.{places}f}", f"{reference:.{places}f}", f"{value - reference:+z.{places}f}"
 
 

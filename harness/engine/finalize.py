@@ -1,10 +1,9 @@
 """After a run: compare it, store it if that is due, and write its receipt. Only the submitting process does this."""
 
 import shlex
-from collections.abc import Collection
 from typing import Literal
 
-from harness.compare.stored import apply_comparison
+from harness.compare.stored import compare_as_declared
 from harness.errors import HarnessError, explain
 from harness.project import Project
 from harness.records.receipt import Receipt
@@ -17,11 +16,11 @@ def finalize(project: Project, receipt: Receipt, storing: Storing) -> Receipt:
     store, name = Store(project.root), receipt.cell
     try:
         if receipt.checked:
-            compare_as_declared(project, receipt, store.stored(name))
+            _compare(project, receipt, store.stored(name))
             if _due(receipt, storing):
                 with store.lock(name):
                     stored = store.stored(name)  # another run may have been first
-                    compare_as_declared(project, receipt, stored)
+                    _compare(project, receipt, stored)
                     if _due(receipt, storing):
                         _keep(store, receipt, stored)
     except (HarnessError, OSError) as error:
@@ -52,7 +51,7 @@ def accept(project: Project, name: str) -> Receipt:
         stored = store.stored(name)
         if stored and stored.id == receipt.id:
             return stored
-        compare_as_declared(project, receipt, stored)
+        _compare(project, receipt, stored)
         _keep(store, receipt, stored)
         store.save(receipt)  # so that one id never names two different receipts
     return receipt
@@ -62,15 +61,9 @@ class Unacceptable(HarnessError):
     pass
 
 
-def compare_as_declared(project: Project, receipt: Receipt, stored: Receipt | None) -> None:
-    """Give the receipt its comparison and status, under today's `tolerance` and `expect`."""
-
-    def never_run(names: list[str]) -> Collection[str]:
-        from harness.workspace import references
-
-        return references.never_run(project.layout(receipt.cell), receipt.command, receipt.patch, names)
-
-    apply_comparison(receipt, stored, project.experiments[receipt.cell].metrics, never_run)
+def _compare(project: Project, receipt: Receipt, stored: Receipt | None) -> None:
+    receipt.comparison = compare_as_declared(project, receipt, stored)
+    receipt.status = receipt.comparison.status
 
 
 def _due(receipt: Receipt, storing: Storing) -> bool:

@@ -8,7 +8,7 @@ from itertools import count
 from statistics import mean
 from typing import Literal
 
-from harness.compare.difference import Gain, difference
+from harness.compare.difference import Difference, Side, difference
 from harness.declaration.rules import goal_of
 from harness.engine.policy import end_with, harness_step
 from harness.engine.run import Attempted, Run
@@ -25,7 +25,7 @@ from harness.text import one_line
 class TrialResult:
     attempted: Attempted
     trial: Trial | None = None  # None if a check objected; that costs no trial
-    gain: Gain | None = None  # over the best before it
+    gain: Difference | None = None  # over the best before it
 
 
 class Search(Sealed):
@@ -78,7 +78,7 @@ class Search(Sealed):
         if not attempted.judgement.passed:
             return TrialResult(attempted)
         attempts = attempted.judgement.attempts
-        gain = difference(self._attempts_of(self.ranked[0]), attempts, self.key) if number else None
+        gain = self._gain(self._attempts_of(self.ranked[0]), attempts) if number else None
         seconds = round(time.monotonic() - self._began, 3)
         trial = Trial(number=number, value=self._value(attempts), note=one_line(note, 300), seconds=seconds)
         evidence = [attempt.evidence.get(self.key, ()) for attempt in attempts]
@@ -133,7 +133,7 @@ class Search(Sealed):
         alike = [t for t in self.trials if (t.submission.command, t.submission.patch) == (chosen.command, chosen.patch)]
         gain = None
         if before.judgement.passed:
-            gain = difference(before.judgement.attempts, after.judgement.attempts, self.key)
+            gain = self._gain(before.judgement.attempts, after.judgement.attempts)
         objectors = ", ".join(before.judgement.objectors) or before.judgement.crash
         return Improvement(
             metric=self.key,
@@ -149,6 +149,9 @@ class Search(Sealed):
             stand_in_difference=self._value(self.passed.judgement.attempts) - self.trials[0].trial.value,
         )
 
+    def _gain(self, before: Sequence[Attempt], after: Sequence[Attempt]) -> Difference:
+        return difference(side_of(before, self.key), side_of(after, self.key))
+
     def _value(self, attempts: Sequence[Attempt]) -> float:
         return mean(attempt.metrics[self.key].value for attempt in attempts)
 
@@ -157,3 +160,15 @@ class Search(Sealed):
         records = records_in(self.run.folder / tried.folder, self.view.experiment.seeds)
         attempts = [self.run.runner.read(record, self.view) for record in records]
         return [attempt.with_evidence(own) for attempt, own in zip(attempts, tried.evidence, strict=True)]
+
+
+def side_of(attempts: Sequence[Attempt], key: str) -> Side:
+    """Return one result of a submission, which has a judged attempt for each seed, as one side of a difference."""
+    from harness.compare.saved_rows import rows_behind
+
+    metrics = [attempt.part(key).readable_metrics[key] for attempt in attempts]
+    return Side(
+        metrics,
+        seeds=[attempt.record.seed for attempt in attempts],
+        rows=lambda: [rows_behind(attempt, key, metric) for attempt, metric in zip(attempts, metrics, strict=True)],
+    )

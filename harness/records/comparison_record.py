@@ -6,7 +6,9 @@ from typing import Literal
 from harness.records.record import Record
 
 
-class Difference(Record):
+class Discrepancy(Record):
+    """One reason why a run `differs`."""
+
     metric: str  # the result's key; empty where the evaluated rows differ
     against: Literal["stored", "expect"]
     message: str
@@ -30,9 +32,13 @@ class Comparison(Record):
     values: dict[str, float] = {}  # that receipt's metrics
     against_stored: dict[str, Compared] = {}  # by key
     against_expect: dict[str, Compared] = {}
-    differences: list[Difference] = []
+    differences: list[Discrepancy] = []
     causes: list[str] = []  # what else changed, where something differs
     warnings: list[str] = []
+
+    @property
+    def status(self) -> Literal["passed", "differs"]:
+        return "differs" if self.differences else "passed"
 
 
 def differing(new: Mapping[str, object], old: Mapping[str, object]) -> list[str]:

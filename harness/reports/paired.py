@@ -33,7 +33,7 @@ def as_json(found: Paired | Baseline) -> dict[str, Any]:
 
     if isinstance(found, Baseline):
         return {"baseline": found.name, "note": found.note, "paired": found.paired and as_json(found.paired)}
-    metrics = {change.metric: asdict(change) | {"difference": change.after - change.before} for change in found.changes}
+    metrics = {change.metric: asdict(change) for change in found.changes}
     return {
         "before": found.before,
         "after": found.after,
@@ -63,14 +63,8 @@ def evidence(change: Change) -> str:
     return f"no paired test: {change.note}" if change.note else ""
 
 
-def difference(change: Change) -> float:
-    """Rounded, or the subtraction's own noise would show as a tiny change."""
-    apart = change.after - change.before
-    return 0 if abs(apart) <= 1e-12 * abs(change.before) else apart
-
-
 def _line(change: Change, values: str) -> str:
-    return "  ".join(filter(None, [f"{change.metric} {values} ({signed(difference(change))})", evidence(change)]))
+    return "  ".join(filter(None, [f"{change.metric} {values} ({signed(change.difference)})", evidence(change)]))
 
 
 def _table(paired: Paired, limit: int) -> list[str]:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev, variance
 
-from harness.records.receipt import Metric, Receipt
 from harness.stats.intervals import Bounds
 
 FEWEST_FOR_NOISE = 3  # the spread of two values says next to nothing
@@ -42,25 +41,6 @@ def seed_difference(
     difference, half = fmean(after) - fmean(before), t_quantile(freedom) * error
     p = 2 * float(stdtr(freedom, -abs(difference) / error)) if error else float(difference == 0)
     return SeedDifference((difference - half, difference + half), p, method)
-
-
-def between_runs(before: Receipt, old: Metric, after: Receipt, new: Metric) -> SeedDifference | None:
-    """Compare one result of two runs over their seeds, which are paired if both runs declared the same ones."""
-    old_seeds, new_seeds = (run.declaration.get("seeds") or [] for run in (before, after))
-    paired = sorted(old_seeds) == sorted(new_seeds) and len(old.values) == len(new.values) == len(new_seeds)
-    by_seed = dict(zip(old_seeds, old.values, strict=False))
-    old_values = [by_seed[seed] for seed in new_seeds] if paired else old.values
-    return seed_difference(old_values, new.values, paired=paired, rounding=max(rounding_of(old), rounding_of(new)))
-
-
-def is_exact(metric: Metric) -> bool:
-    """Did the harness compute this value itself, so that it is known beyond its printed digits?"""
-    return "recomputed" in metric.evidence or "aggregated" in metric.evidence
-
-
-def rounding_of(metric: Metric) -> float:
-    """The unit of a value's last known digit."""
-    return 0 if is_exact(metric) else 10.0**-metric.digits
 
 
 def noise_margin(sd: float, stored_seeds: int, new_seeds: int) -> float:

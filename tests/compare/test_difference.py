@@ -6,8 +6,14 @@ from dataclasses import replace
 
 import pytest
 
-from harness.compare.difference import difference
+from harness.compare.difference import Side, difference
+from harness.engine.search import side_of
+from harness.records.receipt import Metric, Receipt
 from harness.testing import make_attempt
+
+
+def between(before, after, key):
+    return difference(side_of(before, key), side_of(after, key))
 
 
 @pytest.fixture
@@ -31,7 +37,7 @@ def attempt(tmp_path):
 
 
 def test_a_gain_over_rows_has_about_the_textbook_interval(attempt):
-    gain = difference([attempt(range(60))], [attempt(range(50, 70))], "accuracy")
+    gain = between([attempt(range(60))], [attempt(range(50, 70))], "accuracy")
     half = 2.0 * math.sqrt(60 - 40**2 / 200) / 200  # 50 rows went right and 10 went wrong
     assert (gain.baseline, gain.value, gain.difference) == pytest.approx((0.7, 0.9, 0.2))
     assert gain.interval == pytest.approx((0.2 - half, 0.2 + half), abs=0.004)
@@ -41,18 +47,18 @@ def test_a_gain_over_rows_has_about_the_textbook_interval(attempt):
 
 @pytest.mark.parametrize("repaired, verdict", [(0, "unclear"), (1, "unclear"), (5, "unclear"), (8, "better")])
 def test_a_few_repaired_rows_are_no_finding(attempt, repaired, verdict):
-    assert difference([attempt(range(40))], [attempt(range(repaired, 40))], "accuracy").verdict("max") == verdict
+    assert between([attempt(range(40))], [attempt(range(repaired, 40))], "accuracy").verdict("max") == verdict
 
 
 def test_rows_of_one_group_count_once(attempt):
-    gain = difference([attempt(range(40), per_group=10)], [attempt(range(20), per_group=10)], "accuracy")
+    gain = between([attempt(range(40), per_group=10)], [attempt(range(20), per_group=10)], "accuracy")
     assert gain.verdict("max") == "unclear" and "20 paired groups" in gain.basis
-    few = difference([attempt(range(150), per_group=50)], [attempt([], per_group=50)], "accuracy")
+    few = between([attempt(range(150), per_group=50)], [attempt([], per_group=50)], "accuracy")
     assert few.interval is None and "only 4 paired groups" in few.basis
 
 
 def test_a_printed_loss_without_seeds_is_unclear_and_only_the_person_is_told_what_to_declare(attempt):
-    gain = difference([attempt(loss=2)], [attempt(loss=1)], "loss")
+    gain = between([attempt(loss=2)], [attempt(loss=1)], "loss")
     assert (gain.difference, gain.interval, gain.verdict("min")) == (-1, None, "unclear")
     assert "`seeds`" in gain.basis and "`predictions`" in gain.basis
 
@@ -69,7 +75,7 @@ def test_a_printed_loss_without_seeds_is_unclear_and_only_the_person_is_told_wha
 )
 def test_seeds_alone_decide_a_printed_loss(attempt, before, after, verdict):
     old, new = ([attempt(loss=loss, seed=seed) for seed, loss in enumerate(side)] for side in (before, after))
-    assert difference(old, new, "loss").verdict("min") == verdict
+    assert between(old, new, "loss").verdict("min") == verdict
 
 
 @pytest.mark.parametrize(
@@ -80,25 +86,25 @@ def test_seeds_alone_decide_a_printed_loss(attempt, before, after, verdict):
 def test_with_rows_and_seeds_each_interval_must_leave_out_zero(attempt, repaired, verdict):
     before = [attempt(range(50 + seed), seed=seed) for seed in range(3)]
     after = [attempt(range(repaired[seed], 50 + seed), seed=seed) for seed in range(3)]
-    gain = difference(before, after, "accuracy")
+    gain = between(before, after, "accuracy")
     assert gain.verdict("max") == verdict and "200 paired rows and over 3 seeds" in gain.basis
 
 
 def test_other_rows_give_no_verdict(attempt):
-    gain = difference([attempt(range(60))], [attempt([], rows=100)], "accuracy")
+    gain = between([attempt(range(60))], [attempt([], rows=100)], "accuracy")
     assert gain.interval is None and "same rows" in gain.basis
 
 
 def test_a_printed_loss_over_fewer_rows_is_no_gain(attempt):
     before = [attempt(loss=2 + seed / 100, seed=seed) for seed in range(3)]
     after = [attempt(loss=1 + seed / 90, seed=seed, rows=50) for seed in range(3)]
-    gain = difference(before, after, "loss")
+    gain = between(before, after, "loss")
     assert gain.verdict("min") == "unclear" and "n was 200, and is 50" in gain.basis
 
 
 def test_reporting_the_other_class_is_no_gain(attempt):
     wrong = range(1, 100, 2)  # half of class 1
-    gain = difference([attempt(wrong, metric={"recall": 0.5})], [attempt(wrong, metric={"recall": 1.0})], "recall")
+    gain = between([attempt(wrong, metric={"recall": 0.5})], [attempt(wrong, metric={"recall": 1.0})], "recall")
     assert gain.verdict("max") == "unclear" and "no one way to compute it" in gain.basis
 
 
@@ -109,7 +115,24 @@ def test_samples_are_paired_rows_even_before_a_check_has_seen_them(tmp_path):
         return [make_attempt(folder, metrics={"solved": (passed / 40, 40)}, declare={"samples": {"file": "marks.csv"}})]
 
     baseline = marked(10)
-    assert [difference(baseline, marked(passed), "solved").verdict("max") for passed in (13, 20)] == [
+    assert [between(baseline, marked(passed), "solved").verdict("max") for passed in (13, 20)] == [
         "unclear",
         "better",
     ]
+
+
+def stored(seeds, values):
+    metrics = {"loss": Metric(value=sum(values) / len(values), n=9, values=values)}
+    return Side.of(
+        Receipt(id="x", experiment="e", status="passed", metrics=metrics, declaration={"seeds": seeds}), "loss"
+    )
+
+
+def test_seeds_are_paired_by_number_and_not_by_position():
+    found = difference(stored([1, 2, 3], [1.0, 5.0, 9.0]), stored([3, 2, 1], [9.6, 5.5, 1.4])).over_seeds
+    assert found.method == "paired t over 3 seeds" and found.interval == pytest.approx((0.2516, 0.7484), abs=1e-4)
+
+
+def test_the_noise_of_floats_is_no_difference_and_a_tiny_value_is():
+    assert difference(stored([1], [0.3]), stored([1], [0.1 + 0.2])).difference == 0
+    assert difference(stored([1], [0.0]), stored([1], [1e-20])).difference == 1e-20

@@ -108,7 +108,7 @@ def test_a_metric_that_cannot_be_recomputed_does_not_cost_the_others_their_test(
 @pytest.mark.parametrize("content", [b"", b"id,label\n1,a\n", b"\xff\xfe\x00"])
 def test_damaged_predictions_are_named(runs, content):
     project, old, new = runs()
-    (Store(project.root).folder(old.id) / "scored.csv").write_bytes(content)
+    (Store(project.root).folder(old.id) / "scored/1.csv").write_bytes(content)
     assert f"the predictions of run {old.id}" in pair(project, old, new).note
 
 

@@ -6,7 +6,7 @@ import pytest
 from invented import finding, receipt
 from markdown_it import MarkdownIt
 
-from harness.records.comparison_record import Comparison, Difference
+from harness.records.comparison_record import Comparison, Discrepancy
 from harness.reports import junit, markdown
 from harness.reports.view import CellView, ExperimentView
 from harness.reports.wording import chance, number, signed
@@ -15,7 +15,7 @@ AWKWARD = "a | b <b>bold</b> ``` [link](there) \x1b[31mred\x00 \uffff ]]> \n# he
 MOVED = Comparison(
     stored="run-0",
     values={"accuracy": 0.75},
-    differences=[Difference(metric="accuracy", against="stored", message="accuracy is 0.8, and was 0.75")],
+    differences=[Discrepancy(metric="accuracy", against="stored", message="accuracy is 0.8, and was 0.75")],
     causes=["evaluate.py changed"],
 )
 

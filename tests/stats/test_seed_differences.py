@@ -3,8 +3,7 @@
 import pytest
 from scipy import stats
 
-from harness.records.receipt import Metric, Receipt
-from harness.stats.seeds import between_runs, detectable_change, noise_margin, seed_difference
+from harness.stats.seeds import detectable_change, noise_margin, seed_difference
 
 # The extra hours of sleep under two drugs, from Student's paper of 1908. The expected figures are those that R's
 # t.test prints for its `sleep` data.
@@ -29,15 +28,6 @@ def test_unequal_numbers_of_seeds_agree_with_scipy():
 @pytest.mark.parametrize("before, after", [([1], [2]), ([1, 1], [2, 2])])
 def test_without_noise_to_measure_there_is_no_interval(before, after):
     assert seed_difference(before, after, paired=True) is None
-
-
-def test_seeds_are_paired_by_number_and_not_by_position():
-    def receipt(seeds, values):
-        metric = Metric(value=0, n=1, values=values)
-        return Receipt(id="x", experiment="trial", status="passed", declaration={"seeds": seeds}), metric
-
-    found = between_runs(*receipt([*range(10)], FIRST), *receipt([*range(10)][::-1], SECOND[::-1]))
-    assert found.p == pytest.approx(0.002833, rel=1e-3)
 
 
 def test_the_noise_margin_and_its_power_follow_students_distribution():

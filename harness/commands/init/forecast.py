@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness.commands.init.data_files import DataFiles
 from harness.commands.init.draft import Draft
-from harness.compare.stored import apply_comparison
+from harness.compare.stored import compare, with_comparison
 from harness.engine.policy import end_with
 from harness.engine.request import Request
 from harness.engine.run import Attempted, Run
@@ -59,5 +59,5 @@ def _judge(declaration: Path, draft: Draft) -> Receipt:
     if run.receipt.status == "error":
         raise HarnessError(run.receipt.reason)
     if run.receipt.checked:
-        apply_comparison(run.receipt, None, run.experiment.metrics)
+        return with_comparison(run.receipt, compare(run.receipt, None, run.experiment.metrics))
     return run.receipt

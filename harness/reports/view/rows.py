@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from harness.records.comparison_record import Comparison
 from harness.records.receipt import Metric, Receipt, key_of
-from harness.reports import paired, wording
+from harness.reports import wording
 
 if TYPE_CHECKING:
     from harness.compare.pairing import Change
@@ -49,7 +49,7 @@ class RowView:
         """The difference from the baseline, with its interval over seeds or its p."""
         if (found := self.against_baseline) is None:
             return ""
-        text = wording.change(paired.difference(found), found.interval)
+        text = wording.change(found.difference, found.interval)
         return f"{text}, {wording.chance(found.test.p)}" if found.test and not found.interval else text
 
     @property
