@@ -11,6 +11,7 @@ from harness.checks.label_probe.runs import Part, Run
 from harness.checks.label_probe.verdict import SEED_IT, Verdict
 from harness.errors import HarnessError, Inconclusive
 from harness.records.key import Key
+from harness.records.observation import Observation
 from harness.scoring import Scorer, Unscorable
 from harness.scoring.chance import chance
 from harness.scoring.columns import Columns
