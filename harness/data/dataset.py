@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.data.tables import Changes, find_column, hide_column, is_folder, open_table, read_table, set_columns
+from harness.data.tables import Changes, find_column, hide_columns, is_folder, open_table, read_table, set_columns
 from harness.data.tables.source import NewCells, Source
 from harness.declaration.data import Data, Table
 from harness.errors import ReadError
@@ -99,13 +99,19 @@ class Dataset:
             return set_columns(self._source, self.table(self.split), {self.spec.label: cells, **(also or {})})
 
     def blinded(self) -> Changes:
-        """Return the files without the evaluated labels."""
+        """Return the files without the evaluated labels, also where another column spells them."""
+        from harness.data.label_twins import find_twins
+
         assert self.spec.label
-        if is_folder(self.table(self.split), self.locate) and self.spec.id != "id":
+        rows_are_files = is_folder(self.table(self.split), self.locate)
+        if rows_are_files and self.spec.id != "id":
             raise ReadError(
                 "a file's path and place in a folder tell its class", help="for a blind run, declare `id: id`"
             )
-        return hide_column(self.table(self.split), self.locate, self.spec.label, list(self.splits[self.split].index))
+        columns = [self.spec.label] if rows_are_files else [self.spec.label, *find_twins(self)]
+        positions = list(self._splits[self.split].index)
+        with _REWRITING:
+            return hide_columns(self._source, self.table(self.split), columns, positions)
 
     @cached_property
     def _source(self) -> Source:

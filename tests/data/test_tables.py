@@ -1,6 +1,7 @@
 """Tables are read as people save them, and what cannot be read says why."""
 
 import bz2
+import csv
 import gzip
 import io
 import lzma
@@ -14,11 +15,11 @@ import pytest
 from harness.data.dataset import Dataset
 from harness.data.predictions import read_predictions
 from harness.data.tables import (
+    files,
     find_column,
     guess_table,
     has_decimal_commas,
     is_folder,
-    memory,
     normal_label,
     read_table,
     with_decimal_point,
@@ -106,6 +107,19 @@ def test_quotes_lose_no_row(read, name, rows, texts):
     assert read({name: (header + rows).encode()}) == {"id": ["1", "2"], "text": texts, "label": ["x", "y"]}
 
 
+@pytest.mark.parametrize("rows", [2, 70])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC])
+@pytest.mark.parametrize(("name", "delimiter"), [("a.csv", ","), ("a.csv", ";"), ("a.tsv", "\t"), ("a.txt", " ")])
+def test_a_header_that_lacks_the_row_names_is_read_as_pandas_reads_it(read, tmp_path, name, delimiter, quoting, rows):
+    frame = pd.DataFrame({"x": range(rows), "text": "two\nlines", "label": "a b"}).rename(index="r{}".format)
+    saved = {name: frame.to_csv(sep=delimiter, index_label=False, quoting=quoting).encode()}
+    found = read(saved, expected=["label"])
+    theirs = pd.read_csv(tmp_path / name, sep=delimiter, dtype=str)
+    assert found == {"Unnamed: 0": list(theirs.index), **theirs.to_dict("list")}
+    if delimiter != " " or quoting == csv.QUOTE_NONNUMERIC:  # bare words between spaces may as well be sentences
+        assert guess_table(name, tmp_path / name)[1].to_dict("list") == found
+
+
 def test_a_cell_may_hold_a_whole_book(read):
     book = "line\n" * 2_000_000
     assert read({"a.csv": f'id,text\n1,"{book}"\n2,b\n'.encode()})["text"] == [book, "b"]
@@ -169,9 +183,12 @@ def test_a_folder_of_shards_is_one_table(read, tmp_path):
         ("a.csv", b'id,label\n1,"a\nb"\n2,b,c\n', "line 4: 3 cells between commas, but the header has 2"),
         ("a.csv", b"Title\nid;x;label\n1;a\n", "line 3: 2 cells between semicolons"),
         ("a.csv", b'id,label\n1,"a, b"\n2,"c\n3,d\n', "line 3: a quote opens a cell"),
+        ("a.csv", b"id,label\n1,a,\n2,b,\n", "line 2: 3 cells between commas, but the header has 2"),
+        ("a.csv", b"id,label\n1,a,b\n2,c\n", "line 2: 3 cells between commas, but the header has 2"),
+        ("a.csv", b"id,label\n" + b"r,1,a\n" * 60 + b"2,b\n", "line 62: 2 cells .* the first row has 3"),
         ("a.csv", b"id,label,label\n1,a,b\n", "two columns named `label`"),
         ("a.csv", b"1,0.5\n2,0.7\n", "line 1: numbers where the header should be"),
-        ("a.csv", "id,label\n1,café\n".encode("latin-1"), "line 2: not UTF-8"),
+        ("a.csv", "id,label\n1,café\n".encode("latin-1"), r"a\.csv is not UTF-8 text \(line 2\)"),
         ("a.csv", b"\n\n", "is empty"),
         ("a.csv", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         ("a.csv.gz", gzip.compress(PLAIN)[:-9], "cannot be read"),
@@ -197,7 +214,7 @@ def test_files_of_different_lengths_are_refused(read):
 
 
 def test_a_file_that_unpacks_beyond_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(memory, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(files, "MAX_BYTES", 2**20)
     with pytest.raises(ReadError, match="the limit"):
         read({"a.csv.gz": gzip.compress(PLAIN * 100_000)})
 
@@ -262,7 +279,7 @@ def test_predictions_are_not_guessed_among_several_columns(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
 def test_a_table_that_cannot_fit_in_memory_is_refused_by_name(read, monkeypatch, name):
-    monkeypatch.setattr(memory, "memory", lambda: 2**20)
+    monkeypatch.setattr(files, "memory", lambda: 2**20)
     content = PLAIN * 100_000
     with pytest.raises(ReadError, match=f"{name} does not fit in memory"):
         read({name: gzip.compress(content) if name.endswith("gz") else content})

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.data.dataset import Dataset
-from harness.data.tables import append_rows, hide_column, read_table, set_column
+from harness.data.tables import append_rows, hide_columns, open_table, read_table, set_column
 from harness.declaration.data import Data, Table
 from harness.errors import ReadError
 
@@ -27,10 +27,15 @@ def saved(folder, files, declared=None):
     return Table.model_validate(declared or next(iter(files))), folder.joinpath
 
 
+def hide_column(table, locate, column, positions):
+    return hide_columns(open_table(table, locate, [column]), table, [column], positions)
+
+
 # The two labels stand as %s, so that all else must come back byte for byte.
 FORMS = {
     "excel.csv": b'\xef\xbb\xbfID;x;Label\r\n007;"1,50";%s\r\n\r\n7; a ;%s\r\n;;\r\n',
     "quoted.csv": b'Title\n"label","x"\n"%s","a ""b""\nc"\n"%s",1.10',
+    "from r.txt": b'"x" "label"\n"1" 5.1 "%s"\n"2" 4.9 "%s"\n',
     "stray.tsv": b'x\tlabel\n"open\t%s\nclosed"\t%s\n',
     "lines.txt": b"%s\r\n%s",
     "a.jsonl": b'{"x":1.10,"in":{"label":"cat"},"label":"%s"}\r\n\n{ "label" : "%s", "x": "\\u00e9 \xc3\xa9" }',
@@ -56,6 +61,13 @@ def test_hidden_labels_leave_the_same_bytes_whatever_they_were(tmp_path, name):
 def test_hiding_spares_other_rows_and_does_not_tell_which_label_was_quoted(tmp_path):
     table = saved(tmp_path, {"a.csv": b'x,label\n1,"a, b"\n2,c\n3,c\n'})
     assert hide_column(*table, "label", [0, 1]) == {"a.csv": b"x,label\n1,\n2,\n3,c\n"}
+
+
+def test_a_column_that_spells_the_label_is_hidden_with_it_and_an_input_is_not(tmp_path):
+    rows = [(f"q{n}", n % 3, n % 2, ["no", "yes"][n % 2]) for n in range(12)]
+    pd.DataFrame(rows, columns=["text", "x", "Label", "label_text"]).to_csv(tmp_path / "a.csv", index=False)
+    data = Dataset(Data.model_validate({"splits": {"test": "a.csv"}, "label": "label"}), "test", tmp_path.joinpath)
+    assert data.blinded()["a.csv"].decode().splitlines()[1:] == [f"{text},{x},," for text, x, *_ in rows]
 
 
 def test_a_label_is_spelled_as_the_file_spells_it(tmp_path):

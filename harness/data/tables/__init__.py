@@ -19,7 +19,7 @@ from harness.data.tables.cells import (
     normal_labels,
     with_decimal_point,
 )
-from harness.data.tables.source import Changes, Source
+from harness.data.tables.source import TOO_LARGE, Changes, Source
 from harness.declaration.data import Table
 from harness.errors import ReadError
 from harness.text import nearest
@@ -34,7 +34,7 @@ __all__ = [
     "find_delimiter",
     "guess_table",
     "has_decimal_commas",
-    "hide_column",
+    "hide_columns",
     "is_folder",
     "is_unnamed",
     "may_part_thousands",
@@ -58,11 +58,12 @@ def open_table(
     `item` names the column of a file that holds bare values.
     """
     from harness.data.tables.forms import find_form
-    from harness.data.tables.memory import naming_memory_errors
 
-    with naming_memory_errors(table):
+    try:
         source = find_form(table, locate, expected, item, changes)
         _ = source.frame
+    except MemoryError:
+        raise ReadError(f"{table} does not fit in memory", help=TOO_LARGE) from None
     return source
 
 
@@ -82,7 +83,7 @@ def guess_table(name: str, path: Path) -> tuple[Table, pd.DataFrame]:
 def find_delimiter(name: str, path: Path, expected: Sequence[str] = ()) -> str:
     """Return what `read_table` takes to part the cells of a text file."""
     from harness.data.tables.files import File
-    from harness.data.tables.layout import find_layout
+    from harness.data.tables.forms import find_layout
 
     return find_layout(File(name, path), expected).delimiter
 
@@ -110,10 +111,10 @@ def set_column(table: Table, locate: Locate, column: str, values: Mapping[int, s
     return set_columns(open_table(table, locate, [column]), table, {column: values})
 
 
-def hide_column(table: Table, locate: Locate, column: str, positions: Sequence[int]) -> Changes:
+def hide_columns(source: Source, table: Table, columns: Sequence[str], positions: Sequence[int]) -> Changes:
     """Return the files with these cells empty, or null. The files of a folder move to its sub-folder `unlabelled`."""
-    source = open_table(table, locate, [column])
-    return source.with_cells({_column(source, table, column): dict.fromkeys(positions)})
+    empty = dict.fromkeys(positions)
+    return source.with_cells({_column(source, table, column): empty for column in columns})
 
 
 def append_rows(

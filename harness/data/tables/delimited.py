@@ -7,6 +7,7 @@ import heapq
 from array import array
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import islice
 from typing import NamedTuple, Self
@@ -16,14 +17,35 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from harness.data.tables.cells import column_names, find_column, is_unnamed
+from harness.data.tables.cells import NUMBER, column_names, find_column, is_unnamed
 from harness.data.tables.files import Edit, File
-from harness.data.tables.layout import Layout
 from harness.data.tables.source import Cells, Changes, Source
 from harness.errors import ReadError
 from harness.text import count, one_line
 
 _NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+
+csv.field_size_limit(2**31 - 1)  # the default refuses a cell that holds a long document
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    start: int  # the lines before the header, or before the first row if there is none
+    first: list[str]  # the cells of that line
+    known: int  # how many of them are names that were expected
+    even: bool  # whether the sampled lines all have that many cells, and more than one
+    row_names: bool  # whether each row starts with a name that the header has no cell for, as R writes it
+
+    @property
+    def is_counting(self) -> bool:
+        """Whether the first line is `0,1,2`, the header that pandas gives to an array."""
+        return len(self.first) > 1 and self.first == [str(n) for n in range(len(self.first))]
+
+    @property
+    def is_numbers(self) -> bool:
+        """Whether the first line is a row of numbers."""
+        return not self.is_counting and all(NUMBER.fullmatch(cell.strip()) for cell in self.first)
 
 
 class Record(NamedTuple):
@@ -36,19 +58,23 @@ class Delimited(Source):
     def __init__(self, file: File, layout: Layout, expected: Sequence[str], columns: Sequence[str] | None) -> None:
         """Give `columns` for a file with no header."""
         self.file, self.delimiter, self.start = file, layout.delimiter, layout.start
-        self.has_header = columns is None
+        self.named_by = "`columns` names" if columns else "the first row has" if layout.row_names else "the header has"
         if columns is None:
-            columns = next(csv.reader(self._lines(), delimiter=self.delimiter))
+            reader = csv.reader(self._lines(), delimiter=self.delimiter)
+            columns = [""] * layout.row_names + next(reader)
+            self.start += reader.line_num
+        self.head = "".join(islice(file.lines(), self.start))  # all above the rows: any title, and the header
+        self.offset = len(file.mark) + len(self.head.encode())
         self.names = column_names(columns, expected, file.name)
         self._known_spans: dict[str, tuple[array[int], array[int]]] = {}
 
     @cached_property
     def frame(self) -> pd.DataFrame:
         try:
-            table = self._parse(self.file.content, self.start).slice(self.has_header)
+            table = self._parse(self.file.content, self.offset, block=2**22)
         except pa.ArrowInvalid:  # a ragged row, which `_records` names, or only a line of spaces
-            rows = "".join(record.text for record in self._records(self.quoted) if self._is_row(record))
-            table = self._parse(f"\n{rows}".encode(), 0, block=len(self.file.content) + 2).slice(self.has_header)
+            rows = "\n" + "".join(self._rows())
+            table = self._parse(rows.encode(), 0, block=min(len(self.file.content) + 2, 2**31 - 1))
         if len(self.names) > 1:
             table = _without_blank_rows(table)
         # A delimiter at the end of every line makes a column with no name and nothing in it.
@@ -106,9 +132,9 @@ class Delimited(Source):
         """Return the bytes at which a column's cells start and end. They are found once, for all draws of the probe."""
         if column not in self._known_spans:
             index, starts, ends = self.names.index(column), array("q"), array("q")
-            at = len(self.file.mark) + len("".join(islice(self.file.lines(), self.start)).encode())
-            for position, record in self._numbered():
-                if position is not None:
+            at = self.offset
+            for record in self._records(self.quoted):
+                if self._is_row(record):
                     written = self._as_written(record)
                     ends.append(at + len(self.delimiter.join(written[: index + 1]).encode()))
                     starts.append(ends[-1] - len(written[index].encode()))
@@ -117,27 +143,25 @@ class Delimited(Source):
         return self._known_spans[column]
 
     def with_rows(self, rows: Sequence[tuple[Self, Sequence[int]]]) -> Changes:
-        header = [record.text for record in islice(self._records(self.quoted), self.has_header)]
-        texts = [*header, *(text for source, positions in rows for text in self._rows_of(source, positions))]
-        return self._holding([text.rstrip("\r\n") + self.file.newline for text in texts])
+        head = [self.head] if self.head else []
+        texts = [*head, *(text for source, positions in rows for text in self._rows_of(source, positions))]
+        return self.file.holding("".join(text.rstrip("\r\n") + self.file.newline for text in texts))
 
     def _rows_of(self, source: Self, positions: Sequence[int]) -> list[str]:
         """Return rows of a table, spelled for this one. Where both are written alike, the text is copied."""
         if (source.names, source.delimiter, source.quoted) == (self.names, self.delimiter, self.quoted):
-            texts = [record.text for position, record in source._numbered() if position is not None]
+            texts = source._rows()
             return [texts[position] for position in positions]
         theirs = [find_column(source.frame.columns, name) for name in self.names]
         records = source.frame.iloc[list(positions)].to_dict("records")
         return [self.delimiter.join(self._spell(record.get(name, "")) for name in theirs) for record in records]
 
-    def _parse(self, content: bytes, skip: int, block: int = 2**22) -> pa.Table:
+    def _parse(self, content: bytes, offset: int, block: int) -> pa.Table:
         """On one thread: after a ragged row, Arrow's other threads can keep the process from ever exiting."""
         quote = '"' if self.quoted else False
         return arrow_csv.read_csv(
-            pa.BufferReader(content),
-            arrow_csv.ReadOptions(
-                column_names=self.names, skip_rows=skip, block_size=min(block, 2**31 - 1), use_threads=False
-            ),
+            pa.BufferReader(memoryview(content)[offset:]),
+            arrow_csv.ReadOptions(column_names=self.names, block_size=block, use_threads=False),
             arrow_csv.ParseOptions(delimiter=self.delimiter, quote_char=quote, newlines_in_values=b'"' in content),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.large_string())),
         )
@@ -146,7 +170,7 @@ class Delimited(Source):
         return islice(self.file.lines(), self.start, None)
 
     def _records(self, quoted: bool) -> Iterator[Record]:
-        """Yield all that follows the title, if there is one: the header, the rows and blank lines."""
+        """Yield the rows, and the blank lines among them."""
         reader = csv.reader(self._lines(), delimiter=self.delimiter, strict=True, quotechar='"' if quoted else None)
         lines, done = self._lines(), 0
         try:
@@ -168,12 +192,8 @@ class Delimited(Source):
             return True
         return any(cell.strip(" \t\r\n\v\f") for cell in record.cells)
 
-    def _numbered(self) -> Iterator[tuple[int | None, Record]]:
-        position = -self.has_header
-        for record in self._records(self.quoted):
-            is_row = self._is_row(record)
-            yield position if is_row and position >= 0 else None, record
-            position += is_row
+    def _rows(self) -> list[str]:
+        return [record.text for record in self._records(self.quoted) if self._is_row(record)]
 
     def _as_written(self, record: Record) -> list[str]:
         if not self.quoted or '"' not in record.text:
@@ -189,14 +209,10 @@ class Delimited(Source):
         alone = not value and len(self.names) == 1  # an empty line would be no row
         return _enclose(value) if self.quoted and (enclosed or needs_quotes or alone) else value
 
-    def _holding(self, texts: list[str]) -> Changes:
-        return self.file.holding("".join([*islice(self.file.lines(), self.start), *texts]))
-
     def _ragged(self, record: Record) -> ReadError:
-        source = "the header has" if self.has_header else "`columns` names"
         return ReadError(
             f"{self.file.name}, line {record.line}: {count(len(record.cells), 'cell')} between "
-            f"{_NAMES[self.delimiter]}, but {source} {len(self.names)}: {one_line(record.text, 60)}",
+            f"{_NAMES[self.delimiter]}, but {self.named_by} {len(self.names)}: {one_line(record.text, 60)}",
             help="give every row a cell for each column, and put quotes around a cell that holds the delimiter",
         )
 

@@ -1,26 +1,33 @@
-"""A table's file: its bytes out of their compression, and new text back into it."""
+"""A table's file: its bytes out of their compression, if they fit in memory, and new text back into it."""
 
 import bz2
 import codecs
 import gzip
 import io
 import lzma
+import os
 import re
+import resource
 import zipfile
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from harness.data.tables.memory import require_room
-from harness.data.tables.source import Changes
+from harness.data.tables.source import TOO_LARGE, Changes
 from harness.errors import ReadError
+from harness.text import decode_file
 
 Edit = tuple[int, int, bytes]  # the start and end of some bytes, and what replaces them
+
+MAX_BYTES = 4 * 2**30  # of one file, once unpacked
+_COPIES = 3  # the least that reading takes, in sizes of the file: its bytes, its cells, and room to parse them
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 class _Zstd:
@@ -72,15 +79,8 @@ class File:
     @cached_property
     def utf8(self) -> bytes:
         """The content, once it is known to be UTF-8."""
-        try:
-            if not self.content.isascii():
-                self.content.decode()
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise ReadError(
-                f"{self.name}, line {line}: not UTF-8 text (byte 0x{error.object[error.start]:02x})",
-                help="save it as UTF-8, or convert it in a `prepare` stage",
-            ) from None
+        if not self.content.isascii():
+            decode_file(self.content, self.name)
         return self.content
 
     @property
@@ -146,3 +146,26 @@ class File:
 
     def _unreadable(self, error: Exception) -> ReadError:
         return ReadError(f"{self.name} cannot be read: {getattr(error, 'strerror', None) or error}")
+
+
+def require_room(name: str, size: int) -> None:
+    """Raise ReadError if a file that holds at least `size` bytes is past the limit, or cannot fit in memory."""
+    if size > MAX_BYTES:
+        message = f"{name} holds more than {MAX_BYTES / 2**30:g} GiB, the limit for one file of a table"
+        raise ReadError(message, help=TOO_LARGE)
+    if size * _COPIES > memory():
+        raise ReadError(
+            f"{name} does not fit in memory: it holds {size / 2**20:,.0f} MiB or more, reading takes {_COPIES} times "
+            f"that, and this process may use {memory() / 2**20:,.0f} MiB",
+            help=TOO_LARGE,
+        )
+
+
+@cache
+def memory() -> int:
+    """Return the bytes that this process may use: the least of the machine's, the container's and `ulimit`'s."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), resource.getrlimit(resource.RLIMIT_AS)[0]]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limit for limit in limits if limit > 0)

@@ -1,21 +1,19 @@
-"""A folder in which each file is a row, and the sub-folder that it lies in is its label."""
-
-from __future__ import annotations
+"""A folder as a table: each file is a row, labelled by its sub-folder, or else a shard that holds many rows."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Self
+from typing import Self
+
+import pandas as pd
 
 from harness.data.tables.source import Cells, Changes, Source, text_frame
 from harness.errors import ReadError
+from harness.text import read_text
 from harness.workspace.digests import of_file
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 UNLABELLED = "unlabelled"
 _LITTER = {"Thumbs.db", "desktop.ini", "__pycache__", "__MACOSX", "_SUCCESS"}
@@ -107,8 +105,8 @@ class Folder(Source):
             raise ReadError(f"{self.name}/{path} is a broken link, or no ordinary file")
         try:
             if path.lower().endswith(".txt") and file.stat().st_size <= _LONGEST_TEXT:
-                with suppress(UnicodeDecodeError):
-                    return file.read_text(encoding="utf-8-sig")
+                with suppress(ReadError):  # a folder may hold any file, and one that is not UTF-8 counts as binary
+                    return read_text(file).replace("\r\n", "\n").replace("\r", "\n")
             return of_file(str(file))
         except OSError as error:
             raise ReadError(f"{self.name}/{path} cannot be read: {error.strerror}") from None
@@ -121,3 +119,54 @@ def _free(path: str, taken: set[str]) -> str:
         place = place.with_stem(f"{place.stem}_")
     taken.add(str(place))
     return str(place)
+
+
+class Shards(Source):
+    def __init__(self, shards: Mapping[str, Source]) -> None:
+        self.names, self.shards = list(shards), list(shards.values())
+        first = next(iter(shards))
+        for name, shard in shards.items():
+            if set(shard.frame.columns) != set(shards[first].frame.columns):
+                raise ReadError(f"{first} and {name} are shards of one table, and their columns differ")
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        return pd.concat([shard.frame for shard in self.shards], ignore_index=True)
+
+    def with_cells(self, columns: Cells) -> Changes:
+        by_shard: dict[Source, dict[str, Mapping[int, str | None]]] = {}
+        for column, cells in columns.items():
+            for shard, start, inside in self._spread(list(cells)):
+                by_shard.setdefault(shard, {})[column] = {at - start: cells[at] for at in inside}
+        return {path: new for shard, cells in by_shard.items() for path, new in shard.with_cells(cells).items()}
+
+    @property
+    def form(self) -> type[Source]:
+        return self.shards[0].form
+
+    def pieces(self, positions: Sequence[int]) -> Sequence[tuple[Source, Sequence[int]]]:
+        return [(shard, [at - start for at in inside]) for shard, start, inside in self._spread(positions)]
+
+    def with_rows(self, rows: Sequence[tuple[Source, Sequence[int]]]) -> Changes:
+        """Its own rows stay in their shards. Others follow in the last, or fill every shard if none stays."""
+        held = [[piece for piece in rows if piece[0] is shard] for shard in self.shards]
+        others = [piece for piece in rows if piece[0] not in self.shards]
+        if any(held):
+            held[-1] += others
+        else:
+            for number, pieces in enumerate(held):
+                for source, at in others:
+                    pieces.append((source, at[len(at) * number // len(held) : len(at) * (number + 1) // len(held)]))
+        changes: dict[str, bytes | Path | None] = {}
+        for name, shard, pieces in zip(self.names, self.shards, held, strict=True):
+            changes |= shard.with_rows(pieces) if any(len(at) for _, at in pieces) else {name: None}
+        return changes
+
+    def _spread(self, positions: Sequence[int]) -> Iterator[tuple[Source, int, list[int]]]:
+        """Yield each shard that holds some of these rows, with the position of its first row."""
+        start = 0
+        for shard in self.shards:
+            end = start + len(shard.frame)
+            if inside := [at for at in positions if start <= at < end]:
+                yield shard, start, inside
+            start = end

@@ -1,24 +1,26 @@
-"""Which form a declared table has."""
+"""Which form a declared table has: by its ending, and by what its first lines say of a delimiter and a header."""
 
+import csv
 import re
 from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
 
-from harness.data.tables.cells import column_key
-from harness.data.tables.delimited import Delimited
+from harness.data.tables.cells import NUMBER, column_key, with_decimal_point
+from harness.data.tables.delimited import Delimited, Layout
 from harness.data.tables.files import File
-from harness.data.tables.folder import Folder, list_files
-from harness.data.tables.joined import Parts, Shards
+from harness.data.tables.folder import Folder, Shards, list_files
 from harness.data.tables.json_rows import JsonRows
-from harness.data.tables.layout import USUAL_DELIMITER, find_layout, starts_with_a_row
-from harness.data.tables.lines import Lines
 from harness.data.tables.parquet import Parquet
+from harness.data.tables.parts import Lines, Parts
 from harness.data.tables.source import Changes, Source
 from harness.declaration.data import Table
 from harness.errors import ReadError
 from harness.text import one_line
 
+USUAL_DELIMITER = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".psv": "|"}
+_DELIMITERS = "\t;,|"  # a comma is the likeliest to be mere text, so it loses a tie
+_SAMPLE = 50  # lines
 _PARQUET = (".parquet", ".pq", ".parq")
 _JSON_LINES = (".jsonl", ".ndjson")
 TABLE_SUFFIXES = (*USUAL_DELIMITER, *_PARQUET, *_JSON_LINES, ".json")
@@ -49,16 +51,13 @@ def _file(name: str, path: Path, changes: Changes) -> File:
 def guess_columns(name: str, path: Path) -> tuple[list[str], bool]:
     """Return the columns of a delimited file, if it is one, and whether its first line names them."""
     file = File(name, path)
-    if (
-        not path.is_file()
-        or file.suffix in (*_PARQUET, *_JSON_LINES, *_OTHERS, ".json")
-        or _JSON_OBJECT.match(file.utf8)
-    ):
+    names_its_columns = (*_PARQUET, *_JSON_LINES, *_OTHERS, ".json")
+    if not path.is_file() or file.suffix in names_its_columns or _JSON_OBJECT.match(file.utf8):
         return [], True
     layout = find_layout(file, ())
     if not layout.even and file.suffix not in USUAL_DELIMITER:
         return [], True
-    if starts_with_a_row(file, layout):
+    if not layout.row_names and _starts_with_a_row(file, layout):
         return [f"column{number + 1}" for number in range(len(layout.first))], False
     return layout.first, True
 
@@ -140,3 +139,59 @@ def _with_header(file: File, expected: Sequence[str], item: str | None) -> Sourc
             help=f"for a file with no header, declare {{file: {file.name}, columns: [...]}}",
         )
     return Delimited(file, layout, expected, None)
+
+
+def find_layout(file: File, expected: Sequence[str], width: int | None = None) -> Layout:
+    """Return the reading that shows the most expected names or, for a file with no header, gives `width` columns."""
+    lines = list(islice(file.lines(), _SAMPLE))
+    usual = USUAL_DELIMITER.get(file.suffix, "")
+    wanted = set(map(column_key, expected))
+    if not any(line.strip() for line in lines):
+        raise ReadError(f"{file.name} is empty" if len(lines) < _SAMPLE else f"{file.name} starts with no table")
+
+    def merit(layout: Layout) -> tuple[int, ...]:
+        cells = len(layout.first)
+        return cells == width, layout.known, layout.even, cells > 1, layout.delimiter == usual, cells
+
+    candidates = [_try(lines, delimiter, wanted) for delimiter in _DELIMITERS]
+    best = max(candidates, key=merit)
+    if len(best.first) > 1:
+        return best
+    spaced = _try(lines, " ", wanted)
+    # Spaces also part the words of a sentence, so they need more evidence. NumPy saves numbers with them.
+    from_r = spaced.row_names and (spaced.known or lines[spaced.start].startswith('"'))
+    fits = len(spaced.first) == width if width else spaced.known > 1 or spaced.is_numbers or from_r
+    return spaced if spaced.even and fits and not best.known else best
+
+
+def _starts_with_a_row(file: File, layout: Layout) -> bool:
+    """Guess that there is no header, if the first line holds a measurement, or a value that comes again below."""
+    lines = islice(file.lines(), layout.start + 1, layout.start + 4 * _SAMPLE)
+    rows = [next(csv.reader([line], delimiter=layout.delimiter), []) for line in lines]
+    again = (sum(row[at : at + 1] == [cell] for row in rows) > 1 for at, cell in enumerate(layout.first) if cell)
+    measured = ("." in (cell := with_decimal_point(first.strip())) and NUMBER.fullmatch(cell) for first in layout.first)
+    return layout.is_numbers or any(measured) or (any(again) and not layout.is_counting)
+
+
+def _try(lines: list[str], delimiter: str, wanted: set[str]) -> Layout:
+    # Line by line, so that a stray quote cannot swallow the sample.
+    rows = {n: next(csv.reader([line], delimiter=delimiter)) for n, line in enumerate(lines) if line.strip()}
+    filled = {n: [cell for cell in cells if cell.strip()] for n, cells in rows.items()}
+    known = {n: len(wanted.intersection(map(column_key, cells))) for n, cells in filled.items()}
+    start = next((n for n in rows if filled[n]), next(iter(rows)))
+    header = next((n for n in rows if known[n]), start)
+    if all(len(filled[n]) < len(filled[header]) or lines[n].startswith("#") for n in rows if n < header):
+        start = header  # what stands above it is a title or a comment
+    width = len(rows[start])
+    below = [n for n in rows if n >= start and filled[n]]
+    even = width > 1 and all(width in (len(rows[n]), lines[n].count(delimiter) + 1) for n in below)
+    row_names = width > 1 and _have_row_names(lines, start, delimiter, width)
+    return Layout(delimiter, start, rows[start], known[start], even or row_names, row_names)
+
+
+def _have_row_names(lines: list[str], header: int, delimiter: str, width: int) -> bool:
+    """Whether each row has one cell more than the header, and not because a delimiter closes every line."""
+    rows = [row for row in csv.reader(lines[header + 1 :], delimiter=delimiter) if any(row)]
+    if len(lines) == _SAMPLE:
+        rows = rows[:-1]  # the sample may end inside a cell of several lines
+    return all(len(row) == width + 1 for row in rows) and any(row[-1].strip() for row in rows)

@@ -1,7 +1,5 @@
 """JSON Lines, or one JSON array of rows. A change replaces a value's own characters and nothing else."""
 
-from __future__ import annotations
-
 import heapq
 import io
 import json
@@ -9,14 +7,14 @@ import re
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
+
+import pandas as pd
 
 from harness.data.tables.files import File
 from harness.data.tables.source import Cells, Changes, Source, text_frame
 from harness.errors import ReadError
-
-if TYPE_CHECKING:
-    import pandas as pd
+from harness.text import decode_file
 
 Span = tuple[int, int]
 
@@ -56,7 +54,7 @@ class JsonRows(Source):
     """A row is an object; or a list, if `columns` names its items; or a bare value, whose column is `item`."""
 
     def __init__(self, file: File, columns: Sequence[str] | None, item: str) -> None:
-        self.file, self.text = file, file.utf8.decode("utf-8-sig")
+        self.file, self.text = file, decode_file(file.content, file.name)
         self._known_columns: dict[str, _Column] = {}
         self.columns = columns or [item]
         first = _skip(self.text, 0)
@@ -119,16 +117,10 @@ class JsonRows(Source):
     def with_rows(self, rows: Sequence[tuple[Self, Sequence[int]]]) -> Changes:
         texts = []
         for source, positions in rows:
-            written = source._written()
+            written = [source.text[start:end] for (start, end), _ in source._rows()]
             texts += [written[at] if source is self else re.sub(r"[\r\n]\s*", " ", written[at]) for at in positions]
-        return self._holding(texts)
-
-    def _written(self) -> list[str]:
-        return [self.text[start:end] for (start, end), _ in self._rows()]
-
-    def _holding(self, rows: list[str]) -> Changes:
         newline = self.file.newline
-        text = "[" + f",{newline}".join(rows) + "]" if self.is_array else newline.join(rows)
+        text = "[" + f",{newline}".join(texts) + "]" if self.is_array else newline.join(texts)
         return self.file.holding(text + newline)
 
     def _is_all(self, start: int) -> bool:

@@ -12,8 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from harness.data.tables.cells import column_names
-from harness.data.tables.files import File
-from harness.data.tables.memory import require_room
+from harness.data.tables.files import File, require_room
 from harness.data.tables.source import Cells, Changes, Source
 from harness.errors import ReadError
 from harness.text import one_line

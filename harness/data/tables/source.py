@@ -15,6 +15,8 @@ Changes = Mapping[str, bytes | Path | None]
 # For each column, the new values by position. None leaves a cell empty.
 Cells = Mapping[str, Mapping[int, str | None]]
 
+TOO_LARGE = "`pin` it instead, and declare a table of its ids and labels"  # for a table that does not fit in memory
+
 
 class NewCells(Mapping[int, str]):
     """Cells by position, in an eighth of the memory that a dict of a million takes."""

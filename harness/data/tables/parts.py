@@ -1,6 +1,6 @@
-"""Tables of several files: side by side, with a file for each column, or end to end as shards."""
+"""Files of one item a line, and tables that have a file for each column."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -8,10 +8,46 @@ from typing import Self
 import pandas as pd
 
 from harness.data.tables.cells import find_column, is_unnamed
-from harness.data.tables.lines import Lines
-from harness.data.tables.source import Cells, Changes, Source
+from harness.data.tables.files import File
+from harness.data.tables.source import Cells, Changes, Source, text_frame
 from harness.errors import ReadError
 from harness.text import count, some
+
+
+class Lines(Source):
+    """A blank line between items is an empty item, or the rest would fall out of step. Those at the end are not."""
+
+    def __init__(self, file: File, column: str, *, has_header: bool = False) -> None:
+        self.file, self.column = file, column
+        # A lone carriage return inside a sentence must not make two of it.
+        lines = list(file.lines(breaks="\n" if b"\n" in file.content else "\r"))
+        end = len(lines)
+        while end > has_header and not lines[end - 1].strip():
+            end -= 1
+        self.head, self.items, self.tail = lines[:has_header], lines[has_header:end], lines[end:]
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        return text_frame({self.column: [line.rstrip("\r\n") for line in self.items]})
+
+    def extend_to(self, rows: int) -> None:
+        """Count blank last lines as items, where the file beside this one shows that they are."""
+        lacking = rows - len(self.items)
+        self.items, self.tail = self.items + self.tail[:lacking], self.tail[lacking:]
+
+    def with_cells(self, columns: Cells) -> Changes:
+        items = self.items[:]
+        for position, value in columns[self.column].items():
+            line = items[position]
+            items[position] = (value or "") + (line[len(line.rstrip("\r\n")) :] or ("" if value else self.file.newline))
+        return self._holding(items)
+
+    def with_rows(self, rows: Sequence[tuple[Self, Sequence[int]]]) -> Changes:
+        newline = self.file.newline
+        return self._holding([source.items[at].rstrip("\r\n") + newline for source, some in rows for at in some])
+
+    def _holding(self, items: list[str]) -> Changes:
+        return self.file.holding("".join([*self.head, *items, *self.tail]))
 
 
 class Parts(Source):
@@ -66,54 +102,3 @@ class Parts(Source):
         columns = list(self.parts[name].frame.columns)
         named = find_column(columns, name)
         return [named] if named else [column for column in columns if not is_unnamed(column)] or columns
-
-
-class Shards(Source):
-    def __init__(self, shards: Mapping[str, Source]) -> None:
-        self.names, self.shards = list(shards), list(shards.values())
-        first = next(iter(shards))
-        for name, shard in shards.items():
-            if set(shard.frame.columns) != set(shards[first].frame.columns):
-                raise ReadError(f"{first} and {name} are shards of one table, and their columns differ")
-
-    @cached_property
-    def frame(self) -> pd.DataFrame:
-        return pd.concat([shard.frame for shard in self.shards], ignore_index=True)
-
-    def with_cells(self, columns: Cells) -> Changes:
-        by_shard: dict[Source, dict[str, Mapping[int, str | None]]] = {}
-        for column, cells in columns.items():
-            for shard, start, inside in self._spread(list(cells)):
-                by_shard.setdefault(shard, {})[column] = {at - start: cells[at] for at in inside}
-        return {path: new for shard, cells in by_shard.items() for path, new in shard.with_cells(cells).items()}
-
-    @property
-    def form(self) -> type[Source]:
-        return self.shards[0].form
-
-    def pieces(self, positions: Sequence[int]) -> Sequence[tuple[Source, Sequence[int]]]:
-        return [(shard, [at - start for at in inside]) for shard, start, inside in self._spread(positions)]
-
-    def with_rows(self, rows: Sequence[tuple[Source, Sequence[int]]]) -> Changes:
-        """Its own rows stay in their shards. Others follow in the last, or fill every shard if none stays."""
-        held = [[piece for piece in rows if piece[0] is shard] for shard in self.shards]
-        others = [piece for piece in rows if piece[0] not in self.shards]
-        if any(held):
-            held[-1] += others
-        else:
-            for number, pieces in enumerate(held):
-                for source, at in others:
-                    pieces.append((source, at[len(at) * number // len(held) : len(at) * (number + 1) // len(held)]))
-        changes: dict[str, bytes | Path | None] = {}
-        for name, shard, pieces in zip(self.names, self.shards, held, strict=True):
-            changes |= shard.with_rows(pieces) if any(len(at) for _, at in pieces) else {name: None}
-        return changes
-
-    def _spread(self, positions: Sequence[int]) -> Iterator[tuple[Source, int, list[int]]]:
-        """Yield each shard that holds some of these rows, with the position of its first row."""
-        start = 0
-        for shard in self.shards:
-            end = start + len(shard.frame)
-            if inside := [at for at in positions if start <= at < end]:
-                yield shard, start, inside
-            start = end
