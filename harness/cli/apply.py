@@ -5,6 +5,7 @@ from harness.cli import common
 from harness.commands.apply import apply
 from harness.loader import load
 from harness.records.store import Store
+from harness.reports.view.search import ended_worse
 from harness.text import plain
 from harness.workspace.patch import Conflict
 
@@ -28,6 +29,8 @@ def main(args: argparse.Namespace) -> int:
         lines = lines or ["its patch is already in your files" if receipt.patch else "it has no patch"]
         if done and not receipt.checked:
             lines.append(f"warning: this run did not pass its checks ({receipt.status})")
+        if done and ended_worse(receipt):
+            lines.append("warning: this patch scored worse than the unpatched command")
         if receipt.command and receipt.command != project.experiments[receipt.cell].command:
             lines.append(f"to run it with --no-agent, declare its command: {receipt.command}")
         common.show("\n  ".join([f"{receipt.cell}: run {receipt.id}", *lines]))

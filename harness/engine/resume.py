@@ -8,6 +8,7 @@ from harness.project import Project
 from harness.records import events
 from harness.records.attempt_record import records_in
 from harness.records.comparison_record import differing
+from harness.records.receipt import Receipt
 from harness.records.store import Store
 from harness.text import some
 from harness.workspace import inputs, scratch
@@ -41,6 +42,8 @@ def take_over(run: Run) -> str:
     earlier, folder = run.store.history(run.request.resumes), run.store.folder(run.request.resumes)
     then, now, trials = earlier.receipt(), run.history.receipt(), earlier.all(events.Tried)
     changed = [key for key in differing(then.declaration, now.declaration) if key not in _FREE_KEYS]
+    if _searched(then) != _searched(now):  # its trials rank another result, or its agent worked on the true rows
+        changed.append("the result to `improve`")
     changed += differing(then.files, now.files)
     if trials:  # their values would not be those of today's code
         code = inputs.code(run.runner.layout, run.runner.base, run.runner.commands.digests)
@@ -59,3 +62,9 @@ def take_over(run: Run) -> str:
         shutil.copytree(folder / tried.folder, run.folder / tried.folder)
         run.journal.add(tried)
     return (folder / _PATCH).read_bytes().decode()
+
+
+def _searched(run: Receipt) -> str | None:
+    """Return the key of the result that the run was to improve, if it was a search."""
+    improve = run.declaration.get("improve")
+    return None if improve is None else str(improve.get("metric") or next(iter(run.declaration["metrics"])))

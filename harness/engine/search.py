@@ -13,12 +13,16 @@ from harness.declaration.rules import goal_of
 from harness.engine.policy import end_with, harness_step
 from harness.engine.run import Attempted, Run
 from harness.engine.sealed import Sealed
-from harness.errors import HarnessError
+from harness.engine.views import View
+from harness.errors import CheckFailed, HarnessError
 from harness.plugins.attempt import Attempt
+from harness.plugins.verdict import Verdict
 from harness.records import events
 from harness.records.attempt_record import Submission, records_in
 from harness.records.receipt import Improvement, Step, Trial
 from harness.text import one_line
+
+_CHECKED_SCORING = {"recomputed", "recorded"}  # evidence that does not rest on the command's own scoring
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,9 @@ class Search(Sealed):
         if not attempted.judgement.passed:
             return TrialResult(attempted)
         attempts = attempted.judgement.attempts
+        lost = self._lost_evidence(self._attempts_of(self.trials[0]), attempts) if number else ""
+        if lost:
+            return TrialResult(_refused(attempted, f"{self.key} is no longer {lost}, as it was in trial 0"))
         gain = self._gain(self._attempts_of(self.ranked[0]), attempts) if number else None
         seconds = round(time.monotonic() - self._began, 3)
         trial = Trial(number=number, value=self._value(attempts), note=one_line(note, 300), seconds=seconds)
@@ -104,15 +111,19 @@ class Search(Sealed):
         self.open_true_data()
         chosen, before = self.passed.submission, None
         if (chosen.command, chosen.patch) != (self.unpatched.command, ""):
-            # What the baseline leaves in a cache must not be taken for the submission's own work.
-            caches = run.runner.commands.temporary("caches") if run.experiment.cache else None
-            apart = replace(run.view, reach=replace(run.view.reach, caches=caches))
-            before = run.run_and_judge(self.unpatched, apart, "baseline")
+            before = run.run_and_judge(self.unpatched, self._with_empty_caches(), "baseline")
+        run.view = self._with_empty_caches()
         last = self.on_true_data(chosen)
         if last.judgement.passed:
             run.conclude(last, self._improvement(before or last, last))
         else:
             end_with(run, last, " on the sealed data")
+
+    def _with_empty_caches(self) -> View:
+        """Return the true data for one final run. What others left in a cache must not be taken for its own work."""
+        view = self.run.view
+        caches = self.run.runner.commands.temporary("caches") if self.run.experiment.cache else None
+        return replace(view, reach=replace(view.reach, caches=caches))
 
     def _submit_the_best(self, why: str) -> None:
         run = self.run
@@ -131,10 +142,16 @@ class Search(Sealed):
         assert self.passed
         chosen, value = self.passed.submission, self._value(after.judgement.attempts)
         alike = [t for t in self.trials if (t.submission.command, t.submission.patch) == (chosen.command, chosen.patch)]
-        gain = None
         if before.judgement.passed:
             gain = self._gain(before.judgement.attempts, after.judgement.attempts)
-        objectors = ", ".join(before.judgement.objectors) or before.judgement.crash
+            verdict, basis = self._verdict(gain, before, after)
+        else:
+            objectors = ", ".join(before.judgement.objectors) or before.judgement.crash
+            gain, verdict, basis = (
+                None,
+                "unclear",
+                f"{objectors} objected to the project's own command on the sealed data",
+            )
         return Improvement(
             metric=self.key,
             goal=self.goal,
@@ -142,12 +159,36 @@ class Search(Sealed):
             value=value,
             difference=gain.difference if gain else None,
             interval=gain.interval if gain else None,
-            verdict=gain.verdict(self.goal) if gain else "unclear",
-            basis=gain.basis if gain else f"{objectors} objected to the project's own command on the sealed data",
+            verdict=verdict,
+            basis=basis,
             trials=[tried.trial for tried in self.trials],
             chosen=alike[0].trial.number if alike else None,
             stand_in_difference=self._value(self.passed.judgement.attempts) - self.trials[0].trial.value,
         )
+
+    def _verdict(
+        self, gain: Difference, before: Attempted, after: Attempted
+    ) -> tuple[Literal["better", "worse", "unclear"], str]:
+        """Return the verdict and its basis. A patch may change the measuring as well as what is measured."""
+        old, new = before.judgement.attempts, after.judgement.attempts
+        lost = self._lost_evidence(old, new)
+        if lost:
+            return "unclear", f"{self.key} is no longer {lost}, so the patch may have changed the measuring"
+        if before is after or self._evidence(old) & _CHECKED_SCORING:
+            return gain.verdict(self.goal), gain.basis
+        if self.run.experiment.edit is not None:
+            return gain.verdict(self.goal), f"it rests on the command's own scoring; {gain.basis}"
+        return "unclear", (
+            f"the harness could neither recompute nor confirm {self.key}, so the patch may have changed the measuring; "
+            f"declare `edit` without the code that scores, or `predictions` and a `scorer`; {gain.basis}"
+        )
+
+    def _evidence(self, attempts: Sequence[Attempt]) -> set[str]:
+        """Return the evidence that the result to improve has under every seed."""
+        return set.intersection(*(set(attempt.metrics[self.key].evidence) for attempt in attempts))
+
+    def _lost_evidence(self, before: Sequence[Attempt], after: Sequence[Attempt]) -> str:
+        return " or ".join(sorted(self._evidence(before) - self._evidence(after)))
 
     def _gain(self, before: Sequence[Attempt], after: Sequence[Attempt]) -> Difference:
         return difference(side_of(before, self.key), side_of(after, self.key))
@@ -160,6 +201,14 @@ class Search(Sealed):
         records = records_in(self.run.folder / tried.folder, self.view.experiment.seeds)
         attempts = [self.run.runner.read(record, self.view) for record in records]
         return [attempt.with_evidence(own) for attempt, own in zip(attempts, tried.evidence, strict=True)]
+
+
+def _refused(attempted: Attempted, message: str) -> Attempted:
+    """Fail a trial whose value cannot be set beside that of trial 0."""
+    verdicts = attempted.judgement.verdicts
+    objection = CheckFailed(message, help="compute, write and report it as the project's own command does")
+    refusal = {"recompute": verdicts.get("recompute", Verdict()).objecting(objection)}
+    return replace(attempted, judgement=replace(attempted.judgement, verdicts={**verdicts, **refusal}))
 
 
 def side_of(attempts: Sequence[Attempt], key: str) -> Side:

@@ -10,6 +10,7 @@ from harness.data.predictions import is_predicted, is_score
 from harness.errors import Inconclusive
 from harness.records.receipt import Metric
 from harness.scoring import Scorer
+from harness.scoring.columns import Columns, class_mappings, each
 from harness.stats.bootstrap import Statistic
 
 SAMPLE = "sample_score"  # the column of each id's score, where the result is their mean
@@ -63,15 +64,27 @@ def computed_alike(results: Sequence[tuple[ResultRows, Metric]]) -> list[ResultR
     A name may leave the average or the positive class open. Under another variant than the command's, an interval
     would be that of another number, and two values from different variants cannot be compared.
     """
-    last = results[-1][0]
+    scorer = results[-1][0].scorer
     if len({rows.scorer is None for rows, _ in results}) > 1:
         raise Inconclusive("one result rests on samples and the other on predictions")
-    if last.scorer is None:
+    if scorer is None:
         return [rows for rows, _ in results]
     try:
-        for variant in last.scorer.variants(last.frame):
+        results = [(_with_classes_named(rows, metric), metric) for rows, metric in results]
+        for variant in scorer.variants(results[-1][0].frame):
             if all(variant.fitting(rows.frame, metric.value, metric.digits) for rows, metric in results):
                 return [replace(rows, scorer=variant) for rows, _ in results]
     except Exception as error:  # a plugin's scorer may raise anything, and `recompute` is the one to report that
         raise Inconclusive(str(error) or repr(error)) from None
     raise Inconclusive("no one way to compute it gives both runs' values")
+
+
+def _with_classes_named(rows: ResultRows, metric: Metric) -> ResultRows:
+    """Replace predicted class numbers by the labels under which they give the value."""
+    if rows.scorer and rows.scorer.family.reads == "classes":
+        columns = Columns.of(rows.frame)
+        for mapping in class_mappings(columns, set(columns.classes)):
+            frame = rows.frame.assign(prediction=each(mapping.__getitem__, columns.predictions))
+            if rows.scorer.fitting(frame, metric.value, metric.digits):
+                return replace(rows, frame=frame)
+    return rows

@@ -104,6 +104,7 @@ def test_class_numbers_are_mapped_and_then_the_value_must_agree(one):
     numbered = PREDICT + f"save(test, [int(guess == '{one}') for guess in said])"
     honest = judged(numbered, "print('accuracy=0.9231 n=143')")
     assert "recomputed" in honest.metrics["accuracy"].evidence and f"`1` as `{one}`" in honest.reasons["recompute"]
+    assert honest.metrics["accuracy"].interval_method == "Wilson"
     assert "give 0.9231" in said(judged(numbered, "print('accuracy=0.9860 n=143')"))
 
 

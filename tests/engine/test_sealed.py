@@ -103,6 +103,7 @@ def search(files):
 
 
 def test_a_search_keeps_its_best_trial_and_ends_on_other_seeds(search):
+    search.declare(edit=["level"])
     search.script(
         edit("0.30"), trial("lower"), edit("0.90"), trial("higher"), trial(), call("restore", trial=1), submit(SEEDED)
     )

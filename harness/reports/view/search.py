@@ -16,6 +16,11 @@ def on_stand_in(run: Receipt) -> bool:
     return run.backend != "none" and bool(run.declaration.get("sealed") or "improve" in run.declaration)
 
 
+def ended_worse(run: Receipt) -> bool:
+    """Did a search pass its checks with a result that is worse than the unpatched command's?"""
+    return run.checked and run.improvement is not None and run.improvement.verdict == "worse"
+
+
 def trials_of(run: Receipt, store: Store) -> list[Trial]:
     """A search that failed or was killed has its trials only in its events."""
     if run.improvement or "improve" not in run.declaration:
@@ -27,9 +32,9 @@ def search_notices(run: Receipt, trials: Sequence[Trial]) -> Iterator[Notice]:
     if found := run.improvement if run.checked else None:
         yield Notice("note", "on the sealed data", _outcome(found), beside_number=True)
         verdict = f"{found.verdict} ({found.basis})" if found.basis else found.verdict
-        yield Notice("note", "verdict", verdict, beside_number=True)
+        yield Notice("warning" if ended_worse(run) else "note", "verdict", verdict, beside_number=True)
         yield Notice("note", "on the stand-in", _survival(found))
-        if run.patch:
+        if run.patch and not ended_worse(run):
             command = f"harness apply {shlex.quote(run.id)}"
             yield Notice("note", "next", f"`{command}` brings the patch into the project")
     elif trials:
