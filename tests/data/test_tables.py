@@ -120,6 +120,11 @@ def test_a_header_that_lacks_the_row_names_is_read_as_pandas_reads_it(read, tmp_
         assert guess_table(name, tmp_path / name)[1].to_dict("list") == found
 
 
+def test_a_title_and_blank_lines_do_not_hide_the_row_names(read):
+    found = read({"a.csv": b"Export\nid,label\nr1,7,a\n  \n,,\nr2,8,b\n"})
+    assert found == {"Unnamed: 0": ["r1", "r2"], "id": ["7", "8"], "label": ["a", "b"]}
+
+
 def test_a_cell_may_hold_a_whole_book(read):
     book = "line\n" * 2_000_000
     assert read({"a.csv": f'id,text\n1,"{book}"\n2,b\n'.encode()})["text"] == [book, "b"]

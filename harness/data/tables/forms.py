@@ -191,7 +191,7 @@ def _try(lines: list[str], delimiter: str, wanted: set[str]) -> Layout:
 
 def _have_row_names(lines: list[str], header: int, delimiter: str, width: int) -> bool:
     """Whether each row has one cell more than the header, and not because a delimiter closes every line."""
-    rows = [row for row in csv.reader(lines[header + 1 :], delimiter=delimiter) if any(row)]
+    rows = [row for row in csv.reader(lines[header + 1 :], delimiter=delimiter) if "".join(row).strip()]
     if len(lines) == _SAMPLE:
         rows = rows[:-1]  # the sample may end inside a cell of several lines
     return all(len(row) == width + 1 for row in rows) and any(row[-1].strip() for row in rows)
