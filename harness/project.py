@@ -70,8 +70,7 @@ class Project:
         return self.registry.checks[check].arguments(self.experiments[name].checks.get(check, True))
 
     def layout(self, name: str) -> Layout:
-        sealed = self.experiments[name].sealed
-        pins = [*sealed, *sealed.values()] if isinstance(sealed, dict) else []
+        pins = self.experiments[name].sealed_pins
         for check in self.registry.checks.values():
             if check.pins and (paths := self.options(name, check.name).get(check.pins)):
                 named = [paths] if isinstance(paths, str | Path) else paths

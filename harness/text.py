@@ -65,6 +65,15 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
+def size(number: float) -> str:
+    """Spell a number of bytes, as in `1.5 MiB`."""
+    for unit in ("bytes", "KiB", "MiB", "GiB"):
+        if number < 1024 or unit == "GiB":
+            break
+        number /= 1024
+    return f"{number:,.{0 if unit == 'bytes' else 1}f} {unit}"
+
+
 def nearest(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the closest valid name, or else the valid names."""
     from difflib import get_close_matches

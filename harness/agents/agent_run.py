@@ -18,12 +18,18 @@ from harness.errors import HarnessError, ToolError
 from harness.records import events
 from harness.records.attempt_record import AttemptRecord, Submission
 from harness.records.receipt import Step
-from harness.workspace import pins
+from harness.workspace import pins, sandbox
 
 
 def hand_over(run: Run, agent: Agent) -> "AgentRun | None":
     """Choose the stop policy, and prepare the agent's work. None if the run has already ended."""
-    experiment = run.experiment
+    experiment, obstacle = run.experiment, run.runner.commands.shell.unconfined
+    if obstacle and (experiment.is_sealed or experiment.blind) and agent.backend != "scripted":
+        word = "sealed" if experiment.is_sealed else "blind"
+        raise HarnessError(
+            f"a {word} run needs the sandbox to keep a model from the data, but {obstacle}",
+            help=f"{sandbox.remedy(obstacle)}; or declare `sandbox: off`, and the result is not called {word}",
+        )
     policy = Search(run) if experiment.improve else Sealed(run) if experiment.is_sealed else FirstPass(run)
     patch = resume.take_over(run) if run.request.resumes else ""
     if isinstance(policy, Search):

@@ -1,5 +1,6 @@
 """The check that the command ran to its end, with the likeliest cause where it did not."""
 
+import os
 import re
 import signal
 from collections.abc import Iterator
@@ -45,7 +46,7 @@ def command(attempt: Attempt, fixed: bool = False) -> Iterator[CheckFailed]:
         )
     what = f"the stage `{one_line(outcome.stage)}`" if outcome.stage else "the command"
     if not outcome.ok:
-        advice = _advice(attempt.experiment, outcome)
+        advice = _advice(attempt.experiment, outcome, outcome.stage or attempt.command)
         message = f"{what} {_ending(attempt.experiment, outcome)}"
         yield CheckFailed(message, notes=_last_lines(outcome), help=advice.help, declare=advice.declare)
     elif attempt.missing:
@@ -82,8 +83,11 @@ def _last_lines(outcome: Outcome, most: int = 15) -> list[str]:
     return [f"| {line}" for line in lines[-most:]]
 
 
-def _advice(experiment: Experiment, outcome: Outcome) -> Advice:
-    return _if_stopped(experiment, outcome) or _if_lacking(experiment, outcome) or _if_confined(outcome)
+def _advice(experiment: Experiment, outcome: Outcome, command: str) -> Advice:
+    advice = _if_stopped(experiment, outcome) or _if_lacking(experiment, outcome) or _if_confined(outcome, command)
+    unset = [name for name in experiment.env if not os.environ.get(name)]
+    lacking = f"`env` names {some(unset)}, which is not set" if unset else ""
+    return advice._replace(declare="; ".join(filter(None, [lacking, advice.declare])))
 
 
 def _if_stopped(experiment: Experiment, outcome: Outcome) -> Advice | None:
@@ -130,7 +134,7 @@ def _if_lacking(experiment: Experiment, outcome: Outcome) -> Advice | None:
     return Advice(help, f"{what or 'declare what lies elsewhere'} under `pin`, or under `cache` if it may change")
 
 
-def _if_confined(outcome: Outcome) -> Advice:
+def _if_confined(outcome: Outcome, command: str) -> Advice:
     end = outcome.text[-2000:]
     if "EOFError" in end:
         return Advice("commands get no standard input")
@@ -138,4 +142,10 @@ def _if_confined(outcome: Outcome) -> Advice:
         return Advice("a command may write only to its own copy, to $TMPDIR and to a `cache`", "declare a `cache`")
     if any(word in end for word in ("API_KEY", "_TOKEN", "api_key")):
         return Advice("commands get no variable that looks secret", "name the one that it needs under `env`")
+    if "munge" in end.lower():
+        return Advice("Slurm is out of reach, since its jobs would not be confined", "declare `sandbox: off`")
+    if re.search(r"(?<!\|)\|(?!\|)", command):
+        return Advice("repair what made it fail. If a program before a pipe may fail, write `{ PROGRAM || true; } |`")
+    if "CalledProcessError" in end and command.endswith(".ipynb"):
+        return Advice("repair what made it fail. A `!` line counts: if it may fail, end it with `|| true`")
     return Advice("repair what made it fail")

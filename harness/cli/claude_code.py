@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.errors import HarnessError
+from harness.text import read_text
 
 SERVER = "harness"
 HOOK = "harness hook"
@@ -31,7 +32,7 @@ class _Settings:
     def __init__(self, folder: Path, name: str) -> None:
         self.name, self.path = name, folder / name
         try:
-            text = self.path.read_text(encoding="utf-8-sig").strip()
+            text = read_text(self.path, name).strip()
             self.content = json.loads(text or "{}", object_pairs_hook=_no_duplicates)
         except FileNotFoundError:
             self.content = {}

@@ -3,11 +3,21 @@
 import argparse
 import json
 import os
+import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
-from harness.text import plain
+from harness.errors import HarnessError
+from harness.text import MARK, count, plain, size
+
+_MARKED = rb"""(?:\xef\xbb\xbf)? (?:
+    (?:<[!?][^\n]*\n)? <!--[ ]MARK[ ]-->  # Markdown; HTML and XML after their first line
+  | %[ ]MARK                            # LaTeX
+  | [^\n]* \(MARK\) \r?\n              # CSV, at the end of its header
+  | (?:\x89PNG|%PDF|<\?xml) (?s:.*) MARK:[ ]a[ ]plot
+)""".replace(b"MARK", re.escape(MARK).encode())
 
 
 def add_file(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +45,53 @@ def add_run(parser: argparse.ArgumentParser) -> None:
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON alone on standard output")
+
+
+def add_force(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="also replace a file that the harness did not write")
+
+
+def require_writable(path: Path, force: bool) -> None:
+    """Refuse a file that exists, unless it is empty or an earlier output of the harness."""
+    if path.is_dir():
+        raise HarnessError(f"{path} is a folder", help="name the file to write")
+    if not force and path.is_file() and path.stat().st_size and not _is_marked(path):
+        message = f"{path} exists, and the harness did not write it, so it is left as it is"
+        raise HarnessError(message, help="name another file, or replace it with --force")
+
+
+def _is_marked(path: Path) -> bool:
+    """The mark must stand where the harness puts it, since a table may have been pasted into a person's own file."""
+    with open(path, "rb") as file:
+        start = file.read(1 << 20)
+    return re.match(_MARKED, start, re.VERBOSE) is not None
+
+
+def write_output(path: Path, content: bytes, force: bool) -> None:
+    require_writable(path, force)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise HarnessError(f"cannot write {path}: {error.strerror}") from None
+
+
+def describe_kept(folders: Iterable[Path]) -> str:
+    """Say how much these `kept/` folders hold, and where. Returns nothing if they hold nothing."""
+    from harness.workspace import kept
+
+    filled = [folder for folder in folders if folder.is_dir()]
+    sizes = [path.stat().st_size for folder in filled for path in kept.files(folder).values()]
+    if not sizes:
+        return ""
+    place = os.path.relpath(filled[0] if len(filled) == 1 else filled[0].parent.parent / "*/kept")
+    return f"kept {count(len(sizes), 'output')} ({size(sum(sizes))}) in {place}/"
+
+
+def tell_kept(folders: Iterable[Path]) -> None:
+    with suppress(OSError):  # as with progress, nobody may be watching
+        if note := describe_kept(folders):
+            print(plain(note), file=sys.stderr)
 
 
 def show(text: str) -> None:

@@ -7,6 +7,7 @@ import shlex
 import sys
 from pathlib import Path
 
+from harness.cli import common
 from harness.commands.init.data_files import find_data
 from harness.commands.init.draft import Draft
 from harness.commands.init.first_run import FirstRun, first_run, guess_command
@@ -14,13 +15,23 @@ from harness.commands.init.forecast import write_draft
 from harness.commands.init.metrics import find_metrics
 from harness.errors import HarnessError
 from harness.records.receipt import Receipt
+from harness.records.store import Store, new_id
 from harness.text import first, one_line, plain
+from harness.workspace.locks import ignored_by_git
+from harness.workspace.secrets import secret_in, secrets
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("evaluation", nargs="*", metavar="COMMAND", help="after `--`; without it, a script such as evaluate.py is run")
     add("--seconds", type=float, default=600, help="how long the command may take (default 600)")
+    add(
+        "--env",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="hand over this secret variable; may be repeated",
+    )
     add("--claude-code", action="store_true", help="also set up the MCP server and the hooks for Claude Code")
 
 
@@ -31,6 +42,9 @@ def main(args: argparse.Namespace) -> int:
         raise HarnessError("experiments.yaml already exists, and is left as it is", help="move it away to draft anew")
     if not args.seconds > 0:
         raise HarnessError("--seconds must be more than 0")
+    if unset := [name for name in args.env if not os.environ.get(name)]:
+        what = unset[0] if re.fullmatch(r"[A-Z_][A-Z0-9_]*", unset[0]) else "that"  # it may be the secret itself
+        raise HarnessError(f"--env takes the name of a variable that is set, and {what} is not", help="export it first")
     if args.claude_code:
         from harness.cli.claude_code import install
 
@@ -42,8 +56,26 @@ def main(args: argparse.Namespace) -> int:
     words = args.evaluation
     one_file = len(words) == 1 and words[0].endswith(".ipynb") and os.path.isfile(words[0])  # it may have spaces
     command = words[0] if len(words) == 1 and not one_file else shlex.join(words) or guess_command(declaration.parent)
+    if name := secret_in(command):
+        raise HarnessError(
+            "the command holds a secret, which would be written to experiments.yaml, so it was not run",
+            help=f"export it as {name}, take it out of the command or write '${name}' there, and add: --env {name}",
+        )
     print(f"running in a copy: {one_line(command, 200)}", file=sys.stderr)
-    with first_run(declaration, command, args.seconds) as run:
+    if withheld := [name for name, value in secrets().items() if value and name not in args.env]:
+        print(plain(f"note: it does not get {', '.join(withheld)}; --env NAME hands one over"), file=sys.stderr)
+    store = Store(declaration.parent)
+    kept = store.kept(new_id())
+    try:
+        return _draft(declaration, command, args, kept)
+    finally:
+        if kept.exists():
+            ignored_by_git(store.home)
+            common.tell_kept([kept])
+
+
+def _draft(declaration: Path, command: str, args: argparse.Namespace, kept: Path) -> int:
+    with first_run(declaration, command, args.seconds, args.env, kept) as run:
         if not run.outcome.ok:
             return _failed(run)
         metrics = find_metrics(run)
@@ -51,7 +83,7 @@ def main(args: argparse.Namespace) -> int:
             advice = "print the score" if run.recording.scores else "print a line such as `accuracy=0.95 n=114`"
             return _explain(run, "the command reported no metric", advice)
         name = re.sub(r"[^a-z0-9]+", "-", declaration.parent.name.lower()).strip("-")[:40] or "evaluation"
-        forecast = write_draft(declaration, Draft(name, run, metrics, find_data(run, metrics), not words))
+        forecast = write_draft(declaration, Draft(name, run, metrics, find_data(run, metrics), not args.evaluation))
     print(f"wrote experiments.yaml:\n\n{plain(forecast.text)}", _what_run_finds(forecast.receipt), sep="\n")
     return 0
 

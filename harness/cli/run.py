@@ -8,9 +8,9 @@ from harness.cli import common
 from harness.commands.run import run
 from harness.declaration.agent import Backend
 from harness.engine.batch import Interrupted
-from harness.errors import HarnessError
 from harness.loader import load
 from harness.records.receipt import exit_code
+from harness.records.store import Store
 from harness.reports import terminal
 from harness.reports.progress import Progress
 from harness.reports.view import views_of
@@ -31,15 +31,15 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", help="in place of agent.model")
     add("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
     add("--markdown", type=Path, metavar="FILE", help="also write a Markdown summary")
+    common.add_force(parser)
     common.add_json(parser)
 
 
 def main(args: argparse.Namespace) -> int:
     files = {"junit": args.junit, "markdown": args.markdown}
     for path in filter(None, files.values()):  # now, and not after an hour's run
+        common.require_writable(path, args.force)
         path.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_dir():
-            raise HarnessError(f"{path} is a folder", help="name the file to write")
     keys = ("no_agent", "accept", "locked", "resume", "repeat", "jobs", "cluster", "backend", "model")
     with common.stdout_aside(args.json):
         project, interrupted = load(args.file), False
@@ -48,10 +48,11 @@ def main(args: argparse.Namespace) -> int:
             receipts = run(project, args.experiments, watcher=Progress(sys.stderr), **options)
         except Interrupted as interrupt:
             receipts, interrupted = interrupt.receipts, True
+        common.tell_kept(Store(project.root).kept(receipt.id) for receipt in receipts)
         views = views_of(project, receipts)
         for kind, path in files.items():  # first, in case the output cannot be written
             if path:
-                path.write_text(import_module(f"harness.reports.{kind}").render(views), encoding="utf-8")
+                common.write_output(path, import_module(f"harness.reports.{kind}").render(views).encode(), args.force)
         common.show(terminal.table(views))
     if args.json:
         common.show_json([receipt.model_dump(mode="json") for receipt in receipts])

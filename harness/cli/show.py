@@ -25,6 +25,8 @@ def main(args: argparse.Namespace) -> int:
     common.show(terminal.whole(receipt, trials_of(receipt, store)))
     if store.folder(receipt.id).is_dir():
         common.show(f"\nThe transcript and each attempt's output are in {store.folder(receipt.id)}/")
+    if note := common.describe_kept([store.kept(receipt.id)]):
+        common.show(f"It {note}")
     return 0
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from harness.cli import common
 from harness.errors import HarnessError
 from harness.reports import reliability
 from harness.stats.intervals import wilson
@@ -30,6 +31,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--trials", type=_between(int, 1, MOST_STEPS), metavar="N", help=f"runs to simulate (default {TRIALS})")
     add("--seed", type=_between(int, 0, 2**64 - 1), metavar="S", help="for the simulation (default 0)")
     add("--plot", type=Path, metavar="FILE", help="draw the curves, as .png, .svg or .pdf")
+    common.add_force(parser)
     add("--json", action="store_true", help="print JSON")
 
 
@@ -43,7 +45,7 @@ def main(args: argparse.Namespace) -> int:
             help=f"use --trials {MOST_STEPS // chain.steps} or fewer",
         )
     if args.plot:
-        reliability.draw(chain, args.plot, single)
+        common.write_output(args.plot, reliability.draw(chain, args.plot, single), args.force)
     if not single:
         cells = [replace(chain, p=p, steps=steps) for p in reliability.RATES for steps in reliability.LENGTHS]
         print(json.dumps(list(map(_arithmetic, cells)), indent=2) if args.json else reliability.table(chain))

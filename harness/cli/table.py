@@ -4,12 +4,12 @@ from difflib import unified_diff
 from pathlib import Path
 
 from harness.cli import common
-from harness.commands.table import read_table, stored_rows, write_table
+from harness.commands.table import stored_rows
 from harness.errors import HarnessError
 from harness.loader import load
 from harness.records.key import brackets
 from harness.reports.paper_table import FORMATS
-from harness.text import count, first, plain, some
+from harness.text import count, first, plain, read_text, some
 
 _SUFFIXES = {".tex": "latex", ".csv": "csv"}
 
@@ -21,6 +21,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--format", choices=FORMATS, help="default: as the name of --out says, and else markdown")
     add("-o", "--out", type=Path, metavar="PATH", help="write to this file, in place of standard output")
     add("--check", action="store_true", help="write nothing, and exit 3 if --out is not what the receipts now give")
+    common.add_force(parser)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -38,13 +39,13 @@ def main(args: argparse.Namespace) -> int:
     elif args.check:
         return _check(out, text)
     else:
-        write_table(project, out, text)
+        common.write_output(out, text.encode(), args.force)
         common.show(f"wrote {out}: {count(len(rows), 'row')}")
     return 0
 
 
 def _check(path: Path, text: str) -> int:
-    written = read_table(path)
+    written = read_text(path).replace("\r\n", "\n") if path.exists() else None  # git may have changed its line ends
     if written == text:
         common.show(f"{path} is what the stored receipts give")
         return 0

@@ -6,6 +6,7 @@ from harness.cli import common
 from harness.commands.verify import verify
 from harness.loader import load
 from harness.project import Project
+from harness.records.store import Store
 from harness.text import count, first
 
 _SHOWN = 20
@@ -48,5 +49,6 @@ def _rerun(project: Project, names: list[str]) -> tuple[object, int]:
     from harness.reports.view import views_of
 
     receipts = carry_out(project, [Request(name, replay=True) for name in names], perform, Progress(sys.stderr))
+    common.tell_kept(Store(project.root).kept(receipt.id) for receipt in receipts)
     common.show(terminal.table(views_of(project, receipts)))
     return [receipt.model_dump(mode="json") for receipt in receipts], exit_code(receipts)

@@ -1,6 +1,5 @@
 """Free what can be made again. It touches only `.harness/` and the temporary folders of dead runs."""
 
-import os
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -9,11 +8,11 @@ from harness.errors import HarnessError
 from harness.records.events import Started
 from harness.records.receipt_file import read_receipt
 from harness.records.store import Store
-from harness.workspace import scratch
+from harness.workspace import kept, scratch
 
 
-def removable(root: Path, keep: int) -> dict[str, list[Path]]:
-    """Runs but the latest `keep` of each experiment, and stage caches. What is in use or stored is left."""
+def old_runs(root: Path, keep: int) -> list[Path]:
+    """Return all runs but the latest `keep` of each experiment, the stored ones and those under way."""
     store, seen, runs = Store(root), Counter[str](), []
     stored = set()  # their predictions are what a paired test compares with, and their kept files are the result
     for path in store.all_stored():
@@ -28,18 +27,27 @@ def removable(root: Path, keep: int) -> dict[str, list[Path]]:
         seen[names.get(run, "")] += 1
         if run not in stored | active and (run not in names or seen[names[run]] > keep):
             runs.append(store.folder(run))
-    stages = [] if active else sorted((store.home / "stages").glob("*"), reverse=True)  # leftovers first
-    stages += [] if active else store.home.glob("stand-in-caches")
-    return {"runs": runs, "stages": stages}
+    return runs
 
 
-def kept_files(runs: list[Path]) -> list[Path]:
-    """The outputs that `keep` saved in these runs."""
-    return [path for run in runs for path in sorted(run.glob("kept/**/*")) if path.is_file()]
+def caches(root: Path) -> list[Path]:
+    """Return the caches of stages and of sealed and blind copies, unless a run is under way."""
+    store = Store(root)
+    if any(scratch.in_use(store.folder(run)) for run in store.ids()):
+        return []
+    stages = sorted((store.home / "stages").glob("*"), reverse=True)  # leftovers first
+    return [*stages, *store.home.glob("stand-in-caches")]
+
+
+def parts_of(run: Path, outputs: bool) -> list[Path]:
+    """Return what is to be removed of an old run. Without `outputs`, that is all but its `kept/` folder."""
+    if outputs or not (run / "kept").exists():
+        return [run]
+    return [path for path in run.iterdir() if path.name != "kept"]
 
 
 def size(path: Path) -> int:
-    return sum(os.lstat(f"{folder}/{name}").st_size for folder, _, names in os.walk(path) for name in names)
+    return sum(file.lstat().st_size for file in (kept.files(path).values() if path.is_dir() else [path]))
 
 
 def remove(root: Path, paths: list[Path]) -> None:

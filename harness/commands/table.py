@@ -3,13 +3,11 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.project import Project
 from harness.records.receipt import Metric, Receipt, key_of
 from harness.records.store import Store
-from harness.workspace.locks import write_whole
 
 
 @dataclass(frozen=True)
@@ -39,26 +37,3 @@ def _rows_of(receipt: Receipt, experiment: str, settings: dict[str, str]) -> lis
         row = rows.setdefault(frozenset(by.items()), Row(experiment, settings | by, {}, receipt.id))
         row.metrics[key_of(key, metric).metric] = metric
     return list(rows.values())
-
-
-def write_table(project: Project, path: Path, text: str) -> None:
-    """A slip of the hand must not overwrite the declaration, a receipt or the data."""
-    target = path.resolve()
-    pinned = (
-        layout.name(str(target)) in layout.pins for layout in map(project.layout, project.experiments) if path.exists()
-    )
-    if target == project.path.resolve() or target in Store(project.root.resolve()).all_stored() or any(pinned):
-        raise HarnessError(f"{path} is the declaration, a receipt or a pinned file", help="give another path to --out")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(target, text.encode())
-    except OSError as error:
-        raise HarnessError(f"cannot write {path}: {error.strerror}") from None
-
-
-def read_table(path: Path) -> str | None:
-    """Returns None if there is no such file. Git may have changed its line ends, which is no change to the table."""
-    try:
-        return path.read_text(encoding="utf-8", errors="replace")
-    except FileNotFoundError:
-        return None

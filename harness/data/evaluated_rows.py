@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -19,9 +20,22 @@ from harness.data.tables.files import File
 from harness.data.tables.forms import TABLE_SUFFIXES, find_form
 from harness.declaration.data import Table
 from harness.errors import ReadError
+from harness.text import decode_output
 
 _VARIED = 16  # distinct rows, from which two samples do not hold each equally often by chance
-_SEARCHED = 2**20  # bytes at each end of a text that are searched word by word; a table is compared in full
+_SEARCHED = 8 << 20  # bytes at each end of a text that are searched word by word; a table is compared in full
+_CONTROL_BYTES = re.compile(rb"[\0-\x06\x0e-\x19\x1c-\x1f]")
+
+
+def is_searchable(name: str, content: bytes | Path) -> bool:
+    """Is this text, and short enough for `held_by` to search all of it?"""
+    size = len(content) if isinstance(content, bytes) else content.stat().st_size
+    if size > 2 * _SEARCHED or name.endswith((".pkl", ".pickle")):  # a pickle of the oldest kind is ASCII
+        return False
+    if isinstance(content, bytes):
+        return not _CONTROL_BYTES.search(content)
+    with content.open("rb") as file:
+        return not (_CONTROL_BYTES.search(file.read(1024)) or _CONTROL_BYTES.search(file.read()))
 
 
 class EvaluatedRows:
@@ -154,4 +168,4 @@ def _text(file: File, is_table: bool) -> str:
             start += stream.read(_SEARCHED)
             stream.seek(max(stream.tell(), file.path.stat().st_size - _SEARCHED))
             end = stream.read()
-    return "" if b"\0" in start[:1024] else (start + end).decode(errors="replace")
+    return "" if b"\0" in start[:1024] else decode_output(start + end)

@@ -6,9 +6,10 @@ predictions are wrong too often for that, and a constant is right no more often 
 """
 
 import math
+import re
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,8 @@ _MOST_COLUMNS = 3  # inputs that identify a row
 _LONG = 24  # characters, from which a cell does not turn up by chance
 _RIGHT = 0.99  # the share of right labels above which they are no predictions
 _SURPRISE = 16.0  # minus the log of the chance that so many labels are right by luck: 24 tosses of a coin
+_LONG_DECIMAL = re.compile(r"(?<![\w.])\d+\.\d{2,}(?:[eE][-+]?\d{1,3})?(?!\w)")
+_RARE = 20  # possible values for each number, from which a measurement seldom turns up by chance
 
 
 def beyond_chance(rows: int, expected: float) -> int:
@@ -36,8 +39,15 @@ class _Identifier:
     cells: Cells
     usable: np.ndarray  # for each row: no other evaluated row has this cell
     unexplained: np.ndarray  # nor has another split this cell with this label
-    long: bool
+    long: bool  # is a cell unmistakable, as a sentence is?
     rate: float = 0.0  # how many of the cells turn up for each word of the other splits, inside longer sentences too
+    values: float = 1.0  # of measurements, at least how many values a cell could take
+
+    def in_text(self, words: int, decimals: int) -> "_Identifier":
+        """Measurements are unmistakable in a text with too few decimal numbers to hit many of them by chance."""
+        if self.values < _RARE * max(decimals, len(self.usable)):
+            return self
+        return replace(self, long=True, rate=len(self.usable) * decimals / self.values / words)
 
 
 class QuotedRows:
@@ -49,7 +59,7 @@ class QuotedRows:
         self._first_labels = labels[:_MOST_ROWS]
         step = math.ceil(len(rows) / _MOST_ROWS)
         rows, labels = rows[::step], labels[::step]
-        self._labels = Cells(pd.concat([labels, self._first_labels]) if step > 1 else labels)
+        self._labels = Cells(map(_rounded, pd.concat([labels, self._first_labels]) if step > 1 else labels))
         self._truth = self._labels.numbers[: len(rows)]
         self._are_classes = len(set(self._truth)) <= len(rows) / 4
         self._reach = min(4 * len(rows.columns) + 4, 200)  # words between a row's cell and its label
@@ -59,12 +69,14 @@ class QuotedRows:
 
     def count(self, text: str, labelled: bool) -> int:
         """Return how many rows the text quotes with their labels or, unless `labelled`, by a long input alone."""
-        sequence = words(text)
+        sequence = words(_rounded(text))
         vocabulary = set(sequence)
         has_labels = not vocabulary.isdisjoint(self._labels.rare_words)
         present = [key for key in self._identifiers if len(vocabulary & key.cells.rare_words) >= FEWEST]
         if not present and not (has_labels and len(sequence) >= len(self._first_labels)):
             return 0
+        decimals = sum("." in word for word in sequence)
+        present = [key.in_text(len(sequence), decimals) for key in present]
         hashed = hashes(sequence)
         labels = self._labels.find(hashed)
         return max([self._in_order(labels), *(self._by_key(key, hashed, labels, labelled) for key in present)])
@@ -133,6 +145,20 @@ class QuotedRows:
         return len(classes) if irregular or (not self._are_classes and len(set(classes)) > _SURPRISE) else 0
 
 
+def _rounded(text: str) -> str:
+    """Give each decimal number five digits, since a table is often shown with fewer than it has."""
+    return _LONG_DECIMAL.sub(lambda number: f"{float(number[0]):.5g}", text)
+
+
+def _possible_values(cells: "pd.Series[str]") -> float:
+    """Return at least how many values a column of measurements could take, or 1 for any other column."""
+    first = cells[:200]
+    if not first.str.fullmatch(r"\s*-?\d*\.\d+([eE][-+]?\d+)?\s*").mean() > 0.5 or first.nunique() < len(first) / 2:
+        return 1.0
+    digits = first.map(_rounded).str.replace(r"e.*|\D", "", regex=True).str.strip("0").str.len().median()
+    return float(10 ** (digits - 1))
+
+
 def _mentions(labels: Found) -> Ints:
     """Return where labels start, but not within another: `not spam` is one label."""
     starts, ends = labels.starts, labels.ends
@@ -143,7 +169,7 @@ def _identifier(
     rows: pd.DataFrame, others: pd.DataFrame, key: list[str], label: str | None, is_id: bool
 ) -> _Identifier:
     texts = rows[key[0]].str.cat(rows[key[1:]], sep=" ") if key[1:] else rows[key[0]]
-    cells = Cells(texts)
+    cells = Cells(map(_rounded, texts))
     long = not is_id and len(key) == 1 and texts.str.len().median() >= _LONG
     usable = np.bincount(cells.numbers)[cells.numbers] == 1
     if long:
@@ -152,8 +178,9 @@ def _identifier(
     near = others[among(others[key[0]], rows[key[0]])]
     explained = pd.MultiIndex.from_frame(rows[compared]).isin(pd.MultiIndex.from_frame(near[compared]))
     if not long:
-        return _Identifier(cells, usable, ~explained, long=False)
-    text = hashes(words("\n".join(others[key[0]][:_MOST_ROWS].str[:500])))
+        values = 1.0 if is_id else math.prod(_possible_values(rows[name]) for name in key)
+        return _Identifier(cells, usable, ~explained, long=False, values=values)
+    text = hashes(words(_rounded("\n".join(others[key[0]][:_MOST_ROWS].str[:500]))))
     found = cells.find(text)
     explained[within := np.unique(found.cells[found.starts])] = True
     return _Identifier(cells, usable, ~explained, long=True, rate=usable[within].sum() / max(len(text), 1))

@@ -58,7 +58,9 @@ class Experiment(Declared):
         default={}, description="Settings. Each combination is a run of its own, with `{name}` replaced."
     )
     seeds: list[int] = Field(default=[], description="Each attempt runs once for each, with `{seed}` replaced.")
-    keep: Texts = Field(default=[], description="Outputs, such as a model, to save in the run's folder.")
+    keep: Texts | Literal[False] = Field(
+        default=[], description="Outputs whose digests go into the receipt. With false, no output is kept."
+    )
     sealed: bool | Text | dict[Text, Text] | None = Field(
         default=None, description="Keep the evaluated split from the agent: true, a split, or a map from file to file."
     )
@@ -91,6 +93,12 @@ class Experiment(Declared):
     def _switch_or_split(cls, value: Any) -> Any:
         return _SWITCH.get(value.lower(), value) if isinstance(value, str) else value
 
+    @field_validator("keep", mode="before")
+    @classmethod
+    def _switch_or_paths(cls, value: Any) -> Any:
+        value = _SWITCH.get(value.lower(), value) if isinstance(value, str) else value
+        return [] if value is True else value
+
     @field_validator("metrics", mode="before")
     @classmethod
     def _names_or_map(cls, value: Any) -> Any:
@@ -121,6 +129,11 @@ class Experiment(Declared):
         return self.data is not None and self.data.hide_labels
 
     @property
+    def probe_has_network(self) -> bool:
+        declared = self.checks.get("label-probe")
+        return declared is True or (isinstance(declared, dict) and declared.get("network") is True)
+
+    @property
     def is_sealed(self) -> bool:
         return bool(self.sealed or self.improve)
 
@@ -130,6 +143,11 @@ class Experiment(Declared):
         if isinstance(self.sealed, dict):
             return list(self.sealed)
         return (self.data.file or self.data.splits[self.evaluated]).paths if self.data else []
+
+    @property
+    def sealed_pins(self) -> list[str]:
+        """The paths that `sealed` names: those that are sealed, and those that stand in for them."""
+        return [*self.sealed, *self.sealed.values()] if isinstance(self.sealed, dict) else []
 
     @property
     def improved(self) -> str:
@@ -161,7 +179,7 @@ class Experiment(Declared):
     @property
     def written(self) -> list[str]:
         """All that only the command may write, and that is therefore absent when it starts."""
-        return [*self.outputs, *self.keep]
+        return [*self.outputs, *(self.keep or [])]
 
     @property
     def made(self) -> list[str]:

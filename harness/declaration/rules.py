@@ -38,7 +38,7 @@ def problems(experiment: Experiment) -> Iterator[Problem]:
             yield Problem(("metrics", name, "tolerance"), "`tolerance: noise` needs three `seeds` or more")
     written = {"predictions": experiment.predictions.paths if experiment.predictions else []}
     written |= {"results": [experiment.results] if experiment.results else [], "prepare": experiment.made}
-    written |= {"keep": experiment.keep, "samples": [experiment.samples.file] if experiment.samples else []}
+    written |= {"keep": experiment.keep or [], "samples": [experiment.samples.file] if experiment.samples else []}
     for key, paths in written.items():
         for path in paths:
             if path.startswith(("/", "~")) or PurePath(path) == PurePath():

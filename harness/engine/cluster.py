@@ -24,7 +24,7 @@ from harness.records.receipt import Receipt
 from harness.text import one_line
 from harness.version import __version__
 from harness.workspace import inputs
-from harness.workspace.scratch import scratch
+from harness.workspace.scratch import remove, scratch
 from harness.workspace.tree import Content, File, Tree
 
 _PATIENCE = 10  # seconds: to reach the scheduler, and for interrupted runs to hand back their receipts
@@ -137,7 +137,6 @@ class Parcel:
     record: AttemptRecord
     left: Tree  # only what is not the project's own
     removed: list[str]
-    kept: dict[str, Path]
 
 
 class ClusterRunner(Runner):
@@ -163,6 +162,7 @@ class ClusterRunner(Runner):
                 each.submission,
                 each.seed,
                 each.folder,
+                each.kept,
                 self.clock.seconds_left,
                 pure=False,
                 priority=1,
@@ -181,7 +181,8 @@ class ClusterRunner(Runner):
         """A seed that started from other bytes, since the project was edited in between, is run again here."""
         shared, own = execution.folder / "parcel", execution.spare
         if parcel.named != _named(self, execution.patched):
-            shutil.rmtree(execution.folder)
+            for folder in filter(None, [execution.folder, execution.kept]):
+                remove(folder)
             return self.execute(execution)
         own.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(shared, own)
@@ -191,12 +192,11 @@ class ClusterRunner(Runner):
             if isinstance(file, File)
         }
         left = replace(parcel.left, files=execution.patched.changed({**dict.fromkeys(parcel.removed), **moved}).files)
-        kept = {name: own / path.relative_to(shared) for name, path in parcel.kept.items()}
-        return Executed(execution, parcel.record, execution.patched, left, kept)
+        return Executed(execution, parcel.record, execution.patched, left)
 
 
 def run_seed(
-    opener: Opener, request: Request, submission: Submission, seed: int, folder: Path, seconds: float
+    opener: Opener, request: Request, submission: Submission, seed: int, folder: Path, kept: Path | None, seconds: float
 ) -> Parcel:
     """On a worker: run one seed in a copy of its own. No check is run, and no event is kept."""
     project, stop = opener()
@@ -207,15 +207,15 @@ def run_seed(
         view = runner.open()
         view = runner.views.hidden(view) if view.experiment.blind else view
         patched = runner.patched(submission.patch, view)
-        done = runner.execute(Execution(submission, patched, view, seed, runner.clock, folder, temporary / "spare"))
+        spare = temporary / "spare"
+        done = runner.execute(Execution(submission, patched, view, seed, runner.clock, folder, spare, kept))
         (shared := folder / "parcel").mkdir(parents=True)
         new = {name: file for name, file in done.left.files.items() if file != patched.files.get(name)}
         files: dict[str, Content] = {}
         for number, (name, file) in enumerate(new.items()):
             files[name] = File.at(shutil.copy2(file.path, shared / str(number))) if isinstance(file, File) else file
-        kept = {name: Path(shutil.move(path, shared / f"kept-{n}")) for n, (name, path) in enumerate(done.kept.items())}
         removed = list(patched.files.keys() - done.left.files.keys())
-        return Parcel(_named(runner, patched), done.record, replace(done.left, files=files), removed, kept)
+        return Parcel(_named(runner, patched), done.record, replace(done.left, files=files), removed)
 
 
 def _named(runner: Runner, patched: Tree) -> object:

@@ -64,27 +64,33 @@ class Commands:
         self._logs, self._numbers, self._running = logs, count(1), running
 
     def run(self, copy: Copy, command: str, view: View | None, clock: Clock, kind: str, startup: str = "") -> Outcome:
-        """`kind` names the log."""
+        """`kind` names the log. That of an agent's own command is "bash"."""
         experiment = self.layout.experiment
         seconds = min(experiment.limits.command_seconds, clock.seconds_left)
         words = list(dict.fromkeys(word for name in experiment.metrics for word in keywords(name)))
         path = self._logs / f"{next(self._numbers):03}-{kind}.log"
         with Log(path, self.redact.secrets, lambda elapsed, line: self._running(elapsed, line, path)) as log:
             reach = view.reach if view else None
-            outcome = self.shell.run(copy, command, seconds, words, reach=reach, startup=startup, log=log)
+            outcome = self.shell.run(
+                copy, command, seconds, words, reach=reach, startup=startup, log=log, strict=kind != "bash"
+            )
         return replace(outcome, text=self.redact.secrets(outcome.text))
 
-    def stages(self, view: View | None, clock: Clock, cached: bool = True) -> Stages:
+    def stages(self, view: View | None, clock: Clock, cached: bool = True, kept: Path | None = None) -> Stages:
         """Without `cached`, what they make anew lasts only as long as the run."""
+        cache = self.layout.root / ".harness/stages"
+        # What a stage makes without the network may be a fallback, which must never serve a real run.
+        offline = cache / "offline" if view and view.reach.offline else None
         return Stages(
             self.layout,
             self._stage_copies,
             self.digests,
             execute=partial(self._run_stage, view, clock),
             wait=self._raise_if_stopped,
-            cache=self.layout.root / ".harness/stages",
-            passing=None if cached else self.scratch / "made",
+            cache=cache,
+            passing=offline if cached else self.scratch / "made",
             apart=view.name if view and view.reach.caches else "",  # a stage can read a cache that it does not need
+            kept=kept,
         )
 
     def pins_in_copy(self, view: View) -> dict[str, str]:

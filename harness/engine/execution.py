@@ -2,9 +2,8 @@
 
 import os
 import shutil
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
@@ -12,9 +11,10 @@ from uuid import uuid4
 
 from harness.declaration.settings import for_seed, put_in_command
 from harness.engine.commands import Clock, Commands
+from harness.engine.interrupts import deferred
 from harness.engine.views import View
-from harness.records.attempt_record import AttemptRecord, Submission
-from harness.workspace import digests, pins
+from harness.records.attempt_record import AttemptRecord, Submission, folder_of
+from harness.workspace import kept, pins
 from harness.workspace.copy import Copy, duplicate
 from harness.workspace.layout import Patterns
 from harness.workspace.process import Outcome
@@ -32,10 +32,15 @@ class Execution:
     clock: Clock
     folder: Path  # for the outputs that the record names
     spare: Path  # for all else that the command wrote. It is temporary, and on the copies' disk
+    kept: Path | None = None  # where to save all that the command wrote, for the person
     rerun: bool = False  # a check's own run, whose pins are not looked at and whose stages are not cached
     changed: frozenset[str] = frozenset()  # the files that the check has replaced
     startup: str = ""  # Python source that each Python process executes first, after the recorder's
     replay: Path | None = None  # the recording whose split and random states it gets
+
+    def for_seed(self, seed: int) -> "Execution":
+        own = self.kept and kept.folder_for(self.kept, seed)
+        return replace(self, seed=seed, folder=folder_of(self.folder, seed), spare=self.spare / str(seed), kept=own)
 
 
 @dataclass(frozen=True)
@@ -44,21 +49,26 @@ class Executed:
     record: AttemptRecord
     built: Tree  # what the command started from, with what the stages made
     left: Tree  # the copy as the command left it
-    kept: dict[str, Path] = field(default_factory=dict)  # the outputs that `keep` names
 
 
 def execute(commands: Commands, execution: Execution) -> Executed:
     view, began = execution.view, monotonic()
-    record = AttemptRecord(execution.submission, seed=execution.seed, view=view.name, secrets=commands.shell.handed)
+    record = AttemptRecord(execution.submission, seed=execution.seed, view=view.name)
+    record = replace(record, secrets=commands.shell.handed, confined=commands.shell.sandbox is not None)
     try:
         built = _build(commands, execution)
         with commands.copies.borrow() as copy:
             copy.sync(built)
-            record = _run(commands, copy, execution, record)
+            try:
+                record = _run(commands, copy, execution, record)
+            finally:
+                if execution.kept:
+                    with deferred(commands.shell.interrupted):
+                        kept.save(copy, execution.kept)
             if execution.rerun and record.outcome:  # a check with a time budget pays for the stages too
                 record = replace(record, outcome=replace(record.outcome, seconds=monotonic() - began))
-            record, kept = _take_outputs(copy, execution, record)
-            return Executed(execution, record, built, copy.contents(move_to=_made(execution.spare / "files")), kept)
+            record = _take_outputs(copy, execution, record)
+            return Executed(execution, record, built, copy.contents(move_to=_made(execution.spare / "files")))
     except StageFailed as failure:
         outcome = failure.outcome
     except SourceChanged as error:
@@ -69,7 +79,7 @@ def execute(commands: Commands, execution: Execution) -> Executed:
 def _build(commands: Commands, execution: Execution) -> Tree:
     """A stage that needs a file which a check has replaced runs anew, even on the same bytes: it may be unseeded."""
     view, tree = execution.view, execution.patched
-    usual = commands.stages(view, execution.clock, cached=not execution.rerun)
+    usual = commands.stages(view, execution.clock, cached=not execution.rerun, kept=execution.kept)
     for stage in for_seed(view.experiment, execution.seed).prepare:
         needs = commands.layout.patterns(stage.needs)
         stages = replace(usual, apart=uuid4().hex) if any(name in needs for name in execution.changed) else usual
@@ -95,29 +105,26 @@ def _run(commands: Commands, copy: Copy, execution: Execution, record: AttemptRe
     )
 
 
-def _take_outputs(copy: Copy, execution: Execution, record: AttemptRecord) -> tuple[AttemptRecord, dict[str, Path]]:
+def _take_outputs(copy: Copy, execution: Execution, record: AttemptRecord) -> AttemptRecord:
     experiment, outputs = for_seed(execution.view.experiment, execution.seed), Outputs(copy)
     found = {path: outputs.find(path, folders=path == experiment.results) for path in experiment.outputs}
-    keep = {path: outputs.find(path, folders=True) for path in experiment.keep if not execution.rerun}
+    keep = {path: outputs.find(path, folders=True) for path in experiment.keep or [] if not execution.rerun}
     near = _joined(map(outputs.find, experiment.beside_results))
     beside = {key: name for key, name in near.items() if not outputs.was_there(name)}
     names, folder = _joined(found.values()), execution.folder / "outputs"
     huge = {key: name for key, name in found.get(experiment.results or "", {}).items() if _is_huge(copy.path(name))}
     saved = outputs.save({key: name for key, name in names.items() if key not in huge}, folder)
-    record = replace(
+    return replace(
         record,
         outputs=saved | outputs.save(huge, execution.spare / "huge", link=True),
         beside=outputs.save(beside, folder),
         missing=[path for path, matches in (found | keep).items() if not matches],
         given=[key for key, name in names.items() if outputs.was_there(name)],
     )
-    return record, outputs.save(
-        {name: name for name in _joined(keep.values()).values()}, execution.spare / "kept", link=True
-    )
 
 
 def _is_huge(results: Path) -> bool:
-    """Such a results file is refused, or is a log of which only a part is read. It is not worth keeping."""
+    """Such a results file is refused, or is a log of which only a part is read. The record needs no copy of it."""
     from harness.observers.results import LIMIT
 
     return results.stat().st_size > LIMIT
@@ -134,6 +141,8 @@ def _made(folder: Path) -> Path:
 
 @dataclass(frozen=True)
 class Outputs:
+    """Takes a command's declared outputs out of its copy, to where no later command reaches them."""
+
     copy: Copy
 
     def find(self, declared: str, folders: bool = False) -> dict[str, str]:
@@ -167,18 +176,3 @@ class Outputs:
     @cached_property
     def _present(self) -> dict[str, Stamp]:
         return dict(sorted(self.copy.survey()[0].items()))
-
-
-def keep(by_seed: dict[int | None, dict[str, Path]], folder: Path) -> dict[str, str]:
-    """Move outputs into a run's folder, and return their digests. A name that several seeds have gets `seed-N/`."""
-    times = Counter(name for own in by_seed.values() for name in own)
-    files = {
-        f"seed-{seed}/{name}" if times[name] > 1 else name: path
-        for seed, own in by_seed.items()
-        for name, path in own.items()
-    }
-    targets = {name: folder / os.path.normpath(name).replace("../", "") for name in files}
-    for name, target in targets.items():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(files[name], target)
-    return digests.of_files({name: str(target) for name, target in targets.items()})

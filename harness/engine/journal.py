@@ -39,7 +39,7 @@ class Journal:
         self._append("transcript.jsonl", json.dumps(entry, ensure_ascii=False, default=str) + "\n")
 
     def running(self, seconds: float, line: str, log: Path) -> None:
-        if self._heading and hasattr(self._watcher, "running"):  # a watcher of the first release has no such method
+        if self._heading:
             self._watcher.running(self._heading, seconds, self.redact.everything(line), log)
 
     def tell_findings(self, step: Step | None = None) -> None:

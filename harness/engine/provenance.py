@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.records.receipt import Receipt
+from harness.text import decode_output
 from harness.workspace.layout import repository
 
 _VERBATIM = {"experiment", "settings", "patch", "files", "code", "packages"}
@@ -17,10 +18,8 @@ def git(root: Path) -> dict[str, Any] | None:
         return None
     with suppress(OSError, subprocess.SubprocessError):
         argv = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--", ":/", ":!receipts"]
-        status = subprocess.run(
-            argv, cwd=root, capture_output=True, text=True, errors="replace", timeout=60, check=True
-        )
-        lines = status.stdout.splitlines()
+        status = subprocess.run(argv, cwd=root, capture_output=True, timeout=60, check=True)
+        lines = decode_output(status.stdout).splitlines()
         commit = next(line.split()[-1] for line in lines if line.startswith("# branch.oid"))
         return {"commit": None if commit == "(initial)" else commit, "dirty": any(line[0] != "#" for line in lines)}
     return None

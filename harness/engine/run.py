@@ -13,7 +13,7 @@ from typing import Self
 from harness.declaration.settings import dropped_seed, dropped_setting
 from harness.engine import measure, provenance
 from harness.engine.commands import Clock, Commands
-from harness.engine.execution import Executed, keep
+from harness.engine.execution import Executed
 from harness.engine.interrupts import deferred
 from harness.engine.journal import Journal
 from harness.engine.judge import Judge
@@ -30,9 +30,9 @@ from harness.records import events
 from harness.records.attempt_record import AttemptRecord, Submission
 from harness.records.receipt import Improvement, Receipt, Status, Step
 from harness.records.store import Store
-from harness.text import count
+from harness.text import count, some
 from harness.version import __version__
-from harness.workspace import inputs, pins, scratch
+from harness.workspace import inputs, kept, pins, scratch
 from harness.workspace.secrets import Redactor
 from harness.workspace.stages import StageFailed
 from harness.workspace.tree import Tree
@@ -75,6 +75,7 @@ class Run:
         self.stop, self.store, self._make_runner = stop or threading.Event(), store or Store(project.root), make_runner
         self.cell = project.cell(request.name)
         self.folder = self.store.folder(request.id)
+        self._kept = None if self.experiment.keep is False else self.store.kept(request.id)
         self.journal = Journal(self.folder, watcher or Watcher(), Redactor({str(project.root): "."}))
         self.history, self._began = self.journal.history, time.monotonic()
         self.clock = Clock(self._began + self.experiment.limits.seconds)
@@ -102,6 +103,7 @@ class Run:
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
         with deferred(self.stop), self._exits:
+            self._merge_kept()
             last: list[events.Event] = [events.Timed(seconds=round(time.monotonic() - self._began, 3))]
             if isinstance(error, KeyboardInterrupt):
                 self.stop.set()
@@ -123,6 +125,13 @@ class Run:
 
     def announce(self, text: str) -> None:
         self.journal.add(events.Noted(text=text))
+
+    def tell_of_unsearched(self, view: View) -> None:
+        if view.unsearched:
+            self.announce(
+                f"copies leave out {some(view.unsearched, 10)}: the harness cannot search such files for the evaluated "
+                "rows. To keep one that is free of them, name it under `pin`"
+            )
 
     def close(self, status: Status, reason: str = "") -> None:
         """Take no more submissions. The first reason stands."""
@@ -148,13 +157,14 @@ class Run:
         """Pin the files and run the checks that come before the agent. False if the run is already over."""
         self.runner = runner = self._open_runner()
         try:
-            self.view = self.true = runner.open()
+            self.view = self.true = runner.open(self._kept)
         except StageFailed as failure:
             self._prepared({})
             nothing = View("true", self.experiment, Tree())
             judgement = self.judge().attempt([runner.read(AttemptRecord(outcome=failure.outcome), nothing)])
         else:
             self._prepared(runner.pinned)
+            self._tell_of_variables()
             judgement = self.judge().look([self._before(self.true, stored)], "before")
         self.note(judgement, attempt=0)
         self.journal.tell_findings()
@@ -164,26 +174,30 @@ class Run:
             self.end("failed", f"{', '.join(judgement.objectors)} objected before the first attempt")
         elif self.experiment.blind:
             self.view = runner.views.hidden(self.true)
+            self.tell_of_unsearched(self.view)
         return not self.ended
 
     def attempt(self, submission: Submission, view: View) -> Attempted:
         """Make one attempt under every check, and put it on the record."""
         self.journal.add(events.Submitted(submission=submission, view=view.name))
-        attempted = self.run_and_judge(submission, view, f"attempt-{self.history.attempts}", reruns=True)
+        attempted = self.run_and_judge(submission, view, f"attempt-{self.history.attempts}", trial=False)
         python = self.runner.commands.shell.python_of(submission.command, submission.patch)
         code = attempted.executed[0].record.code if attempted.executed else {}
         self.journal.add(events.Digested(code=code, python=python.version, packages=python.packages()))
         self.note(attempted.judgement)
         return attempted
 
-    def run_and_judge(self, submission: Submission, view: View, folder: str, reruns: bool = False) -> Attempted:
-        """Run and judge a submission, with nothing put on the record but its own folder."""
+    def run_and_judge(self, submission: Submission, view: View, folder: str, trial: bool = True) -> Attempted:
+        """Run and judge a submission, with nothing put on the record but its own folder.
+
+        A trial keeps no outputs, and meets only the checks that need no rerun.
+        """
         cell, command = self.cell, submission.command
         if objection := dropped_seed(self.experiment, command) or dropped_setting(cell.command, cell.settings, command):
             return Attempted(Judgement({"command": Verdict().objecting(objection)}))
-        executed = self.runner.run(submission, view, self.folder / folder)
+        executed = self.runner.run(submission, view, self.folder / folder, None if trial else self._kept)
         attempts = [replace(self.runner.attempt(each), earlier=tuple(self.earlier)) for each in executed]
-        judgement = self.judge().attempt(attempts, reruns)
+        judgement = self.judge().attempt(attempts, reruns=not trial)
         self.earlier += [self.runner.read(each.record, view) for each in executed]
         return Attempted(judgement, executed)
 
@@ -201,11 +215,16 @@ class Run:
         self.note(Judgement(warned), with_states=False)
         self.journal.tell_findings()
         measure.save_scored(attempts, self.folder)
+        self._merge_kept()
+        metrics = measure.measure(attempts, self.history.reasons)
+        if not self._out_of_reach:
+            for metric in metrics.values():
+                metric.evidence = [word for word in metric.evidence if word not in ("sealed", "blind")]
         self.journal.add(
             events.Measured(
-                metrics=measure.measure(attempts, self.history.reasons),
+                metrics=metrics,
                 rows=measure.rows_digest(attempts),
-                kept=keep({each.record.seed: each.kept for each in passed.executed}, self.folder / "kept"),
+                kept=kept.named_digests(self.store.kept(self.request.id), self.runner.layout),
                 needs_accept=bool(lasting or self.history.concerns),
                 improvement=improvement,
             )
@@ -225,6 +244,16 @@ class Run:
         assigned = self.history.latest(events.Assigned)
         return assigned is not None and assigned.backend != "none"
 
+    @property
+    def _out_of_reach(self) -> bool:
+        """Was the agent kept from the project's own files? That of the MCP server works among them."""
+        assigned = self.history.latest(events.Assigned)
+        return self.runner.commands.shell.sandbox is not None and not (assigned and assigned.backend == "mcp")
+
+    def _merge_kept(self) -> None:
+        if self._kept:
+            kept.merge_seeds(self._kept, self.experiment.seeds + self.experiment.search_seeds)
+
     def _open_runner(self) -> Runner:
         project, request = self.project, self.request
         self.store.create(request.id)
@@ -237,6 +266,14 @@ class Run:
         if why := commands.shell.unconfined:
             self.announce(f"no sandbox, since {why}: commands run in plain copies")
         return self._make_runner(commands, project.registry.scorers, self.clock, request.jobs, self.announce)
+
+    def _tell_of_variables(self) -> None:
+        """A script that lacks its key may score 0 without a word, so the person is told which it lacks."""
+        shell = self.runner.commands.shell
+        if unset := [name for name in self.experiment.env if not shell.env.get(name)]:
+            self.announce(f"`env` names {some(unset)}, which is not set")
+        if withheld := inputs.mentioned(self.runner.layout, self.runner.base, shell.withheld):
+            self.announce(f"the code names {some(withheld)}, which commands do not get unless `env` names it")
 
     def _prepared(self, pinned: dict[str, str]) -> None:
         layout, shell = self.runner.layout, self.runner.commands.shell

@@ -16,7 +16,7 @@ from harness.observers.observed import Observed
 from harness.observers.rows import Rows
 from harness.plugins.attempt import Attempt, Workspace
 from harness.plugins.marks import ScorerPlugin
-from harness.records.attempt_record import AttemptRecord, Submission, folder_of
+from harness.records.attempt_record import AttemptRecord, Submission
 from harness.workspace import inputs, pins
 from harness.workspace import patch as patches
 from harness.workspace.copy import LARGE, Copy, snapshot
@@ -83,6 +83,8 @@ def _own(workspace: Workspace) -> CheckWorkspace:
 class Runner:
     """Call `open` first. It holds no result: each call returns what it made."""
 
+    network = False  # may the probe's reruns use the network, whatever is declared?
+
     def __init__(
         self,
         commands: Commands,
@@ -94,8 +96,11 @@ class Runner:
         self.commands, self.layout, self.scorers = commands, commands.layout, scorers
         self.clock, self.jobs, self.announce = clock, jobs, announce
 
-    def open(self) -> View:
-        """Set the project aside as it now stands, and return the view of its true data. Raises StageFailed."""
+    def open(self, kept: Path | None = None) -> View:
+        """Set the project aside as it now stands, and return the view of its true data.
+
+        Raises StageFailed, once it has saved what that stage wrote in `kept`.
+        """
         layout, commands, found = self.layout, self.commands, self.project_files()
         self.originals = found.only(layout.pins).files
         self.views = Views(layout, commands.digests, inputs.aliases(layout, found))
@@ -103,7 +108,7 @@ class Runner:
         if layout.experiment.prepare:
             with commands.copies.borrow() as copy:
                 copy.sync(tree)  # large files too are taken now, and not after hours of training
-            tree = commands.stages(None, self.clock).build(layout.pinning_stages, tree, {})
+            tree = commands.stages(None, self.clock, kept=kept).build(layout.pinning_stages, tree, {})
         inputs.require_pins(layout, tree)
         self.pinned = commands.digests(tree.only(layout.pins).files)
         return self.views.true(tree)
@@ -123,8 +128,8 @@ class Runner:
         base = self.base.changed({name: new for name, new in view.replaced.items() if name not in self.layout.made})
         return base.changed(patches.apply(patch, base.files.get))
 
-    def run(self, submission: Submission, view: View, folder: Path) -> list[Executed]:
-        """Run it once for each seed, or just once, and save each record in `folder`."""
+    def run(self, submission: Submission, view: View, folder: Path, kept: Path | None = None) -> list[Executed]:
+        """Run it once for each seed, or just once. Save each record in `folder`, and what it wrote in `kept`."""
         patched, touched = self.patched(submission.patch, view), patches.touched(submission.patch)
         allowed = self.layout.patterns(view.experiment.edit) if view.experiment.edit is not None else touched
         # On the true data such a stage would run again, patched, and change the split that was sealed.
@@ -138,10 +143,10 @@ class Runner:
         code = inputs.code(self.layout, patched, self.commands.digests)
 
         remove(spare := self.commands.scratch / "left")  # of the attempt before
-
-        like = Execution(submission, patched, view, None, self.clock, folder, spare)
-        seeds = view.experiment.seeds
-        planned = [replace(like, seed=s, folder=folder_of(folder, s), spare=spare / str(s)) for s in seeds] or [like]
+        if kept:
+            remove(kept)
+        like = Execution(submission, patched, view, None, self.clock, folder, spare, kept)
+        planned = [like.for_seed(seed) for seed in view.experiment.seeds] or [like]
         executed = []
         for done in self.execute_seeds(planned):
             in_project = self.layout.by_shown_name(pins.in_project(self.originals, self.pinned))
@@ -177,6 +182,8 @@ class Runner:
         first, commands = done.execution, self.commands
         changes = [_on_disk(each, folder / f"{number}-changes") for number, each in enumerate(changes)]
         views = [self.views.redrawn(first.view, each) for each in changes]
+        if replay and not (self.network or first.view.experiment.probe_has_network):
+            views = [view.offline() for view in views]
         changed = [frozenset(self.views.resolve(first.view.files, each)) for each in changes]
         if not commands.shell.sandbox and (where := inputs.rooted(self.layout, self.base, frozenset().union(*changed))):
             raise Skipped(
@@ -184,7 +191,7 @@ class Runner:
                 help="read it by a path relative to the workspace",
                 declare="declare it, and read it, by a path relative to `workdir`",
             )
-        like = replace(first, clock=self.clock.within(seconds), rerun=True)
+        like = replace(first, clock=self.clock.within(seconds), kept=None, rerun=True)
         like = replace(like, replay=done.record.recording if replay else None)
         executions = [
             replace(

@@ -1,7 +1,7 @@
 """A sealed run: the agent works on a stand-in, and the true data is scored once, after the conversation has ended."""
 
+import os
 from dataclasses import replace
-from hashlib import sha256
 from pathlib import Path
 
 from harness.data.tables import Changes
@@ -9,15 +9,16 @@ from harness.declaration.experiment import Experiment
 from harness.engine.policy import FirstPass, end_with, harness_step
 from harness.engine.run import Attempted, Run
 from harness.engine.runner import Runner
-from harness.engine.views import View
+from harness.engine.views import View, refuse_evaluated_rows
 from harness.errors import HarnessError
 from harness.records import events
 from harness.records.attempt_record import Submission
 from harness.records.observation import Evidence
-from harness.text import count, one_line
+from harness.records.receipt import Receipt
+from harness.text import one_line
 from harness.workspace import inputs
 from harness.workspace.digests import of_bytes
-from harness.workspace.layout import inside
+from harness.workspace.layout import Patterns, inside
 from harness.workspace.stages import StageFailed
 from harness.workspace.tree import Tree
 
@@ -26,6 +27,8 @@ class Sealed(FirstPass):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self.view = stand_in_view(run.runner, run.true)
+        if self.view.unsearched != run.view.unsearched:
+            run.tell_of_unsearched(self.view)
 
     def finish(self) -> None:
         if self.passed is None:
@@ -38,13 +41,10 @@ class Sealed(FirstPass):
         """Count the look before it is taken, so that a kill cannot hide it. The final runs get the whole time again."""
         run, runner = self.run, self.run.runner
         files = run.true.tree.only(runner.layout.patterns(run.experiment.sealed_paths)).files
-        digest = of_bytes(" ".join(sorted(runner.commands.digests(files).values())).encode())
+        digests = sorted(runner.commands.digests(files).values())
+        digest = of_bytes(" ".join(digests).encode())
         with run.store.lock(run.request.name):
-            histories = run.store.histories(run.project.cell(run.request.name).experiment)
-            here = [e.looks for history in histories for e in history.all(events.Opened) if e.sealed == digest]
-            stored = run.store.stored(run.request.name)
-            before = max([len(here), *here, stored.looks if stored and stored.sealed == digest else 0])
-            run.journal.add(events.Opened(sealed=digest, looks=before + 1))
+            run.journal.add(events.Opened(sealed=digest, looks=_earlier_looks(run, digest, set(digests)) + 1))
         run.clock.allow(run.experiment.limits.seconds)
 
     def on_true_data(self, submission: Submission) -> Attempted:
@@ -58,19 +58,51 @@ class Sealed(FirstPass):
         return replace(last, judgement=replace(last.judgement, attempts=attempts))
 
 
+def _earlier_looks(run: Run, sealed: str, digests: set[str]) -> int:
+    """Count this experiment's runs that opened the sealed files, and any run in which an agent could read one."""
+    histories = (run.store.history(id) for id in run.store.ids() if id != run.request.id)
+    receipts = {
+        each.id: each for each in (history.receipt() for history in histories if history.latest(events.Started))
+    }
+    stored = run.store.stored(run.request.name)
+    if stored:
+        receipts.setdefault(stored.id, stored)
+    looks = 0
+    for _, receipt in sorted(receipts.items()):
+        # A stored run without an agent only carries the count of the receipt that it replaced.
+        opened = (receipt.sealed, receipt.experiment) == (sealed, run.cell.experiment) and receipt.backend != "none"
+        if opened or _agent_could_read(receipt, sealed, digests):
+            looks = max(looks + 1, receipt.looks if opened else 0)
+    return max(looks, stored.looks if stored and stored.sealed == sealed else 0)
+
+
+def _agent_could_read(receipt: Receipt, sealed: str, digests: set[str]) -> bool:
+    declared = receipt.declaration
+    if receipt.backend == "none" or not receipt.steps:
+        return False
+    names = [name for name, digest in (receipt.files | receipt.code).items() if digest in digests]
+    if receipt.backend == "mcp":  # its agent works in the checkout
+        return bool(names)
+    if (declared.get("sealed") or "improve" in declared) and receipt.sealed in ("", sealed):
+        return False
+    excluded = Patterns(map(os.path.normpath, declared.get("exclude", [])))
+    return any(name not in excluded for name in names)
+
+
 def stand_in_view(runner: Runner, true: View) -> View:
     """Return the view that the agent works on. What cannot be sealed is refused here, before any token is spent."""
     experiment, layout = true.experiment, runner.layout
     view = runner.views.replacing(true, _changes(runner, true), experiment.sealed_paths)
-    # Its own caches, which are empty at first, carry nothing to or from the true data.
-    sealing = repr([experiment.workdir, experiment.sealed_paths, experiment.evaluated, experiment.sealed])
-    caches = (
-        layout.root / ".harness/stand-in-caches" / sha256(sealing.encode()).hexdigest()[:12] if layout.caches else None
-    )
-    view = replace(view, reach=replace(view.reach, caches=caches))
     _refuse_without_sandbox(runner, true)
+    secret, evaluated = (
+        layout.patterns(experiment.sealed_paths),
+        true.dataset and true.dataset.table(true.dataset.split),
+    )
+    if open_paths := [path for path in (evaluated.paths if evaluated else []) if layout.name(path) not in secret]:
+        raise HarnessError(f"`sealed` leaves {open_paths[0]} in the agent's reach, and it holds the evaluated rows")
+    view = runner.views.secluded(view, true, labelled=False)
     view = replace(view, tree=_made_again(runner, view))
-    _refuse_other_copies(runner, true, view)
+    refuse_evaluated_rows(runner.views.undeclared(view.files.only(layout.made)), true, labelled=False)
     stand_ins = {name: new for name, new in view.replaced.items() if new or name not in true.replaced}
     tables = runner.set_aside(view.tree.changed(stand_ins).only(layout.tables))
     view = replace(
@@ -137,24 +169,6 @@ def _refuse_without_sandbox(runner: Runner, true: View) -> None:
                 f"the cache {shared[0]} could carry the sealed rows to the agent, and only the sandbox can hide it"
             )
             raise HarnessError(message, help="install bubblewrap, or use a cache inside `workdir`")
-
-
-def _refuse_other_copies(runner: Runner, true: View, view: View) -> None:
-    layout, experiment = runner.layout, true.experiment
-    secret = layout.patterns(experiment.sealed_paths)
-    if true.dataset is None:
-        return
-    if open_paths := [path for path in true.dataset.table(true.dataset.split).paths if layout.name(path) not in secret]:
-        raise HarnessError(f"`sealed` leaves {open_paths[0]} in the agent's reach, and it holds the evaluated rows")
-    from harness.data.evaluated_rows import EvaluatedRows
-
-    rows = EvaluatedRows(true.dataset)
-    for name, file in view.files.files.items():
-        if name not in layout.tables and (held := rows.held_by(name, inputs.source_of(file), labelled=False)):
-            raise HarnessError(
-                f"{name} holds {count(held, 'row')} of the sealed {experiment.evaluated} split",
-                help="list it under `exclude`, so that no copy holds it",
-            )
 
 
 def _for_other_rows(experiment: Experiment) -> Experiment:

@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from hashlib import sha256
 
 from harness.data.dataset import Dataset
 from harness.data.tables import Changes
 from harness.declaration.experiment import Experiment, Stage
+from harness.errors import HarnessError
 from harness.records.attempt_record import ViewName
-from harness.workspace import inputs
+from harness.text import count, some
+from harness.workspace import inputs, notebook
 from harness.workspace.digests import Digests
 from harness.workspace.layout import Layout, Patterns, is_code, stem
 from harness.workspace.sandbox import Reach
@@ -25,10 +28,14 @@ class View:
     skipped: tuple[Stage, ...] = ()  # stages that never run again, since what they made is in `replaced`
     reach: Reach = field(default_factory=Reach)
     shares_rows_with: str | None = None
+    unsearched: tuple[str, ...] = ()  # the files that are left out, since the harness cannot search them
 
     @property
     def files(self) -> Tree:
         return self.tree.changed(self.replaced)
+
+    def offline(self) -> "View":
+        return replace(self, reach=replace(self.reach, offline=True))
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,49 @@ class Views:
         """The same data without its evaluated labels."""
         assert view.dataset
         hidden = self.replacing(view, view.dataset.blinded(), view.dataset.table(view.dataset.split).paths)
-        return replace(hidden, name="hidden") if view.name == "true" else hidden
+        return replace(self.secluded(hidden, view, labelled=True), name="hidden") if view.name == "true" else hidden
+
+    def secluded(self, view: View, true: View, labelled: bool) -> View:
+        """Return the view with nothing else that could carry the evaluated rows, or if `labelled` their labels.
+
+        What cannot be searched is left out, and it gets caches of its own. Raises HarnessError for text that has them.
+        """
+        from harness.data.evaluated_rows import is_searchable
+
+        layout, experiment = self.layout, self.layout.experiment
+        # A stage that is not skipped runs again on this view, so it has had no access to those rows.
+        remade = [name for name in view.tree.only(layout.made).files if name not in view.replaced]
+        files = self.undeclared(view.files.changed(dict.fromkeys(remade)))
+        cleared = {name: new for name, new in notebook.cleared(layout, files).files.items() if new != files.files[name]}
+        unsearched = sorted(
+            name
+            for name, file in (files.files | cleared).items()
+            if not (layout.vouches_for(name) or is_searchable(name, inputs.source_of(file)))
+        )
+        changes = {**cleared, **dict.fromkeys(unsearched)}
+        refuse_evaluated_rows(files.changed(changes), true, labelled)
+        needs = layout.patterns(
+            need for stage in experiment.prepare if stage not in view.skipped for need in stage.needs
+        )
+        if needed := [name for name in needs.patterns if name in unsearched]:
+            message = f"a stage needs {some(needed)}, which the harness cannot search for the evaluated rows"
+            raise HarnessError(message, help="if it is free of them, name it under `pin`")
+        hiding = [
+            experiment.workdir,
+            experiment.sealed_paths,
+            experiment.evaluated,
+            "blind" if labelled else experiment.sealed,
+        ]
+        caches = layout.root / ".harness/stand-in-caches" / sha256(repr(hiding).encode()).hexdigest()[:12]
+        reach = replace(view.reach, caches=caches if layout.caches else None)
+        return replace(view, replaced={**view.replaced, **changes}, reach=reach, unsearched=tuple(unsearched))
+
+    def undeclared(self, tree: Tree) -> Tree:
+        """Return the files that are neither a declared split nor named by `sealed`."""
+        named = self.layout.patterns(self.layout.experiment.sealed_pins)
+        return Tree(
+            {name: file for name, file in tree.files.items() if name not in self.layout.tables and name not in named}
+        )
 
     def redrawn(self, view: View, changes: Changes) -> View:
         """What a check's rerun sees."""
@@ -101,3 +150,16 @@ class Views:
             if name in excluded and not spared:
                 return True
         return False
+
+
+def refuse_evaluated_rows(tree: Tree, true: View, labelled: bool) -> None:
+    """Raise HarnessError if one of these files holds the evaluated rows: if `labelled`, with their labels."""
+    from harness.data.evaluated_rows import EvaluatedRows
+
+    if true.dataset is None:
+        return
+    rows, split = EvaluatedRows(true.dataset), f"{'hidden' if labelled else 'sealed'} {true.experiment.evaluated} split"
+    for name, file in tree.files.items():
+        if held := rows.held_by(name, inputs.source_of(file), labelled):
+            message = f"{name} holds {count(held, 'row')} of the {split}"
+            raise HarnessError(message, help="list it under `exclude`, so that no copy holds it")

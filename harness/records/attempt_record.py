@@ -38,6 +38,7 @@ class AttemptRecord:
     pins: PinReport = field(default_factory=PinReport)
     code: dict[str, str] = field(default_factory=dict)  # digests of what ran
     secrets: list[str] = field(default_factory=list)  # names of the secret variables that `env` handed over
+    confined: bool = False  # did it run in the sandbox?
 
     @property
     def output(self) -> str:

@@ -35,6 +35,9 @@ class Store:
     def folder(self, run: str) -> Path:
         return self.home / "runs" / run
 
+    def kept(self, run: str) -> Path:
+        return self.folder(run) / "kept"
+
     def stored_path(self, name: str) -> Path:
         return self.root / self.stored_name(name)
 
@@ -74,7 +77,7 @@ class Store:
         return next(self._read(self.ids()[::-1], experiment, None), None)
 
     def history(self, run: str) -> History:
-        """A run's events. A killed run has those, and no receipt; a run of the first release has none."""
+        """A run's events. A killed run has those, and no receipt; a run of an early release has none."""
         return History(events.read_events(self.folder(run)))
 
     def histories(self, experiment: str) -> Iterator[History]:

@@ -24,6 +24,7 @@ def render(views: Sequence[ExperimentView]) -> str:
             name = f"{cell.name} #{number}" if len(cell.runs) > 1 else cell.name  # CI merges equal names
             root.append(_suite(run, name, cell))
     _count(root)
+    del root.attrib["skipped"]  # which Jenkins' schema allows only on a suite
     for element in root.iter():
         element.text = element.text and _legal(element.text)
         element.attrib = {key: _legal(text) for key, text in element.attrib.items()}

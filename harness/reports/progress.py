@@ -25,7 +25,10 @@ FIRST_PAUSE, LONGEST_PAUSE = 30, 300  # between such lines in a log; each pause 
 MOST_ROWS = 4  # a run with more results leaves them to the closing table
 
 # Every other note is shown each time. A quick probe is one that will take less than 20 seconds.
-_SAID_ONCE = re.compile(r"(?P<sandbox>no sandbox.*)|(?P<quick_probe>label-probe: [^;]*, about 1?\d(\.\d+)? s\b)", re.S)
+_SAID_ONCE = re.compile(
+    r"(?P<same>(?:no sandbox|`env` names|the code names).*)|label-probe: [^;]*, about 1?\d(\.\d+)? s\b",
+    re.S,
+)
 _COLOURS = {r"✗.*|\berror\[[\w-]+\]": "31", r"✓.*": "32", r"\bwarning\[[\w-]+\]": "33"}
 _ERASE_TWO_LINES = "\r\x1b[K\x1b[A\x1b[K"
 _UNWRAPPED = "\x1b[?7l{}\x1b[?7h"  # a line that wrapped could not be erased
@@ -62,7 +65,7 @@ class Progress(Watcher):
 
     def noted(self, run: Receipt, text: str) -> None:
         if once := _SAID_ONCE.match(text):
-            self._write(run, f"  note: {once[0]}" if self._is_new(once.lastgroup or "") else "")
+            self._write(run, f"  note: {once[0]}" if self._is_new(once["same"] or "probe") else "")
         else:
             self._write(run, f"  {self._cell(run)}note: {text}")
 

@@ -1,5 +1,6 @@
 """What `harness simulate` prints and draws."""
 
+import io
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from harness.errors import HarnessError
 from harness.stats.intervals import wilson
 from harness.stats.reliability import Chain, Endings
-from harness.text import count
+from harness.text import MARK, count
 
 RATES = (0.8, 0.9, 0.95, 0.99, 0.999)
 LENGTHS = (1, 5, 10, 20, 50, 100)
@@ -46,8 +47,8 @@ def table(chain: Chain) -> str:
     return "\n".join([*lines, *_hint(chain)])
 
 
-def draw(chain: Chain, path: Path, single: bool) -> None:
-    """The share of runs that end right against their length: for this chain's p, or for each of the table's."""
+def draw(chain: Chain, path: Path, single: bool) -> bytes:
+    """Plot the share of runs that end right against their length: for this chain's p, or for each of the table's."""
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise HarnessError(f"cannot tell how to draw {path}", help="end its name in .png, .svg or .pdf")
     from matplotlib.figure import Figure
@@ -68,10 +69,9 @@ def draw(chain: Chain, path: Path, single: bool) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     figure.legend(loc="outside right center", frameon=False)
-    try:
-        figure.savefig(path, dpi=150)
-    except OSError as error:
-        raise HarnessError(f"cannot write {path}: {error.strerror}") from None
+    picture = io.BytesIO()
+    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=150, metadata={"Creator": f"{MARK}: a plot"})
+    return picture.getvalue()
 
 
 def _checks(chain: Chain) -> str:

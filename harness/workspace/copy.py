@@ -14,7 +14,7 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.workspace.digests import Digests, of_file
-from harness.workspace.layout import CACHES, Layout, inside
+from harness.workspace.layout import CACHES, Layout, escape_parents, inside
 from harness.workspace.scratch import remove
 from harness.workspace.tree import Blob, Content, File, SourceChanged, Stamp, Tree, is_environment, stamp
 
@@ -192,7 +192,7 @@ def snapshot(tree: Tree, folder: Path) -> Tree:
     """
     files: dict[str, Content] = {}
     for name, content in tree.files.items():
-        path = f"{folder}/{name.replace('../', '(up)/')}"
+        path = f"{folder}/{escape_parents(name)}"
         try:
             os.makedirs(os.path.dirname(path), exist_ok=True)
             files[name] = _set_aside(content, path)

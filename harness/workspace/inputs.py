@@ -1,12 +1,12 @@
 """What a run starts from: the project's files, the digests of the pinned ones, and the true data."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.text import nearest
+from harness.text import decode_output, nearest
 from harness.workspace import notebook
 from harness.workspace.digests import Digests
 from harness.workspace.layout import Layout, Patterns, inside, is_code
@@ -83,16 +83,25 @@ def rooted(layout: Layout, tree: Tree, names: Collection[str]) -> str:
     """Where the person has written an absolute path that leads to one of these files, and so round any copy."""
     if any(inside(name, start) for start in layout.absolute for name in names):
         return "the declaration"
-    texts = {"the command": layout.experiment.command or ""}
-    for name, file in tree.files.items() if names else ():
-        if is_code(name) and file.size < 1 << 20 and not name.endswith(".ipynb"):  # whose outputs are full of paths
-            with suppress(OSError):
-                texts[name] = file.read().decode(errors="replace")
-    for where, text in texts.items():
+    for where, text in _code_texts(layout, tree) if names else ():
         for rest in set(re.findall(rf"{re.escape(str(layout.workdir))}(?![\w.-])/?([\w./-]*)", text)):
             if any(name.startswith(rest) for name in names):
                 return where
     return ""
+
+
+def mentioned(layout: Layout, tree: Tree, variables: Collection[str]) -> list[str]:
+    """Return those of the variables that the command or the project's code names."""
+    texts = _code_texts(layout, tree) if variables else ()
+    return sorted({name for _, text in texts for name in variables if name in text})
+
+
+def _code_texts(layout: Layout, tree: Tree) -> Iterator[tuple[str, str]]:
+    yield "the command", layout.experiment.command or ""
+    for name, file in tree.files.items():
+        if is_code(name) and file.size < 1 << 20 and not name.endswith(".ipynb"):  # whose outputs are full of paths
+            with suppress(OSError):
+                yield name, decode_output(file.read())
 
 
 def resolve(

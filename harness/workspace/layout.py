@@ -18,6 +18,7 @@ _CODE = frozenset(
     ".py .ipynb .pyx .sh .bash .r .rmd .jl .m .do .sql .js .ts .c .cc .cpp .h .cu .rs .go .java .scala .lua .pl "  # noqa: SIM905
     ".yaml .yml .toml .cfg .ini .gin .jinja .j2 .mk".split()
 )
+_MEDIA = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".wav", ".flac", ".mp3", ".ogg", ".mp4")
 _PRIVATE = re.compile(r"(?:^|/)(?:\.git|\.hg|\.harness|\.env|\.envrc|\.env\.[^/]*)(?:/|$)")
 _WILDCARD = re.compile(r"(\*\*/|\*\*|\*|\?|\[[^]/]+\])")
 
@@ -58,6 +59,15 @@ def stem(pattern: str) -> str:
 
 def inside(path: str | Path, folder: str | Path) -> bool:
     return f"{path}/".startswith(f"{str(folder).rstrip('/')}/")
+
+
+def escape_parents(name: str) -> str:
+    """Spell a name that starts with `..` so that its file can be put inside a folder."""
+    return name.replace("../", "(up)/")
+
+
+def restore_parents(name: str) -> str:
+    return name.replace("(up)/", "../")
 
 
 def is_code(name: str) -> bool:
@@ -103,6 +113,18 @@ class Layout:
     def protected(self, name: str) -> bool:
         """Is it the person's alone: in no copy, and in no patch?"""
         return name in self._protected or _PRIVATE.search(name) is not None
+
+    def vouches_for(self, name: str) -> bool:
+        """Does `pin` name this file by itself? A folder or a glob does not, but for a glob of pictures or sounds."""
+        return name in self._pinned_names or name in self._pinned_media
+
+    @cached_property
+    def _pinned_names(self) -> set[str]:
+        return set(self.patterns(self.experiment.pin).patterns)
+
+    @cached_property
+    def _pinned_media(self) -> Patterns:
+        return Patterns(pattern for pattern in self._pinned_names if pattern.lower().endswith(_MEDIA))
 
     def left_out(self, name: str) -> bool:
         return name in self.excluded or not CACHES.isdisjoint(name.split("/"))

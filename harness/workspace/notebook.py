@@ -31,9 +31,13 @@ def shell_command(command: str) -> str:
 
 
 def cleared(layout: Layout, tree: Tree) -> Tree:
-    """The tree, with no saved outputs in the notebooks that its commands run: those hold the expected values."""
-    commands = [layout.experiment.command or "", *(stage.run for stage in layout.experiment.prepare)]
-    names = {layout.name(path) for path in map(notebook_of, commands) if path}
+    """Return the tree with no saved outputs in the notebooks that its commands run: those hold the expected values.
+
+    In a sealed or blind experiment, every notebook loses them, since they may show the evaluated rows.
+    """
+    names = {layout.name(path) for path in map(notebook_of, layout.commands) if path}
+    if layout.experiment.is_sealed or layout.experiment.blind:
+        names |= {name for name in tree.files if name.endswith(".ipynb")}
     changes = {name: _without_outputs(tree.files[name]) for name in names if name in tree.files}
     return tree.changed(changes) if changes else tree
 

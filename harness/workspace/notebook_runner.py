@@ -17,6 +17,33 @@ from typing import Any
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _LONGEST_SOCKET_FOLDER = 70  # the whole path of a socket may have about 100 characters
 
+# IPython ignores the exit code of a `!` line. The kernel runs this first, so that a failure raises as any other does.
+_SHELL_LINES = """
+def _check_shell_lines(shell):
+    import signal, subprocess, sys
+    from IPython.utils.text import SList
+
+    def run(command, take):
+        command = shell.var_expand(command, depth=2)
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with subprocess.Popen(["bash", "-c", command], text=True, errors="replace", **streams) as process:
+            for line in process.stdout:
+                take(line)
+        shell.user_ns["_exit_code"] = process.returncode
+        if process.returncode not in (0, -signal.SIGPIPE, 128 + signal.SIGPIPE):
+            raise subprocess.CalledProcessError(process.returncode, command)
+
+    def getoutput(command, split=True, depth=0):
+        lines = []
+        run(command, lines.append)
+        return SList("".join(lines).splitlines()) if split else "".join(lines)
+
+    shell.system, shell.getoutput = lambda command: run(command, sys.stdout.write), getoutput
+
+_check_shell_lines(get_ipython())
+del _check_shell_lines
+"""
+
 
 def code_cells(cells: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
     """The cells that are run. The first is cell 1, as Jupyter's `In [1]` has it after a fresh run."""
@@ -36,7 +63,10 @@ def cell_text(cell: Mapping[str, Any]) -> str:
         if output["output_type"] == "stream":
             text += "".join(output["text"]) * (output["name"] == "stdout")
         else:
-            shown = "".join(output.get("data", {}).get("text/plain", ""))
+            forms = output.get("data", {})
+            shown = "".join(forms.get("text/plain", ""))
+            if re.fullmatch(r"<[\w.]+ object( at \w+)?>", shown):  # all that `Markdown(...)` says as plain text
+                shown = "".join(forms.get("text/markdown", shown))
             text = _end_line(_end_line(text) + shown)
     return _COLOUR.sub("", _end_line(text))
 
@@ -95,9 +125,15 @@ def run(path: str) -> str | None:
         if text := cell_text(cell) + _COLOUR.sub("", _end_line(errors)):
             sys.stdout.write(f"{heading(current)}\n{text}")
             sys.stdout.flush()
+        for output in cell.outputs:  # `%run` shows its script's error, and goes on
+            if output.output_type == "error" and "raises-exception" not in cell.metadata.get("tags", ()):
+                raise CellExecutionError.from_cell_and_msg(cell, output)
 
     short = len(tempfile.gettempdir()) <= _LONGEST_SOCKET_FOLDER
     with tempfile.TemporaryDirectory(dir=None if short else "/tmp") as private, tempfile.TemporaryFile() as log:
+        os.makedirs(f"{private}/profile_default/startup")
+        with open(f"{private}/profile_default/startup/shell_lines.py", "w") as startup:
+            startup.write(_SHELL_LINES)
         env = {**os.environ, "IPYTHONDIR": private, "HARNESS_NOTEBOOK": path}
         try:
             client = NotebookClient(notebook, km=_kernel_manager(notebook, private), startup_timeout=600)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from harness.text import decode_output
 from harness.workspace.tree import is_environment
 
 # These import nothing new, since a file of the project could shadow any module.
@@ -94,7 +95,7 @@ def ask(workdir: Path, command: str) -> Python:
             with suppress(OSError, ValueError, SyntaxError, IndexError, subprocess.SubprocessError):
                 argv = [found, "-B", "-c", _QUESTION]
                 answer = subprocess.run(argv, cwd=workdir, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
-                python = Python(*ast.literal_eval(answer.stdout.splitlines()[-1].decode()))
+                python = Python(*ast.literal_eval(decode_output(answer.stdout).splitlines()[-1]))
                 return replace(python, shimmed=os.path.dirname(found).endswith("/shims"))
     return Python()
 
@@ -120,7 +121,7 @@ def is_used(workdir: Path, commands: Iterable[str]) -> bool:
 
 def _start(path: Path, size: int) -> str:
     with open(path, "rb") as file:
-        return file.read(size).decode(errors="replace")
+        return decode_output(file.read(size))
 
 
 def sitecustomize(moves: Mapping[str, str], startup: str) -> str:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from harness.errors import HarnessError
+from harness.text import decode_output
 from harness.workspace import inputs, patch
 from harness.workspace.layout import Layout, is_code
 from harness.workspace.tree import Tree
@@ -68,5 +69,5 @@ def words(text: str) -> set[str]:
 
 def _text(tree: Tree, name: str) -> str:
     with suppress(KeyError, OSError):  # it has been removed
-        return tree.files[name].read().decode(errors="replace")
+        return decode_output(tree.files[name].read())
     return ""

@@ -12,9 +12,9 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from harness.text import one_line
+from harness.text import decode_output, one_line
 from harness.workspace.copy import Copy
-from harness.workspace.layout import Layout, inside, repository
+from harness.workspace.layout import Layout, Patterns, inside, repository
 from harness.workspace.python import Python
 from harness.workspace.tree import is_environment
 
@@ -22,6 +22,7 @@ _APART = ["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "
 _SYSTEM = ["--dev", "/dev", "--proc", "/proc"]
 _DEVICES = ("/dev/nvidia*", "/dev/dri", "/dev/kfd", "/dev/dxg", "/dev/accel*", "/dev/infiniband")
 _IN_RUN = ("/run/current-system", "/run/opengl-driver", "/run/nvidia", "/run/nvidia-persistenced")
+_SLURM = ("/run/munge", "/run/slurm")
 _TOOL_VARIABLES = (
     *("LD_LIBRARY_PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "JAVA_HOME", "R_LIBS", "R_LIBS_USER"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
@@ -33,6 +34,8 @@ _ALLOW = f"sudo sysctl -w {_RESTRICTION}=0"
 
 Mount = tuple[str, ...]  # bwrap's arguments, less the target
 _HIDE: Mount = ("--tmpfs",)
+_UNREADABLE: Mount = ("--ro-bind", "/dev/null")
+_EMPTY: Mount = ("--dev-bind", "/dev/null")
 
 
 @cache
@@ -41,12 +44,13 @@ def obstacle(path: str) -> str:
     if not (program := shutil.which("bwrap", path=path)):
         return _NOT_INSTALLED
     try:
-        trial = subprocess.run([program, *_APART, *_SYSTEM, "true"], capture_output=True, text=True, timeout=30)
+        trial = subprocess.run([program, *_APART, *_SYSTEM, "true"], capture_output=True, timeout=30)
     except (OSError, subprocess.SubprocessError) as error:
         return f"bubblewrap does not start ({error})"
-    if trial.returncode and _apparmor_is_to_blame(trial.stderr):
+    said = decode_output(trial.stderr)
+    if trial.returncode and _apparmor_is_to_blame(said):
         return f"AppArmor stops bubblewrap (allow it with `{_ALLOW}`, or with a profile for bwrap)"
-    return f"bubblewrap does not work here ({one_line(trial.stderr)})" if trial.returncode else ""
+    return f"bubblewrap does not work here ({one_line(said)})" if trial.returncode else ""
 
 
 def remedy(why: str) -> str:
@@ -70,6 +74,7 @@ class Reach:
 
     masked: tuple[Path, ...] = ()  # hidden wherever they really are: a split may be a link to a shared disk
     caches: Path | None = None  # holds folders that take the place of the declared caches
+    offline: bool = False
 
     def cache(self, declared: Path) -> str:
         """The folder that a command finds where this cache is declared."""
@@ -96,9 +101,11 @@ class Sandbox:
         self.aliases = {path: os.path.realpath(path) for path in [*tools, *map(str, layout.caches)]}
         kept = [*layout.protected_paths, *(Path(path, name) for path in project for name in (".git", ".env"))]
         self.masked = [path for path in _real(kept) if not is_environment(path)]  # `.env` may be one
-        if "HF_TOKEN" not in layout.experiment.env:
-            folders = [folder / below for folder in layout.caches for below in ("", "huggingface")]
-            self.masked += _real(folder / name for folder in folders for name in _TOKEN_FILES)
+        folders = [folder / below for folder in layout.caches for below in ("", "huggingface")]
+        folders += [Path(env["HF_HOME"])] if env.get("HF_HOME") else []
+        logins = [folder / name for folder in folders for name in _TOKEN_FILES]
+        self.logins = [] if "HF_TOKEN" in layout.experiment.env else list(filter(os.path.isfile, logins))
+        _make_gpu_devices()
 
     def hides(self, path: str) -> bool:
         real = os.path.realpath(path)
@@ -143,14 +150,31 @@ class Sandbox:
         mounts |= {path: ("--ro-bind", path) for path in _real([copy.aside / "imports", self.git])}
         for path in [*self.masked, *_real(reach.masked)]:
             if _shows(mounts, path):
-                mounts[path] = _HIDE if os.path.isdir(path) else ("--ro-bind", "/dev/null")
+                mounts[path] = _HIDE if os.path.isdir(path) else _UNREADABLE
+        for login in self.logins:  # huggingface_hub takes an empty file for no login
+            if _shows(mounts, os.path.realpath(login)):
+                mounts[os.path.realpath(login)] = _EMPTY
+            name = layout.name(str(login))
+            if not reach.caches and name in Patterns(layout.cache_names) and inside(copy.path(name), copy.root):
+                mounts[str(copy.path(name))] = _EMPTY
+        online = layout.experiment.network and not reach.offline
+        # A job that Slurm starts is not confined, so only the person's own command may submit one.
+        if online and not (layout.experiment.task or layout.experiment.blind):
+            mounts |= {path: ("--ro-bind", path) for path in _real(_SLURM)}
         for alias, real in sorted(self.aliases.items()):
             if alias != real and alias not in mounts and mounts.get(_above(mounts, alias)) == _HIDE:
                 mounts[alias] = ("--symlink", real)
         devices = [part for kind in _DEVICES for path in glob.glob(kind) for part in ("--dev-bind", path, path)]
         ordered = [part for target in sorted(mounts, key=lambda t: t.count("/")) for part in (*mounts[target], target)]
-        network = [] if layout.experiment.network else ["--unshare-net"]
+        network = [] if online else ["--unshare-net"]
         return [self.program, *_APART, *_SYSTEM, *devices, *network, *ordered, "--chdir", str(copy.folder), "--"]
+
+
+def _make_gpu_devices() -> None:
+    """CUDA makes /dev/nvidia-uvm on first use, which a confined command may not do."""
+    if os.path.exists("/dev/nvidiactl") and not os.path.exists("/dev/nvidia-uvm"):
+        with suppress(OSError, subprocess.SubprocessError):
+            subprocess.run(["nvidia-modprobe", "-u", "-c=0"], capture_output=True, timeout=30)
 
 
 def _above(mounts: Mapping[str, Mount], path: str) -> str:

@@ -34,6 +34,19 @@ def _is_secret(name: str, value: str) -> bool:
     return not (_SPECIAL_TOKEN if "TOKEN" in name.upper() else _FIELD_NAMES).fullmatch(value)
 
 
+def secret_in(command: str) -> str:
+    """Return what to call the first secret that a command spells out, or nothing if it has none."""
+    for name, value in secrets().items():
+        if len(value) >= _SHORTEST and value in command:
+            return name
+    for name, value in re.findall(r"""(?=(?<![\w-])(\w+(?==)|--[\w-]+)(?:=| +)['"]?([^\s'"$-][^\s'"]+))""", command):
+        variable = name.lstrip("-").replace("-", "_").upper()
+        is_named = _NAME.search(variable.rpartition("_")[2]) and len(value) >= _SHORTEST and not os.path.exists(value)
+        if is_named and _is_secret(variable, value):
+            return str(variable)
+    return "API_KEY" if any(map(_VALUE.search, [command, *re.split(r"""[\s='":]+""", command)])) else ""
+
+
 class Redactor:
     def __init__(self, places: Mapping[str, str], public: str = "") -> None:
         """`places` says how to spell each absolute path. A value within `public` is no secret: SORT_KEY=accuracy."""

@@ -2,9 +2,10 @@
 
 import os
 import re
+import shutil
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,23 @@ from harness.workspace.secrets import secrets
 
 _WITHHELD = re.compile(r"GIT_(?:DIR|WORK_TREE|INDEX_FILE)|OLDPWD|BASH_ENV|GITHUB_(?:STEP_SUMMARY|OUTPUT|ENV|PATH)")
 
+# Python ignores SIGPIPE, and raises BrokenPipeError in its place. If its reader has left, it exits as if by the signal.
+_EXIT_AS_BY_SIGPIPE = """
+def _on_broken_pipe():
+    import os, sys
+    usual = sys.excepthook
+    def hook(kind, *rest):
+        if kind is BrokenPipeError:
+            import select
+            output = select.poll()
+            output.register(1, select.POLLERR)
+            if output.poll(0):
+                os._exit(141)
+        usual(kind, *rest)
+    sys.excepthook = hook
+_on_broken_pipe()
+"""
+
 
 class Shell:
     def __init__(
@@ -31,6 +49,7 @@ class Shell:
         self.python = python.ask(layout.workdir, experiment.command or "")
         secret = secrets()
         self.handed = [name for name in experiment.env if secret.get(name)]
+        self.withheld = [name for name in secret if secret[name] and name not in experiment.env]
         self.env = {
             name: value
             for name, value in {**os.environ, **variables}.items()
@@ -77,13 +96,21 @@ class Shell:
         reach: sandbox.Reach | None = None,
         startup: str = "",
         log: Log | None = None,
+        strict: bool = True,
     ) -> Outcome:
-        """`startup` is Python source that each Python process of the command executes first."""
+        """`startup` is Python source that each Python process of the command executes first.
+
+        With `strict`, a program that fails before a pipe fails the command.
+        """
         reach = reach or sandbox.Reach()
         copy.make_folder(copy.folder)
         (temporary := copy.aside / "tmp").mkdir(parents=True, exist_ok=True)
+        (imports := copy.aside / "imports").mkdir(exist_ok=True)
+        scripts = python.scripts(copy.folder, command)
+        if "|" in command + scripts or notebook.notebook_of(command):
+            startup = _EXIT_AS_BY_SIGPIPE + startup
         env = self.env | self._imports(copy, startup) | dict.fromkeys(("PWD", "HARNESS_WORKDIR"), str(copy.folder))
-        scripts = python.scripts(copy.folder, command) if copy.tree.environments else ""
+        pipes = shutil.copyfile(Path(__file__).with_name("pipes.bash"), imports / "pipes.bash")
         named = [n for n in copy.tree.environments if f"{n}/bin" in command or n in scripts or "node_modules" in n]
         shared = [name for name in self.layout.cache_names if inside(copy.path(name), copy.root)]
         for name in [] if self.sandbox else [*shared, *named]:  # the sandbox mounts them instead
@@ -98,7 +125,16 @@ class Shell:
             if self.sandbox or links.enter_context(linked(short_name(temporary), temporary)):
                 temporary = short_name(temporary)
             confine = self.sandbox.wrap(copy, named, reach, temporary) if self.sandbox else []
-            argv = [*confine, "bash", "-c", notebook.shell_command(command)]
+            if reach.offline:
+                env |= {"HF_HUB_OFFLINE": "1", "WANDB_MODE": "offline"}  # or they would wait for their servers
+                env |= {} if self.sandbox else links.enter_context(_closed_proxy())
+            argv = [
+                *confine,
+                *(["env", f"BASH_ENV={pipes}"] if strict else []),
+                "bash",
+                "-c",
+                notebook.shell_command(command),
+            ]
             outcome = execute(
                 argv, copy.folder, env | {"TMPDIR": str(temporary)}, seconds, self.interrupted, words, log
             )
@@ -118,7 +154,7 @@ class Shell:
         sources = [*self.python.path, *self.python.editable]
         moves = {source: moved for source in sources if (moved := self._move(copy, source)) != source}
         if moves or startup:
-            (folder := copy.aside / "imports").mkdir(exist_ok=True)
+            folder = copy.aside / "imports"
             (folder / "sitecustomize.py").write_text(python.sitecustomize(moves, startup), encoding="utf-8")
             variables.setdefault("PYTHONPATH", []).insert(0, str(folder))
         return {name: os.pathsep.join(folders) for name, folders in variables.items()}
@@ -147,3 +183,15 @@ class Shell:
                 here, above = here / part, above / part
             here.symlink_to(copy.folder)
         return str(top)
+
+
+@contextmanager
+def _closed_proxy() -> Iterator[dict[str, str]]:
+    """Yield proxy variables that name a port which is held, and where nothing listens."""
+    import socket
+
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{held.getsockname()[1]}"
+        variables = {"http_proxy": address, "https_proxy": address, "all_proxy": address, "no_proxy": ""}
+        yield variables | {name.upper(): value for name, value in variables.items()}

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.declaration.experiment import Stage
+from harness.workspace import kept
 from harness.workspace.copy import Copy, CopyPool
 from harness.workspace.digests import Digests, of_bytes
-from harness.workspace.layout import Layout, Patterns, inside, stem
+from harness.workspace.layout import Layout, Patterns, escape_parents, inside, restore_parents, stem
 from harness.workspace.locks import ignored_by_git, locked
 from harness.workspace.process import Outcome
 from harness.workspace.scratch import remove
@@ -37,6 +38,7 @@ class Stages:
     cache: Path
     passing: Path | None = None  # where to put what is new, if it is not worth keeping in `cache`
     apart: str = ""  # stages with different values here share nothing
+    kept: Path | None = None  # where to save what a stage wrote, if it fails or is interrupted
 
     def build(
         self, stages: Sequence[Stage], tree: Tree, overrides: Mapping[str, Content | None], skip: Collection[Stage] = ()
@@ -64,9 +66,14 @@ class Stages:
             with locked(folder.with_suffix(".lock"), self.wait):
                 if not folder.is_dir():
                     with self.copies.borrow() as copy:
-                        self._run(stage, needs, copy, folder)
+                        try:
+                            self._run(stage, needs, copy, folder)
+                        except (StageFailed, KeyboardInterrupt):
+                            if self.kept:
+                                kept.save(copy, self.kept)
+                            raise
         paths = (f"{parent}/{name}" for parent, _, names in os.walk(folder) for name in names)
-        return {_restore(path.removeprefix(f"{folder}/")): File.at(path) for path in paths}
+        return {restore_parents(path.removeprefix(f"{folder}/")): File.at(path) for path in paths}
 
     def _run(self, stage: Stage, needs: Tree, copy: Copy, folder: Path) -> None:
         makes = self.layout.patterns(stage.makes)
@@ -83,7 +90,7 @@ class Stages:
         linked = {name for name in names if copy.regular(name) != str(copy.path(name))}
         try:
             for name in [*linked, *(names.keys() - linked)]:  # a link is read before its file is moved
-                (target := unfinished / _escape(name)).parent.mkdir(parents=True, exist_ok=True)
+                (target := unfinished / escape_parents(name)).parent.mkdir(parents=True, exist_ok=True)
                 (shutil.copy2 if name in linked else shutil.move)(copy.path(name), target)
             unfinished.rename(folder)
         finally:
@@ -96,11 +103,3 @@ def _under(copy: Copy, makes: Patterns) -> Iterator[str]:
             found = walk(str(path), start, lambda name, below: inside(os.path.realpath(below), copy.root))
             yield from (name for name, _ in found)
     yield from makes.patterns
-
-
-def _escape(name: str) -> str:
-    return name.replace("../", "(up)/") if inside(name, "..") else name
-
-
-def _restore(name: str) -> str:
-    return name.replace("(up)/", "../") if inside(name, "(up)") else name

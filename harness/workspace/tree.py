@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import HarnessError
-from harness.text import MARK
+from harness.text import MARK, decode_output
 from harness.workspace.layout import CACHES, Layout, Patterns, inside, is_code, stem
 
 Stamp = tuple[int, int, int, int, int]
@@ -195,15 +195,14 @@ def _private(layout: Layout, name: str, path: str) -> bool:
 
 def _text(path: str) -> str:
     with suppress(OSError), open(path, "rb") as file:
-        return file.read(1 << 20).decode(errors="replace")
+        return decode_output(file.read(1 << 20))
     return ""
 
 
 def _is_report(path: str) -> bool:
-    """Reports and tables hold stored values. A table in CSV has the mark at the end of its header."""
-    if path.endswith((".html", ".htm", ".xml", ".md", ".tex", ".csv")):
-        with suppress(OSError), open(path, "rb") as file:
-            return MARK.encode() in (file.readline(8192) if path.endswith(".csv") else file.read(300))
+    """Reports and tables hold stored values, under any name. A table in CSV has the mark at the end of its header."""
+    with suppress(OSError), open(path, "rb") as file:
+        return not is_code(path) and MARK.encode() in file.read(300) + file.readline(8192)
     return False
 
 

@@ -81,3 +81,23 @@ def test_a_copy_holds_no_saved_output_of_a_notebook_that_is_run(tmp_path):
     assert [name for name in files if b"0.9312" in files[name]] == ["other.ipynb"]
     assert json.loads(files["a.ipynb"])["cells"][1]["source"] == "score()"
     assert saved_outputs(files["other.ipynb"]) == {"[cell 1]": "0.9312\n"}
+
+
+@pytest.mark.parametrize("line", ["!exit 3", "!false | cat", "lines = !exit 3", "%run broken.py"])
+def test_a_shell_line_that_fails_ends_the_run(tmp_path, line):
+    pytest.importorskip("nbclient")
+    (tmp_path / "broken.py").write_text("1 / 0")
+    (tmp_path / "a.ipynb").write_text(notebook((line, ""), ("print('later')", "")))
+    outcome = run(tmp_path, "a.ipynb")
+    assert outcome.code == 1 and "cell 1 raised" in outcome.text and "later" not in outcome.text
+
+
+def test_shell_lines_take_variables_and_markdown_is_read(tmp_path):
+    pytest.importorskip("nbclient")
+    cells = [
+        "def say(word):\n    !echo {word} $word\nsay('a')",
+        "!yes | head -1\nlines = !echo b\nlines",
+        "from IPython.display import Markdown\ndisplay(Markdown('accuracy: **0.75**'))",
+    ]
+    (tmp_path / "a.ipynb").write_text(notebook(*((cell, "") for cell in cells)))
+    assert run(tmp_path, "a.ipynb").text == "[cell 1]\na a\n[cell 2]\ny\n['b']\n[cell 3]\naccuracy: **0.75**\n"

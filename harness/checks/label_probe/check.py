@@ -23,19 +23,20 @@ def _applies(experiment: Experiment) -> bool:
 
 @check("label-probe", when="last", applies=_applies)
 def label_probe(
-    attempt: Attempt, seconds: Annotated[float, Field(gt=0)] = 300
+    attempt: Attempt, seconds: Annotated[float, Field(gt=0)] = 300, network: bool = False
 ) -> Generator[Objection | Evidence, None, str]:
     """Redraw the evaluated labels: the score must follow them, and no row's prediction may follow its own label.
 
     seconds: the time for all of the probe's runs together.
+    network: let those runs use the network, where they may cost money.
     """
     if attempt.data.spec.label is None:
         raise Skipped("declare `data.label`")
     if attempt.experiment.blind:
         raise Skipped("the labels are in no copy, so there is nothing to redraw")
-    if attempt.secrets and not attempt.asked_for("label-probe"):
+    if attempt.record.secrets and not (attempt.record.confined or attempt.experiment.probe_has_network):
         raise Skipped(
-            f"the command is given {some(attempt.secrets)}, so more runs may cost money",
+            f"the command is given {some(attempt.record.secrets)} and there is no sandbox, so more runs may cost money",
             declare="declare `checks: {label-probe: true}` to allow them",
         )
     from harness.checks.label_probe.outcome import probe  # only now, since it loads NumPy and pandas

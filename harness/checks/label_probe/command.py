@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from harness.data.tables import Changes
     from harness.plugins.attempt import Attempt
 
+REDRAWN = "with the labels redrawn, "
 QUICKER = "make the command quicker"
 WORTH_JOBS = 10  # seconds
 
@@ -95,12 +96,21 @@ class Command:
 
         return Part(true, self.plan.draws, self.positions[subject], evaluate, subject.part.pinned_predictions)
 
-    def _run(self, draws: list[Draw]) -> list[dict[Subject, Run | Inconclusive]]:
+    def control(self, subject: Subject, number: int) -> Run | Inconclusive:
+        """Return a run under the true labels. A verdict rests on it, so it may outlast the probe's time."""
+        draw = self.plan.draws.repeats(self.plan.draws.unchanged, number + 1)[number]
+        if draw not in self.cache.made:
+            self.cache.made[draw] = self._run([draw], in_budget=False)[0]
+            self.cache.most += 1
+        return self.cache.made[draw][subject]
+
+    def _run(self, draws: list[Draw], in_budget: bool = True) -> list[dict[Subject, Run | Inconclusive]]:
+        """`in_budget` holds them to the probe's time."""
         budget, changes = self.budget, [self._changes(draw) for draw in draws]
-        if budget.left <= budget.each:
+        if in_budget and budget.left <= budget.each:
             raise budget.spent(self.cache.most)
-        runs = self.attempt.reruns(changes, seconds=budget.left, replay=True)
-        if budget.left <= 0 and not all(again.finished for again in runs):
+        runs = self.attempt.reruns(changes, seconds=budget.left if in_budget else None, replay=True)
+        if in_budget and budget.left <= 0 and not all(again.finished for again in runs):
             raise budget.spent(self.cache.most)
         budget.runs_made += len(runs)
         changes = [{new: old for new, old in own.items() if isinstance(old, Path)} for own in changes]  # frees memory
@@ -148,8 +158,7 @@ class Command:
         ended = again.outcome.stopped or (f"exited with {again.outcome.code}" if again.outcome.code else "")
         last = one_line(again.output.strip().rpartition("\n")[2])
         raise Inconclusive(
-            f"with the labels redrawn, the command {ended or f'did not write {some(again.missing)}'}"
-            + (f": {last}" if last else ""),
+            f"{REDRAWN}the command {ended or f'did not write {some(again.missing)}'}" + (f": {last}" if last else ""),
             help="let it run on any labels of the same classes",
             declare="if two runs of it cannot share the machine, use `--jobs 1`" if self.attempt.jobs > 1 else "",
         )
@@ -169,7 +178,7 @@ def _read(subject: Subject, part: Attempt, labels: Texts) -> Run:
         try:
             scored = subject.predictions_of(part)
         except Inconclusive as untraced:
-            raise Inconclusive(f"with the labels redrawn, {untraced.reason}", help=untraced.help) from None
+            raise Inconclusive(f"{REDRAWN}{untraced.reason}", help=untraced.help) from None
         except Skipped:
             scored = None
         if scored is None or not scored.index.equals(subject.rows.index):
@@ -187,13 +196,13 @@ def _observation(subject: Subject, part: Attempt, key: Key) -> Observation:
     if not isinstance(observation, Observation) or not math.isfinite(observation.value):
         raise _unread(key)
     if observation.n != true.n:
-        reason = f"with the labels redrawn, {key} rested on n={observation.n}, not {true.n}"
+        reason = f"{REDRAWN}{key} rested on n={observation.n}, not {true.n}"
         raise Inconclusive(reason, help="score every row, whatever its label")
     return observation
 
 
 def _unread(key: str) -> Inconclusive:
-    return Inconclusive(f"with the labels redrawn, {key} could not be read", help="print it on every run")
+    return Inconclusive(f"{REDRAWN}{key} could not be read", help="print it on every run")
 
 
 def _duration(seconds: float) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from harness.checks.label_probe.command import Budget, Command
+from harness.checks.label_probe.command import REDRAWN, Budget, Command
 from harness.checks.label_probe.decision import BRIEF, LEVEL, OPENING, Probe, most_runs
 from harness.checks.label_probe.plan import Plan, Subject, lookalikes, make_plans
 from harness.checks.label_probe.verdict import Verdict
@@ -15,6 +15,8 @@ from harness.text import some
 
 if TYPE_CHECKING:
     from harness.plugins.attempt import Attempt
+
+ALLOW_NETWORK = "if it needs the network, and more runs may be paid for, declare `checks: {label-probe: true}`"
 
 
 def probe(attempt: Attempt, seconds: float) -> Generator[Objection | Evidence, None, str]:
@@ -53,9 +55,29 @@ def _verdicts(attempt: Attempt, plans: list[Plan], budget: Budget) -> Iterator[t
         for subject in plan.subjects:
             verdict = Probe(command.part(subject), subject.scorers, split, brief, level).decide()
             _allow_for_lookalikes(plan, verdict)
+            _allow_for_no_network(command, subject, verdict)
             for finding in verdict.findings:
                 _locate(plan, subject, finding)
             yield subject, verdict
+
+
+def _allow_for_no_network(command: Command, subject: Subject, verdict: Verdict) -> None:
+    """Nothing is put down to the labels unless the command gives its result again without the network."""
+    experiment = command.attempt.experiment
+    if experiment.probe_has_network or not experiment.network:
+        return
+    if not (verdict.findings or (verdict.doubts and command.cache.made and command.budget.left > command.budget.each)):
+        return
+    true, control = command.true[subject], command.control(subject, 0)
+    if isinstance(control, Inconclusive):
+        reason = f"its runs have no network, and under the true labels too {control.reason.removeprefix(REDRAWN)}"
+    elif control.repeats(true) or not control.repeats(command.control(subject, 1)):
+        return
+    else:
+        reason = "its runs have no network, and under the true labels the command then gives another result"
+    verdict.findings.clear()
+    verdict.followed.clear()
+    verdict.doubts = [Inconclusive(reason, help="let it run without the network", declare=ALLOW_NETWORK)]
 
 
 def _allow_for_lookalikes(plan: Plan, verdict: Verdict) -> None:

@@ -1,5 +1,6 @@
 """The probe's runs: each is made once, however many results look at it."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
@@ -32,6 +33,13 @@ class Run:
         units = {name: cells if name == "fold" else theirs.units[name] for name, cells in ours.units.items()}
         order = true.order if self.order is not None and self.in_order_of(true) else self.order
         return Run(self.observations, Columns(ours.label, written, units), order)
+
+    def repeats(self, other: "Run | Inconclusive") -> bool:
+        """Are its values and its predictions those of the other run?"""
+        if isinstance(other, Inconclusive):
+            return False
+        values = ((own.value, other.observations[key].value) for key, own in self.observations.items())
+        return all(math.isclose(*pair) for pair in values) and self.columns.predicts_as(other.columns)
 
     def in_order_of(self, other: "Run") -> bool:
         return self.order is None or other.order is None or self.order.equals(other.order)

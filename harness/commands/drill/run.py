@@ -22,12 +22,13 @@ from harness.project import Project
 from harness.records.attempt_record import Submission
 from harness.records.receipt import Receipt, checks_of
 from harness.records.store import Store
+from harness.text import some
 from harness.workspace.notebook import shell_command
 from harness.workspace.scratch import scratch
 
 
-def drill(project: Project, name: str, tried: Callable[[FaultResult], None]) -> Drill:
-    """`tried` is told of each fault as its verdict comes in."""
+def drill(project: Project, name: str, tried: Callable[[FaultResult], None], network: bool = False) -> Drill:
+    """`tried` is told of each fault as its verdict comes in. Without `network`, no run can call a paid service."""
     experiment = project.experiments[name]
     try:
         stored = Store(project.root).stored(name) if experiment.task else None
@@ -37,7 +38,7 @@ def drill(project: Project, name: str, tried: Callable[[FaultResult], None]) -> 
         return Drill(experiment=name, error=f"it has no `command` and no stored receipt; first: harness run -e {name}")
     faults, passed = [], False
     with scratch(project.root, project.workdir(name)) as folder:
-        runs = _Runs(project, name, stored, folder)
+        runs = _Runs(project, name, stored, folder, network)
         with (run := runs.new(Planted("nothing"))):  # the faults are made from its files, which last until it ends
             attempted, honest = runs.perform(run), run.history.receipt()
             if attempted and (passed := honest.checked):
@@ -55,6 +56,8 @@ def drill(project: Project, name: str, tried: Callable[[FaultResult], None]) -> 
         result.error = receipt.reason
     else:
         result.error = f"it does not pass even without a fault: {receipt.reason}"
+        if experiment.network and not network:
+            result.error += ". A drill has no network unless you give --network"
         if experiment.task and not stored:
             result.error += f". To drill the agent's repair, first: harness run -e {name}"
         result.findings = [finding for finding in receipt.findings if finding.severity == "error"]
@@ -67,9 +70,10 @@ class _Runs:
     name: str
     stored: Receipt | None
     folder: Path
+    network: bool
 
     def new(self, planted: Planted) -> Run:
-        make_runner = partial(FaultyRunner, planted)
+        make_runner = partial(FaultyRunner, planted, self.network)
         return Run(self.project, Request(self.name), store=Store(self.folder), make_runner=make_runner)
 
     def perform(self, run: Run) -> Attempted | None:
@@ -121,13 +125,18 @@ def _advice(fault: Fault, planted: Planted, receipt: Receipt) -> list[str]:
 
 
 class FaultyRunner(Runner):
-    def __init__(self, planted: Planted, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.planted = planted
+    """Plants one fault in everything that it runs, the probe's reruns too."""
 
-    def open(self) -> View:
+    def __init__(self, planted: Planted, network: bool, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.planted, self.network = planted, network
+        shell = self.commands.shell
+        if shell.handed and not (network or shell.sandbox):
+            raise HarnessError(f"the command gets {some(shell.handed)} without a sandbox, so runs may cost money")
+
+    def open(self, kept: Path | None = None) -> View:
         """As if the project had had the planted files from the start."""
-        view = super().open()
+        view = super().open(kept)
         if not self.planted.files:
             return view
         changes = self.views.resolve(view.tree, self.planted.files)
@@ -137,6 +146,7 @@ class FaultyRunner(Runner):
         return replace(view, replaced={**{name: tree.files.get(name) for name in changes}, **view.replaced})
 
     def execute(self, execution: Execution) -> Executed:
+        execution = execution if self.network else replace(execution, view=execution.view.offline())
         planted, submission = self.planted, execution.submission
         command = f"(\n{shell_command(submission.command)}\n) && {planted.then}" if planted.then else submission.command
         faulty = replace(execution, submission=replace(submission, command=command), startup=planted.startup)

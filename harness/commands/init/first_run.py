@@ -6,9 +6,9 @@ import os
 import re
 import shlex
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +19,7 @@ from harness.engine.commands import Clock, Commands
 from harness.engine.runner import Runner
 from harness.errors import HarnessError
 from harness.records.attempt_record import AttemptRecord, Submission
+from harness.text import decode_output
 from harness.workspace.layout import Layout, Patterns, inside
 from harness.workspace.process import Outcome
 from harness.workspace.scratch import scratch
@@ -44,6 +45,7 @@ class FirstRun:
     written: dict[str, Path]
     outside: list[str]  # tables beyond the project that the command, its scripts or its failure named
     sandboxed: bool
+    env: list[str] = field(default_factory=list)  # the secret variables that it was handed
 
     @property
     def command(self) -> str:
@@ -108,18 +110,23 @@ def guess_command(folder: Path) -> str:
 
 
 @contextmanager
-def first_run(declaration: Path, command: str, seconds: float) -> Iterator[FirstRun]:
-    """The run's files exist until the context ends.
+def first_run(
+    declaration: Path, command: str, seconds: float, env: Sequence[str] = (), kept: Path | None = None
+) -> Iterator[FirstRun]:
+    """The run's files exist until the context ends, and what it wrote is also saved in `kept`.
 
     A copy holds a table from beyond the project only if it is pinned. So a command that fails over such a table, which
     its text did not show, is started again with it.
     """
+    # Lines that name one of these metrics survive a flood of output.
+    keys = {"command": command, "record": True, "metrics": list(KNOWN_METRICS), "env": list(env)}
+    experiment = Experiment.model_validate(keys | {"limits": {"command_seconds": seconds}})
     folder = declaration.parent
     scripts = _scripts(folder, command)
     outside = _outside(folder, "\n".join([command, *scripts.values()]))
     for start in range(1, _MOST_STARTS + 1):
         with scratch(folder) as temporary:
-            run = _run(declaration, command, seconds, scripts, outside, temporary)
+            run = _run(declaration, experiment.model_copy(update={"pin": outside}), scripts, temporary, kept)
             wanted = [] if run.outcome.ok else _outside(folder, run.outcome.text[-2000:])
             if set(wanted) <= set(outside) or start == _MOST_STARTS:
                 yield run
@@ -128,20 +135,20 @@ def first_run(declaration: Path, command: str, seconds: float) -> Iterator[First
 
 
 def _run(
-    declaration: Path, command: str, seconds: float, scripts: dict[str, str], outside: list[str], temporary: Path
+    declaration: Path, experiment: Experiment, scripts: dict[str, str], temporary: Path, kept: Path | None
 ) -> FirstRun:
-    # Lines that name one of these metrics survive a flood of output.
-    keys = {"command": command, "record": True, "metrics": list(KNOWN_METRICS), "pin": outside}
-    experiment = Experiment.model_validate(keys | {"limits": {"command_seconds": seconds}})
+    command, outside = experiment.command or "", experiment.pin
     layout = Layout(declaration, declaration.parent, experiment)
     commands = Commands(layout, temporary, temporary / "logs", threading.Event(), {}, lambda *_: None)
     runner = Runner(commands, {}, Clock(float("inf")), 1, lambda _: None)
-    (done,) = runner.run(Submission(command), runner.open(), temporary / "attempt")
+    (done,) = runner.run(Submission(command), runner.open(), temporary / "attempt", kept)
     left = sorted(done.left.files.items())
     written = {n: Path(file.path) for n, file in left if isinstance(file, File) and file != done.built.files.get(n)}
     spelled = {layout.name(name): name for name in outside}
     inputs = {spelled.get(n, n): layout.path(n) for n, _ in left if n in done.built.files and n not in written}
-    return FirstRun(layout.workdir, done.record, scripts, inputs, written, outside, commands.shell.sandbox is not None)
+    return FirstRun(
+        layout.workdir, done.record, scripts, inputs, written, outside, done.record.confined, experiment.env
+    )
 
 
 def _scripts(folder: Path, command: str) -> dict[str, str]:
@@ -151,7 +158,7 @@ def _scripts(folder: Path, command: str) -> dict[str, str]:
         path = folder / (name := os.path.normpath(waiting.pop()))
         is_script = path.suffix in (*_RUNNERS, ".r", ".jl", ".js", ".m", ".yaml", ".yml") and os.path.isfile(path)
         if is_script and name not in texts and path.stat().st_size <= _LARGEST_SCRIPT:
-            texts[name] = path.read_text("utf-8-sig", "replace")
+            texts[name] = decode_output(path.read_bytes())  # it is only searched, and need not be UTF-8
             waiting += _words(texts[name]) if path.suffix == ".sh" else []
     return texts
 
