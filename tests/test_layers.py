@@ -10,6 +10,7 @@ LAYERS = [
     {"declaration"},
     {"records", "workspace"},
     {"data"},
+    {"claims"},
     {"plugins", "scoring", "stats", "observers"},
     {"project", "loader", "checks"},
     {"compare"},

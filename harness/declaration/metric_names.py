@@ -11,6 +11,15 @@ from harness.declaration.metric_table import AVERAGES, FAMILIES, Family
 
 # The metrics that are read from output under any of their spellings.
 KNOWN_METRICS = tuple(name for name, family in FAMILIES.items() if not family.loose)
+SPLITS = {
+    **dict.fromkeys(("train", "training", "trn", "insample", "resubstitution"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing", "holdout", "heldout", "predict"), "test"),
+    **dict.fromkeys(("eval", "evaluation"), "eval"),  # says that it was evaluated, and not on what
+}
+NO_SPLIT_AFTER = ("after", "before", "t")  # `after training` and `t test` name no split
+LONGEST_NAME = 7  # words
+_P_VALUE = ("p", "p_val", "pval", "p_value", "pvalue")
 _FILLER = ("avg", "average", "averaged")
 _SPLIT_PREFIXES = ("test", "eval")
 _LOWER_IS_BETTER = frozenset(
@@ -39,6 +48,13 @@ def words(name: str) -> list[str]:
     """`macroF1`, `Macro-F1` and `macro_f1` are all ["macro", "f", "1"]."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
     return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+
+
+def label_words(text: str) -> list[str]:
+    """As `words`, but `held-out` and `Cohen's` are one word each, and `training's` is `training`."""
+    if "'" in text or "’" in text:
+        text = re.sub(rf"(?i)(?<![a-z])({'|'.join(SPLITS)})['’]s\b", r"\1", text)
+    return words(re.sub(r"(?i)(?<=h[eo]ld)[-_ ](?=out)|(?<=\bin)[-_](?=sample)|(?<=\w)['’](?=s\b)", "", text))
 
 
 def _spellings(names: Iterable[str]) -> dict[tuple[str, ...], str]:
@@ -103,6 +119,53 @@ def folded(name: str) -> str:
         return found
     joined = "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
     return re.sub(rf"^(?:{'|'.join(_SPLIT_PREFIXES)})_", "", joined) or name
+
+
+def split_of(name: str) -> str | None:
+    """The split that a declared name starts or ends with: "train", "val" or "test"."""
+    parts = label_words(name)
+    if len(parts) < 2:
+        return None
+    ends = parts[:1] if parts[-2] in NO_SPLIT_AFTER else [parts[0], parts[-1]]
+    return next((SPLITS[word] for word in ends if SPLITS.get(word, "eval") != "eval"), None)
+
+
+@lru_cache(maxsize=4096)
+def metric_of(name: str) -> str:
+    """The canonical metric in a declared name or a `scorer`: `mse` for `cv_neg_mean_squared_error`."""
+    name = re.sub(r"^100 *\* *", "", name).partition(":")[0]
+    split = "|".join([*SPLITS, "h[eo]ld[-_ ]out", "in[-_]sample"])
+    name = re.sub(rf"(?i)^(?:(?:{split}|cv|bootstrap|neg)[-_ /]+)+(?=\w)", "", name)
+    if split_of(name):
+        name = re.sub(rf"(?i)[-_ /]+(?:{split})$", "", name)
+    metric = canonical(name)
+    return "p_value" if metric in _P_VALUE else metric
+
+
+@lru_cache(maxsize=4096)
+def same_metric(one: str, other: str) -> bool:
+    """Whether two names may be one metric: `f1` may be any average of it, and `sensitivity` is a recall."""
+    first, second = parse(one), parse(other)
+    if first is None or second is None:
+        return one == other
+    functions = {FAMILIES[first.base].function, FAMILIES[second.base].function}
+    same = first.base == second.base or functions in ({"recall_score"}, {"precision_score"})
+    pairs = [(first.average, second.average), (first.cutoff, second.cutoff)]
+    return same and all(ours == theirs or not (ours and theirs) for ours, theirs in pairs)
+
+
+@lru_cache(maxsize=4096)
+def metrics_named(text: str) -> tuple[str, ...]:
+    """The metrics of the table that a label names. The longest name wins: `root mean squared error` is no `mse`."""
+    parts = words(re.sub(r"(?i)(acc(?:uracy)?) ?@ ?(?=[0-9])", r"\1 top ", text))
+    found, at = [], 0
+    while at < len(parts):
+        spans = ((end, parse(" ".join(parts[at:end]))) for end in range(min(len(parts), at + LONGEST_NAME), at, -1))
+        at, name = next(((end, name) for end, name in spans if name), (at + 1, None))
+        found += [str(name)] if name else []
+    if "_".join(parts[-2:]) in _P_VALUE or "".join(parts[-1:]) in _P_VALUE:
+        return ("p_value",)
+    return tuple(dict.fromkeys(found))
 
 
 def family_of(name: str) -> Family | None:
