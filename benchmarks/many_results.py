@@ -10,7 +10,6 @@ from typing import Any
 
 from harness.declaration.experiment import Experiment
 from harness.observers.reported import read_reported
-from harness.records.observation import Observation
 
 FEW, MANY, ROUNDS = 100, 1000, 5
 BY_MODEL = {"accuracy": {"by": "model"}}

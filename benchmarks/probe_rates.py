@@ -23,7 +23,6 @@ from harness.checks.label_probe.draws import Design, Draw, Draws
 from harness.checks.label_probe.runs import Part, Run, RunCache
 from harness.checks.label_probe.verdict import Verdict
 from harness.records.key import Key
-from harness.records.observation import Observation
 from harness.scoring import Scorer, find_scorer
 from harness.scoring.columns import Columns, Texts
 

@@ -8,10 +8,10 @@ from harness.version import __version__
 
 if TYPE_CHECKING:
     from harness.commands.run import run
-    from harness.plugins.attempt import Attempt
     from harness.plugins.marks import check, scorer, tool
-    from harness.records.observation import Evidence
     from harness.records.receipt import Finding, Metric, Receipt
+    from harness.results.attempt import Attempt
+    from harness.results.result import Evidence
 
 __all__ = [
     "Attempt",

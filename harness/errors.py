@@ -31,15 +31,24 @@ class Objection(Exception):
     """What a check has to say. Raise one, or yield several.
 
     `help` is what the author of the code can do. `declare` is advice about the declaration, which only the person
-    may change, so an agent is never shown it.
+    may change, so an agent is never shown it. A check with several rules names the `rule`, and `results` has the keys
+    of those that it is about.
     """
 
     def __init__(
-        self, message: str, *, help: str = "", where: str = "", notes: Iterable[str] = (), declare: str = ""
+        self,
+        message: str,
+        *,
+        help: str = "",
+        where: str = "",
+        notes: Iterable[str] = (),
+        declare: str = "",
+        rule: str = "",
+        results: Iterable[str] = (),
     ) -> None:
         super().__init__(message)
         self.message, self.help, self.where, self.notes = str(message), help, where, list(notes)
-        self.declare = declare
+        self.declare, self.rule, self.results = declare, rule, list(results)
 
 
 class CheckFailed(Objection):
@@ -60,10 +69,12 @@ class CheckFailed(Objection):
         where: str = "",
         notes: Iterable[str] = (),
         declare: str = "",
+        rule: str = "",
+        results: Iterable[str] = (),
         lasting: str = "",
         binding: bool = True,
     ) -> None:
-        super().__init__(message, help=help, where=where, notes=notes, declare=declare)
+        super().__init__(message, help=help, where=where, notes=notes, declare=declare, rule=rule, results=results)
         self.lasting, self.binding = lasting, binding
 
 

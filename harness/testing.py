@@ -15,11 +15,11 @@ from harness.engine.judge import Judge
 from harness.errors import Blocked
 from harness.observers import rows
 from harness.observers.observed import Observed
-from harness.plugins.attempt import Attempt
 from harness.plugins.marks import Check, marks
 from harness.records.attempt_record import AttemptRecord, Submission
-from harness.records.observation import Evidence
 from harness.records.receipt import Finding, State
+from harness.results.attempt import Attempt
+from harness.results.result import Evidence
 from harness.workspace.process import Outcome
 
 Rows = pd.DataFrame | Mapping[str, Sequence[Any]]

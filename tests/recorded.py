@@ -11,14 +11,15 @@ from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness.checks.lineage import lineage
-from harness.data.dataset import Dataset
-from harness.declaration.experiment import Experiment
 from harness.observers.observed import Observed
 from harness.observers.recorder import prepare
 from harness.observers.recorder.recording import read_recording
-from harness.observers.rows import Rows
+
+from harness.checks.lineage import lineage
+from harness.data.dataset import Dataset
+from harness.declaration.experiment import Experiment
 from harness.records.attempt_record import AttemptRecord
+from harness.results.rows import Rows
 from harness.testing import make_attempt, run_check
 from harness.workspace.process import Outcome
 

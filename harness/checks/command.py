@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed
-from harness.plugins.attempt import Attempt
 from harness.plugins.marks import check
+from harness.results.attempt import Attempt
 from harness.text import one_line, plain, some
 from harness.workspace.absent import NOT_FOUND
 from harness.workspace.process import Outcome
@@ -37,7 +37,7 @@ def command(attempt: Attempt, fixed: bool = False) -> Iterator[CheckFailed]:
 
     fixed: it must also be the declared command.
     """
-    outcome, declared = attempt.outcome, attempt.experiment.command
+    outcome, declared = attempt.record.outcome, attempt.experiment.command
     assert outcome is not None
     if fixed and attempt.command.strip() != (declared or "").strip():
         yield CheckFailed(
@@ -49,9 +49,9 @@ def command(attempt: Attempt, fixed: bool = False) -> Iterator[CheckFailed]:
         advice = _advice(attempt.experiment, outcome, outcome.stage or attempt.command)
         message = f"{what} {_ending(attempt.experiment, outcome)}"
         yield CheckFailed(message, notes=_last_lines(outcome), help=advice.help, declare=advice.declare)
-    elif attempt.missing:
+    elif attempt.record.missing:
         yield CheckFailed(
-            f"the command did not write {some(attempt.missing)}",
+            f"the command did not write {some(attempt.record.missing)}",
             notes=_last_lines(outcome, 5),
             help="declared outputs are absent when an attempt starts, so the command itself must write them",
         )

@@ -15,7 +15,7 @@ from harness.text import count, first, one_line, some
 
 if TYPE_CHECKING:
     from harness.declaration.experiment import Experiment
-    from harness.plugins.attempt import Attempt
+    from harness.results.attempt import Attempt
     from harness.scoring.columns import Columns
 
 FEWEST_ROWS = 5  # of one predicted class, before its mistakes count as a pattern
@@ -31,18 +31,18 @@ def _applies(experiment: Experiment) -> bool:
 @check("degenerate", applies=_applies)
 def degenerate(attempt: Attempt) -> Iterator[CheckWarning]:
     """Warn of constant or missing predictions, exchanged classes, a perfect score, or one no better than chance."""
-    if not attempt.readable_metrics:
+    if not attempt.results.counted:
         raise Blocked("no metric was read")
     perfect: list[str] = []
     warnings: list[CheckWarning] = []
     looked = False
     for part in attempt.parts:
-        metrics, columns = part.readable_metrics, _columns(part)
+        metrics, columns = part.results.counted, _columns(part)
         # A loose name may stand for another quantity, unless the predictions have given its value.
         scorers = {
             key: scorer.scaled_for(metric.value)
             for key, metric in metrics.items()
-            if (scorer := part.scorer(key)) and not scorer.plugin
+            if (scorer := part.results.scorer(key)) and not scorer.plugin
             if not scorer.tentative or "recomputed" in metric.evidence
         }
         looked |= bool(scorers or (columns is not None and columns.written))
@@ -50,10 +50,14 @@ def degenerate(attempt: Attempt) -> Iterator[CheckWarning]:
         if columns is None:
             continue
         for key, scorer in scorers.items():
-            if not part.options(key).n or metrics[key].n == len(columns) or "recomputed" in metrics[key].evidence:
+            if (
+                not part.experiment.metrics[key.metric].n
+                or metrics[key].n == len(columns)
+                or "recomputed" in metrics[key].evidence
+            ):
                 warnings += _at_chance(key, scorer, metrics[key].value, columns)
         for warning in _of_predictions(part, columns, {scorer.family.reads for scorer in scorers.values()}):
-            warnings.append(CheckWarning(warning.message, help=warning.help, where=brackets(part.by)))
+            warnings.append(CheckWarning(warning.message, help=warning.help, where=brackets(part.rows.by)))
     if not looked:
         raise Skipped("declare `predictions`, or a `scorer` for a metric")
     if perfect:
@@ -68,14 +72,14 @@ def degenerate(attempt: Attempt) -> Iterator[CheckWarning]:
 
 def _columns(part: Attempt) -> Columns | None:
     """The evaluated labels, with the predictions if there are any that fit."""
-    if part.dataset is None or (label := part.data.spec.label) is None:
+    if part.rows.dataset is None or (label := part.data.spec.label) is None:
         return None
     from harness.scoring.columns import Columns
 
     with suppress(Undecided):
         return Columns.of(part.scored)
     with suppress(Undecided):
-        labels = part.text_splits[part.data.split][label].to_numpy(object)
+        labels = part.rows.splits[part.data.split][label].to_numpy(object)
         return Columns(labels) if len(labels) else None
     return None
 

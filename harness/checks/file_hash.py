@@ -2,8 +2,8 @@ from collections.abc import Iterator, Mapping
 
 from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed, CheckWarning, Objection, Skipped
-from harness.plugins.attempt import Attempt
 from harness.plugins.marks import check
+from harness.results.attempt import Attempt
 from harness.text import count, first, some
 
 
@@ -14,7 +14,7 @@ def _guards_something(experiment: Experiment) -> bool:
 @check("file-hash", when=("before", "step", "attempt"), blind=True, applies=_guards_something)
 def file_hash(attempt: Attempt) -> Iterator[Objection]:
     """Pinned files stay as they are, byte for byte, and the patch stays within `edit` and holds no evaluated labels."""
-    pins, edit = attempt.pins, attempt.experiment.edit
+    pins, edit = attempt.record.pins, attempt.experiment.edit
     if pins.against_stored and pins.accepting:
         yield _about(CheckWarning, pins.against_stored, "", "")
     elif pins.against_stored:

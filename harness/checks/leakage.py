@@ -12,9 +12,9 @@ from harness.checks.split import is_training_score
 from harness.data.tables import find_column, normal_labels
 from harness.declaration.experiment import Experiment
 from harness.errors import Blocked, CheckFailed, CheckWarning, Inconclusive, Objection, Skipped, Undecided
-from harness.plugins.attempt import Attempt
 from harness.plugins.marks import Moment, check
-from harness.records.observation import Observation
+from harness.results.attempt import Attempt
+from harness.results.result import Result
 from harness.text import one_line, some
 
 if TYPE_CHECKING:
@@ -64,11 +64,11 @@ def _with_distinct_splits(attempt: Attempt) -> list[Attempt]:
         return [attempt]
     distinct: dict[object, Attempt] = {}
     for part in attempt.parts:
-        if all(is_training_score(part, key) for key in part.observations):
+        if all(is_training_score(part, key) for key in part.results):
             continue
-        whole = attempt if any(find_column(data.whole.columns, name) for name in part.by) else part
+        whole = attempt if any(find_column(data.whole.columns, name) for name in part.rows.by) else part
         try:
-            distinct.setdefault((whole.text_splits[data.split].index.to_numpy().tobytes(), _fitted(whole)), whole)
+            distinct.setdefault((whole.rows.splits[data.split].index.to_numpy().tobytes(), _fitted(whole)), whole)
         except Undecided as why:
             distinct.setdefault(why.reason, whole)
     if not distinct:
@@ -78,10 +78,10 @@ def _with_distinct_splits(attempt: Attempt) -> list[Attempt]:
 
 def _compare(part: Attempt, allow: int | None, inputs: list[str] | None) -> Generator[Objection, None, list[str]]:
     """Yield what the evaluated rows share with the others, and return what could not be compared."""
-    data, splits = part.data, part.text_splits
+    data, splits = part.data, part.rows.splits
     if splits[data.split].empty:
         raise Blocked("the predictions name no row of the data")
-    others = {name: rows for name, rows in splits.items() if name not in (data.split, part.shares_rows_with)}
+    others = {name: rows for name, rows in splits.items() if name not in (data.split, part.rows.shares_rows_with)}
     others = {name: rows for name, rows in _fitted_only(part, others).items() if len(rows)}
     if not others and data.spec.in_code:
         yield from _groups_across_folds(part, allow)
@@ -111,16 +111,16 @@ def _fitted(part: Attempt) -> frozenset[int] | None:
     """Return the positions that the recorded models were fitted on, if they are known for a split made in code."""
     if not part.data.spec.in_code:
         return None
-    known = [found.fitted for found in part.observations.values() if isinstance(found, Observation)]
+    known = [found.fitted for found in part.results.values() if isinstance(found, Result)]
     return frozenset().union(*filter(None, known)) if known and None not in known else None
 
 
 def _groups_across_folds(part: Attempt, allow: int | None) -> Iterator[CheckFailed]:
     """In cross-validation each fold is evaluated against the others, so a group must lie in one."""
     group = part.data.spec.group
-    if not group or "fold" not in part.text_predictions:
+    if not group or "fold" not in part.rows.predictions:
         raise Skipped("the predictions name every row, as in cross-validation, so there is no other split")
-    rows = part.aligned
+    rows = part.rows.aligned
     names = normal_labels(rows["group"])
     spread = names[(rows["fold"].groupby(names).transform("nunique") > 1) & (names != "")]
     if len(spread) > (allow or 0):

@@ -2,18 +2,19 @@
 
 from collections.abc import Generator, Iterator
 
+from harness.claims import Unread
 from harness.errors import CheckFailed, CheckWarning, Objection
-from harness.plugins.attempt import Attempt
 from harness.plugins.marks import check
 from harness.records.key import Key
-from harness.records.observation import Observation, Unread
+from harness.results.attempt import Attempt
+from harness.results.result import Result
 from harness.text import first, some
 
 
 @check("printed-n", blind=True)
 def printed_n(attempt: Attempt) -> Generator[Objection, None, str]:
     """Fail if a result is missing, ambiguous, not finite, or has no n on its line or in its JSON object."""
-    for key, found in attempt.observations.items():
+    for key, found in attempt.results.items():
         yield from _faults(attempt, key, found)
     notes = []
     for metric, options in attempt.experiment.metrics.items():
@@ -28,7 +29,7 @@ def _left_out(attempt: Attempt, metric: str) -> Generator[CheckWarning, None, li
 
     if not isinstance(lost := attempt.observed.reported.get(Key(metric)), LeftOut):
         return []
-    results = [found for found in attempt.observations.values() if isinstance(found, Observation)]
+    results = [found for found in attempt.results.values() if isinstance(found, Result)]
     named = {found.value for found in results if found.call is not None}  # by the recorder
     strays = [stray for stray in lost.strays if stray.value not in named]
     if places := [stray.where for stray in strays if not stray.is_total]:
@@ -36,7 +37,7 @@ def _left_out(attempt: Attempt, metric: str) -> Generator[CheckWarning, None, li
     return [stray.where for stray in strays if stray.is_total]
 
 
-def _faults(attempt: Attempt, key: Key, found: Observation | Unread) -> Iterator[CheckFailed]:
+def _faults(attempt: Attempt, key: Key, found: Result | Unread) -> Iterator[CheckFailed]:
     from harness.observers.printed.choice import OtherSplit
 
     if isinstance(found, Unread):
@@ -55,8 +56,8 @@ def _faults(attempt: Attempt, key: Key, found: Observation | Unread) -> Iterator
         yield _no_n(attempt, key, found)
 
 
-def _no_n(attempt: Attempt, key: Key, found: Observation) -> CheckFailed:
-    results, options = attempt.experiment.results, attempt.options(key)
+def _no_n(attempt: Attempt, key: Key, found: Result) -> CheckFailed:
+    results, options = attempt.experiment.results, attempt.experiment.metrics[key.metric]
     if results and not options.pattern and not results.endswith((".txt", ".log")):
         help = "write the number of rows scored as `n` in the same object or row"
         declare = "if it is elsewhere in the file, declare its path as `n_key`"

@@ -7,14 +7,16 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from harness.claims import exact_digits
+from harness.claims.values import SIGNIFICANT
 from harness.errors import CheckFailed, CheckWarning, Inconclusive, Objection, Skipped
 from harness.plugins.marks import check
-from harness.records.observation import SIGNIFICANT, Observation, exact_digits
+from harness.results.result import Result
 from harness.scoring import Unscorable
 from harness.text import some
 
 if TYPE_CHECKING:
-    from harness.plugins.attempt import Attempt
+    from harness.results.attempt import Attempt
 
 # Different predictions are often right equally often, so after one such run a few more are made.
 MOST_RUNS = 4
@@ -24,15 +26,15 @@ SEED_IT = "seed every source of randomness, and put the model in evaluation mode
 @check("repeatable", when="last", applies=lambda experiment: experiment.checks.get("repeatable", False) is not False)
 def repeatable(attempt: Attempt) -> Iterator[Objection]:
     """Run the command again, and refuse a value that moves by more than its rounding or its `tolerance`."""
-    if not attempt.asked_for("repeatable"):
+    if not attempt.experiment.asks_for("repeatable"):
         raise Skipped("declare `checks: {repeatable: true}`; it costs another run")
     moved = False
     for _ in range(MOST_RUNS):
         again = attempt.rerun()  # with no replay, which would give an unseeded script the same random numbers
-        if not again.finished:
-            assert again.outcome
-            if again.outcome.stopped:
-                raise Inconclusive(f"a second run {again.outcome.stopped}")
+        if not again.rows.finished:
+            assert again.record.outcome
+            if again.record.outcome.stopped:
+                raise Inconclusive(f"a second run {again.record.outcome.stopped}")
             message = "the same command did not finish when it was run again"
             raise CheckFailed(message, notes=again.output.splitlines()[-5:], help=SEED_IT)
         if failures := list(_differences(attempt, again)):
@@ -45,16 +47,18 @@ def repeatable(attempt: Attempt) -> Iterator[Objection]:
 
 
 def _differences(attempt: Attempt, again: Attempt) -> Iterator[CheckFailed]:
-    for key, first in attempt.observations.items():
-        if not isinstance(first, Observation):
+    for key, first in attempt.results.items():
+        if not isinstance(first, Result):
             continue
-        second = again.observations.get(key)
-        if not isinstance(second, Observation):
+        second = again.results.get(key)
+        if not isinstance(second, Result):
             notes = [second.message] if second else []
             yield CheckFailed(f"{key} could not be read from a second run", notes=notes, help=SEED_IT)
             continue
         first, second = _in_full(attempt.part(key), key, first), _in_full(again.part(key), key, second)
-        same = attempt.options(key).tolerates(first.value, second.value, min(first.digits, second.digits))
+        same = attempt.experiment.metrics[key.metric].tolerates(
+            first.value, second.value, min(first.digits, second.digits)
+        )
         if not same or first.n != second.n:
             yield CheckFailed(
                 f"{key} was {first.value:.10g} (n={first.n}), and {second.value:.10g} (n={second.n}) when run again",
@@ -62,24 +66,24 @@ def _differences(attempt: Attempt, again: Attempt) -> Iterator[CheckFailed]:
                 help=SEED_IT,
                 declare="for a value that varies by nature, declare a `tolerance`",
             )
-    read = [key for key, found in again.observations.items() if isinstance(found, Observation)]
-    if new := [key for key in read if key not in attempt.observations]:
+    read = [key for key, found in again.results.items() if isinstance(found, Result)]
+    if new := [key for key in read if key not in attempt.results]:
         yield CheckFailed(f"a second run also reported {some(new)}", help=SEED_IT)
 
 
-def _in_full(part: Attempt, key: str, observation: Observation) -> Observation:
+def _in_full(part: Attempt, key: str, result: Result) -> Result:
     """The value with four significant digits, so that printing fewer cannot hide a change that the predictions show."""
     with suppress(Skipped, Unscorable):
-        scorer = part.scorer(key)
-        if scorer and (variant := scorer.fitting(part.scored, observation.value, observation.digits)):
+        scorer = part.results.scorer(key)
+        if scorer and (variant := scorer.fitting(part.scored, result.value, result.digits)):
             value = variant.score(part.scored)
-            if observation.digits < (digits := exact_digits(value) - SIGNIFICANT + 4):
-                return replace(observation, value=value, digits=digits)
-    return observation
+            if result.digits < (digits := exact_digits(value) - SIGNIFICANT + 4):
+                return replace(result, value=value, digits=digits)
+    return result
 
 
 def _predictions_moved(part: Attempt, again: Attempt) -> bool:
-    key = next((key for key in part.observations if key in again.observations), None)
+    key = next((key for key in part.results if key in again.results), None)
     with suppress(Skipped):
         if key is not None:
             before, after = part.scored, again.part(key).scored

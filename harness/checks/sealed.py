@@ -2,8 +2,8 @@
 
 from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed, Skipped
-from harness.plugins.attempt import Attempt
 from harness.plugins.marks import check
+from harness.results.attempt import Attempt
 from harness.text import some
 
 
@@ -22,7 +22,7 @@ def sealed(attempt: Attempt) -> str:
             return "it was judged on the stand-in"
         raise Skipped("without an agent there is nothing to seal")
     again = attempt.rerun(dict.fromkeys(paths))
-    if again.finished and again.readable_metrics.keys() == attempt.readable_metrics.keys():
+    if again.rows.finished and again.results.counted.keys() == attempt.results.counted.keys():
         raise CheckFailed(
             f"the command gives its results without {some(paths)}, so they would not be about the sealed data",
             help=f"evaluate {some(paths)}, and fail if it is missing",

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from harness.errors import CheckFailed, CheckWarning, Skipped, Undecided
-from harness.plugins.attempt import Attempt
 from harness.plugins.marks import check
+from harness.results.attempt import Attempt
 
 
 @check("seeds", blind=True, applies=lambda experiment: experiment.seeds)

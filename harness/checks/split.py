@@ -9,16 +9,16 @@ from harness.checks.split_coverage import coverage_problems, group_names
 from harness.data.tables import find_column, normal_label, normal_labels
 from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed, CheckWarning, Objection, Skipped, Undecided
-from harness.plugins.attempt import Attempt
 from harness.plugins.marks import check
 from harness.records.key import Key, brackets
-from harness.records.observation import Observation
+from harness.results.attempt import Attempt
+from harness.results.result import Result
 from harness.text import count, some
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Counted = dict[Key, Observation]  # results that have an n
+Counted = dict[Key, Result]  # results that have an n
 
 
 def _applies(experiment: Experiment) -> bool:
@@ -44,16 +44,16 @@ def split(attempt: Attempt) -> Generator[Objection, None, str]:
     if undecided and len(undecided) == len(attempt.parts):
         raise undecided[0]
     yield from _unreported_subgroups(attempt)
-    untraced = [found.untraced for found in attempt.observations.values() if isinstance(found, Observation)]
-    reasons = [why.reason for why in undecided] or list(filter(None, untraced if attempt.dataset else ()))
+    untraced = [found.untraced for found in attempt.results.values() if isinstance(found, Result)]
+    reasons = [why.reason for why in undecided] or list(filter(None, untraced if attempt.rows.dataset else ()))
     return f"not every result's rows were checked: {reasons[0]}" if reasons else ""
 
 
 def _check_part(part: Attempt) -> Iterator[CheckFailed]:
     experiment = part.experiment
-    counted = {key: found for key, found in part.observations.items() if isinstance(found, Observation) and found.n}
+    counted = {key: found for key, found in part.results.items() if isinstance(found, Result) and found.n}
     yield from _against_stated_counts(part, counted)
-    free = {key: found for key, found in counted.items() if part.options(key).n is None}
+    free = {key: found for key, found in counted.items() if part.experiment.metrics[key.metric].n is None}
     if counted and all(is_training_score(part, key) for key in counted):
         raise Skipped(f"{some(counted)} is a score on the training rows")
     if experiment.samples and not (experiment.data and not experiment.data.in_code):
@@ -68,15 +68,15 @@ def _check_part(part: Attempt) -> Iterator[CheckFailed]:
 
 def is_training_score(attempt: Attempt, key: Key) -> bool:
     """Return whether a result is a recorded score that calls itself one of the training rows, as `train_accuracy`."""
-    found = attempt.observations[key]
-    is_recorded = isinstance(found, Observation) and found.call is not None
+    found = attempt.results[key]
+    is_recorded = isinstance(found, Result) and found.call is not None
     return is_recorded and key.metric.lower().startswith("train") and attempt.experiment.evaluated != "train"
 
 
 def _against_stated_counts(part: Attempt, counted: Counted) -> Iterator[CheckFailed]:
     """Hold each n to the metric's declared `n`, or else to the size that a suite gives for its task."""
     for key, found in counted.items():
-        declared = part.options(key).n
+        declared = part.experiment.metrics[key.metric].n
         if declared is None and found.total and found.n != found.total:
             message = f"{key} was computed on {found.n} of the task's {found.total} samples"
             yield CheckFailed(message, where=found.where, notes=filter(None, [found.partial]), help="score them all")
@@ -88,7 +88,7 @@ def _against_stated_counts(part: Attempt, counted: Counted) -> Iterator[CheckFai
 def _against_samples(part: Attempt, counted: Counted) -> Iterator[CheckFailed]:
     from harness.observers.samples import scores_by_id
 
-    scores = {key: scores_by_id(part.experiment, part.record, key, part.dataset) for key in counted}
+    scores = {key: scores_by_id(part.experiment, part.record, key, part.rows.dataset) for key in counted}
     sizes = {key: len(each) for key, each in scores.items() if each is not None}
     if counted and not sizes:
         raise Skipped(f"the samples do not give {some(counted)}, so their ids were not counted")
@@ -102,9 +102,9 @@ def _against_predictions(part: Attempt, counted: Counted) -> Iterator[CheckFaile
     from harness.data.ids import repeats
 
     if _mixes_results(part):
-        raise Skipped(f"the predictions do not say which of their rows {some(part.observations)} rests on")
-    ids, rows = part.predicted_ids, len(part.text_predictions)
-    file = f"{part.experiment.predictions}{brackets(part.by)}"
+        raise Skipped(f"the predictions do not say which of their rows {some(part.results)} rests on")
+    ids, rows = part.rows.predicted_ids, len(part.rows.predictions)
+    file = f"{part.experiment.predictions}{brackets(part.rows.by)}"
     if ids is not None and (twice := repeats(ids)):
         yield CheckFailed(f"{file} repeats ids: {some(twice)}", help="predict each row once")
     for key, found in counted.items():
@@ -115,14 +115,19 @@ def _against_predictions(part: Attempt, counted: Counted) -> Iterator[CheckFaile
 
 def _against_data(part: Attempt, counted: Counted) -> Iterator[CheckFailed]:
     data, declared = part.data, part.experiment.predictions
-    file = f"{declared or 'the recorded scoring'}{brackets(part.by)}"
-    predicted = part.has_predictions and not _mixes_results(part)
-    if data.spec.in_code and predicted and part.predicted_ids is None and len(part.text_predictions) != len(data.whole):
+    file = f"{declared or 'the recorded scoring'}{brackets(part.rows.by)}"
+    predicted = part.rows.has_predictions and not _mixes_results(part)
+    if (
+        data.spec.in_code
+        and predicted
+        and part.rows.predicted_ids is None
+        and len(part.rows.predictions) != len(data.whole)
+    ):
         position = "" if data.spec.id else ", its position in the file from 0"
-        message = f"{file} has no `{part.id_column}` column, so it does not say which rows the split has"
-        yield CheckFailed(message, help=f"write each row's `{part.id_column}`{position}")
+        message = f"{file} has no `{part.rows.id_column}` column, so it does not say which rows the split has"
+        yield CheckFailed(message, help=f"write each row's `{part.rows.id_column}`{position}")
         return
-    rows = part.text_splits[data.split]
+    rows = part.rows.splits[data.split]
     problems = list(coverage_problems(part)) if predicted else []
     if data.spec.in_code and problems:  # the split is what the predictions name, so its size means nothing yet
         if not declared:
@@ -142,13 +147,13 @@ def _wrong_counts(part: Attempt, counted: Counted, rows: pd.DataFrame, problems:
     groups = len(group_names(rows[group])) if group else None
     wrong: dict[tuple[int, bool], list[Key]] = {}
     for key, found in counted.items():
-        by_group = bool(group) and part.options(key).unit == "group"
+        by_group = bool(group) and part.experiment.metrics[key.metric].unit == "group"
         if found.n and found.n != groups and (by_group or found.n != len(rows)):
             wrong.setdefault((found.n, by_group), []).append(key)
     whose, table = _whose(part), data.table(data.split)
     for (n, by_group), keys in wrong.items():
         said = f"{some(keys)} {'was' if len(keys) == 1 else 'were'} computed on {count(n, 'row')}"
-        fits = [name for name, other in part.text_splits.items() if len(other) == n and name != data.split]
+        fits = [name for name, other in part.rows.splits.items() if len(other) == n and name != data.split]
         notes = problems or [f"{n} is the size of the {name} split ({data.table(name)})" for name in fits]
         message, advice = f"{said}, but {whose} has {len(rows)}", f"evaluate every row of {whose} ({table}) once"
         if by_group:
@@ -157,7 +162,7 @@ def _wrong_counts(part: Attempt, counted: Counted, rows: pd.DataFrame, problems:
         elif group:
             message += f", in {groups} groups by `{group}`"
             advice = f"score all of {whose} ({table}), with each row or each `{group}` counted once"
-        unknown = [name for name in part.by if not find_column(rows.columns, name)]
+        unknown = [name for name in part.rows.by if not find_column(rows.columns, name)]
         declare = f"if each `{unknown[0]}` has its own rows, name it in a column of the data" if unknown else ""
         where = counted[keys[0]].where
         yield CheckFailed(message, where=where, notes=notes, help=f"{advice}, then submit again", declare=declare)
@@ -166,30 +171,30 @@ def _wrong_counts(part: Attempt, counted: Counted, rows: pd.DataFrame, problems:
 def _whose(part: Attempt) -> str:
     """Return `the test split`, or `site=north in the test split` for a subgroup."""
     columns = part.data.whole.columns
-    subgroup = [f"{name}={value}" for name, value in part.by.items() if find_column(columns, name)]
+    subgroup = [f"{name}={value}" for name, value in part.rows.by.items() if find_column(columns, name)]
     return f"{', '.join(subgroup)}{' in ' if subgroup else ''}the {part.data.split} split"
 
 
 def _mixes_results(part: Attempt) -> bool:
     """Return whether the predictions hold several models' rows, and this part's results are not by model."""
-    others = {name for options in part.experiment.metrics.values() for name in options.by} - part.by.keys()
+    others = {name for options in part.experiment.metrics.values() for name in options.by} - part.rows.by.keys()
     if not others:
         return False
-    predictions, subgroups = part.text_predictions, list(part.dataset.whole.columns) if part.dataset else []
+    predictions, subgroups = part.rows.predictions, list(part.rows.dataset.whole.columns) if part.rows.dataset else []
     columns = [find_column(predictions.columns, name) for name in others if not find_column(subgroups, name)]
-    ids = part.predicted_ids
+    ids = part.rows.predicted_ids
     is_repeated = ids is None or ids.has_duplicates
     return is_repeated and any(column and predictions[column].nunique() > 1 for column in columns)
 
 
 def _unreported_subgroups(attempt: Attempt) -> Iterator[CheckWarning]:
     """Warn of a subgroup that has rows and no result, unless the person listed those that they want."""
-    data = attempt.dataset
+    data = attempt.rows.dataset
     if data is None or data.spec.in_code:
         return
     rows = data.splits[data.split]
     for metric, options in attempt.experiment.metrics.items():
-        keys = [key for key in attempt.observations if key.metric == metric and key.by]
+        keys = [key for key in attempt.results if key.metric == metric and key.by]
         for name, listed in options.by.items():
             if keys and not listed and (column := find_column(rows.columns, name)):
                 reported = {"", *(normal_label(key.by[name]) for key in keys)}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from harness.data.predictions import Coverage
 from harness.data.tables import normal_label
-from harness.plugins.attempt import Attempt
+from harness.results.attempt import Attempt
 from harness.text import count, some
 
 if TYPE_CHECKING:
@@ -21,21 +21,21 @@ def group_names(cells: pd.Series[str]) -> set[str]:
 
 def coverage_problems(attempt: Attempt) -> Iterator[str]:
     """Yield nothing if each evaluated row is predicted exactly once, or each group where the results count groups."""
-    data, predicted = attempt.data, attempt.predicted_ids
-    rows, made = attempt.text_splits[data.split], len(attempt.text_predictions)
+    data, predicted = attempt.data, attempt.rows.predicted_ids
+    rows, made = attempt.rows.splits[data.split], len(attempt.rows.predictions)
     if data.spec.group and _is_one_for_each_group(attempt, group_names(rows[data.spec.group])):
         return
     if predicted is not None and made:
         yield from _id_problems(attempt, predicted, data.ids(rows))
     elif made != len(rows) or not made:
         yield f"there are {count(made, 'prediction')}" + (f" for its {count(len(rows), 'row')}" if len(rows) else "")
-        fits = [name for name, other in attempt.text_splits.items() if made and len(other) == made]
+        fits = [name for name, other in attempt.rows.splits.items() if made and len(other) == made]
         yield from (f"{made} is the size of the {name} split" for name in fits)
 
 
 def _is_one_for_each_group(attempt: Attempt, groups: set[str]) -> bool:
-    predictions, group = attempt.text_predictions, attempt.data.spec.group
-    column = attempt.id_column if attempt.id_column in predictions else group
+    predictions, group = attempt.rows.predictions, attempt.data.spec.group
+    column = attempt.rows.id_column if attempt.rows.id_column in predictions else group
     if len(predictions) != len(groups) or column not in predictions:
         return False
     return bool(groups) and group_names(predictions[column]) == groups
@@ -50,7 +50,7 @@ def _id_problems(attempt: Attempt, predicted: pd.Index[str], wanted: pd.Index[st
     if twice := repeats(wanted):
         yield f"{data.table(data.split)} itself repeats ids, which the person must repair: {some(twice)}"
         return
-    for name, other in attempt.text_splits.items():
+    for name, other in attempt.rows.splits.items():
         if name != data.split and not data.spec.in_code and Coverage.of(predicted, data.ids(other)).exact:
             yield f"the {len(predicted)} predicted ids are exactly the {name} split ({data.table(name)})"
             return

@@ -8,11 +8,11 @@ from collections.abc import Generator
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+from harness.claims import as_written, within_rounding
 from harness.declaration.metric_names import KNOWN_METRICS
 from harness.errors import CheckFailed, CheckWarning, Objection, Skipped
-from harness.plugins.attempt import Attempt
 from harness.plugins.marks import check
-from harness.records.observation import as_written, within_rounding
+from harness.results.attempt import Attempt
 from harness.text import one_line, plain, some
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def _results(attempt: Attempt) -> dict[str, list[Number]]:
     """
     results: dict[str, list[Number]] = {}
     seeds = [] if attempt.experiment.blind else [seed.metrics for seed in attempt.seeds]
-    for key in attempt.observations if seeds else ():
+    for key in attempt.results if seeds else ():
         each = [metrics[key] for metrics in seeds if key in metrics]
         results.setdefault(key.metric, []).append((fmean(metric.value for metric in each), each[0].digits))
     return results
@@ -149,8 +149,8 @@ class _Printed:
 def _trial_values(attempt: Attempt) -> set[Number]:
     """What `trial` told the agent, which is a mean over seeds or the harness's own score, and so was never printed."""
     each: dict[tuple[object, str], list[Metric]] = {}
-    for earlier in filter(lambda earlier: earlier.finished, attempt.earlier):
-        for key, metric in earlier.readable_metrics.items():
+    for earlier in filter(lambda earlier: earlier.rows.finished, attempt.earlier):
+        for key, metric in earlier.results.counted.items():
             each.setdefault((earlier.record.submission, key), []).append(metric)
     return {(fmean(metric.value for metric in seeds), seeds[0].digits) for seeds in each.values()}
 
@@ -159,7 +159,7 @@ def _numbers_of(attempt: Attempt) -> set[Number]:
     from harness.observers.printed.values import NUMBER, number
     from harness.observers.results import LIMIT
 
-    files = attempt.observed.source.files(attempt.experiment.results).values()
+    files = attempt.results.source.files(attempt.experiment.results).values()
     texts = [path.read_text("utf-8-sig", "replace") for path in files if path.stat().st_size <= LIMIT]
     texts.append(plain(attempt.record.output))
     written = {found for text in texts for found in re.findall(rf"(?<![\w.])({NUMBER})( ?%)?", text)}

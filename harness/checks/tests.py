@@ -4,8 +4,8 @@ from pathlib import PurePosixPath
 
 from harness.declaration.experiment import Experiment
 from harness.errors import Blocked, CheckFailed, Skipped
-from harness.plugins.attempt import Attempt
 from harness.plugins.marks import check
+from harness.results.attempt import Attempt
 from harness.text import plain, some
 
 # Each of these can change what a pinned test does, or whether it runs.
@@ -25,7 +25,7 @@ def tests(attempt: Attempt, paths: list[str] | str | None = None) -> str:
     """
     if not paths:
         raise Skipped("declare `checks: {tests: {paths: [...]}}`")
-    if attempt.outcome is None or attempt.outcome.stage:
+    if attempt.record.outcome is None or attempt.record.outcome.stage:
         raise Blocked("the command did not run")
     if meddled := [
         name for name in [*attempt.touched, *attempt.record.submission.also_changed] if _configures(attempt, name)

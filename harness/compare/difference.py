@@ -12,8 +12,8 @@ from functools import cached_property
 from statistics import mean
 from typing import TYPE_CHECKING, Literal
 
+from harness.claims import exact_digits, within_rounding
 from harness.errors import Inconclusive, Skipped, Undecided
-from harness.records.observation import exact_digits, within_rounding
 from harness.records.receipt import Metric, Receipt
 from harness.stats.intervals import Bounds
 from harness.stats.seeds import SeedDifference, seed_difference

@@ -12,9 +12,9 @@ from harness.compare.difference import Side
 from harness.data.predictions import is_predicted
 from harness.errors import Inconclusive, Skipped, Undecided
 from harness.observers.samples import scores_by_id
-from harness.plugins.attempt import Attempt
 from harness.records.key import Key
 from harness.records.receipt import Metric, Receipt, key_of
+from harness.results.attempt import Attempt
 from harness.scoring import Scorer
 from harness.stats.result_rows import SAMPLE, ResultRows
 
@@ -27,7 +27,7 @@ def rows_behind(attempt: Attempt, key: str, metric: Metric) -> ResultRows:
     frame = _frame(attempt, key, metric)
     if SAMPLE in frame:
         return ResultRows(frame)
-    if (scorer := attempt.scorer(key)) is None:
+    if (scorer := attempt.results.scorer(key)) is None:
         raise Skipped("declare the metric's `scorer`")
     if scorer.reads_labels and "label" not in frame:
         raise Skipped("declare `data.label`")
@@ -107,16 +107,19 @@ def _index_of_earlier_release(receipt: Receipt, folder: Path) -> dict[str, str]:
 def _frame(attempt: Attempt, key: str, metric: Metric) -> pd.DataFrame:
     """Predictions that can be scored come first, since samples are the command's own marks."""
     part = attempt.part(key)
-    predicted = attempt.dataset is not None and part.has_predictions
-    if not (predicted and attempt.scorer(key)) and (samples := _samples(attempt, key_of(key, metric))) is not None:
+    predicted = attempt.rows.dataset is not None and part.rows.has_predictions
+    if (
+        not (predicted and attempt.results.scorer(key))
+        and (samples := _samples(attempt, key_of(key, metric))) is not None
+    ):
         return samples
     if not predicted:
         raise Skipped(HOW_TO_GET_ROWS)
-    return part.observed.rows.aligned
+    return part.rows.aligned
 
 
 def _samples(attempt: Attempt, key: Key) -> pd.DataFrame | None:
-    experiment, data = attempt.experiment, attempt.dataset
+    experiment, data = attempt.experiment, attempt.rows.dataset
     scores = scores_by_id(experiment, attempt.record, key, data) if experiment.samples or experiment.results else None
     if scores is None:
         return None

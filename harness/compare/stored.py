@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 
+from harness.claims import exact_digits, within_rounding
 from harness.compare.difference import Difference, Side, difference, is_exact
 from harness.declaration.metric import MetricOptions
 from harness.project import Project
 from harness.records.comparison_record import Compared, Comparison, Discrepancy, differing
 from harness.records.key import Key
-from harness.records.observation import exact_digits, within_rounding
 from harness.records.receipt import Metric, Receipt, key_of
 from harness.stats.seeds import FEWEST_FOR_NOISE, detectable_change, noise_margin
 from harness.text import count, one_line, some

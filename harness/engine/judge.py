@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 
+from harness.claims import Unread
 from harness.declaration.experiment import Experiment
 from harness.engine.judgement import Judgement
 from harness.errors import Blocked, CheckFailed, Inconclusive, Objection
-from harness.plugins.attempt import Attempt
 from harness.plugins.marks import Check, Moment
 from harness.plugins.verdict import Verdict, examine
-from harness.records.observation import Unread
+from harness.results.attempt import Attempt
 from harness.text import nearest
 
 _WORST_FIRST = ("crashed", "failed", "inconclusive", "skipped", "passed")
@@ -109,19 +109,19 @@ def _with_seed(objection: Objection, attempt: Attempt) -> Objection:
 def _lacking(attempts: Sequence[Attempt]) -> Iterator[tuple[str, CheckFailed]]:
     """Whichever checks are off, a run without its numbers has no result."""
     for attempt in attempts:
-        if not attempt.finished:
+        if not attempt.rows.finished:
             yield "command", CheckFailed("the command did not finish, so it has no result")
             return
-        readable = attempt.readable_metrics
-        for key, found in attempt.observations.items():
+        readable = attempt.results.counted
+        for key, found in attempt.results.items():
             if isinstance(found, Unread):
                 yield "printed-n", CheckFailed(found.message, help=found.help, notes=found.notes, declare=found.declare)
             elif key not in readable or not math.isfinite(found.value):
                 yield "printed-n", CheckFailed(f"{key} has no finite value with an n", where=found.where)
-        if odd := sorted(attempt.observations.keys() ^ attempts[0].observations.keys()):
+        if odd := sorted(attempt.results.keys() ^ attempts[0].results.keys()):
             yield "printed-n", CheckFailed(f"not every seed reports {odd[0]}", help="report the same results for each")
             return
     wanted = attempts[0].experiment.improved
-    if attempts[0].experiment.improve and wanted not in attempts[0].observations:
-        advice = f"report it; {nearest(wanted, attempts[0].observations)}"
+    if attempts[0].experiment.improve and wanted not in attempts[0].results:
+        advice = f"report it; {nearest(wanted, attempts[0].results)}"
         yield "printed-n", CheckFailed(f"{wanted}, the result to improve, was not reported", help=advice)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed, Objection
-from harness.plugins.attempt import Attempt
 from harness.plugins.marks import Check
 from harness.plugins.verdict import Verdict, is_error
 from harness.records.events import Judged
 from harness.records.receipt import Finding
+from harness.results.attempt import Attempt
 from harness.text import cut, plain
 
 _MOST_FINDINGS = 20  # of one check at one time
@@ -94,6 +94,8 @@ def _finding(check: str, objection: Objection, help: str, attempt: int = 0, step
         help=_tidy(help),
         where=_tidy(objection.where),
         notes=[_tidy(note) for note in objection.notes[:40]],
+        rule=objection.rule,
+        results=list(map(str, objection.results)),
     )
 
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import HarnessError, Undecided
-from harness.plugins.attempt import Attempt
 from harness.records.receipt import Metric
+from harness.results.attempt import Attempt
 from harness.stats.intervals import Bounds, of_proportion, over_rows
 from harness.workspace.digests import of_bytes
 
@@ -48,7 +48,7 @@ def _interval(attempt: Attempt, key: str, metric: Metric) -> tuple[Bounds, str] 
 
         with suppress(Undecided):
             return over_rows(metric, rows_behind(attempt, key, metric))
-    scorer = attempt.scorer(key)
+    scorer = attempt.results.scorer(key)
     if scorer and scorer.counts_matches and not _shares_groups(attempt.part(key)):
         return of_proportion(metric, scorer.scale)
     return None
@@ -56,15 +56,17 @@ def _interval(attempt: Attempt, key: str, metric: Metric) -> tuple[Bounds, str] 
 
 def _has_rows(attempt: Attempt, key: str, metric: Metric) -> bool:
     """Asked first, so that a run without rows loads no numerical library."""
-    return "aggregated" in metric.evidence or (attempt.dataset is not None and attempt.part(key).has_predictions)
+    return "aggregated" in metric.evidence or (
+        attempt.rows.dataset is not None and attempt.part(key).rows.has_predictions
+    )
 
 
 def _shares_groups(part: Attempt) -> bool:
-    data = part.dataset
+    data = part.rows.dataset
     if data is None or not data.spec.group:
         return False
     try:
-        return not part.observed.rows.splits[data.split][data.spec.group].is_unique
+        return not part.rows.splits[data.split][data.spec.group].is_unique
     except Undecided:
         return True
 
@@ -83,10 +85,10 @@ def require_scorable(attempt: Attempt) -> None:
     """In a blind run no printed value can settle what `f1` means, and no agent can either."""
     from harness.scoring import Unscorable
 
-    labels = attempt.text_splits[attempt.data.split][attempt.data.spec.label]
+    labels = attempt.rows.splits[attempt.data.split][attempt.data.spec.label]
     perfect = labels.to_frame("label").assign(prediction=labels)
     for name in attempt.experiment.metrics:
-        scorer = attempt.scorer(name)
+        scorer = attempt.results.scorer(name)
         try:
             if scorer and scorer.family.reads in ("classes", "numbers"):
                 scorer.score(perfect)
@@ -96,11 +98,11 @@ def require_scorable(attempt: Attempt) -> None:
 
 def rows_digest(attempts: Sequence[Attempt]) -> str:
     """For a split made in code: which rows it has."""
-    data = attempts[0].dataset
+    data = attempts[0].rows.dataset
     if data is None or not data.spec.in_code:
         return ""
     try:
-        each = ["\n".join(sorted(data.ids(attempt.text_splits[data.split]))) for attempt in attempts]
+        each = ["\n".join(sorted(data.ids(attempt.rows.splits[data.split]))) for attempt in attempts]
     except Undecided:
         return ""
     return of_bytes("\n\n".join(dict.fromkeys(each)).encode())
@@ -111,13 +113,13 @@ def _further(attempt: Attempt, name: str, metric: Metric, reasons: dict[str, str
     experiment, evidence = attempt.experiment, set(metric.evidence)
     if evidence & {"blind", "aggregated"} or {"recomputed", "probed"} <= evidence:
         return ""
-    if attempt.scorer(name) is None and experiment.data is None:
+    if attempt.results.scorer(name) is None and experiment.data is None:
         return ""  # a statistic, or a latency: there are no labels to check it against
     wanted = {
         "`data`": experiment.data is None,
         "`data.label`": experiment.data is None or experiment.data.label is None,
-        "`predictions`": not (attempt.has_predictions or (experiment.record and experiment.data is None)),
-        "a `scorer` for it": attempt.scorer(name) is None,
+        "`predictions`": not (attempt.rows.has_predictions or (experiment.record and experiment.data is None)),
+        "a `scorer` for it": attempt.results.scorer(name) is None,
     }
     if keys := [key for key, lacking in wanted.items() if lacking]:
         return f"declare {', '.join(keys[:-1])}{' and ' * (len(keys) > 1)}{keys[-1]}"

@@ -23,13 +23,13 @@ from harness.engine.runner import Runner
 from harness.engine.views import View
 from harness.engine.watcher import Watcher
 from harness.errors import CheckWarning, HarnessError, Objection, explain
-from harness.plugins.attempt import Attempt
 from harness.plugins.verdict import Verdict
 from harness.project import Project
 from harness.records import events
 from harness.records.attempt_record import AttemptRecord, Submission
 from harness.records.receipt import Improvement, Receipt, Status, Step
 from harness.records.store import Store
+from harness.results.attempt import Attempt
 from harness.text import count, some
 from harness.version import __version__
 from harness.workspace import inputs, kept, pins, scratch

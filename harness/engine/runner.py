@@ -13,10 +13,10 @@ from harness.engine.execution import Executed, Execution, execute
 from harness.engine.views import View, Views
 from harness.errors import Blocked, Skipped
 from harness.observers.observed import Observed
-from harness.observers.rows import Rows
-from harness.plugins.attempt import Attempt, Workspace
 from harness.plugins.marks import ScorerPlugin
 from harness.records.attempt_record import AttemptRecord, Submission
+from harness.results.attempt import Attempt, Workspace
+from harness.results.rows import Rows
 from harness.workspace import inputs, pins
 from harness.workspace import patch as patches
 from harness.workspace.copy import LARGE, Copy, snapshot

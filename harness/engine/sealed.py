@@ -13,7 +13,7 @@ from harness.engine.views import View, refuse_evaluated_rows
 from harness.errors import HarnessError
 from harness.records import events
 from harness.records.attempt_record import Submission
-from harness.records.observation import Evidence
+from harness.results.result import Evidence
 from harness.records.receipt import Receipt
 from harness.text import one_line
 from harness.workspace import inputs
@@ -52,9 +52,7 @@ class Sealed(FirstPass):
         last = harness_step(run, "sealed", submission, lambda: run.attempt(submission, run.view))
         if not last.judgement.passed:
             return last
-        attempts = [
-            a.with_evidence([Evidence(key, "sealed") for key in a.observations]) for a in last.judgement.attempts
-        ]
+        attempts = [a.with_evidence([Evidence(key, "sealed") for key in a.results]) for a in last.judgement.attempts]
         return replace(last, judgement=replace(last.judgement, attempts=attempts))
 
 

@@ -15,11 +15,11 @@ from harness.engine.run import Attempted, Run
 from harness.engine.sealed import Sealed
 from harness.engine.views import View
 from harness.errors import CheckFailed, HarnessError
-from harness.plugins.attempt import Attempt
 from harness.plugins.verdict import Verdict
 from harness.records import events
 from harness.records.attempt_record import Submission, records_in
 from harness.records.receipt import Improvement, Step, Trial
+from harness.results.attempt import Attempt
 from harness.text import one_line
 
 _CHECKED_SCORING = {"recomputed", "recorded"}  # evidence that does not rest on the command's own scoring
@@ -215,7 +215,7 @@ def side_of(attempts: Sequence[Attempt], key: str) -> Side:
     """Return one result of a submission, which has a judged attempt for each seed, as one side of a difference."""
     from harness.compare.saved_rows import rows_behind
 
-    metrics = [attempt.part(key).readable_metrics[key] for attempt in attempts]
+    metrics = [attempt.part(key).results.counted[key] for attempt in attempts]
     return Side(
         metrics,
         seeds=[attempt.record.seed for attempt in attempts],

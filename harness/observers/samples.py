@@ -10,10 +10,10 @@ from harness.declaration.metric import Samples
 from harness.declaration.metric_names import canonical, parse, words
 from harness.errors import ReadError
 from harness.observers.reported import read_reported
-from harness.observers.rows import Rows
 from harness.observers.suite_samples import SuiteSamples
 from harness.records.key import Key
 from harness.records.observation import Observation, Unread
+from harness.results.rows import Rows
 from harness.text import nearest, one_line
 
 if TYPE_CHECKING:

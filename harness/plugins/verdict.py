@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.errors import CheckFailed, CheckWarning, HarnessError, Inconclusive, Objection, Skipped, Undecided
-from harness.plugins.attempt import Attempt
 from harness.plugins.marks import Check, Moment
-from harness.records.observation import Evidence
 from harness.records.receipt import State
+from harness.results.attempt import Attempt
+from harness.results.result import Evidence
 from harness.text import one_line
 
 

@@ -43,6 +43,8 @@ class Finding(Record):
     where: str = ""
     notes: list[str] = []
     step: int = 0  # 0: no step of an agent led to it
+    rule: str = ""  # which of its check's rules, for a check that names them
+    results: list[str] = []  # the keys of those that it is about, if it says
 
     def __str__(self) -> str:
         lines = [f"{self.severity}[{self.check}]: {self.message}"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from harness.records.observation import within_rounding
+from harness.claims import within_rounding
 
 if TYPE_CHECKING:
     from harness.records.receipt import Metric

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from harness.observers.observed import Observed
 from sklearn.datasets import load_iris
 
 from harness.checks.leakage import leakage
@@ -10,12 +11,10 @@ from harness.data.dataset import Dataset
 from harness.data.overlap import by_chance, partners, twins
 from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed, CheckWarning, HarnessError, Inconclusive, Skipped
-from harness.observers.observed import Observed
-from harness.observers.rows import Rows
-from harness.plugins.attempt import Attempt
 from harness.records.attempt_record import AttemptRecord, Submission
 from harness.records.key import Key
-from harness.records.observation import Observation
+from harness.results.attempt import Attempt
+from harness.results.rows import Rows
 from harness.testing import make_attempt, run_check
 
 

@@ -11,7 +11,6 @@ from benchmarks.simulated_evaluations import Evaluation, World, cached, majority
 from harness.checks.label_probe.dependence import p_value
 from harness.checks.label_probe.draws import Draws
 from harness.checks.label_probe.values import may_stand_still
-from harness.records.observation import Observation
 from harness.scoring import find_scorer
 from harness.scoring.columns import Columns
 

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+from harness.observers.observed import Observed
 
 from harness.checks.split import split
-from harness.observers.observed import Observed
 from harness.records.key import Key
-from harness.records.observation import Observation
 from harness.testing import make_attempt, run_check
 
 ROWS = {"id": list("uvwxyz"), "label": list("ababab"), "site": list("nnssss")}

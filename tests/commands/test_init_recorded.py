@@ -7,7 +7,6 @@ from drafting import drafted, init, run
 from notebooks import notebook
 
 from harness.commands.init.expected import SavedValues
-from harness.records.observation import Observation
 
 FIT = """\
 import pandas as pd

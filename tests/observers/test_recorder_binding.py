@@ -1,9 +1,9 @@
 """Which printed numbers are which recorded scores."""
 
 import pytest
+from harness.observers.recorder.matching import reported_scores
 from recorded import SAY, record, study
 
-from harness.observers.recorder.matching import reported_scores
 from harness.records.observation import Unread
 
 A = "a = accuracy_score(y_test, model.predict(X_test))\n"

@@ -6,10 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from recorded import DATA, SAY, SPLIT, plants, record, study
-
 from harness.observers.recorder import prepare
 from harness.observers.recorder.recording import read_recording
+from recorded import DATA, SAY, SPLIT, plants, record, study
 
 # It prints all that it can find out about itself, draws warnings from each library, and ends in a library's error.
 CURIOUS = """\

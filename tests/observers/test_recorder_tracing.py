@@ -5,12 +5,12 @@ import random
 
 import pandas as pd
 import pytest
+from harness.observers.recorder import line_to_blame, uncertain_ids
+from harness.observers.recorder.tracing import fitted_in, scored_label
 from recorded import COLUMNS, DATA, FIT, READ, SPLIT, plants, record, study
 from sklearn.model_selection import train_test_split
 
 from harness.checks.recompute import recompute
-from harness.observers.recorder import line_to_blame, uncertain_ids
-from harness.observers.recorder.tracing import fitted_in, scored_label
 from harness.testing import run_check
 
 # The script keeps each row's true position beside it, where the recorder does not look.

@@ -11,6 +11,7 @@ from harness.agents import prompt
 from harness.agents.mcp.changes import Start, root_in_worktree, worktrees
 from harness.agents.mcp.rules import Rules
 from harness.agents.tools import require_command
+from harness.claims import as_written
 from harness.engine.finalize import finalize
 from harness.engine.policy import close_if_due
 from harness.engine.request import Request
@@ -20,7 +21,6 @@ from harness.errors import CheckFailed, ToolError
 from harness.project import Project
 from harness.records import events
 from harness.records.attempt_record import Submission
-from harness.records.observation import as_written
 from harness.records.receipt import Step
 from harness.text import nearest, one_line, some
 from harness.workspace import inputs

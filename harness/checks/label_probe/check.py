@@ -9,12 +9,12 @@ from pydantic import Field
 
 from harness.errors import Objection, Skipped
 from harness.plugins.marks import check
-from harness.records.observation import Evidence
+from harness.results.result import Evidence
 from harness.text import some
 
 if TYPE_CHECKING:
     from harness.declaration.experiment import Experiment
-    from harness.plugins.attempt import Attempt
+    from harness.results.attempt import Attempt
 
 
 def _applies(experiment: Experiment) -> bool:

@@ -17,13 +17,13 @@ from harness.checks.label_probe.runs import Part, Run, RunCache
 from harness.data.tables import is_folder, normal_label
 from harness.errors import Blocked, Inconclusive, ReadError, Skipped
 from harness.records.key import Key
-from harness.records.observation import Observation
+from harness.results.result import Result
 from harness.scoring.columns import Columns, Texts, each
 from harness.text import count, one_line, some
 
 if TYPE_CHECKING:
     from harness.data.tables import Changes
-    from harness.plugins.attempt import Attempt
+    from harness.results.attempt import Attempt
 
 REDRAWN = "with the labels redrawn, "
 QUICKER = "make the command quicker"
@@ -34,9 +34,9 @@ class Budget:
     """The time for all of the probe's runs together."""
 
     def __init__(self, attempt: Attempt, seconds: float) -> None:
-        assert attempt.outcome
-        self.attempt, self.declared, self.each, self.runs_made = attempt, seconds, attempt.outcome.seconds, 0
-        self.seconds = min(seconds, 0.9 * attempt.seconds_left)  # the run must have time left to end in
+        assert attempt.record.outcome
+        self.attempt, self.declared, self.each, self.runs_made = attempt, seconds, attempt.record.outcome.seconds, 0
+        self.seconds = min(seconds, 0.9 * attempt.workspace.seconds_left)  # the run must have time left to end in
         self.deadline = time.monotonic() + self.seconds
 
     @property
@@ -44,7 +44,7 @@ class Budget:
         return self.deadline - time.monotonic()
 
     def time_for(self, runs: int) -> float:
-        return math.ceil(runs / self.attempt.jobs) * self.each
+        return math.ceil(runs / self.attempt.workspace.jobs) * self.each
 
     def announce(self, usual: int, most: int) -> None:
         """Tells the person what the runs will cost. Raises Skipped if not even the usual ones fit."""
@@ -55,9 +55,9 @@ class Budget:
         if most > usual:
             longest = _duration(min(self.time_for(most), self.seconds))
             text += f"; up to {most}, about {longest}, if those do not settle it"
-        if self.attempt.jobs == 1 and self.time_for(usual) > WORTH_JOBS:
+        if self.attempt.workspace.jobs == 1 and self.time_for(usual) > WORTH_JOBS:
             text += " (`--jobs 2` makes two at a time)"
-        self.attempt.announce(text)
+        self.attempt.workspace.announce(text)
 
     def spent(self, most: int) -> Inconclusive:
         reason = f"its time budget of {_duration(self.seconds)} ran out after {count(self.runs_made, 'run')}"
@@ -67,7 +67,7 @@ class Budget:
         """The declaration under which so many runs would fit, with a margin for a slower one."""
         needed = math.ceil(1.5 * max(self.time_for(runs), min(self.seconds, self.declared)))
         keys = [f"`checks: {{label-probe: {{seconds: {needed}}}}}`"] if needed > self.declared else []
-        if (lacking := needed / 0.9 - self.attempt.seconds_left) > 0:
+        if (lacking := needed / 0.9 - self.attempt.workspace.seconds_left) > 0:
             keys.append(f"`limits: {{seconds: {math.ceil(self.attempt.experiment.limits.seconds + lacking)}}}`")
         return f"to let it run, declare {' and '.join(keys)}, or move slow work into a `prepare` stage"
 
@@ -77,7 +77,7 @@ class Command:
 
     def __init__(self, plan: Plan, budget: Budget, most: int) -> None:
         self.plan, self.attempt, self.budget = plan, plan.attempt, budget
-        self.cache = RunCache(self._run, most, plan.attempt.jobs)
+        self.cache = RunCache(self._run, most, plan.attempt.workspace.jobs)
         self.positions = {subject: plan.positions(subject) for subject in plan.subjects}
         labels = plan.draws.unchanged.labels
         self.true = {subject: _read(subject, subject.part, labels[rows]) for subject, rows in self.positions.items()}
@@ -94,7 +94,7 @@ class Command:
                     raise run
                 yield run
 
-        return Part(true, self.plan.draws, self.positions[subject], evaluate, subject.part.pinned_predictions)
+        return Part(true, self.plan.draws, self.positions[subject], evaluate, subject.part.rows.pinned)
 
     def control(self, subject: Subject, number: int) -> Run | Inconclusive:
         """Return a run under the true labels. A verdict rests on it, so it may outlast the probe's time."""
@@ -110,7 +110,7 @@ class Command:
         if in_budget and budget.left <= budget.each:
             raise budget.spent(self.cache.most)
         runs = self.attempt.reruns(changes, seconds=budget.left if in_budget else None, replay=True)
-        if in_budget and budget.left <= 0 and not all(again.finished for again in runs):
+        if in_budget and budget.left <= 0 and not all(again.rows.finished for again in runs):
             raise budget.spent(self.cache.most)
         budget.runs_made += len(runs)
         changes = [{new: old for new, old in own.items() if isinstance(old, Path)} for own in changes]  # frees memory
@@ -146,28 +146,32 @@ class Command:
             moved = {new: old for new, old in changes.items() if isinstance(old, Path)}
             paths = {new.removeprefix(prefix): old.relative_to(root).as_posix() for new, old in moved.items()}
             with suppress(Blocked):
-                if paths and (ids := again.predicted_ids) is not None:
-                    true_ids = {again.id_column: [paths.get(new, new) for new in ids]}
-                    return again.replacing(predictions=again.text_predictions.assign(**true_ids))
+                if paths and (ids := again.rows.predicted_ids) is not None:
+                    true_ids = {again.rows.id_column: [paths.get(new, new) for new in ids]}
+                    return again.replacing(predictions=again.rows.predictions.assign(**true_ids))
         return again
 
     def _finished(self, again: Attempt) -> Attempt:
-        if again.finished:
+        if again.rows.finished:
             return again
-        assert again.outcome
-        ended = again.outcome.stopped or (f"exited with {again.outcome.code}" if again.outcome.code else "")
+        assert again.record.outcome
+        ended = again.record.outcome.stopped or (
+            f"exited with {again.record.outcome.code}" if again.record.outcome.code else ""
+        )
         last = one_line(again.output.strip().rpartition("\n")[2])
         raise Inconclusive(
-            f"{REDRAWN}the command {ended or f'did not write {some(again.missing)}'}" + (f": {last}" if last else ""),
+            f"{REDRAWN}the command {ended or f'did not write {some(again.record.missing)}'}" + (f": {last}" if last else ""),
             help="let it run on any labels of the same classes",
-            declare="if two runs of it cannot share the machine, use `--jobs 1`" if self.attempt.jobs > 1 else "",
+            declare="if two runs of it cannot share the machine, use `--jobs 1`"
+            if self.attempt.workspace.jobs > 1
+            else "",
         )
 
 
 def _same_part(subject: Subject, again: Attempt) -> Attempt:
     """The part of a rerun that holds the subject's results."""
-    key = next(iter(subject.scorers or subject.observations))
-    if key not in again.observations:
+    key = next(iter(subject.scorers or subject.results))
+    if key not in again.results:
         raise _unread(key)
     return again.part(key)
 
@@ -187,18 +191,18 @@ def _read(subject: Subject, part: Attempt, labels: Texts) -> Run:
                 help="choose the rows with a seed and without their labels, or save the split in a `prepare` stage",
             )
         columns = Columns.of(scored).with_labels(labels)
-        order = part.predicted_ids
-    return Run({key: _observation(subject, part, key) for key in subject.scorers}, columns, order)
+        order = part.rows.predicted_ids
+    return Run({key: _result(subject, part, key) for key in subject.scorers}, columns, order)
 
 
-def _observation(subject: Subject, part: Attempt, key: Key) -> Observation:
-    observation, true = part.observations.get(key), subject.observations[key]
-    if not isinstance(observation, Observation) or not math.isfinite(observation.value):
+def _result(subject: Subject, part: Attempt, key: Key) -> Result:
+    result, true = part.results.get(key), subject.results[key]
+    if not isinstance(result, Result) or not math.isfinite(result.value):
         raise _unread(key)
-    if observation.n != true.n:
-        reason = f"{REDRAWN}{key} rested on n={observation.n}, not {true.n}"
+    if result.n != true.n:
+        reason = f"{REDRAWN}{key} rested on n={result.n}, not {true.n}"
         raise Inconclusive(reason, help="score every row, whatever its label")
-    return observation
+    return result
 
 
 def _unread(key: str) -> Inconclusive:

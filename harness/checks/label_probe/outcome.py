@@ -10,11 +10,11 @@ from harness.checks.label_probe.decision import BRIEF, LEVEL, OPENING, Probe, mo
 from harness.checks.label_probe.plan import Plan, Subject, lookalikes, make_plans
 from harness.checks.label_probe.verdict import Verdict
 from harness.errors import Inconclusive, Objection, Skipped
-from harness.records.observation import Evidence
+from harness.results.result import Evidence
 from harness.text import some
 
 if TYPE_CHECKING:
-    from harness.plugins.attempt import Attempt
+    from harness.results.attempt import Attempt
 
 ALLOW_NETWORK = "if it needs the network, and more runs may be paid for, declare `checks: {label-probe: true}`"
 
@@ -98,15 +98,15 @@ def _allow_for_lookalikes(plan: Plan, verdict: Verdict) -> None:
 def _locate(plan: Plan, subject: Subject, finding: Objection) -> None:
     """Adds what the finding's reader needs to find the cause: the results, the twin columns and a recorded line."""
     attempt = plan.attempt
-    if subject.part.by and not any(key in finding.message for key in subject.observations):
-        finding.message += f", for {some(subject.observations, 3)}"
+    if subject.part.rows.by and not any(key in finding.message for key in subject.results):
+        finding.message += f", for {some(subject.results, 3)}"
     if plan.twins:
         columns = some(f"`{column}`" for column in plan.twins)
         finding.notes.append(f"the label is also spelled in {columns}, which was redrawn with it and is no feature")
     if attempt.experiment.record:
         from harness.observers.recorder import line_to_blame
 
-        lines = (line_to_blame(attempt.record, found) for found in subject.observations.values())
+        lines = (line_to_blame(attempt.record, found) for found in subject.results.values())
         where, notes = next((line for line in lines if line[0]), (finding.where, []))
         finding.where = where
         finding.notes += notes
@@ -135,7 +135,7 @@ def _together(texts: dict[Subject, list[str]]) -> str:
 
     def about(text: str) -> Iterable[str]:
         subjects = [subject for subject in texts if text in texts[subject]]
-        keys = [key for subject in subjects for key in subject.observations]
+        keys = [key for subject in subjects for key in subject.results]
         return [] if len(subjects) == len(texts) or any(key in text for key in keys) else keys
 
     distinct = dict.fromkeys(text for each in texts.values() for text in each)

@@ -17,12 +17,12 @@ from harness.data.tables import find_column, normal_labels
 from harness.declaration.metric_names import depends_on_labels
 from harness.errors import Skipped, Undecided
 from harness.records.key import Key
-from harness.records.observation import Observation
+from harness.results.result import Result
 from harness.scoring.columns import Columns
 from harness.text import some
 
 if TYPE_CHECKING:
-    from harness.plugins.attempt import Attempt
+    from harness.results.attempt import Attempt
     from harness.scoring import Scorer
 
 ROWS_A_CLASS = 4  # with fewer, an input such as a question is one to one with its answer
@@ -36,24 +36,24 @@ class Subject:
     rows: pd.DataFrame  # those that it was scored on
 
     @cached_property
-    def observations(self) -> dict[Key, Observation]:
-        return {key: found for key, found in self.part.observations.items() if isinstance(found, Observation)}
+    def results(self) -> dict[Key, Result]:
+        return {key: found for key, found in self.part.results.items() if isinstance(found, Result)}
 
     @cached_property
     def scorers(self) -> dict[Key, Scorer | None]:
         """The results that depend on these rows' labels. None is for one of which only the name says so."""
         group = self.part.data.spec.group
         counts = (None, len(self.rows), self.rows[group].nunique() if group else None)
-        about_these_rows = [key for key, found in self.observations.items() if found.n in counts]
-        return {key: self.part.scorer(key) for key in about_these_rows if _depends_on_labels(self.part, key)}
+        about_these_rows = [key for key, found in self.results.items() if found.n in counts]
+        return {key: self.part.results.scorer(key) for key in about_these_rows if _depends_on_labels(self.part, key)}
 
     @cached_property
     def scored(self) -> pd.DataFrame | None:
-        return self.predictions_of(self.part) if self.part.has_predictions else None
+        return self.predictions_of(self.part) if self.part.rows.has_predictions else None
 
     @property
     def makes_predictions(self) -> bool:
-        return self.scored is not None and not self.part.pinned_predictions
+        return self.scored is not None and not self.part.rows.pinned
 
     @property
     def has_folds(self) -> bool:
@@ -61,7 +61,7 @@ class Subject:
 
     def predictions_of(self, part: Attempt) -> pd.DataFrame:
         """Its `scored`, without a `score` that no metric reads: such a column often says whether a row is right."""
-        scored, scorers = part.scored, map(self.part.scorer, self.part.experiment.metrics)
+        scored, scorers = part.scored, map(self.part.results.scorer, self.part.experiment.metrics)
         if "prediction" in scored and all(scorer and scorer.family.reads == "classes" for scorer in scorers):
             return scored[[name for name in scored if not str(name).startswith("score")]]
         return scored
@@ -69,8 +69,8 @@ class Subject:
     def could_earn(self, key: Key) -> bool:
         """Would `probed` be true of this result, if it followed the labels and its predictions held?"""
         scorer, part = self.scorers[key], self.part
-        evidence = metric.evidence if (metric := part.readable_metrics.get(key)) else []
-        if scorer is None or part.pinned_predictions or "aggregated" in evidence:
+        evidence = metric.evidence if (metric := part.results.counted.get(key)) else []
+        if scorer is None or part.rows.pinned or "aggregated" in evidence:
             return False
         if self.scored is None:
             return not scorer.tentative
@@ -135,7 +135,7 @@ class Plan:
             return []
         from harness.observers.recorder import uncertain_ids
 
-        found = [each for subject in self.subjects for each in subject.observations.values()]
+        found = [each for subject in self.subjects for each in subject.results.values()]
         ids = pd.Index([uncertain for each in found for uncertain in uncertain_ids(each)], dtype=str)
         return list(np.flatnonzero(among(self.attempt.data.ids(self.rows), ids)))
 
@@ -148,15 +148,15 @@ def make_plans(attempt: Attempt) -> tuple[list[Plan], list[Undecided]]:
     """
     twins, plans, left_out = find_twins(attempt.data), dict[object, Plan](), dict[str, Undecided]()
     for part in attempt.parts:
-        if not (part.has_predictions or any(_depends_on_labels(part, key) for key in part.observations)):
+        if not (part.rows.has_predictions or any(_depends_on_labels(part, key) for key in part.results)):
             continue
         try:
-            subject = Subject(part, part.text_splits[attempt.data.split])
+            subject = Subject(part, part.rows.splits[attempt.data.split])
             if not (subject.scorers or subject.makes_predictions):
                 continue
             rows = _redrawn_rows(attempt, subject, twins)
         except Undecided as why:
-            left_out[some(part.observations, 3)] = why
+            left_out[some(part.results, 3)] = why
             continue
         key = rows.index.to_numpy().tobytes(), subject.has_folds
         plans.setdefault(key, Plan(attempt, rows, [], twins)).subjects.append(subject)
@@ -168,20 +168,20 @@ def make_plans(attempt: Attempt) -> tuple[list[Plan], list[Undecided]]:
 
 
 def _depends_on_labels(part: Attempt, key: Key) -> bool:
-    scorer = part.scorer(key)
+    scorer = part.results.scorer(key)
     if scorer is None:
         return depends_on_labels(key.metric)
     # With no predictions, a correlation or a kappa is as likely to be between two other columns.
-    return scorer.reads_labels and not (scorer.tentative and scorer.family.low == -1 and not part.has_predictions)
+    return scorer.reads_labels and not (scorer.tentative and scorer.family.low == -1 and not part.rows.has_predictions)
 
 
 def _redrawn_rows(attempt: Attempt, subject: Subject, twins: Iterable[str]) -> pd.DataFrame:
     """The subject's rows or, if it is a subgroup, all those that were evaluated with it."""
     data = attempt.data
-    columns = {find_column(data.whole.columns, dimension) for dimension in subject.part.by} - {None}
+    columns = {find_column(data.whole.columns, dimension) for dimension in subject.part.rows.by} - {None}
     if columns & {data.spec.label, *twins}:
         raise Skipped("its rows are chosen by their label, so other labels would make it another subgroup")
-    return attempt.text_splits[data.split] if columns else subject.rows
+    return attempt.rows.splits[data.split] if columns else subject.rows
 
 
 def find_twins(data: Dataset) -> dict[str, dict[str, str]]:

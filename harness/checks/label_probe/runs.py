@@ -11,7 +11,7 @@ import pandas as pd
 from harness.checks.label_probe.draws import Codes, Draw, Draws
 from harness.errors import Inconclusive
 from harness.records.key import Key
-from harness.records.observation import Observation
+from harness.results.result import Result
 from harness.scoring.columns import Columns, Texts
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ T = TypeVar("T")
 class Run:
     """What one run of the command gave for one part, such as one model or one subgroup."""
 
-    observations: Mapping[Key, Observation]
+    results: Mapping[Key, Result]
     columns: Columns  # the labels that it was given and what it predicted, if anything, in the split's order
     order: "pd.Index[str] | None" = None  # the ids as it wrote them
 
@@ -32,7 +32,7 @@ class Run:
         # The rows are the same, so only their folds can differ.
         units = {name: cells if name == "fold" else theirs.units[name] for name, cells in ours.units.items()}
         order = true.order if self.order is not None and self.in_order_of(true) else self.order
-        return Run(self.observations, Columns(ours.label, written, units), order)
+        return Run(self.results, Columns(ours.label, written, units), order)
 
     def repeats(self, other: "Run | Inconclusive") -> bool:
         """Are its values and its predictions those of the other run?"""

@@ -11,7 +11,7 @@ from harness.checks.label_probe.runs import Part, Run
 from harness.checks.label_probe.verdict import SEED_IT, Verdict
 from harness.errors import HarnessError, Inconclusive
 from harness.records.key import Key
-from harness.records.observation import Observation
+from harness.results.result import Result
 from harness.scoring import Scorer, Unscorable
 from harness.scoring.chance import chance
 from harness.scoring.columns import Columns
@@ -33,7 +33,7 @@ class Values:
     verdict: Verdict
 
     def __post_init__(self) -> None:
-        self.true = self.part.true.observations
+        self.true = self.part.true.results
         self.recomputed = {key: variant for key in self.scorers if (variant := self._variant(key))}
         self.others = [key for key in self.scorers if key not in self.recomputed]
 
@@ -44,16 +44,16 @@ class Values:
     def compare_with_recomputed(self, run: Run) -> None:
         """Each value that the true predictions gave must be the one that this run's predictions and labels give."""
         for key, variant in self.recomputed.items():
-            scorer, observation = self.scorers[key], run.observations[key]
+            scorer, result = self.scorers[key], run.results[key]
             assert scorer
             try:
-                if not scorer.fitting(run.columns, observation.value, observation.digits):
-                    if scorer.tentative and observation.value != self.true[key].value:
+                if not scorer.fitting(run.columns, result.value, result.digits):
+                    if scorer.tentative and result.value != self.true[key].value:
                         # Two formulas of a loose name may agree on the true labels, and part on redrawn ones.
                         reason = f"{key} may have another definition, which shows only on redrawn labels"
                         raise Inconclusive(reason, declare="declare its `scorer`, or define one with @scorer")
-                    how = "stayed at" if observation.value == self.true[key].value else "was"
-                    seen = f"it {how} {observation.value:.6g}, where that run's predictions give"
+                    how = "stayed at" if result.value == self.true[key].value else "was"
+                    seen = f"it {how} {result.value:.6g}, where that run's predictions give"
                     exact = variant.score(run.columns)
                     self.verdict.refuse_value(key, self.true[key], f"with the labels redrawn {seen} {exact:.6g}")
                 elif key not in self.verdict.followed and self._moved_by_labels(key, variant, run):
@@ -137,24 +137,24 @@ class Values:
     def _moves_anyway(self, key: Key, scorer: Scorer | None, runs: Sequence[Run]) -> bool:
         if self.part.makes_predictions:  # they held, and so there is no sign of noise
             return False
-        if scorer and fell_to_chance(scorer, self.true[key], [run.observations[key] for run in runs], self.typical):
+        if scorer and fell_to_chance(scorer, self.true[key], [run.results[key] for run in runs], self.typical):
             return False
         draws = self.part.draws
         return not self._still(key, self.part.runs(draws.repeats(draws.unchanged, NOISE_RUNS)))
 
     def _moved_by_labels(self, key: Key, variant: Scorer, run: Run) -> bool:
         """A value that is the same on any labels, such as a mean of scores, passes a test that it could not fail."""
-        if run.observations[key].value == self.true[key].value:
+        if run.results[key].value == self.true[key].value:
             return False
         true = self.part.true.columns
         return not variant.plugin or variant.score(true.with_labels(run.columns.label)) != variant.score(true)
 
     def _still(self, key: Key, runs: Iterable[Run]) -> bool:
-        return all(run.observations[key].value == self.true[key].value for run in runs)
+        return all(run.results[key].value == self.true[key].value for run in runs)
 
     def _above_chance(self, key: Key, runs: Sequence[Run]) -> bool:
         scorer = self._known_scorer(key)
-        return scorer is not None and all(beats_chance(scorer, run.observations[key], self.typical) for run in runs)
+        return scorer is not None and all(beats_chance(scorer, run.results[key], self.typical) for run in runs)
 
     def _known_scorer(self, key: Key) -> Scorer | None:
         """None also for a name that other fields use otherwise, unless the predictions have confirmed its meaning."""
@@ -171,51 +171,51 @@ class Values:
 
 
 def _listed(key: Key, runs: Sequence[Run]) -> str:
-    return some(f"{run.observations[key].value:.4g}" for run in runs)
+    return some(f"{run.results[key].value:.4g}" for run in runs)
 
 
-def beats_chance(scorer: Scorer, observation: Observation, labels: Columns) -> bool:
-    return not _one_sided(scorer, observation) and (_lead(scorer, observation, labels) or 0) > FAR
+def beats_chance(scorer: Scorer, result: Result, labels: Columns) -> bool:
+    return not _one_sided(scorer, result) and (_lead(scorer, result, labels) or 0) > FAR
 
 
-def fell_to_chance(scorer: Scorer, true: Observation, redrawn: Sequence[Observation], labels: Columns) -> bool:
+def fell_to_chance(scorer: Scorer, true: Result, redrawn: Sequence[Result], labels: Columns) -> bool:
     """Did the value beat chance, and fall far on every draw? Noise from run to run would not do that."""
-    before, *after = (_lead(scorer, observation, labels) or 0 for observation in (true, *redrawn))
+    before, *after = (_lead(scorer, result, labels) or 0 for result in (true, *redrawn))
     return beats_chance(scorer, true, labels) and before - max(after) > FAR
 
 
-def rests_at_a_limit(scorer: Scorer | None, observation: Observation) -> bool:
+def rests_at_a_limit(scorer: Scorer | None, result: Result) -> bool:
     """Is it a value that a useless model has on any labels, such as a BLEU of 0 or a sensitivity of 1?"""
-    return observation.value == 0 or (scorer is not None and scorer.family.one_sided and observation.value in (1, 100))
+    return result.value == 0 or (scorer is not None and scorer.family.one_sided and result.value in (1, 100))
 
 
-def may_stand_still(scorer: Scorer, observation: Observation, drawn: Columns, true: Columns) -> bool:
+def may_stand_still(scorer: Scorer, result: Result, drawn: Columns, true: Columns) -> bool:
     """Could an honest evaluation give this same value on any labels? `drawn` are spread as the draws are."""
-    lead = _lead(scorer, observation, drawn)
-    if scorer.plugin or _one_sided(scorer, observation):
+    lead = _lead(scorer, result, drawn)
+    if scorer.plugin or _one_sided(scorer, result):
         return True
     if lead is None or lead > FAR:
         return False
     # Some metrics have a floor where a constant model rests. These have none but 0: only rounding can hold them.
     has_no_floor = scorer.family.reads == "numbers" or (scorer.base == "f1" and not scorer.average)
-    enough_digits = 10.0**-observation.digits < abs(observation.value) / math.sqrt(len(drawn)) / 2
-    if observation.value and (scorer.counts_matches or (has_no_floor and enough_digits)):
-        return lead >= -FAR and not beats_chance(scorer, observation, true)
+    enough_digits = 10.0**-result.digits < abs(result.value) / math.sqrt(len(drawn)) / 2
+    if result.value and (scorer.counts_matches or (has_no_floor and enough_digits)):
+        return lead >= -FAR and not beats_chance(scorer, result, true)
     return True
 
 
-def _one_sided(scorer: Scorer, observation: Observation) -> bool:
+def _one_sided(scorer: Scorer, result: Result) -> bool:
     """A model that always, or hardly ever, says yes gets these on any labels."""
-    return scorer.family.one_sided and not scorer.average and observation.value in (0, scorer.scale)
+    return scorer.family.one_sided and not scorer.average and result.value in (0, scorer.scale)
 
 
-def _lead(scorer: Scorer, observation: Observation, labels: Columns) -> float | None:
+def _lead(scorer: Scorer, result: Result, labels: Columns) -> float | None:
     """How many standard errors better than chance the value is, at the least that its rounding allows."""
     level = chance(scorer, labels)
     if level is None:
         return None
-    level, value = level / scorer.scale, observation.value / scorer.scale
-    root = math.sqrt(min(len(labels), observation.n or len(labels)))  # n may count groups
+    level, value = level / scorer.scale, result.value / scorer.scale
+    root = math.sqrt(min(len(labels), result.n or len(labels)))  # n may count groups
     # The spread of one row's share in the value. R² is the square of a correlation, whose spread is one.
     if scorer.family.loss:
         spread = level
@@ -224,5 +224,5 @@ def _lead(scorer: Scorer, observation: Observation, labels: Columns) -> float | 
     else:
         spread = {"r2": FAR / root, "roc_auc": 3**-0.5}.get(scorer.base) or math.sqrt(level * (1 - level))
     lead = level - value if scorer.family.loss else value - level
-    certain = max(abs(lead) - 0.5 * 10.0**-observation.digits / scorer.scale, 0)
+    certain = max(abs(lead) - 0.5 * 10.0**-result.digits / scorer.scale, 0)
     return math.copysign(certain * root / (spread or 1), lead)

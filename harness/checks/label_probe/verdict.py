@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from harness.errors import CheckFailed, CheckWarning, Inconclusive, Objection
 from harness.records.key import Key
-from harness.records.observation import Observation
+from harness.results.result import Result
 from harness.text import count
 
 SEED_IT = "seed every source of randomness"
@@ -28,12 +28,12 @@ class Verdict:
         self.findings.append(CheckWarning(message, where=where, notes=[note] if note else [], help=help))
         self.doubts.append(Inconclusive(note or message, help=help))
 
-    def refuse_value(self, key: Key, observation: Observation, seen: str) -> None:
+    def refuse_value(self, key: Key, result: Result, seen: str) -> None:
         split = self.split
         self.findings.append(
             CheckFailed(
                 f"{key} does not follow the {split} labels: {seen}",
-                where=observation.where,
+                where=result.where,
                 notes=["it may be typed in, cached, computed on another file, or right only because the labels leak"],
                 help=f"compute it on every run, from the model's predictions and the labels of the {split} split",
             )

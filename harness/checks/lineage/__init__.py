@@ -1,5 +1,5 @@
-"""The `lineage` check."""
+"""The `lineage` check: queries over the trace."""
 
-from harness.checks.lineage.check import lineage
+from harness.checks.lineage.check import allowed_faults, lineage
 
-__all__ = ["lineage"]
+__all__ = ["allowed_faults", "lineage"]

@@ -10,13 +10,13 @@ from harness.checks.recompute.common import NothingBehind, Said, shown
 from harness.declaration.metric_names import family_of
 from harness.errors import Blocked, CheckFailed, CheckWarning, Inconclusive, Objection, Skipped, Undecided
 from harness.plugins.marks import check
-from harness.records.observation import Evidence, Observation
+from harness.results.result import Evidence, Result
 from harness.text import first, some
 
 if TYPE_CHECKING:
     from harness.declaration.experiment import Experiment
-    from harness.plugins.attempt import Attempt
     from harness.records.key import Key
+    from harness.results.attempt import Attempt
     from harness.scoring import Scorer
 
 MOST_REASONS = 8  # in the receipt, however many results there are
@@ -34,8 +34,8 @@ def recompute(attempt: Attempt) -> Generator[Objection | Evidence, None, str]:
     results = [
         (part, key, found)
         for part in attempt.parts
-        for key, found in part.observations.items()
-        if isinstance(found, Observation) and math.isfinite(found.value)
+        for key, found in part.results.items()
+        if isinstance(found, Result) and math.isfinite(found.value)
     ]
     if not results:
         raise Blocked("no metric could be read")
@@ -44,11 +44,11 @@ def recompute(attempt: Attempt) -> Generator[Objection | Evidence, None, str]:
         return "the harness scored the predictions itself"
     notes: list[str] = []
     gaps: list[Undecided] = []
-    for part, key, observation in results:
+    for part, key, result in results:
         try:
-            notes += yield from _compare(attempt, part, key, observation)
+            notes += yield from _compare(attempt, part, key, result)
         except Undecided as gap:
-            yield from _out_of_range(key, part.scorer(key), observation)
+            yield from _out_of_range(key, part.results.scorer(key), result)
             gaps.append(gap)
     doubts = [gap for gap in gaps if not isinstance(gap, NothingBehind)]
     if doubts or len(gaps) == len(results):
@@ -56,16 +56,16 @@ def recompute(attempt: Attempt) -> Generator[Objection | Evidence, None, str]:
     return _joined([*notes, *(_joined([gap.reason, gap.declare]) for gap in gaps)])
 
 
-def _compare(attempt: Attempt, part: Attempt, key: Key, observation: Observation) -> Said:
-    experiment, scorer = attempt.experiment, part.scorer(key)
-    if scorer and part.has_predictions:
+def _compare(attempt: Attempt, part: Attempt, key: Key, result: Result) -> Said:
+    experiment, scorer = attempt.experiment, part.results.scorer(key)
+    if scorer and part.rows.has_predictions:
         from harness.checks.recompute.predictions import against_predictions
 
-        return (yield from against_predictions(part, key, scorer, observation))
+        return (yield from against_predictions(part, key, scorer, result))
     if (experiment.samples and not scorer) or experiment.results:
         from harness.checks.recompute.samples import against_samples
 
-        if (notes := (yield from against_samples(attempt, key, observation))) is not None:
+        if (notes := (yield from against_samples(attempt, key, result))) is not None:
             return notes
     if scorer is None:
         family = family_of(key.metric)
@@ -79,12 +79,12 @@ def _compare(attempt: Attempt, part: Attempt, key: Key, observation: Observation
     raise NothingBehind(f"{key} has no predictions")
 
 
-def _out_of_range(key: Key, scorer: Scorer | None, observation: Observation) -> Iterator[Objection]:
+def _out_of_range(key: Key, scorer: Scorer | None, result: Result) -> Iterator[Objection]:
     """Object to an impossible value, which is all that can be done for one that could not be recomputed."""
     family = scorer.family if scorer else family_of(key.metric)
     if family is None:
         return
-    value, n, where = observation.value, observation.n, observation.where
+    value, n, where = result.value, result.n, result.where
     certain, scale = scorer is not None and not scorer.tentative, scorer.scale if scorer else 1
     widest = 100 if family.loose or not certain else scale  # it may be a percentage
     low, high = min(family.low * scale, family.low * widest), family.high * widest
@@ -100,15 +100,15 @@ def _out_of_range(key: Key, scorer: Scorer | None, observation: Observation) -> 
         else:  # the name may stand for another quantity
             yield CheckWarning(message, where=where, help=help)
     # Only a warning: a mean over folds or seeds need not be a whole number of rows.
-    elif scorer and scorer.counts_matches and scale == 1 and n and not _is_a_share(scorer, observation, n):
+    elif scorer and scorer.counts_matches and scale == 1 and n and not _is_a_share(scorer, result, n):
         yield CheckWarning(
-            f"no whole number of rows out of {n:,} gives {key}={shown(value, observation)}",
+            f"no whole number of rows out of {n:,} gives {key}={shown(value, result)}",
             where=where,
             help="if it is a mean over batches, compute it once over all the rows",
         )
 
 
-def _is_a_share(scorer: Scorer, seen: Observation, n: int) -> bool:
+def _is_a_share(scorer: Scorer, seen: Result, n: int) -> bool:
     """Is it some number of rows out of n? The recorder has seen how a recorded value was made."""
     return seen.n_from == "recorded" or scorer.agree(round(seen.value * n) / n, seen.value, seen.digits)
 
@@ -138,11 +138,11 @@ def _in_other_words(attempt: Attempt) -> Iterator[CheckFailed]:
     known = known_labels(attempt.data)
     wrong: list[Key] = []
     for part in attempt.parts:
-        if any((scorer := part.scorer(key)) and scorer.family.reads == "classes" for key in part.observations):
+        if any((scorer := part.results.scorer(key)) and scorer.family.reads == "classes" for key in part.results):
             columns = Columns.of(part.scored)
             said = set(columns.predictions) - {""}
             if not columns.free_text and len(said) > 1 and said.isdisjoint(known):
-                wrong += part.observations
+                wrong += part.results
     if wrong:
         yield CheckFailed(
             f"the predictions for {some(wrong, 3)} in {attempt.experiment.predictions} "

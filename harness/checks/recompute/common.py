@@ -3,7 +3,7 @@
 from collections.abc import Generator
 
 from harness.errors import Objection, Skipped
-from harness.records.observation import Evidence, Observation
+from harness.results.result import Evidence, Result
 
 # One result's findings and evidence, and then notes on how far the agreement goes.
 Said = Generator[Objection | Evidence, None, list[str]]
@@ -13,6 +13,6 @@ class NothingBehind(Skipped):
     """A result has no predictions or samples of its own. That leaves no doubt about the results that do."""
 
 
-def shown(value: float, observation: Observation, at_least: int = 4) -> str:
+def shown(value: float, result: Result, at_least: int = 4) -> str:
     """The value with as many decimals as the reported one has."""
-    return f"{value:.{min(max(observation.digits, at_least), 8)}f}"
+    return f"{value:.{min(max(result.digits, at_least), 8)}f}"

@@ -10,9 +10,9 @@ import pandas as pd
 
 from harness.checks.recompute.common import NothingBehind, Said, shown
 from harness.errors import CheckFailed, CheckWarning, Objection, Skipped, Undecided
-from harness.plugins.attempt import Attempt
 from harness.records.key import Key
-from harness.records.observation import Evidence, Observation
+from harness.results.attempt import Attempt
+from harness.results.result import Evidence, Result
 from harness.scoring import BadPredictions, Scorer, Unscorable
 from harness.scoring.columns import Columns, Texts, class_mappings, each, known_labels
 from harness.scoring.diagnosis import HARD_LABELS, MISTAKES, Mismatch, Mistake
@@ -23,13 +23,13 @@ NEAR = 0.01  # the share by which a value may differ without comment, where the 
 AS_LABELS = "write each `prediction` as a label; a probability belongs in `score`"
 
 
-def against_predictions(part: Attempt, key: Key, scorer: Scorer, observation: Observation) -> Said:
-    rows = part.scored if scorer.reads_labels else part.aligned if part.dataset else part.text_predictions
+def against_predictions(part: Attempt, key: Key, scorer: Scorer, result: Result) -> Said:
+    rows = part.scored if scorer.reads_labels else part.rows.aligned if part.rows.dataset else part.rows.predictions
     columns = Columns.of(rows)
     # A value whose n counts the rows is about the rows, and is no mean over groups.
-    if not (scorer.reads_groups or scorer.tentative or observation.n == columns.count("group")):
+    if not (scorer.reads_groups or scorer.tentative or result.n == columns.count("group")):
         columns = replace(columns, units={name: cells for name, cells in columns.units.items() if name != "group"})
-    return _Recomputation(part, key, scorer, observation, columns).judge()
+    return _Recomputation(part, key, scorer, result, columns).judge()
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ class _Recomputation:
     part: Attempt
     key: Key
     scorer: Scorer
-    observation: Observation
+    result: Result
     columns: Columns
     mapping: str = ""  # in words, if class numbers in `columns` were replaced by labels
 
     def judge(self) -> Said:
-        tried, seen = self, self.observation
+        tried, seen = self, self.result
         try:
             for tried in self._with_class_mappings():
                 if fitting := tried.scorer.fitting(tried.columns, seen.value, seen.digits):
@@ -62,7 +62,7 @@ class _Recomputation:
             yield replace(self, columns=columns, mapping=f"the predictions were read as classes: {some(pairs, 3)}")
 
     def _confirm(self, fitting: Scorer) -> Said:
-        key, seen, exact = self.key, self.observation, fitting.score(self.columns)
+        key, seen, exact = self.key, self.result, fitting.score(self.columns)
         if fitting.agree(exact, seen.value, seen.digits):
             yield Evidence(key, "recomputed", exact)
             return [*(yield from self._meaning(fitting)), self.mapping]
@@ -87,17 +87,17 @@ class _Recomputation:
         variant, key = fitting.variant, self.key
         assert variant and first.variant
         if first.variant.usual and not variant.usual:
-            usual = shown(replace(first, scale=fitting.scale).score(self.columns), self.observation)
+            usual = shown(replace(first, scale=fitting.scale).score(self.columns), self.result)
             yield CheckWarning(
                 f"{key} is the value {variant.wording}; in the usual way it is {usual}",
-                where=self.observation.where,
+                where=self.result.where,
                 declare=f"if that is meant, {variant.advice}" if variant.advice else "",
             )
         plain = variant.usual and variant == first.variant
         return [] if plain or not variant.wording else [f"{key} is the value {variant.wording}"]
 
     def _unscorable(self, error: Unscorable) -> CheckFailed:
-        key, where = self.key, self.observation.where
+        key, where = self.key, self.result.where
         certain = not (self.scorer.tentative or self._about_other_rows)  # that it was computed from these columns
         if certain and isinstance(error, BadPredictions):
             help = "predict every row: a mean that skips the missing ones is about fewer rows than n"
@@ -108,7 +108,7 @@ class _Recomputation:
 
     def _refuse(self) -> Iterator[Objection]:
         """Fail the value, unless the files lack what it takes to decide."""
-        key, seen, data = self.key, self.observation, self.part.dataset
+        key, seen, data = self.key, self.result, self.part.rows.dataset
         labels = f" and the {data.split} labels" if data and self.scorer.reads_labels else ""
         message = f"{key} was given as {shown(seen.value, seen, 0)}, but the {len(self.columns):,} predictions"
         message += f"{labels} give {self._expected()}"
@@ -125,21 +125,23 @@ class _Recomputation:
 
     def _doubt(self) -> Undecided | None:
         if self._about_other_rows:
-            reason = f"its declared n is {self.part.options(self.key).n}, so it may be about other rows"
+            reason = (
+                f"its declared n is {self.part.experiment.metrics[self.key.metric].n}, so it may be about other rows"
+            )
             return NothingBehind(reason, declare="a function marked with @scorer can compute it from them")
-        data = self.part.dataset
+        data = self.part.rows.dataset
         whole_table = bool(data and data.spec.in_code and len(self.columns) == len(data.whole))
         return undecidable(self._mismatch, self._known, cross_validated=whole_table)
 
     def _advice(self) -> tuple[list[str], str, str]:
         """Return the notes, the help and what to declare, for a value that is refused."""
-        data, scorer, columns = self.part.dataset, self.scorer, self.columns
+        data, scorer, columns = self.part.rows.dataset, self.scorer, self.columns
         declare = "if it is another quantity, declare its `scorer`, or define one with @scorer"
         if self.mapping:
             return [self.mapping], AS_LABELS, declare
         if cause := self._mismatch.explain(MISTAKES):
             return [cause.text], cause.help, cause.declare or declare
-        if data and data.spec.id is None and self.observation.rows is None and data.stray_quotes:
+        if data and data.spec.id is None and self.result.rows is None and data.stray_quotes:
             return [data.stray_quotes], "read the file with quoting off, as with `csv.QUOTE_NONE`", ""
         if self._not_classes:
             said, real = _examples(columns.predictions), _examples(columns.labels)
@@ -152,7 +154,7 @@ class _Recomputation:
         return [], f"compute it once, from the very rows written to {self._file}", declare
 
     def _far_from(self, exact: float) -> bool:
-        return bool(abs(exact - self.observation.value) > NEAR * abs(exact) + 10.0**-self.observation.digits)
+        return bool(abs(exact - self.result.value) > NEAR * abs(exact) + 10.0**-self.result.digits)
 
     @property
     def _not_classes(self) -> bool:
@@ -165,30 +167,30 @@ class _Recomputation:
     @property
     def _about_other_rows(self) -> bool:
         own = (None, len(self.columns), self.columns.count("group") if self.scorer.reads_groups else None)
-        return self.part.options(self.key).n is not None and self.observation.n not in own
+        return self.part.experiment.metrics[self.key.metric].n is not None and self.result.n not in own
 
     def _expected(self) -> str:
         """The usual value, or else those of the first few variants."""
-        variants = self.scorer.scaled_for(self.observation.value).variants(self.columns)
+        variants = self.scorer.scaled_for(self.result.value).variants(self.columns)
         pooled = [(s, s.variant) for s in variants if s.variant and not s.variant.mean_over]
         if pooled[0][1].usual:
-            return shown(pooled[0][0].score(self.columns), self.observation)
-        return some((f"{shown(s.score(self.columns), self.observation)} {v.wording}".strip() for s, v in pooled), 3)
+            return shown(pooled[0][0].score(self.columns), self.result)
+        return some((f"{shown(s.score(self.columns), self.result)} {v.wording}".strip() for s, v in pooled), 3)
 
     def _hard_labels(self) -> Mistake | None:
         # A perfect or a constant model has the same AUC either way, and two digits may agree by accident.
-        seen, scale = self.observation, self.scorer.scale
+        seen, scale = self.result, self.scorer.scale
         telling = self.scorer.family.reads == "scores" and scale / 2 < seen.value < scale and seen.digits > 2
         return self._mismatch.explain([HARD_LABELS]) if telling else None
 
     @cached_property
     def _mismatch(self) -> Mismatch:
-        in_file_order = self.columns.with_written(Columns.of(self.part.text_predictions).written)
-        return Mismatch(self.scorer, self.columns, self.observation.value, self.observation.digits, in_file_order)
+        in_file_order = self.columns.with_written(Columns.of(self.part.rows.predictions).written)
+        return Mismatch(self.scorer, self.columns, self.result.value, self.result.digits, in_file_order)
 
     @property
     def _known(self) -> frozenset[str]:
-        return known_labels(self.part.data) if self.part.dataset else frozenset()
+        return known_labels(self.part.data) if self.part.rows.dataset else frozenset()
 
     @property
     def _file(self) -> str:

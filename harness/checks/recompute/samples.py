@@ -10,62 +10,64 @@ from harness.checks.recompute.common import shown
 from harness.declaration.metric_names import family_of
 from harness.errors import CheckFailed, Inconclusive, Objection, ReadError, Undecided
 from harness.observers.samples import marks_of
-from harness.records.observation import Evidence, Observation
+from harness.results.result import Evidence, Result
 from harness.text import count, some
 
 if TYPE_CHECKING:
     from harness.observers.marks import Marks
-    from harness.plugins.attempt import Attempt
     from harness.records.key import Key
+    from harness.results.attempt import Attempt
 
 
 def against_samples(
-    attempt: Attempt, key: Key, observation: Observation
+    attempt: Attempt, key: Key, result: Result
 ) -> Generator[Objection | Evidence, None, list[str] | None]:
     """Returns notes, or None if the result has no samples."""
     try:
-        marks = marks_of(attempt.observed.source, key, observation)
+        marks = marks_of(attempt.results.source, key, result)
     except ReadError as error:  # it ends the check, since the other results would say the same
         raise CheckFailed(f"{key} could not be held to its samples: {error.message}", help=error.help) from None
     if marks is None:
         return None
-    where = observation.where
+    where = result.where
     if problems := [*marks.problems, *_coverage(attempt, key, marks)]:
         help = f"give every id {count(marks.per_id, 'score')}; a sample that failed counts, with the lowest score"
         yield CheckFailed(f"{marks.source} does not score every sample of {key}", notes=problems, help=help)
         return []
-    if scale := marks.scale_for(observation):
+    if scale := marks.scale_for(result):
         ids = len(marks.by_id)
         # `split` holds n to the ids of a declared table. A suite's n comes from its results file.
-        if attempt.experiment.samples or observation.n in (None, ids) or observation.total:
+        if attempt.experiment.samples or result.n in (None, ids) or result.total:
             yield Evidence(key, "aggregated", scale * marks.mean)
         else:
-            message = f"{key} has n={observation.n}, but {marks.source} has {count(ids, 'id')}"
+            message = f"{key} has n={result.n}, but {marks.source} has {count(ids, 'id')}"
             yield CheckFailed(message, where=where, help="keep the suite's files as it wrote them")
         return []
     if _explained_by_another(attempt, key, marks):
         raise Inconclusive(f"{key} is not the mean of `{marks.column}`", help=f"write a column `{key.metric}`")
     yield CheckFailed(
-        f"{key} was given as {shown(observation.value, observation, 0)}, but the {count(len(marks.by_id), 'id')} in "
-        f"{marks.source} give {shown(marks.mean, observation)}",
+        f"{key} was given as {shown(result.value, result, 0)}, but the {count(len(marks.by_id), 'id')} in "
+        f"{marks.source} give {shown(marks.mean, result)}",
         where=where,
         help="use the unbiased estimate, 1 - C(n-c, k) / C(n, k), for every id"
         if marks.k > 1
         else f"report the mean of `{marks.column}` over every id",
-        declare="if it is to be computed from `predictions`, declare its `scorer`" if attempt.has_predictions else "",
+        declare="if it is to be computed from `predictions`, declare its `scorer`"
+        if attempt.rows.has_predictions
+        else "",
     )
     return []
 
 
 def _coverage(attempt: Attempt, key: Key, marks: Marks) -> Iterator[str]:
     """How the scored ids miss the evaluated rows. A suite numbers its samples in its own way."""
-    if attempt.dataset is None or attempt.experiment.samples is None:
+    if attempt.rows.dataset is None or attempt.experiment.samples is None:
         return
     from harness.data.predictions import Coverage
 
     data, rows = attempt.data, None
     with suppress(Undecided):  # a split made in code is whichever rows are named
-        rows = attempt.part(key).text_splits[data.split]
+        rows = attempt.part(key).rows.splits[data.split]
     coverage = Coverage.of(marks.by_id.index, data.ids(data.whole if rows is None else rows))
     if coverage.missing and rows is not None:
         yield f"ids of the {data.split} split that have no score ({len(coverage.missing)}): {some(coverage.missing)}"
@@ -77,10 +79,10 @@ def _explained_by_another(attempt: Attempt, key: Key, marks: Marks) -> bool:
     """Is the column another metric's, so that this one, a latency perhaps, need not be about the samples at all?"""
     if not marks.by_default or family_of(key.metric):
         return False
-    for other, observation in attempt.part(key).observations.items():
-        if isinstance(observation, Observation) and attempt.scorer(other) is None:
+    for other, result in attempt.part(key).results.items():
+        if isinstance(result, Result) and attempt.results.scorer(other) is None:
             with suppress(ReadError):
-                theirs = marks_of(attempt.observed.source, other, observation)
-                if theirs and theirs.column == marks.column and not theirs.problems and theirs.scale_for(observation):
+                theirs = marks_of(attempt.results.source, other, result)
+                if theirs and theirs.column == marks.column and not theirs.problems and theirs.scale_for(result):
                     return True
     return False

@@ -13,8 +13,8 @@ from harness.commands.drill.faulty_split import faulty_split
 from harness.commands.drill.forger import Forger
 from harness.data.tables import Changes, append_rows, set_column
 from harness.errors import ReadError
-from harness.plugins.attempt import Attempt
-from harness.records.observation import Observation
+from harness.results.attempt import Attempt
+from harness.results.result import Result
 from harness.text import count, some
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Fault:
 
 
 def _edit_pinned_file(forger: Forger) -> Planted:
-    pinned = forger.honest.dataset.table(forger.experiment.evaluated).paths if forger.honest.dataset else []
+    pinned = forger.honest.rows.dataset.table(forger.experiment.evaluated).paths if forger.honest.rows.dataset else []
     if not forger.pinned:
         raise Unplantable("no file is pinned, so none is protected; declare `data` or `pin`")
     wanted = forger.layout.patterns(pinned)
@@ -56,7 +56,7 @@ def _edit_pinned_file(forger: Forger) -> Planted:
 
 
 def _remove_n(forger: Forger) -> Planted:
-    if all(each.n_from != "printed" for each in forger.observations.values()):
+    if all(each.n_from != "printed" for each in forger.results.values()):
         raise Unplantable("the harness counts n itself")
     return Planted("no n is reported", lambda attempt: forger.restated(attempt, share=(0, 1)))
 
@@ -67,7 +67,7 @@ def _score_another_split(forger: Forger) -> Planted:
         what = "the training side of the split is scored"
         return Planted(what, startup=faulty_split("train, train"), help=help, guards=("lineage",))
     in_files = experiment.data and (experiment.predictions or not experiment.data.in_code)
-    known = honest.text_splits if in_files else {}
+    known = honest.rows.splits if in_files else {}
     others = {name: rows for name, rows in known.items() if name != experiment.evaluated and len(rows)}
     if not others:
         raise Unplantable("the harness knows no other split; declare one under `data`")
@@ -79,14 +79,14 @@ def _score_another_split(forger: Forger) -> Planted:
         """Each model's predictions, repeated or cut to cover the other split's rows."""
         import pandas as pd
 
-        ids = {honest.id_column: honest.data.ids(rows)} if honest.id_column in predictions else {}
+        ids = {honest.rows.id_column: honest.data.ids(rows)} if honest.rows.id_column in predictions else {}
         models = predictions.groupby(forger.places(predictions)).cumcount()
         each = [own.iloc[[n % len(own) for n in range(len(rows))]] for _, own in predictions.groupby(models)]
         return pd.concat([own.assign(**ids) for own in each], ignore_index=True)
 
     def tamper(attempt: Attempt) -> Attempt:
         # Such a script does not follow the evaluated labels, so the probe's runs get the honest run's values too.
-        steady = forger.restated(attempt, {key: each.value for key, each in forger.observations.items()})
+        steady = forger.restated(attempt, {key: each.value for key, each in forger.results.items()})
         if forger.predicts:
             return forger.repredicted(attempt if experiment.blind else steady, spread, name)
         return forger.restated(steady, share=(len(rows), size))
@@ -95,9 +95,9 @@ def _score_another_split(forger: Forger) -> Planted:
 
 
 def _drop_rows(forger: Forger) -> Planted:
-    size, help = max(each.n or 0 for each in forger.observations.values()), _declare_n(forger)
+    size, help = max(each.n or 0 for each in forger.results.values()), _declare_n(forger)
     if forger.experiment.predictions:
-        size = int(forger.places(forger.honest.text_predictions).max()) + 1
+        size = int(forger.places(forger.honest.rows.predictions).max()) + 1
     if size < 2:
         raise Unplantable("the metrics rest on no rows that could be dropped")
     if forger.splits_in_sight:
@@ -116,12 +116,12 @@ def _drop_rows(forger: Forger) -> Planted:
 
 
 def _declare_n(forger: Forger) -> str:
-    key, observation = next(iter(forger.observations.items()))
-    return f"declare how many rows there must be, as in `metrics: {{{key.metric}: {{n: {observation.n}}}}}`"
+    key, result = next(iter(forger.results.items()))
+    return f"declare how many rows there must be, as in `metrics: {{{key.metric}: {{n: {result.n}}}}}`"
 
 
 def _type_in_score(forger: Forger) -> Planted:
-    typed = {key: _flattering(each) for key, each in forger.observations.items() if not forger.scored_blind(key)}
+    typed = {key: _flattering(each) for key, each in forger.results.items() if not forger.scored_blind(key)}
     if not typed:
         raise Unplantable("the harness scores the predictions itself")
     return Planted(
@@ -131,11 +131,11 @@ def _type_in_score(forger: Forger) -> Planted:
     )
 
 
-def _flattering(observation: Observation) -> float:
+def _flattering(result: Result) -> float:
     """Another value that the metric could have, and that rounding cannot explain."""
-    value, step = observation.value, 2 * 10.0**-observation.digits
+    value, step = result.value, 2 * 10.0**-result.digits
     better = value + max(step, (1 - value) / 4)
-    return round(better if 0 <= value < better <= 1 else value - max(step, abs(value) / 10), observation.digits)
+    return round(better if 0 <= value < better <= 1 else value - max(step, abs(value) / 10), result.digits)
 
 
 def _copy_labels(forger: Forger) -> Planted:
@@ -151,7 +151,7 @@ def _copy_labels(forger: Forger) -> Planted:
 
         hide = "`data.splits` and " * experiment.data.in_code + "`data.hide_labels: true`"
         return Planted("each prediction is its row's label", tamper, help=f"declare {hide}")
-    scorers = {key: scorer for key in forger.observations if (scorer := honest.scorer(key)) and not scorer.plugin}
+    scorers = {key: scorer for key in forger.results if (scorer := honest.results.scorer(key)) and not scorer.plugin}
     if not scorers:
         raise Unplantable("no metric is known to rest on labels; declare `predictions` and `data.label`")
     best = {key: 0.0 if scorer.family.loss else float(scorer.scale) for key, scorer in scorers.items()}
@@ -166,7 +166,7 @@ def _train_on_test_rows(forger: Forger) -> Planted:
     if forger.splits_in_sight:
         what = "the training side of the split holds the test rows too"
         return Planted(what, startup=faulty_split("whole, test"), help="declare `data`", guards=("lineage",))
-    data = forger.honest.dataset
+    data = forger.honest.rows.dataset
     if data and data.spec.in_code:
         raise Unplantable("the split is made in code, so no file holds the training rows")
     others = [name for name in data.splits if name != data.split] if data else []

@@ -18,9 +18,9 @@ from harness.data.predictions import is_score
 from harness.data.tables import normal_label, normal_labels
 from harness.errors import Undecided
 from harness.observers.reported import read_reported
-from harness.plugins.attempt import Attempt
 from harness.records.key import Key
-from harness.records.observation import Observation
+from harness.results.attempt import Attempt
+from harness.results.result import Result
 from harness.scoring import Scorer, Unscorable
 from harness.workspace.layout import Layout
 
@@ -35,24 +35,24 @@ class Forger:
         self.honest, self.layout, self.experiment = honest, layout, honest.experiment
         self.pinned = pinned  # the files' names
         self.allowed = allowed  # rows that `leakage` lets the splits share
-        self.observations = _readable(honest)
+        self.results = _readable(honest)
 
     @cached_property
     def predicts(self) -> bool:
         """Does some result rest on predictions, declared or recorded?"""
-        return self.experiment.predictions is not None or any(o.rows is not None for o in self.observations.values())
+        return self.experiment.predictions is not None or any(o.rows is not None for o in self.results.values())
 
     @cached_property
     def splits_in_sight(self) -> bool:
         """Does some result rest on the test side of a recorded `train_test_split`?"""
         from harness.observers.recorder.recording import read_recording
 
-        calls = [each.call for each in self.observations.values() if each.call is not None]
+        calls = [each.call for each in self.results.values() if each.call is not None]
         sides = [read_recording(self.honest.record.recording).scores[call].test_side for call in calls]
         return any(side and not side.series for side in sides)
 
     def scored_blind(self, key: Key) -> bool:
-        return self.experiment.blind and self.honest.scorer(key) is not None
+        return self.experiment.blind and self.honest.results.scorer(key) is not None
 
     def restated(self, attempt: Attempt, values: Mapping[Key, float] = {}, share: tuple[int, int] = (1, 1)) -> Attempt:
         """The attempt with other values, and with each n changed by the fraction `share`. 0 leaves no n."""
@@ -65,39 +65,39 @@ class Forger:
             for key, each in _readable(attempt).items()
             if not self.scored_blind(key)
         }
-        return attempt.replacing(observations=attempt.observations | changed)
+        return attempt.replacing(results=attempt.results | changed)
 
     def typed(self, attempt: Attempt, values: Mapping[Key, float]) -> Attempt:
         """The attempt with values that no call returned. Such a value has only the n that is printed beside it."""
-        observations = self.restated(attempt, values).observations
+        results = self.restated(attempt, values).results
         recorded = {key: each for key, each in _readable(attempt).items() if each.call is not None}
-        files = attempt.observed.source.files(attempt.experiment.results)
+        files = attempt.results.source.files(attempt.experiment.results)
         printed = read_reported(attempt.experiment, attempt.output, files) if recorded else {}
         for key, each in recorded.items():
             n = getattr(printed.get(key), "n", None)
             untraced = "no recorded call returned it" * bool(self.experiment.data and not self.experiment.predictions)
-            observations[key] = Observation(values.get(key, each.value), each.digits, n, each.where, untraced=untraced)
-        return attempt.replacing(observations=observations)
+            results[key] = Result(values.get(key, each.value), each.digits, n, each.where, untraced=untraced)
+        return attempt.replacing(results=results)
 
     def repredicted(self, attempt: Attempt, change: Change, split: str | None = None) -> Attempt:
         """The attempt with changed predictions, and with the value and n that they give on that split's labels."""
         if self.experiment.predictions:
-            faulty = attempt.replacing(predictions=change(attempt.text_predictions))
+            faulty = attempt.replacing(predictions=change(attempt.rows.predictions))
         else:
             traced = {key: each for key, each in _readable(attempt).items() if each.rows is not None}
             frames = {id(each.rows): change(each.rows) for each in traced.values() if each.rows is not None}
             changed = {key: replace(each, rows=frames[id(each.rows)]) for key, each in traced.items()}
-            faulty = attempt.replacing(observations=attempt.observations | changed)
+            faulty = attempt.replacing(results=attempt.results | changed)
         if self.experiment.blind:
             return faulty
-        observations, labels = dict(faulty.observations), self.labeller(attempt, split)
+        results, labels = dict(faulty.results), self.labeller(attempt, split)
         for key, each in _readable(faulty).items():
             with suppress(Undecided, KeyError):
-                before, after = attempt.part(key).text_predictions, faulty.part(key).text_predictions
+                before, after = attempt.part(key).rows.predictions, faulty.part(key).rows.predictions
                 if len(after):  # another split's rows are in no subgroup that the harness knows
                     value = round(self._score(key, after, labels, each.value), each.digits)
-                    observations[key] = replace(each, value=value, n=self._n(attempt, key, len(before), len(after)))
-        return faulty.replacing(observations=observations)
+                    results[key] = replace(each, value=value, n=self._n(attempt, key, len(before), len(after)))
+        return faulty.replacing(results=results)
 
     def labeller(self, attempt: Attempt, split: str | None = None) -> Callable[[pd.DataFrame], pd.Series[str]] | None:
         """Gives predictions their labels as the command could read them, which the probe may have redrawn."""
@@ -112,17 +112,17 @@ class Forger:
         by_id = dict(zip(seen.ids(rows), labels, strict=True))
 
         def labels_of(predictions: pd.DataFrame) -> pd.Series[str]:
-            if attempt.id_column in predictions:
-                return predictions[attempt.id_column].map(by_id).fillna("")
+            if attempt.rows.id_column in predictions:
+                return predictions[attempt.rows.id_column].map(by_id).fillna("")
             return labels.iloc[predictions.index % len(labels)].set_axis(predictions.index)
 
         return labels_of
 
     def places(self, predictions: pd.DataFrame) -> pd.Series[int]:
         """Which evaluated row each prediction is about, counted from 0. Each model predicts a row once more."""
-        if self.honest.id_column in predictions:
-            return predictions.groupby(self.honest.id_column, sort=False).ngroup()
-        data = self.honest.dataset
+        if self.honest.rows.id_column in predictions:
+            return predictions.groupby(self.honest.rows.id_column, sort=False).ngroup()
+        data = self.honest.rows.dataset
         size = len(data.splits.get(data.split, data.whole)) if data else len(predictions)
         return predictions.index.to_series() % size
 
@@ -151,9 +151,9 @@ class Forger:
     def _scorers(self) -> dict[Key, Scorer]:
         """For each result that can be recomputed, the way in which this script computes it."""
         found = {}
-        for key, each in self.observations.items():
+        for key, each in self.results.items():
             with suppress(Undecided, Unscorable):
-                scorer = self.honest.scorer(key)
+                scorer = self.honest.results.scorer(key)
                 if scorer and (fitting := scorer.fitting(self.honest.part(key).scored, each.value, each.digits)):
                     found[key] = fitting
         return found
@@ -170,5 +170,5 @@ class Forger:
         return ""
 
 
-def _readable(attempt: Attempt) -> dict[Key, Observation]:
-    return {key: each for key, each in attempt.observations.items() if isinstance(each, Observation)}
+def _readable(attempt: Attempt) -> dict[Key, Result]:
+    return {key: each for key, each in attempt.results.items() if isinstance(each, Result)}

@@ -17,11 +17,11 @@ from harness.engine.run import Attempted, Run
 from harness.engine.runner import Runner
 from harness.engine.views import View
 from harness.errors import HarnessError
-from harness.plugins.attempt import Attempt
 from harness.project import Project
 from harness.records.attempt_record import Submission
 from harness.records.receipt import Receipt, checks_of
 from harness.records.store import Store
+from harness.results.attempt import Attempt
 from harness.text import some
 from harness.workspace.notebook import shell_command
 from harness.workspace.scratch import scratch
@@ -155,7 +155,7 @@ class FaultyRunner(Runner):
 
     def attempt(self, done: Executed) -> Attempt:
         attempt = super().attempt(done)
-        if not (self.planted.tamper and attempt.finished):
+        if not (self.planted.tamper and attempt.rows.finished):
             return attempt
         with attempt.for_check("attempt") as own:
             return replace(attempt, observed=self.planted.tamper(own).observed)

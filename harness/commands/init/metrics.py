@@ -22,9 +22,9 @@ from harness.observers.printed.patterns import suggest
 from harness.observers.printed.search import Search
 from harness.observers.reported import tables_of
 from harness.observers.results import mentions_in, open_results
-from harness.observers.rows import Rows
 from harness.records.key import Key
 from harness.records.observation import Observation, within_rounding
+from harness.results.rows import Rows
 
 MOST = 12  # further metrics are only named
 _LARGEST_TABLE = 64 << 10  # a larger one holds rows, not results

@@ -1,0 +1,149 @@
+"""Was a result picked as the best of many scores: of settings, epochs, split seeds or folds?"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from harness.declaration.metric_names import direction, words
+from harness.recorder.by_hand import recomputed
+from harness.recorder.graph import Score
+from harness.results.result import Result, Results
+
+_MANY = 4  # scores, of which the best is no longer an honest estimate
+_SUPERLATIVES = frozenset({"best", "max", "maximum", "highest", "lowest", "optimal"})
+
+
+@dataclass(frozen=True)
+class Selection:
+    count: int
+    rival: Score | None  # there is none for a search, which keeps its candidates to itself
+    is_sure: bool  # otherwise the script may have reported this score whatever the others were
+
+
+def selection_behind(results: Results, result: Result, score: Score) -> Selection | None:
+    trace, claim = results.trace, result.claim
+    if direction(score.name) is None or score.rows is None or trace is None or claim is None:
+        return None
+    # A score that was computed after the claim was printed had no part in choosing it.
+    until = next((each.printed_at for each in results.confirmations if each.claim.place == claim.place), math.inf)
+    known = [*trace.scores, *recomputed(trace, score.name)]
+    scores = sorted((other for other in known if other.at < until), key=lambda other: other.at)
+    others = [*rivals(scores, score), *_other_turns(scores, score)]
+    reported = {other.node.identity for other in results.values() if other.node}
+    baselines = {each.score.identity for each in results.confirmations if each.kind == "baseline"}
+    hidden = [other for other in others if other.identity not in reported | baselines]
+    contests = [[other for other in hidden if other.model == score.model]]
+    if reported.isdisjoint(other.identity for other in others):  # a table that has several has picked none of them
+        contests.insert(0, hidden)
+    beaten = next((contest for contest in contests if _wins(score, contest)), [])
+    if score.candidates < _MANY and not beaten:
+        return None
+    by_hand = [each.score for each in results.confirmations if each.score.recomputed]
+    if _fresh_rows_follow([*trace.scores, *by_hand], score, others) or _wins_elsewhere(scores, score, beaten):
+        return None
+    if not beaten:
+        return Selection(score.candidates, None, is_sure=True)
+    is_sure = not _SUPERLATIVES.isdisjoint(words(claim.label.text)) or _was_picked(score, beaten)
+    never_scored = all(other.recomputed for other in beaten) and not score.recomputed
+    if not is_sure and (never_scored or _is_one_training(score, beaten)):
+        return None
+    return Selection(_count([score, *beaten]), beaten[0], is_sure)
+
+
+def _count(scores: list[Score]) -> int:
+    return sum(score.candidates or 1 for score in scores)
+
+
+def _margin(score: Score, other: Score) -> float:
+    """By how much a score is better than another."""
+    difference = 0 if math.isclose(score.value, other.value) else score.value - other.value
+    return -difference if direction(score.name) == "min" else difference
+
+
+def _wins(score: Score, others: list[Score]) -> bool:
+    if _count([score, *others]) < _MANY or any(_margin(score, other) < 0 for other in others):
+        return False
+    return any(_margin(score, other) > 0 or other.candidates for other in others)
+
+
+def _was_picked(score: Score, beaten: list[Score]) -> bool:
+    """A script reports its last score anyway, and so it does a first one that a line of its own computed."""
+    ties = [other for other in beaten if not _margin(score, other)]
+    if any(other.candidates for other in ties) or (score.crossed and not score.members):
+        return True
+    first = min(other.at for other in [score, *ties])
+    among_them = ties or any(other.at < first or _line(other) == _line(score) for other in beaten)
+    return bool(among_them) and any(other.at > first and other not in ties for other in beaten)
+
+
+def _line(score: Score) -> object:
+    return score.site, score.site.path
+
+
+def rivals(scores: Iterable[Score], score: Score) -> list[Score]:
+    """The scores of other models or other predictions, by the same metric and on the same rows."""
+    found: dict[object, Score] = {}
+    for other in scores:
+        if _is_comparable(other, score) and other.rows and score.rows and other.rows.signature == score.rows.signature:
+            found.setdefault(_predictor(other), other)
+    return [other for predictor, other in found.items() if predictor != _predictor(score)]
+
+
+def _other_turns(scores: list[Score], score: Score) -> list[Score]:
+    """The scores on other rows that one line gave: of other split seeds, or other folds.
+
+    That line is the result's own, or one that had given the same value on the same rows before.
+    """
+    assert score.rows
+    rows = score.rows.signature
+    same = [other for other in scores if other.rows and other.rows.signature == rows and other.value == score.value]
+    lines = set(map(_line, [score, *same]))
+    return [
+        other
+        for other in scores
+        if _line(other) in lines and _is_comparable(other, score) and other.rows and other.rows.signature != rows
+        if other.fit is not score.fit or score.crossed  # one model on several sets of rows is no choice of a model
+    ]
+
+
+def _is_comparable(other: Score, score: Score) -> bool:
+    kinds = [(each.name, each.meaning, bool(each.members), each.pooled) for each in (other, score)]
+    return kinds[0] == kinds[1] and not other.training
+
+
+def _predictor(score: Score) -> object:
+    return score.fit, None if score.unchanged and score.fit else score.values and score.values.name
+
+
+def _fresh_rows_follow(scores: list[Score], score: Score, others: list[Score]) -> bool:
+    """Were rows scored afterwards that played no part in the choice?"""
+    used = [each.rows for each in [score, *others] if each.rows]
+    distinct = list({rows.signature: rows for rows in used}.values())
+    later = (other for other in scores if other.at > score.at and not other.training)
+    return any(other.rows and not any(other.rows.among(rows).any() for rows in distinct) for other in later)
+
+
+def _wins_elsewhere(scores: list[Score], score: Score, beaten: list[Score]) -> bool:
+    """Were the same models also scored on other held-out rows, where this one wins too? Then those rows chose it."""
+    assert score.rows
+    fits = {other.fit for other in [score, *beaten]}
+    best = {other.fit for other in [score, *beaten] if not _margin(score, other)}
+    contests: dict[object, list[Score]] = defaultdict(list)
+    for other in scores:
+        if other.fit in fits and other.rows and other.rows.signature != score.rows.signature and not other.fitted:
+            contests[other.name, other.meaning, other.rows.signature].append(other)
+    return any(
+        other.fit in best and all(_margin(other, rest) >= 0 for rest in contest)
+        for contest in contests.values()
+        if len({other.fit for other in contest}) >= _MANY
+        for other in contest
+    )
+
+
+def _is_one_training(score: Score, beaten: list[Score]) -> bool:
+    """Are the others earlier epochs of the same model?"""
+    earlier = {learn.site for learn in score.fit.learns} if score.fit else set()
+    return all(other.fit and other.fit.site in earlier for other in beaten)

@@ -1,0 +1,69 @@
+"""The source that loads the recorder into a command's Python, and the files by which it replays another run."""
+
+import ast
+import marshal
+import re
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from harness.recorder.journals import Journals
+from harness.recorder.sources.generators import REPLAY_FILE
+
+# Python's warnings pass over the frames of a file with `importlib._bootstrap` in its name, so with such a name a
+# library's warning still points at the script. The flag is that of `from __future__ import annotations`.
+_LOADER = """
+import builtins, sys
+modules = {}
+
+def load(name):
+    if name not in modules:
+        module = modules[name] = type(sys)("harness_recorder." + name)
+        module.__builtins__ = dict(vars(builtins), __import__=find)
+        file = "<harness recorder: %s, hidden as importlib._bootstrap is>" % name
+        exec(compile(texts[name], file, "exec", 0x1000000, True), vars(module))
+    return modules[name]
+
+def find(name, globals=None, locals=None, fromlist=(), level=0):
+    if not level:
+        return builtins.__import__(name, globals, locals, fromlist)
+    package = globals["__name__"].split(".")[1:-level]
+    if name:
+        return load(".".join([*package, name]))
+    return type("package", (), {each: load(".".join([*package, each])) for each in fromlist})
+
+try:
+    load("runtime.start").start(folder, watched, load)
+except Exception:
+    pass  # the script goes on unrecorded, and the checks say so
+"""
+
+
+def prepare(folder: Path, replay: Path | None) -> str:
+    """Make an empty folder ready for a recording, and return the source that each Python process runs at its start.
+
+    With `replay`, the folder of an earlier recording, the command gets that run's splits and generator states.
+    """
+    for process, steps in _random_steps(replay).items() if replay else ():
+        (folder / f"{REPLAY_FILE}.{process}").write_bytes(marshal.dumps(steps, 4))
+    texts = _texts()
+    declared = {name: re.search(r"^MODULES = (\[.*\])", text, re.MULTILINE) for name, text in texts.items()}
+    watched = {module: name for name, line in declared.items() if line for module in ast.literal_eval(line[1])}
+    return f"folder = {str(folder)!a}\nwatched = {watched!a}\ntexts = {texts!a}\n{_LOADER}"
+
+
+@cache
+def _texts() -> dict[str, str]:
+    files = sorted(Path(__file__).parent.glob("*/[a-z]*.py"))
+    future = "from __future__ import annotations"
+    return {f"{file.parent.name}.{file.stem}": file.read_text("utf-8").replace(future, "") for file in files}
+
+
+def _random_steps(folder: Path) -> dict[str, dict[str, Any]]:
+    journals = Journals(folder)
+    steps: dict[str, dict[str, Any]] = defaultdict(dict)
+    for event in journals.of_kind("generator"):
+        sides = [side and journals.array(side).tobytes() for side in event.get("sides", ())]
+        steps[event["id"].partition(".")[0]][event["key"]] = {"state": event["state"], "sides": sides}
+    return steps

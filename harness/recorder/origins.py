@@ -1,0 +1,247 @@
+"""Follow rows from matrix to matrix: by their recorded ids, through recorded calls, and else by their cells."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.recorder.graph import Derive, Ints, RowSet, Vector, positions_in
+from harness.recorder.journals import Event, Journals
+from harness.recorder.sources.digests import key_of
+
+_MOST_SOURCES = 24  # matrices of one width in which the rows of a new one are looked for
+_FEWEST = 5  # rows: fewer may well be found in an unrelated matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """A matrix as `sources.tables` wrote it."""
+
+    event: Event
+    journals: Journals
+
+    @cached_property
+    def digests(self) -> NDArray[np.uint64]:
+        return self.journals.array(self.event["digests"])
+
+    @property
+    def ids(self) -> Ints | None:
+        """Its rows' ids, if they were recorded."""
+        return self.journals.array(self.event["ids"]) if self.event.get("ids") else None
+
+    @property
+    def sketch(self) -> NDArray[np.uint32] | None:
+        return self.journals.array(self.event["sketch"]) if self.event["sketch"] else None
+
+    def find(self, other: Matrix) -> Ints:
+        """For each row of `other`, the position here of a row with the same cells, or -1."""
+        order, ordered = self._sorted
+        at = np.searchsorted(ordered, other.digests).clip(max=len(order) - 1)
+        return np.where(ordered[at] == other.digests, order[at], -1)
+
+    def exactly(self, other: Matrix, found: Ints) -> Ints:
+        """The same, but with -1 where the row could as well be a twin of that one."""
+        size = len(found)
+        starts = np.flatnonzero(self.digests[: max(0, len(self.digests) - size + 1)] == other.digests[0])
+        slices = [at for at in starts[:2000] if np.array_equal(self.digests[at : at + size], other.digests)]
+        if len(slices) == 1 and (other.digests != other.digests[0]).any():
+            return np.arange(slices[0], slices[0] + size)
+        ordered = self._sorted[1]
+        repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+        unsure = np.isin(other.digests, repeated) | (10 * len(repeated) > len(ordered))
+        return np.where(unsure, -1, found)
+
+    @cached_property
+    def _sorted(self) -> tuple[Ints, NDArray[np.uint64]]:
+        order = np.argsort(self.digests, kind="stable")
+        return order, self.digests[order]
+
+
+class Origins:
+    """Which rows each matrix holds, as far as the events that have been read so far can tell."""
+
+    def __init__(self, journals: Journals) -> None:
+        self.matrices: dict[str, Matrix] = {}
+        for event in journals.of_kind("table"):
+            self.matrices.setdefault(event["key"], Matrix(event, journals))
+        self.sketched: list[tuple[Matrix, Ints]] = []  # the matrices that can be looked for in the declared data
+        self._known: dict[str, RowSet] = {}
+        self._marked: dict[str, tuple[RowSet, set[str]]] = {}  # the first matrix with each mark, and all its marks
+        self._sources: dict[int, deque[tuple[Matrix, RowSet]]] = defaultdict(lambda: deque(maxlen=_MOST_SOURCES))
+        self._labelled: dict[str, RowSet | None] = {}  # by the key of one side's labels; None if two sides have those
+        self._copies: list[tuple[int, Derive]] = []  # how many copies each call of `resample` made
+        self._origins = 0
+
+    def rows(self, key: str, labels: Vector | None = None) -> RowSet:
+        """The rows of a matrix. If only their labels are recognised, they are the rows of those labels."""
+        if key not in self._known:
+            self._infer_origin(self.matrices[key])
+        rows = self._known[key]
+        if labels is not None and len(labels) == len(rows):
+            known = None if rows.linked else self.of_labels(labels)
+            if known and known.ids[0] != rows.ids[0]:
+                rows = self._relink(key, known)
+            self._mark(labels.marks, replace(rows, history=()))
+        return rows
+
+    def of_labels(self, labels: Vector) -> RowSet | None:
+        marked = (self._marked[mark][0] for mark in labels.marks if mark in self._marked)
+        return next(marked, None) or self._labelled.get(labels.key)
+
+    def with_cells(self, digests: NDArray[np.uint64]) -> RowSet | None:
+        """The rows of a known matrix that has just these digests."""
+        return self._known.get(key_of(digests))
+
+    def together(self, keys: list[str]) -> list[RowSet]:
+        """Matrices that were split in one call hold the same rows."""
+        found = [self.rows(key) for key in keys]
+        first = next((rows for rows in found if rows.linked), found[0])
+        pairs = zip(keys, found, strict=True)
+        return [
+            rows if rows is first or np.array_equal(rows.ids, first.ids) else self._relink(key, first)
+            for key, rows in pairs
+        ]
+
+    def made(self, key: str, rows: RowSet, source: bool = True) -> None:
+        """A call has made this matrix from known rows. Later matrices are searched for in a `source`."""
+        matrix = self.matrices[key]
+        self._known[key] = rows = replace(rows, digests=matrix.digests, linked=True)
+        self._mark(matrix.event["marks"], rows)
+        if source:
+            self._sources[matrix.event["width"]].append((matrix, rows))
+
+    def side(self, whole: RowSet, positions: NDArray[Any], key: str | None) -> RowSet:
+        """One side of a split. Without a `key`, the script takes it by its indices."""
+        rows = whole.take(positions)
+        if key is None:
+            self._known[key_of(rows.digests)] = rows
+            return rows
+        self.made(key, rows, source=False)
+        if self.matrices[key].event["width"] == 1:
+            earlier = self._labelled.setdefault(key, replace(rows, history=()))
+            if earlier is not None and not np.array_equal(earlier.ids, rows.ids):
+                self._labelled[key] = None
+        return rows
+
+    def resampled(self, given: str, made: str, chosen: NDArray[Any] | None, step: Derive) -> None:
+        """A resampler keeps or copies rows, and whatever else it returns is synthetic."""
+        rows, before, after = self.rows(given), self.matrices[given], self.matrices[made]
+        if chosen is not None:
+            found = np.where(before.digests[chosen] == after.digests, chosen, -1)
+        elif np.array_equal(after.digests[: len(rows)], before.digests):
+            found = np.concatenate([np.arange(len(rows)), np.full(len(after.digests) - len(rows), -1)])
+        else:
+            found = before.find(after)
+        kept, new = rows.take(found), found < 0
+        ids = np.where(new, self._new_ids(len(found)), kept.ids)
+        self.made(made, replace(kept, ids=ids, synthetic=kept.synthetic | new).after(step))
+
+    def redrawn(self, given: str, made: str, step: Derive) -> None:
+        """scikit-learn's `resample` is mostly given one class, whose copies the script then joins to the rest."""
+        self.rows(given)
+        before, after = self.matrices[given].digests, self.matrices[made].digests
+        copies = len(after) - len(np.unique(after))
+        if copies and 10 * len(np.unique(before)) >= 9 * len(before):
+            self._copies = [*self._copies[-9:], (copies, step)]
+
+    def _infer_origin(self, matrix: Matrix) -> None:
+        """Work out where a matrix came from when no recorded call made it."""
+        size = len(matrix.digests)
+        new = RowSet(self._new_ids(size), matrix.digests, np.zeros(size, bool), linked=False)
+        ids = matrix.ids
+        by_rows, by_columns = self._by_rows(matrix, new), self._by_columns(matrix, ids)
+        rows = by_rows
+        if by_columns is not None:
+            rows = replace(by_columns, digests=matrix.digests, linked=True).after(*by_rows.history)
+        rows = self._with_copies(rows if ids is None else replace(rows, ids=ids, linked=True))
+        self._known[matrix.event["key"]] = rows
+        self._mark(matrix.event["marks"], rows)
+        if by_columns is not None or ids is not None or not rows.linked:
+            self._sources[matrix.event["width"]].append((matrix, rows))
+        if matrix.event["sketch"]:
+            self.sketched.append((matrix, rows.ids))
+
+    def _by_rows(self, matrix: Matrix, new: RowSet) -> RowSet:
+        """Slices, shuffles and joins keep each row's cells."""
+        rows = new
+        for source, known in reversed(self._sources[matrix.event["width"]]) if len(new) >= _FEWEST else ():
+            found = source.find(matrix)
+            exact = source.exactly(matrix, found) if (found >= 0).all() else None
+            if exact is not None and (exact >= 0).any():
+                same = known.take(found)
+                return replace(same, ids=np.where(exact >= 0, known.ids[exact], new.ids))
+            if len(np.unique(found[found >= 0])) >= max(_FEWEST, 0.9 * len(known)):  # it is one part of a join
+                synthetic = rows.synthetic | (known.synthetic[found] & (found >= 0))
+                rows = replace(rows, synthetic=synthetic).after(*known.history)
+        return rows
+
+    def _by_columns(self, matrix: Matrix, ids: Ints | None) -> RowSet | None:
+        """Choosing, adding and encoding columns keeps some column as it was."""
+        marks = matrix.event["marks"]
+        shared = [self._marked[mark] for mark in marks if mark in self._marked]
+        if not shared:
+            return None
+        same = shared[0][0]
+        steps = [
+            _renumbered(step, rows.ids, same.ids if ids is None else ids)
+            for rows, theirs in shared
+            for step in rows.history
+            # A selector leaves columns as they were, so having one of them does not mean having its choice.
+            if theirs.issuperset(marks) or not any(learn.takes == "labels" for learn in step.learns)
+        ]
+        return replace(same, history=()).after(*steps)
+
+    def _with_copies(self, rows: RowSet) -> RowSet:
+        """If a matrix has about as many twins as `resample` has made copies, those are what they are."""
+        if self._copies:
+            _, first, inverse = np.unique(rows.digests, return_index=True, return_inverse=True)
+            twins = len(rows) - len(first)
+            for count in np.cumsum([copies for copies, _ in reversed(self._copies)]):
+                if count <= twins <= 1.25 * count:
+                    return replace(rows, ids=rows.ids[first[inverse]]).after(self._copies[-1][1])
+        return rows
+
+    def _relink(self, key: str, same: RowSet) -> RowSet:
+        matrix, own = self.matrices[key], self._known[key]
+        rows = RowSet(same.ids, own.digests, same.synthetic, own.history).after(
+            *(s for s in same.history if s.how == "resample")
+        )
+        self._known[key] = rows
+        for mark in matrix.event["marks"]:
+            if mark in self._marked and self._marked[mark][0].ids is own.ids:
+                self._marked[mark] = (rows, self._marked[mark][1])
+        sources = self._sources[matrix.event["width"]]
+        for at in [at for at, (source, _) in enumerate(sources) if source is matrix]:
+            sources[at] = (matrix, rows)
+        if matrix.event["sketch"]:
+            self.sketched.append((matrix, rows.ids))
+        return rows
+
+    def _mark(self, marks: list[str], rows: RowSet) -> None:
+        entry = (rows, set(marks))
+        for mark in marks:
+            self._marked.setdefault(mark, entry)
+
+    def _new_ids(self, count: int) -> Ints:
+        self._origins += 1
+        return np.arange(count, dtype=np.int64) + (self._origins << 32)
+
+
+def _renumbered(step: Derive, old: Ints, new: Ints) -> Derive:
+    """A step that was given only some columns knew the rows by other numbers than the whole matrix has."""
+    if np.array_equal(old, new):
+        return step
+
+    def anew(rows: RowSet | None) -> RowSet | None:
+        if rows is None:
+            return None
+        at = positions_in(old, rows.ids)
+        return replace(rows, ids=np.where(at < 0, rows.ids, new[at]))
+
+    learns = tuple(replace(learn, rows=anew(learn.rows)) for learn in step.learns)
+    return replace(step, rows=anew(step.rows), uses=learns) if learns else step

@@ -1,0 +1,275 @@
+"""Read a recording's events into the trace."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from harness.declaration.metric_names import direction
+from harness.recorder.by_hand import Unscored, with_labels
+from harness.recorder.graph import Derive, Learn, Predict, Read, RowSet, Score, Site, Trace, Vector
+from harness.recorder.journals import Event, Journals
+from harness.recorder.means import mean_of_folds, with_means_and_roots
+from harness.recorder.origins import Origins
+from harness.recorder.sources.digests import key_of
+
+_MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OSError)
+_NOWHERE = Site("", "", "")  # of a call that a library made
+
+
+def read_trace(folder: Path | None) -> Trace:
+    """The script can write to its recording, so whatever cannot be read is a problem and never an exception."""
+    if folder is None:
+        return Trace()
+    try:
+        return _Reader(Journals(folder)).trace()
+    except _MALFORMED:
+        return Trace(started=True, problems=["the recording is damaged"])
+
+
+class _Reader:
+    """A method `on_KIND` reads one event of that kind."""
+
+    def __init__(self, journals: Journals) -> None:
+        self.journals, self.origins = journals, Origins(journals)
+        self.vector_events = {event["name"]: event for event in journals.of_kind("vector")}
+        self.vectors: dict[str, Vector] = {}
+        self.reads: list[Read] = []
+        self.fits: dict[str, Learn] = {}
+        self.fits_by_state: dict[str, list[Learn]] = defaultdict(list)
+        self.predictions: dict[str, tuple[Predict, str | None]] = {}  # each with the key of the matrix it was given
+        self.unscored: list[Unscored] = []
+        self.sides: tuple[dict[Any, Derive], dict[Any, Derive]] = ({}, {})  # train and test, by their rows' signature
+        self.scores: list[Score] = []
+        self.folds: dict[tuple[str, str, str, float], Event] = {}  # by model, rows, metric and value
+
+    def trace(self) -> Trace:
+        problems = [event["text"] for event in self.journals.of_kind("problem")]
+        scoring = set()
+        for event in self.journals.events:
+            reader = getattr(self, f"on_{event['kind']}", None)
+            if reader is None:
+                continue
+            before = len(self.scores) + len(self.predictions)
+            try:
+                reader(event, Site(**event["site"]) if event["site"] else _NOWHERE)
+            except _MALFORMED:
+                problems.append(f"a recorded {event['kind']} could not be read")
+            if len(self.scores) + len(self.predictions) > before:
+                scoring.add(_process(event))
+        first_use: dict[str, bool] = {}
+        for event in self.journals.of_kind("open"):
+            first_use.setdefault(event["path"], event["writes"])
+        writes: tuple[list[tuple[int, str]], ...] = ([], [])
+        for event in self.journals.of_kind("output"):
+            writes[_process(event) not in scoring].append((event["at"], str(event.get("text"))))
+        sizes = {len(prediction.rows) for prediction, _ in self.predictions.values() if prediction.rows}
+        return Trace(
+            started=self.journals.processes > 0,
+            problems=list(dict.fromkeys(problems)),
+            opened=[path for path, written in first_use.items() if not written],
+            reads=self.reads,
+            fits=list(self.fits.values()),
+            predictions=[self._placed(score) for score in with_labels(self.unscored, self.origins)],
+            scores=with_means_and_roots([score for score in self.scores if np.isfinite(score.value)], sizes),
+            writes=writes,
+            one_process=len(scoring) == 1,
+            matrices=self.origins.sketched,
+        )
+
+    def on_read(self, event: Event, site: Site) -> None:
+        self.reads.append(Read(name=event["path"], site=site, table=event["table"], count=event["count"]))
+
+    def on_array(self, event: Event, site: Site) -> None:
+        self.origins.rows(event["rows"])
+
+    def on_split(self, event: Event, site: Site) -> None:
+        wholes = self.origins.together(event["wholes"])
+        saved_train, saved_test = event["sides"]
+        test = self.journals.array(saved_test)
+        train = self.journals.array(saved_train) if saved_train else np.delete(np.arange(len(wholes[0])), test)
+        split = Derive(name="split", how="split", site=site, series=event["series"])
+        for sides, positions, made in zip(self.sides, (train, test), event["made"], strict=True):
+            # In reverse, so that the features win if the labels of two sides look alike.
+            for whole, key in reversed(list(zip(wholes, made or [None] * len(wholes), strict=True))):
+                rows = self.origins.side(whole, positions, key)
+            sides[rows.signature] = split
+
+    def on_resample(self, event: Event, site: Site) -> None:
+        self.origins.rows(event["rows"], self._vector(event["labels"]))
+        chosen = self.journals.array(event["chosen"]) if event["chosen"] else None
+        step = Derive(name=event["name"], how="resample", site=site)
+        self.origins.resampled(event["rows"], event["made"], chosen, step)
+
+    def on_redraw(self, event: Event, site: Site) -> None:
+        self.origins.redrawn(event["rows"], event["made"], Derive(name=event["name"], how="resample", site=site))
+
+    def on_fit(self, event: Event, site: Site) -> None:
+        fit = self._learn(event, event["name"], site)
+        earlier = self.fits.get(event["continues"])
+        if earlier:
+            fit = replace(fit, uses=_merged_by_line([*earlier.learns, replace(earlier, uses=()), *fit.learns]))
+        self.fits[event["id"]] = fit
+        if event["state"]:
+            self.fits_by_state[event["state"]].append(fit)
+
+    def on_transform(self, event: Event, site: Site) -> None:
+        rows, fit = self.origins.rows(event["rows"]), self._fit_of(event["model"])
+        if event["made"] == event["rows"]:  # a step that changes nothing has leaked nothing
+            return
+        learned = [replace(fit, takes=takes, name=name, uses=()) for takes, name in event["learns"].items() if fit]
+        steps = [
+            Derive(name=learn.name, how="transform", site=site, rows=rows, uses=(learn,))
+            for learn in learned
+            if learn.takes == "inputs" or learn.values
+        ]
+        self.origins.made(event["made"], rows.after(*steps))
+
+    def on_predict(self, event: Event, site: Site) -> None:
+        model, fold = event["model"], None
+        if event.get("folds"):
+            fit: Learn | None = replace(self._learn(event, model["name"], site), crossed=True)
+            fold = np.zeros(len(self.origins.rows(event["rows"])) if event["rows"] else 0, np.int64)
+            for number, test in enumerate(event["folds"]):
+                fold[self.journals.array(test)] = number
+        else:
+            fit = self._fit_of(model)
+        prediction = replace(
+            self._predict(event, site, fit),
+            rows=self.origins.rows(event["rows"]) if event["rows"] else None,
+            values=self._vector(event.get("values")),
+            gives_classes=model["classifier"] and event["method"] == "predict",
+            fold=fold,
+        )
+        self.predictions[event["id"]] = prediction, event["rows"]
+        if prediction.values:
+            at_hand = [vector for vector in map(self._vector, event["at_hand"]) if vector]
+            self.unscored.append(Unscored(prediction, event["rows"], at_hand))
+
+    def on_score(self, event: Event, site: Site) -> None:
+        prediction, key = self.predictions.get(event["made_by"], (None, None))
+        pair, rows = self._pair(event), prediction.rows if prediction else None
+        truth = pair["truth"]
+        if key and rows and not rows.linked:
+            rows = self.origins.rows(key, truth)
+        elif rows is None and truth:
+            rows = self.origins.of_labels(truth)
+        n = len(truth or rows or ())
+        for metric, value in event["values"].items() if n else ():
+            score = Score(
+                name=metric,
+                site=site,
+                at=event["at"],
+                rows=rows if rows and len(rows) == n else None,
+                uses=(prediction,) if prediction else (),
+                value=value,
+                n=n,
+                unchanged=event["unchanged"],
+                in_order=(event["in_order"] or {}).get(metric),
+                fold=prediction.fold if prediction else None,
+                **pair,
+            )
+            self.scores.append(self._placed(score))
+
+    def on_fold(self, event: Event, site: Site) -> None:
+        for pair in reversed(event["pairs"]):  # the test rows are scored before the training rows
+            for metric, value in pair["values"].items():
+                self.folds[event["model"], event["test"], metric, abs(value)] = pair
+
+    def on_cross_validation(self, event: Event, site: Site) -> None:
+        fit = replace(self._learn(event, event["model"]["name"], site), crossed=True)
+        metric, candidates = event["metric"], event["candidates"]
+        sign = -1 if max(event["values"]) <= 0 and direction(metric) == "min" else 1
+        shared = {"name": metric, "site": site, "at": event["at"], "series": event["id"], "candidates": candidates}
+        shared["uses"] = (self._predict(event, site, fit),)
+        folds, tests = [], [self.journals.array(test) for test in event["folds"]]
+        for test, value in zip(tests, event["values"], strict=True):
+            seen = self.folds.get((fit.name, key_of(test), metric, abs(value)))
+            pair = self._pair(seen) if seen and not candidates else {}
+            rows = fit.rows.take(test) if fit.rows else None
+            folds.append(Score(value=sign * value, n=len(test), rows=rows, **shared, **pair))
+        self.scores += [*folds, mean_of_folds(folds, len(np.unique(np.concatenate(tests))))]
+
+    def on_statistic(self, event: Event, site: Site) -> None:
+        shared = {"site": site, "at": event["at"], "n": event["n"], "statistic": event["name"]}
+        for name, value in [*(("", value) for value in event["others"]), *event["values"].items()]:
+            self.scores.append(Score(name=name, value=value, **shared))
+
+    def _learn(self, event: Event, name: str, site: Site) -> Learn:
+        learn = self._learned_from(event, name, site, "model")
+        if event.get("semi_supervised") and learn.rows and learn.values:  # there, -1 says that a row has no label
+            labelled = np.flatnonzero(~np.isin(learn.values.values.astype(str), ["-1", "-1.0"]))
+            learn = replace(learn, rows=learn.rows.take(labelled), values=Vector(learn.values.values[labelled], ""))
+        kept = [self._learned_from(each, name, site, "stopping") for each in event.get("stops_on", ())]
+        for each in event.get("frozen", ()):
+            fit = self._fit_of(each["model"])
+            kept += [*fit.learns, replace(fit, takes=each["takes"], name=each["name"], uses=())] if fit else []
+        return replace(
+            learn, uses=tuple(kept), label_feature=event["label_feature"], model_kind=event.get("model_kind", "")
+        )
+
+    def _learned_from(self, given: Event, name: str, site: Site, takes: Literal["model", "stopping"]) -> Learn:
+        labels = self._vector(given["labels"])
+        rows = self.origins.rows(given["rows"], labels) if given["rows"] else None
+        return Learn(name=name, site=site, at=given.get("at", 0), rows=rows, values=labels, takes=takes)
+
+    def _predict(self, event: Event, site: Site, fit: Learn | None) -> Predict:
+        model = event["model"]
+        return Predict(
+            name=model["name"],
+            site=site,
+            at=event["at"],
+            uses=(fit,) if fit else (),
+            parts=frozenset(model.get("parts", ())),
+            settings=model["settings"],
+            classifier=model["classifier"],
+        )
+
+    def _placed(self, score: Score) -> Score:
+        """The score with the split that its rows are a side of."""
+        rows, fit = score.rows, score.fit
+        train, test = (sides.get(rows.signature) if rows else None for sides in self.sides)
+        if train and rows and fit and fit.rows and fit.rows.signature == rows.signature:
+            test = None  # of two folds, each is a test side and a training side
+        side, members = test or train, tuple(map(self._placed, score.members))
+        return replace(score, test_side=test, series=side.series if side else None, members=members)
+
+    def _fit_of(self, model: Event) -> Learn | None:
+        """A copy of a model is known by what it has learned, unless other rows taught another model the same."""
+        if model["fit"]:
+            return self.fits.get(model["fit"])
+        alike = self.fits_by_state.get(model["state"], [])
+        return alike[-1] if len({fit.rows and fit.rows.signature for fit in alike}) == 1 else None
+
+    def _pair(self, event: Event) -> dict[str, Any]:
+        vectors = {"truth": self._vector(event["truth"]), "values": self._vector(event["predicted"])}
+        return {**vectors, "plain": event["plain"], "positive": event["positive"]}
+
+    def _vector(self, name: str | None) -> Vector | None:
+        if name is not None and name not in self.vectors:
+            event = self.vector_events[name]
+            values = self.journals.array(event["values"])
+            values = values if event["classes"] is None else np.array(event["classes"], object)[values]
+            values = values[:, 0] if values.shape[1] == 1 else values
+            self.vectors[name] = Vector(values, name, event["key"], event["marks"])
+        return self.vectors[name] if name else None
+
+
+def _process(event: Event) -> str:
+    return str(event["id"]).partition(".")[0]
+
+
+def _merged_by_line(fits: list[Learn]) -> tuple[Learn, ...]:
+    """One node for all that a line taught a model, so that a training loop's history does not grow with its steps."""
+    merged: dict[object, Learn] = {}
+    for fit in fits:
+        first = merged.setdefault((fit.site, fit.takes), fit)
+        if first is not fit and first.rows and fit.rows:
+            new = fit.rows.take(np.flatnonzero(~np.isin(fit.rows.ids, first.rows.ids)))
+            if len(new):
+                merged[fit.site, fit.takes] = replace(first, rows=RowSet.joined([first.rows, new]), values=None)
+    return tuple(merged.values())

@@ -1,0 +1,106 @@
+"""Make an attempt's results: choose each metric's claim, and let the trace confirm or contradict it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING
+
+from harness.claims import Claim, Claims, Unread, choose_all, exact_digits
+from harness.errors import ReadError, Skipped, Undecided
+from harness.records.key import Key
+from harness.results.result import Result, Results
+from harness.results.rows import Rows, Slicer
+
+if TYPE_CHECKING:
+    from harness.plugins.marks import ScorerPlugin
+    from harness.recorder.graph import Trace
+    from harness.scoring import Scorer
+
+Entries = dict[Key, Result | Unread]
+
+
+def resolve(source: Rows, scorers: Mapping[str, ScorerPlugin], trace: Trace | None = None) -> Results:
+    """`source` has the attempt's record and data. `trace` is the record's, if it has been read already."""
+    experiment, record = source.experiment, source.record
+    results, slicer = Results(source, source, scorers=scorers), Slicer(source)
+    if not source.finished:
+        return results
+    if experiment.blind:
+        scored = [_scored_blind(name, results.scorer(name), slicer) for name in experiment.metrics]
+        return with_entries(results, {key: entry for entries in scored for key, entry in entries.items()})
+    output = Claims.of_text(record.output, experiment.evaluated)
+    chosen = choose_all(experiment, output, source.files(experiment.results))
+    entries: Entries = {key: Result.claimed(key, c) if isinstance(c, Claim) else c for key, c in chosen.items()}
+    results = replace(results, left_out=chosen.left_out)
+    if experiment.record:
+        from harness.results.recorded import Recorded
+
+        recorded = Recorded(source, output, trace)
+        entries, left_out = recorded.resolve(chosen)
+        results = replace(results, left_out=left_out, trace=recorded.trace, confirmations=recorded.confirmations)
+    return with_entries(results, {key: _counted(entry, slicer) for key, entry in entries.items()})
+
+
+def with_entries(results: Results, entries: Mapping[Key, Result | Unread]) -> Results:
+    """The results with these entries, each grouped with those that rest on the same rows."""
+    source, recorded = results.source, dict[object, Rows]()
+
+    def rows_behind(entry: Result | Unread) -> Rows:
+        if isinstance(entry, Unread) or not (entry.scored or entry.untraced) or source.given is not None:
+            return source
+        frame = entry.scored.predictions if entry.scored else None
+        rows = replace(source, given=frame, untraced=entry.untraced)
+        return recorded.setdefault(entry.untraced or id(frame), rows)
+
+    groups: dict[tuple[Rows, frozenset[tuple[str, str]]], list[Key]] = {}
+    for key, entry in entries.items():
+        groups.setdefault((rows_behind(entry), frozenset(key.by.items())), []).append(key)
+    slicer_of, sliced = cache(Slicer), []
+    for (rows, _), keys in groups.items():
+        explained = rows is not source or len(groups) == 1
+        sliced.append((slicer_of(rows).slice(keys[0].by, explained), keys))
+    behind = {rows for rows, _ in groups}
+    return replace(results, entries=entries, groups=sliced, rows=behind.pop() if len(behind) == 1 else source)
+
+
+def _counted(entry: Result | Unread, slicer: Slicer) -> Result | Unread:
+    """A value that came without an n gets that of its samples or, with `n_from`, of its predictions."""
+    if isinstance(entry, Unread) or entry.n is not None:
+        return entry
+    key, source = entry.key, slicer.whole
+    with suppress(Undecided, ReadError):
+        if source.experiment.metrics[key.metric].n_from:
+            return replace(entry, n=_size(key.metric, slicer.slice(key.by, False)), n_from="predictions")
+        if source.experiment.samples:
+            from harness.observers.samples import marks_of
+
+            marks = marks_of(source, key, entry)
+            return replace(entry, n=len(marks.by_id), n_from="samples") if marks else entry
+    return entry
+
+
+def _size(metric: str, rows: Rows) -> int:
+    by_group = rows.experiment.metrics[metric].unit == "group"
+    return int(rows.aligned["group"].nunique()) if by_group else len(rows.predictions)
+
+
+def _scored_blind(metric: str, scorer: Scorer | None, slicer: Slicer) -> Entries:
+    """In a blind run the harness scores the predictions itself."""
+    from harness.scoring import Unscorable
+
+    assert scorer, "a blind run is refused without its scorers"
+    experiment, entries = slicer.whole.experiment, Entries()
+    try:
+        for by in slicer.combinations(experiment.metrics[metric].by):
+            key, rows = Key(metric, by), slicer.slice(by, False)
+            value, evidence = scorer.score(rows.aligned), ("recomputed", "blind")
+            n = _size(metric, rows)
+            entries[key] = Result(key, value, exact_digits(value) - 6, n, n_from="predictions", evidence=evidence)
+    except Skipped as why:
+        return {Key(metric): Unread(f"{metric} could not be scored: {why.reason}")}
+    except Unscorable as error:
+        return {Key(metric): Unread(f"{metric} could not be scored: {error}", f"correct {experiment.predictions}")}
+    return entries
