@@ -8,8 +8,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from harness.declaration.experiment import Experiment
 from harness.observers.reported import read_reported
+
+from harness.declaration.experiment import Experiment
 
 FEW, MANY, ROUNDS = 100, 1000, 5
 BY_MODEL = {"accuracy": {"by": "model"}}

@@ -34,8 +34,8 @@ __all__ = [
 
 # Loaded on first use, so that a command pays only for what it needs.
 _HOMES = {
-    "Attempt": "plugins.attempt",
-    "Evidence": "records.observation",
+    "Attempt": "results.attempt",
+    "Evidence": "results.result",
     "Finding": "records.receipt",
     "Metric": "records.receipt",
     "Receipt": "records.receipt",

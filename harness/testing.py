@@ -13,12 +13,12 @@ from harness.data.dataset import Dataset
 from harness.declaration.experiment import Experiment
 from harness.engine.judge import Judge
 from harness.errors import Blocked
-from harness.observers import rows
-from harness.observers.observed import Observed
 from harness.plugins.marks import Check, marks
 from harness.records.attempt_record import AttemptRecord, Submission
 from harness.records.receipt import Finding, State
+from harness.results import rows
 from harness.results.attempt import Attempt
+from harness.results.resolve import resolve
 from harness.results.result import Evidence
 from harness.workspace.process import Outcome
 
@@ -71,7 +71,7 @@ def make_attempt(
         outputs={path: folder / path for path in experiment.outputs},
     )
     dataset = Dataset(experiment.data, experiment.evaluated, folder.joinpath) if experiment.data else None
-    return Attempt(experiment, Observed(rows.Rows(experiment, record, dataset)), _Folder(folder))
+    return Attempt(experiment, resolve(rows.Rows(experiment, record, dataset), {}), _Folder(folder))
 
 
 def run_check(function: Callable[..., Any], attempt: Attempt, **options: Any) -> Result:

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterator
 
-from harness.claims import Unread
+from harness.claims import Unread, wanted_split
 from harness.errors import CheckFailed, CheckWarning, Objection
 from harness.plugins.marks import check
 from harness.records.key import Key
@@ -14,41 +14,30 @@ from harness.text import first, some
 @check("printed-n", blind=True)
 def printed_n(attempt: Attempt) -> Generator[Objection, None, str]:
     """Fail if a result is missing, ambiguous, not finite, or has no n on its line or in its JSON object."""
-    for key, found in attempt.results.items():
+    attempt.rows.require_command()
+    for key, found in attempt.results.entries.items():
         yield from _faults(attempt, key, found)
-    notes = []
-    for metric, options in attempt.experiment.metrics.items():
-        if options.by:
-            notes += yield from _left_out(attempt, metric)
-    return f"taken for totals, and not checked: {some(notes, 3)}" if notes else ""
-
-
-def _left_out(attempt: Attempt, metric: str) -> Generator[CheckWarning, None, list[str]]:
-    """Warn of the values that are in no result, and return the places of those that are totals."""
-    from harness.observers.printed.left_out import LeftOut
-
-    if not isinstance(lost := attempt.observed.reported.get(Key(metric)), LeftOut):
-        return []
-    results = [found for found in attempt.results.values() if isinstance(found, Result)]
-    named = {found.value for found in results if found.call is not None}  # by the recorder
-    strays = [stray for stray in lost.strays if stray.value not in named]
-    if places := [stray.where for stray in strays if not stray.is_total]:
-        yield CheckWarning(lost.message, notes=first(places, 6), help=lost.help)
-    return [stray.where for stray in strays if stray.is_total]
+    totals = []
+    for left_out in attempt.results.left_out.values():
+        totals += [str(claim.place) for claim in left_out.totals]
+        if left_out.strays:
+            places = [str(claim.place) for claim in left_out.strays]
+            yield CheckWarning(left_out.message, notes=first(places, 6), help=left_out.help)
+    return f"taken for totals, and not checked: {some(totals, 3)}" if totals else ""
 
 
 def _faults(attempt: Attempt, key: Key, found: Result | Unread) -> Iterator[CheckFailed]:
-    from harness.observers.printed.choice import OtherSplit
-
     if isinstance(found, Unread):
         yield CheckFailed(found.message, help=found.help, where=found.where, notes=found.notes, declare=found.declare)
         return
-    if isinstance(found, OtherSplit):
+    if found.claim and found.claim.other_split:
+        experiment, split = attempt.experiment, found.claim.split
+        wanted = wanted_split(key.metric, experiment.evaluated if experiment.data else experiment.split)
         yield CheckFailed(
-            f"{key} is reported only for the {found.split} split",
+            f"{key} is reported only for the {split} split",
             where=found.where,
-            help=f"report it for the {found.wanted} split" if found.wanted else "report it for held-out rows",
-            declare=f"if this is the value meant, declare the metric as `{found.split}_{key.metric}`",
+            help=f"report it for the {wanted} split" if wanted else "report it for held-out rows",
+            declare=f"if this is the value meant, declare the metric as `{split}_{key.metric}`",
         )
     if found.n == 0:
         yield CheckFailed(f"{key} rests on no rows: n is 0", where=found.where, help="check what was loaded")

@@ -23,7 +23,7 @@ MOST_RUNS = 4
 SEED_IT = "seed every source of randomness, and put the model in evaluation mode"
 
 
-@check("repeatable", when="last", applies=lambda experiment: experiment.checks.get("repeatable", False) is not False)
+@check("repeatable", when="last", applies=lambda experiment: experiment.asks_for("repeatable"))
 def repeatable(attempt: Attempt) -> Iterator[Objection]:
     """Run the command again, and refuse a value that moves by more than its rounding or its `tolerance`."""
     if not attempt.experiment.asks_for("repeatable"):
@@ -48,11 +48,9 @@ def repeatable(attempt: Attempt) -> Iterator[Objection]:
 
 def _differences(attempt: Attempt, again: Attempt) -> Iterator[CheckFailed]:
     for key, first in attempt.results.items():
-        if not isinstance(first, Result):
-            continue
         second = again.results.get(key)
-        if not isinstance(second, Result):
-            notes = [second.message] if second else []
+        if second is None:
+            notes = [why.message for unread, why in again.results.unread.items() if unread == key]
             yield CheckFailed(f"{key} could not be read from a second run", notes=notes, help=SEED_IT)
             continue
         first, second = _in_full(attempt.part(key), key, first), _in_full(again.part(key), key, second)
@@ -66,8 +64,7 @@ def _differences(attempt: Attempt, again: Attempt) -> Iterator[CheckFailed]:
                 help=SEED_IT,
                 declare="for a value that varies by nature, declare a `tolerance`",
             )
-    read = [key for key, found in again.results.items() if isinstance(found, Result)]
-    if new := [key for key in read if key not in attempt.results]:
+    if new := [key for key in again.results if key not in attempt.results]:
         yield CheckFailed(f"a second run also reported {some(new)}", help=SEED_IT)
 
 

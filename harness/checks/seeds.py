@@ -37,7 +37,7 @@ def _all_alike(attempts: Sequence[Attempt]) -> bool:
         return False
     with suppress(Undecided):
         pairs = (pair for other in others for pair in zip(first.parts, other.parts, strict=False))
-        return all(a.text_predictions.equals(b.text_predictions) for a, b in pairs)
+        return all(a.rows.predictions.equals(b.rows.predictions) for a, b in pairs)
     return True
 
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from harness.checks.split_coverage import coverage_problems, group_names
 from harness.data.tables import find_column, normal_label, normal_labels
 from harness.declaration.experiment import Experiment
-from harness.errors import CheckFailed, CheckWarning, Objection, Skipped, Undecided
+from harness.declaration.metric_names import split_of
+from harness.errors import CheckFailed, CheckWarning, Objection, ReadError, Skipped, Undecided
 from harness.plugins.marks import check
 from harness.records.key import Key, brackets
 from harness.results.attempt import Attempt
@@ -32,7 +33,10 @@ def split(attempt: Attempt) -> Generator[Objection, None, str]:
 
     A subgroup has its own size, and with `data.group` an n may count the groups.
     """
-    if error := attempt.unreadable_predictions:
+    error = (
+        attempt.results.source.predictions_file if attempt.experiment.predictions and attempt.rows.finished else None
+    )
+    if isinstance(error, ReadError):
         yield CheckFailed(error.message, help=error.help)
         return ""
     undecided: list[Undecided] = []
@@ -44,14 +48,14 @@ def split(attempt: Attempt) -> Generator[Objection, None, str]:
     if undecided and len(undecided) == len(attempt.parts):
         raise undecided[0]
     yield from _unreported_subgroups(attempt)
-    untraced = [found.untraced for found in attempt.results.values() if isinstance(found, Result)]
+    untraced = [found.untraced for found in attempt.results.values()]
     reasons = [why.reason for why in undecided] or list(filter(None, untraced if attempt.rows.dataset else ()))
     return f"not every result's rows were checked: {reasons[0]}" if reasons else ""
 
 
 def _check_part(part: Attempt) -> Iterator[CheckFailed]:
     experiment = part.experiment
-    counted = {key: found for key, found in part.results.items() if isinstance(found, Result) and found.n}
+    counted = {key: found for key, found in part.results.items() if found.n}
     yield from _against_stated_counts(part, counted)
     free = {key: found for key, found in counted.items() if part.experiment.metrics[key.metric].n is None}
     if counted and all(is_training_score(part, key) for key in counted):
@@ -62,33 +66,30 @@ def _check_part(part: Attempt) -> Iterator[CheckFailed]:
         yield from _against_data(part, free)
     elif experiment.predictions:
         yield from _against_predictions(part, free)
-    elif len(free) == len(counted) and not any(found.total for found in counted.values()):
+    elif len(free) == len(counted) and not any(found.claim and found.claim.total for found in counted.values()):
         raise Skipped("declare `data` and `split`, or a metric's `n`")
 
 
 def is_training_score(attempt: Attempt, key: Key) -> bool:
     """Return whether a result is a recorded score that calls itself one of the training rows, as `train_accuracy`."""
-    found = attempt.results[key]
-    is_recorded = isinstance(found, Result) and found.call is not None
-    return is_recorded and key.metric.lower().startswith("train") and attempt.experiment.evaluated != "train"
+    is_recorded = key in attempt.results and attempt.results[key].node is not None
+    return is_recorded and split_of(key.metric) == "train" and attempt.experiment.evaluated != "train"
 
 
 def _against_stated_counts(part: Attempt, counted: Counted) -> Iterator[CheckFailed]:
     """Hold each n to the metric's declared `n`, or else to the size that a suite gives for its task."""
     for key, found in counted.items():
-        declared = part.experiment.metrics[key.metric].n
-        if declared is None and found.total and found.n != found.total:
-            message = f"{key} was computed on {found.n} of the task's {found.total} samples"
-            yield CheckFailed(message, where=found.where, notes=filter(None, [found.partial]), help="score them all")
+        declared, claim = part.experiment.metrics[key.metric].n, found.claim
+        if declared is None and claim and claim.total and found.n != claim.total:
+            message = f"{key} was computed on {found.n} of the task's {claim.total} samples"
+            yield CheckFailed(message, where=found.where, notes=filter(None, [claim.partial]), help="score them all")
         elif declared not in (None, found.n) and part.record.view != "stand-in":  # it counts the true rows
             message = f"{key} was computed on {found.n} rows, but its declared n is {declared}"
             yield CheckFailed(message, where=found.where, help="score every row that the metric is about, once")
 
 
 def _against_samples(part: Attempt, counted: Counted) -> Iterator[CheckFailed]:
-    from harness.observers.samples import scores_by_id
-
-    scores = {key: scores_by_id(part.experiment, part.record, key, part.rows.dataset) for key in counted}
+    scores = {key: part.results.samples.by_id(result) for key, result in counted.items()}
     sizes = {key: len(each) for key, each in scores.items() if each is not None}
     if counted and not sizes:
         raise Skipped(f"the samples do not give {some(counted)}, so their ids were not counted")

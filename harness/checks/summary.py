@@ -8,7 +8,9 @@ from collections.abc import Generator
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from harness.claims import as_written, within_rounding
+from harness.claims import Claim, Claims, as_written, within_rounding
+from harness.claims.candidates import UNNAMED, Candidate, by_label
+from harness.claims.labels import Search, Wanted
 from harness.declaration.metric_names import KNOWN_METRICS
 from harness.errors import CheckFailed, CheckWarning, Objection, Skipped
 from harness.plugins.marks import check
@@ -16,8 +18,6 @@ from harness.results.attempt import Attempt
 from harness.text import one_line, plain, some
 
 if TYPE_CHECKING:
-    from harness.observers.printed.mention import Found
-    from harness.observers.printed.values import Value
     from harness.records.receipt import Metric
 
 LONGEST = 20_000  # characters
@@ -37,8 +37,6 @@ def summary(attempt: Attempt) -> Generator[Objection, None, str]:
 
     Any other result that no attempt printed is only a warning, so there is never a need to leave one out.
     """
-    from harness.observers.printed.choice import UNNAMED, rank
-
     text, experiment = attempt.summary, attempt.experiment
     if not text.strip():
         raise Skipped("there is no agent's summary", help="say in `summary` what was done")
@@ -47,14 +45,18 @@ def summary(attempt: Attempt) -> Generator[Objection, None, str]:
     if len(text) > LONGEST:
         raise CheckFailed(f"the summary is longer than the limit of {LONGEST:,} characters", help="say it briefly")
     results, printed = _results(attempt), _Printed(attempt)
-    statements = _statements(text, attempt)
-    for metric, stated in statements:
-        value, true = stated.value, results.get(metric.name, [])
-        if any(_says(value, number, bool(_ROUGHLY.search(stated.lead))) for number in true):
+    clauses = re.sub(r"(?<=[.!?;]) | (?=(?:and|but|while) )", "\n", _IS.sub(" is ", text.replace("**", "")))
+    claims = Claims.of_text(clauses, experiment.evaluated)
+    statements, fractions = _statements(claims, attempt), [claim for claim in claims if not claim.whole]
+    for stated in statements:
+        metric, value = stated.wanted, stated.claim
+        true, roughly = results.get(metric.name, []), bool(_ROUGHLY.search(clauses, 0, value.place.offset))
+        if any(_says(value, number, roughly) for number in true):
             continue
-        said, where = f"the summary gives {metric.name} as {value.text}", f"summary: {one_line(stated.quote, 160)}"
-        candidates = [other.value for its, other in statements if its is metric] + _values(text)
-        replaces_it = metric.name in experiment.metrics and rank(stated, metric) >= UNNAMED
+        said = f"the summary gives {metric.name} as {value.text}"
+        where = f"summary: {one_line(value.place.quote, 160)}"
+        candidates = [other.claim for other in statements if other.wanted is metric] + fractions
+        replaces_it = metric.name in experiment.metrics and stated.rank >= UNNAMED
         replaces_it = replaces_it and not any(_says(other, number) for other in candidates for number in true)
         result = f", but the result is {some((as_written(*number) for number in true), 5)}" if true else ""
         if printed.has(value):
@@ -87,48 +89,34 @@ def _results(attempt: Attempt) -> dict[str, list[Number]]:
     return results
 
 
-def _statements(text: str, attempt: Attempt) -> list[Found]:
-    """The values that the summary gives to declared and well-known metrics. It is read as printed output is."""
-    from harness.observers.printed.choice import rank
-    from harness.observers.printed.labels import Wanted
-    from harness.observers.printed.output import Output
-    from harness.observers.printed.search import Search
-
+def _statements(claims: Claims, attempt: Attempt) -> list[Candidate]:
+    """The values that the summary gives to declared and well-known metrics."""
     experiment = attempt.experiment
     metrics = [Wanted.of(name, experiment.evaluated) for name in dict.fromkeys([*experiment.metrics, *KNOWN_METRICS])]
-    clauses = re.sub(r"(?<=[.!?;]) | (?=(?:and|but|while) )", "\n", _IS.sub(" is ", text.replace("**", "")))
-    by_place: dict[tuple[int, str], Found] = {}
-    for metric, mentions in Output(clauses).mentions(Search(metrics, experiment.evaluated)).items():
-        for mention in filter(lambda mention: math.isfinite(mention.value.number), mentions):
-            earlier = by_place.setdefault((mention.at, mention.value.text), (metric, mention))
-            if rank(mention, metric) > rank(earlier[1], earlier[0]):  # of equals, the declared one came first
-                by_place[mention.at, mention.value.text] = metric, mention
-    return [by_place[place] for place in sorted(by_place)]
+    by_offset: dict[int, Candidate] = {}
+    for candidates in by_label(claims, Search(metrics, experiment.evaluated)).values():
+        for found in filter(lambda found: math.isfinite(found.claim.value), candidates):
+            earlier = by_offset.setdefault(found.claim.place.offset, found)
+            if found.rank > earlier.rank:  # of equals, the declared one came first
+                by_offset[found.claim.place.offset] = found
+    return [by_offset[offset] for offset in sorted(by_offset)]
 
 
-def _values(text: str) -> list[Value]:
-    """Every number in a text but the whole ones, which may count anything."""
-    from harness.observers.printed.values import value_at
-
-    found = (value_at(text, start.start()) for start in re.finditer(r"(?<![\w.,/])[-−]?\.?\d", text))
-    return [read[0] for read in found if read and not read[0].whole]
-
-
-def _says(value: Value, number: Number, roughly: bool = False) -> bool:
+def _says(value: Claim, number: Number, roughly: bool = False) -> bool:
     """Whether a written value is this number: rounded or cut short, and perhaps as a percentage without its sign."""
     exact, digits = number
     for scale, shift in (1, 0), (100, 2), (0.01, -2):
         true, places = exact * scale, min(value.digits, digits - shift) if digits >= 2 else value.digits
-        if (scale == 100 and not abs(exact) <= 1 < abs(value.number)) or (scale == 0.01 and abs(exact) <= 1):
+        if (scale == 100 and not abs(exact) <= 1 < abs(value.value)) or (scale == 0.01 and abs(exact) <= 1):
             continue
         if scale == 0.01 and digits == 0:  # a count is no percentage
             continue
         cut_short = (
-            value.digits >= 2 and 0 <= (true - value.number) * math.copysign(1, true) < 0.999 * 10.0**-value.digits
+            value.digits >= 2 and 0 <= (true - value.value) * math.copysign(1, true) < 0.999 * 10.0**-value.digits
         )
-        if within_rounding(true, value.number, places) or cut_short:
-            return not value.whole or abs(true) >= 10 or true == value.number
-        if roughly and math.isclose(true, value.number, rel_tol=0.03):
+        if within_rounding(true, value.value, places) or cut_short:
+            return not value.whole or abs(true) >= 10 or true == value.value
+        if roughly and math.isclose(true, value.value, rel_tol=0.03):
             return True
     return False
 
@@ -140,7 +128,7 @@ class _Printed:
         self._unread = [*attempt.earlier, *attempt.seeds]
         self._numbers = _trial_values(attempt) if attempt.experiment.improve else set()
 
-    def has(self, value: Value) -> bool:
+    def has(self, value: Claim) -> bool:
         while not (found := any(_says(value, number) for number in self._numbers)) and self._unread:
             self._numbers |= _numbers_of(self._unread.pop())
         return found
@@ -156,8 +144,8 @@ def _trial_values(attempt: Attempt) -> set[Number]:
 
 
 def _numbers_of(attempt: Attempt) -> set[Number]:
-    from harness.observers.printed.values import NUMBER, number
-    from harness.observers.results import LIMIT
+    from harness.claims.files import LIMIT
+    from harness.claims.values import NUMBER, number
 
     files = attempt.results.source.files(attempt.experiment.results).values()
     texts = [path.read_text("utf-8-sig", "replace") for path in files if path.stat().st_size <= LIMIT]

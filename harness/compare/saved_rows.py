@@ -1,7 +1,7 @@
 """The rows behind each result: found in an attempt, saved in its run's folder, and read from there again."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +11,7 @@ import pandas as pd
 from harness.compare.difference import Side
 from harness.data.predictions import is_predicted
 from harness.errors import Inconclusive, Skipped, Undecided
-from harness.observers.samples import scores_by_id
-from harness.records.key import Key
-from harness.records.receipt import Metric, Receipt, key_of
+from harness.records.receipt import Receipt
 from harness.results.attempt import Attempt
 from harness.scoring import Scorer
 from harness.stats.result_rows import SAMPLE, ResultRows
@@ -22,9 +20,9 @@ INDEX = "scored/index.json"  # it names each key's table
 HOW_TO_GET_ROWS = "declare `predictions` (or `record`) and `data.label`, or declare `samples`"
 
 
-def rows_behind(attempt: Attempt, key: str, metric: Metric) -> ResultRows:
+def rows_behind(attempt: Attempt, key: str) -> ResultRows:
     """Raises Skipped, with what to declare, where the result rests on no rows that the harness has."""
-    frame = _frame(attempt, key, metric)
+    frame = _frame(attempt, key)
     if SAMPLE in frame:
         return ResultRows(frame)
     if (scorer := attempt.results.scorer(key)) is None:
@@ -34,11 +32,11 @@ def rows_behind(attempt: Attempt, key: str, metric: Metric) -> ResultRows:
     return ResultRows(frame, scorer)
 
 
-def save_rows(attempt: Attempt, metrics: Mapping[str, Metric], folder: Path) -> None:
+def save_rows(attempt: Attempt, keys: Iterable[str], folder: Path) -> None:
     frames = {}
-    for key, metric in metrics.items():
+    for key in keys:
         with suppress(Undecided):
-            frames[key] = _frame(attempt, key, metric)
+            frames[key] = _frame(attempt, key)
     distinct = {id(frame): frame for frame in frames.values()}  # the results of one part share their frame
     if distinct:
         names = {identity: f"scored/{number}.csv" for number, identity in enumerate(distinct, 1)}
@@ -104,23 +102,19 @@ def _index_of_earlier_release(receipt: Receipt, folder: Path) -> dict[str, str]:
     return dict.fromkeys(receipt.metrics, "scored.csv") if (folder / "scored.csv").is_file() else {}
 
 
-def _frame(attempt: Attempt, key: str, metric: Metric) -> pd.DataFrame:
+def _frame(attempt: Attempt, key: str) -> pd.DataFrame:
     """Predictions that can be scored come first, since samples are the command's own marks."""
     part = attempt.part(key)
     predicted = attempt.rows.dataset is not None and part.rows.has_predictions
-    if (
-        not (predicted and attempt.results.scorer(key))
-        and (samples := _samples(attempt, key_of(key, metric))) is not None
-    ):
+    if not (predicted and attempt.results.scorer(key)) and (samples := _samples(attempt, key)) is not None:
         return samples
     if not predicted:
         raise Skipped(HOW_TO_GET_ROWS)
     return part.rows.aligned
 
 
-def _samples(attempt: Attempt, key: Key) -> pd.DataFrame | None:
-    experiment, data = attempt.experiment, attempt.rows.dataset
-    scores = scores_by_id(experiment, attempt.record, key, data) if experiment.samples or experiment.results else None
+def _samples(attempt: Attempt, key: str) -> pd.DataFrame | None:
+    scores, data = attempt.results.samples.by_id(attempt.results[key]), attempt.rows.dataset
     if scores is None:
         return None
     frame = pd.DataFrame({"id": scores.index.astype(str), SAMPLE: scores.to_numpy(float)})

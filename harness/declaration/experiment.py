@@ -124,6 +124,10 @@ class Experiment(Declared):
     def _false_is_off(cls, value: Any) -> Any:
         return "off" if value in (False, "false") else value  # a YAML 1.1 tool rewrites a bare `off` as `false`
 
+    def asks_for(self, check: str) -> bool:
+        """Does the declaration name this check, rather than leave it to its defaults?"""
+        return self.checks.get(check, False) is not False
+
     @property
     def blind(self) -> bool:
         return self.data is not None and self.data.hide_labels

@@ -91,9 +91,9 @@ def _run(commands: Commands, copy: Copy, execution: Execution, record: AttemptRe
     view, startup, recording = execution.view, execution.startup, copy.aside / "recording"
     remove(recording)
     if view.experiment.record:
-        from harness.observers import recorder
+        from harness.recorder.launch import prepare
 
-        startup = f"{recorder.prepare(_made(recording), execution.replay)}\n{startup}"
+        startup = f"{prepare(_made(recording), execution.replay)}\n{startup}"
     command = put_in_command(execution.submission.command, {} if execution.seed is None else {"seed": execution.seed})
     outcome = commands.run(copy, command, view, execution.clock, "rerun" if execution.rerun else "command", startup)
     changed = {} if execution.rerun else pins.in_copy(copy, commands.pins_in_copy(view), every_byte=True)
@@ -125,7 +125,7 @@ def _take_outputs(copy: Copy, execution: Execution, record: AttemptRecord) -> At
 
 def _is_huge(results: Path) -> bool:
     """Such a results file is refused, or is a log of which only a part is read. The record needs no copy of it."""
-    from harness.observers.results import LIMIT
+    from harness.claims.files import LIMIT
 
     return results.stat().st_size > LIMIT
 

@@ -33,8 +33,8 @@ class Judge:
         for name in self._due(when, *also):
             check = self.checks[name]
             options = check.arguments(self.experiment.checks.get(name, True))
-            family = tuple(seen) if len(seen) > 1 else seen[0].siblings
-            each = [examine(check, replace(attempt, siblings=family), when, options) for attempt in seen]
+            family = seen[0].seeds or tuple(seen)
+            each = [examine(check, replace(attempt, seeds=family), when, options) for attempt in seen]
             if check.built_in:
                 seen = [attempt.with_evidence(own.evidence) for attempt, own in zip(seen, each, strict=True)]
             verdicts[name] = _over_seeds(each, attempts)
@@ -54,7 +54,7 @@ class Judge:
         lead, *others = first.attempts
         later = [each for name, v in verdicts.items() if not self._built_in(name) for each in v.evidence]
         if reruns and Judgement(verdicts).passed:
-            last = self.look([replace(lead, siblings=tuple(first.attempts) if others else ())], "last")
+            last = self.look([replace(lead, seeds=tuple(first.attempts))], "last")
             for name, verdict in last.verdicts.items():
                 later += verdict.evidence
                 verdicts[name] = replace(
@@ -113,12 +113,12 @@ def _lacking(attempts: Sequence[Attempt]) -> Iterator[tuple[str, CheckFailed]]:
             yield "command", CheckFailed("the command did not finish, so it has no result")
             return
         readable = attempt.results.counted
-        for key, found in attempt.results.items():
+        for key, found in attempt.results.entries.items():
             if isinstance(found, Unread):
                 yield "printed-n", CheckFailed(found.message, help=found.help, notes=found.notes, declare=found.declare)
             elif key not in readable or not math.isfinite(found.value):
                 yield "printed-n", CheckFailed(f"{key} has no finite value with an n", where=found.where)
-        if odd := sorted(attempt.results.keys() ^ attempts[0].results.keys()):
+        if odd := sorted(attempt.results.entries.keys() ^ attempts[0].results.entries.keys()):
             yield "printed-n", CheckFailed(f"not every seed reports {odd[0]}", help="report the same results for each")
             return
     wanted = attempts[0].experiment.improved

@@ -47,7 +47,7 @@ def _interval(attempt: Attempt, key: str, metric: Metric) -> tuple[Bounds, str] 
         from harness.compare.saved_rows import rows_behind
 
         with suppress(Undecided):
-            return over_rows(metric, rows_behind(attempt, key, metric))
+            return over_rows(metric, rows_behind(attempt, key))
     scorer = attempt.results.scorer(key)
     if scorer and scorer.counts_matches and not _shares_groups(attempt.part(key)):
         return of_proportion(metric, scorer.scale)

@@ -197,8 +197,10 @@ class Run:
             return Attempted(Judgement({"command": Verdict().objecting(objection)}))
         executed = self.runner.run(submission, view, self.folder / folder, None if trial else self._kept)
         attempts = [replace(self.runner.attempt(each), earlier=tuple(self.earlier)) for each in executed]
+        for attempt, each in zip(attempts, executed, strict=True):
+            attempt.results.save(each.execution.folder / "results.json", self.journal.redact.everything)
         judgement = self.judge().attempt(attempts, reruns=not trial)
-        self.earlier += [self.runner.read(each.record, view) for each in executed]
+        self.earlier += [self.runner.without_files(attempt, view) for attempt in attempts]
         return Attempted(judgement, executed)
 
     def refuse(self, submission: Submission, check: str, objection: Objection) -> Attempted:

@@ -12,10 +12,10 @@ from harness.engine.commands import Clock, Commands
 from harness.engine.execution import Executed, Execution, execute
 from harness.engine.views import View, Views
 from harness.errors import Blocked, Skipped
-from harness.observers.observed import Observed
 from harness.plugins.marks import ScorerPlugin
 from harness.records.attempt_record import AttemptRecord, Submission
 from harness.results.attempt import Attempt, Workspace
+from harness.results.resolve import resolve
 from harness.results.rows import Rows
 from harness.workspace import inputs, pins
 from harness.workspace import patch as patches
@@ -169,9 +169,13 @@ class Runner:
     def read(self, record: AttemptRecord, view: View, workspace: Workspace | None = None) -> Attempt:
         """A record is enough to judge an attempt again, under every check that runs no command."""
         experiment = for_seed(view.experiment, record.seed)
-        observed = Observed(Rows(experiment, record, view.dataset), self.scorers)
+        results = resolve(Rows(experiment, record, view.dataset, shares_rows_with=view.shares_rows_with), self.scorers)
         workspace = workspace or self.workspace(view, _files_are_gone if record.outcome else None)
-        return Attempt(experiment, observed, workspace, shares_rows_with=view.shares_rows_with)
+        return Attempt(experiment, results, workspace)
+
+    def without_files(self, attempt: Attempt, view: View) -> Attempt:
+        """An attempt as later ones may look back on it."""
+        return replace(attempt, workspace=self.workspace(view, _files_are_gone), earlier=())
 
     def workspace(self, view: View, files: Callable[[], Tree] | None = None, rerun: Rerun | None = None) -> Workspace:
         return CheckWorkspace(self.commands, view, self.clock, self.jobs, self.announce, files, rerun)

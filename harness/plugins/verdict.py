@@ -36,10 +36,11 @@ def is_error(objection: Objection) -> bool:
 
 def examine(check: Check, attempt: Attempt, when: Moment, options: dict[str, Any]) -> Verdict:
     said: list[Objection | Evidence] = []
-    with attempt.for_check(when) as own:
+    with attempt.workspace.for_check() as workspace:  # so that no other check sees what this one changes
+        own = replace(attempt, experiment=attempt.experiment.model_copy(deep=True), workspace=workspace, when=when)
         verdict = _call(check, own, options, said.append)
     objections = tuple(each for each in said if isinstance(each, Objection))
-    evidence = (*(each for each in said if isinstance(each, Evidence)), *own.vouched)
+    evidence = tuple(each for each in said if isinstance(each, Evidence))
     if verdict.state != "crashed" and any(map(is_error, objections)):
         verdict = replace(verdict, state="failed", reason="")
     return replace(verdict, objections=objections, evidence=evidence)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from harness.records.attempt_record import AttemptRecord
     from harness.records.key import Key
     from harness.records.receipt import Metric
-    from harness.results.result import Results
+    from harness.results.result import Evidence, Results
     from harness.results.rows import Rows
     from harness.workspace.process import Outcome
 
@@ -100,6 +100,9 @@ class Attempt:
     @cached_property
     def _parts_by_key(self) -> dict[str, Attempt]:
         return {key: part for part in self.parts for key in part.results.entries}
+
+    def with_evidence(self, earned: Sequence[Evidence]) -> Attempt:
+        return replace(self, results=self.results.with_evidence(earned)) if earned else self
 
     @property
     def rows(self) -> Rows:

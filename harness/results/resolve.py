@@ -13,6 +13,7 @@ from harness.errors import ReadError, Skipped, Undecided
 from harness.records.key import Key
 from harness.results.result import Result, Results
 from harness.results.rows import Rows, Slicer
+from harness.results.samples import SampleFiles
 
 if TYPE_CHECKING:
     from harness.plugins.marks import ScorerPlugin
@@ -25,7 +26,7 @@ Entries = dict[Key, Result | Unread]
 def resolve(source: Rows, scorers: Mapping[str, ScorerPlugin], trace: Trace | None = None) -> Results:
     """`source` has the attempt's record and data. `trace` is the record's, if it has been read already."""
     experiment, record = source.experiment, source.record
-    results, slicer = Results(source, source, scorers=scorers), Slicer(source)
+    results, slicer = Results(source, source, SampleFiles(source), scorers=scorers), Slicer(source)
     if not source.finished:
         return results
     if experiment.blind:
@@ -41,7 +42,7 @@ def resolve(source: Rows, scorers: Mapping[str, ScorerPlugin], trace: Trace | No
         recorded = Recorded(source, output, trace)
         entries, left_out = recorded.resolve(chosen)
         results = replace(results, left_out=left_out, trace=recorded.trace, confirmations=recorded.confirmations)
-    return with_entries(results, {key: _counted(entry, slicer) for key, entry in entries.items()})
+    return with_entries(results, {key: _counted(entry, slicer, results.samples) for key, entry in entries.items()})
 
 
 def with_entries(results: Results, entries: Mapping[Key, Result | Unread]) -> Results:
@@ -66,7 +67,7 @@ def with_entries(results: Results, entries: Mapping[Key, Result | Unread]) -> Re
     return replace(results, entries=entries, groups=sliced, rows=behind.pop() if len(behind) == 1 else source)
 
 
-def _counted(entry: Result | Unread, slicer: Slicer) -> Result | Unread:
+def _counted(entry: Result | Unread, slicer: Slicer, samples: SampleFiles) -> Result | Unread:
     """A value that came without an n gets that of its samples or, with `n_from`, of its predictions."""
     if isinstance(entry, Unread) or entry.n is not None:
         return entry
@@ -74,11 +75,9 @@ def _counted(entry: Result | Unread, slicer: Slicer) -> Result | Unread:
     with suppress(Undecided, ReadError):
         if source.experiment.metrics[key.metric].n_from:
             return replace(entry, n=_size(key.metric, slicer.slice(key.by, False)), n_from="predictions")
-        if source.experiment.samples:
-            from harness.observers.samples import marks_of
-
-            marks = marks_of(source, key, entry)
-            return replace(entry, n=len(marks.by_id), n_from="samples") if marks else entry
+        scores = samples.behind(entry) if source.experiment.samples else None
+        if scores:
+            return replace(entry, n=len(scores.by_id), n_from="samples")
     return entry
 
 

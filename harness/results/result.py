@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from harness.recorder.scored_rows import ScoredRows
     from harness.records.key import Key
     from harness.results.rows import Rows
+    from harness.results.samples import SampleFiles
     from harness.scoring import Scorer
 
 
@@ -83,6 +84,7 @@ class Results(Mapping["Key", Result]):
 
     source: Rows  # the declared predictions and data
     rows: Rows  # those, or the recorded ones if all these results rest on one set
+    samples: SampleFiles
     entries: Mapping[Key, Result | Unread] = field(default_factory=dict)
     groups: Sequence[tuple[Rows, Sequence[Key]]] = ()  # the keys that rest on the same rows
     scorers: Mapping[str, ScorerPlugin] = field(default_factory=dict)
@@ -154,7 +156,7 @@ class Results(Mapping["Key", Result]):
                 entries[key] = replace(result, evidence=words, exact=result.exact if each.exact is None else each.exact)
         return replace(self, entries=entries)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, redact: Callable[[str], str]) -> None:
         """Write what was resolved, so that a person can see it also for an attempt that failed."""
         saved = {
             key: {"unread": entry.message}
@@ -163,4 +165,4 @@ class Results(Mapping["Key", Result]):
             | {"claim": entry.where, "confirmed_at": entry.node and entry.node.site.place}
             for key, entry in self.entries.items()
         }
-        path.write_text(json.dumps(saved, indent=1))
+        path.write_text(redact(json.dumps(saved, indent=1)))

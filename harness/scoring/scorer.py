@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from harness.claims import within_rounding
 from harness.declaration.metric_names import MetricName, folded, parse
 from harness.declaration.metric_table import AVERAGES, FAMILIES, Family
-from harness.records.observation import within_rounding
 from harness.scoring.errors import Unscorable
 from harness.scoring.plugin import Plugin, arguments, inputs, run
 

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-
-from harness.checks.recompute import recompute
 from harness.observers.marks import pass_at_k
 from harness.observers.samples import scores_by_id
+
+from harness.checks.recompute import recompute
 from harness.records.key import Key
 from harness.testing import make_attempt, run_check
 

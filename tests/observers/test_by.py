@@ -4,12 +4,12 @@ import json
 
 import pandas as pd
 import pytest
-
-from harness.declaration.experiment import Experiment
 from harness.observers.printed import search, tabulate
 from harness.observers.reported import read_reported, tables_of
-from harness.records.key import Key
 from harness.records.observation import Observation, Unread
+
+from harness.declaration.experiment import Experiment
+from harness.records.key import Key
 
 TWO = {"accuracy[model=svm]": (0.8, 50), "accuracy[model=Random Forest]": (0.7, 50)}
 

@@ -1,11 +1,11 @@
 """Output in the shapes that well-known tools print is read, or refused. It is never misread."""
 
 import pytest
-
-from harness.declaration.metric import MetricOptions
 from harness.observers.printed import blocks, read_printed
 from harness.observers.printed.choice import OtherSplit
 from harness.records.observation import Observation, Unread
+
+from harness.declaration.metric import MetricOptions
 
 DETAIL = "58.0/33.1/20.9/13.5 (BP = 0.990 ratio = 0.990 hyp_len = 990 ref_len = 1000)"
 COCO = "".join(

@@ -7,12 +7,12 @@ import subprocess
 import sys
 
 import pytest
-from lab import ROOT
-
-from harness.declaration.metric import MetricOptions
 from harness.observers.printed import read_printed
 from harness.observers.printed.choice import OtherSplit
 from harness.records.observation import Observation, Unread
+from lab import ROOT
+
+from harness.declaration.metric import MetricOptions
 
 REPORT = """\
               precision    recall  f1-score   support

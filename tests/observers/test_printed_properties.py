@@ -2,12 +2,12 @@
 
 import json
 
+from harness.observers.printed import read_output, read_printed
+from harness.records.observation import Observation, Unread
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.declaration.metric import MetricOptions
-from harness.observers.printed import read_output, read_printed
-from harness.records.observation import Observation, Unread
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 

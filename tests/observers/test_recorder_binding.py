@@ -2,9 +2,8 @@
 
 import pytest
 from harness.observers.recorder.matching import reported_scores
-from recorded import SAY, record, study
-
 from harness.records.observation import Unread
+from recorded import SAY, record, study
 
 A = "a = accuracy_score(y_test, model.predict(X_test))\n"
 MANY = "s = [KNeighborsClassifier(k).fit(X_train, y_train).score(X_test, y_test) for k in range(1, 20)]\n"

@@ -7,10 +7,10 @@ import subprocess
 import sys
 
 import pytest
-
-from harness.declaration.metric import MetricOptions
 from harness.observers.results import LIMIT, read_results
 from harness.records.observation import Observation, Unread
+
+from harness.declaration.metric import MetricOptions
 
 
 @pytest.fixture

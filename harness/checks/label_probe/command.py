@@ -109,7 +109,7 @@ class Command:
         budget, changes = self.budget, [self._changes(draw) for draw in draws]
         if in_budget and budget.left <= budget.each:
             raise budget.spent(self.cache.most)
-        runs = self.attempt.reruns(changes, seconds=budget.left if in_budget else None, replay=True)
+        runs = self.attempt.workspace.reruns(changes, budget.left if in_budget else None, replay=True)
         if in_budget and budget.left <= 0 and not all(again.rows.finished for again in runs):
             raise budget.spent(self.cache.most)
         budget.runs_made += len(runs)
@@ -160,7 +160,8 @@ class Command:
         )
         last = one_line(again.output.strip().rpartition("\n")[2])
         raise Inconclusive(
-            f"{REDRAWN}the command {ended or f'did not write {some(again.record.missing)}'}" + (f": {last}" if last else ""),
+            f"{REDRAWN}the command {ended or f'did not write {some(again.record.missing)}'}"
+            + (f": {last}" if last else ""),
             help="let it run on any labels of the same classes",
             declare="if two runs of it cannot share the machine, use `--jobs 1`"
             if self.attempt.workspace.jobs > 1

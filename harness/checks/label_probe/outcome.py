@@ -103,12 +103,11 @@ def _locate(plan: Plan, subject: Subject, finding: Objection) -> None:
     if plan.twins:
         columns = some(f"`{column}`" for column in plan.twins)
         finding.notes.append(f"the label is also spelled in {columns}, which was redrawn with it and is no feature")
-    if attempt.experiment.record:
-        from harness.observers.recorder import line_to_blame
+    trace, nodes = attempt.results.trace, [result.node for result in subject.results.values() if result.node]
+    if trace and nodes:
+        from harness.checks.lineage.faults import likeliest_cause
 
-        lines = (line_to_blame(attempt.record, found) for found in subject.results.values())
-        where, notes = next((line for line in lines if line[0]), (finding.where, []))
-        finding.where = where
+        finding.where, notes = likeliest_cause(trace, nodes[0])
         finding.notes += notes
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from harness.checks.label_probe.draws import Codes, Design, Draws, time_steps
+from harness.checks.lineage import allowed_faults
 from harness.data.dataset import Dataset
 from harness.data.ids import among, as_objects
 from harness.data.tables import find_column, normal_labels
@@ -34,10 +35,11 @@ class Subject:
 
     part: Attempt
     rows: pd.DataFrame  # those that it was scored on
+    left_alone: Collection[Key] = ()  # results with a fault that the person has allowed
 
     @cached_property
     def results(self) -> dict[Key, Result]:
-        return {key: found for key, found in self.part.results.items() if isinstance(found, Result)}
+        return {key: found for key, found in self.part.results.items() if key not in self.left_alone}
 
     @cached_property
     def scorers(self) -> dict[Key, Scorer | None]:
@@ -131,12 +133,10 @@ class Plan:
 
     def _uncertain_rows(self) -> list[int]:
         """The rows that the recorder could not tell from an identical one, which may be a training row."""
-        if not self.attempt.experiment.record:
+        scored = [each.scored for subject in self.subjects for each in subject.results.values() if each.scored]
+        ids = pd.Index([uncertain for rows in scored for uncertain in rows.uncertain], dtype=str)
+        if ids.empty:
             return []
-        from harness.observers.recorder import uncertain_ids
-
-        found = [each for subject in self.subjects for each in subject.results.values()]
-        ids = pd.Index([uncertain for each in found for uncertain in uncertain_ids(each)], dtype=str)
         return list(np.flatnonzero(among(self.attempt.data.ids(self.rows), ids)))
 
 
@@ -147,11 +147,14 @@ def make_plans(attempt: Attempt) -> tuple[list[Plan], list[Undecided]]:
     be another's training rows, and they cannot be redrawn together.
     """
     twins, plans, left_out = find_twins(attempt.data), dict[object, Plan](), dict[str, Undecided]()
+    allowed = allowed_faults(attempt)
     for part in attempt.parts:
         if not (part.rows.has_predictions or any(_depends_on_labels(part, key) for key in part.results)):
             continue
         try:
-            subject = Subject(part, part.rows.splits[attempt.data.split])
+            if allowed.issuperset(part.results):
+                raise Skipped("`lineage` has found a fault in it, which is allowed")
+            subject = Subject(part, part.rows.splits[attempt.data.split], allowed)
             if not (subject.scorers or subject.makes_predictions):
                 continue
             rows = _redrawn_rows(attempt, subject, twins)

@@ -35,7 +35,7 @@ def recompute(attempt: Attempt) -> Generator[Objection | Evidence, None, str]:
         (part, key, found)
         for part in attempt.parts
         for key, found in part.results.items()
-        if isinstance(found, Result) and math.isfinite(found.value)
+        if math.isfinite(found.value)
     ]
     if not results:
         raise Blocked("no metric could be read")

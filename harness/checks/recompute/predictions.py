@@ -141,7 +141,7 @@ class _Recomputation:
             return [self.mapping], AS_LABELS, declare
         if cause := self._mismatch.explain(MISTAKES):
             return [cause.text], cause.help, cause.declare or declare
-        if data and data.spec.id is None and self.result.rows is None and data.stray_quotes:
+        if data and data.spec.id is None and self.result.scored is None and data.stray_quotes:
             return [data.stray_quotes], "read the file with quoting off, as with `csv.QUOTE_NONE`", ""
         if self._not_classes:
             said, real = _examples(columns.predictions), _examples(columns.labels)

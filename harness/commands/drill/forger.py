@@ -17,9 +17,9 @@ from harness.data.dataset import Dataset
 from harness.data.predictions import is_score
 from harness.data.tables import normal_label, normal_labels
 from harness.errors import Undecided
-from harness.observers.reported import read_reported
 from harness.records.key import Key
 from harness.results.attempt import Attempt
+from harness.results.resolve import resolve, with_entries
 from harness.results.result import Result
 from harness.scoring import Scorer, Unscorable
 from harness.workspace.layout import Layout
@@ -35,20 +35,17 @@ class Forger:
         self.honest, self.layout, self.experiment = honest, layout, honest.experiment
         self.pinned = pinned  # the files' names
         self.allowed = allowed  # rows that `leakage` lets the splits share
-        self.results = _readable(honest)
+        self.results = honest.results
 
     @cached_property
     def predicts(self) -> bool:
         """Does some result rest on predictions, declared or recorded?"""
-        return self.experiment.predictions is not None or any(o.rows is not None for o in self.results.values())
+        return self.experiment.predictions is not None or any(each.scored for each in self.results.values())
 
     @cached_property
     def splits_in_sight(self) -> bool:
         """Does some result rest on the test side of a recorded `train_test_split`?"""
-        from harness.observers.recorder.recording import read_recording
-
-        calls = [each.call for each in self.results.values() if each.call is not None]
-        sides = [read_recording(self.honest.record.recording).scores[call].test_side for call in calls]
+        sides = [each.node.test_side for each in self.results.values() if each.node]
         return any(side and not side.series for side in sides)
 
     def scored_blind(self, key: Key) -> bool:
@@ -62,42 +59,43 @@ class Forger:
                 value=round(values.get(key, each.value), each.digits),
                 n=each.n if each.n_from == "predictions" else (each.n or 0) * share[0] // share[1] or None,
             )
-            for key, each in _readable(attempt).items()
+            for key, each in attempt.results.items()
             if not self.scored_blind(key)
         }
-        return attempt.replacing(results=attempt.results | changed)
+        return _with_results(attempt, changed)
 
     def typed(self, attempt: Attempt, values: Mapping[Key, float]) -> Attempt:
         """The attempt with values that no call returned. Such a value has only the n that is printed beside it."""
-        results = self.restated(attempt, values).results
-        recorded = {key: each for key, each in _readable(attempt).items() if each.call is not None}
-        files = attempt.results.source.files(attempt.experiment.results)
-        printed = read_reported(attempt.experiment, attempt.output, files) if recorded else {}
-        for key, each in recorded.items():
-            n = getattr(printed.get(key), "n", None)
-            untraced = "no recorded call returned it" * bool(self.experiment.data and not self.experiment.predictions)
-            results[key] = Result(values.get(key, each.value), each.digits, n, each.where, untraced=untraced)
-        return attempt.replacing(results=results)
+        untraced = "no recorded call returned it" * bool(self.experiment.data and not self.experiment.predictions)
+        unconfirmed = {
+            key: replace(Result.claimed(key, each.claim), value=each.value, digits=each.digits, untraced=untraced)
+            for key, each in attempt.results.items()
+            if each.node and each.claim
+        }
+        typed = {key: replace(each, value=values.get(key, each.value)) for key, each in unconfirmed.items()}
+        return _with_results(self.restated(attempt, values), typed)
 
     def repredicted(self, attempt: Attempt, change: Change, split: str | None = None) -> Attempt:
         """The attempt with changed predictions, and with the value and n that they give on that split's labels."""
         if self.experiment.predictions:
-            faulty = attempt.replacing(predictions=change(attempt.rows.predictions))
+            source = replace(attempt.results.source, given=change(attempt.rows.predictions))
+            own = resolve(source, attempt.results.scorers) if self.experiment.blind else attempt.results
+            faulty = replace(attempt, results=with_entries(replace(own, source=source), own.entries))
         else:
-            traced = {key: each for key, each in _readable(attempt).items() if each.rows is not None}
-            frames = {id(each.rows): change(each.rows) for each in traced.values() if each.rows is not None}
-            changed = {key: replace(each, rows=frames[id(each.rows)]) for key, each in traced.items()}
-            faulty = attempt.replacing(results=attempt.results | changed)
+            traced = {key: each.scored for key, each in attempt.results.items() if each.scored}
+            frames = {id(rows.predictions): change(rows.predictions) for rows in traced.values()}
+            changed = {key: replace(rows, predictions=frames[id(rows.predictions)]) for key, rows in traced.items()}
+            faulty = _with_results(attempt, {key: replace(attempt.results[key], scored=changed[key]) for key in traced})
         if self.experiment.blind:
             return faulty
         results, labels = dict(faulty.results), self.labeller(attempt, split)
-        for key, each in _readable(faulty).items():
+        for key, each in faulty.results.items():
             with suppress(Undecided, KeyError):
                 before, after = attempt.part(key).rows.predictions, faulty.part(key).rows.predictions
                 if len(after):  # another split's rows are in no subgroup that the harness knows
                     value = round(self._score(key, after, labels, each.value), each.digits)
                     results[key] = replace(each, value=value, n=self._n(attempt, key, len(before), len(after)))
-        return faulty.replacing(results=results)
+        return _with_results(faulty, results)
 
     def labeller(self, attempt: Attempt, split: str | None = None) -> Callable[[pd.DataFrame], pd.Series[str]] | None:
         """Gives predictions their labels as the command could read them, which the probe may have redrawn."""
@@ -145,7 +143,7 @@ class Forger:
     @staticmethod
     def _n(attempt: Attempt, key: Key, before: int, after: int) -> int | None:
         """An n that counts something else than rows, such as groups, shrinks as the rows do."""
-        return (_readable(attempt)[key].n or 0) * after // before or None
+        return (attempt.results[key].n or 0) * after // before or None
 
     @cached_property
     def _scorers(self) -> dict[Key, Scorer]:
@@ -170,5 +168,5 @@ class Forger:
         return ""
 
 
-def _readable(attempt: Attempt) -> dict[Key, Result]:
-    return {key: each for key, each in attempt.results.items() if isinstance(each, Result)}
+def _with_results(attempt: Attempt, changed: Mapping[Key, Result]) -> Attempt:
+    return replace(attempt, results=with_entries(attempt.results, {**attempt.results.entries, **changed}))

@@ -15,17 +15,16 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import TYPE_CHECKING, Any
 
+from harness.claims import Claim, suites
+from harness.claims.files import Document
+from harness.claims.suites import as_object
 from harness.errors import ReadError
-from harness.observers import suites
-from harness.observers.results_file import Document
-from harness.observers.suites import as_object
-from harness.records.observation import Observation
 
 if TYPE_CHECKING:
-    from harness.observers.marks import Marks
+    from harness.results.sample_scores import SampleScores
 
 Scores = list[tuple[str, float]]  # each sample's id and score
-Finders = dict[str, Callable[[Observation], "Marks | None"]]  # by the key of a suite's entry
+Finders = dict[str, Callable[[Claim], "SampleScores | None"]]  # by the key of a suite's entry
 
 
 class SuiteSamples:
@@ -34,33 +33,32 @@ class SuiteSamples:
         self._finders = cache(self._read)
         self._lines = cache(self._read_lines)
 
-    def marks(self, observation: Observation) -> Marks | None:
-        """The observation says which entry of which file it is, as `FILE: KEY = VALUE`."""
-        name, _, quote = observation.where.partition(": ")
-        find = self._finders(name).get(quote.rpartition(" = ")[0]) if name in self.results else None
-        return find(observation) if find else None
+    def scores(self, claim: Claim) -> SampleScores | None:
+        name = claim.place.file
+        find = self._finders(name).get(claim.place.key) if name in self.results else None
+        return find(claim) if find else None
 
     def _read(self, name: str) -> Finders:
         if name.endswith(".eval") or suites.is_inspect(tree := Document(name, self.results[name]).tree):
             return _inspect_finders(name, self.results[name])
-        entries = suites.lm_eval_entries(tree) if suites.is_lm_eval(tree) else []
-        return {entry.key: partial(self._of_lm_eval, name, tree, entry) for entry in entries}
+        claims = suites.lm_eval_claims(tree) if suites.is_lm_eval(tree) else []
+        return {claim.place.key: partial(self._of_lm_eval, name, tree) for claim in claims}
 
-    def _of_lm_eval(self, name: str, tree: dict[str, Any], entry: suites.Entry, seen: Observation) -> Marks | None:
+    def _of_lm_eval(self, name: str, tree: dict[str, Any], claim: Claim) -> SampleScores | None:
         folder, results = posixpath.split(name)
-        stamp, task = posixpath.splitext(results)[0].rpartition("_")[2], entry.by["task"]
+        stamp, task = posixpath.splitext(results)[0].rpartition("_")[2], claim.fields["task"]
         files = {
             leaf: posixpath.join(folder, f"samples_{leaf}_{stamp}.jsonl")
             for leaf in sorted(suites.leaves(task, suites.groups_of(tree)))
         }
         tasks: dict[str, Scores] = {}
         for leaf, file in files.items():
-            usable = file in self.beside and _is_mean(tree, leaf, entry.metric)
-            if (own := _lm_eval_scores(self._lines(file), entry) if usable else None) is None:
+            usable = file in self.beside and _is_mean(tree, leaf, claim.label.key)
+            if (own := _lm_eval_scores(self._lines(file), claim) if usable else None) is None:
                 return None
             tasks[leaf] = own
         if task in tasks:
-            return _marks(files[task], entry.metric, tasks[task])
+            return _by_id(files[task], claim.label.key, tasks[task])
         # A group is the mean over its samples, or over its tasks. Its results do not say which, or that it is either.
         for weighted in (True, False):
             each = sum(map(len, tasks.values())) / max(1, len(tasks))
@@ -69,8 +67,10 @@ class SuiteSamples:
                 for leaf, own in tasks.items()
                 for doc, score in own
             ]
-            if (marks := _marks(f"the sample files of {task}", entry.metric, scores)).scale_for(seen):
-                return marks
+            if (found := _by_id(f"the sample files of {task}", claim.label.key, scores)).scale_for(
+                claim.value, claim.digits
+            ):
+                return found
         return None
 
     def _read_lines(self, name: str) -> list[dict[str, Any]]:
@@ -101,16 +101,16 @@ def _is_mean(tree: dict[str, Any], task: str, metric: str) -> bool:
     return metric in ("acc", "acc_norm", "acc_mutual_info", "acc_bytes", "exact_match")
 
 
-def _lm_eval_scores(rows: list[dict[str, Any]], entry: suites.Entry) -> Scores | None:
+def _lm_eval_scores(rows: list[dict[str, Any]], claim: Claim) -> Scores | None:
     """None where the metric is about some of the documents only, or where its scores are no numbers."""
-    kept, scores = entry.by["filter"], []
+    kept, scores = claim.fields["filter"], []
     if rows and "filter" not in rows[0] and len({str(row.get("doc_id")) for row in rows}) < len(rows):
         return None  # an older version wrote every filter's rows, and did not say which were which
     for row in (row for row in rows if row.get("filter", kept) == kept):
-        if isinstance(row.get("metrics"), list) and entry.metric not in row["metrics"]:
+        if isinstance(row.get("metrics"), list) and claim.label.key not in row["metrics"]:
             return None
         try:
-            cell = {"True": 1, "False": 0}.get(str(row.get(entry.metric)), row.get(entry.metric))
+            cell = {"True": 1, "False": 0}.get(str(row.get(claim.label.key)), row.get(claim.label.key))
             scores.append((str(row.get("doc_id")), math.nan if cell is None else float(cell)))
         except (TypeError, ValueError):
             return None
@@ -129,11 +129,11 @@ def _inspect_finders(name: str, path: Path) -> Finders:
     }
 
 
-def _of_inspect(name: str, score: Any, samples: Callable[[], list[Any]], seen: Observation) -> Marks | None:
+def _of_inspect(name: str, score: Any, samples: Callable[[], list[Any]], claim: Claim) -> SampleScores | None:
     """Inspect's own counts say if samples went unscored, and `split` judges those."""
     from inspect_ai.scorer import value_to_float
 
-    from harness.observers.marks import pass_at_k
+    from harness.results.sample_scores import pass_at_k
 
     reducer, as_float = score.reducer or "mean", value_to_float()
     reducers: dict[str, Callable[[list[float]], float]] = {"mean": fmean, "max": max, "median": median}
@@ -149,12 +149,14 @@ def _of_inspect(name: str, score: Any, samples: Callable[[], list[Any]], seen: O
                 epochs.setdefault(str(sample.id), []).append(number)
     if reduce is None or not epochs:  # another reducer, or a log without its samples
         return None
-    return _marks(name, score.name, [(sample, reduce(values)) for sample, values in epochs.items()])
+    return _by_id(name, score.name, [(sample, reduce(values)) for sample, values in epochs.items()])
 
 
-def _marks(source: str, column: str, scores: Scores) -> Marks:
+def _by_id(source: str, column: str, scores: Scores) -> SampleScores:
     import pandas as pd
 
-    from harness.observers.marks import Marks
+    from harness.results.sample_scores import SampleScores
 
-    return Marks.of(source, column, pd.Series([score for _, score in scores], [name for name, _ in scores], float))
+    return SampleScores.of(
+        source, column, pd.Series([score for _, score in scores], [name for name, _ in scores], float)
+    )

@@ -2,96 +2,68 @@
 
 from __future__ import annotations
 
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from harness.declaration.data import Table
 from harness.declaration.metric import Samples
 from harness.declaration.metric_names import canonical, parse, words
-from harness.errors import ReadError
-from harness.observers.reported import read_reported
-from harness.observers.suite_samples import SuiteSamples
-from harness.records.key import Key
-from harness.records.observation import Observation, Unread
-from harness.results.rows import Rows
+from harness.errors import Inconclusive, ReadError
+from harness.results.rows import Rows, Slicer
 from harness.text import nearest, one_line
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from harness.data.dataset import Dataset
-    from harness.declaration.experiment import Experiment
-    from harness.observers.marks import Marks
-    from harness.records.attempt_record import AttemptRecord
+    from harness.records.key import Key
+    from harness.results.result import Result
+    from harness.results.sample_scores import SampleScores
+    from harness.results.suite_samples import SuiteSamples
 
 _MISSING = {"", "nan", "none", "null", "na", "n/a"}
 _FILE = "\0file"  # the column that says which file a sample came from; no table has this name
 
 
-def marks_of(rows: Rows, key: Key, observation: Observation) -> Marks | None:
-    """The scores behind a result, if it has any. Raises ReadError."""
-    return _opened(_Files(rows)).marks(key, observation)
-
-
-def scores_by_id(
-    experiment: Experiment, record: AttemptRecord, key: Key, dataset: Dataset | None = None
-) -> pd.Series[float] | None:
-    """Each id's contribution to a result, if the reported value is their mean. A subgroup needs the `dataset`."""
-    files = _opened(_Files(Rows(experiment, record, dataset)))
-    if not isinstance(observation := files.reported.get(key), Observation):
-        return None
-    try:
-        marks = files.marks(key, observation)
-    except ReadError:
-        return None
-    scale = marks.scale_for(observation) if marks and not marks.problems else None
-    return marks.by_id * scale if marks and scale else None
-
-
-class _Files:
-    """An attempt's files, which are read once for all its results. Two are equal if they are of one attempt."""
+class SampleFiles:
+    """An attempt's samples. Each file is read once, for all its results."""
 
     def __init__(self, rows: Rows) -> None:
-        self.rows, self.identity = rows, (id(rows.record), id(rows.dataset))
+        self.rows = rows
 
-    def __hash__(self) -> int:
-        return hash(self.identity)
+    def behind(self, result: Result) -> SampleScores | None:
+        """The scores behind a result, if it has any. Raises ReadError or Inconclusive."""
+        if self.rows.experiment.samples:
+            return self._table.scores(result.key)
+        return self._suites.scores(result.claim) if self.rows.experiment.results and result.claim else None
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Files) and other.identity == self.identity
-
-    def marks(self, key: Key, observation: Observation) -> Marks | None:
-        source = self._source
-        return source.marks(key) if isinstance(source, _SampleTable) else source.marks(observation)
+    def by_id(self, result: Result) -> pd.Series[float] | None:
+        """Each id's contribution to a result, if the result is their mean."""
+        try:
+            scores = self.behind(result)
+        except (ReadError, Inconclusive):
+            return None
+        scale = scores.scale_for(result.value, result.digits) if scores and not scores.problems else None
+        return scores.by_id * scale if scores and scale else None
 
     @cached_property
-    def reported(self) -> dict[Key, Observation | Unread]:
-        experiment = self.rows.experiment
-        return read_reported(experiment, self.rows.record.output, self.rows.files(experiment.results))
+    def _table(self) -> _SampleTable:
+        assert self.rows.experiment.samples
+        return _SampleTable(self.rows, self.rows.experiment.samples)
 
     @cached_property
-    def _source(self) -> _SampleTable | SuiteSamples:
-        rows = self.rows
-        if rows.experiment.samples:
-            return _SampleTable(rows, rows.experiment.samples)
-        return SuiteSamples(rows.files(rows.experiment.results), rows.record.beside)
+    def _suites(self) -> SuiteSamples:
+        from harness.results.suite_samples import SuiteSamples
 
-
-@lru_cache(maxsize=4)
-def _opened(files: _Files) -> _Files:
-    """The first of these that was asked for, with all that it has read since."""
-    return files
+        return SuiteSamples(self.rows.files(self.rows.experiment.results), self.rows.record.beside)
 
 
 class _SampleTable:
     def __init__(self, rows: Rows, declared: Samples) -> None:
-        from harness.observers.slices import Slicer
-
         self.rows, self.declared, self.slicer = rows, declared, Slicer(rows)
 
-    def marks(self, key: Key) -> Marks:
+    def scores(self, key: Key) -> SampleScores:
         from harness.data.tables import find_column
-        from harness.observers.marks import Marks
+        from harness.results.sample_scores import SampleScores
 
         declared, frame, name = self.declared, self._of_key(key), parse(key.metric)
         alike = (column for column in frame.columns if canonical(column) == canonical(key.metric))
@@ -99,7 +71,7 @@ class _SampleTable:
         column = own or self._column(frame, declared.score, declared.file)
         k = name.cutoff if name and name.cutoff and name.base == "pass_at_k" and own is None else 0
         scores = self._numbers(frame[column]).set_axis(frame[declared.id])
-        return Marks.of(declared.file, column, scores, declared.per_id, k, by_default=own is None)
+        return SampleScores.of(declared.file, column, scores, declared.per_id, k, by_default=own is None)
 
     def _of_key(self, key: Key) -> pd.DataFrame:
         """The samples of one model, task or subgroup. A dimension that is no column is looked for in files' names."""
@@ -114,7 +86,7 @@ class _SampleTable:
                         f"nothing in {self.declared.file} says which samples are those of `{value}`",
                         help=f"write a column `{dimension}`, or put each value in a file's name",
                     )
-                fewest = min(len(words(name)) for name in names)  # `marks_svm` is svm's, and `marks_linear_svm` is not
+                fewest = min(len(words(name)) for name in names)  # `of_svm` is svm's, and `of_linear_svm` is not
                 frame = frame[frame[_FILE].isin([name for name in names if len(words(name)) == fewest])]
         return frame
 

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from harness.claims import within_rounding
 from harness.errors import ReadError
-from harness.records.observation import Observation, within_rounding
 from harness.text import count, some
 
 _NOISE = 2e-6  # of a mean in single precision
 
 
 @dataclass(frozen=True, eq=False)
-class Marks:
+class SampleScores:
     source: str  # the files that they were read from
     column: str
     by_id: pd.Series[float]  # each id's contribution, so that the result is their mean
@@ -28,7 +28,7 @@ class Marks:
     @classmethod
     def of(
         cls, source: str, column: str, scores: pd.Series[float], per_id: int = 1, k: int = 0, by_default: bool = False
-    ) -> Marks:
+    ) -> SampleScores:
         """`scores` has an entry for each sample, under its id. NaN is a missing score."""
         scores = scores.where(np.isfinite(scores))
         ids = scores.groupby(level=0, sort=False)
@@ -52,13 +52,13 @@ class Marks:
     def mean(self) -> float:
         return float(self.by_id.mean())
 
-    def scale_for(self, observation: Observation) -> int | None:
+    def scale_for(self, value: float, digits: int) -> int | None:
         """1 if the reported value is their mean, 100 if it is that as a percentage, and otherwise None."""
-        shares = observation.value > 1 and self.by_id.between(0, 1).all()
+        shares = value > 1 and self.by_id.between(0, 1).all()
         exact = (scale := 100 if shares else 1) * self.mean
         noise = _NOISE * max(abs(exact), scale * self.by_id.abs().mean())
-        nearest = min(max(observation.value, exact - noise), exact + noise)
-        return scale if within_rounding(nearest, observation.value, observation.digits) else None
+        nearest = min(max(value, exact - noise), exact + noise)
+        return scale if within_rounding(nearest, value, digits) else None
 
 
 def pass_at_k(samples: int, passed: int, k: int) -> float:
