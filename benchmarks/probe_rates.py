@@ -23,6 +23,7 @@ from harness.checks.label_probe.draws import Design, Draw, Draws
 from harness.checks.label_probe.runs import Part, Run, RunCache
 from harness.checks.label_probe.verdict import Verdict
 from harness.records.key import Key
+from harness.results.result import Result
 from harness.scoring import Scorer, find_scorer
 from harness.scoring.columns import Columns, Texts
 
@@ -100,10 +101,10 @@ def _run(evaluation: Evaluation, world: World, scorer: Scorer | None, labels: Te
     else:
         assert evaluation.value
         value = evaluation.value(truth, written[column])
-    observations = {METRIC: Observation(round(value, evaluation.digits), evaluation.digits, evaluation.rows)}
+    results = {METRIC: Result(METRIC, round(value, evaluation.digits), evaluation.digits, evaluation.rows)}
     if not evaluation.predictions:
-        return Run(observations, Columns(labels))
-    return Run(observations, Columns(labels, written, units), pd.Index(_text(rows), dtype=object))
+        return Run(results, Columns(labels))
+    return Run(results, Columns(labels, written, units), pd.Index(_text(rows), dtype=object))
 
 
 def _text(values: ArrayLike) -> Texts:

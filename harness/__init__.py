@@ -9,9 +9,8 @@ from harness.version import __version__
 if TYPE_CHECKING:
     from harness.commands.run import run
     from harness.plugins.marks import check, scorer, tool
-    from harness.records.receipt import Finding, Metric, Receipt
+    from harness.records.receipt import Evidence, Finding, Metric, Receipt
     from harness.results.attempt import Attempt
-    from harness.results.result import Evidence
 
 __all__ = [
     "Attempt",
@@ -35,7 +34,7 @@ __all__ = [
 # Loaded on first use, so that a command pays only for what it needs.
 _HOMES = {
     "Attempt": "results.attempt",
-    "Evidence": "results.result",
+    "Evidence": "records.receipt",
     "Finding": "records.receipt",
     "Metric": "records.receipt",
     "Receipt": "records.receipt",

@@ -15,11 +15,10 @@ from harness.engine.judge import Judge
 from harness.errors import Blocked
 from harness.plugins.marks import Check, marks
 from harness.records.attempt_record import AttemptRecord, Submission
-from harness.records.receipt import Finding, State
+from harness.records.receipt import Evidence, Finding, State
 from harness.results import rows
 from harness.results.attempt import Attempt
 from harness.results.resolve import resolve
-from harness.results.result import Evidence
 from harness.workspace.process import Outcome
 
 Rows = pd.DataFrame | Mapping[str, Sequence[Any]]

@@ -14,7 +14,6 @@ from harness.declaration.experiment import Experiment
 from harness.errors import Blocked, CheckFailed, CheckWarning, Inconclusive, Objection, Skipped, Undecided
 from harness.plugins.marks import Moment, check
 from harness.results.attempt import Attempt
-from harness.results.result import Result
 from harness.text import one_line, some
 
 if TYPE_CHECKING:
@@ -111,7 +110,7 @@ def _fitted(part: Attempt) -> frozenset[int] | None:
     """Return the positions that the recorded models were fitted on, if they are known for a split made in code."""
     if not part.data.spec.in_code:
         return None
-    known = [found.fitted for found in part.results.values() if isinstance(found, Result)]
+    known = [result.scored.fitted if result.scored else None for result in part.results.values()]
     return frozenset().union(*filter(None, known)) if known and None not in known else None
 
 

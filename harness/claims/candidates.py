@@ -135,7 +135,7 @@ def _reading(claim: Claim, label: Label, wanted: Wanted, search: Search, several
         label = label.without(found.by, found.names)
         found = replace(found, split=None) if _split_is_a_name(found, label) else found
     fit = wanted.fit(label)
-    return fit and _fitted(found, fit)
+    return _fitted(found, fit) if fit else None
 
 
 def _fitted(found: Candidate, fit: Fit) -> Candidate:

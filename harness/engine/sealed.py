@@ -13,8 +13,7 @@ from harness.engine.views import View, refuse_evaluated_rows
 from harness.errors import HarnessError
 from harness.records import events
 from harness.records.attempt_record import Submission
-from harness.records.receipt import Receipt
-from harness.results.result import Evidence
+from harness.records.receipt import Evidence, Receipt
 from harness.text import one_line
 from harness.workspace import inputs
 from harness.workspace.digests import of_bytes

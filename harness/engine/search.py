@@ -18,7 +18,7 @@ from harness.errors import CheckFailed, HarnessError
 from harness.plugins.verdict import Verdict
 from harness.records import events
 from harness.records.attempt_record import Submission, records_in
-from harness.records.receipt import Improvement, Step, Trial
+from harness.records.receipt import Evidence, Improvement, Step, Trial
 from harness.results.attempt import Attempt
 from harness.text import one_line
 
@@ -88,7 +88,8 @@ class Search(Sealed):
         gain = self._gain(self._attempts_of(self.ranked[0]), attempts) if number else None
         seconds = round(time.monotonic() - self._began, 3)
         trial = Trial(number=number, value=self._value(attempts), note=one_line(note, 300), seconds=seconds)
-        evidence = [attempt.evidence.get(self.key, ()) for attempt in attempts]
+        results = [attempt.results[self.key] for attempt in attempts]
+        evidence = [tuple(Evidence(self.key, word, each.exact) for word in each.evidence) for each in results]
         self.run.journal.add(events.Tried(trial=trial, submission=submission, folder=folder, evidence=evidence))
         return TrialResult(attempted, trial, gain)
 
@@ -185,7 +186,7 @@ class Search(Sealed):
 
     def _evidence(self, attempts: Sequence[Attempt]) -> set[str]:
         """Return the evidence that the result to improve has under every seed."""
-        return set.intersection(*(set(attempt.metrics[self.key].evidence) for attempt in attempts))
+        return set.intersection(*(set(attempt.results[self.key].evidence) for attempt in attempts))
 
     def _lost_evidence(self, before: Sequence[Attempt], after: Sequence[Attempt]) -> str:
         return " or ".join(sorted(self._evidence(before) - self._evidence(after)))
@@ -194,7 +195,7 @@ class Search(Sealed):
         return difference(side_of(before, self.key), side_of(after, self.key))
 
     def _value(self, attempts: Sequence[Attempt]) -> float:
-        return mean(attempt.metrics[self.key].value for attempt in attempts)
+        return mean(attempt.results[self.key].as_metric().value for attempt in attempts)
 
     def _attempts_of(self, tried: events.Tried) -> list[Attempt]:
         """Read again from its folder, with the evidence that it earned: an unrounded value is part of that."""
@@ -215,9 +216,9 @@ def side_of(attempts: Sequence[Attempt], key: str) -> Side:
     """Return one result of a submission, which has a judged attempt for each seed, as one side of a difference."""
     from harness.compare.saved_rows import rows_behind
 
-    metrics = [attempt.part(key).results.counted[key] for attempt in attempts]
+    metrics = [attempt.results[key].as_metric() for attempt in attempts]
     return Side(
         metrics,
         seeds=[attempt.record.seed for attempt in attempts],
-        rows=lambda: [rows_behind(attempt, key, metric) for attempt, metric in zip(attempts, metrics, strict=True)],
+        rows=lambda: [rows_behind(attempt, key) for attempt in attempts],
     )

@@ -9,9 +9,8 @@ from typing import Any
 
 from harness.errors import CheckFailed, CheckWarning, HarnessError, Inconclusive, Objection, Skipped, Undecided
 from harness.plugins.marks import Check, Moment
-from harness.records.receipt import State
+from harness.records.receipt import Evidence, State
 from harness.results.attempt import Attempt
-from harness.results.result import Evidence
 from harness.text import one_line
 
 

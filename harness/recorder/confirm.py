@@ -83,7 +83,7 @@ class Confirmer:
         matches = {claim: self._matches(claim) for claim in self._printed_at}
         means = self._means_of_printed_folds(matches)
         for mean in means:
-            matches |= dict.fromkeys(mean.folds, [])
+            matches |= {fold: [] for fold in mean.folds}
         found = self._assign_tied_numbers_to_calls([each for each in matches.values() if each])
         return sorted([*means, *found], key=lambda each: each.claim.place.offset)
 

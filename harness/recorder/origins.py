@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -222,7 +223,7 @@ class Origins:
             self.sketched.append((matrix, rows.ids))
         return rows
 
-    def _mark(self, marks: list[str], rows: RowSet) -> None:
+    def _mark(self, marks: Sequence[str], rows: RowSet) -> None:
         entry = (rows, set(marks))
         for mark in marks:
             self._marked.setdefault(mark, entry)

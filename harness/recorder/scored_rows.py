@@ -60,7 +60,7 @@ def scored_rows(trace: Trace, score: Score, dataset: Dataset, redrawn: bool) -> 
     found, mapping = search.scored(f"{dataset.table(dataset.split)}")
     names = files[found.file]
     if dataset.spec.id:
-        ids = found.file.frame[id_column].iloc[found.positions].str.strip().to_numpy()
+        ids: NDArray[Any] = found.file.frame[id_column].iloc[found.positions].str.strip().to_numpy()
     else:
         ids = found.positions if names is None else names[found.positions]
     columns = {id_column: ids, **_predicted_columns(score, mapping)}

@@ -9,8 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from harness.records.attempt_record import Submission, ViewName
-from harness.records.receipt import Finding, Improvement, Metric, State, Status, Step, Tokens, Trial
-from harness.results.result import Evidence
+from harness.records.receipt import Evidence, Finding, Improvement, Metric, State, Status, Step, Tokens, Trial
 
 FILE = "events.jsonl"
 

@@ -1,6 +1,7 @@
 """The record of a run."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import Field
@@ -13,6 +14,15 @@ FORMAT = 1
 
 Status = Literal["passed", "differs", "failed", "gave-up", "limit", "error"]
 State = Literal["passed", "failed", "inconclusive", "skipped", "off", "crashed"]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A word that a check has earned for one result. A check yields it, as it yields an objection."""
+
+    key: str
+    word: str
+    exact: float | None = None  # the unrounded value, which then stands for the printed one
 
 
 class Metric(Record):

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from harness.plugins.marks import Moment
     from harness.records.attempt_record import AttemptRecord
     from harness.records.key import Key
-    from harness.records.receipt import Metric
-    from harness.results.result import Evidence, Results
+    from harness.records.receipt import Evidence, Metric
+    from harness.results.result import Results
     from harness.results.rows import Rows
     from harness.workspace.process import Outcome
 

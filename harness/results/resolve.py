@@ -16,6 +16,8 @@ from harness.results.rows import Rows, Slicer
 from harness.results.samples import SampleFiles
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from harness.plugins.marks import ScorerPlugin
     from harness.recorder.graph import Trace
     from harness.scoring import Scorer
@@ -65,6 +67,14 @@ def with_entries(results: Results, entries: Mapping[Key, Result | Unread]) -> Re
         sliced.append((slicer_of(rows).slice(keys[0].by, explained), keys))
     behind = {rows for rows, _ in groups}
     return replace(results, entries=entries, groups=sliced, rows=behind.pop() if len(behind) == 1 else source)
+
+
+def with_predictions(results: Results, predictions: pd.DataFrame) -> Results:
+    """The results as if the declared file had held these predictions."""
+    source = replace(results.source, given=predictions)
+    if source.experiment.blind:
+        return resolve(source, results.scorers)
+    return with_entries(replace(results, source=source), results.entries)
 
 
 def _counted(entry: Result | Unread, slicer: Slicer, samples: SampleFiles) -> Result | Unread:

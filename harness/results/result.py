@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from harness.claims import Claim, LeftOut, Unread
 from harness.errors import Blocked
-from harness.records.receipt import Metric
+from harness.records.receipt import Evidence, Metric
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -23,15 +23,6 @@ if TYPE_CHECKING:
     from harness.results.rows import Rows
     from harness.results.samples import SampleFiles
     from harness.scoring import Scorer
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """A word that a check has earned for one result. A check yields it, as it yields an objection."""
-
-    key: str
-    word: str
-    exact: float | None = None  # the unrounded value, which then stands for the printed one
 
 
 @dataclass(frozen=True)

@@ -164,7 +164,7 @@ class Slicer:
 
     def slice(self, by: Mapping[str, str], explained: bool) -> Rows:
         """`explained`: the predictions are this key's own, so a dimension that is no column needs no cutting."""
-        shared = {each.name: getattr(self.whole, each.name) for each in fields(Rows)} | {"by": by}
+        shared: dict[str, Any] = {each.name: getattr(self.whole, each.name) for each in fields(Rows)} | {"by": by}
         return _Slice(**shared, slicer=self, explained=explained) if by else self.whole
 
     def combinations(self, wanted: Mapping[str, list[str] | None]) -> list[dict[str, str]]:

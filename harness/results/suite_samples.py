@@ -67,9 +67,8 @@ class SuiteSamples:
                 for leaf, own in tasks.items()
                 for doc, score in own
             ]
-            if (found := _by_id(f"the sample files of {task}", claim.label.key, scores)).scale_for(
-                claim.value, claim.digits
-            ):
+            found = _by_id(f"the sample files of {task}", claim.label.key, scores)
+            if found.scale_for(claim.value, claim.digits):
                 return found
         return None
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from harness.errors import Objection, Skipped
 from harness.plugins.marks import check
-from harness.results.result import Evidence
+from harness.records.receipt import Evidence
 from harness.text import some
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from harness.checks.label_probe.runs import Part, Run, RunCache
 from harness.data.tables import is_folder, normal_label
 from harness.errors import Blocked, Inconclusive, ReadError, Skipped
 from harness.records.key import Key
+from harness.results.resolve import with_predictions
 from harness.results.result import Result
 from harness.scoring.columns import Columns, Texts, each
 from harness.text import count, one_line, some
@@ -148,20 +150,20 @@ class Command:
             with suppress(Blocked):
                 if paths and (ids := again.rows.predicted_ids) is not None:
                     true_ids = {again.rows.id_column: [paths.get(new, new) for new in ids]}
-                    return again.replacing(predictions=again.rows.predictions.assign(**true_ids))
+                    predictions = again.rows.predictions.assign(**true_ids)
+                    return replace(again, results=with_predictions(again.results, predictions))
         return again
 
     def _finished(self, again: Attempt) -> Attempt:
         if again.rows.finished:
             return again
         assert again.record.outcome
-        ended = again.record.outcome.stopped or (
-            f"exited with {again.record.outcome.code}" if again.record.outcome.code else ""
-        )
+        code = again.record.outcome.code
+        ended = again.record.outcome.stopped or (f"exited with {code}" if code else "")
+        ended = ended or f"did not write {some(again.record.missing)}"
         last = one_line(again.output.strip().rpartition("\n")[2])
         raise Inconclusive(
-            f"{REDRAWN}the command {ended or f'did not write {some(again.record.missing)}'}"
-            + (f": {last}" if last else ""),
+            f"{REDRAWN}the command {ended}" + (f": {last}" if last else ""),
             help="let it run on any labels of the same classes",
             declare="if two runs of it cannot share the machine, use `--jobs 1`"
             if self.attempt.workspace.jobs > 1

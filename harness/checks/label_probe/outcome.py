@@ -10,7 +10,7 @@ from harness.checks.label_probe.decision import BRIEF, LEVEL, OPENING, Probe, mo
 from harness.checks.label_probe.plan import Plan, Subject, lookalikes, make_plans
 from harness.checks.label_probe.verdict import Verdict
 from harness.errors import Inconclusive, Objection, Skipped
-from harness.results.result import Evidence
+from harness.records.receipt import Evidence
 from harness.text import some
 
 if TYPE_CHECKING:

@@ -38,7 +38,7 @@ class Run:
         """Are its values and its predictions those of the other run?"""
         if isinstance(other, Inconclusive):
             return False
-        values = ((own.value, other.observations[key].value) for key, own in self.observations.items())
+        values = ((own.value, other.results[key].value) for key, own in self.results.items())
         return all(math.isclose(*pair) for pair in values) and self.columns.predicts_as(other.columns)
 
     def in_order_of(self, other: "Run") -> bool:

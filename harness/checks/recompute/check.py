@@ -10,7 +10,8 @@ from harness.checks.recompute.common import NothingBehind, Said, shown
 from harness.declaration.metric_names import family_of
 from harness.errors import Blocked, CheckFailed, CheckWarning, Inconclusive, Objection, Skipped, Undecided
 from harness.plugins.marks import check
-from harness.results.result import Evidence, Result
+from harness.records.receipt import Evidence
+from harness.results.result import Result
 from harness.text import first, some
 
 if TYPE_CHECKING:

@@ -3,7 +3,8 @@
 from collections.abc import Generator
 
 from harness.errors import Objection, Skipped
-from harness.results.result import Evidence, Result
+from harness.records.receipt import Evidence
+from harness.results.result import Result
 
 # One result's findings and evidence, and then notes on how far the agreement goes.
 Said = Generator[Objection | Evidence, None, list[str]]

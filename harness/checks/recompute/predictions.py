@@ -11,8 +11,9 @@ import pandas as pd
 from harness.checks.recompute.common import NothingBehind, Said, shown
 from harness.errors import CheckFailed, CheckWarning, Objection, Skipped, Undecided
 from harness.records.key import Key
+from harness.records.receipt import Evidence
 from harness.results.attempt import Attempt
-from harness.results.result import Evidence, Result
+from harness.results.result import Result
 from harness.scoring import BadPredictions, Scorer, Unscorable
 from harness.scoring.columns import Columns, Texts, class_mappings, each, known_labels
 from harness.scoring.diagnosis import HARD_LABELS, MISTAKES, Mismatch, Mistake

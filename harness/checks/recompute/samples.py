@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from harness.checks.recompute.common import shown
 from harness.declaration.metric_names import family_of
 from harness.errors import CheckFailed, Inconclusive, Objection, ReadError, Undecided
-from harness.results.result import Evidence, Result
+from harness.records.receipt import Evidence
+from harness.results.result import Result
 from harness.text import count, some
 
 if TYPE_CHECKING:

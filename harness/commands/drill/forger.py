@@ -19,7 +19,7 @@ from harness.data.tables import normal_label, normal_labels
 from harness.errors import Undecided
 from harness.records.key import Key
 from harness.results.attempt import Attempt
-from harness.results.resolve import resolve, with_entries
+from harness.results.resolve import with_entries, with_predictions
 from harness.results.result import Result
 from harness.scoring import Scorer, Unscorable
 from harness.workspace.layout import Layout
@@ -78,9 +78,7 @@ class Forger:
     def repredicted(self, attempt: Attempt, change: Change, split: str | None = None) -> Attempt:
         """The attempt with changed predictions, and with the value and n that they give on that split's labels."""
         if self.experiment.predictions:
-            source = replace(attempt.results.source, given=change(attempt.rows.predictions))
-            own = resolve(source, attempt.results.scorers) if self.experiment.blind else attempt.results
-            faulty = replace(attempt, results=with_entries(replace(own, source=source), own.entries))
+            faulty = replace(attempt, results=with_predictions(attempt.results, change(attempt.rows.predictions)))
         else:
             traced = {key: each.scored for key, each in attempt.results.items() if each.scored}
             frames = {id(rows.predictions): change(rows.predictions) for rows in traced.values()}

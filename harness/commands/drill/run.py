@@ -157,5 +157,5 @@ class FaultyRunner(Runner):
         attempt = super().attempt(done)
         if not (self.planted.tamper and attempt.rows.finished):
             return attempt
-        with attempt.for_check("attempt") as own:
-            return replace(attempt, observed=self.planted.tamper(own).observed)
+        with attempt.workspace.for_check() as workspace:
+            return replace(attempt, results=self.planted.tamper(replace(attempt, workspace=workspace)).results)

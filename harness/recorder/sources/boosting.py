@@ -31,7 +31,7 @@ def _stops_on(call: Call) -> list[Any]:
     """Without early stopping, an `eval_set` is only logged. LightGBM heeds every set, and the others the last."""
     model, given = call.args[0], call.kwargs.get("eval_set")
     if call.kwargs.get("eval_X") is not None:
-        both = call.kwargs["eval_X"], call.kwargs.get("eval_y")
+        both: Any = call.kwargs["eval_X"], call.kwargs.get("eval_y")
         given = list(zip(*both)) if isinstance(both[0], tuple) else both  # noqa: B905  Python 3.9 has no `strict`
     if given is None:
         return []

@@ -63,7 +63,8 @@ def parts(model: Any) -> list[Any]:
 
 def given_parts(model: Any) -> list[Any]:
     """The model, and every estimator that the script built it from. A forest's own trees are not among them."""
-    names = (*_parameters(type(model)), "best_estimator_")
+    kind: type = type(model)
+    names = (*_parameters(kind), "best_estimator_")
     return [model, *(part for inner in _held(model, names) for part in given_parts(inner))]
 
 
