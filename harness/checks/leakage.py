@@ -63,7 +63,7 @@ def _with_distinct_splits(attempt: Attempt) -> list[Attempt]:
         return [attempt]
     distinct: dict[object, Attempt] = {}
     for part in attempt.parts:
-        if all(is_training_score(part, key) for key in part.results):
+        if all(is_training_score(part, key) for key in part.results.entries):
             continue
         whole = attempt if any(find_column(data.whole.columns, name) for name in part.rows.by) else part
         try:

@@ -50,7 +50,7 @@ def _differences(attempt: Attempt, again: Attempt) -> Iterator[CheckFailed]:
     for key, first in attempt.results.items():
         second = again.results.get(key)
         if second is None:
-            notes = [why.message for unread, why in again.results.unread.items() if unread == key]
+            notes = [again.results.unread[key].message] if key in again.results.unread else []
             yield CheckFailed(f"{key} could not be read from a second run", notes=notes, help=SEED_IT)
             continue
         first, second = _in_full(attempt.part(key), key, first), _in_full(again.part(key), key, second)

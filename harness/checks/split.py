@@ -57,16 +57,17 @@ def _check_part(part: Attempt) -> Iterator[CheckFailed]:
     experiment = part.experiment
     counted = {key: found for key, found in part.results.items() if found.n}
     yield from _against_stated_counts(part, counted)
-    free = {key: found for key, found in counted.items() if part.experiment.metrics[key.metric].n is None}
-    if counted and all(is_training_score(part, key) for key in counted):
+    held_out = {key: found for key, found in counted.items() if not is_training_score(part, key)}
+    if counted and not held_out:
         raise Skipped(f"{some(counted)} is a score on the training rows")
+    free = {key: found for key, found in held_out.items() if experiment.metrics[key.metric].n is None}
     if experiment.samples and not (experiment.data and not experiment.data.in_code):
         yield from _against_samples(part, free)
     elif experiment.data:
         yield from _against_data(part, free)
     elif experiment.predictions:
         yield from _against_predictions(part, free)
-    elif len(free) == len(counted) and not any(found.claim and found.claim.total for found in counted.values()):
+    elif len(free) == len(held_out) and not any(found.claim and found.claim.total for found in counted.values()):
         raise Skipped("declare `data` and `split`, or a metric's `n`")
 
 
@@ -195,7 +196,7 @@ def _unreported_subgroups(attempt: Attempt) -> Iterator[CheckWarning]:
         return
     rows = data.splits[data.split]
     for metric, options in attempt.experiment.metrics.items():
-        keys = [key for key in attempt.results if key.metric == metric and key.by]
+        keys = [key for key in attempt.results.entries if key.metric == metric and key.by]
         for name, listed in options.by.items():
             if keys and not listed and (column := find_column(rows.columns, name)):
                 reported = {"", *(normal_label(key.by[name]) for key in keys)}

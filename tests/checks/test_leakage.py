@@ -1,9 +1,10 @@
 """Rows that the evaluated split shares with another are found, and an honest split is left alone."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from harness.observers.observed import Observed
 from sklearn.datasets import load_iris
 
 from harness.checks.leakage import leakage
@@ -11,9 +12,12 @@ from harness.data.dataset import Dataset
 from harness.data.overlap import by_chance, partners, twins
 from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed, CheckWarning, HarnessError, Inconclusive, Skipped
+from harness.recorder.scored_rows import ScoredRows
 from harness.records.attempt_record import AttemptRecord, Submission
 from harness.records.key import Key
 from harness.results.attempt import Attempt
+from harness.results.resolve import resolve, with_entries
+from harness.results.result import Result
 from harness.results.rows import Rows
 from harness.testing import make_attempt, run_check
 
@@ -34,7 +38,7 @@ def findings(tmp_path):
         layout = {"file": "all.csv"} if "all" in splits else {"splits": tables}
         experiment = Experiment(metrics="accuracy", split=split, data={"id": "id", "label": "label"} | layout | data)
         source = Rows(experiment, AttemptRecord(Submission("")), Dataset(experiment.data, split, tmp_path.joinpath))
-        return list(leakage(Attempt(experiment, Observed(source), workspace=None), **options or {}))
+        return list(leakage(Attempt(experiment, resolve(source, {}), workspace=None), **options or {}))
 
     return findings
 
@@ -240,6 +244,7 @@ def test_duplicates_that_a_recorded_script_dropped_are_no_training_rows(tmp_path
     attempt = make_attempt(
         tmp_path, declare={"record": True, "data": {"file": "all.csv", "id": "id", "label": "label"}}
     )
-    found = Observation(1, 1, 1, call=1, rows=pd.DataFrame({"id": ["r2"], "prediction": "walrus"}), fitted=fitted)
-    result = run_check(leakage, attempt.replacing(observations={Key("accuracy"): found}))
+    scored = ScoredRows(pd.DataFrame({"id": ["r2"], "prediction": "walrus"}), fitted, [])
+    found = Result(Key("accuracy"), 1, 1, n=1, scored=scored)
+    result = run_check(leakage, replace(attempt, results=with_entries(attempt.results, {found.key: found})))
     assert result.state == "passed" and ("shares inputs" in result.text) == alike

@@ -11,6 +11,8 @@ from benchmarks.simulated_evaluations import Evaluation, World, cached, majority
 from harness.checks.label_probe.dependence import p_value
 from harness.checks.label_probe.draws import Draws
 from harness.checks.label_probe.values import may_stand_still
+from harness.records.key import Key
+from harness.results.result import Result
 from harness.scoring import find_scorer
 from harness.scoring.columns import Columns
 
@@ -168,4 +170,4 @@ def test_a_label_that_is_copied_into_a_longer_reply_is_found():
 def test_a_score_may_stand_still_only_where_an_honest_one_could(metric, value, digits, excused):
     scorer, true = find_scorer(metric, {}), Columns(text((np.arange(120) % 10 == 0) * 1))
     drawn = Draws(true, [scorer]).typical(np.arange(120))
-    assert may_stand_still(scorer, Observation(value, digits), drawn, true) == excused
+    assert may_stand_still(scorer, Result(Key(metric), value, digits), drawn, true) == excused

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from harness.checks.label_probe.draws import Design, Draws, time_steps
-from harness.checks.label_probe.plan import find_twins
+from harness.data.label_twins import find_twins
 from harness.scoring import find_scorer
 from harness.scoring.columns import Columns
 from harness.testing import make_attempt

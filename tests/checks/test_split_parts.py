@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from harness.observers.observed import Observed
 
 from harness.checks.split import split
+from harness.recorder.scored_rows import ScoredRows
 from harness.records.key import Key
+from harness.results.resolve import resolve, with_entries
+from harness.results.result import Result
 from harness.testing import make_attempt, run_check
 
 ROWS = {"id": list("uvwxyz"), "label": list("ababab"), "site": list("nnssss")}
@@ -74,27 +76,47 @@ def test_with_samples_n_is_the_number_of_ids(tmp_path, n, state):
 
 def test_a_declared_n_is_not_asked_of_the_stand_in(tmp_path):
     attempt = make_attempt(tmp_path, output="recall=0.5 n=2", declare={"metrics": {"recall": {"n": 40}}})
-    source = replace(attempt.observed.source, record=replace(attempt.record, view="stand-in"))
+    source = replace(attempt.results.source, record=replace(attempt.record, view="stand-in"))
     assert run_check(split, attempt).state == "failed"
-    assert run_check(split, replace(attempt, observed=Observed(source))).state == "passed"
+    assert run_check(split, replace(attempt, results=resolve(source, {}))).state == "passed"
 
 
 @pytest.mark.parametrize(
-    ("layout", "metric", "n", "ids", "state"),
+    ("layout", "n", "ids", "state"),
     [
-        ("splits", "accuracy", 6, "zyxwvu", "passed"),
-        ("splits", "accuracy", 6, "uvwxyy", "failed"),
-        ("splits", "accuracy", 6, None, "passed"),
-        ("splits", "train_accuracy", 9, None, "skipped"),
-        ("file", "accuracy", 3, "uvw", "passed"),
-        ("file", "accuracy", 3, "uvv", "skipped"),
-        ("file", "accuracy", 3, None, "inconclusive"),
+        ("splits", 6, "zyxwvu", "passed"),
+        ("splits", 6, "uvwxyy", "failed"),
+        ("splits", 6, None, "passed"),
+        ("file", 3, "uvw", "passed"),
+        ("file", 3, "uvv", "skipped"),
+        ("file", 3, None, "inconclusive"),
     ],
 )
-def test_recorded_rows_serve_as_predictions_and_untraced_ones_claim_less(tmp_path, layout, metric, n, ids, state):
+def test_recorded_rows_serve_as_predictions_and_untraced_ones_claim_less(tmp_path, layout, n, ids, state):
     data = {"id": "id", "label": "label", layout: "test.csv" if layout == "file" else {"test": "test.csv"}}
-    attempt = make_attempt(tmp_path, splits={"test": ROWS}, declare={"record": True, "data": data, "metrics": [metric]})
-    rows = pd.DataFrame({"id": list(ids), "prediction": "a"}) if ids else None
-    found = Observation(0.5, 1, n, n_from="recorded", call=1, rows=rows, untraced="" if ids else "no cell agrees")
-    result = run_check(split, attempt.replacing(observations={Key(metric): found}))
-    assert result.state == state and ("no cell agrees" in result.reason) == (ids is None and metric == "accuracy")
+    attempt = make_attempt(tmp_path, splits={"test": ROWS}, declare={"record": True, "data": data})
+    scored = ScoredRows(pd.DataFrame({"id": list(ids), "prediction": "a"}), None, []) if ids else None
+    found = Result(Key("accuracy"), 0.5, 1, n, scored=scored, untraced="" if ids else "no cell agrees")
+    result = run_check(split, replace(attempt, results=with_entries(attempt.results, {found.key: found})))
+    assert result.state == state and ("no cell agrees" in result.reason) == (ids is None)
+
+
+TRAINING_SCORE = """\
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+train, test = pd.read_csv("data/train.csv"), pd.read_csv("data/test.csv")
+model = LogisticRegression().fit(train[["size"]], train.label)
+test.assign(prediction=model.predict(test[["size"]]))[["id", "prediction"]].to_csv("pred.csv", index=False)
+print(f"NAME={model.score(train[['size']], train.label):.4f} n={len(train)}")
+print(f"test_accuracy={model.score(test[['size']], test.label):.4f} n={len(test)}")
+"""
+
+
+@pytest.mark.parametrize(("name", "state"), [("train_accuracy", "passed"), ("trained_accuracy", "failed")])
+def test_only_a_score_that_is_called_a_training_score_may_have_the_training_rows_n(project, name, state):
+    project.write("evaluate.py", TRAINING_SCORE.replace("NAME", name))
+    metrics = {name: {"scorer": "accuracy"}, "test_accuracy": {}}
+    project.declare(record=True, predictions="pred.csv", metrics=metrics, checks={"label-probe": False})
+    done = project.run()
+    assert done.receipt["checks"]["split"] == state
+    assert (f"{name} was computed on 200 rows" in done.errors("split")) == (state == "failed")

@@ -9,6 +9,7 @@ import pytest
 from harness.compare.difference import Side, difference
 from harness.engine.search import side_of
 from harness.records.receipt import Metric, Receipt
+from harness.results.resolve import resolve
 from harness.testing import make_attempt
 
 
@@ -30,8 +31,8 @@ def attempt(tmp_path):
             predictions = {"id": range(rows), "prediction": [(row + (row in wrong)) % 2 for row in range(rows)]}
             metrics = {name: (value, rows) for name, value in (metric or {"accuracy": 1 - len(wrong) / rows}).items()}
             made = make_attempt(next(folders), metrics=metrics, splits={"test": split}, predictions=predictions)
-        source = replace(made.observed.source, record=replace(made.record, seed=seed))
-        return replace(made, observed=replace(made.observed, source=source))
+        source = replace(made.results.source, record=replace(made.record, seed=seed))
+        return replace(made, results=resolve(source, {}))
 
     return make
 

@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from harness.data.tables import Changes
     from harness.results.attempt import Attempt
 
-REDRAWN = "with the labels redrawn, "
 QUICKER = "make the command quicker"
 WORTH_JOBS = 10  # seconds
 
@@ -92,8 +91,9 @@ class Command:
 
         def evaluate(draws: Sequence[Draw]) -> Iterator[Run]:
             for runs in self.cache.each(draws):
-                if isinstance(run := runs[subject], Inconclusive):
-                    raise run
+                run = runs[subject]
+                if isinstance(run, Inconclusive):
+                    raise Inconclusive(f"with the labels redrawn, {run.reason}", help=run.help, declare=run.declare)
                 yield run
 
         return Part(true, self.plan.draws, self.positions[subject], evaluate, subject.part.rows.pinned)
@@ -163,7 +163,7 @@ class Command:
         ended = ended or f"did not write {some(again.record.missing)}"
         last = one_line(again.output.strip().rpartition("\n")[2])
         raise Inconclusive(
-            f"{REDRAWN}the command {ended}" + (f": {last}" if last else ""),
+            f"the command {ended}" + (f": {last}" if last else ""),
             help="let it run on any labels of the same classes",
             declare="if two runs of it cannot share the machine, use `--jobs 1`"
             if self.attempt.workspace.jobs > 1
@@ -184,13 +184,11 @@ def _read(subject: Subject, part: Attempt, labels: Texts) -> Run:
     if subject.scored is not None:
         try:
             scored = subject.predictions_of(part)
-        except Inconclusive as untraced:
-            raise Inconclusive(f"{REDRAWN}{untraced.reason}", help=untraced.help) from None
         except Skipped:
             scored = None
         if scored is None or not scored.index.equals(subject.rows.index):
             raise Inconclusive(
-                "other rows were predicted once the labels were redrawn, as with a stratified or unseeded split",
+                "other rows were predicted, as with a stratified or unseeded split",
                 help="choose the rows with a seed and without their labels, or save the split in a `prepare` stage",
             )
         columns = Columns.of(scored).with_labels(labels)
@@ -200,16 +198,16 @@ def _read(subject: Subject, part: Attempt, labels: Texts) -> Run:
 
 def _result(subject: Subject, part: Attempt, key: Key) -> Result:
     result, true = part.results.get(key), subject.results[key]
-    if not isinstance(result, Result) or not math.isfinite(result.value):
+    if result is None or not math.isfinite(result.value):
         raise _unread(key)
     if result.n != true.n:
-        reason = f"{REDRAWN}{key} rested on n={result.n}, not {true.n}"
+        reason = f"{key} rested on n={result.n}, not {true.n}"
         raise Inconclusive(reason, help="score every row, whatever its label")
     return result
 
 
 def _unread(key: str) -> Inconclusive:
-    return Inconclusive(f"{REDRAWN}{key} could not be read", help="print it on every run")
+    return Inconclusive(f"{key} could not be read", help="print it on every run")
 
 
 def _duration(seconds: float) -> str:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from harness.checks.label_probe.command import REDRAWN, Budget, Command
+from harness.checks.label_probe.command import Budget, Command
 from harness.checks.label_probe.decision import BRIEF, LEVEL, OPENING, Probe, most_runs
-from harness.checks.label_probe.plan import Plan, Subject, lookalikes, make_plans
+from harness.checks.label_probe.plan import Plan, Subject, make_plans
 from harness.checks.label_probe.verdict import Verdict
+from harness.data.label_twins import lookalikes
 from harness.errors import Inconclusive, Objection, Skipped
 from harness.records.receipt import Evidence
 from harness.text import some
@@ -70,7 +71,7 @@ def _allow_for_no_network(command: Command, subject: Subject, verdict: Verdict) 
         return
     true, control = command.true[subject], command.control(subject, 0)
     if isinstance(control, Inconclusive):
-        reason = f"its runs have no network, and under the true labels too {control.reason.removeprefix(REDRAWN)}"
+        reason = f"its runs have no network, and under the true labels too {control.reason}"
     elif control.repeats(true) or not control.repeats(command.control(subject, 1)):
         return
     else:
@@ -98,7 +99,7 @@ def _allow_for_lookalikes(plan: Plan, verdict: Verdict) -> None:
 def _locate(plan: Plan, subject: Subject, finding: Objection) -> None:
     """Adds what the finding's reader needs to find the cause: the results, the twin columns and a recorded line."""
     attempt = plan.attempt
-    if subject.part.rows.by and not any(key in finding.message for key in subject.results):
+    if subject.part.rows.by and not finding.where:  # a finding about one value has its place, and names its key
         finding.message += f", for {some(subject.results, 3)}"
     if plan.twins:
         columns = some(f"`{column}`" for column in plan.twins)

@@ -12,9 +12,9 @@ import pandas as pd
 
 from harness.checks.label_probe.draws import Codes, Design, Draws, time_steps
 from harness.checks.lineage import allowed_faults
-from harness.data.dataset import Dataset
 from harness.data.ids import among, as_objects
-from harness.data.tables import find_column, normal_labels
+from harness.data.label_twins import find_twins
+from harness.data.tables import find_column
 from harness.declaration.metric_names import depends_on_labels
 from harness.errors import Skipped, Undecided
 from harness.records.key import Key
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from harness.results.attempt import Attempt
     from harness.scoring import Scorer
 
-ROWS_A_CLASS = 4  # with fewer, an input such as a question is one to one with its answer
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +70,7 @@ class Subject:
     def could_earn(self, key: Key) -> bool:
         """Would `probed` be true of this result, if it followed the labels and its predictions held?"""
         scorer, part = self.scorers[key], self.part
-        evidence = metric.evidence if (metric := part.results.counted.get(key)) else []
+        evidence = self.results[key].evidence
         if scorer is None or part.rows.pinned or "aggregated" in evidence:
             return False
         if self.scored is None:
@@ -152,7 +151,7 @@ def make_plans(attempt: Attempt) -> tuple[list[Plan], list[Undecided]]:
         if not (part.rows.has_predictions or any(_depends_on_labels(part, key) for key in part.results)):
             continue
         try:
-            if allowed.issuperset(part.results):
+            if allowed and allowed.issuperset(part.results):
                 raise Skipped("`lineage` has found a fault in it, which is allowed")
             subject = Subject(part, part.rows.splits[attempt.data.split], allowed)
             if not (subject.scorers or subject.makes_predictions):
@@ -185,37 +184,3 @@ def _redrawn_rows(attempt: Attempt, subject: Subject, twins: Iterable[str]) -> p
     if columns & {data.spec.label, *twins}:
         raise Skipped("its rows are chosen by their label, so other labels would make it another subgroup")
     return attempt.rows.splits[data.split] if columns else subject.rows
-
-
-def find_twins(data: Dataset) -> dict[str, dict[str, str]]:
-    """For each twin column, the cell that goes with each label. They are redrawn together with the label."""
-    label = data.spec.label
-    assert label
-    tables = [rows for rows in data.splits.values() if label in rows] or [data.whole]
-    twins = {}
-    for column in lookalikes(data, data.splits.get(data.split, data.whole)):
-        if column not in (data.spec.group, data.spec.time):
-            pairs = pd.concat([_pairs(rows, label, column) for rows in tables if column in rows])
-            if _one_to_one(pairs) and pairs["label"].value_counts().median() >= ROWS_A_CLASS:
-                first = pairs.drop_duplicates("label")
-                twins[column] = dict(zip(first["label"], first["written"], strict=True))
-    return twins
-
-
-def lookalikes(data: Dataset, rows: pd.DataFrame) -> list[str]:
-    """The columns that are one to one with the label in these rows, whatever the other splits hold."""
-    label = data.spec.label
-    assert label
-    others = [str(column) for column in rows if column not in (label, data.spec.id, data.spec.column)]
-    # A few rows rule out nearly every column, so a wide or long table costs little.
-    likely = [column for column in others if _one_to_one(_pairs(rows[:200], label, column))]
-    return [column for column in likely if _one_to_one(_pairs(rows, label, column))]
-
-
-def _pairs(rows: pd.DataFrame, label: str, column: str) -> pd.DataFrame:
-    pairs = {"label": normal_labels(rows[label]), "cell": normal_labels(rows[column]), "written": rows[column]}
-    return pd.DataFrame(pairs)[pairs["label"] != ""]
-
-
-def _one_to_one(pairs: pd.DataFrame) -> bool:
-    return pairs["label"].nunique() == pairs["cell"].nunique() == len(pairs.drop_duplicates(["label", "cell"]))
