@@ -1,16 +1,15 @@
 """The values that a notebook showed when it was saved, which a new run is expected to reproduce."""
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
-from harness.observers.printed.values import NUMBER
-from harness.records.observation import Observation, within_rounding
+from harness.claims import Claim, Claims
+from harness.results.result import Result
 from harness.text import plain
 
-_NUMBER = re.compile(rf"(?<![\w.]){NUMBER}")
-_DECORATION = re.compile(r"np\.\w+|[\s()]+")  # NumPy 2 shows `np.float64(0.5)` where NumPy 1 showed `0.5`
-_SCALES = [Decimal(1), Decimal(-1), Decimal("0.01")]  # as it is, from a `neg_` scorer, or as a percentage
+_NUMPY = re.compile(r"np\.\w+")  # NumPy 2 shows `np.float64(0.5)` where NumPy 1 showed `0.5`
 
 
 class SavedValues:
@@ -18,43 +17,40 @@ class SavedValues:
 
     def __init__(self, output: str, saved: Mapping[str, str]) -> None:
         """`saved` is each cell's saved text, by the heading that stands above it in the output."""
-        self._saved, self._lines = saved, plain(output).split("\n")
+        self._saved_at: dict[int, tuple[Claim, Claim]] = {}  # for each offset in the output, its claim and the saved one
+        self.exist = any(saved.values())
+        if not self.exist:
+            return
+        reader, cells, heading = Claims.of_text(output), defaultdict(list), ""
+        lines = reader.text.text.split("\n") if reader.text else []
+        headings = [heading := line if line in saved else heading for line in lines]
+        for claim in reader:
+            cells[headings[claim.place.line - 1]].append(claim)
+        for heading, text in saved.items():
+            then = _by_words(Claims.of_text(text), plain(text).split("\n"))
+            for said, now in _by_words(cells[heading], lines).items():
+                if len(now) == len(then[said]):
+                    self._saved_at |= {new.place.offset: (new, old) for new, old in zip(now, then[said], strict=True)}
 
-    def __bool__(self) -> bool:
-        return any(self._saved.values())
-
-    def of(self, result: Observation) -> Decimal | None:
+    def of(self, result: Result) -> Decimal | None:
         """None if the saved output has no such line, or if it is not certain which number is meant."""
-        place = re.match(r"output line (\d+)", result.where)
-        if not (self and place) or (saved := self._saved_line(at := int(place[1]) - 1)) is None:
+        claim = result.claim
+        if claim is None or claim.place.file or claim.place.offset not in self._saved_at:
             return None
-        values = {
-            then * scale
-            for now, then in zip(_numbers(self._lines[at]), _numbers(saved), strict=True)
-            for scale in _SCALES
-            if within_rounding(float(now * scale), result.value, max(result.digits, 4)) and (now or scale == 1)
-        }
-        if len(values) != 1:
+        now, then = self._saved_at[claim.place.offset]
+        if now.value != claim.value:  # the result is a mean of printed folds, which no text states
             return None
+        # The result is the claim as it is, or that of a `neg_` scorer, or a percentage without its sign.
+        scale = min((1, -1, 0.01), key=lambda scale: abs(now.value * scale - result.value))
         # The same code rounds in the same way, so a shorter number has only lost zeros: `1.0` is no rounded 0.97.
-        return values.pop() + Decimal(0).scaleb(-min(result.digits, 6))
-
-    def _saved_line(self, at: int) -> str | None:
-        headings = [number for number, line in enumerate(self._lines) if line in self._saved]
-        start = max((number for number in headings if number < at), default=None)
-        if start is None or at >= len(self._lines):
-            return None
-        end = min((number for number in headings if number > at), default=len(self._lines))
-        shape = _shape(self._lines[at])
-        now = [number for number in range(start + 1, end) if _shape(self._lines[number]) == shape]
-        then = [line for line in plain(self._saved[self._lines[start]]).split("\n") if _shape(line) == shape]
-        return then[now.index(at)] if len(now) == len(then) else None
+        digits = max(then.digits + 2 * (scale == 0.01), min(result.digits, 6), 0)
+        return Decimal(f"{then.value * scale:.{digits}f}")
 
 
-def _shape(line: str) -> tuple[str, int]:
-    """A line's words, and how many numbers stand among them."""
-    return _DECORATION.sub("", _NUMBER.sub("", line)), len(_NUMBER.findall(line))
-
-
-def _numbers(line: str) -> list[Decimal]:
-    return [Decimal(re.sub(r"[^-+.\deE]", "", number.replace("−", "-"))) for number in _NUMBER.findall(line)]
+def _by_words(claims: Iterable[Claim], lines: list[str]) -> dict[str, list[Claim]]:
+    """The claims, grouped by the letters on their line."""
+    groups = defaultdict(list)
+    for claim in claims:
+        line = _NUMPY.sub("", lines[claim.place.line - 1])
+        groups["".join(filter(str.isalpha, line))].append(claim)
+    return groups

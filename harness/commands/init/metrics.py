@@ -1,234 +1,354 @@
-"""Which metrics the first run reported, where, and with which options `harness run` reads them."""
+"""Which metrics the first run reported, where, and with which options `harness run` reads them.
+
+Nothing is parsed here. The reader's claims and the trace suggest names and options, and each suggestion is tried with
+`resolve`, as a run would read it.
+"""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+from harness.claims import Claim, Claims, choose, choose_many, within_rounding
+from harness.claims.candidates import pattern_for
+from harness.claims.counts import names_n
+from harness.claims.labels import SETTINGS, vocabulary
+from harness.claims.values import value_of
 from harness.commands.init.first_run import FirstRun
-from harness.commands.init.metric_names import HEADLINE, USUAL, is_source, own_names, printed_labels
 from harness.declaration.experiment import Experiment
-from harness.declaration.metric_names import canonical, words
+from harness.declaration.metric import MetricOptions
+from harness.declaration.metric_names import KNOWN_METRICS, SPLITS, canonical, metric_of, parse, same_metric, words
 from harness.errors import ReadError
-from harness.observers.observed import Observations, Observed
-from harness.observers.printed.choice import OtherSplit
-from harness.observers.printed.labels import Wanted
-from harness.observers.printed.mention import Mention
-from harness.observers.printed.output import Output
-from harness.observers.printed.patterns import suggest
-from harness.observers.printed.search import Search
-from harness.observers.reported import tables_of
-from harness.observers.results import mentions_in, open_results
+from harness.recorder.confirm import Confirmation, Confirmer, distinct
+from harness.recorder.graph import Score
 from harness.records.key import Key
-from harness.records.observation import Observation, within_rounding
+from harness.results.resolve import resolve
+from harness.results.result import Result
 from harness.results.rows import Rows
+from harness.text import first
 
-MOST = 12  # further metrics are only named
+_HEADLINE = (*KNOWN_METRICS, "f1_macro")
+_AVERAGED = [f"{name}_{kind}" for kind in ("macro", "weighted", "micro") for name in ("f1", "precision", "recall")]
+_USUAL = tuple(dict.fromkeys([*_HEADLINE, *_AVERAGED]))
+_WHOLE = vocabulary("overall total all mean average avg")
+# What papers compare, and what only measures the progress or the cost of one run.
+_USUAL_DIMENSIONS = vocabulary("model task dataset method classifier algorithm language group site")
+_PROGRESS = vocabulary("epoch step iter iteration batch round time timestamp runtime second seconds elapsed took")
+
+_MOST_DRAFTED = 12  # further metrics are only listed
+_MOST_NAMES = 50
+_MOST_BLOCKS = 2000  # lines or objects at the end of a text, in which names are looked for
 _LARGEST_TABLE = 64 << 10  # a larger one holds rows, not results
 _MOST_ROWS = 50
-_WHOLE = frozenset({"overall", "total", "all", "mean", "average", "avg"})
 
 Options = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Metric:
+class DraftedMetric:
     name: str
     options: Options
-    results: dict[Key, Observation]
+    results: dict[Key, Result]
 
     @property
     def counted(self) -> bool:
         return all(result.n for result in self.results.values())
 
     @property
-    def recorded(self) -> bool:
-        return any(result.call is not None for result in self.results.values())
+    def scores(self) -> list[Score]:
+        """The scores of the trace that confirm or contradict its results."""
+        found = (each.contradiction.score if each.contradiction else each.node for each in self.results.values())
+        return list(filter(None, found))
 
 
 @dataclass(frozen=True)
 class Metrics:
-    drafted: list[Metric] = field(default_factory=list)
+    drafted: list[DraftedMetric] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # where each other number stands that may be a result
-    results: str | None = None  # the file that they are in
+    results_file: str | None = None
     split: str = "test"
 
     @property
-    def recorded(self) -> bool:
-        return any(metric.recorded for metric in self.drafted)
+    def results(self) -> list[Result]:
+        return [result for metric in self.drafted for result in metric.results.values()]
 
     @property
-    def n(self) -> int | None:
-        return next((result.n for metric in self.drafted for result in metric.results.values() if result.n), None)
+    def scores(self) -> list[Score]:
+        return [score for metric in self.drafted for score in metric.scores]
+
+    @property
+    def recorded(self) -> bool:
+        return bool(self.scores)
 
 
 def find_metrics(run: FirstRun) -> Metrics:
-    """Take them from the one place, the output or a file, that gives most. Those of other places are named."""
-    places = [_Place(run, printed_labels(run.outcome.text, run.scripts)), *_results_files(run)]
-    found = [place.metrics() for place in places]
+    """Take the metrics from the one source, the output or a file, that gives most. Those of the others are listed."""
+    found = [source.metrics() for source in [_Source(run), *_results_files(run)]]
     best = max(found, key=_worth)
-    values = [result for metric in best.drafted for result in metric.results.values()]
-    elsewhere = [
-        result.where
-        for other in found
-        for metric in other.drafted
-        for result in metric.results.values()
-        if not any(_same_value(result.value, result.digits, drafted) for drafted in values)
-    ]
-    return replace(best, left_out=list(dict.fromkeys([*best.left_out, *elsewhere])))
+    elsewhere = [result.claim for other in found for result in other.results if result.claim]
+    elsewhere = [claim for claim in elsewhere if not _is_among(claim, best.results)]
+    return replace(best, left_out=list(dict.fromkeys([*best.left_out, *_lines(elsewhere, 20)])))
 
 
 def _worth(metrics: Metrics) -> tuple[bool, bool, int, int]:
-    usual = [metric for metric in metrics.drafted if canonical(metric.name) in USUAL]
+    usual = [metric for metric in metrics.drafted if metric_of(metric.name) in _USUAL]
     counted = sum(len(metric.results) for metric in usual or metrics.drafted if metric.counted)
     return metrics.recorded, bool(usual), counted, len(metrics.drafted)
 
 
-def _results_files(run: FirstRun) -> Iterator["_Place"]:
+def _results_files(run: FirstRun) -> Iterator["_Source"]:
     names = [name for name in run.written if name.endswith((".json", ".jsonl", ".eval", ".csv", ".tsv", ".txt"))]
     for name in sorted(names, key=lambda name: not re.search("result|metric|score|eval", name))[:20]:
         path = run.written[name]
         if name.endswith((".json", ".eval")) or path.stat().st_size <= _LARGEST_TABLE:
             with suppress(ReadError):
-                (document,) = open_results({name: path})
-                rows = document.tree if isinstance(document.tree, list) else []
-                if len(rows) <= _MOST_ROWS and not re.match("samples_|pred", path.name):
-                    keys = [key.rpartition(".")[2].partition(",")[0] for key in document.paths()]
-                    yield _Place(run, [*keys, *printed_labels(document.text, run.scripts)], {name: path})
+                source = _Source(run, {name: path})
+                (document,) = source.reader.documents
+                holds_rows = isinstance(document.tree, list) and len(document.tree) > _MOST_ROWS
+                if not holds_rows and not re.match("samples_|pred", path.name):
+                    yield source
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Source:
     """The output, or one file that the command wrote."""
 
     run: FirstRun
-    labels: list[str]  # what stands before its numbers
     files: Mapping[str, Path] = field(default_factory=dict)
     split: str = "test"
 
     def metrics(self) -> Metrics:
-        own = own_names(self.labels)
-        latest = self._read({name: {"take": "last"} for name in [*self._recorded, *USUAL, *own]})
-        read = {key.metric: result for key, result in latest.items() if isinstance(result, Observation)}
-        read = {name: result for name, result in read.items() if not is_source(result.where, self.run.scripts)}
-        other_splits = {name: result.split for name, result in read.items() if isinstance(result, OtherSplit)}
-        names = dict.fromkeys([*self._recorded, *(name for name in read if name not in other_splits)])
-        found = list(filter(None, map(self._metric, names)))
-        usual = [metric for metric in found if metric.recorded or metric.name in USUAL]
+        readable = {name: claim for name, claim in self._latest.items() if not claim.other_split}
+        found = list(filter(None, map(self._metric, dict.fromkeys([*self._traced_names, *readable]))))
+        usual = [metric for metric in found if metric.name in (*self._traced_names, *_USUAL)]
+        other_splits = {name: claim.split for name, claim in self._latest.items() if claim.other_split}
         if not usual and self.split == "test" and "val" in other_splits.values():
             return replace(self, split="val").metrics()
-        chosen = [metric for metric in usual if metric.name in (*self._recorded, *HEADLINE)] or usual
-        # Beside a usual metric, another number counts as a result only if it has an n and is no relative of one.
-        chosen += [m for m in found if m not in usual and (not usual or (m.counted and not own[m.name]))]
-        chosen = _distinct([metric for metric in chosen if metric.counted] or chosen)[:MOST]
-        results = _undated(next(iter(self.files))) if self.files else None
-        return Metrics(chosen, self._left_out(chosen, found), results, self.split)
+        if not usual:
+            trained = [f"train_{name}" for name, split in other_splits.items() if split == "train" and name in _USUAL]
+            usual = list(filter(None, map(self._metric, trained)))
+        chosen = [metric for metric in usual if metric.name in (*self._traced_names, *_HEADLINE)] or usual
+        chosen += [metric for metric in found if metric not in usual and (not usual or _stands_alone(metric))]
+        chosen = [metric for metric in chosen if metric.counted or metric.scores] or chosen
+        file = _undated(next(iter(self.files))) if self.files else None
+        metrics = Metrics(_without_second_names(chosen)[:_MOST_DRAFTED], [], file, self.split)
+        return replace(metrics, left_out=self._left_out(metrics.results, found))
 
     @cached_property
-    def _recorded(self) -> list[str]:
-        """A score on training rows, or a search's own, is a result only where its metric has no other."""
-        return [] if self.files else list(dict.fromkeys(_plain_name(score.name) for score in self.run.scores))
+    def reader(self) -> Claims:
+        if self.files:
+            return Claims.of_files(self.files, self.split)
+        return Claims.of_text(self.run.record.output, self.split)
 
-    def _read(self, metrics: Mapping[str, Options]) -> Observations:
-        keys = {"metrics": metrics, "split": self.split, "results": next(iter(self.files), None)}
-        experiment = Experiment.model_validate(keys | {"record": bool(self.run.recording.scores)})
-        return Observed(
-            Rows(experiment, replace(self.run.record_for(experiment), outputs=dict(self.files)))
-        ).observations
+    @cached_property
+    def _claims(self) -> list[Claim]:
+        blocks = list(self.reader.blocks(re.compile(r"\d"), self.split))[-_MOST_BLOCKS:]
+        return [claim for block in blocks for claim in block.read(None) if not self.run.echoes_code(claim.place.quote)]
 
-    def _metric(self, name: str) -> Metric | None:
-        readable = (
-            Metric(name, options, results)
-            for options in self._ways_to_read(name)
-            for found in [self._read({name: options})]
-            if (results := {key: each for key, each in found.items() if isinstance(each, Observation)}) == found
-        )
-        if name in self._recorded:  # the recording knows how many results there are
-            return max(readable, key=lambda metric: sum(bool(r.n) for r in metric.results.values()), default=None)
-        return next(readable, None)
+    @cached_property
+    def _latest(self) -> dict[str, Claim]:
+        """The last claim under each name that the words suggest. The last come first: a script ends with results."""
+        confirmed = {each.claim.place for each in self._confirmations}
+        own = (_own_name(claim) for claim in reversed(self._claims) if claim.place not in confirmed)
+        names = [*_USUAL, *list(dict.fromkeys(filter(None, own)))[:_MOST_NAMES][::-1]]
+        chosen = choose_many(self.reader, dict.fromkeys(names, MetricOptions(take="last")), self.split)
+        claims = {key.metric: claim for key, claim in chosen.items() if isinstance(claim, Claim)}
+        return {name: claim for name, claim in claims.items() if not self.run.echoes_code(claim.place.quote)}
+
+    @cached_property
+    def _confirmer(self) -> Confirmer:
+        named = [name for claim in self._claims for name in claim.metrics]
+        return Confirmer(self.run.trace, self.reader, ["accuracy", *named])
+
+    @cached_property
+    def _confirmations(self) -> list[Confirmation]:
+        return [] if self.files else self._confirmer.confirmations
+
+    @cached_property
+    def _traced_names(self) -> list[str]:
+        """The metrics of the printed scores. One that was scored only on training rows is called so."""
+        scores: dict[str, list[Confirmation]] = defaultdict(list)
+        for each in distinct(self._confirmations):
+            if each.kind != "baseline" or not self._has_a_model:
+                scores[each.score.name].append(each)
+        # A training score that calls itself a test score keeps its name, so that `lineage` objects.
+        return [
+            f"train_{name}" if all(c.kind == "train" and c.claim.split in (None, "train") for c in own) else name
+            for name, own in scores.items()
+        ]
+
+    @cached_property
+    def _has_a_model(self) -> bool:
+        return any(fit.model_kind and not fit.name.startswith("Dummy") for fit in self.run.trace.fits)
+
+    def _metric(self, name: str) -> DraftedMetric | None:
+        """The metric under the plainest options that read it. Where the trace knows it, under those that read most."""
+        readable = filter(None, (self._read(name, options) for options in self._ways_to_read(name)))
+        if name not in self._traced_names and f"train_{name}" not in self._traced_names:
+            return next((metric for metric in readable if self._proper_results(metric)), None)
+        proper = [metric for metric in readable if self._proper_results(metric)]
+        return max(proper, key=lambda metric: sum(bool(r.n) for r in self._proper_results(metric)), default=None)
+
+    def _proper_results(self, metric: DraftedMetric) -> list[Result]:
+        """The results but for a dummy's beside a real model, and for a training score under a plain name."""
+        if metric.name.startswith("train_"):
+            return list(metric.results.values())
+
+        def is_proper(result: Result) -> bool:
+            if not (result.node and result.claim):
+                return True
+            is_training = result.node.training and not result.node.statistic and result.claim.split in (None, "train")
+            return not is_training and not (self._has_a_model and result.node.model.startswith("Dummy"))
+
+        return list(filter(is_proper, metric.results.values()))
+
+    def _read(self, name: str, options: Options) -> DraftedMetric | None:
+        """What a run would read under this declaration, with the true `scorer` if the trace shows another metric."""
+        trace = self.run.trace
+        keys = {"metrics": {name: options}, "split": self.split, "results": next(iter(self.files), None)}
+        experiment = Experiment.model_validate(keys | {"record": bool(trace.scores or trace.predictions)})
+        results = resolve(Rows(experiment, replace(self.run.record, outputs=dict(self.files))), {}, trace)
+        if results.unread or any(result.claim and result.claim.other_split for result in results.values()):
+            return None
+        true = {r.contradiction.score.name for r in results.values() if r.contradiction and not r.contradiction.named}
+        true = {metric for metric in true if not same_metric(metric, metric_of(name))}
+        if len(true) == 1 and "scorer" not in options and not any(result.node for result in results.values()):
+            return self._read(name, options | {"scorer": true.pop()})
+        return DraftedMetric(name, options, dict(results))
 
     def _ways_to_read(self, name: str) -> Iterator[Options]:
         """The options to try, the plainest first."""
-        table = tables_of([name], self.split, self.run.outcome.text, self.files).get(name, {})
-        by = [list(key.by) if len(key.by) > 1 else next(iter(key.by)) for key in list(table)[:1]]
-        if len({result.value for result in table.values()}) != 1:  # equal values would be read as one result
+        own = [claim for claim in self._claims if _may_be(claim, name, self.split)]
+        table = self._table(name, own)
+        if len({claim.value for claim in table.values()}) != 1:  # equal values would be read as one result
             yield {}
-        mentions = [] if self.files else [mention for mention in self._mentions(name) if mention.fits]
-        if name not in self._recorded and (whole := _over_the_whole(mentions, name)):
-            yield {"pattern": suggest(whole, self._output.text) or _pattern_with_n(whole)}
-        yield from ({"by": dimensions} for dimensions in by)
-        if name in self._recorded:
+        whole = _over_the_whole(own, name)
+        if whole and self.reader.text and name not in self._traced_names:
+            yield {"pattern": pattern_for(whole, self.reader.text) or _pattern_with_n(whole)}
+        if table:
+            by = list(next(iter(table)).by)
+            yield {"by": by if len(by) > 1 else by[0]}
+        elif name in self._traced_names:
             yield {"by": "model"}
         yield {"take": "last"}
 
-    @cached_property
-    def _output(self) -> Output:
-        return Output(self.run.outcome.text)
+    def _table(self, name: str, claims: list[Claim]) -> dict[Key, Claim]:
+        """The metric's claims under the fewest dimensions that tell them apart. A bare `svm:` names a model."""
+        named = _dimensions(claims)
+        tries = [*combinations(named, 1), ("model",), *combinations(named, 2), *combinations(named, 3)]
+        tries += [("model", other) for other in [*named, "task"] if other != "model"]
+        for by in dict.fromkeys(tries):
+            chosen = choose(self.reader, name, MetricOptions(by=dict.fromkeys(by)), self.split)
+            table = {key: claim for key, claim in chosen.items() if isinstance(claim, Claim) and not claim.other_split}
+            if len(table) == len(chosen) > 1:
+                return table
+        return {}
 
-    def _mentions(self, name: str) -> list[Mention]:
-        wanted = Wanted.of(name, self.split)
-        if self.files:
-            return mentions_in(self.files, wanted)
-        mentions = self._output.mentions(Search([wanted], self.split))[wanted]
-        return [mention for mention in mentions if not is_source(self._where(mention), self.run.scripts)]
-
-    def _where(self, mention: Mention) -> str:
-        return f"{mention.file}: {mention.quote}" if self.files else self._output.where(mention)
-
-    def _left_out(self, chosen: list[Metric], found: list[Metric]) -> list[str]:
-        """Where each value stands that was found and is not drafted. A log's earlier values are not listed."""
-        others = [(r.value, r.digits, r.where) for metric in found for r in metric.results.values()]
-        others += [] if self.files else [(score.value, score.digits, score.where) for score in self.run.scores]
-        for metric in found:
-            mentions = [] if metric.options.get("take") else self._mentions(metric.name)
-            others += [(m.value.number, m.value.digits, self._where(m)) for m in mentions]
-        drafted = [result for metric in chosen for result in metric.results.values()]
-        return [
-            where
-            for value, digits, where in others
-            if not any(where == result.where or _same_value(value, digits, result) for result in drafted)
-        ]
+    def _left_out(self, drafted: list[Result], found: list[DraftedMetric]) -> list[str]:
+        """The lines of the scores that are not drafted, and then a few with other fractions."""
+        scores = [result.claim for metric in found for result in metric.results.values() if result.claim]
+        scores += [each.claim for each in distinct(self._confirmations)]
+        others = []
+        for claim in self._claims:
+            if not (claim.whole or claim.in_array or claim.doubt or _PROGRESS & claim.fields.keys()):
+                is_score = (claim.metrics and not claim.other) or self._confirmer.under_another_name(claim)
+                (scores if is_score else others).append(claim)
+        scores.sort(key=lambda claim: claim.place.offset)
+        lines = _lines((claim for claim in scores if not _is_among(claim, drafted)), 40)
+        others = [claim for claim in reversed(others) if claim.labels and str(claim.place) not in lines]
+        return lines + _lines((claim for claim in others if not _is_among(claim, drafted)), 10)
 
 
-def _plain_name(name: str) -> str:
-    return name.removeprefix("train_").removeprefix("cv_")
+def _own_name(claim: Claim) -> str | None:
+    """The name under which a number that is no usual metric, setting or count could be declared."""
+    label = claim.label
+    text = label.key if parse(label.key) else f"{label.before} {label.key}"
+    name = "_".join(word for word in re.findall(r"[^\s_/]+", text.lower()) if word not in (*SPLITS, "the"))
+    if claim.other or not words(name) or canonical(name) in _USUAL or names_n(name) is not None:
+        return None
+    if claim.metrics:
+        return name
+    # A printed table of data, or a sentence, holds many numbers after some word.
+    is_stated = claim.n or claim.place.key or claim.place.quote.partition(claim.text)[0].rstrip().endswith(("=", ":"))
+    return name if is_stated and not claim.whole and _PROGRESS.isdisjoint(words(name)) else None
 
 
-def _same_value(value: float, digits: int, result: Observation) -> bool:
-    return within_rounding(abs(value), abs(result.value), max(min(digits, result.digits), 2))
+def _stands_alone(metric: DraftedMetric) -> bool:
+    """Is this a result even beside a usual metric? It needs an n, and is no part of one, as `cat_accuracy` is."""
+    return metric.counted and (bool(parse(metric.name)) or canonical(words(metric.name)[-1]) not in KNOWN_METRICS)
 
 
-def _distinct(metrics: list[Metric]) -> list[Metric]:
-    """Drop a second name for the same results, as `f1` beside `f1_macro`, or `svm_loss` beside `loss[model=svm]`."""
-    kept: list[Metric] = []
-    taken: set[object] = set()
-    for metric in metrics:
-        own = {(each.where, each.value) if each.call is None else each.call for each in metric.results.values()}
-        if not own <= taken or (metric.name in USUAL and not metric.recorded):  # a line may hold one value twice
-            kept.append(metric)
-            taken |= own
-    return kept
+def _may_be(claim: Claim, name: str, split: str) -> bool:
+    wanted = "train" if name.startswith("train_") else split
+    return claim.split in (None, wanted) and (metric_of(name) in claim.metrics or _own_name(claim) == name)
 
 
-def _over_the_whole(mentions: list[Mention], name: str) -> Mention | None:
+def _dimensions(claims: list[Claim]) -> list[str]:
+    """The fields beside some claims that differ from one to the next, and hold neither scores nor progress."""
+    values: dict[str, set[str]] = defaultdict(set)
+    for claim in claims:
+        for name, text in claim.fields.items():
+            values[name].add(text)
+
+    def is_dimension(name: str) -> bool:
+        numbers = filter(None, map(value_of, values[name]))
+        is_measured = name not in (*SETTINGS, "lr") and not all(number.whole for number in numbers)
+        return not (is_measured or name in (*_PROGRESS, "split") or parse(name) or names_n(name) is not None)
+
+    varying = [name for name in values if name and len(values[name]) > 1 and is_dimension(name)]
+    return sorted(varying, key=lambda name: name not in _USUAL_DIMENSIONS)[:4]
+
+
+def _over_the_whole(claims: list[Claim], name: str) -> Claim | None:
     """The one value that is about all the rows, where the others are about parts of them, such as classes."""
-    counts = [mention.n or 0 for mention in mentions]
-    if len(mentions) < 3:
+    counts = [claim.n or 0 for claim in claims]
+    if len(claims) < 3:
         return None
     if all(counts):
-        wholes = [mention for mention in mentions if 2 * (mention.n or 0) == sum(counts)]
+        wholes = [claim for claim in claims if 2 * (claim.n or 0) == sum(counts)]
     else:
-        extra = [{word for word in words(m.quote) if not word.isdigit()} - {"n", *words(name)} for m in mentions]
-        wholes = [m for m, said in zip(mentions, extra, strict=True) if said & _WHOLE or not said]
+        extra = [{word for word in words(c.place.quote) if not word.isdigit()} - {"n", *words(name)} for c in claims]
+        wholes = [claim for claim, said in zip(claims, extra, strict=True) if said & _WHOLE or not said]
     return wholes[0] if len(wholes) == 1 else None
 
 
-def _pattern_with_n(mention: Mention) -> str:
-    """For a line that only its n tells from the others."""
-    return rf"{re.escape(mention.lead.lstrip())}(?P<value>[-+.\deE]+%?)\D+(?P<n>{mention.n})\b"
+def _pattern_with_n(claim: Claim) -> str:
+    """A pattern for a line that only its n tells from the others."""
+    lead = claim.place.quote.partition(claim.text)[0].lstrip()
+    return rf"{re.escape(lead)}(?P<value>[-+.\deE]+%?)\D+(?P<n>{claim.n})\b"
+
+
+def _without_second_names(metrics: list[DraftedMetric]) -> list[DraftedMetric]:
+    """Drop a second name for the same results, as `f1` beside `f1_macro`, or `svm_loss` beside `loss[model=svm]`."""
+    kept, taken = [], set[object]()
+    for metric in metrics:
+        results = metric.results.values()
+        own = {each.node.identity if each.node else each.claim and each.claim.place for each in results}
+        if not own <= taken:
+            kept.append(metric)
+            taken |= own | {each.claim.place for each in results if each.claim}
+    return kept
+
+
+def _is_among(claim: Claim, results: list[Result]) -> bool:
+    """Is the claim one of these results, or one of them printed again?"""
+    for result in results:
+        other = result.claim
+        assert other
+        same_value = within_rounding(abs(claim.value), abs(other.value), max(min(claim.digits, other.digits), 2))
+        same_name = not claim.metrics or any(same_metric(name, metric_of(result.key.metric)) for name in claim.metrics)
+        if claim.place == other.place or (same_value and same_name and set(claim.names) <= set(other.names)):
+            return True
+    return False
+
+
+def _lines(claims: Iterable[Claim], most: int) -> list[str]:
+    return first(list(dict.fromkeys(str(claim.place) for claim in claims)), most)
 
 
 def _undated(name: str) -> str:
