@@ -21,7 +21,7 @@ def _inside(lab):
 def init(lab, *words):
     """The drafted experiment, and what was printed."""
     with _inside(lab), contextlib.redirect_stdout(io.StringIO()) as said:
-        assert command.main(argparse.Namespace(evaluation=list(words), seconds=600, claude_code=False)) == 0
+        assert command.main(argparse.Namespace(evaluation=list(words), seconds=600, claude_code=False, env=[])) == 0
     (experiment,) = yaml.safe_load(lab.read("experiments.yaml"))["experiments"].values()
     return experiment, said.getvalue()
 

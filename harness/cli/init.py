@@ -80,7 +80,7 @@ def _draft(declaration: Path, command: str, args: argparse.Namespace, kept: Path
             return _failed(run)
         metrics = find_metrics(run)
         if not metrics.drafted:
-            advice = "print the score" if run.recording.scores else "print a line such as `accuracy=0.95 n=114`"
+            advice = "print the score" if run.trace.scores else "print a line such as `accuracy=0.95 n=114`"
             return _explain(run, "the command reported no metric", advice)
         name = re.sub(r"[^a-z0-9]+", "-", declaration.parent.name.lower()).strip("-")[:40] or "evaluation"
         forecast = write_draft(declaration, Draft(name, run, metrics, find_data(run, metrics), not args.evaluation))

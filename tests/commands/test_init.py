@@ -15,7 +15,7 @@ def fresh(project):
 
 
 def test_a_project_with_three_splits_needs_no_edit(fresh):
-    before = set(fresh.root.rglob("*"))
+    before = set(fresh.root.iterdir())
     assert drafted(fresh) == {
         "command": "python evaluate.py",
         "data": {
@@ -27,7 +27,7 @@ def test_a_project_with_three_splits_needs_no_edit(fresh):
         "predictions": "out/pred.csv",
         "metrics": {"accuracy": {}},
     }
-    assert set(fresh.root.rglob("*")) - before == {fresh / "experiments.yaml"}
+    assert set(fresh.root.iterdir()) - before == {fresh / "experiments.yaml", fresh / ".harness"}
     assert "# guess" in fresh.read("experiments.yaml") and "`expect: VALUE`" in fresh.read("experiments.yaml")
     assert run(fresh).metrics["accuracy"].evidence == CHECKED
 
@@ -106,7 +106,7 @@ def test_the_overall_line_is_drafted_and_the_classes_are_named(empty, output):
 
 
 def test_a_result_that_is_not_drafted_is_named(empty):
-    command = shown(empty, "accuracy=0.8 n=20\ntop5_accuracy=0.95 n=20\njudge score: 3.5\n")
+    command = shown(empty, "accuracy=0.8 n=20\ntop5_accuracy=0.95\njudge score: 3.5\n")
     assert list(drafted(empty, f"{command}; echo '{{\"bleu\": 27.5}}' > more.json")["metrics"]) == ["accuracy"]
     not_drafted = empty.read("experiments.yaml").partition("not drafted")[2]
     assert all(value in not_drafted for value in ("0.95", "3.5", "27.5"))

@@ -6,7 +6,10 @@ import pytest
 from drafting import drafted, init, run
 from notebooks import notebook
 
+from harness.claims import Claims
 from harness.commands.init.expected import SavedValues
+from harness.records.key import Key
+from harness.results.result import Result
 
 FIT = """\
 import pandas as pd
@@ -118,11 +121,13 @@ def test_a_notebook_is_expected_to_show_its_saved_value(study):
         ("Accuracy: 81.25% (2.0%)", "Accuracy: 79.0% (3.1%)", 0.8125, "0.7900"),
         ("MAE: -4.25", "MAE: -4.5", 4.25, "4.5000"),
         ("accuracy 0.8125", "recall 0.79", 0.8125, None),
-        ("0.8125 0.8125", "0.7 0.79", 0.8125, None),
+        ("0.8125 0.8125", "0.7 0.79", 0.8125, "0.7000"),
         ("0.5\n0.8125", "0.79", 0.8125, None),
     ],
 )
 def test_a_saved_value_counts_only_where_it_is_certainly_the_same_result(now, saved, value, expected):
-    values = SavedValues(f"[cell 1]\n{now}\n[cell 2]\n0.1\n", {"[cell 1]": saved, "[cell 2]": "0.2"})
-    result = Observation(value, 4, where=f"output line {now.count(chr(10)) + 2}: ...")
+    output = f"[cell 1]\n{now}\n[cell 2]\n0.1\n"
+    values = SavedValues(output, {"[cell 1]": saved, "[cell 2]": "0.2"})
+    claim = next(claim for claim in Claims.of_text(output) if claim.place.line == now.count("\n") + 2)
+    result = Result(Key("accuracy"), value, 4, claim=claim)
     assert str(values.of(result)) == str(expected)

@@ -9,14 +9,16 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.claims.labels import split_name
 from harness.commands.init.first_run import TABLE, FirstRun
 from harness.commands.init.metrics import Metrics
 from harness.data.predictions import read_predictions
 from harness.data.tables import guess_table, is_unnamed, normal_labels, read_table
 from harness.declaration.data import Table
-from harness.declaration.metric_names import words
+from harness.declaration.metric_names import SPLITS, words
 from harness.errors import ReadError
-from harness.observers.printed.labels import SPLITS, split_name
+from harness.recorder.locating import File
+from harness.recorder.scored_rows import fitted_in, scored_label
 from harness.workspace.layout import is_code
 
 if TYPE_CHECKING:
@@ -94,15 +96,14 @@ Found = tuple[DataFiles, "pd.DataFrame | None"]  # with the evaluated rows
 
 def _traced(run: FirstRun, metrics: Metrics, tables: _Tables) -> Found:
     """The table that holds the rows of the last reported score, and the one that its model was fitted on."""
-    from harness.observers.recorder.tracing import fitted_in, scored_label
-
     names = sorted((name for name in run.read if not is_code(name)), key=lambda name: not TABLE.search(name))
     read = list(filter(None, (tables.read(Table(file=name)) for name in names[:_MOST_TABLES])))
-    latest_first = run.scores[::-1]
-    scores = [each.score for each in sorted(latest_first, key=lambda each: bool(each.aside))]
+    files = {str(table): File(frame, path=table.file) for table, frame in read}
+    scores = sorted(metrics.scores, key=lambda score: (score.training, bool(score.candidates), -score.at))
     unlabelled = []
     for score, (table, frame) in product(scores, read):
-        if label := scored_label(score, frame):
+        label = scored_label(run.trace, score, files[str(table)])
+        if label:
             break
         unlabelled += [(score, table, frame)] if label is not None else []
     else:
@@ -111,8 +112,8 @@ def _traced(run: FirstRun, metrics: Metrics, tables: _Tables) -> Found:
         (score, table, frame), label = unlabelled[0], None
     found = DataFiles(label=label, split=metrics.split, traced=True)
     alike = [(other, rows) for other, rows in read if other is not table and (label or frame.columns[0]) in rows]
-    others = [other for other, rows in alike if fitted_in(score, rows)]
-    if others and not fitted_in(score, frame):
+    others = [other for other, rows in alike if fitted_in(run.trace, score, files[str(other)])]
+    if others and not fitted_in(run.trace, score, files[str(table)]):
         split = "val" if _split_of(str(table)) == "val" else "test"
         return replace(found, splits={"train": others[0], split: table}, split=split), frame
     in_column, rows = _with_split_column(replace(found, file=table), frame)
@@ -123,7 +124,7 @@ def _by_name(run: FirstRun, metrics: Metrics, tables: _Tables) -> Found:
     """Without a recorded score, the names of the files must say which is the data."""
     every = sorted(filter(_may_be_data, run.inputs), key=lambda name: name.count("/"))
     read = list(filter(_may_be_data, run.read))
-    if not read and run.recording.started:
+    if not read and run.trace.started:
         return DataFiles(split=metrics.split), None
     splits = _splits(list(dict.fromkeys([*read, *every]))) if any(map(_split_of, read)) or not read else {}
     # The test split stays the question even if n fits another: that is a mistake for the checks to name.
@@ -195,8 +196,10 @@ def _predictions(run: FirstRun, metrics: Metrics, found: DataFiles) -> tuple[str
     for name in names[:10]:
         with suppress(ReadError):
             frame = read_predictions(Table(file=name), {name: run.written[name]}, found.id or "id", None)
-            fits = len(frame) in (metrics.n, found.rows)
-            if name != metrics.results and (re.search(r"(?i)pred|submission", name) or (fits and not _split_of(name))):
+            fits = len(frame) in (found.rows, *(result.n for result in metrics.results))
+            if name != metrics.results_file and (
+                re.search(r"(?i)pred|submission", name) or (fits and not _split_of(name))
+            ):
                 return name, frame
     return None, None
 

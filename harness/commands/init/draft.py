@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from harness.claims import as_written
 from harness.commands.init.data_files import DataFiles
 from harness.commands.init.expected import SavedValues
 from harness.commands.init.first_run import FirstRun
-from harness.commands.init.metrics import Metric, Metrics
+from harness.commands.init.metrics import DraftedMetric, Metrics
 from harness.declaration.data import Table
 from harness.records.key import brackets
-from harness.records.observation import Observation, as_written
+from harness.results.result import Result
 from harness.scoring import find_scorer
 from harness.text import first, one_line, some
 from harness.workspace.layout import is_code
@@ -49,7 +50,7 @@ class Draft:
 
     def text(self) -> str:
         lines = [_HEAD, "version: 1", "experiments:", f"  {_yaml(self.name)}:", *map(str, self._lines())]
-        for heading, items in {"Found, and not drafted": self._left_out, "Next": list(self._advice())}.items():
+        for heading, items in {"Found, and not drafted": self.metrics.left_out, "Next": list(self._advice())}.items():
             lines += ["", f"# {heading}:"] if items else []
             lines += [_comment(item) for item in items]
         return "\n".join([*lines, ""])
@@ -62,8 +63,8 @@ class Draft:
         yield from self._data_lines()
         if self.data.predictions:
             yield Line(0, f"predictions: {_yaml(self.data.predictions)}", "guess: the command wrote it")
-        if metrics.results:
-            yield Line(0, f"results: {_yaml(metrics.results)}", "guess: the command wrote it")
+        if metrics.results_file:
+            yield Line(0, f"results: {_yaml(metrics.results_file)}", "guess: the command wrote it")
         yield Line(0, "metrics:")
         for metric in metrics.drafted:
             yield from self._metric_lines(metric)
@@ -99,11 +100,11 @@ class Draft:
             yield Line(1, f"# group: {_yaml(data.group)}", "if no two splits may share one")
         yield Line(0, f"split: {_yaml(data.split)}", "" if self.metrics.recorded else "guess")
 
-    def _metric_lines(self, metric: Metric) -> Iterator[Line]:
+    def _metric_lines(self, metric: DraftedMetric) -> Iterator[Line]:
         options = metric.options | self._expected(metric)
         if self.data.predictions and not metric.counted:
             options["n_from"] = "predictions"
-        line, guess = f"{_yaml(metric.name)}: {_yaml(options)}", "" if metric.recorded else "guess: "
+        line, guess = f"{_yaml(metric.name)}: {_yaml(options)}", "" if metric.scores else "guess: "
         if "by" not in options:
             (result,) = metric.results.values()
             yield Line(1, line, guess + _seen(result, ", the last of several" * ("take" in options)))
@@ -112,7 +113,7 @@ class Draft:
         seen = [f"{brackets(key.by)} {_seen(result)}" for key, result in metric.results.items()]
         yield from (Line(2, f"# {one_line(text, 200)}") for text in first(seen, _MOST_LISTED))
 
-    def _expected(self, metric: Metric) -> dict[str, Any]:
+    def _expected(self, metric: DraftedMetric) -> dict[str, Any]:
         saved = {key: value for key, result in metric.results.items() if (value := self._saved.of(result)) is not None}
         expect: dict[str, Any] = {}
         for key, value in saved.items():
@@ -126,7 +127,7 @@ class Draft:
     @cached_property
     def _saved(self) -> SavedValues:
         path = notebook_of(self.run.command)
-        return SavedValues(self.run.outcome.text, saved_outputs((self.run.folder / path).read_bytes()) if path else {})
+        return SavedValues(self.run.record.output, saved_outputs((self.run.folder / path).read_bytes()) if path else {})
 
     @cached_property
     def _pins(self) -> list[str]:
@@ -135,10 +136,6 @@ class Draft:
         tops = Counter(map(_top_folder, names))
         pins = (_top_folder(name) if tops[_top_folder(name)] > _MOST_PINS else name for name in names)
         return list(dict.fromkeys(pins))
-
-    @property
-    def _left_out(self) -> list[str]:
-        return first(self.metrics.left_out, _MOST_LISTED)
 
     def _advice(self) -> Iterator[str]:
         """What stands between this declaration and a recomputed and probed receipt, most pressing first."""
@@ -169,15 +166,15 @@ class Draft:
                 f"Have the script write a CSV file with the columns {ids} and `prediction`, and declare it as "
                 f"`predictions`: each metric is then recomputed{' and probed' * data.in_code}."
             )
-        unknown = [m.name for m in metrics.drafted if not m.recorded and find_scorer(m.name, {}) is None]
+        unknown = [m.name for m in metrics.drafted if not m.scores and find_scorer(m.name, {}) is None]
         if unknown:
             yield f"To have {some(unknown)} recomputed, give it a `scorer`: a known metric, or a `@scorer` in checks/."
-        results = {key: result for metric in metrics.drafted for key, result in metric.results.items()}
-        if self._saved and (unsaved := [key for key, result in results.items() if self._saved.of(result) is None]):
+        unsaved = [result.key for result in metrics.results if self._saved.of(result) is None]
+        if self._saved.exist and unsaved:
             yield f"The notebook's saved outputs have no certain value for {some(unsaved)}, so it has no `expect`."
 
 
-def _seen(result: Observation, remark: str = "") -> str:
+def _seen(result: Result, remark: str = "") -> str:
     count = f"n={result.n}" if result.n else "no n"
     return f"{as_written(result.value, result.digits)}{remark}, {count} ({result.where.partition(': ')[0]})"
 

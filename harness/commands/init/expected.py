@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from itertools import accumulate
 
 from harness.claims import Claim, Claims
 from harness.results.result import Result
-from harness.text import plain
 
 _NUMPY = re.compile(r"np\.\w+")  # NumPy 2 shows `np.float64(0.5)` where NumPy 1 showed `0.5`
 
@@ -17,17 +17,17 @@ class SavedValues:
 
     def __init__(self, output: str, saved: Mapping[str, str]) -> None:
         """`saved` is each cell's saved text, by the heading that stands above it in the output."""
-        self._saved_at: dict[int, tuple[Claim, Claim]] = {}  # for each offset in the output, its claim and the saved one
+        self._saved_at: dict[int, tuple[Claim, Claim]] = {}  # by offset in the output: its claim, and the saved one
         self.exist = any(saved.values())
         if not self.exist:
             return
-        reader, cells, heading = Claims.of_text(output), defaultdict(list), ""
-        lines = reader.text.text.split("\n") if reader.text else []
-        headings = [heading := line if line in saved else heading for line in lines]
+        reader, cells = Claims.of_text(output), defaultdict(list)
+        lines = _lines(reader)
+        headings = list(accumulate(lines, lambda above, line: line if line in saved else above))
         for claim in reader:
             cells[headings[claim.place.line - 1]].append(claim)
         for heading, text in saved.items():
-            then = _by_words(Claims.of_text(text), plain(text).split("\n"))
+            then = _by_words(Claims.of_text(text), _lines(Claims.of_text(text)))
             for said, now in _by_words(cells[heading], lines).items():
                 if len(now) == len(then[said]):
                     self._saved_at |= {new.place.offset: (new, old) for new, old in zip(now, then[said], strict=True)}
@@ -45,6 +45,11 @@ class SavedValues:
         # The same code rounds in the same way, so a shorter number has only lost zeros: `1.0` is no rounded 0.97.
         digits = max(then.digits + 2 * (scale == 0.01), min(result.digits, 6), 0)
         return Decimal(f"{then.value * scale:.{digits}f}")
+
+
+def _lines(reader: Claims) -> list[str]:
+    """The lines as the reader numbers them."""
+    return reader.text.text.split("\n") if reader.text else []
 
 
 def _by_words(claims: Iterable[Claim], lines: list[str]) -> dict[str, list[Claim]]:

@@ -11,13 +11,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from harness.declaration.experiment import Experiment
 from harness.declaration.metric_names import KNOWN_METRICS
 from harness.engine.commands import Clock, Commands
 from harness.engine.runner import Runner
 from harness.errors import HarnessError
+from harness.recorder.graph import Trace
+from harness.recorder.reading import read_trace
 from harness.records.attempt_record import AttemptRecord, Submission
 from harness.text import decode_output
 from harness.workspace.layout import Layout, Patterns, inside
@@ -25,13 +26,10 @@ from harness.workspace.process import Outcome
 from harness.workspace.scratch import scratch
 from harness.workspace.tree import File
 
-if TYPE_CHECKING:
-    from harness.observers.recorder.matching import Reported
-    from harness.observers.recorder.recording import Recording
-
 TABLE = re.compile(r"(?i)\.(?:(?:csv|tsv|jsonl|ndjson|data)(?:\.(?:gz|bz2|xz|zst|zip))?|parquet|pq)$")
 _USUAL_SCRIPTS = ("evaluate", "eval", "evaluation", "run_eval", "score", "main", "run", "train")
 _RUNNERS = {".py": ["python"], ".sh": ["bash"], ".R": ["Rscript"], ".ipynb": []}
+_PROMPT = re.compile(r"(?:>|>>>|\++|julia>) ")  # before a line that an interpreter echoes
 _LARGEST_SCRIPT = 1 << 20
 _MOST_STARTS = 4
 
@@ -57,18 +55,18 @@ class FirstRun:
         return self.record.outcome
 
     @cached_property
-    def recording(self) -> Recording:
-        from harness.observers.recorder.recording import read_recording
+    def trace(self) -> Trace:
+        return read_trace(self.record.recording)
 
-        assert self.record.recording
-        return read_recording(self.record.recording)
+    def echoes_code(self, line: str) -> bool:
+        """Is this line of the output only one of the script's, as R and `bash -x` print them?"""
+        return bool(_PROMPT.match(line)) or line.strip() in self._code
 
     @cached_property
-    def scores(self) -> list[Reported]:
-        """The printed numbers that a recorded call returned."""
-        from harness.observers.recorder.matching import reported_scores
-
-        return reported_scores(self.recording, self.record.output)
+    def _code(self) -> set[str]:
+        """A shell script is left out, since its here-documents are output. So are a notebook's saved outputs."""
+        texts = [text for name, text in self.scripts.items() if not name.endswith((".sh", ".ipynb"))]
+        return {line.strip() for text in texts for line in text.splitlines()}
 
     @cached_property
     def read(self) -> list[str]:
@@ -77,7 +75,7 @@ class FirstRun:
         The tables that a Python script names count too if it opened none, since a compiled reader is not seen.
         """
         names = {os.path.normpath(path): name for name, path in self.inputs.items()}
-        opened = list(filter(None, (names.get(os.path.normpath(self.folder / name)) for name in self.recording.read)))
+        opened = list(filter(None, (names.get(os.path.normpath(self.folder / name)) for name in self.trace.opened)))
         python = [text for name, text in self.scripts.items() if name.endswith((".py", ".ipynb"))]
         words = _words("\n".join([self.command, *(text for text in self.scripts.values() if text not in python)]))
         if not any(map(TABLE.search, opened)):

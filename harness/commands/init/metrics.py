@@ -273,8 +273,9 @@ def _own_name(claim: Claim) -> str | None:
         return None
     if claim.metrics:
         return name
-    # A printed table of data, or a sentence, holds many numbers after some word.
-    is_stated = claim.n or claim.place.key or claim.place.quote.partition(claim.text)[0].rstrip().endswith(("=", ":"))
+    # A printed table of data, or a sentence, holds many numbers after some word. So do a call's arguments.
+    lead = claim.place.quote.partition(claim.text)[0].rstrip()
+    is_stated = claim.n or claim.place.key or (lead.endswith(("=", ":")) and not re.search(r"\w\([^()]*$", lead))
     return name if is_stated and not claim.whole and _PROGRESS.isdisjoint(words(name)) else None
 
 
