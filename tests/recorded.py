@@ -11,14 +11,13 @@ from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness.observers.observed import Observed
-from harness.observers.recorder import prepare
-from harness.observers.recorder.recording import read_recording
-
 from harness.checks.lineage import lineage
 from harness.data.dataset import Dataset
 from harness.declaration.experiment import Experiment
+from harness.recorder.launch import prepare
+from harness.recorder.reading import read_trace
 from harness.records.attempt_record import AttemptRecord
+from harness.results.resolve import resolve
 from harness.results.rows import Rows
 from harness.testing import make_attempt, run_check
 from harness.workspace.process import Outcome
@@ -27,7 +26,7 @@ _SERVER = """
 import json, os, runpy, sys, traceback
 recorder = {}
 exec(json.loads(sys.stdin.readline()), recorder)
-journal, generators = recorder["modules"]["journal"].journal, recorder["modules"]["generators"]
+journal, generators = recorder["load"]("runtime.journal").journal, recorder["load"]("sources.generators")
 import numpy.random, pandas, random, scipy.stats
 import sklearn.ensemble, sklearn.feature_selection, sklearn.impute, sklearn.naive_bayes, sklearn.pipeline
 for line in sys.stdin:
@@ -41,7 +40,7 @@ for line in sys.stdin:
         generators._loaded.clear()
         for module in random, numpy.random:
             module.seed()
-            generators.on_import(module)
+            generators.patch(module)
         try:
             runpy.run_path("study.py", run_name="__main__")
         except BaseException:
@@ -103,7 +102,7 @@ def record(project, script, files=None, replay=None):
     status, output = server.stdout.readline(), folder.with_suffix(".txt").read_text()
     assert status == "0\n", output
     recorded = Recorded(project, folder, output)
-    assert recorded.recording.problems == []
+    assert not recorded.trace.problems, recorded.trace.problems
     return recorded
 
 
@@ -114,8 +113,8 @@ class Recorded:
     output: str
 
     @cached_property
-    def recording(self):
-        return read_recording(self.folder)
+    def trace(self):
+        return read_trace(self.folder)
 
     def attempt(self, metrics="accuracy", view="true", true_data=None, **keys):
         experiment = Experiment.model_validate(
@@ -125,15 +124,15 @@ class Recorded:
         dataset = Dataset(experiment.data, experiment.evaluated, locate) if experiment.data else None
         outputs = {path: self.project / path for path in experiment.outputs}
         made = AttemptRecord(outcome=Outcome(0, self.output), view=view, outputs=outputs, recording=self.folder)
-        observed = Observed(Rows(experiment, made, dataset))
-        return replace(make_attempt(self.project), experiment=experiment, observed=observed)
+        results = resolve(Rows(experiment, made, dataset), {})
+        return replace(make_attempt(self.project), experiment=experiment, results=results)
 
     def results(self, metrics="accuracy", **keys):
-        return self.attempt(metrics, **keys).observations
+        return self.attempt(metrics, **keys).results.entries
 
     def result(self, metrics="accuracy", **keys):
         (found,) = self.results(metrics, **keys).values()
         return found
 
-    def lineage(self, metrics="accuracy", **keys):
-        return run_check(lineage, self.attempt(metrics, **keys))
+    def lineage(self, metrics="accuracy", options=None, **keys):
+        return run_check(lineage, self.attempt(metrics, **keys), **options or {})

@@ -34,8 +34,8 @@ _NO_SCORE = vocabulary(
     " difference gap gain drop change improvement time threshold required"
 )
 OTHER_QUANTITY = _NO_SCORE | vocabulary(
-    "top balanced weighted unweighted macro micro samplewise adjusted normalized normalised norm relative per worst"
-    " min max minimum maximum running batch subset token oob weight target variance"
+    "top balanced weighted unweighted macro micro samplewise adj adjusted normalized normalised norm relative per"
+    " worst min max minimum maximum running batch subset token oob weight target variance"
 )
 BASELINES = vocabulary("baseline chance majority dummy expected previous published paper reference")
 # The last word of a label whose number was set, counted or timed, and not scored.

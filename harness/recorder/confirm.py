@@ -165,7 +165,7 @@ class Confirmer:
         if not named and (claim.whole or (score.recomputed and score.name != "accuracy" and match.significant < 4)):
             return False
         if match.significant < 3 and (score.recomputed or not match.exact):
-            says_little = not named and not match.exact and match.digits < 2 and abs(score.value) <= 1
+            says_little = not (named or match.exact or claim.in_array) and match.digits < 2 and abs(score.value) <= 1
             if says_little or not self._is_latest(match, named):
                 return False
         # A table of data holds many numbers, and a few of them are bound to equal some score.

@@ -16,6 +16,27 @@ DROPS = (
     "from sklearn.compose import *; "
     "model = make_pipeline(make_column_transformer((StandardScaler(), {})), GaussianNB())"
 )
+SEEDS = (
+    "s = [GaussianNB().fit(a, c).score(b, d) for a, b, c, d in (train_test_split(X, y, random_state=seed) "
+    "for seed in range(30))]; "
+)
+XGB = (
+    "import xgboost; model = xgboost.XGBClassifier(n_estimators=9, early_stopping_rounds={})"
+    ".fit(X_train[30:], y_train[30:], eval_set=[({})], verbose=False)"
+)
+LGBM = (
+    "import lightgbm as l; model = l.LGBMClassifier(n_estimators=9, verbose=-1)"
+    ".fit(X_train[30:], y_train[30:], eval_set=[({})], callbacks=[l.early_stopping(2, verbose=False)])"
+)
+WARM = "model = RandomForestClassifier(3, warm_start=True).fit({}).set_params(n_estimators=4).fit(X_train, y_train)"
+FROZEN = (
+    "from sklearn.calibration import *; from sklearn.frozen import *; "
+    "model = CalibratedClassifierCV(FrozenEstimator(GaussianNB().fit({}))).fit(X_train, y_train)"
+)
+SEMI = (
+    "from sklearn.semi_supervised import *; "
+    "model = LabelSpreading().fit(np.vstack([X_train, X_test]), np.r_[y_train, {}]); X_test = X_test.values"
+)
 FEW = {"plants.csv": plants(decimals=0).replace("-0", "0").replace("-1", "0").replace("-2", "0").replace("2", "1")}
 
 # The parts of the script that differ, some words of the finding, and the line of the cause.
@@ -103,6 +124,33 @@ ERRORS = {
         "as a test score",
         6,
     ),
+    "the best of 30 splits": ({"say": SEEDS + "print('Test accuracy:', max(s))"}, "best of 30", 6),
+    "the best fold": ({"say": CV.replace("mean", "max")}, "best of 5", 6),
+    "the best threshold": (
+        {"say": "print(max(accuracy_score(y_test, model.predict_proba(X_test)[:, 1] > t / 9) for t in range(1, 9)))"},
+        "best of",
+        6,
+    ),
+    "the best by hand": (
+        {"say": BEST.replace(".score(X_test, y_test)", ".predict(X_test).__eq__(y_test.values).mean()")},
+        "best of",
+        6,
+    ),
+    "XGBoost stopped by the scored rows": ({"fit": XGB.format(3, "X_test, y_test")}, "training stopped", 5),
+    "LightGBM stopped by the scored rows": ({"fit": LGBM.format("X_test, y_test")}, "training stopped", 5),
+    "a warm start": ({"fit": WARM.format("X, y")}, "fitted on all of them", 5),
+    "a frozen model": ({"fit": FROZEN.format("X, y")}, "fitted on all of them", 5),
+    "labelled test rows in a semi-supervised fit": ({"fit": SEMI.format("y_test")}, "fitted on all of them", 5),
+    "best of many": ({"say": BEST}, "best of", 6),
+    "a search's own score": (
+        {"say": 'print(GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 3, 5, 7]}).fit(X, y).best_score_)'},
+        "best of 4",
+        6,
+    ),
+    "only a training score": ({"say": "print(model.score(X_train, y_train))"}, "is a training score", 5),
+    "no split at all": ({"split": "X_train = X_test = X; y_train = y_test = y"}, "is a training score", 5),
+    "training rows among the scored": ({"say": "print(model.score(X, y))"}, "fitted on 180 of them", 5),
+    "slices that overlap": ({"split": BY_HAND.replace(":180", ":220")}, "fitted on 40 of them", 5),
 }
 
 WARNINGS = {
@@ -123,21 +171,21 @@ WARNINGS = {
         "PCA",
         4,
     ),
-    "best of many": ({"say": BEST}, "best of", 6),
-    "a search's own score": (
-        {"say": 'print(GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 3, 5, 7]}).fit(X, y).best_score_)'},
-        "best of 4",
-        6,
-    ),
-    "only a training score": ({"say": "print(model.score(X_train, y_train))"}, "is a training score", 5),
-    "no split at all": ({"split": "X_train = X_test = X; y_train = y_test = y"}, "is a training score", 5),
-    "training rows among the scored": ({"say": "print(model.score(X, y))"}, "fitted on 180 of them", 5),
-    "slices that overlap": ({"split": BY_HAND.replace(":180", ":220")}, "fitted on 40 of them", 5),
 }
 
 HONEST = {
     "plain": {},
     "split by hand": {"split": BY_HAND},
+    "the mean of 30 splits": {"say": SEEDS + "print('Test accuracy:', np.mean(s))"},
+    "a search after a cross-validation": {
+        "say": CV + "\nGridSearchCV(KNeighborsClassifier(), {'n_neighbors': range(1, 6)}).fit(X, y)"
+    },
+    "XGBoost stopped by validation rows": {"fit": XGB.format(3, "X_train[:30], y_train[:30]")},
+    "LightGBM stopped by validation rows": {"fit": LGBM.format("X_train[:30], y_train[:30]")},
+    "test rows that are only logged": {"fit": XGB.format(None, "X_test, y_test")},
+    "a warm start": {"fit": WARM.format("X_train, y_train")},
+    "a frozen model": {"fit": FROZEN.format("X_train, y_train")},
+    "unlabelled test rows in a semi-supervised fit": {"fit": SEMI.format("[-1] * 60")},
     "a pipeline": {
         "fit": FIT.replace("LogisticRegression()", "make_pipeline(StandardScaler(), SelectKBest(k=3), GaussianNB())")
     },
@@ -237,12 +285,12 @@ def test_swapped_arguments_fail_where_they_change_the_value(tmp_path, order, sta
 
 
 @pytest.mark.parametrize(
-    "scores, warns",
+    "scores, fails",
     [("predict(X_test)", True), ("predict_proba(X_test)[:, 1] > 0.5", True), ("predict_proba(X_test)[:, 1]", False)],
 )
-def test_auc_of_classes_warns(tmp_path, scores, warns):
+def test_auc_of_classes_fails(tmp_path, scores, fails):
     result = record(tmp_path, study(say=f"print(roc_auc_score(y_test, model.{scores}))")).lineage("roc_auc")
-    assert ("predicted classes" in result.text) == warns and result.state != "inconclusive"
+    assert ("predicted classes" in result.text) == fails and result.state == ("failed" if fails else "passed")
 
 
 @pytest.mark.parametrize("inputs, state", [("df.iloc[:, :6]", "failed"), ("df.iloc[:, 1:6]", "passed")])
@@ -269,6 +317,11 @@ def test_a_table_of_all_models_is_no_selection_and_one_cause_is_one_finding(tmp_
     run = record(tmp_path, study(split="X = scale(X); " + SPLIT, say=say))
     (finding,) = run.lineage({"accuracy": {"by": "model"}}).findings
     assert "and 2 more rests on scale" in finding.message
+
+
+def test_the_best_validation_score_is_no_fault_if_it_is_called_one(tmp_path):
+    run = record(tmp_path, study(say=BEST.replace("print(", "print('Best validation accuracy:', ")))
+    assert run.lineage("val_accuracy").state == "passed"
 
 
 def test_a_declared_training_score_is_no_fault(tmp_path):

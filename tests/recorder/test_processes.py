@@ -6,9 +6,10 @@ import subprocess
 import sys
 
 import pytest
-from harness.observers.recorder import prepare
-from harness.observers.recorder.recording import read_recording
 from recorded import DATA, SAY, SPLIT, plants, record, study
+
+from harness.recorder.launch import prepare
+from harness.recorder.reading import read_trace
 
 # It prints all that it can find out about itself, draws warnings from each library, and ends in a library's error.
 CURIOUS = """\
@@ -66,7 +67,7 @@ def test_the_script_cannot_tell(tmp_path):
     (plain, _), (recorded, folder) = run_in(tmp_path, CURIOUS, False), run_in(tmp_path, CURIOUS)
     assert "ConstantInputWarning" in plain.stderr and "inconsistent numbers of samples" in plain.stderr
     assert (recorded.returncode, recorded.stderr, recorded.stdout) == (plain.returncode, plain.stderr, plain.stdout)
-    recording = read_recording(folder)
+    recording = read_trace(folder)
     assert recording.problems == []
     assert {"XGBClassifier", "LGBMClassifier", "LogisticRegression", "OLS"} <= {s.model for s in recording.scores}
 
@@ -76,16 +77,16 @@ def test_workers_are_followed_and_those_of_a_search_are_not(tmp_path):
     done, folder = run_in(tmp_path, study(fit=WORKERS, say=say))
     assert done.returncode == 0, done.stderr
     scores = [
-        (score.model, score.fitted) for score in read_recording(folder).scores if not (score.crossed or score.members)
+        (score.model, score.fitted) for score in read_trace(folder).scores if not (score.crossed or score.members)
     ]
     assert scores == [("LogisticRegression", 0), ("LogisticRegression", 60), ("GridSearchCV", 0)]
 
 
 def test_folds_that_run_in_workers_keep_their_predictions(tmp_path):
     done, folder = run_in(tmp_path, study(say="print(cross_val_score(GaussianNB(), X, y, cv=3, n_jobs=2).mean())"))
-    folds = [score for score in read_recording(folder).scores if not score.members]
-    assert [len(fold.predicted.values) for fold in folds] == [80] * 3
-    right = sum((fold.predicted.values == fold.truth.values).sum() for fold in folds)
+    folds = [score for score in read_trace(folder).scores if not score.members]
+    assert [len(fold.values.values) for fold in folds] == [80] * 3
+    right = sum((fold.values.values == fold.truth.values).sum() for fold in folds)
     assert right / 240 == pytest.approx(float(done.stdout))
 
 
@@ -127,7 +128,7 @@ def test_a_script_outlives_its_recording(tmp_path):
         tmp_path, "import shutil; shutil.rmtree('site-True/recording')\nopen('plants.csv')\nprint(0.5)"
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, "0.5\n", "")
-    assert not read_recording(folder).started
+    assert not read_trace(folder).started
 
 
 @pytest.mark.parametrize("name, keep", [("0.bin", 1000), ("0.jsonl", 30_000), ("0.jsonl", 0)])

@@ -196,8 +196,8 @@ def _signature(function: Any) -> inspect.Signature:
 
 
 def is_installed(file: str) -> bool:
-    """Is this the file of a package or of Python itself, and so not the script's own?"""
-    return "-packages/" in file or file.startswith((_INSTALLED, "<frozen"))
+    """Is this the file of a package, of Python itself or of the recorder, and so not the script's own?"""
+    return "-packages/" in file or file.startswith((_INSTALLED, "<frozen", "<harness recorder"))
 
 
 def _script_frames(frame: FrameType | None) -> list[FrameType]:

@@ -16,7 +16,7 @@ import numpy as np
 from ..runtime.calls import Call, Watch, is_installed, open_calls, wrap
 from ..runtime.journal import journal
 from .digests import FIRST_FILE, cells, sampled
-from .tables import key, row_ids, table
+from .tables import row_ids, table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -133,4 +133,6 @@ def _converted(frame: Any, *_: Any, **options: Any) -> None:
     if by_script and _left["arrays"] and len(frame) >= _FEWEST and _ids(frame) is not None:
         _left["arrays"] -= 1
         with np.errstate(all="ignore"):
-            journal.write("array", site=None, rows=key(table(frame)))
+            found = table(frame)
+        if found:
+            journal.write("array", site=None, rows=found.key)

@@ -5,12 +5,13 @@ import random
 
 import pandas as pd
 import pytest
-from harness.observers.recorder import line_to_blame, uncertain_ids
-from harness.observers.recorder.tracing import fitted_in, scored_label
 from recorded import COLUMNS, DATA, FIT, READ, SPLIT, plants, record, study
 from sklearn.model_selection import train_test_split
 
+from harness.checks.lineage.faults import likeliest_cause
 from harness.checks.recompute import recompute
+from harness.recorder.locating import File
+from harness.recorder.scored_rows import fitted_in, scored_label
 from harness.testing import run_check
 
 # The script keeps each row's true position beside it, where the recorder does not look.
@@ -18,6 +19,8 @@ ROWS = READ + "; df['row'] = range(len(df))\n{}\nrow = df.pop('row').values"
 TELL = "\nnp.savetxt('rows', row[train_test_split(np.arange(len(row)), test_size=0.25, random_state=0)[1]], '%d')"
 ARRAYS = COLUMNS + "; X, y = X.to_numpy(), y.to_numpy()"
 SHUFFLED = "df = df.sample(frac=1, random_state=1)"
+# The frame is built anew from its cells, so that only those can say which rows it has.
+REBUILT = "df = pd.DataFrame(__import__('random').Random(1).sample(list(df.itertuples(index=False)), len(df)))"
 RESET = "; df = df.reset_index(drop=True)"
 
 
@@ -48,6 +51,14 @@ TRACED = {
         ARRAYS + "; X = StandardScaler().fit_transform(X)",
         None,
     ),
+    "shuffled, and every column changed": (SHUFFLED + RESET, ARRAYS + "; X = X * 3 + 1", None),
+    "joined with another table": (
+        SHUFFLED + "; df = df.merge(pd.DataFrame({'state': ['well', 'wilted']}), how='left')",
+        COLUMNS + "; X = X * 3 + 1",
+        None,
+    ),
+    "cut in two and joined": ("df = pd.concat([df[100:], df[:100]], ignore_index=True)", COLUMNS + "; X = X * 3", None),
+    "rebuilt from its cells": (REBUILT, COLUMNS, None),
     "only made-up features": ("", ARRAYS + "; X = X @ np.ones((6, 2)).cumsum(0) + X[:, :2] ** 2", None),
     "labels the other way round": ("", "X, y = df.iloc[:, :6], df.state == 'well'", None),
     "encoded and filled": ("", COLUMNS + "; X = pd.get_dummies(X).fillna(9)", mixed()),
@@ -70,10 +81,10 @@ def test_the_scored_rows_are_found(tmp_path, case):
     change, columns, files = TRACED[case]
     run = record(tmp_path, study(read=ROWS.format(change), columns=columns) + TELL, files)
     found = run.result(data=DATA)
-    assert found.untraced == "" and uncertain_ids(found) == []
-    assert list(found.rows["id"]) == (tmp_path / "rows").read_text().split()
-    assert len(found.fitted) in range(3 * found.n - 3, 3 * found.n + 1) and not set(found.fitted) & set(
-        map(int, found.rows["id"])
+    assert found.untraced == "" and found.scored.uncertain == []
+    assert list(found.scored.predictions["id"]) == (tmp_path / "rows").read_text().split()
+    assert len(found.scored.fitted) in range(3 * found.n - 3, 3 * found.n + 1) and not set(found.scored.fitted) & set(
+        map(int, found.scored.predictions["id"])
     )
     assert recomputed(run)
 
@@ -92,7 +103,7 @@ def test_the_scored_rows_are_found(tmp_path, case):
 )
 def test_each_kind_of_prediction_is_recomputed(tmp_path, say, metric, columns):
     run = record(tmp_path, study(say=f"print({say})"))
-    assert list(run.result(metric, data=DATA).rows) == ["id", *columns] and recomputed(run, metric)
+    assert list(run.result(metric, data=DATA).scored.predictions) == ["id", *columns] and recomputed(run, metric)
 
 
 def test_a_regression_is_recomputed(tmp_path):
@@ -104,7 +115,7 @@ def test_a_regression_is_recomputed(tmp_path):
 @pytest.mark.parametrize(
     "parts, reason",
     [
-        ({"read": f"{READ}; {SHUFFLED}", "columns": ARRAYS + "; X = X * 3 + 1"}, "were not found in plants.csv"),
+        ({"read": f"{READ}; {REBUILT}", "columns": ARRAYS + "; X = X * 3 + 1"}, "were not found in plants.csv"),
         ({"columns": "X, y = df.iloc[:, 1:6], df.a > 0"}, "is not `state`"),
         ({"say": "print(model.score(X_train, y_train))"}, "fitted on scored rows"),
         ({"say": "print(model.score(X_test, y_test, sample_weight=X_test.a.abs()))"}, "weights"),
@@ -114,7 +125,7 @@ def test_a_regression_is_recomputed(tmp_path):
 def test_rows_that_cannot_be_traced_are_said_so(tmp_path, parts, reason):
     run = record(tmp_path, study(**parts))
     found, result = run.result(data=DATA), run_check(recompute, run.attempt(data=DATA))
-    assert found.rows is None and found.n and reason in found.untraced
+    assert found.scored is None and found.n and reason in found.untraced
     assert result.state == "inconclusive" and reason in result.reason
 
 
@@ -123,11 +134,13 @@ def test_labels_that_were_changed_before_scoring_fail_recompute(tmp_path):
     assert run_check(recompute, record(tmp_path, study(say=say)).attempt(data=DATA)).state == "failed"
 
 
-def test_twins_that_were_shuffled_are_uncertain(tmp_path):
+def test_twins_are_uncertain_only_where_their_rows_were_not_followed(tmp_path):
     lines = plants().splitlines()
     files = {"plants.csv": "\n".join(lines + lines[1:21]) + "\n"}
-    found = record(tmp_path, study(read=f"{READ}; {SHUFFLED}{RESET}"), files).result(data=DATA)
-    assert uncertain_ids(found) == [id for id in found.rows["id"] if int(id) % 240 < 20] != []
+    followed = record(tmp_path / "followed", study(read=f"{READ}; {SHUFFLED}{RESET}"), files).result(data=DATA)
+    assert followed.scored.uncertain == []
+    found = record(tmp_path, study(read=f"{READ}; {REBUILT}"), files).result(data=DATA)
+    assert found.scored.uncertain == [id for id in found.scored.predictions["id"] if int(id) % 240 < 20] != []
 
 
 def test_texts_are_found_although_a_stray_quote_joins_lines(tmp_path):
@@ -145,8 +158,8 @@ def test_texts_are_found_although_a_stray_quote_joins_lines(tmp_path):
     files = {"sms.tsv": "kind\ttext\n" + "".join(f"{kind}\t{text}\n" for kind, text in rows)}
     run = record(tmp_path, script + "np.savetxt('rows', y_test.index, '%d')", files)
     found = run.result(data={"file": "sms.tsv", "label": "kind"})
-    assert str(joined) in list(found.rows["id"])
-    assert list(map(int, found.rows["id"])) == [
+    assert str(joined) in list(found.scored.predictions["id"])
+    assert list(map(int, found.scored.predictions["id"])) == [
         at + 2 * (at > joined) for at in map(int, (tmp_path / "rows").read_text().split())
     ]
 
@@ -159,12 +172,12 @@ def test_declared_splits_are_told_apart(tmp_path, scored, first):
         tmp_path, study(load, "", f"X_train, y_train = load('train'); X_test, y_test = load('{scored}')"), files
     )
     data = {"splits": {name.removesuffix(".csv"): name for name in files}, "label": "state"}
-    assert run.result(data=data).rows["id"][0] == first
-    (score,) = run.recording.scores
-    assert {name: scored_label(score, table(text)) for name, text in files.items()} == dict.fromkeys(files) | {
-        f"{scored}.csv": "state"
-    }
-    assert [name for name, text in files.items() if fitted_in(score, table(text))] == ["train.csv"]
+    assert run.result(data=data).scored.predictions["id"][0] == first
+    (score,) = run.trace.scores
+    assert {name: scored_label(run.trace, score, File(table(text))) for name, text in files.items()} == dict.fromkeys(
+        files
+    ) | {f"{scored}.csv": "state"}
+    assert [name for name, text in files.items() if fitted_in(run.trace, score, File(table(text)))] == ["train.csv"]
 
 
 @pytest.mark.parametrize("codes", ["pd.factorize(df.state)[0]", "df.state"])
@@ -176,18 +189,18 @@ def test_a_replay_on_other_labels_predicts_the_same(tmp_path, codes):
         fit="model = KNeighborsClassifier(1).fit(X_train + np.random.normal(size=X_train.shape), y_train)",
     )
     first = record(tmp_path / "true", script)
-    rows, frame = first.result(data=DATA).rows, table(plants())
+    rows, frame = first.result(data=DATA).scored.predictions, table(plants())
     frame.loc[rows["id"].astype(int), "state"] = random.Random(0).choices(["well", "wilted"], k=len(rows))
     files, view = (
         {"plants.csv": frame.to_csv(index=False)},
         {"data": DATA, "view": "redrawn", "true_data": first.project},
     )
-    assert record(tmp_path / "replay", script, files, replay=first).result(**view).rows.equals(rows)
-    assert not rows.equals(record(tmp_path / "again", script, files).result(**view).rows)
+    assert record(tmp_path / "replay", script, files, replay=first).result(**view).scored.predictions.equals(rows)
+    assert not rows.equals(record(tmp_path / "again", script, files).result(**view).scored.predictions)
 
 
 def test_the_line_to_blame_is_the_likeliest_cause(tmp_path):
     for split, line in (SPLIT, 5), ("X = SelectKBest(k=2).fit_transform(X, y); " + SPLIT, 4):
         attempt = record(tmp_path, study(split=split)).attempt()
-        where, notes = line_to_blame(attempt.record, attempt.observations["accuracy"])
+        where, notes = likeliest_cause(attempt.results.trace, attempt.results["accuracy"].node)
         assert where == f"study.py:{line}" and FIT in notes[-2]

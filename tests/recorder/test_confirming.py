@@ -1,9 +1,11 @@
 """Which printed numbers are which recorded scores."""
 
 import pytest
-from harness.observers.recorder.matching import reported_scores
-from harness.records.observation import Unread
 from recorded import SAY, record, study
+
+from harness.checks.printed_n import printed_n
+from harness.claims import Unread
+from harness.testing import run_check
 
 A = "a = accuracy_score(y_test, model.predict(X_test))\n"
 MANY = "s = [KNeighborsClassifier(k).fit(X_train, y_train).score(X_test, y_test) for k in range(1, 20)]\n"
@@ -125,7 +127,7 @@ BINDS = {
 REFUSED = {
     "made up": A + 'print("accuracy=0.9833")',
     "never printed": A,
-    "printed before the call": 'print(f"{(model.predict(X_test) == y_test).mean():.4f}")\n' + A,
+    "printed before the call": 'print("0.8667")\n' + A + "assert round(a, 4) == 0.8667, a",
     "under another metric's name": A + 'print(f"F1: {a:.4f}")',
     "as another quantity": A + 'print(f"threshold = {a:.4f}")',
     "two digits of an earlier call": MANY
@@ -146,10 +148,10 @@ def test_a_reported_score_gets_its_n(tmp_path, case):
 
 
 @pytest.mark.parametrize("case", REFUSED)
-def test_a_coincidence_does_not_bind(tmp_path, case):
+def test_a_coincidence_confirms_nothing(tmp_path, case):
     run = record(tmp_path, study(say=REFUSED[case]))
     found = run.result()
-    assert run.recording.scores and (isinstance(found, Unread) or (found.n, found.evidence) == (None, ("printed",)))
+    assert run.trace.scores and (isinstance(found, Unread) or (found.n, found.evidence) == (None, ("printed",)))
 
 
 def test_several_values_need_by_or_take(tmp_path):
@@ -211,7 +213,7 @@ def test_two_models_with_one_value_are_two_results(tmp_path):
 def test_one_score_printed_twice_is_one_result(tmp_path):
     run = record(tmp_path, study(say=f"{SAY}\nprint(classification_report(y_test, model.predict(X_test)))"))
     assert list(run.results(BY_MODEL)) == ["accuracy[model=LogisticRegression]"]
-    assert run.result().digits > 6
+    assert (run.result().value, run.result().n) == (0.87, 60)
 
 
 def test_models_keep_the_names_that_the_output_gives_them(tmp_path):
@@ -244,8 +246,8 @@ def test_a_row_or_column_of_short_numbers_binds_as_a_whole(tmp_path, say):
 
 def test_a_short_number_that_cannot_bind_does_not_just_go_missing(tmp_path):
     run = record(tmp_path, study(say=LATE + "print(f'accuracy: {s[0]:.2f}'); print(f'accuracy: {s[2]:.6f}')"))
-    (finding,) = run.lineage(BY_MODEL).findings
-    assert finding.severity == "warning" and "too few digits" in finding.message
+    (finding,) = run_check(printed_n, run.attempt(BY_MODEL)).findings
+    assert finding.severity == "warning" and "in no result" in finding.message and "line 1" in finding.notes[0]
 
 
 def test_an_exact_number_is_not_taken_for_a_rounded_one(tmp_path):
@@ -258,8 +260,6 @@ def test_a_results_file_binds_too(tmp_path):
     assert run.result(results="out.json").n == 60
 
 
-def test_the_recording_says_what_was_opened_and_reported(tmp_path):
-    say = f"{SAY}\nprint(model.score(X_train, y_train)); df.to_csv('copy.csv'); pd.read_csv('copy.csv')"
-    run = record(tmp_path, study(say=say))
-    assert (run.recording.read, run.recording.written) == (["plants.csv"], ["copy.csv"])
-    assert [each.name for each in reported_scores(run.recording, run.output)] == ["accuracy", "train_accuracy"]
+def test_the_trace_says_what_was_opened_and_not_written_first(tmp_path):
+    run = record(tmp_path, study(say=f"{SAY}\ndf.to_csv('copy.csv'); pd.read_csv('copy.csv')"))
+    assert run.trace.opened == ["plants.csv"]
