@@ -5,12 +5,12 @@ import re
 import shutil
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.workspace import git_stub, notebook, python, sandbox
+from harness.workspace import git_stub, notebook, python, sandbox, scripts
 from harness.workspace.absent import absent
 from harness.workspace.capture import Log
 from harness.workspace.copy import Copy
@@ -18,6 +18,7 @@ from harness.workspace.layout import Layout, inside, repository
 from harness.workspace.process import Outcome, execute
 from harness.workspace.scratch import linked, short_name
 from harness.workspace.secrets import secrets
+from harness.workspace.tree import Content
 
 _WITHHELD = re.compile(r"GIT_(?:DIR|WORK_TREE|INDEX_FILE)|OLDPWD|BASH_ENV|GITHUB_(?:STEP_SUMMARY|OUTPUT|ENV|PATH)")
 
@@ -37,6 +38,25 @@ def _on_broken_pipe():
     sys.excepthook = hook
 _on_broken_pipe()
 """
+# For Python code that gives a child another PYTHONPATH. The hook slows every process, so only such code gets it.
+_KEEP_FOLDER_FOR_CHILDREN = """
+def _on_spawn():
+    import os, sys
+    folder = os.environ.get("HARNESS_IMPORTS")
+    def hook(event, arguments):
+        if event in ("subprocess.Popen", "os.system"):
+            env = arguments[3] if event == "subprocess.Popen" and arguments[3] is not None else os.environ
+            folders = [each for each in os.fsdecode(env.get("PYTHONPATH", "")).split(os.pathsep) if each]
+            if folder and folders[:1] != [folder] and hasattr(env, "__setitem__"):
+                env["PYTHONPATH"] = os.pathsep.join([folder, *folders])
+    sys.addaudithook(hook)
+_on_spawn()
+"""
+_ISOLATED = re.compile(r"python[\d.]*(?: +-[A-Za-z]+)*? +-[a-zBOS]*[EI]|\benv +(?:-i|--ignore-environment)\b")
+_NOT_REDIRECTED = (
+    "was not run: with `python -I`, `python -E` or `env -i` it would import the project's installed code, and not the "
+    "copy's. Leave that option out, or install bubblewrap"
+)
 
 
 class Shell:
@@ -73,6 +93,7 @@ class Shell:
                 f"`{key}` needs the sandbox, but {self.unconfined}", help=sandbox.remedy(self.unconfined)
             )
         self._git = scratch / "git"
+        self._names_path: dict[Content, bool] = {}  # for each Python file, whether it names PYTHONPATH
         if top := repository(layout.workdir):
             git_stub.make(top, self._git)
         confined = experiment.sandbox != "off" and not self.unconfined
@@ -100,64 +121,80 @@ class Shell:
     ) -> Outcome:
         """`startup` is Python source that each Python process of the command executes first.
 
-        With `strict`, a program that fails before a pipe fails the command.
+        With `strict`, a program that fails before a pipe fails the command, and no script can drop `startup`. An
+        agent's own commands are not strict, since they read and edit those scripts.
         """
         reach = reach or sandbox.Reach()
         copy.make_folder(copy.folder)
-        (temporary := copy.aside / "tmp").mkdir(parents=True, exist_ok=True)
-        (imports := copy.aside / "imports").mkdir(exist_ok=True)
-        scripts = python.scripts(copy.folder, command)
-        if "|" in command + scripts or notebook.notebook_of(command):
-            startup = _EXIT_AS_BY_SIGPIPE + startup
-        env = self.env | self._imports(copy, startup) | dict.fromkeys(("PWD", "HARNESS_WORKDIR"), str(copy.folder))
-        pipes = shutil.copyfile(Path(__file__).with_name("pipes.bash"), imports / "pipes.bash")
-        named = [n for n in copy.tree.environments if f"{n}/bin" in command or n in scripts or "node_modules" in n]
+        (copy.aside / "imports").mkdir(parents=True, exist_ok=True)
+        texts = scripts.in_copy(copy) if strict else {}
+        called = f"{command}\n{python.scripts(copy.folder, command)}"
+        moves = self._moves(copy)
+        if strict and moves and not self.sandbox and _ISOLATED.search(called):
+            return Outcome(1, "", stopped=_NOT_REDIRECTED)
+        has_pipe = any(map(scripts.PIPE.search, [called, *texts.values()])) or bool(notebook.notebook_of(command))
+        env = self._variables(copy, moves, _EXIT_AS_BY_SIGPIPE * has_pipe + startup)
+        argv = ["bash", "-c", notebook.shell_command(scripts.keeping_imports(command) if strict else command)]
+        if strict:
+            argv = ["env", *_pipe_guard(copy.aside / "imports", env["PATH"], has_pipe), *argv]
+        with ExitStack() as undo:
+            undo.enter_context(scripts.adapted(copy, texts, "PYTHONPATH" in self.env))
+            if self._git.exists():
+                top = copy.path("../" * len(self.layout.below_repository.parts))
+                undo.enter_context(linked(top / ".git", self._git))
+            temporary = copy.aside / "tmp"
+            temporary.mkdir(exist_ok=True)
+            if self.sandbox or undo.enter_context(linked(short_name(temporary), temporary)):
+                temporary = short_name(temporary)
+            env["TMPDIR"] = str(temporary)
+            named = [name for name in copy.tree.environments if _is_called(name, command, called)]
+            if self.sandbox:
+                argv = [*self.sandbox.wrap(copy, named, reach, temporary), *argv]
+            else:
+                self._link(copy, named, reach)
+            if reach.offline:
+                env |= {"HF_HUB_OFFLINE": "1", "WANDB_MODE": "offline"}  # or they would wait for their servers
+                env |= {} if self.sandbox else undo.enter_context(_closed_proxy())
+            outcome = execute(argv, copy.folder, env, seconds, self.interrupted, words, log)
+        hides = self.sandbox.hides if self.sandbox else lambda _: False
+        return outcome if outcome.ok else replace(outcome, absent=absent(copy, outcome.text, hides))
+
+    def _link(self, copy: Copy, environments: list[str], reach: sandbox.Reach) -> None:
+        """Give a plain copy the caches and the project's own environments, which the sandbox would mount."""
         shared = [name for name in self.layout.cache_names if inside(copy.path(name), copy.root)]
-        for name in [] if self.sandbox else [*shared, *named]:  # the sandbox mounts them instead
+        for name in [*shared, *environments]:
             if not os.path.lexists(copy.path(name)):
                 original = self.layout.path(name)
                 copy.make_folder(copy.path(name).parent)
                 copy.path(name).symlink_to(reach.cache(original) if name in shared else original)
-        with ExitStack() as links:
-            if self._git.exists():
-                top = copy.path("../" * len(self.layout.below_repository.parts))
-                links.enter_context(linked(top / ".git", self._git))
-            if self.sandbox or links.enter_context(linked(short_name(temporary), temporary)):
-                temporary = short_name(temporary)
-            confine = self.sandbox.wrap(copy, named, reach, temporary) if self.sandbox else []
-            if reach.offline:
-                env |= {"HF_HUB_OFFLINE": "1", "WANDB_MODE": "offline"}  # or they would wait for their servers
-                env |= {} if self.sandbox else links.enter_context(_closed_proxy())
-            argv = [
-                *confine,
-                *(["env", f"BASH_ENV={pipes}"] if strict else []),
-                "bash",
-                "-c",
-                notebook.shell_command(command),
-            ]
-            outcome = execute(
-                argv, copy.folder, env | {"TMPDIR": str(temporary)}, seconds, self.interrupted, words, log
-            )
-        if outcome.ok:
-            return outcome
-        return replace(
-            outcome, absent=absent(copy, outcome.text, self.sandbox.hides if self.sandbox else lambda _: False)
-        )
 
-    def _imports(self, copy: Copy, startup: str) -> dict[str, str]:
-        """Make whatever points into the project, such as an editable install, point into the copy."""
-        variables = {
+    def _moves(self, copy: Copy) -> dict[str, str]:
+        """Return the place in the copy of each folder of the project from which Python imports."""
+        places = {source: self._move(copy, source) for source in [*self.python.path, *self.python.editable]}
+        return {source: place for source, place in places.items() if place != source}
+
+    def _variables(self, copy: Copy, moves: Mapping[str, str], startup: str) -> dict[str, str]:
+        """Return the command's environment, in which whatever pointed into the project points into the copy."""
+        imports = copy.aside / "imports"
+        paths = {
             name: [self._move(copy, folder) for folder in self.env[name].split(os.pathsep)]
             for name in ("PATH", "PYTHONPATH")
             if self.env.get(name)
         }
-        sources = [*self.python.path, *self.python.editable]
-        moves = {source: moved for source in sources if (moved := self._move(copy, source)) != source}
+        (imports / "sitecustomize.py").unlink(missing_ok=True)
         if moves or startup:
-            folder = copy.aside / "imports"
-            (folder / "sitecustomize.py").write_text(python.sitecustomize(moves, startup), encoding="utf-8")
-            variables.setdefault("PYTHONPATH", []).insert(0, str(folder))
-        return {name: os.pathsep.join(folders) for name, folders in variables.items()}
+            startup += _KEEP_FOLDER_FOR_CHILDREN * self._python_sets_path(copy)
+            (imports / "sitecustomize.py").write_text(python.sitecustomize(moves, startup), encoding="utf-8")
+            paths.setdefault("PYTHONPATH", []).insert(0, str(imports))
+        own = {"PWD": str(copy.folder), "HARNESS_WORKDIR": str(copy.folder), "HARNESS_IMPORTS": str(imports)}
+        return self.env | own | {name: os.pathsep.join(folders) for name, folders in paths.items()}
+
+    def _python_sets_path(self, copy: Copy) -> bool:
+        sources = [file for name, file in copy.tree.files.items() if name.endswith((".py", ".ipynb"))]
+        for file in set(sources) - self._names_path.keys():
+            with suppress(OSError):
+                self._names_path[file] = b"PYTHONPATH" in file.read()
+        return any(map(self._names_path.get, sources))
 
     def _move(self, copy: Copy, path: str) -> str:
         if not os.path.isabs(path) or inside(path, self.scratch):
@@ -183,6 +220,23 @@ class Shell:
                 here, above = here / part, above / part
             here.symlink_to(copy.folder)
         return str(top)
+
+
+def _is_called(environment: str, command: str, with_scripts: str) -> bool:
+    """Does the command need this virtual environment, or `node_modules`, of the project?"""
+    in_scripts = environment in with_scripts.removeprefix(command)
+    return in_scripts or f"{environment}/bin" in command or "node_modules" in environment
+
+
+def _pipe_guard(folder: Path, path: str, has_pipe: bool) -> list[str]:
+    """Write what makes a failure before a pipe end the command, and return the variables that switch it on."""
+    variables = [f"BASH_ENV={shutil.copyfile(Path(__file__).with_name('pipes.bash'), folder / 'pipes.bash')}"]
+    if has_pipe:
+        (folder / "bin").mkdir(exist_ok=True)
+        (folder / "bin/sh").write_text(scripts.SH)
+        (folder / "bin/sh").chmod(0o755)
+        variables.append(f"PATH={folder / 'bin'}{os.pathsep}{path}")
+    return variables
 
 
 @contextmanager

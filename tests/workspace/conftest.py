@@ -17,11 +17,11 @@ def shell(empty, monkeypatch):
     monkeypatch.setattr(os, "environ", empty.env)
     empty.declare(command="true", metrics=["accuracy"])
 
-    def run(text):
+    def run(text, **options):
         layout = load(empty.root).layout("trial")
         with scratch(empty.root) as folder:
             shell = Shell(layout, folder, threading.Event())
             (copy := shell.copy("copy-1")).sync(inputs.project_files(layout))
-            return shell.run(copy, text, 60)
+            return shell.run(copy, text, 60, **options)
 
     return run

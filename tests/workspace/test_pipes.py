@@ -1,5 +1,7 @@
 """A program that fails before a pipe fails the command, and one whose reader has left does not."""
 
+import subprocess
+
 import pytest
 
 CHATTY = "python -c 'while True: print(1)'"
@@ -14,6 +16,9 @@ CHATTY = "python -c 'while True: print(1)'"
         ("(cd . && false | cat)", 1),
         ("f() { false | cat; }; f", 1),
         ("bash run.sh", 4),
+        ("sh run.sh", 4),
+        ("./posix.sh", 4),
+        ("make crash", 2),
         ("grep a missing | cat", 2),
         ("echo a | grep b", 1),
         ("python -c 'raise BrokenPipeError' | cat", 1),
@@ -21,6 +26,9 @@ CHATTY = "python -c 'while True: print(1)'"
 )
 def test_a_failure_before_a_pipe_is_the_commands(shell, empty, command, code):
     empty.write("run.sh", "sh -c 'exit 4' | tee log\necho done\n")
+    empty.write("posix.sh", "#!/bin/sh -u\n" + empty.read("run.sh"))
+    (empty / "posix.sh").chmod(0o755)
+    empty.write("Makefile", "crash:\n\tfalse | tee log")
     assert shell(command).code == code
 
 
@@ -39,6 +47,14 @@ def test_a_failure_before_a_pipe_is_the_commands(shell, empty, command, code):
 def test_a_pipe_that_is_no_crash_runs_on(shell, command):
     outcome = shell(command)
     assert (outcome.code, outcome.text) == (0, "reached\n")
+
+
+def test_sh_and_make_print_what_they_print_by_hand(shell, empty):
+    empty.write("run.sh", "echo 'a\\tb' | cat\nyes | head -1\n")
+    empty.write("Makefile", "all:\n\t@sh run.sh\n\t@echo 'c\\td' | grep e | cat\n\t-@false | cat\n")
+    by_hand = subprocess.run(["make"], cwd=empty.root, env=empty.env, capture_output=True, text=True, check=True)
+    outcome = shell("make 2> /dev/null")
+    assert (outcome.code, outcome.text) == (0, by_hand.stdout)
 
 
 def test_the_finding_says_how_to_allow_it(empty):

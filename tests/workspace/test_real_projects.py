@@ -170,6 +170,18 @@ def test_an_attempt_imports_the_patched_code(empty, installed):
     assert not (empty / "src/pkg/__pycache__").exists()
 
 
+@pytest.mark.parametrize("installed", ["path file"], indirect=True)
+@pytest.mark.parametrize("start", ["PYTHONPATH=lib python", "python -I"])
+def test_a_command_that_changes_pythons_path_never_scores_the_unpatched_code(empty, installed, either_mode, start):
+    command = f"""{start} -c 'import pkg; print(f"m={{pkg.VALUE}} n=1")'"""
+    empty.script(call("write_file", path="src/pkg/__init__.py", content="VALUE = 2\n"), submit(command), metrics=["m"])
+    done = empty.run()
+    if (start, either_mode) == ("python -I", "off"):
+        assert "the project's installed code" in done.errors("command")
+    else:
+        assert done.value("m") == 2
+
+
 @pytest.mark.parametrize("name, command", [("env", "A=1 env/bin/python -m only_here"), (".env", "bash run.sh")])
 def test_a_command_may_name_the_projects_own_environment(empty, name, command):
     site = environment(empty / name)
