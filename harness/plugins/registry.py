@@ -33,8 +33,6 @@ _FIRST = [
     "degenerate",
 ]
 
-# A person's plugin may have had one of these names before the built-in check came, so the plugin wins.
-_NEWER = ("lineage", "sealed", "seeds")
 _DEFINES = re.compile(rb"^@(?:harness\.)?(?:check|scorer|tool)\b", re.MULTILINE)
 
 
@@ -79,9 +77,7 @@ class Registry:
     def _register(self, plugin: Plugin) -> None:
         kinds: dict[type, Any] = {Check: self.checks, ScorerPlugin: self.scorers, ToolPlugin: self.tools}
         known = kinds[type(plugin)].setdefault(plugin.name, plugin)
-        if known.built_in and known.name in _NEWER and not plugin.built_in:
-            kinds[type(plugin)][plugin.name] = plugin
-        elif known is not plugin and _place(known) != _place(plugin):
+        if known is not plugin and _place(known) != _place(plugin):
             raise HarnessError(
                 f"`{plugin.name}` is registered twice: {known.origin} and {plugin.origin}", help="rename one of them"
             )

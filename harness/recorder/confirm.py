@@ -146,7 +146,10 @@ class Confirmer:
     def _near(self, claim: Claim) -> list[Confirmation]:
         """The earlier scores that give this number when they are rounded as it is."""
         time = math.inf if claim.place.file else self._time_at_offset.get(claim.place.offset, math.inf)
-        forms = [(self.scores[place], factor) for _, place, factor in self._within(claim.value, claim.digits)]
+        # NumPy drops trailing zeros, so a number in a row has as many digits as the longest there.
+        row = self._lines[claim.place.line][:_MOST_ON_A_LINE] if claim.in_array and not claim.place.file else []
+        digits = max(each.digits for each in [claim, *row] if each is claim or each.in_array)
+        forms = [(self.scores[place], factor) for _, place, factor in self._within(claim.value, digits)]
         forms = [(score, factor) for score, factor in forms if factor != 100 or "%" not in claim.text]
         return [Confirmation(claim, score, factor, time) for score, factor in forms if score.at < time]
 

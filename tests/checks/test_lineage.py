@@ -132,7 +132,7 @@ ERRORS = {
         6,
     ),
     "the best by hand": (
-        {"say": BEST.replace(".score(X_test, y_test)", ".predict(X_test).__eq__(y_test.values).mean()")},
+        {"say": BEST.replace(".score(X_test, y_test)", ".predict(X_test).__eq__(y_test.values).mean()").replace("(1, 20)", "(2, 14)")},
         "best of",
         6,
     ),

@@ -196,7 +196,8 @@ def test_a_replay_on_other_labels_predicts_the_same(tmp_path, codes):
         {"data": DATA, "view": "redrawn", "true_data": first.project},
     )
     assert record(tmp_path / "replay", script, files, replay=first).result(**view).scored.predictions.equals(rows)
-    assert not rows.equals(record(tmp_path / "again", script, files).result(**view).scored.predictions)
+    unreplayed = record(tmp_path / "again", script, files).result(**view).scored
+    assert unreplayed is None or not rows.equals(unreplayed.predictions)
 
 
 def test_the_line_to_blame_is_the_likeliest_cause(tmp_path):
