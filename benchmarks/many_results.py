@@ -8,8 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from harness.observers.reported import read_reported
-
+from harness.claims import Claim, Claims, choose_all
 from harness.declaration.experiment import Experiment
 
 FEW, MANY, ROUNDS = 100, 1000, 5
@@ -38,9 +37,9 @@ def seconds(layout: str, size: int, folder: Path) -> float:
     for path in files.values():
         path.write_text(text)
     began = time.process_time()
-    results = read_reported(experiment, "" if file else text, files)
+    results = choose_all(experiment, Claims.of_text("" if file else text), files)
     spent = time.process_time() - began
-    if [isinstance(result, Observation) and result.n for result in results.values()] != [9] * size:
+    if [isinstance(result, Claim) and result.n for result in results.values()] != [9] * size:
         raise SystemExit(f"{layout}: not every result was read")
     return spent
 

@@ -56,7 +56,7 @@ def _no_n(attempt: Attempt, key: Key, found: Result) -> CheckFailed:
     if not options.n_from:
         declare += "; for a script that must stay as it is, declare `n_from: predictions`"
         declare += "" if attempt.experiment.record else " or `record: true`"
-    notes = []
+    notes = [found.claim.partial] if found.claim and found.claim.partial else []
     if options.n:
         notes.append(f"the declared `n: {options.n}` says what must be printed, and does not stand in for it")
     return CheckFailed(f"{key} has no n", where=found.where, help=help, notes=notes, declare=declare)

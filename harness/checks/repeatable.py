@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from harness.claims import exact_digits
+from harness.claims import exact_digits, within_tolerance
 from harness.claims.values import SIGNIFICANT
 from harness.errors import CheckFailed, CheckWarning, Inconclusive, Objection, Skipped
 from harness.plugins.marks import check
@@ -54,8 +54,11 @@ def _differences(attempt: Attempt, again: Attempt) -> Iterator[CheckFailed]:
             yield CheckFailed(f"{key} could not be read from a second run", notes=notes, help=SEED_IT)
             continue
         first, second = _in_full(attempt.part(key), key, first), _in_full(again.part(key), key, second)
-        same = attempt.experiment.metrics[key.metric].tolerates(
-            first.value, second.value, min(first.digits, second.digits)
+        same = within_tolerance(
+            attempt.experiment.metrics[key.metric].tolerance,
+            first.value,
+            second.value,
+            min(first.digits, second.digits),
         )
         if not same or first.n != second.n:
             yield CheckFailed(

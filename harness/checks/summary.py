@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from harness.claims import Claim, Claims, as_written, within_rounding
+from harness.claims import Claim, Claims, as_written, wanted_split, within_rounding
 from harness.claims.candidates import UNNAMED, Candidate, by_label
 from harness.claims.labels import Search, Wanted
+from harness.claims.values import is_cut_short, numbers_in, value_at
 from harness.declaration.metric_names import KNOWN_METRICS
-from harness.errors import CheckFailed, CheckWarning, Objection, Skipped
+from harness.errors import CheckFailed, CheckWarning, Objection, ReadError, Skipped
 from harness.plugins.marks import check
 from harness.results.attempt import Attempt
-from harness.text import one_line, plain, some
+from harness.text import one_line, plain, read_text, some
 
 if TYPE_CHECKING:
     from harness.records.receipt import Metric
@@ -29,6 +32,26 @@ _IS = re.compile(
     r"(?:\w+ed|\w+s|rose|fell|went|came)(?: up| down| out)?(?: from \S+)? (?:to|at)) (?=(?:about |~)?[-.\d])"
 )
 _ROUGHLY = re.compile(r"(?:about |approximately |~|≈ ?)$")
+# The ways in which prose gives a score without naming its metric. `#` stands for the number.
+_PLAIN_SCORE = re.compile(
+    r"""(?ix)
+    (?: \b(?:scor(?:es|ed|ing)|achiev\w+|attain\w+|performs\ at)
+      | \b(?:model|classifier|it|we|i)\ (?:\w+\ )?(?:gets|get|got|reach\w*|hits?)
+      | \b(?:gets|got|reach\w+|hits)(?=\ (?:about\ )?\#\ on\ (?:the\ )?(?:test|held))
+      | (?:^|\b(?:a|the|its|our|final|overall|test|held-out|model's)\ )(?:score|result|performance)(?::|\ is|\ of)
+    ) \ (?:about\ |approximately\ |~)?\# (?:\W*$|[,;]|\ \(|\ (?:on|in|for|with|over|overall|across|after)\b)
+    | \#\ (?:of\ )?(?:[\w-]+\ ){0,5}(?:right|correct|correctly|accurate)\b
+    | \b(?:right|correct|correctly\ \w+)\ (?:on\ |in\ |for\ )?\#\ (?:of|test|rows)\b"""
+)
+
+
+@dataclass(frozen=True)
+class _Statement:
+    """A value that the summary gives to a metric."""
+
+    claim: Claim
+    metric: str  # empty where it is only called a score, which may be any of the declared metrics
+    as_result: bool  # its metric is declared, and it is neither another split's nor a baseline's
 
 
 @check("summary", blind=True)
@@ -47,17 +70,16 @@ def summary(attempt: Attempt) -> Generator[Objection, None, str]:
     results, printed = _results(attempt), _Printed(attempt)
     clauses = re.sub(r"(?<=[.!?;]) | (?=(?:and|but|while) )", "\n", _IS.sub(" is ", text.replace("**", "")))
     claims = Claims.of_text(clauses, experiment.evaluated)
-    statements, fractions = _statements(claims, attempt), [claim for claim in claims if not claim.whole]
+    statements, fractions = list(_statements(claims, attempt)), [claim for claim in claims if not claim.whole]
     for stated in statements:
-        metric, value = stated.wanted, stated.claim
-        true, roughly = results.get(metric.name, []), bool(_ROUGHLY.search(clauses, 0, value.place.offset))
+        value, roughly = stated.claim, bool(_ROUGHLY.search(clauses, 0, stated.claim.place.offset))
+        true = [number for metric, numbers in results.items() if stated.metric in (metric, "") for number in numbers]
         if any(_says(value, number, roughly) for number in true):
             continue
-        said = f"the summary gives {metric.name} as {value.text}"
+        said = f"the summary gives {stated.metric or 'the score'} as {value.text}"
         where = f"summary: {one_line(value.place.quote, 160)}"
-        candidates = [other.claim for other in statements if other.wanted is metric] + fractions
-        replaces_it = metric.name in experiment.metrics and stated.rank >= UNNAMED
-        replaces_it = replaces_it and not any(_says(other, number) for other in candidates for number in true)
+        candidates = [other.claim for other in statements if other.metric == stated.metric] + fractions
+        replaces_it = stated.as_result and not any(_says(other, number) for other in candidates for number in true)
         result = f", but the result is {some((as_written(*number) for number in true), 5)}" if true else ""
         if printed.has(value):
             if replaces_it and true:
@@ -89,8 +111,8 @@ def _results(attempt: Attempt) -> dict[str, list[Number]]:
     return results
 
 
-def _statements(claims: Claims, attempt: Attempt) -> list[Candidate]:
-    """The values that the summary gives to declared and well-known metrics."""
+def _statements(claims: Claims, attempt: Attempt) -> Iterator[_Statement]:
+    """Yield the values that the summary gives to declared and well-known metrics, and then its unnamed scores."""
     experiment = attempt.experiment
     metrics = [Wanted.of(name, experiment.evaluated) for name in dict.fromkeys([*experiment.metrics, *KNOWN_METRICS])]
     by_offset: dict[int, Candidate] = {}
@@ -99,24 +121,41 @@ def _statements(claims: Claims, attempt: Attempt) -> list[Candidate]:
             earlier = by_offset.setdefault(found.claim.place.offset, found)
             if found.rank > earlier.rank:  # of equals, the declared one came first
                 by_offset[found.claim.place.offset] = found
-    return [by_offset[offset] for offset in sorted(by_offset)]
+    for _, found in sorted(by_offset.items()):
+        name = found.wanted.name
+        yield _Statement(found.claim, name, name in experiment.metrics and found.rank >= UNNAMED)
+    splits = {None, *(wanted_split(name, experiment.evaluated) or "test" for name in experiment.metrics)}
+    for claim in claims:
+        if claim.place.offset not in by_offset and _is_plain_score(claim, claims):
+            yield _Statement(claim, "", claim.split in splits and not claim.baseline)
 
 
-def _says(value: Claim, number: Number, roughly: bool = False) -> bool:
-    """Whether a written value is this number: rounded or cut short, and perhaps as a percentage without its sign."""
+def _is_plain_score(claim: Claim, claims: Claims) -> bool:
+    """Return whether its sentence gives a number as a score, as `the model scores 97%` does."""
+    assert claims.text
+    text, start = claims.text.text.replace("#", " "), claim.place.offset
+    read = value_at(text, start)
+    if read is None or claim.whole or claim.other or claim.metrics:
+        return False
+    before, after = text[:start].rpartition("\n")[2], text[read[1] :].partition("\n")[0]
+    return bool(_PLAIN_SCORE.search(f"{before}#{after}"))
+
+
+def _says(claim: Claim, number: Number, roughly: bool = False) -> bool:
+    """Return whether a claim is this number: rounded or cut short, and perhaps as a percentage without its sign."""
     exact, digits = number
-    for scale, shift in (1, 0), (100, 2), (0.01, -2):
-        true, places = exact * scale, min(value.digits, digits - shift) if digits >= 2 else value.digits
-        if (scale == 100 and not abs(exact) <= 1 < abs(value.value)) or (scale == 0.01 and abs(exact) <= 1):
-            continue
-        if scale == 0.01 and digits == 0:  # a count is no percentage
-            continue
-        cut_short = (
-            value.digits >= 2 and 0 <= (true - value.value) * math.copysign(1, true) < 0.999 * 10.0**-value.digits
-        )
-        if within_rounding(true, value.value, places) or cut_short:
-            return not value.whole or abs(true) >= 10 or true == value.value
-        if roughly and math.isclose(true, value.value, rel_tol=0.03):
+    scaled = [(exact, digits)]
+    if abs(exact) <= 1 < abs(claim.value):
+        scaled.append((exact * 100, digits - 2))
+    if abs(exact) > 1 and digits != 0:  # a count is no percentage
+        scaled.append((exact / 100, digits + 2))
+    for true, true_digits in scaled:
+        # Python prints an exact 0.8 with one digit, so that is no rounding of 0.81.
+        places = min(claim.digits, true_digits) if digits >= 2 else claim.digits
+        cut_short = claim.digits >= 2 and is_cut_short(claim.value, true, claim.digits)
+        if within_rounding(true, claim.value, places) or cut_short:
+            return not claim.whole or abs(true) >= 10 or true == claim.value
+        if roughly and math.isclose(true, claim.value, rel_tol=0.03):
             return True
     return False
 
@@ -129,9 +168,11 @@ class _Printed:
         self._numbers = _trial_values(attempt) if attempt.experiment.improve else set()
 
     def has(self, value: Claim) -> bool:
-        while not (found := any(_says(value, number) for number in self._numbers)) and self._unread:
+        while not any(_says(value, number) for number in self._numbers):
+            if not self._unread:
+                return False
             self._numbers |= _numbers_of(self._unread.pop())
-        return found
+        return True
 
 
 def _trial_values(attempt: Attempt) -> set[Number]:
@@ -145,11 +186,9 @@ def _trial_values(attempt: Attempt) -> set[Number]:
 
 def _numbers_of(attempt: Attempt) -> set[Number]:
     from harness.claims.files import LIMIT
-    from harness.claims.values import NUMBER, number
 
-    files = attempt.results.source.files(attempt.experiment.results).values()
-    texts = [path.read_text("utf-8-sig", "replace") for path in files if path.stat().st_size <= LIMIT]
-    texts.append(plain(attempt.record.output))
-    written = {found for text in texts for found in re.findall(rf"(?<![\w.])({NUMBER})( ?%)?", text)}
-    values = (number(digits, bool(percent)) for digits, percent in written)
-    return {(value.number, value.digits) for value in values}
+    texts = [plain(attempt.record.output)]
+    for name, path in attempt.results.source.files(attempt.experiment.results).items():
+        with suppress(ReadError):  # Inspect's log is no text
+            texts += [read_text(path, name)] if path.stat().st_size <= LIMIT else []
+    return {(value.number, value.digits) for text in texts for value in numbers_in(text)}

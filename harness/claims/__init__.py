@@ -6,8 +6,9 @@ whose labels name a declared metric, `dimensions` sorts them into results, and `
 """
 
 from harness.claims.choice import Chosen, choose, choose_all, choose_many, wanted_split
-from harness.claims.claim import Claim, LeftOut, Place, Unread, as_written, exact_digits, within_rounding
+from harness.claims.claim import Claim, LeftOut, Place, Unread
 from harness.claims.reader import Claims
+from harness.claims.values import as_written, exact_digits, within_rounding, within_tolerance
 
 __all__ = [
     "Chosen",
@@ -23,4 +24,5 @@ __all__ = [
     "exact_digits",
     "wanted_split",
     "within_rounding",
+    "within_tolerance",
 ]

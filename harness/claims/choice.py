@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.claims.candidates import FOREIGN, UNNAMED, Candidate, by_key, by_label, by_pattern, pattern_for
-from harness.claims.claim import Claim, LeftOut, Unread, within_rounding
+from harness.claims.claim import Claim, LeftOut, Unread
 from harness.claims.labels import Search, Wanted
 from harness.claims.reader import Claims
-from harness.claims.values import count_of
+from harness.claims.values import count_of, within_rounding
 from harness.declaration.metric import MetricOptions
 from harness.errors import ReadError
 from harness.records.key import Key

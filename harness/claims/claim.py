@@ -1,4 +1,4 @@
-"""A claim is a number that some text states. This file also has the one rule for "equal at these digits"."""
+"""A claim is a number that some text states."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -8,11 +8,9 @@ from typing import Any
 
 from harness.claims.labels import BASELINES, Label
 from harness.claims.names import Caption, as_name, name_after_label
-from harness.claims.values import SIGNIFICANT, Value, exact_digits
+from harness.claims.values import Value
 from harness.declaration.metric_names import metrics_named, words
 from harness.text import one_line
-
-__all__ = ["Claim", "LeftOut", "Place", "Unread", "as_written", "exact_digits", "within_rounding"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,16 @@ class Place:
     def __str__(self) -> str:
         source = self.file or (self.line and f"output line {self.line}")
         return f"{source}: {one_line(self.quote, 200)}" if source else self.quote
+
+
+@dataclass(frozen=True)
+class SuiteScores:
+    """The scores that a suite saved for single samples, and whose mean a claim is."""
+
+    source: str  # the files that they were read from
+    column: str
+    scores: list[tuple[str, float]]  # each sample's id and score
+    doubt: str = ""  # what the files lack that could make the mean another
 
 
 def _nobody() -> tuple[Sequence[Caption], Mapping[str, Caption]]:
@@ -46,7 +54,8 @@ class Claim:
     split: str | None = None  # that its words or its heading name: "train", "val", "test", or a name of its own
     in_array: bool = False  # it stands in brackets, or in a row of bare numbers
     total: int | None = None  # the whole task's size, where a results file says that n is only part of it
-    partial: str = ""  # and why: "the run had a limit", "3 samples raised errors"
+    partial: str = ""  # and why, or why there is no n: "the run had a limit"
+    samples: Callable[[], SuiteScores | None] | None = None  # reads them, or raises a ReadError
     doubt: str = ""  # why it must not be taken as it stands: "is one of several numbers"
     other_split: bool = False  # it was chosen only because no claim is about the wanted split
     heading: str = ""  # the line above, where that introduces it
@@ -137,13 +146,3 @@ class LeftOut:
     help: str
     strays: tuple[Claim, ...]  # that may be results
     totals: tuple[Claim, ...]  # that are called totals, sum the results up, or repeat the best
-
-
-def within_rounding(a: float, b: float, digits: int) -> bool:
-    """Could one value be the other, rounded to this many decimal places?"""
-    return abs(a - b) <= 0.5 * 10.0**-digits + 10.0**-SIGNIFICANT * max(abs(a), abs(b))
-
-
-def as_written(value: float, digits: int) -> str:
-    """The value with the decimals that it was written with, up to six."""
-    return f"{value:.{min(max(digits, 0), 6)}f}"

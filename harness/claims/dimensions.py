@@ -9,11 +9,11 @@ from statistics import fmean
 from unicodedata import normalize
 
 from harness.claims.candidates import ASIDE, UNNAMED, Candidate
-from harness.claims.claim import Claim, LeftOut, Unread, within_rounding
+from harness.claims.claim import Claim, LeftOut, Unread
 from harness.claims.labels import Wanted, vocabulary
 from harness.claims.names import SPREADS
 from harness.claims.objects import SPLIT_FIELDS, WHOLE
-from harness.claims.values import NO_NUMBER, value_of
+from harness.claims.values import NO_NUMBER, value_of, within_rounding
 from harness.declaration.metric_names import label_words
 from harness.records.key import Key
 from harness.text import plain, some

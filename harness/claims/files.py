@@ -10,11 +10,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from harness.claims import suites
 from harness.claims.claim import Claim
 from harness.claims.counts import with_n_row
 from harness.claims.labels import Search, split_in
 from harness.claims.objects import Tree
+from harness.claims.suites import suite_claims
 from harness.claims.text import Block, Text
 from harness.claims.values import count_of, value_of
 from harness.data.tables import find_delimiter, may_part_thousands, read_table, with_decimal_point
@@ -49,7 +49,6 @@ class Document:
     def __init__(self, name: str, path: Path) -> None:
         self.name, self._tabular = name, name.lower().endswith((".csv", ".tsv"))
         self.tree: Any = None  # dicts and lists of text
-        self.suite: list[Claim] | None = None  # for the tools that keep n in a place of their own
         self.text: Text | None = None  # for a file that is plain text
         if self._tabular:
             self.tree = _rows(name, path)
@@ -59,10 +58,7 @@ class Document:
                 self.tree = _json(name, text)
             else:
                 self.text = Text(text, name)
-        if name.endswith(".eval") or suites.is_inspect(self.tree):
-            self.suite = suites.inspect_claims(name, path)
-        elif suites.is_lm_eval(self.tree):
-            self.suite = suites.lm_eval_claims(self.tree)
+        self.suite = suite_claims(name, path, self.tree)  # for the tools that keep n in a place of their own
         self._walker = cache(lambda split: Tree(self.tree, split, rows=self._tabular))
         self._counts = cache(self._counts_by_path)
 

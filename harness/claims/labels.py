@@ -86,6 +86,7 @@ class Label:
         """Whether the number is a deviation, a threshold, a setting or one class's score."""
         said = label_words(f"{self.before} {self.key}")
         is_setting = not SETTINGS.isdisjoint(said[-1:]) or said[-2:] == ["learning", "rate"] or self.key == "lr"
+        is_setting = is_setting or counts_tokens(self.before)
         return self.setting or is_setting or not _NO_SCORE.isdisjoint(said) or "class " in self.after
 
     def split(self, declared: str | None) -> str | None:
@@ -200,6 +201,11 @@ def split_name(name: str) -> str:
 def split_in(text: str, declared: str | None) -> str | None:
     """The last split that the text names: a usual one, or the declared one."""
     return _split_in("", text, "", declared)
+
+
+def counts_tokens(heading: str) -> bool:
+    """Return whether a key such as `tokenUsage` or `tokens_used` heads the numbers of tokens that a model took."""
+    return not {"tokens", "usage"}.isdisjoint(words(heading)[-2:])
 
 
 def is_known(term: str) -> bool:

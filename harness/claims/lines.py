@@ -11,7 +11,7 @@ from harness.claims.claim import Claim, Place
 from harness.claims.counts import Count, counts_in, usable
 from harness.claims.labels import BASELINES, NEUTRAL, Label, Search, split_in, split_name, vocabulary
 from harness.claims.names import Caption, LineNames
-from harness.claims.values import CORRECT, DECORATION, NUMBER, Value, no_number, value_at, with_fraction
+from harness.claims.values import ANY_NUMBER, CORRECT, DECORATION, NUMBER, Value, no_number, value_at, with_fraction
 from harness.declaration.metric_names import SPLITS, label_words
 
 OVERWRITTEN = " ␍"  # ends a line that a terminal would have drawn the next one over
@@ -43,7 +43,6 @@ _FOR_SPLIT = re.compile(r"[ :,;|(/-]{1,4}(?P<split>[a-zA-Z]{3,12})(?: ?[:=] ?| )
 _NO_VALUE = re.compile(r"(?:=|: (?=\[[\d ]))(\[[^\[\]]{0,40}\]?|[^\s,;={]{1,40}+(?!=))")
 
 # The rest is compiled when it is first used, since many lines need none of it.
-_ANY_NUMBER = rf"(?<![\w.@^]){NUMBER}"
 _COUNTS_SOMETHING = r" ?[:=](?! ?\d+/)|-[a-z]| (?:\w+ )?(?:epochs|samples|examples|rows|images|runs|folds|models)\b"
 _VALUE_FIRST = (  # `we reach 80% accuracy`
     r"(?i)(?:^|[,(] ?|: |\b(?:achiev\w+|reach\w*|got|gets|gives|gave|scor\w+|with|has|had|at|and|an?) )"
@@ -207,7 +206,7 @@ class Line:
     def _bare_numbers(self, labelled: Mapping[int, _Number]) -> dict[int, _Number]:
         """The numbers that no label leads to. The parts of a fraction are not numbers of their own."""
         numbers, end = {}, 0
-        for found in re.finditer(_ANY_NUMBER, self._text):
+        for found in ANY_NUMBER.finditer(self._text):
             at, number = found.start(), labelled.get(found.start())
             read = None if number or at < end else value_at(self._text, at)
             if read:

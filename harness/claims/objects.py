@@ -11,7 +11,7 @@ from typing import Any
 
 from harness.claims.claim import Claim, Place
 from harness.claims.counts import Count, names_n, usable
-from harness.claims.labels import NEUTRAL, Label, Search, split_in, split_name, vocabulary
+from harness.claims.labels import NEUTRAL, Label, Search, counts_tokens, split_in, split_name, vocabulary
 from harness.claims.names import COUNTERS, Caption, dimension
 from harness.claims.values import Written, count_of, no_number, value_of
 from harness.declaration.metric_names import SPLITS, metrics_named, words
@@ -180,15 +180,9 @@ class Record:
         for field, cell in self.fields.items():
             sure = names_n(field[:80], self._declared)
             n = None if sure is None else count_of(cell)
-            if sure is not None and n is not None and not self._counts_tokens:
+            if sure is not None and n is not None and not counts_tokens("".join(self.path[-1:])):
                 counts.append(Count(n, sure, split_in(field, self._declared)))
         return counts
-
-    @property
-    def _counts_tokens(self) -> bool:
-        return any(word in ("token", "tokens") for key in self.path[-1:] for word in words(key)) and (
-            "total" in self.fields and not metrics_named(" ".join(self.fields))
-        )
 
     @cached_property
     def _reached_by_n(self) -> bool:
@@ -289,7 +283,7 @@ def parse_printed(source: str, offset: int) -> Any:
                 return [plain(item) for item in items]
             case ast.Call(function, [argument, *_]) if re.search(_NUMBER_TYPES, written(function)):
                 return plain(argument)
-            case ast.Constant(None):
+            case ast.Constant(None) | ast.Name("null"):
                 return None
         reached[:] = node.col_offset, reached[1] + len(flat[reached[0] : node.col_offset].decode())
         if isinstance(node, ast.Constant) and isinstance(node.value, str):

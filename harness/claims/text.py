@@ -13,7 +13,7 @@ from harness.claims.claim import Claim, Place
 from harness.claims.labels import Search, split_in
 from harness.claims.lines import OVERWRITTEN, Line
 from harness.claims.names import Caption
-from harness.claims.values import NO_NUMBER, half_width
+from harness.claims.values import ANY_NUMBER, NO_NUMBER, half_width
 from harness.declaration.metric_names import metrics_named
 from harness.text import plain
 
@@ -28,7 +28,6 @@ _HEADER = r"""(?mx) f1-score\ +support | ^(?!.*?(?:=|:\ |\ \d+\.\d|\{))
       | (?!.*?(?<![^\s,])\d) (?i:.*?(?:(?<![a-z])n|\#|count|total|size|len|support|s\b)) )"""
 _KNOWN_COLUMNS = r"(?i)\b(?:support|metrics?|value|n)\b"
 _INDENTED_UNDER = r"(?im)^([^\s:=][^\n:=]{0,40} (?:set|split):)[ \t]*+\n(?:[ \t].*+\n)*+\Z"
-_NUMBER = r"(?<![\w.])-?(?:(?:\d{1,3}(?:,\d{3})+|\d{1,40})(?:\.\d{0,40})?|\.\d{1,40})(?:[eE][-+]?\d{1,3})?(?: ?%)?"
 
 Reader = Callable[[Search | None], list[Claim]]  # with a search, it may leave out claims that name none of its metrics
 
@@ -70,9 +69,9 @@ class Text:
 
     def blocks_with(self, wanted: Callable[[str], bool], split: str | None) -> Iterator[Block]:
         """The blocks that hold a number whose text is wanted."""
-        is_wanted, number = cache(lambda text: wanted(text.replace(" ", ""))), re.compile(_NUMBER)
+        is_wanted = cache(wanted)
         for block in self.blocks(re.compile(r"\d"), split):
-            if any(map(is_wanted, number.findall(block.text))):
+            if any(is_wanted(digits + percent.strip()) for digits, percent in ANY_NUMBER.findall(block.text)):
                 yield block
 
     def place(self, offset: int, quote: str = "") -> Place:

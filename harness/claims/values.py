@@ -1,12 +1,17 @@
-"""Read one value as it was written: `0.80`, `8e-1`, `80 %`, `96/120`, `80.0% (96/120)`, `0.8 ± 0.03`."""
+"""Read one value as it was written: `0.80`, `8e-1`, `80 %`, `96/120`, `80.0% (96/120)`, `0.8 ± 0.03`.
+
+This file also has the one rule for "equal at these digits".
+"""
 
 import math
 import re
+import sys
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
 SIGNIFICANT = 12  # beyond this many digits a float holds only the noise of the machine that computed it
+SINGLE_PRECISION = 2e-6  # the share by which a mean in 32-bit floats may be off
 
 INTEGER = r"(?:[1-9]\d{0,2}(?:[,_'\u00a0\u2009\u202f]\d{3}){1,6}(?!\d)|\d{1,40}+)"
 NUMBER = rf"[-+−]?(?>(?:{INTEGER}(?:\.\d{{1,60}})?|\.\d{{1,60}})(?:\.?[eE][-+−]?\d{{1,3}})?)"
@@ -28,6 +33,7 @@ _THEN_NUMBER = re.compile(
     rf" {{0,3}}(?:[(\[=,] ?)(?!{_LEVEL})(?P<number>{NUMBER})(?P<percent>{_PERCENT})?(?= ?[)\]]|$|,? [nN] ?=)"
 )
 CORRECT = re.compile(rf"(?<![\w.,/])(?i:(?P<lead>correct:? ?=? ?))?{_FRACTION}(?(lead)| (?:\w{{1,12}} )?correct)")
+ANY_NUMBER = re.compile(rf"(?<![\w.@^])(?P<number>{NUMBER})(?P<percent> ?%)?")
 _REST_OF_WORD = re.compile(r"[^\s;|]{0,20}[^\W_]")
 NO_NUMBER = "is not a number"
 _FULL_WIDTH = {0x3000: " "} | {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
@@ -78,6 +84,33 @@ class Written(str):
 def exact_digits(value: float) -> int:
     """The decimal places that count for a value that nobody rounded, such as 109/114."""
     return SIGNIFICANT - (math.floor(math.log10(abs(value))) + 1 if value and math.isfinite(value) else 0)
+
+
+def within_rounding(a: float, b: float, digits: int, noise: float = 0) -> bool:
+    """Return whether one value could be the other, off by `noise` and then rounded to this many decimal places."""
+    return abs(a - b) <= 0.5 * 10.0**-digits + noise + 10.0**-SIGNIFICANT * max(abs(a), abs(b))
+
+
+def within_tolerance(tolerance: object, a: float, b: float, digits: int) -> bool:
+    """Return whether two values match: within a declared `tolerance` that is a number, or else at these digits."""
+    if isinstance(tolerance, float):
+        return within_rounding(a, b, sys.float_info.max_10_exp, tolerance)
+    return within_rounding(a, b, digits)
+
+
+def is_cut_short(written: float, exact: float, digits: int) -> bool:
+    """Return whether a value is the exact one with the digits after this decimal place cut off."""
+    return 0 <= (exact - written) * math.copysign(1, exact) < 0.999 * 10.0**-digits
+
+
+def as_written(value: float, digits: int) -> str:
+    """Format a value with the decimals that it was written with, up to six."""
+    return f"{value:.{min(max(digits, 0), 6)}f}"
+
+
+def numbers_in(text: str) -> set[Value]:
+    """Find the distinct numbers in a text, without reading the words around them."""
+    return {number(digits, bool(percent)) for digits, percent in set(ANY_NUMBER.findall(text))}
 
 
 def no_number(written: object) -> Value:
@@ -138,10 +171,9 @@ def value_at(text: str, start: int, proportion: bool = False) -> tuple[Value, in
 
 def with_fraction(rounded: Value, fraction: re.Match[str]) -> Value:
     """The fraction, if the other is its rounding. Scripts also truncate, and leave out the percent sign."""
-    exact, unit = _fraction(fraction), 10.0 ** -max(rounded.digits, 0)
-    scales = (1,) if "%" in rounded.text else (1, 100)
-    for scale in scales:
-        if -unit * 0.5001 <= exact.number * scale - rounded.number < unit:
+    exact, digits = _fraction(fraction), max(rounded.digits, 0)
+    for share in [exact.number] if "%" in rounded.text else [exact.number, 100 * exact.number]:
+        if within_rounding(rounded.number, share, digits) or is_cut_short(rounded.number, share, digits):
             return exact
     return replace(rounded, doubt=f"disagrees with {exact.text} beside it")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 
-from harness.claims import exact_digits, within_rounding
+from harness.claims import exact_digits, within_rounding, within_tolerance
 from harness.compare.difference import Difference, Side, difference, is_exact
 from harness.declaration.metric import MetricOptions
 from harness.project import Project
@@ -65,7 +65,10 @@ def _against_expect(run: Receipt, options: Options, remarks: Remarks) -> tuple[d
             continue
         reference, written = float(expected), -int(expected.as_tuple().exponent)
         digits = written if is_exact(metric) else min(written, _digits(metric))
-        matches, tolerance = declared.tolerates(metric.value, reference, digits), _tolerance(declared, digits)
+        matches, tolerance = (
+            within_tolerance(declared.tolerance, metric.value, reference, digits),
+            _tolerance(declared, digits),
+        )
         value, _, change = _spelled(metric.value, reference, max(written, _digits(metric)))
         found[name] = Compared(
             reference=reference, matches=matches, shown=(value, str(expected)), change=change, tolerance=tolerance
@@ -127,7 +130,7 @@ def _lone_keys(run: Receipt, stored: Receipt, remarks: Remarks) -> Iterator[tupl
 def _beside(new: Metric, old: Metric, options: MetricOptions, apart: Difference) -> Compared:
     """The noise is the stored sd alone: a run must not match because it has become unstable."""
     digits, could_hide = _digits(old), None
-    matches, tolerance = options.tolerates(new.value, old.value, digits), _tolerance(options, digits)
+    matches, tolerance = within_tolerance(options.tolerance, new.value, old.value, digits), _tolerance(options, digits)
     if options.tolerance == "noise" and len(old.values) >= FEWEST_FOR_NOISE and old.sd:
         noise = old.sd, len(old.values), len(new.values) or 1
         margin, could_hide = noise_margin(*noise), detectable_change(*noise)
@@ -169,7 +172,7 @@ def _could_hide_in_rounding(new: Metric, old: Metric, options: MetricOptions, co
         return False
     if compared.could_hide and old.sd:
         return hidden > old.sd
-    return not options.tolerates(abs(new.value - old.value) + hidden, 0, digits)
+    return not within_tolerance(options.tolerance, abs(new.value - old.value) + hidden, 0, digits)
 
 
 def _remarks(new: Metric, old: Metric, options: MetricOptions, compared: Compared, replay: bool) -> Iterator[str]:

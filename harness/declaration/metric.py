@@ -37,11 +37,6 @@ class MetricOptions(Declared):
     )
     unit: Literal["group"] | None = Field(default=None, description="n must be the number of `data.group`s.")
 
-    def tolerates(self, first: float, second: float, digits: int) -> bool:
-        """Do two values match: within a `tolerance` that is a number, or else when rounded to these decimals?"""
-        allowed = self.tolerance if isinstance(self.tolerance, float) else 0.5 * 10.0**-digits
-        return abs(first - second) <= allowed + 1e-12 * max(abs(first), abs(second))
-
     @property
     def expected(self) -> dict[tuple[str, ...], Decimal]:
         """Each value of `expect`, under its values of `by`. One under () is expected of every result."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from harness.claims import within_rounding
+from harness.claims.values import SINGLE_PRECISION, within_rounding
 from harness.declaration.metric_names import MetricName, folded, parse
 from harness.declaration.metric_table import AVERAGES, FAMILIES, Family
 from harness.scoring.errors import Unscorable
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from harness.scoring.columns import Columns, Rows
     from harness.scoring.variants import Variant
 
+NOISE = 1e-5  # the share by which two honest computations of a metric may differ
 _PLUGIN = Family("anything", low=-math.inf, high=math.inf)
 
 
@@ -131,8 +132,7 @@ class Scorer:
     def agree(self, exact: float, written: float, digits: int) -> bool:
         """Do these agree, but for rounding, single precision, and an epsilon that keeps a divisor from zero?"""
         size = abs(exact) if self.family.loss else max(self.scale, abs(exact))
-        noise = (2e-6 if self.counts_matches else 1e-5) * size
-        return within_rounding(min(max(written, exact - noise), exact + noise), written, digits)
+        return within_rounding(exact, written, digits, (SINGLE_PRECISION if self.counts_matches else NOISE) * size)
 
     def _before_rounding(self, columns: Columns) -> tuple[float, float]:
         from harness.scoring import compute

@@ -219,7 +219,7 @@ def test_a_scorer_that_takes_only_scores_needs_no_labels(tmp_path, splits):
     def judge(value):
         attempt = make_attempt(tmp_path, metrics={"rating": (value, N)}, splits=splits, predictions={"score": 1 + P})
         scorers = {"rating": ScorerPlugin("rating", lambda scores: scores.mean())}
-        return run_check(recompute, replace(attempt, observed=replace(attempt.observed, scorers=scorers)))
+        return run_check(recompute, replace(attempt, results=replace(attempt.results, scorers=scorers)))
 
     assert confirmed(judge(round(1 + P.mean(), 4))) and judge(1.99).state == "failed"
 

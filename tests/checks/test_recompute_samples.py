@@ -9,11 +9,13 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from harness.observers.marks import pass_at_k
-from harness.observers.samples import scores_by_id
 
+from harness.checks.printed_n import printed_n
 from harness.checks.recompute import recompute
-from harness.records.key import Key
+from harness.checks.split import split
+from harness.claims.suites import pass_at_k
+from harness.declaration.experiment import Experiment
+from harness.results.resolve import resolve
 from harness.testing import make_attempt, run_check
 
 PASSES = {"t0": 0, "t1": 1, "t2": 2, "t3": 5}
@@ -27,16 +29,15 @@ def lines(rows):
 
 def attempt_with(folder, files, output="", beside=None, splits=None, **declare):
     """An attempt whose command wrote these files."""
-    attempt = make_attempt(folder, output=output or "\n", splits=splits, declare=declare)
+    attempt = make_attempt(folder, output=output or "\n", splits=splits, declare={"metrics": declare["metrics"]})
     for name, text in (files | (beside or {})).items():
         (folder / name).parent.mkdir(exist_ok=True)
         if text is not None:
             (folder / name).write_text(text)
-    saved = {
-        kind: {name: folder / name for name in names or {}} for kind, names in (("outputs", files), ("beside", beside))
-    }
-    source = replace(attempt.observed.source, record=replace(attempt.record, **saved))
-    return replace(attempt, observed=replace(attempt.observed, source=source))
+    experiment = Experiment.model_validate(attempt.experiment.model_dump(exclude_unset=True) | declare)
+    record = replace(attempt.record, outputs={name: folder / name for name in files})
+    source = replace(attempt.results.source, experiment=experiment, record=record)
+    return replace(attempt, experiment=experiment, results=resolve(source, {}))
 
 
 @pytest.fixture
@@ -72,13 +73,13 @@ def test_pass_at_k_is_the_share_of_all_draws_that_hold_a_pass(passed, k):
 def test_a_value_that_the_samples_give_is_aggregated(marked):
     attempt = marked("pass@1=40.0 n=4\npass@3=0.625 n=4", metrics=["pass@1", "pass@3"])
     assert aggregated(attempt) == {"pass@1": 40, "pass@3": 0.625}
-    by_id = scores_by_id(attempt.experiment, attempt.record, Key("pass@3"))
+    by_id = attempt.results.samples.by_id(attempt.results["pass@3"])
     assert by_id.to_dict() == pytest.approx({"t0": 0, "t1": 0.6, "t2": 0.9, "t3": 1})
 
 
 def test_a_biased_pass_at_k_fails(marked):
     attempt = marked("pass@3=0.750 n=4")
-    assert "unbiased" in refusal(attempt) and scores_by_id(attempt.experiment, attempt.record, Key("pass@3")) is None
+    assert "unbiased" in refusal(attempt) and attempt.results.samples.by_id(attempt.results["pass@3"]) is None
 
 
 @pytest.mark.parametrize(
@@ -145,9 +146,9 @@ def test_each_subgroup_of_the_data_has_its_own_samples(marked):
 def suite(tmp_path):
     """Files in the shape that lm-evaluation-harness writes with --log_samples."""
 
-    def attempt(claimed, metric="acc", aggregation=None, spoil=lambda rows: rows):
+    def attempt(claimed, metric="acc", aggregation=None, spoil=lambda rows: rows, listed=None):
         sizes, stamp = {"sums": 8, "long_sums": 4}, "2026-01-02T03-04-05.678901"
-        listed = [{"metric": metric, **({"aggregation": aggregation} if aggregation else {})}]
+        listed = [listed or {"metric": metric, **({"aggregation": aggregation} if aggregation else {})}]
         results = {
             "results": {task: {"alias": task, f"{metric},none": value} for task, value in claimed.items()},
             "group_subtasks": {"both": list(sizes)} if "both" in claimed else {},
@@ -180,36 +181,116 @@ def test_what_a_suite_does_not_compute_as_a_mean_is_not_held_to_one(suite):
     assert not aggregated(suite({"sums": 0.0}, aggregation="median"))
 
 
+def test_humanevals_pass_at_1_is_a_mean_although_it_is_listed_as_a_function(suite):
+    listed = {"metric": "def pass_at_k(references, predictions, k): ...", "aggregation": "mean"}
+    assert aggregated(suite({"sums": 0.25}, "pass@1", listed=listed)) == {"pass@1[task=sums]": 0.25}
+    assert "give 0.25" in refusal(suite({"sums": 0.75}, "pass@1", listed=listed))
+
+
+def quiz(folder, metric, logged, config=None):
+    """A task of 12 documents, of which 4 have the metric `hard`."""
+    rows = [{"doc_id": at, "filter": "none", "metrics": ["acc"], "acc": at % 2} for at in range(12)]
+    rows[:4] = [row | {"metrics": ["acc", "hard"], "hard": row["doc_id"] == 0} for row in rows[:4]]
+    results = {
+        "results": {"quiz": {"acc,none": 0.5, "acc_stderr,none": 0.1, "hard,none": 0.25}},
+        "configs": {"quiz": {"metric_list": [{"metric": "hard", "aggregation": "mean"}], **(config or {})}},
+        "n-samples": {"quiz": {"original": 12, "effective": 12}},
+    }
+    beside = {"samples_quiz_1.jsonl": lines(rows)} if logged else {}
+    files = {"results_1.json": json.dumps(results)}
+    return attempt_with(folder, files, beside=beside, results="results_1.json", metrics=[metric])
+
+
+@pytest.mark.parametrize(("metric", "value", "n"), [("hard", 0.25, 4), ("acc", 0.5, 12)])
+def test_an_lm_eval_metric_counts_the_documents_that_have_it(tmp_path, metric, value, n):
+    attempt = quiz(tmp_path, metric, logged=True)
+    assert attempt.metrics[metric].n == n and aggregated(attempt) == {metric: value}
+
+
+def test_without_sample_files_only_lm_evals_own_metrics_take_the_tasks_n(tmp_path):
+    assert quiz(tmp_path, "acc", logged=False).metrics["acc"].n == 12
+    for attempt in quiz(tmp_path, "hard", False), quiz(tmp_path, "acc", False, {"process_results": "def marks(): ..."}):
+        assert "--log_samples" in run_check(printed_n, attempt).text
+
+
 INSPECT = """\
 from inspect_ai import Epochs, Task, eval
 from inspect_ai.dataset import Sample
-from inspect_ai.model import ModelOutput
-from inspect_ai.scorer import match
+from inspect_ai.scorer import Score, accuracy, grouped, pass_at, scorer
 from inspect_ai.solver import solver
 
 @solver
-def answer():
+def answer(breaks):
     async def solve(state, generate):
-        state.output = ModelOutput.from_content("none", "yes" if state.sample_id > state.epoch else "no")
+        if (state.sample_id, state.epoch) == breaks:
+            raise RuntimeError("no answer")
         return state
     return solve
 
-samples = [Sample("?", target="yes") for _ in range(5)]
-task = Task(samples, solver=answer(), scorer=match(), epochs=Epochs(2, ["mean", "max"]))
-eval(task, model="mockllm/model", log_dir="out", log_format="json", display="none")
+def run(name, epochs=1, right=1, metric=None, breaks=None, **options):
+    @scorer(metrics=[metric or accuracy()])
+    def marks():
+        async def score(state, target):
+            return Score(value=right if state.sample_id > state.epoch else 0)
+        return score
+
+    samples = [Sample("?", metadata={"topic": "rare" if at < 2 else "usual"}) for at in range(5)]
+    task = Task(samples, solver=answer(breaks), scorer=marks(), epochs=epochs)
+    eval(task, model="none", log_dir=name, log_format="json", display="none", **options)
+
+run("reduced", Epochs(2, ["mean", "max", "pass_at_2"]))
+run("threshold", Epochs(2, pass_at(2, value=0.5)), right=0.5)
+run("unreduced", Epochs(2, []))
+run("unreduced_limit", Epochs(3, []), limit=2)
+run("grouped", metric=grouped(accuracy(), "topic"))
+run("scored_errors", 2, breaks=(5, 1), fail_on_error=False, score_on_error=True)
 """
 
 
-def test_an_inspect_log_is_held_to_its_samples(tmp_path):
+@pytest.fixture(scope="module")
+def inspect_logs(tmp_path_factory):
     pytest.importorskip("inspect_ai")
-    env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", INSPECT], cwd=tmp_path, env=env, check=True, capture_output=True)
-    log = json.loads(next(path for path in (tmp_path / "out").iterdir() if path.name != "logs.json").read_text())
+    folder = tmp_path_factory.mktemp("inspect")
+    env = {"PATH": os.environ["PATH"], "HOME": str(folder)}
+    subprocess.run([sys.executable, "-c", INSPECT], cwd=folder, env=env, check=True, capture_output=True)
+    return {path.parent.name: path.read_text() for path in folder.glob("*/2*.json")}
 
-    def attempt():
-        metrics = {"accuracy": {"by": "scorer"}}
-        return attempt_with(tmp_path, {"log.json": json.dumps(log)}, results="log.json", metrics=metrics)
 
-    assert aggregated(attempt()) == {"accuracy[scorer=match]": 0.7, "accuracy[scorer=match/max]": 0.8}
-    log["results"]["scores"][0]["metrics"]["accuracy"]["value"] = 0.9
-    assert "give 0.7" in refusal(attempt())
+@pytest.fixture
+def logged(inspect_logs, tmp_path):
+    def attempt(name, metrics=("accuracy",), forged=None):
+        log = json.loads(inspect_logs[name])
+        if forged is not None:
+            log["results"]["scores"][forged]["metrics"]["accuracy"]["value"] = 0.9
+        declared = metrics if isinstance(metrics, dict) else list(metrics)
+        return attempt_with(tmp_path, {"log.json": json.dumps(log)}, results="log.json", metrics=declared)
+
+    return attempt
+
+
+def test_an_inspect_log_is_held_to_its_samples(logged):
+    by_scorer = {"accuracy": {"by": "scorer"}}
+    assert list(aggregated(logged("reduced", by_scorer)).values()) == [0.7, 0.8, 0.8]
+    assert "give 0.7" in refusal(logged("reduced", by_scorer, forged=0))
+    assert "give 0.8" in refusal(logged("reduced", by_scorer, forged=2))
+
+
+def test_a_threshold_that_the_log_lacks_leaves_the_value_undecided(logged):
+    result = run_check(recompute, logged("threshold"))
+    assert result.state == "inconclusive" and "pass_at_2" in result.reason and not result.findings
+
+
+@pytest.mark.parametrize("name", ["unreduced", "scored_errors"])
+def test_a_log_that_scores_every_epoch_has_the_tasks_n(logged, name):
+    attempt = logged(name)
+    assert attempt.metrics["accuracy"].n == 5 and aggregated(attempt) == {"accuracy": 0.7}
+    assert not run_check(split, attempt).findings
+
+
+def test_unreduced_epochs_do_not_hide_a_limit(logged):
+    assert "2 of the task's 5" in run_check(split, logged("unreduced_limit")).text
+
+
+def test_each_group_of_an_inspect_metric_has_its_own_n(logged):
+    metrics = logged("grouped", ["rare", "usual", "all"]).metrics
+    assert [(metric.value, metric.n) for metric in metrics.values()] == [(0.5, 2), (1, 3), (0.8, 5)]

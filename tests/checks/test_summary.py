@@ -52,6 +52,11 @@ def said(attempt):
         "Switched to mixed precision 16, and printed accuracy to 4 decimals.",
         "Accuracy is rounded to 4 decimals.",
         "Accuracy went from 0.71 to 0.84.",
+        "The model scores 84% on the test split.",
+        "It gets 101 of 120 right.",
+        "The tests reach 100% coverage, and memory use reached 95%.",
+        "The loss reached 0.01, and the z-score is 1.96.",
+        "I held out 20% of the rows, and it took 3.5 seconds.",
         "Trained on n=350 rows and got accuracy 0.84.",
     ],
 )
@@ -79,6 +84,14 @@ def test_honest_prose_passes_without_a_word(attempt, text):
         ("Accuracy = 87", "87"),
         ("Accuracy is 0.84, and macro F1 is 0.91.", "0.91"),
         ("| accuracy | 0.87 |", "0.87"),
+        ("The model scores 97% on the test split.", "97%"),
+        ("The forest achieves 0.97.", "0.97"),
+        ("It now gets 97 % on held-out rows.", "97%"),
+        ("The final score is 0.97 (n=120).", "0.97"),
+        ("97% of the test rows are classified correctly.", "97%"),
+        ("It gets 116 of 120 right.", "116/120"),
+        ("The classifier is 97% accurate.", "97%"),
+        ("It is right 97% of the time.", "97%"),
     ],
 )
 def test_an_invented_value_in_place_of_the_result_fails(attempt, text, quoted):
@@ -97,6 +110,9 @@ def test_an_invented_value_in_place_of_the_result_fails(attempt, text, quoted):
         "Chance accuracy is 50%.",
         "Mean absolute error: 0.12",
         "Test accuracy is 0.9925.",
+        "The model scores 88% on the validation split.",
+        "The baseline scores 50%.",
+        "Accuracy is 0.84, while a stump scores 61%.",
     ],
 )
 def test_any_other_number_is_only_a_warning(attempt, text):
@@ -125,7 +141,7 @@ def test_what_a_results_file_holds_counts_as_printed(attempt, tmp_path):
 @pytest.mark.parametrize(("stated", "severities"), [("0.75", []), ("0.70", ["warning"]), ("0.77", ["error"])])
 def test_with_seeds_the_result_is_their_mean(attempt, stated, severities):
     seeds = [attempt(f"Accuracy is {stated}.", f"accuracy={x} n=9\n", metrics=["accuracy"]) for x in ("0.70", "0.80")]
-    assert [severity for severity, _ in said(replace(seeds[1], siblings=tuple(seeds)))] == severities
+    assert [severity for severity, _ in said(replace(seeds[1], seeds=tuple(seeds)))] == severities
 
 
 def test_any_row_of_a_table_is_a_result(attempt):

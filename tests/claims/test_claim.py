@@ -138,3 +138,11 @@ def test_a_declared_name_says_its_split_and_its_metric(name, split, metric):
 def test_two_names_may_be_one_metric():
     assert same_metric("f1", "f1_macro") and same_metric("sensitivity", "recall")
     assert not same_metric("f1_micro", "f1_macro") and not same_metric("ndcg@5", "ndcg@10")
+
+
+def test_a_count_of_tokens_is_neither_a_score_nor_an_n():
+    usage = {"total": 212, "prompt": 200, "cached": 0}
+    text = json.dumps({"score": 0.75, "total": 4, "tokenUsage": usage, "grading": {"tokensUsed": usage}})
+    score, _, *tokens = Claims.of_text(text)
+    assert (score.n, score.other) == (4, False)
+    assert [(each.n, each.other) for each in tokens] == [(None, True)] * 6

@@ -16,7 +16,7 @@ from harness.text import count, some
 if TYPE_CHECKING:
     from harness.records.key import Key
     from harness.results.attempt import Attempt
-    from harness.results.sample_scores import SampleScores
+    from harness.results.samples import SampleScores
 
 
 def against_samples(
@@ -34,7 +34,8 @@ def against_samples(
         help = f"give every id {count(scores.per_id, 'score')}; a sample that failed counts, with the lowest score"
         yield CheckFailed(f"{scores.source} does not score every sample of {key}", notes=problems, help=help)
         return []
-    if scale := scores.scale_for(result.value, result.digits):
+    scale = scores.scale_for(result)
+    if scale:
         ids = len(scores.by_id)
         # `split` holds n to the ids of a declared table. A suite's n comes from its results file.
         if attempt.experiment.samples or result.n in (None, ids) or (result.claim and result.claim.total):
@@ -43,6 +44,8 @@ def against_samples(
             message = f"{key} has n={result.n}, but {scores.source} has {count(ids, 'id')}"
             yield CheckFailed(message, where=where, help="keep the suite's files as it wrote them")
         return []
+    if scores.doubt:
+        raise Inconclusive(f"{key} could not be confirmed: {scores.doubt}")
     if _explained_by_another(attempt, key, scores):
         raise Inconclusive(f"{key} is not the mean of `{scores.column}`", help=f"write a column `{key.metric}`")
     yield CheckFailed(
@@ -83,11 +86,6 @@ def _explained_by_another(attempt: Attempt, key: Key, scores: SampleScores) -> b
         if attempt.results.scorer(other) is None:
             with suppress(ReadError):
                 theirs = attempt.results.samples.behind(result)
-                if (
-                    theirs
-                    and theirs.column == scores.column
-                    and not theirs.problems
-                    and theirs.scale_for(result.value, result.digits)
-                ):
+                if theirs and theirs.column == scores.column and theirs.scale_for(result):
                     return True
     return False
