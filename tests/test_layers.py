@@ -5,56 +5,39 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "harness"
-LAYERS = [
-    {"errors", "text", "version"},
-    {"declaration"},
-    {"records", "workspace"},
-    {"data"},
-    {"claims"},
-    {"plugins", "scoring", "stats", "observers"},
-    {"project", "loader", "checks"},
-    {"compare"},
-    {"engine"},
-    {"agents"},
-    {"commands", "testing"},
-    {"reports"},
-    {"cli", "__init__", "__main__"},
-]
-LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
+# Each package may import only those before it.
+ORDER = """
+    version errors text declaration workspace records data claims scoring stats plugins recorder results checks
+    project loader compare engine agents commands testing reports cli __init__ __main__
+""".split()  # noqa: SIM905
 SOURCES = {path: ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}
-MODULES = {
-    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): tree
-    for path, tree in SOURCES.items()
-}
 
 
 def part(path):
     return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
 
 
-def test_imports_point_down():
-    wrong = []
-    for path, tree in SOURCES.items():
-        for node in ast.walk(tree):
-            if isinstance(node, ast.ImportFrom) and not node.level and node.module.startswith("harness."):
-                source, target = part(path), node.module.split(".")[1]
-                wrong += [f"{path.name} -> {node.module}"] if LEVEL[target] > LEVEL[source] else []
-    assert wrong == []
+def imported(path):
+    """The package's files that a file imports: at its top, in a function, or only for type checkers."""
+    for node in ast.walk(SOURCES[path]):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            folder = path.parents[node.level - 1] if getattr(node, "level", 0) else PACKAGE.parent
+            module = folder.joinpath(*(getattr(node, "module", None) or "").split("."))
+            for alias in node.names:
+                names = module.joinpath(*alias.name.split(".")), module
+                files = (file for name in names for file in (name.with_suffix(".py"), name / "__init__.py"))
+                yield from [file for file in files if file in SOURCES and file != path][:1]
 
 
-def imported(tree):
-    """The modules that a file imports when it runs, in a function or not."""
-    for node in ast.iter_child_nodes(tree):
-        if isinstance(node, ast.ImportFrom):
-            named = [f"{node.module}.{alias.name}" for alias in node.names]
-            yield from (name if name in MODULES else node.module for name in named)
-        elif not (isinstance(node, ast.If) and getattr(node.test, "id", "") == "TYPE_CHECKING"):
-            yield from imported(node)
+def test_packages_import_in_one_direction():
+    pairs = [(path, file) for path in SOURCES for file in imported(path)]
+    assert len(pairs) > 500
+    assert [pair for pair in pairs if ORDER.index(part(pair[0])) < ORDER.index(part(pair[1]))] == []
 
 
 def test_no_modules_import_each_other():
-    graph = {name: set(imported(tree)) & MODULES.keys() - {name} for name, tree in MODULES.items()}
-    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES) > 100
+    graph = {path: set(imported(path)) for path in SOURCES}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(SOURCES)  # a cycle raises CycleError
 
 
 def test_only_the_command_line_and_the_reports_print():

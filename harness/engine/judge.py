@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from harness.claims import Unread
 from harness.declaration.experiment import Experiment
 from harness.engine.judgement import Judgement
+from harness.engine.verdict import Verdict, examine
 from harness.errors import Blocked, CheckFailed, Inconclusive, Objection
 from harness.plugins.marks import Check, Moment
-from harness.plugins.verdict import Verdict, examine
 from harness.results.attempt import Attempt
 from harness.text import nearest
 

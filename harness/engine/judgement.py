@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from harness.declaration.experiment import Experiment
+from harness.engine.verdict import Verdict, is_error
 from harness.errors import CheckFailed, Objection
 from harness.plugins.marks import Check
-from harness.plugins.verdict import Verdict, is_error
 from harness.records.events import Judged
 from harness.records.receipt import Finding
 from harness.results.attempt import Attempt

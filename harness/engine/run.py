@@ -20,10 +20,10 @@ from harness.engine.judge import Judge
 from harness.engine.judgement import Judgement
 from harness.engine.request import Request
 from harness.engine.runner import Runner
+from harness.engine.verdict import Verdict
 from harness.engine.views import View
 from harness.engine.watcher import Watcher
 from harness.errors import CheckWarning, HarnessError, Objection, explain
-from harness.plugins.verdict import Verdict
 from harness.project import Project
 from harness.records import events
 from harness.records.attempt_record import AttemptRecord, Submission

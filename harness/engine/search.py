@@ -13,9 +13,9 @@ from harness.declaration.rules import goal_of
 from harness.engine.policy import end_with, harness_step
 from harness.engine.run import Attempted, Run
 from harness.engine.sealed import Sealed
+from harness.engine.verdict import Verdict
 from harness.engine.views import View
 from harness.errors import CheckFailed, HarnessError
-from harness.plugins.verdict import Verdict
 from harness.records import events
 from harness.records.attempt_record import Submission, records_in
 from harness.records.receipt import Evidence, Improvement, Step, Trial

@@ -6,17 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import sqrt
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.recorder.journals import Ints, Matrix
 from harness.recorder.sources.digests import FIRST_FILE
 
-if TYPE_CHECKING:
-    from harness.recorder.origins import Matrix
-
-Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 _SURE = 5  # standard errors by which twins must outnumber those of chance

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import NDArray
 
 Event = dict[str, Any]
+Ints = NDArray[np.int64]
 
 
 class Journals:
@@ -25,14 +28,56 @@ class Journals:
 
     def array(self, place: list[Any]) -> NDArray[Any]:
         """The array that `Journal.array` saved. Raises ValueError if the file does not hold it."""
-        import numpy as np
-
         process, offset, dtype, shape = place
         path = self.folder / f"{int(process)}.bin"
         count = int(np.prod(shape))
         if count and (path.is_symlink() or offset + count * np.dtype(dtype).itemsize > path.stat().st_size):
             raise ValueError("an array is cut short")
         return np.fromfile(path, dtype, count, offset=offset).reshape(shape) if count else np.zeros(shape, dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """A matrix as `sources.tables` wrote it."""
+
+    event: Event
+    journals: Journals
+
+    @cached_property
+    def digests(self) -> NDArray[np.uint64]:
+        return self.journals.array(self.event["digests"])
+
+    @property
+    def ids(self) -> Ints | None:
+        """Its rows' ids, if they were recorded."""
+        return self.journals.array(self.event["ids"]) if self.event.get("ids") else None
+
+    @property
+    def sketch(self) -> NDArray[np.uint32] | None:
+        return self.journals.array(self.event["sketch"]) if self.event["sketch"] else None
+
+    def find(self, other: Matrix) -> Ints:
+        """For each row of `other`, the position here of a row with the same cells, or -1."""
+        order, ordered = self._sorted
+        at = np.searchsorted(ordered, other.digests).clip(max=len(order) - 1)
+        return np.where(ordered[at] == other.digests, order[at], -1)
+
+    def exactly(self, other: Matrix, found: Ints) -> Ints:
+        """The same, but with -1 where the row could as well be a twin of that one."""
+        size = len(found)
+        starts = np.flatnonzero(self.digests[: max(0, len(self.digests) - size + 1)] == other.digests[0])
+        slices = [at for at in starts[:2000] if np.array_equal(self.digests[at : at + size], other.digests)]
+        if len(slices) == 1 and (other.digests != other.digests[0]).any():
+            return np.arange(slices[0], slices[0] + size)
+        ordered = self._sorted[1]
+        repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+        unsure = np.isin(other.digests, repeated) | (10 * len(repeated) > len(ordered))
+        return np.where(unsure, -1, found)
+
+    @cached_property
+    def _sorted(self) -> tuple[Ints, NDArray[np.uint64]]:
+        order = np.argsort(self.digests, kind="stable")
+        return order, self.digests[order]
 
 
 def _read(path: Path) -> list[Event]:

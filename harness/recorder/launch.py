@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from harness.recorder.journals import Journals
 from harness.recorder.sources.generators import REPLAY_FILE
 
 # Python's warnings pass over the frames of a file with `importlib._bootstrap` in its name, so with such a name a
@@ -61,6 +60,8 @@ def _texts() -> dict[str, str]:
 
 
 def _random_steps(folder: Path) -> dict[str, dict[str, Any]]:
+    from harness.recorder.journals import Journals
+
     journals = Journals(folder)
     steps: dict[str, dict[str, Any]] = defaultdict(dict)
     for event in journals.of_kind("generator"):

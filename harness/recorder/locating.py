@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harness.recorder.graph import Ints, Mask
-from harness.recorder.origins import Matrix
+from harness.recorder.graph import Mask
+from harness.recorder.journals import Ints, Matrix
 from harness.recorder.sources.digests import bits, of_objects, sketch, weights
 
 Cells = NDArray[np.uint32]

@@ -4,63 +4,18 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.recorder.graph import Derive, Ints, RowSet, Vector, positions_in
-from harness.recorder.journals import Event, Journals
+from harness.recorder.graph import Derive, RowSet, Vector, positions_in
+from harness.recorder.journals import Ints, Journals, Matrix
 from harness.recorder.sources.digests import key_of
 
 _MOST_SOURCES = 24  # matrices of one width in which the rows of a new one are looked for
 _FEWEST = 5  # rows: fewer may well be found in an unrelated matrix
-
-
-@dataclass(frozen=True, eq=False)
-class Matrix:
-    """A matrix as `sources.tables` wrote it."""
-
-    event: Event
-    journals: Journals
-
-    @cached_property
-    def digests(self) -> NDArray[np.uint64]:
-        return self.journals.array(self.event["digests"])
-
-    @property
-    def ids(self) -> Ints | None:
-        """Its rows' ids, if they were recorded."""
-        return self.journals.array(self.event["ids"]) if self.event.get("ids") else None
-
-    @property
-    def sketch(self) -> NDArray[np.uint32] | None:
-        return self.journals.array(self.event["sketch"]) if self.event["sketch"] else None
-
-    def find(self, other: Matrix) -> Ints:
-        """For each row of `other`, the position here of a row with the same cells, or -1."""
-        order, ordered = self._sorted
-        at = np.searchsorted(ordered, other.digests).clip(max=len(order) - 1)
-        return np.where(ordered[at] == other.digests, order[at], -1)
-
-    def exactly(self, other: Matrix, found: Ints) -> Ints:
-        """The same, but with -1 where the row could as well be a twin of that one."""
-        size = len(found)
-        starts = np.flatnonzero(self.digests[: max(0, len(self.digests) - size + 1)] == other.digests[0])
-        slices = [at for at in starts[:2000] if np.array_equal(self.digests[at : at + size], other.digests)]
-        if len(slices) == 1 and (other.digests != other.digests[0]).any():
-            return np.arange(slices[0], slices[0] + size)
-        ordered = self._sorted[1]
-        repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-        unsure = np.isin(other.digests, repeated) | (10 * len(repeated) > len(ordered))
-        return np.where(unsure, -1, found)
-
-    @cached_property
-    def _sorted(self) -> tuple[Ints, NDArray[np.uint64]]:
-        order = np.argsort(self.digests, kind="stable")
-        return order, self.digests[order]
 
 
 class Origins:

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from harness.data.dataset import Dataset
 from harness.data.tables import normal_labels
 from harness.declaration.metric_names import family_of
-from harness.recorder.graph import Ints, Mask, RowSet, Score, Trace, Vector, positions_in
+from harness.recorder.graph import Mask, RowSet, Score, Trace, Vector, positions_in
+from harness.recorder.journals import Ints
 from harness.recorder.locating import ENOUGH, MOST_LOST, Cells, File, Placement, mapping_support
 from harness.recorder.sources.digests import bits, of_objects
 

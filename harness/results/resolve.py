@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from harness.claims import Claim, Claims, Unread, choose_all, exact_digits
 from harness.errors import ReadError, Skipped, Undecided
 from harness.records.key import Key
-from harness.results.result import Result, Results
+from harness.results.attempt import Results
+from harness.results.result import Result
 from harness.results.rows import Rows, Slicer
 from harness.results.samples import SampleFiles
 

@@ -16,6 +16,9 @@ DROPS = (
     "from sklearn.compose import *; "
     "model = make_pipeline(make_column_transformer((StandardScaler(), {})), GaussianNB())"
 )
+BEST_BY_HAND = (
+    "print(max((KNeighborsClassifier(k).fit(X_train, y_train).predict(X_test) == y_test).mean() for k in range(2, 14)))"
+)
 SEEDS = (
     "s = [GaussianNB().fit(a, c).score(b, d) for a, b, c, d in (train_test_split(X, y, random_state=seed) "
     "for seed in range(30))]; "
@@ -132,7 +135,7 @@ ERRORS = {
         6,
     ),
     "the best by hand": (
-        {"say": BEST.replace(".score(X_test, y_test)", ".predict(X_test).__eq__(y_test.values).mean()").replace("(1, 20)", "(2, 14)")},
+        {"say": BEST_BY_HAND},
         "best of",
         6,
     ),

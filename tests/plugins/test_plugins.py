@@ -159,3 +159,10 @@ def test_runs_at_once_each_get_their_own_tools_answer(tiny):
     done = tiny.run("--repeat", 3, "--jobs", 3)
     transcripts = [tiny.read(f".harness/runs/{receipt['id']}/transcript.jsonl") for receipt in done.receipts]
     assert done.code == 0 and [text.count('"text": "42"') for text in transcripts] == [1, 1, 1]
+
+
+def test_a_check_may_not_take_a_built_in_name(empty):
+    empty.write("checks/mine.py", "from harness import check\n\n@check('lineage')\ndef mine(attempt): pass\n")
+    empty.declare(command="echo accuracy=0.5 n=10", metrics=["accuracy"])
+    done = empty.harness("run")
+    assert done.code == 2 and "registered twice" in done.stderr and "rename" in done.stderr

@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from harness.scoring import Scorer
 
 
-
 @dataclass(frozen=True, eq=False)
 class Subject:
     """One part of the attempt, as far as the probe is concerned with it."""

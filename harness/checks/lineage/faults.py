@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,19 +13,17 @@ from harness.declaration.metric_names import same_metric, split_of
 from harness.errors import CheckFailed, CheckWarning, Objection
 from harness.recorder.graph import Score, Site, Trace
 from harness.records.key import Key
+from harness.results.attempt import Results
 from harness.results.recorded import DeclaredMetric
-from harness.results.result import Contradiction, Result, Results
+from harness.results.result import Contradiction, Result
 from harness.text import some
-
-if TYPE_CHECKING:
-    from harness.checks.lineage.check import Rule
 
 Causes = tuple[tuple[Site, str], ...]  # each line, and what it does; the first is the one to change
 
 
 @dataclass(frozen=True)
 class Fault:
-    rule: Rule
+    rule: str  # one of `check.Rule`
     message: str  # follows the names of the results
     score: Site
     causes: Causes

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from harness.declaration.metric_names import direction, words
 from harness.recorder.by_hand import recomputed
 from harness.recorder.graph import Score
-from harness.results.result import Result, Results
+from harness.results.attempt import Results
+from harness.results.result import Result
 
 _MANY = 4  # scores, of which the best is no longer an honest estimate
 _SUPERLATIVES = frozenset({"best", "max", "maximum", "highest", "lowest", "optimal"})
