@@ -33,8 +33,8 @@ def verify(project: Project, name: str) -> Verification:
     made = [file for file in stored.files if file in layout.made] if layout.made.patterns else []
     if layout.made.patterns:
         paths = {file: path for file, path in paths.items() if file not in layout.made}
-        stored.files = {file: digest for file, digest in stored.files.items() if file not in layout.made}
-    report = pins.against_stored(layout, digests.of_files(paths), stored.files, stored.pins, paths.__getitem__)
+    files = {file: digest for file, digest in stored.files.items() if file not in layout.made}
+    report = pins.against_stored(layout, digests.of_files(paths), files, stored.pins, paths.__getitem__)
     found = Verification(name, "failed" if report.against_stored else "passed", len(paths))
     found.problems = [f"{file} {how}" for file, how in report.against_stored.items()]
     found.notes = [f"{file} {how}" for file, how in report.redeclared.items()]

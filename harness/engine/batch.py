@@ -83,7 +83,7 @@ class _InOrder:
             storing = "never"
         elif request.accept and storing != "never" and request.name not in self.accepted:
             storing = "always"
-        receipt = finalize(self.project, self.finished[request.id], storing)
+        receipt = self.finished[request.id] = finalize(self.project, self.finished[request.id], storing)
         if receipt.stored:
             self.accepted.add(request.name)
         self.watcher.ended(receipt)

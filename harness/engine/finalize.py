@@ -3,34 +3,36 @@
 import shlex
 from typing import Literal
 
-from harness.compare.stored import compare_as_declared
+from harness.compare.stored import compare_as_declared, with_comparison
 from harness.errors import HarnessError, explain
 from harness.project import Project
 from harness.records.receipt import Receipt
+from harness.records.receipt_file import with_digest
 from harness.records.store import Store
 
 Storing = Literal["never", "first", "always"]
 
 
 def finalize(project: Project, receipt: Receipt, storing: Storing) -> Receipt:
+    """Return the run's receipt as it was written, with its comparison."""
     store, name = Store(project.root), receipt.cell
     try:
         if receipt.checked:
-            _compare(project, receipt, store.stored(name))
+            receipt = _compared(project, receipt, store.stored(name))
             if _due(receipt, storing):
                 with store.lock(name):
                     stored = store.stored(name)  # another run may have been first
-                    _compare(project, receipt, stored)
+                    receipt = _compared(project, receipt, stored)
                     if _due(receipt, storing):
-                        _keep(store, receipt, stored)
+                        receipt = _store(store, receipt, stored)
     except (HarnessError, OSError) as error:
-        receipt.status, receipt.reason, receipt.stored = "error", explain(error), False
+        receipt = _as_error(receipt, explain(error))
     try:
         store.save(receipt)
     except (HarnessError, OSError) as error:
         if receipt.status != "error":
-            receipt.status, receipt.reason = "error", f"the receipt could not be written: {explain(error)}"
-    return receipt
+            receipt = _as_error(receipt, f"the receipt could not be written: {explain(error)}")
+    return with_digest(receipt)
 
 
 def accept(project: Project, name: str) -> Receipt:
@@ -51,19 +53,21 @@ def accept(project: Project, name: str) -> Receipt:
         stored = store.stored(name)
         if stored and stored.id == receipt.id:
             return stored
-        _compare(project, receipt, stored)
-        _keep(store, receipt, stored)
+        receipt = _store(store, _compared(project, receipt, stored), stored)
         store.save(receipt)  # so that one id never names two different receipts
-    return receipt
+    return with_digest(receipt)
 
 
 class Unacceptable(HarnessError):
     pass
 
 
-def _compare(project: Project, receipt: Receipt, stored: Receipt | None) -> None:
-    receipt.comparison = compare_as_declared(project, receipt, stored)
-    receipt.status = receipt.comparison.status
+def _compared(project: Project, receipt: Receipt, stored: Receipt | None) -> Receipt:
+    return with_comparison(receipt, compare_as_declared(project, receipt, stored))
+
+
+def _as_error(receipt: Receipt, reason: str) -> Receipt:
+    return receipt.model_copy(update={"status": "error", "reason": reason})
 
 
 def _due(receipt: Receipt, storing: Storing) -> bool:
@@ -71,11 +75,13 @@ def _due(receipt: Receipt, storing: Storing) -> bool:
     return storing == "always" or (storing == "first" and first and not receipt.needs_accept)
 
 
-def _keep(store: Store, receipt: Receipt, replaced: Receipt | None) -> None:
-    """Its comparison goes on to show what was accepted, but only a published value can still differ."""
+def _store(store: Store, receipt: Receipt, replaced: Receipt | None) -> Receipt:
+    """Return the receipt as stored. Its comparison shows what was accepted, but only `expect` can still differ."""
     differences = receipt.comparison.differences if receipt.comparison else []
-    receipt.status = "differs" if any(difference.against == "expect" for difference in differences) else "passed"
-    receipt.stored = True
-    if replaced and not receipt.sealed:  # a run without an agent must not wipe the count of looks
-        receipt.sealed, receipt.looks = replaced.sealed, replaced.looks
-    store.keep(receipt)
+    status = "differs" if any(difference.against == "expect" for difference in differences) else "passed"
+    counted = receipt if receipt.sealed else replaced or receipt  # a run without an agent must not wipe the looks
+    stored = receipt.model_copy(
+        update={"status": status, "stored": True, "sealed": counted.sealed, "looks": counted.looks}
+    )
+    store.keep(stored)
+    return stored

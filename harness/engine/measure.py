@@ -1,6 +1,6 @@
 """The metrics of an attempt that passed, as a receipt has them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,8 +11,8 @@ from harness.stats.intervals import Bounds, of_proportion, over_rows
 from harness.workspace.digests import of_bytes
 
 
-def measure(attempts: Sequence[Attempt], reasons: dict[str, str]) -> dict[str, Metric]:
-    """`attempts` has one for each seed."""
+def measure(attempts: Sequence[Attempt], reasons: dict[str, str], unearned: Collection[str] = ()) -> dict[str, Metric]:
+    """`attempts` has one for each seed. `unearned` are the words of evidence that this run cannot have."""
     first, each = attempts[0], [attempt.metrics for attempt in attempts]
     if odd := [key for own in each for key in own.keys() ^ each[0].keys()]:
         raise HarnessError(f"only some seeds report {min(odd)}, so it has no mean over them")
@@ -20,10 +20,15 @@ def measure(attempts: Sequence[Attempt], reasons: dict[str, str]) -> dict[str, M
     for key, metric in each[0].items():
         if first.experiment.seeds:
             metric = _over_seeds([own[key] for own in each])
-        if len(attempts) == 1 and (found := _interval(first, key, metric)):
-            metric.interval, metric.interval_method = found
-        metric.further = _further(first.part(key), key, metric, reasons)
-        metrics[str(key)] = metric
+        interval = _interval(first, key, metric) if len(attempts) == 1 else None
+        bounds, method = interval or (None, "")
+        fields = {
+            "interval": bounds,
+            "interval_method": method,
+            "further": _further(first.part(key), key, metric, reasons),
+            "evidence": [word for word in metric.evidence if word not in unearned],
+        }
+        metrics[str(key)] = metric.model_copy(update=fields)
     return metrics
 
 

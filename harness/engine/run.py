@@ -218,13 +218,10 @@ class Run:
         self.journal.tell_findings()
         measure.save_scored(attempts, self.folder)
         self._merge_kept()
-        metrics = measure.measure(attempts, self.history.reasons)
-        if not self._out_of_reach:
-            for metric in metrics.values():
-                metric.evidence = [word for word in metric.evidence if word not in ("sealed", "blind")]
+        unearned = () if self._out_of_reach else ("sealed", "blind")
         self.journal.add(
             events.Measured(
-                metrics=metrics,
+                metrics=measure.measure(attempts, self.history.reasons, unearned),
                 rows=measure.rows_digest(attempts),
                 kept=kept.named_digests(self.store.kept(self.request.id), self.runner.layout),
                 needs_accept=bool(lasting or self.history.concerns),

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from statistics import mean
 from typing import Literal
 
@@ -23,6 +23,7 @@ from harness.results.attempt import Attempt
 from harness.text import one_line
 
 _CHECKED_SCORING = {"recomputed", "recorded"}  # evidence that does not rest on the command's own scoring
+_T_OF_ONE_RERUN = 12.7  # Student's t for 95%, with one degree of freedom
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Search(Sealed):
         self.goal: Literal["min", "max"] = goal_of(run.experiment) or "max"
         self.unpatched = Submission(run.experiment.command or "")
         self._began = time.monotonic()
+        self._attempts: list[list[Attempt]] = []  # of each trial, for each seed
         # A trial that a check objects to gets no number, but it does get a folder.
         self._folders = (number for number in count() if not (run.folder / f"trials/{number}").exists())
 
@@ -61,7 +63,8 @@ class Search(Sealed):
         run = self.run
         if self.trials:
             self._began -= self.trials[-1].trial.seconds
-            run.earlier += [attempt for tried in self.trials for attempt in self._attempts_of(tried)]
+            self._attempts = list(map(self._read_again, self.trials))
+            run.earlier += chain.from_iterable(self._attempts)
             return
         result = self.trial(self.unpatched, "the project's own command")
         if result.trial is None:
@@ -82,15 +85,16 @@ class Search(Sealed):
         if not attempted.judgement.passed:
             return TrialResult(attempted)
         attempts = attempted.judgement.attempts
-        lost = self._lost_evidence(self._attempts_of(self.trials[0]), attempts) if number else ""
+        lost = self._lost_evidence(self._attempts[0], attempts) if number else ""
         if lost:
             return TrialResult(_refused(attempted, f"{self.key} is no longer {lost}, as it was in trial 0"))
-        gain = self._gain(self._attempts_of(self.ranked[0]), attempts) if number else None
+        gain = self._gain(self._attempts[self.ranked[0].trial.number], attempts) if number else None
         seconds = round(time.monotonic() - self._began, 3)
         trial = Trial(number=number, value=self._value(attempts), note=one_line(note, 300), seconds=seconds)
         results = [attempt.results[self.key] for attempt in attempts]
         evidence = [tuple(Evidence(self.key, word, each.exact) for word in each.evidence) for each in results]
         self.run.journal.add(events.Tried(trial=trial, submission=submission, folder=folder, evidence=evidence))
+        self._attempts.append([self.run.runner.without_files(attempt, self.view) for attempt in attempts])
         return TrialResult(attempted, trial, gain)
 
     def step_of(self, result: TrialResult, step: Step) -> Step:
@@ -141,8 +145,7 @@ class Search(Sealed):
 
     def _improvement(self, before: Attempted, after: Attempted) -> Improvement:
         assert self.passed
-        chosen, value = self.passed.submission, self._value(after.judgement.attempts)
-        alike = [t for t in self.trials if (t.submission.command, t.submission.patch) == (chosen.command, chosen.patch)]
+        chosen, value = self._trial_of_submission(), self._value(after.judgement.attempts)
         if before.judgement.passed:
             gain = self._gain(before.judgement.attempts, after.judgement.attempts)
             verdict, basis = self._verdict(gain, before, after)
@@ -163,7 +166,7 @@ class Search(Sealed):
             verdict=verdict,
             basis=basis,
             trials=[tried.trial for tried in self.trials],
-            chosen=alike[0].trial.number if alike else None,
+            chosen=chosen.number if chosen else None,
             stand_in_difference=self._value(self.passed.judgement.attempts) - self.trials[0].trial.value,
         )
 
@@ -175,6 +178,12 @@ class Search(Sealed):
         lost = self._lost_evidence(old, new)
         if lost:
             return "unclear", f"{self.key} is no longer {lost}, so the patch may have changed the measuring"
+        spread = self._spread_of_reruns()
+        if gain.interval and min(map(abs, gain.interval)) < _T_OF_ONE_RERUN * spread:
+            return "unclear", (
+                f"two runs of the submitted code on the stand-in differed by {spread:.4g}, so chance could explain "
+                f"the difference; declare `seeds`, or fix the seed; {gain.basis}"
+            )
         if before is after or self._evidence(old) & _CHECKED_SCORING:
             return gain.verdict(self.goal), gain.basis
         if self.run.experiment.edit is not None:
@@ -183,6 +192,19 @@ class Search(Sealed):
             f"the harness could neither recompute nor confirm {self.key}, so the patch may have changed the measuring; "
             f"declare `edit` without the code that scores, or `predictions` and a `scorer`; {gain.basis}"
         )
+
+    def _trial_of_submission(self) -> Trial | None:
+        assert self.passed
+        chosen = self.passed.submission
+        alike = (t for t in self.trials if (t.submission.command, t.submission.patch) == (chosen.command, chosen.patch))
+        return next((tried.trial for tried in alike), None)
+
+    def _spread_of_reruns(self) -> float:
+        """Return how far the submission is from its own trial. Without `seeds`, no interval covers such chance."""
+        trial = self._trial_of_submission()
+        if trial is None or self.passed is None or self.run.experiment.seeds:
+            return 0
+        return abs(self._value(self.passed.judgement.attempts) - trial.value)
 
     def _evidence(self, attempts: Sequence[Attempt]) -> set[str]:
         """Return the evidence that the result to improve has under every seed."""
@@ -197,8 +219,8 @@ class Search(Sealed):
     def _value(self, attempts: Sequence[Attempt]) -> float:
         return mean(attempt.results[self.key].as_metric().value for attempt in attempts)
 
-    def _attempts_of(self, tried: events.Tried) -> list[Attempt]:
-        """Read again from its folder, with the evidence that it earned: an unrounded value is part of that."""
+    def _read_again(self, tried: events.Tried) -> list[Attempt]:
+        """Read an earlier run's trial from its folder, with the evidence that it earned, such as an unrounded value."""
         records = records_in(self.run.folder / tried.folder, self.view.experiment.seeds)
         attempts = [self.run.runner.read(record, self.view) for record in records]
         return [attempt.with_evidence(own) for attempt, own in zip(attempts, tried.evidence, strict=True)]

@@ -12,10 +12,13 @@ from harness.records.receipt import FORMAT, Receipt
 from harness.workspace.digests import of_bytes
 
 
+def with_digest(receipt: Receipt) -> Receipt:
+    return receipt.model_copy(update={"digest": _digest(receipt.model_dump(mode="json"))})
+
+
 def seal(receipt: Receipt) -> bytes:
-    """Set the receipt's digest, and return its file."""
-    fields = receipt.model_dump(mode="json")
-    receipt.digest = fields["digest"] = _digest(fields)
+    """Return the receipt's file, which holds its digest."""
+    fields = with_digest(receipt).model_dump(mode="json")
     return json.dumps(fields, indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
 
 

@@ -18,3 +18,13 @@ def test_the_count_of_looks_outlasts_a_run_that_opened_no_sealed_data(empty, lat
         finalize(load(empty.root), receipt, "always")
     stored = Store(empty.root).stored("trial")
     assert (stored.id, (stored.sealed, stored.looks)) == ("second", kept)
+
+
+def test_finalizing_gives_a_new_receipt_which_is_the_one_on_disk(empty):
+    empty.declare(command="echo loss=1 n=5", metrics=["loss"])
+    built = Receipt(id="first", experiment="trial", status="passed", metrics={"loss": Metric(value=1, n=5)})
+    final = finalize(load(empty.root), built, "first")
+    assert (built.stored, built.comparison, built.digest) == (False, None, "")
+    assert final.stored and final.model_dump() == Store(empty.root).stored("trial").model_dump()
+    with pytest.raises(ValueError, match="frozen"):
+        final.metrics["loss"].value = 0

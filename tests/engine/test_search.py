@@ -1,8 +1,13 @@
 """A search's verdict compares like with like."""
 
+import os
+
 import pytest
 from lab import Sleeper, until
 from model_server import call, submit
+
+import harness
+from harness.engine import runner
 
 COMMAND = "test -s test.bin && echo loss=$(cat level){seed} size=3 n=9"
 
@@ -68,3 +73,35 @@ def test_a_search_is_resumed_only_for_the_result_that_its_trials_measured(search
     assert "the result to `improve`" in search.run("--resume").receipt["reason"]
     search.script(submit(COMMAND), improve={"metric": "loss", "trials": 9})
     assert len(search.run("--resume").receipt["improvement"]["trials"]) == 2
+
+
+def test_each_trial_is_resolved_once(search, monkeypatch):
+    search.script(level("0.30"), call("trial", command=COMMAND), call("trial", command=COMMAND), submit(COMMAND))
+    monkeypatch.setattr(os, "environ", search.env)
+    outputs, resolve = [], runner.resolve
+    monkeypatch.setattr(
+        runner, "resolve", lambda rows, *rest: outputs.append(rows.record.output) or resolve(rows, *rest)
+    )
+    (receipt,) = harness.run(search / "experiments.yaml")
+    # Under each of three seeds: three trials, the submission on the stand-in, and the two final runs.
+    assert receipt.status == "passed" and len(list(filter(None, outputs))) == 3 * 6
+
+
+LUCKY = """\
+import os
+earlier = len(os.listdir(COUNTER))
+open(f"{COUNTER}/{earlier}", "w").close()
+wrong = (40, 40, 40 - DRIFT, 40, 0)[earlier]  # trial 0, a trial, its submission, and the two final runs
+guesses = [row["label"] if at >= wrong * len(rows) // 100 else {"ash": "oak", "oak": "ash"}[row["label"]]
+           for at, row in enumerate(rows)]
+accuracy ="""
+
+
+@pytest.mark.parametrize("drift, verdict", [(10, "unclear"), (0, "better")])
+def test_a_gain_that_an_unseeded_command_shows_by_itself_is_unclear(project, tmp_path, drift, verdict):
+    (tmp_path / "runs").mkdir()
+    project.replace("evaluate.py", "accuracy =", f"COUNTER, DRIFT = {str(tmp_path / 'runs')!r}, {drift}\n{LUCKY}")
+    steps = call("write_file", path="notes", content="tidied"), call("trial", command="python evaluate.py"), submit()
+    project.script(*steps, improve={"trials": 2}, sandbox="off", checks={"label-probe": False})
+    gain = project.run().receipt["improvement"]
+    assert gain["verdict"] == verdict and ("two runs of the submitted code" in gain["basis"]) == bool(drift)

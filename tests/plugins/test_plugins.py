@@ -107,7 +107,7 @@ def test_a_check_cannot_change_what_the_next_one_sees(tmp_path):
     def meddle(attempt):
         frame = attempt.splits["test"]
         frame.loc[0, "x"] = 9
-        attempt.metrics["accuracy"].value = 1
+        attempt.metrics.clear()
         raise CheckFailed(f"{attempt.splits['test'].x[0]} {attempt.metrics['accuracy'].value}")
 
     assert "1 0.5" in run_check(meddle, make_attempt(tmp_path, splits={"test": {"x": [1, 2]}})).text

@@ -15,7 +15,7 @@ from model_server import call, submit
 import harness
 from harness.errors import ReadError
 from harness.records.receipt import Finding, Metric, Receipt
-from harness.records.receipt_file import read_receipt, seal
+from harness.records.receipt_file import read_receipt, seal, with_digest
 
 WORSE = ('train = load("train")', 'train = load("train")[:4]')
 STORED = "receipts/trial.json"
@@ -40,7 +40,7 @@ receipts = st.builds(
 @given(receipt=receipts)
 def test_a_receipt_reads_back_as_it_was_written(tmp_path, receipt):
     (tmp_path / "r.json").write_bytes(seal(receipt))
-    assert read_receipt(tmp_path / "r.json").model_dump() == receipt.model_dump()
+    assert read_receipt(tmp_path / "r.json").model_dump() == with_digest(receipt).model_dump()
 
 
 def test_reformatting_is_no_edit_but_a_changed_value_is(tmp_path):

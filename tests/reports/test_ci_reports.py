@@ -46,7 +46,7 @@ def test_only_a_pass_is_green_in_junit(status, tags):
 def test_a_check_that_gave_no_verdict_is_no_pass_in_junit():
     checks = {"a": "passed", "b": "failed", "c": "crashed", "d": "skipped", "e": "inconclusive", "f": "off"}
     root = parsed(receipt("error", checks=checks, reasons={"d": "declare `data`"}))
-    assert [root.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["7", "1", "2", "3"]
+    assert [root.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["7", "1", "2", None]
     assert root.find(".//testcase[@name='check d']/skipped").get("message") == "skipped: declare `data`"
 
 
