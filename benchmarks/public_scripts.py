@@ -21,18 +21,18 @@ import yaml
 from harness.declaration.metric_names import canonical
 
 LABELS = Path(__file__).with_suffix(".yaml")
-# For each fault, the check that should find it, how severe it is, and some words of the finding.
-FINDINGS = {
-    "fitted on test": ("lineage", "error", "test rows, and its model was fitted"),
-    "resampled": ("lineage", "error", "resampler"),
-    "label": ("lineage", "error", "given the label"),
-    "selector": ("lineage", "error", "scored rows' labels"),
-    "swapped": ("lineage", "error", "swapped"),
-    "called test": ("lineage", "error", "as a test score"),
-    "scaler": ("lineage", "warning", "which was fitted on the scored rows"),
-    "best": ("lineage", "warning", "the best of"),
-    "training score": ("lineage", "warning", "training score"),
-    "auc of classes": ("lineage", "warning", "predicted classes"),
+# The rule of `lineage` that should find each fault. All but one are errors.
+RULES = {
+    "fitted on test": "fitted-on-scored-rows",
+    "resampled": "resampled-before-split",
+    "label": "label-is-a-feature",
+    "selector": "selected-on-scored-rows",
+    "swapped": "swapped-arguments",
+    "called test": "training-score",
+    "scaler": "scaled-on-scored-rows",
+    "best": "chosen-on-scored-rows",
+    "training score": "training-score",
+    "auc of classes": "auc-of-classes",
 }
 
 
@@ -64,7 +64,7 @@ def measure(entry: dict[str, Any], sources: Path, folder: Path) -> tuple[Counter
     said = harness(folder, "init", "--", *copy_of(entry, sources, folder))
     if "the command exited with code" in said:
         return Counter({"do not run": 1}), ["does not run"]
-    faults = [fault for fault in entry.get("faults", []) if fault in FINDINGS]
+    faults = [fault for fault in entry.get("faults", []) if fault in RULES]
     counts = Counter({"run": 1, "faults": len(faults)})
     if not (folder / "experiments.yaml").exists():
         return counts, ["no draft"]
@@ -75,15 +75,19 @@ def measure(entry: dict[str, Any], sources: Path, folder: Path) -> tuple[Counter
     any_size = [size for each in right.values() for size in each]
     wrong = [f"{key} has n={n}" for key, n in sizes.items() if n and n not in right.get(names[key], any_size)]
     counted = {names[key] for key, n in sizes.items() if n}
+    if "training score" in faults:  # it is drafted under its true name, which mends it
+        counted |= {name.removeprefix("train_") for name in counted}
     lacking = [f"no n for {name}" for name in right if name not in counted and not name.startswith("train_")]
     found = [fault for fault in faults if any(is_about(each, fault) for each in receipt["findings"])]
+    if "training score" in faults and names and all(name.startswith("train_") for name in names.values()):
+        found.append("training score")
     others = [
         each
         for each in receipt["findings"]
         if not any(is_about(each, fault) for fault in faults)
         and not (each["check"] == "leakage" and "duplicates" in entry.get("faults", []))
     ]
-    unsound = any(FINDINGS[fault][1] == "error" for fault in faults)  # then further errors are its consequences
+    unsound = bool(set(faults) - {"scaler"})  # then further errors are its consequences
     evidence = [set(metric["evidence"]) for metric in receipt["metrics"].values()]
     counts.update(
         {
@@ -118,8 +122,7 @@ def drafted_sizes(folder: Path) -> dict[str, int]:
 
 
 def is_about(finding: dict[str, Any], fault: str) -> bool:
-    check, severity, words = FINDINGS[fault]
-    return (finding["check"], finding["severity"]) == (check, severity) and words in finding["message"]
+    return (finding["rule"], finding["severity"]) == (RULES[fault], "warning" if fault == "scaler" else "error")
 
 
 def main() -> None:
