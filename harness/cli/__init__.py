@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from harness.cli.common import discard
-from harness.engine.interrupts import SIGNALS
 from harness.errors import HarnessError, explain
 from harness.text import nearest, plain
 from harness.version import __version__
+from harness.workspace.process import SIGNALS
 
 COMMANDS = {
     "init": "write experiments.yaml for an existing script",

@@ -10,12 +10,12 @@ from harness.agents.mcp.checkout import Checkout
 from harness.agents.session import Result, Tool, as_result, use_tool
 from harness.agents.tools import toolbox
 from harness.cli.common import add_file, stdout_aside
-from harness.engine.interrupts import SIGNALS
 from harness.engine.watcher import Watcher
 from harness.errors import HarnessError, explain, require_extra
 from harness.loader import load
 from harness.records.receipt import Receipt
 from harness.text import one_line
+from harness.workspace.process import SIGNALS
 from harness.workspace.secrets import Redactor
 
 INSTRUCTIONS = """\

@@ -6,11 +6,11 @@ from contextlib import closing
 from dataclasses import replace
 
 from harness.engine.finalize import Storing, finalize
-from harness.engine.interrupts import deferred
 from harness.engine.request import Request
 from harness.engine.watcher import Watcher
 from harness.project import Project
 from harness.records.receipt import Receipt
+from harness.workspace.process import deferred
 
 Perform = Callable[[Project, Request, Watcher, threading.Event], Receipt]  # it never raises
 

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import mkdtemp
@@ -21,7 +20,6 @@ from harness.workspace.process import Outcome
 from harness.workspace.secrets import Redactor
 from harness.workspace.shell import Shell
 from harness.workspace.stages import Stages
-from harness.workspace.tree import Tree
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -85,8 +83,8 @@ class Commands:
             self.layout,
             self._stage_copies,
             self.digests,
-            execute=partial(self._run_stage, view, clock),
-            wait=self._raise_if_stopped,
+            execute=lambda copy, command: self.run(copy, command, view, clock, "stage"),
+            stop=self.shell.interrupted,
             cache=cache,
             passing=offline if cached else self.scratch / "made",
             apart=view.name if view and view.reach.caches else "",  # a stage can read a cache that it does not need
@@ -111,14 +109,6 @@ class Commands:
             except KeyboardInterrupt:  # it reaches this thread alone
                 self.shell.interrupted.set()
                 raise
-
-    def _run_stage(self, view: View | None, clock: Clock, copy: Copy, tree: Tree, command: str) -> Outcome:
-        copy.sync(tree)
-        return self.run(copy, command, view, clock, "stage")
-
-    def _raise_if_stopped(self) -> None:
-        if self.shell.interrupted.is_set():
-            raise KeyboardInterrupt
 
     def _places(self) -> dict[str, str]:
         """How a receipt spells each absolute path of this machine."""

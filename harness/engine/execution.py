@@ -11,7 +11,6 @@ from uuid import uuid4
 
 from harness.declaration.settings import for_seed, put_in_command
 from harness.engine.commands import Clock, Commands
-from harness.engine.interrupts import deferred
 from harness.engine.views import View
 from harness.records.attempt_record import AttemptRecord, Submission, folder_of
 from harness.workspace import kept, pins
@@ -59,12 +58,8 @@ def execute(commands: Commands, execution: Execution) -> Executed:
         built = _build(commands, execution)
         with commands.copies.borrow() as copy:
             copy.sync(built)
-            try:
+            with kept.keeping(copy, execution.kept, commands.shell.interrupted):
                 record = _run(commands, copy, execution, record)
-            finally:
-                if execution.kept:
-                    with deferred(commands.shell.interrupted):
-                        kept.save(copy, execution.kept)
             if execution.rerun and record.outcome:  # a check with a time budget pays for the stages too
                 record = replace(record, outcome=replace(record.outcome, seconds=monotonic() - began))
             record = _take_outputs(copy, execution, record)

@@ -14,7 +14,6 @@ from harness.declaration.settings import dropped_seed, dropped_setting
 from harness.engine import measure, provenance
 from harness.engine.commands import Clock, Commands
 from harness.engine.execution import Executed
-from harness.engine.interrupts import deferred
 from harness.engine.journal import Journal
 from harness.engine.judge import Judge
 from harness.engine.judgement import Judgement
@@ -33,6 +32,7 @@ from harness.results.attempt import Attempt
 from harness.text import count, some
 from harness.version import __version__
 from harness.workspace import inputs, kept, pins, scratch
+from harness.workspace.process import deferred
 from harness.workspace.secrets import Redactor
 from harness.workspace.stages import StageFailed
 from harness.workspace.tree import Tree

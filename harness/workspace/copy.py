@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -28,6 +28,7 @@ class Copy:
         self.root, self.layout, self.digests = root, layout, digests or Digests()
         self.folder = root / layout.nest
         self.aside = root.with_name(f"{root.name}.aside")  # the temporary folder, import shims and the recording
+        self.elsewhere = self.aside / "elsewhere"  # what a confined command wrote to /tmp or the home folder
         self.tree = Tree()
         self._placed: dict[str, tuple[Content, Stamp]] = {}
 
@@ -56,9 +57,13 @@ class Copy:
         for name, target in tree.links.items():
             self.path(name).symlink_to(target)
         remove(self.aside / "tmp")
+        remove(self.elsewhere)
 
-    def survey(self, everything: bool = False) -> tuple[dict[str, Stamp], set[str]]:
-        """What is there now: files and links, and folders. Without `everything`, an environment counts as one file."""
+    def survey(self, everything: bool = False, skip: Set[str] = CACHES) -> tuple[dict[str, Stamp], set[str]]:
+        """Return the files and links that are there now, and the folders.
+
+        Without `everything`, an environment counts as one file, and whatever has a name in `skip` is passed over.
+        """
         files: dict[str, Stamp] = {}
         folders: set[str] = set()
         self.make_folder(self.root)
@@ -70,7 +75,7 @@ class Copy:
             for entry in os.scandir(folder):
                 path = entry.path
                 name = path[len(own) :] if path.startswith(own) else os.path.relpath(path, self.folder)
-                if not everything and entry.name in CACHES and name not in self.tree.files:
+                if not everything and entry.name in skip and name not in self.tree.files:
                     continue
                 if entry.is_dir(follow_symlinks=False) and (everything or not is_environment(path)):
                     folders.add(name)

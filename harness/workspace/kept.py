@@ -1,22 +1,47 @@
 """A run's `kept/` folder, which holds whatever its final attempt wrote in its copy."""
 
+import json
 import os
 import re
 import shutil
 import tempfile
+import threading
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.workspace import digests
 from harness.workspace.copy import Copy, duplicate
-from harness.workspace.layout import Layout, escape_parents, restore_parents
+from harness.workspace.layout import TOOL_CACHES, Layout, escape_parents, restore_parents
+from harness.workspace.process import deferred
+from harness.workspace.scratch import RESCUE_NOTE, remove
 
 
 def folder_for(kept: Path, seed: int) -> Path:
     """Return where one seed's files lie until `merge_seeds`."""
     return kept / f"seed={seed}"
+
+
+@contextmanager
+def keeping(copy: Copy, folder: Path | None, stop: threading.Event) -> Iterator[None]:
+    """Save what a command writes in this copy during the block, however that ends.
+
+    If the harness is killed, a note beside the copy lets `scratch.sweep` do it.
+    """
+    if folder is None:
+        yield
+        return
+    copy.aside.mkdir(exist_ok=True)
+    note = copy.aside / RESCUE_NOTE
+    note.write_text(json.dumps([str(copy.root), str(copy.folder), str(copy.layout.root), str(folder)]))
+    try:
+        yield
+    finally:
+        with deferred(stop):
+            save(copy, folder)
+            note.unlink()
 
 
 def save(copy: Copy, folder: Path) -> None:
@@ -31,20 +56,27 @@ def save(copy: Copy, folder: Path) -> None:
 
 
 def _save(copy: Copy, folder: Path) -> None:
-    present, named = copy.survey()[0], copy.layout.patterns(copy.layout.experiment.keep or [])
-    for name, now in present.items():
-        source = copy.regular(name) if name in named or not copy.untouched(name, now) else None
-        if source is None:
-            continue
-        target = folder / escape_parents(name)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        # An input is never linked to, since the copy's next command could change it.
-        if source == str(copy.path(name)) and not copy.untouched(name, now):
-            with suppress(OSError):  # the folder is on another disk
-                os.link(source, target)
-        if not target.exists():
-            duplicate(source, str(target), os.path.getsize(source))
-            shutil.copystat(source, target)
+    named = copy.layout.patterns(copy.layout.experiment.keep or [])
+    for name, now in copy.survey(skip=TOOL_CACHES)[0].items():
+        is_written = not copy.untouched(name, now)
+        source = copy.regular(name) if is_written or name in named else None
+        if source:  # an input is never linked to, since the copy's next command could change it
+            _put(source, folder / escape_parents(name), link=is_written and source == str(copy.path(name)))
+    for name, path in files(copy.elsewhere).items():
+        # Hidden files there are tools' settings and caches, and empty ones are the sandbox's mount points.
+        if "/." not in name and not path.is_symlink() and path.is_file() and path.stat().st_size:
+            _put(str(path), folder / "(outside)" / name, link=True)
+
+
+def _put(source: str, target: Path, link: bool) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    remove(target)  # a stage's file of the same name
+    if link:
+        with suppress(OSError):  # the folder is on another disk
+            os.link(source, target)
+    if not target.exists():
+        duplicate(source, str(target), os.path.getsize(source))
+        shutil.copystat(source, target)
 
 
 def files(folder: Path) -> dict[str, Path]:

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from harness.declaration.experiment import Experiment, Stage
 
-_TOOLS = ("pytest", "mypy", "ruff")
-CACHES = {"__pycache__", ".cache", ".hypothesis", ".ipynb_checkpoints", ".tox", ".nox", ".DS_Store"}
-CACHES |= {f".{tool}_cache" for tool in _TOOLS}
+TOOL_CACHES = {"__pycache__", ".hypothesis", ".ipynb_checkpoints", ".tox", ".nox", ".DS_Store"}
+TOOL_CACHES |= {".pytest_cache", ".mypy_cache", ".ruff_cache"}
+CACHES = {*TOOL_CACHES, ".cache"}  # which a script may use for its own checkpoints
 _CODE = frozenset(
     ".py .ipynb .pyx .sh .bash .r .rmd .jl .m .do .sql .js .ts .c .cc .cpp .h .cu .rs .go .java .scala .lua .pl "  # noqa: SIM905
     ".yaml .yml .toml .cfg .ini .gin .jinja .j2 .mk".split()

@@ -1,14 +1,15 @@
 """Writes that other processes, and a kill at any moment, cannot leave half done."""
 
 import os
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
 @contextmanager
-def locked(path: Path, wait: Callable[[], None] = lambda: None) -> Iterator[None]:
-    """`wait` is called while another holds the lock, and may raise."""
+def locked(path: Path, stop: threading.Event | None = None) -> Iterator[None]:
+    """Hold a lock. Raises KeyboardInterrupt if `stop` is set while another process has it."""
     from filelock import FileLock, Timeout
 
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -17,7 +18,8 @@ def locked(path: Path, wait: Callable[[], None] = lambda: None) -> Iterator[None
         try:
             lock.acquire(timeout=0.2)
         except Timeout:
-            wait()
+            if stop and stop.is_set():
+                raise KeyboardInterrupt from None
     try:
         yield
     finally:

@@ -6,14 +6,15 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.workspace.capture import KEPT, Capture, Log
 
 OUTPUT_LIMIT = 1 << 30
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 # The subshell waits on a pipe that only the harness holds open. If the harness is killed, it acts as `_end_all`.
 # It is an orphan, or a script that waits for all its children would wait for it too.
@@ -123,3 +124,17 @@ def _end_all(group: int, tag: str) -> None:
         with suppress(OSError), open(f"/proc/{pid}/environ", "rb") as file:
             if mark in file.read():
                 os.kill(int(pid), signal.SIGKILL)
+
+
+@contextmanager
+def deferred(stop: threading.Event) -> Iterator[None]:
+    """Within the block, a signal that would raise KeyboardInterrupt only sets `stop`, so it costs no receipt."""
+    main = threading.current_thread() is threading.main_thread()
+    raising = [number for number in SIGNALS if main and signal.getsignal(number) is signal.default_int_handler]
+    for number in raising:
+        signal.signal(number, lambda *_: stop.set())
+    try:
+        yield
+    finally:
+        for number in raising:
+            signal.signal(number, signal.default_int_handler)

@@ -16,6 +16,7 @@ from harness.text import decode_output, one_line
 from harness.workspace.copy import Copy
 from harness.workspace.layout import Layout, Patterns, inside, repository
 from harness.workspace.python import Python
+from harness.workspace.scratch import remove
 from harness.workspace.tree import is_environment
 
 _APART = ["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL", "--ro-bind", "/", "/"]
@@ -94,6 +95,7 @@ class Sandbox:
         private = _real([*homes, "/tmp", "/var/tmp", "/run", scratch.parent])
         project = _real([layout.root, repository(layout.root) or layout.root])
         self.mounts = {path: _HIDE for path in [*private, *project] if path != "/"}
+        self.writable = self.mounts.keys() - {"/run"}  # a script may well save its model to one of these
         tools = list(_tools(python, env))
         self.tools = [path for path in _real(tools) if path not in private]
         self.mounts |= {path: ("--ro-bind", path) for path in self.tools if not inside(path, layout.workdir)}
@@ -164,6 +166,11 @@ class Sandbox:
         for alias, real in sorted(self.aliases.items()):
             if alias != real and alias not in mounts and mounts.get(_above(mounts, alias)) == _HIDE:
                 mounts[alias] = ("--symlink", real)
+        remove(copy.elsewhere)
+        for path in self.writable:
+            if mounts[path] == _HIDE:
+                (copy.elsewhere / path[1:]).mkdir(parents=True, exist_ok=True)
+                mounts[path] = ("--bind", str(copy.elsewhere / path[1:]))
         devices = [part for kind in _DEVICES for path in glob.glob(kind) for part in ("--dev-bind", path, path)]
         ordered = [part for target in sorted(mounts, key=lambda t: t.count("/")) for part in (*mounts[target], target)]
         network = [] if online else ["--unshare-net"]

@@ -1,8 +1,10 @@
-"""A run's temporary folder, outside the project. What a killed run leaves is removed by the next."""
+"""A run's temporary folder, outside the project. What a killed run leaves is tidied up by the next."""
 
 import fcntl
+import json
 import os
 import shutil
+import stat
 import tempfile
 import time
 from collections.abc import Iterator
@@ -10,8 +12,9 @@ from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
-from harness.workspace.layout import inside
+from harness.workspace.layout import TOOL_CACHES, escape_parents, inside
 
+RESCUE_NOTE = "keep.json"  # beside a copy, while a command whose outputs are to be kept runs there
 _PREFIX, _LOCK = "harness-run-", "in-use"
 _SHORT_PREFIX = "harness-tmp-"
 _LONGEST_TMPDIR = 48  # a socket's path has about 100 bytes, and `multiprocessing` makes its sockets in TMPDIR
@@ -93,12 +96,28 @@ def linked(link: Path, target: Path) -> Iterator[bool]:
 
 def sweep(parent: Path) -> None:
     for folder in parent.glob(f"{_PREFIX}*"):
-        with suppress(OSError):
+        with suppress(OSError, ValueError):  # a folder whose outputs cannot be rescued stays
             status = (folder / _LOCK).lstat()
             # A folder that was made a moment ago may not be locked yet.
             if status.st_uid == os.getuid() and time.time() - status.st_mtime > 5 and not in_use(folder):
+                for note in folder.glob(f"*.aside/{RESCUE_NOTE}"):
+                    _rescue(note)
                 remove(folder)
     for link in Path("/tmp").glob(f"{_SHORT_PREFIX}*"):
         with suppress(OSError):
             if link.lstat().st_uid == os.getuid() and not link.exists():
                 link.unlink()
+
+
+def _rescue(note: Path) -> None:
+    """Move what a killed run's command wrote, which is whatever is newer than the note, to that run's `kept/`."""
+    root, workdir, project, kept = json.loads(note.read_bytes())
+    began = note.stat()
+    for parent, folders, names in os.walk(root) if os.path.isdir(project) else ():
+        folders[:] = [name for name in folders if name not in TOOL_CACHES]
+        for path in (Path(parent, name) for name in names):
+            status = path.lstat()
+            if stat.S_ISREG(status.st_mode) and status.st_mtime_ns >= began.st_mtime_ns:
+                target = Path(kept, escape_parents(os.path.relpath(path, workdir)))
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(path, target)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,8 +19,6 @@ from harness.workspace.process import Outcome
 from harness.workspace.scratch import remove
 from harness.workspace.tree import Content, File, Tree, walk
 
-Execute = Callable[[Copy, Tree, str], Outcome]  # fills the copy with the tree, and runs a command there
-
 
 class StageFailed(Exception):
     def __init__(self, stage: Stage, outcome: Outcome) -> None:
@@ -33,12 +32,12 @@ class Stages:
     layout: Layout
     copies: CopyPool
     digests: Digests
-    execute: Execute
-    wait: Callable[[], None]  # is called while another run makes the same stage, and may raise
+    execute: Callable[[Copy, str], Outcome]
+    stop: threading.Event  # also ends the wait for another run that makes the same stage
     cache: Path
     passing: Path | None = None  # where to put what is new, if it is not worth keeping in `cache`
     apart: str = ""  # stages with different values here share nothing
-    kept: Path | None = None  # where to save what a stage wrote, if it fails or is interrupted
+    kept: Path | None = None  # where to save what a stage wrote, beyond what goes into the cache
 
     def build(
         self, stages: Sequence[Stage], tree: Tree, overrides: Mapping[str, Content | None], skip: Collection[Stage] = ()
@@ -63,24 +62,24 @@ class Stages:
             folder = self.passing / key
         if not folder.is_dir():
             ignored_by_git(self.cache.parent)
-            with locked(folder.with_suffix(".lock"), self.wait):
+            with locked(folder.with_suffix(".lock"), self.stop):
                 if not folder.is_dir():
                     with self.copies.borrow() as copy:
-                        try:
-                            self._run(stage, needs, copy, folder)
-                        except (StageFailed, KeyboardInterrupt):
-                            if self.kept:
-                                kept.save(copy, self.kept)
-                            raise
+                        self._run(stage, needs, copy, folder)
         paths = (f"{parent}/{name}" for parent, _, names in os.walk(folder) for name in names)
         return {restore_parents(path.removeprefix(f"{folder}/")): File.at(path) for path in paths}
 
     def _run(self, stage: Stage, needs: Tree, copy: Copy, folder: Path) -> None:
         makes = self.layout.patterns(stage.makes)
         parents = {os.path.dirname(name) for name in makes.patterns if not re.search(r"[*?]", os.path.dirname(name))}
-        outcome = self.execute(copy, replace(needs, folders=needs.folders | parents), stage.run)
+        copy.sync(replace(needs, folders=needs.folders | parents))
+        with kept.keeping(copy, self.kept, self.stop):  # all that is left in the copy once `makes` has been moved out
+            self._store(stage, self.execute(copy, stage.run), copy, folder)
+
+    def _store(self, stage: Stage, outcome: Outcome, copy: Copy, folder: Path) -> None:
         if not outcome.ok:
             raise StageFailed(stage, outcome)
+        makes = self.layout.patterns(stage.makes)
         names = dict.fromkeys(name for name in _under(copy, makes) if name in makes and copy.regular(name))
         for declared, pattern in zip(stage.makes, map(self.layout.name, stage.makes), strict=True):
             if not any(map(Patterns([pattern]).__contains__, names)):

@@ -55,6 +55,38 @@ def test_a_stage_that_saves_under_another_name_than_it_makes_loses_nothing(empty
     assert (empty.run().code, outputs(empty)) == (1, [{"model.pth": "w\n"}])
 
 
+def test_a_stages_other_files_are_kept_and_the_commands_win(empty):
+    stage = {"run": "echo w > model; echo 9 > last.pt; echo stage > log", "makes": ["model"]}
+    empty.declare(command=f"echo command > log; {SCORE}", metrics=["loss"], prepare=[stage])
+    assert (empty.run().code, outputs(empty)) == (0, [{"last.pt": "9\n", "log": "command\n"}])
+
+
+def test_a_scripts_own_cache_folder_is_kept_and_pythons_is_not(empty):
+    empty.write("helper.py", "")
+    empty.declare(command=f"mkdir .cache; echo w > .cache/model; python -c 'import helper'; {SCORE}", metrics=["loss"])
+    assert (empty.run().code, outputs(empty)) == (0, [{".cache/model": "w\n"}])
+
+
+def test_what_a_confined_command_saves_to_the_home_folder_or_tmp_is_kept(empty, confined, tmp_path):
+    write = f"echo a > ~/model; echo b > ~/.history; echo c > {tmp_path}/model; echo d > $TMPDIR/scrap"
+    empty.declare(command=f"{write}; {SCORE}", metrics=["loss"], sandbox="required")
+    assert empty.run().code == 0 and not (tmp_path / "model").exists() and not (tmp_path / "home/model").exists()
+    assert outputs(empty) == [{f"(outside){tmp_path}/home/model": "a\n", f"(outside){tmp_path}/model": "c\n"}]
+
+
+def test_the_next_sweep_rescues_what_a_killed_run_had_written(empty, tmp_path):
+    sleep, temporary = Sleeper(), tmp_path / "temporary"
+    temporary.mkdir()
+    empty.env["TMPDIR"] = str(temporary)
+    empty.write("input", "same")
+    empty.declare(command=f"mkdir ckpt; echo 3 > ckpt/epoch; {sleep.command}", metrics=["loss"])
+    with empty.start("run") as running:
+        until(sleep.count)
+        running.kill()
+    until(lambda: empty.harness("clean") and not list(temporary.iterdir()))
+    assert outputs(empty) == [{"ckpt/epoch": "3\n"}]
+
+
 def test_keep_false_drops_them(empty):
     empty.declare(command=f"echo w > model; {SCORE}", metrics=["loss"], keep=False)
     done = empty.run()
