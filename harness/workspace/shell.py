@@ -136,7 +136,7 @@ class Shell:
         env = self._variables(copy, moves, _EXIT_AS_BY_SIGPIPE * has_pipe + startup)
         argv = ["bash", "-c", notebook.shell_command(scripts.keeping_imports(command) if strict else command)]
         if strict:
-            argv = ["env", *_pipe_guard(copy.aside / "imports", env["PATH"], has_pipe), *argv]
+            argv = ["/usr/bin/env", *_pipe_guard(copy.aside / "imports", env["PATH"], has_pipe), *argv]
         with ExitStack() as undo:
             undo.enter_context(scripts.adapted(copy, texts, "PYTHONPATH" in self.env))
             if self._git.exists():
