@@ -17,7 +17,7 @@ DROPS = (
     "model = make_pipeline(make_column_transformer((StandardScaler(), {})), GaussianNB())"
 )
 BEST_BY_HAND = (
-    "print(max((KNeighborsClassifier(k).fit(X_train, y_train).predict(X_test) == y_test).mean() for k in range(2, 14)))"
+    "print(max((KNeighborsClassifier(k).fit(X_train, y_train).predict(X_test) == y_test).mean() for k in range(2, 15)))"
 )
 SEEDS = (
     "s = [GaussianNB().fit(a, c).score(b, d) for a, b, c, d in (train_test_split(X, y, random_state=seed) "
