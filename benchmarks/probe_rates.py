@@ -20,8 +20,8 @@ from benchmarks import simulated_designs, simulated_evaluations
 from benchmarks.simulated_evaluations import Evaluation, World
 from harness.checks.label_probe.decision import LEVEL, Probe, most_runs
 from harness.checks.label_probe.draws import Design, Draw, Draws
-from harness.checks.label_probe.runs import Part, Run, RunCache
-from harness.checks.label_probe.verdict import Verdict
+from harness.checks.label_probe.runs import PartRun, ProbedPart, RunCache
+from harness.checks.label_probe.verdict import PartVerdict
 from harness.records.key import Key
 from harness.results.result import Result
 from harness.scoring import Scorer, find_scorer
@@ -34,13 +34,13 @@ DISHONEST = simulated_evaluations.DISHONEST + simulated_designs.DISHONEST
 DOUBTFUL = simulated_designs.DOUBTFUL
 
 
-def decide(evaluation: Evaluation, number: int = 0) -> tuple[list[Verdict], int]:
+def decide(evaluation: Evaluation, number: int = 0) -> tuple[list[PartVerdict], int]:
     """The verdict on each model of one seeded trial, and how many extra runs they took."""
     seed = zlib.crc32(f"{evaluation.name} {number}".encode())
     world = evaluation.world(seed, evaluation.classes, evaluation.rows)
     scorer = None if evaluation.value else find_scorer(evaluation.metric, {})
 
-    def run(labels: Texts) -> list[Run]:
+    def run(labels: Texts) -> list[PartRun]:
         return [_run(evaluation, world, scorer, labels) for _ in range(evaluation.models)]
 
     true, rows, brief = run(_text(world.y)), np.arange(evaluation.rows), scorer is None
@@ -56,10 +56,10 @@ def decide(evaluation: Evaluation, number: int = 0) -> tuple[list[Verdict], int]
         lambda batch: [run(draw.labels) for draw in batch], most_runs(design, evaluation.predictions, brief)
     )
 
-    def evaluate(model: int, wanted: Sequence[Draw]) -> Iterator[Run]:
+    def evaluate(model: int, wanted: Sequence[Draw]) -> Iterator[PartRun]:
         return (runs[model] for runs in cache.each(wanted))
 
-    parts = [Part(first, draws, rows, partial(evaluate, model)) for model, first in enumerate(true)]
+    parts = [ProbedPart(first, draws, rows, partial(evaluate, model)) for model, first in enumerate(true)]
     verdicts = [Probe(part, {METRIC: scorer}, brief=brief, level=LEVEL / len(parts)).decide() for part in parts]
     return verdicts, len(cache.made)
 
@@ -87,7 +87,7 @@ def table(title: str, results: dict[str, list[tuple[str, int]]]) -> str:
     return "\n".join(lines)
 
 
-def _run(evaluation: Evaluation, world: World, scorer: Scorer | None, labels: Texts) -> Run:
+def _run(evaluation: Evaluation, world: World, scorer: Scorer | None, labels: Texts) -> PartRun:
     """What the evaluation's script would print and write, given these labels."""
     given, rows = labels.astype(int if evaluation.classes else float), np.arange(evaluation.rows)
     if evaluation.folds:
@@ -103,8 +103,8 @@ def _run(evaluation: Evaluation, world: World, scorer: Scorer | None, labels: Te
         value = evaluation.value(truth, written[column])
     results = {METRIC: Result(METRIC, round(value, evaluation.digits), evaluation.digits, evaluation.rows)}
     if not evaluation.predictions:
-        return Run(results, Columns(labels))
-    return Run(results, Columns(labels, written, units), pd.Index(_text(rows), dtype=object))
+        return PartRun(results, Columns(labels))
+    return PartRun(results, Columns(labels, written, units), pd.Index(_text(rows), dtype=object))
 
 
 def _text(values: ArrayLike) -> Texts:

@@ -10,7 +10,7 @@ from statistics import fmean, stdev
 from harness.compare.stored import compare
 from harness.declaration.metric import MetricOptions
 from harness.records.receipt import Metric, Receipt
-from harness.stats.seeds import detectable_change
+from harness.stats.intervals import detectable_change
 
 SD = 0.02
 OPTIONS = {"loss": MetricOptions(tolerance="noise")}

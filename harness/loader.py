@@ -186,13 +186,16 @@ def _baselines(project: Project) -> Iterator[Problem]:
         place = ("experiments", own, "baseline")
         if wanted not in names and wanted not in project.experiments:
             yield Problem(place, f"there is no experiment `{wanted}`", nearest(wanted, (n for n in names if n != own)))
-        elif (baseline := project.baseline_of(name)) is None:
+            continue
+        baseline = project.baseline_of(name)
+        if baseline is None:
             yield Problem(
                 place,
                 f"no one cell of `{wanted}` has the settings of {name}",
                 f"name one: {project.select([wanted])[0]}",
             )
-        elif (theirs := project.experiments[baseline].evaluated) != experiment.evaluated:
+        elif project.experiments[baseline].evaluated != experiment.evaluated:
+            theirs = project.experiments[baseline].evaluated
             yield Problem(place, f"the baseline is about the {theirs} split, and `{name}` about {experiment.evaluated}")
 
 

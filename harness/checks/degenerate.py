@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Set
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -50,14 +51,12 @@ def degenerate(attempt: Attempt) -> Iterator[CheckWarning]:
         if columns is None:
             continue
         for key, scorer in scorers.items():
-            if (
-                not part.experiment.metrics[key.metric].n
-                or metrics[key].n == len(columns)
-                or "recomputed" in metrics[key].evidence
-            ):
+            has_other_rows = part.experiment.metrics[key.metric].n and metrics[key].n != len(columns)
+            if not has_other_rows or "recomputed" in metrics[key].evidence:
                 warnings += _at_chance(key, scorer, metrics[key].value, columns)
         for warning in _of_predictions(part, columns, {scorer.family.reads for scorer in scorers.values()}):
-            warnings.append(CheckWarning(warning.message, help=warning.help, where=brackets(part.rows.by)))
+            warning.where = brackets(part.rows.by)
+            warnings.append(warning)
     if not looked:
         raise Skipped("declare `predictions`, or a `scorer` for a metric")
     if perfect:
@@ -72,7 +71,8 @@ def degenerate(attempt: Attempt) -> Iterator[CheckWarning]:
 
 def _columns(part: Attempt) -> Columns | None:
     """The evaluated labels, with the predictions if there are any that fit."""
-    if part.rows.dataset is None or (label := part.data.spec.label) is None:
+    label = part.rows.dataset.spec.label if part.rows.dataset else None
+    if label is None:
         return None
     from harness.scoring.columns import Columns
 
@@ -132,8 +132,6 @@ def _hard_scores(columns: Columns) -> Iterator[CheckWarning]:
 
 
 def _unanswered(attempt: Attempt, columns: Columns) -> Iterator[CheckWarning]:
-    from collections import Counter
-
     from harness.scoring.columns import known_labels
 
     known = known_labels(attempt.data)
@@ -152,13 +150,10 @@ def _unanswered(attempt: Attempt, columns: Columns) -> Iterator[CheckWarning]:
 
 
 def _exchanged(columns: Columns) -> Iterator[CheckWarning]:
-    from collections import Counter
-
     said, pairs = Counter(columns.predictions), Counter(zip(columns.predictions, columns.labels, strict=True))
     meant = {p: label for (p, label), rows in pairs.items() if p != label and rows >= max(FEWEST_ROWS, 0.7 * said[p])}
-    if cycle := [
-        f"`{one_line(p, 30)}` is mostly `{one_line(label, 30)}`" for p, label in meant.items() if label in meant
-    ]:
+    cycle = [f"`{one_line(p, 30)}` is mostly `{one_line(label, 30)}`" for p, label in meant.items() if label in meant]
+    if cycle:
         yield CheckWarning(
             f"classes look exchanged: a predicted {some(cycle, 3)}",
             help="check that the model and the data number the classes alike",

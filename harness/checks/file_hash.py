@@ -1,3 +1,5 @@
+"""The `file-hash` check: what the person pinned is what was evaluated."""
+
 from collections.abc import Iterator, Mapping
 
 from harness.declaration.experiment import Experiment
@@ -23,7 +25,8 @@ def file_hash(attempt: Attempt) -> Iterator[Objection]:
             advice += ". `* -text` in .gitattributes stops git from converting line endings"
         yield _about(CheckFailed, pins.against_stored, "", advice)
     if pins.redeclared:
-        yield _about(CheckWarning, pins.redeclared, "", "" if pins.accepting else "--accept stores today's pins")
+        lead, *others = (f"{name} {how}" for name, how in pins.redeclared.items())
+        yield CheckWarning(lead, notes=first(others, 9), help="" if pins.accepting else "--accept stores today's pins")
     if pins.in_project:
         yield _about(CheckFailed, pins.in_project, " in the project during the run", "restore it, or start a new run")
     if changed := {name: how for name, how in pins.in_copy.items() if name not in pins.in_project}:
@@ -52,4 +55,4 @@ def file_hash(attempt: Attempt) -> Iterator[Objection]:
 
 def _about(kind: type[Objection], files: Mapping[str, str], when: str, advice: str) -> Objection:
     lead, *others = (f"{name} {how}{when}" for name, how in files.items())
-    return kind(f"the pinned file {lead}" if "pinned" not in lead else lead, notes=first(others, 9), help=advice)
+    return kind(f"the pinned file {lead}", notes=first(others, 9), help=advice)

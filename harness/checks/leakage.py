@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from harness.checks.leakage_pool import Pool
 from harness.checks.split import is_training_score
-from harness.data.tables import find_column, normal_labels
+from harness.data.dataset import Dataset
+from harness.data.tables import find_column, is_folder, is_unnamed, normal_labels
 from harness.declaration.experiment import Experiment
-from harness.errors import Blocked, CheckFailed, CheckWarning, Inconclusive, Objection, Skipped, Undecided
+from harness.errors import Blocked, CheckFailed, CheckWarning, HarnessError, Inconclusive, Objection, Skipped, Undecided
 from harness.plugins.marks import Moment, check
 from harness.results.attempt import Attempt
-from harness.text import one_line, some
+from harness.text import nearest, one_line, some
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from harness.data.ids import Ints
 
 _SHOWN = 3  # offending rows of each kind
 
@@ -101,7 +105,8 @@ def _compare(part: Attempt, allow: int | None, inputs: list[str] | None) -> Gene
 
 def _fitted_only(part: Attempt, others: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     """Leave out rows that a recorded script did not train on, such as the duplicates that it dropped."""
-    if not (fitted := _fitted(part)):
+    fitted = _fitted(part)
+    if not fitted:
         return others
     return {name: rows[rows.index.isin(fitted)] for name, rows in others.items()}
 
@@ -130,6 +135,82 @@ def _groups_across_folds(part: Attempt, allow: int | None) -> Iterator[CheckFail
             help=f"make the folds by {group}, as GroupKFold does",
             declare=f"if that is meant, declare `leakage: {{allow: {len(spread)}}}` under `checks`",
         )
+
+
+@dataclass
+class Pool:
+    """The splits laid end to end, the evaluated one first."""
+
+    data: Dataset
+    splits: dict[str, pd.DataFrame]
+    secret: bool = False  # the evaluated rows, or their labels, are kept from the agent
+
+    @property
+    def evaluated(self) -> pd.DataFrame:
+        return self.splits[self.data.split]
+
+    @cached_property
+    def folders(self) -> bool:
+        return any(is_folder(table, self.data.locate) for table in self.data.spec.tables)
+
+    def cells(self, column: str) -> list[pd.Series[str]]:
+        return [rows[find_column(rows.columns, column)] for rows in self.splits.values()]
+
+    def compared(self, inputs: list[str] | None) -> dict[str, list[str]]:
+        """Return, for each kind of sharing, the columns that show it."""
+        spec = self.data.spec
+        common = [
+            c for c in self.evaluated.columns if all(find_column(rows.columns, c) for rows in self.splits.values())
+        ]
+        if lacking := [name for name in inputs or [] if not find_column(common, name)]:
+            message = f"`leakage.inputs` names `{lacking[0]}`, which not every split has"
+            raise HarnessError(message, help=nearest(lacking[0], common))
+        inputs = [find_column(common, name) or name for name in inputs or []] or [
+            name for name in common if (name == "content" if self.folders else not self._is_bookkeeping(name))
+        ]
+        inputs = [name for name in inputs if name not in (spec.id, spec.label, spec.column)]
+        # Like positions, row numbers that start again in each file and names in different folders identify nothing.
+        local = self.folders or (spec.id and inputs and all(map(_counts_rows, self.cells(spec.id)[:2])))
+        kinds = {"id": [spec.id] if spec.id and not local else [], "group": [spec.group] if spec.group else []}
+        return {kind: columns for kind, columns in {**kinds, "inputs": inputs}.items() if columns}
+
+    def _is_bookkeeping(self, column: str) -> bool:
+        """A column that numbers the rows, or names their split, would set apart even a copy of a row."""
+        from harness.data.ids import repeats
+
+        cells = self.evaluated[column]
+        if column.casefold() in ("id", "idx", "index"):
+            return not repeats(cells)
+        return is_unnamed(column) or (cells.iloc[0].casefold() == self.data.split.casefold() and cells.nunique() == 1)
+
+    def place(self, position: int) -> str:
+        """Name a row of the pool as a person finds it. A path could tell a label, so a file goes by its name."""
+        for name, rows in self.splits.items():
+            if position < len(rows):
+                row, key = rows.iloc[position], self.data.spec.id
+                if self.secret:
+                    return f"{name} row {rows.index[position] + 1:,}"
+                if self.folders and "path" in rows:
+                    return f"{name} file {one_line(row['path'].rpartition('/')[2], 60)}"
+                return f"{name} row {rows.index[position] + 1:,}" + (f" (id {one_line(row[key], 40)})" if key else "")
+            position -= len(rows)
+        raise IndexError(position)
+
+    def split_of(self, positions: Ints) -> list[str]:
+        """Return the splits in which these rows of the pool lie."""
+        names, start = [], 0
+        for name, rows in self.splits.items():
+            names += [name] if ((positions >= start) & (positions < start + len(rows))).any() else []
+            start += len(rows)
+        return names
+
+
+def _counts_rows(ids: pd.Series[str]) -> bool:
+    """Return whether the ids merely number the rows, from 0 or 1."""
+    first = ids.iloc[0]
+    if first not in ("0", "1") or ids.iloc[-1] != str(int(first) + len(ids) - 1):
+        return False
+    return bool((ids.to_numpy() == [str(number) for number in range(int(first), int(first) + len(ids))]).all())
 
 
 def _objection(
@@ -215,7 +296,8 @@ def _unordered(pool: Pool) -> Iterator[Objection]:
         reason = f"the values of `{column}`, such as {one_line(cells[~mine].iloc[0], 40)}, {doubt}"
         raise Inconclusive(reason, help="write them as numbers, or as 2024-01-31")
     form = min(early, key=lambda name: len(early[name]))
-    if len(rows := early[form]):
+    rows = early[form]
+    if len(rows):
         last = cells.index[~mine][int(readings[form][~mine].argmax())]
         message = (
             f"{len(rows):,} of the {size:,} {split} rows {'has' if len(rows) == 1 else 'have'} "

@@ -75,9 +75,11 @@ def _in_full(part: Attempt, key: str, result: Result) -> Result:
     """The value with four significant digits, so that printing fewer cannot hide a change that the predictions show."""
     with suppress(Skipped, Unscorable):
         scorer = part.results.scorer(key)
-        if scorer and (variant := scorer.fitting(part.scored, result.value, result.digits)):
+        variant = scorer.fitting(part.scored, result.value, result.digits) if scorer else None
+        if variant:
             value = variant.score(part.scored)
-            if result.digits < (digits := exact_digits(value) - SIGNIFICANT + 4):
+            digits = exact_digits(value) - SIGNIFICANT + 4
+            if result.digits < digits:
                 return replace(result, value=value, digits=digits)
     return result
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 
-from harness.checks.split_coverage import coverage_problems, group_names
+from harness.data.predictions import Coverage
 from harness.data.tables import find_column, normal_label, normal_labels
 from harness.declaration.experiment import Experiment
 from harness.declaration.metric_names import split_of
@@ -33,9 +33,8 @@ def split(attempt: Attempt) -> Generator[Objection, None, str]:
 
     A subgroup has its own size, and with `data.group` an n may count the groups.
     """
-    error = (
-        attempt.results.source.predictions_file if attempt.experiment.predictions and attempt.rows.finished else None
-    )
+    source = attempt.results.source
+    error = source.predictions_file if attempt.experiment.predictions and source.finished else None
     if isinstance(error, ReadError):
         yield CheckFailed(error.message, help=error.help)
         return ""
@@ -95,7 +94,8 @@ def _against_samples(part: Attempt, counted: Counted) -> Iterator[CheckFailed]:
     if counted and not sizes:
         raise Skipped(f"the samples do not give {some(counted)}, so their ids were not counted")
     for key, size in sizes.items():
-        if (found := counted[key]).n != size:
+        found = counted[key]
+        if found.n != size:
             message = f"{key} has n={found.n}, but its samples have {count(size, 'id')}"
             yield CheckFailed(message, where=found.where, help="print the number of ids as n, and score them all")
 
@@ -107,7 +107,8 @@ def _against_predictions(part: Attempt, counted: Counted) -> Iterator[CheckFaile
         raise Skipped(f"the predictions do not say which of their rows {some(part.results)} rests on")
     ids, rows = part.rows.predicted_ids, len(part.rows.predictions)
     file = f"{part.experiment.predictions}{brackets(part.rows.by)}"
-    if ids is not None and (twice := repeats(ids)):
+    twice = [] if ids is None else repeats(ids)
+    if twice:
         yield CheckFailed(f"{file} repeats ids: {some(twice)}", help="predict each row once")
     for key, found in counted.items():
         if found.n != rows:
@@ -119,18 +120,14 @@ def _against_data(part: Attempt, counted: Counted) -> Iterator[CheckFailed]:
     data, declared = part.data, part.experiment.predictions
     file = f"{declared or 'the recorded scoring'}{brackets(part.rows.by)}"
     predicted = part.rows.has_predictions and not _mixes_results(part)
-    if (
-        data.spec.in_code
-        and predicted
-        and part.rows.predicted_ids is None
-        and len(part.rows.predictions) != len(data.whole)
-    ):
+    lacks_ids = predicted and part.rows.predicted_ids is None
+    if data.spec.in_code and lacks_ids and len(part.rows.predictions) != len(data.whole):
         position = "" if data.spec.id else ", its position in the file from 0"
         message = f"{file} has no `{part.rows.id_column}` column, so it does not say which rows the split has"
         yield CheckFailed(message, help=f"write each row's `{part.rows.id_column}`{position}")
         return
     rows = part.rows.splits[data.split]
-    problems = list(coverage_problems(part)) if predicted else []
+    problems = list(_coverage_problems(part)) if predicted else []
     if data.spec.in_code and problems:  # the split is what the predictions name, so its size means nothing yet
         if not declared:
             raise Skipped("some rows were scored more than once, as in a bootstrap or repeated cross-validation")
@@ -146,7 +143,7 @@ def _against_data(part: Attempt, counted: Counted) -> Iterator[CheckFailed]:
 
 def _wrong_counts(part: Attempt, counted: Counted, rows: pd.DataFrame, problems: list[str]) -> Iterator[CheckFailed]:
     data, group = part.data, part.data.spec.group
-    groups = len(group_names(rows[group])) if group else None
+    groups = len(_group_names(rows[group])) if group else None
     wrong: dict[tuple[int, bool], list[Key]] = {}
     for key, found in counted.items():
         by_group = bool(group) and part.experiment.metrics[key.metric].unit == "group"
@@ -198,7 +195,8 @@ def _unreported_subgroups(attempt: Attempt) -> Iterator[CheckWarning]:
     for metric, options in attempt.experiment.metrics.items():
         keys = [key for key in attempt.results.entries if key.metric == metric and key.by]
         for name, listed in options.by.items():
-            if keys and not listed and (column := find_column(rows.columns, name)):
+            column = find_column(rows.columns, name)
+            if keys and column and not listed:
                 reported = {"", *(normal_label(key.by[name]) for key in keys)}
                 if lacking := [value for value in normal_labels(rows[column]).unique() if value not in reported]:
                     yield CheckWarning(
@@ -206,3 +204,57 @@ def _unreported_subgroups(attempt: Attempt) -> Iterator[CheckWarning]:
                         help=f"report every `{name}`",
                         declare=f"to ask for only some, list them: `by: {{{name}: [...]}}`",
                     )
+
+
+def _group_names(cells: pd.Series[str]) -> set[str]:
+    """Return the groups in a column. An empty cell is in none."""
+    return set(map(normal_label, cells.unique())) - {""}
+
+
+def _coverage_problems(part: Attempt) -> Iterator[str]:
+    """Say how the predictions miss the evaluated rows, or their groups, in words that point to the cause."""
+    data, predicted = part.data, part.rows.predicted_ids
+    rows, made = part.rows.splits[data.split], len(part.rows.predictions)
+    if data.spec.group and _is_one_for_each_group(part, _group_names(rows[data.spec.group])):
+        return
+    if predicted is not None and made:
+        yield from _id_problems(part, predicted, data.ids(rows))
+    elif made != len(rows) or not made:
+        yield f"there are {count(made, 'prediction')}" + (f" for its {count(len(rows), 'row')}" if len(rows) else "")
+        fits = [name for name, other in part.rows.splits.items() if made and len(other) == made]
+        yield from (f"{made} is the size of the {name} split" for name in fits)
+
+
+def _is_one_for_each_group(part: Attempt, groups: set[str]) -> bool:
+    predictions, group = part.rows.predictions, part.data.spec.group
+    column = part.rows.id_column if part.rows.id_column in predictions else group
+    if len(predictions) != len(groups) or column not in predictions:
+        return False
+    return bool(groups) and _group_names(predictions[column]) == groups
+
+
+def _id_problems(part: Attempt, predicted: pd.Index[str], wanted: pd.Index[str]) -> Iterator[str]:
+    from harness.data.ids import repeats
+
+    data, coverage = part.data, Coverage.of(predicted, wanted)
+    if coverage.exact and len(predicted) == len(wanted):
+        return
+    if twice := repeats(wanted):
+        yield f"{data.table(data.split)} itself repeats ids, which the person must repair: {some(twice)}"
+        return
+    for name, other in part.rows.splits.items():
+        if name != data.split and not data.spec.in_code and Coverage.of(predicted, data.ids(other)).exact:
+            yield f"the {len(predicted)} predicted ids are exactly the {name} split ({data.table(name)})"
+            return
+    kinds = {
+        "have no prediction": coverage.missing,
+        "are not in it": coverage.unknown,
+        "are repeated": coverage.repeated,
+    }
+    yield from (f"ids that {what} ({len(ids)}): {some(ids)}" for what, ids in kinds.items() if ids)
+    if {id.lstrip("0") for id in coverage.missing} & {id.removesuffix(".0").lstrip("0") for id in coverage.unknown}:
+        yield "ids are text, and these were written as numbers: read the column as text, as with `dtype=str`"
+    if coverage.unknown and not data.spec.id:
+        yield "without `data.id`, a row's id is its position in its file, from 0"
+    if not data.spec.id and data.stray_quotes:
+        yield data.stray_quotes

@@ -1,3 +1,5 @@
+"""The `tests` check: the project's own tests pass, and the patch did not decide how they run."""
+
 import re
 import shlex
 from pathlib import PurePosixPath
@@ -27,9 +29,9 @@ def tests(attempt: Attempt, paths: list[str] | str | None = None) -> str:
         raise Skipped("declare `checks: {tests: {paths: [...]}}`")
     if attempt.record.outcome is None or attempt.record.outcome.stage:
         raise Blocked("the command did not run")
-    if meddled := [
-        name for name in [*attempt.touched, *attempt.record.submission.also_changed] if _configures(attempt, name)
-    ]:
+    touched = [*attempt.touched, *attempt.record.submission.also_changed]
+    meddled = [name for name in touched if _configures(attempt, name)]
+    if meddled:
         raise CheckFailed(f"the patch touches {some(meddled)}, which decides how the tests run", help="undo that")
     named = [paths] if isinstance(paths, str) else paths
     found = [

@@ -15,8 +15,7 @@ from typing import TYPE_CHECKING, Literal
 from harness.claims import exact_digits, within_rounding
 from harness.errors import Inconclusive, Skipped, Undecided
 from harness.records.receipt import Metric, Receipt
-from harness.stats.intervals import Bounds
-from harness.stats.seeds import SeedDifference, seed_difference
+from harness.stats.intervals import Bounds, SeedDifference, seed_difference
 from harness.text import some
 
 if TYPE_CHECKING:

@@ -101,9 +101,10 @@ def _earlier(project: Project, name: str) -> Receipt | None:
 def _counterparts(before: Receipt, after: Receipt) -> Iterator[tuple[str, str]]:
     """Each later key with the earlier one: the same, or a single result on as many rows, as a baseline's for models."""
     for key, metric in after.metrics.items():
+        whole = key_of(key, metric).metric
         if key in before.metrics:
             yield key, key
-        elif (whole := key_of(key, metric).metric) in before.metrics and before.metrics[whole].n == metric.n:
+        elif whole in before.metrics and before.metrics[whole].n == metric.n:
             yield key, whole
 
 

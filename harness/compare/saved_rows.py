@@ -25,7 +25,8 @@ def rows_behind(attempt: Attempt, key: str) -> ResultRows:
     frame = _frame(attempt, key)
     if SAMPLE in frame:
         return ResultRows(frame)
-    if (scorer := attempt.results.scorer(key)) is None:
+    scorer = attempt.results.scorer(key)
+    if scorer is None:
         raise Skipped("declare the metric's `scorer`")
     if scorer.reads_labels and "label" not in frame:
         raise Skipped("declare `data.label`")
@@ -61,7 +62,7 @@ class SavedRows:
         with suppress(OSError, ValueError, AttributeError):
             index = json.loads((self.folder / INDEX).read_bytes())
             return {key: f"scored/{Path(str(name)).name}" for key, name in index.items()}
-        return _index_of_earlier_release(self.receipt, self.folder)
+        return _migrated_index(self.receipt, self.folder)
 
     def read(self, key: str) -> pd.DataFrame:
         """Raises Inconclusive."""
@@ -76,7 +77,7 @@ class SavedRows:
         if name in self._tables:
             return self._tables[name]
         try:
-            rows = pd.read_csv(self.folder / name, dtype=str, na_filter=False, encoding="utf-8-sig")
+            rows = pd.read_csv(self.folder / name, dtype=str, na_filter=False)
             rows = rows.astype({SAMPLE: float}) if SAMPLE in rows else rows
         except (OSError, ValueError) as error:
             raise Inconclusive(f"the predictions of run {run} cannot be read: {error}") from None
@@ -97,8 +98,11 @@ class SavedRows:
         return Side.of(self.receipt, key, rows)
 
 
-def _index_of_earlier_release(receipt: Receipt, folder: Path) -> dict[str, str]:
-    """Make the index that a folder lacks if an earlier release saved the rows of all its results in one table."""
+def _migrated_index(receipt: Receipt, folder: Path) -> dict[str, str]:
+    """Return the index for a folder that has none, because all its results share the one table `scored.csv`.
+
+    Released versions wrote such folders. Nothing is moved, so the folder may be read-only, and they still open it.
+    """
     return dict.fromkeys(receipt.metrics, "scored.csv") if (folder / "scored.csv").is_file() else {}
 
 
@@ -106,7 +110,8 @@ def _frame(attempt: Attempt, key: str) -> pd.DataFrame:
     """Predictions that can be scored come first, since samples are the command's own marks."""
     part = attempt.part(key)
     predicted = attempt.rows.dataset is not None and part.rows.has_predictions
-    if not (predicted and attempt.results.scorer(key)) and (samples := _samples(attempt, key)) is not None:
+    samples = None if predicted and attempt.results.scorer(key) else _samples(attempt, key)
+    if samples is not None:
         return samples
     if not predicted:
         raise Skipped(HOW_TO_GET_ROWS)

@@ -9,16 +9,18 @@ from harness.project import Project
 from harness.records.comparison_record import Compared, Comparison, Discrepancy, differing
 from harness.records.key import Key
 from harness.records.receipt import Metric, Receipt, key_of
-from harness.stats.seeds import FEWEST_FOR_NOISE, detectable_change, noise_margin
+from harness.stats.intervals import FEWEST_FOR_NOISE, detectable_change, noise_margin
 from harness.text import count, one_line, some
 
-Options = Mapping[str, MetricOptions]  # by metric
+OptionsByMetric = Mapping[str, MetricOptions]  # by metric
 NeverRun = Callable[[list[str]], Collection[str]]  # of these source files, those that the command does not lead to
 Problems = list[tuple[str, str]]  # a key, or none, and why it differs
 Remarks = dict[str, list[str]]  # the keys that each remark is about, so that a table's rows share one line
 
 
-def compare(run: Receipt, stored: Receipt | None, options: Options, never_run: NeverRun | None = None) -> Comparison:
+def compare(
+    run: Receipt, stored: Receipt | None, options: OptionsByMetric, never_run: NeverRun | None = None
+) -> Comparison:
     remarks = Remarks()
     expected, missed = _against_expect(run, options, remarks)
     beside, moved = _against_stored(run, stored, options, remarks) if stored else ({}, [])
@@ -52,7 +54,7 @@ def with_comparison(run: Receipt, comparison: Comparison) -> Receipt:
     return run.model_copy(update={"comparison": comparison, "status": comparison.status})
 
 
-def _against_expect(run: Receipt, options: Options, remarks: Remarks) -> tuple[dict[str, Compared], Problems]:
+def _against_expect(run: Receipt, options: OptionsByMetric, remarks: Remarks) -> tuple[dict[str, Compared], Problems]:
     """Noise plays no part here, or an unstable run would reproduce anything."""
     unmet = {name: declared.expected for name, declared in options.items()}
     found, problems = {}, Problems()
@@ -90,7 +92,7 @@ def _against_expect(run: Receipt, options: Options, remarks: Remarks) -> tuple[d
 
 
 def _against_stored(
-    run: Receipt, stored: Receipt, options: Options, remarks: Remarks
+    run: Receipt, stored: Receipt, options: OptionsByMetric, remarks: Remarks
 ) -> tuple[dict[str, Compared], Problems]:
     found, problems = {}, list(_lone_keys(run, stored, remarks))
     same_code = bool(run.code) and (run.command, run.code, run.files) == (stored.command, stored.code, stored.files)

@@ -16,8 +16,8 @@ from harness.data.overlap import twins
 from harness.data.quoted_rows import FEWEST, QuotedRows, beyond_chance
 from harness.data.tables import find_column, is_folder, is_unnamed
 from harness.data.tables.delimited import Delimited
-from harness.data.tables.files import File
 from harness.data.tables.forms import TABLE_SUFFIXES, find_form
+from harness.data.tables.source import TableFile
 from harness.declaration.data import Table
 from harness.errors import ReadError
 from harness.text import decode_output
@@ -52,12 +52,11 @@ class EvaluatedRows:
         """
         if self._rows.empty or (labelled and not self._spec.label):
             return 0
-        file = File(name, content) if isinstance(content, Path) else File(name, Path(name), content)
+        file = TableFile(name, content) if isinstance(content, Path) else TableFile(name, Path(name), content)
         with suppress(ReadError, OSError):
             is_table = file.suffix in TABLE_SUFFIXES
-            if is_table and _may_have_rows(file) and (held := self._in_table(file, labelled)):
-                return held
-            return self._quoted.count(_text(file, is_table), labelled)
+            held = self._in_table(file, labelled) if is_table and _may_have_rows(file) else 0
+            return held or self._quoted.count(_text(file, is_table), labelled)
         return 0
 
     @cached_property
@@ -93,7 +92,7 @@ class EvaluatedRows:
             rows, others = rows.assign(**{id: rows.index.astype(str)}), others.assign(**{id: ""})
         return QuotedRows(rows, others, id, self._inputs, self._spec.label)
 
-    def _in_table(self, file: File, labelled: bool) -> int:
+    def _in_table(self, file: TableFile, labelled: bool) -> int:
         theirs = self._read(file)
         inputs = [name for name in self._inputs if name in theirs.columns]
         label = [self._spec.label] if labelled and self._spec.label else []
@@ -109,7 +108,7 @@ class EvaluatedRows:
                 return held
         return 0
 
-    def _read(self, file: File) -> pd.DataFrame:
+    def _read(self, file: TableFile) -> pd.DataFrame:
         """Return the file under the evaluated split's column names, or no columns if it is no such table."""
         names, given = list(self._rows.columns), {file.name: file.given}
         with suppress(ReadError):
@@ -144,16 +143,16 @@ class EvaluatedRows:
         return beyond_chance(held, unique.sum() * -math.expm1(-rate * len(theirs)))
 
 
-def _may_have_rows(file: File) -> bool:
+def _may_have_rows(file: TableFile) -> bool:
     """Projects hold thousands of small JSON files with one object each, which are not worth parsing as tables."""
     return not file.suffix.endswith((".json", ".jsonl")) or file.content.count(b"{") >= FEWEST
 
 
 def _renamed(frame: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:
-    return frame.rename(columns={found: name for name in like.columns if (found := find_column(frame.columns, name))})
+    return frame.rename(columns={find_column(frame.columns, name): name for name in like.columns})
 
 
-def _text(file: File, is_table: bool) -> str:
+def _text(file: TableFile, is_table: bool) -> str:
     """Return the start and the end of a text file, the cells of a Parquet file, and nothing of other binary files."""
     if is_table or file.compression or file.given is not None:
         content = file.content if is_table or file.given is not None else b""
@@ -163,7 +162,8 @@ def _text(file: File, is_table: bool) -> str:
         start, end = content[:_SEARCHED], content[max(_SEARCHED, len(content) - _SEARCHED) :]
     else:
         with file.path.open("rb") as stream:
-            if b"\0" in (start := stream.read(1024)):
+            start = stream.read(1024)
+            if b"\0" in start:
                 return ""
             start += stream.read(_SEARCHED)
             stream.seek(max(stream.tell(), file.path.stat().st_size - _SEARCHED))

@@ -8,12 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from harness.data.ids import possible_repeats
+from harness.data.ids import Ints, possible_repeats
 
-Ints = NDArray[np.int64]
-Column = Sequence["pd.Series[str]"]  # one column, in each of the tables
+SameColumn = Sequence["pd.Series[str]"]  # one column, in each of the tables
 
 _DRAWS = 2000
 _RARE = 0.005  # how seldom a random split must share as many rows, for that to count as a leak
@@ -21,7 +19,7 @@ _FAR = 4  # the same in standard deviations, where there are too many twins for 
 _WORK = 5_000_000  # rows shuffled, over all draws
 
 
-def twins(columns: Sequence[Column], *, fold: bool) -> Ints:
+def twins(columns: Sequence[SameColumn], *, fold: bool) -> Ints:
     """Number the rows of the tables laid end to end. Equal rows get the same number; one with no equal gets -1.
 
     The cells themselves are compared, never a digest. A row that one column sets apart is not looked at again.
@@ -69,7 +67,7 @@ def by_chance(keys: Ints, evaluated: int, shared: int) -> tuple[float, bool]:
     return float(counts.mean()), bool(shared <= max(counts.max(), counts.mean() + _FAR * counts.std()))
 
 
-def _joined(column: Column) -> pa.ChunkedArray:
+def _joined(column: SameColumn) -> pa.ChunkedArray:
     parts = [pa.table({"cells": cells})["cells"].cast(pa.large_string()) for cells in column]
     return pa.chunked_array([chunk for part in parts for chunk in part.chunks], pa.large_string())
 

@@ -71,7 +71,7 @@ def _read_one(
         "prediction": _USUAL_NAMES,
     }
     for name, spellings in names.items():
-        found = [actual for spelling in spellings if (actual := find_column(frame.columns, spelling)) is not None]
+        found = list(filter(None, (find_column(frame.columns, spelling) for spelling in spellings)))
         if found:
             frame = frame.rename(columns={found[0]: name})
     if id_column in frame:

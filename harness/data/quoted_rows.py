@@ -8,14 +8,15 @@ predictions are wrong too often for that, and a constant is right no more often 
 import math
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
-from harness.data.ids import among
-from harness.data.words import Cells, Found, Ints, hashes, words
+from harness.data.ids import Ints, among
 
 FEWEST = 3  # rows; fewer may be examples
 _MOST_ROWS = 20_000  # of a larger split, so many evenly spaced rows are looked for
@@ -25,6 +26,70 @@ _RIGHT = 0.99  # the share of right labels above which they are no predictions
 _SURPRISE = 16.0  # minus the log of the chance that so many labels are right by luck: 24 tosses of a coin
 _LONG_DECIMAL = re.compile(r"(?<![\w.])\d+\.\d{2,}(?:[eE][-+]?\d{1,3})?(?!\w)")
 _RARE = 20  # possible values for each number, from which a measurement seldom turns up by chance
+_COMPARED = 12  # words at the start of a cell
+_WORD = re.compile(r"(?<!\w)-?[0-9]+(?:\.[0-9]+)?(?!\w)|\w+")
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
+_MULTIPLIER = 1_000_003
+
+
+def words(text: str) -> list[str]:
+    """Return the words and numbers in lower case, with `5.0` as `5` and JSON's escapes read."""
+    if "\\" in text:
+        text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
+    return [word.rstrip("0").rstrip(".") if "." in word else word for word in _WORD.findall(text.casefold())]
+
+
+def hashes(sequence: Iterable[str]) -> Ints:
+    return np.fromiter(map(hash, sequence), np.int64)
+
+
+@dataclass(frozen=True)
+class CellMatches:
+    cells: Ints  # for each word of a text, the number of the cell that starts there, or -1
+    lengths: Ints  # each cell's length in words
+
+    @property
+    def starts(self) -> Ints:
+        return np.flatnonzero(self.cells >= 0)
+
+    @property
+    def ends(self) -> Ints:
+        starts = self.starts
+        return starts + self.lengths[self.cells[starts]]
+
+
+class CellFinder:
+    """Cells to look for, whatever quotes and delimiters surround them. Those with the same first words are one."""
+
+    def __init__(self, cells: Iterable[str]) -> None:
+        split = [words(cell) for cell in cells]
+        numbers: dict[tuple[str, ...], int] = {}
+        # For each cell, the number of the first that starts like it.
+        self.numbers = np.array([numbers.setdefault(tuple(cell[:_COMPARED]), n) for n, cell in enumerate(split)], int)
+        self.lengths = np.array([len(cell) for cell in split], int)
+        uses = Counter(chain.from_iterable(numbers))
+        # Each cell's rarest word, so that a text with none of them is dismissed at once.
+        self.rare_words = {min(start, key=uses.__getitem__) for start in numbers if start}
+        self._by_length: dict[int, pd.Series[int]] = {}
+        for length in sorted({len(start) for start in numbers} - {0}):
+            starts = [start for start in numbers if len(start) == length]
+            digests = np.zeros(len(starts), np.int64)
+            for column in zip(*starts, strict=True):
+                digests = digests * _MULTIPLIER + hashes(column)
+            self._by_length[length] = pd.Series([numbers[start] for start in starts], digests)
+
+    def find(self, text: Ints) -> CellMatches:
+        """Find the cells in a text of hashed words. Of two that start at one word, the longer is taken."""
+        cells, digests = np.full(len(text), -1), text
+        for length in range(1, min(max(self._by_length, default=0), len(text)) + 1):
+            if length > 1:
+                digests = digests[:-1] * _MULTIPLIER + text[length - 1 :]
+            known = self._by_length.get(length)
+            if known is not None:
+                places = known.index.get_indexer(pd.Index(digests))
+                at = np.flatnonzero(places >= 0)
+                cells[at] = known.to_numpy()[places[at]]
+        return CellMatches(cells, self.lengths)
 
 
 def beyond_chance(rows: int, expected: float) -> int:
@@ -36,18 +101,18 @@ def beyond_chance(rows: int, expected: float) -> int:
 class _Identifier:
     """One column's cells, by which rows are recognised."""
 
-    cells: Cells
+    cells: CellFinder
     usable: np.ndarray  # for each row: no other evaluated row has this cell
     unexplained: np.ndarray  # nor has another split this cell with this label
     long: bool  # is a cell unmistakable, as a sentence is?
     rate: float = 0.0  # how many of the cells turn up for each word of the other splits, inside longer sentences too
     values: float = 1.0  # of measurements, at least how many values a cell could take
 
-    def in_text(self, words: int, decimals: int) -> "_Identifier":
+    def in_text(self, size: int, decimals: int) -> "_Identifier":
         """Measurements are unmistakable in a text with too few decimal numbers to hit many of them by chance."""
         if self.values < _RARE * max(decimals, len(self.usable)):
             return self
-        return replace(self, long=True, rate=len(self.usable) * decimals / self.values / words)
+        return replace(self, long=True, rate=len(self.usable) * decimals / self.values / size)
 
 
 class QuotedRows:
@@ -59,7 +124,7 @@ class QuotedRows:
         self._first_labels = labels[:_MOST_ROWS]
         step = math.ceil(len(rows) / _MOST_ROWS)
         rows, labels = rows[::step], labels[::step]
-        self._labels = Cells(map(_rounded, pd.concat([labels, self._first_labels]) if step > 1 else labels))
+        self._labels = CellFinder(map(_rounded, pd.concat([labels, self._first_labels]) if step > 1 else labels))
         self._truth = self._labels.numbers[: len(rows)]
         self._are_classes = len(set(self._truth)) <= len(rows) / 4
         self._reach = min(4 * len(rows.columns) + 4, 200)  # words between a row's cell and its label
@@ -81,16 +146,17 @@ class QuotedRows:
         labels = self._labels.find(hashed)
         return max([self._in_order(labels), *(self._by_key(key, hashed, labels, labelled) for key in present)])
 
-    def _by_key(self, key: _Identifier, text: Ints, labels: Found, labelled: bool) -> int:
+    def _by_key(self, key: _Identifier, text: Ints, labels: CellMatches, labelled: bool) -> int:
         found = key.cells.find(text)
         rows = found.cells[found.starts]
         counts = [int((key.usable & key.unexplained)[np.unique(rows)].sum()) if key.long and not labelled else 0]
-        if (usable := key.usable[rows]).sum() >= FEWEST:
+        usable = key.usable[rows]
+        if usable.sum() >= FEWEST:
             places = self._labels_beside(found.starts[usable], found.ends[usable], rows[usable], labels, text)
             counts += [self._right(key, rows[usable], beside) for beside in places]
         return beyond_chance(max(counts), len(key.usable) * -math.expm1(-key.rate * len(text) / len(key.usable)))
 
-    def _labels_beside(self, starts: Ints, ends: Ints, rows: Ints, labels: Found, text: Ints) -> Iterator[Ints]:
+    def _labels_beside(self, starts: Ints, ends: Ints, rows: Ints, labels: CellMatches, text: Ints) -> Iterator[Ints]:
         """Yield, for each place relative to the cells that were found, the label that stands there, or -1."""
         for offset in range(3 if self._are_classes else 0):
             for places in (starts - 1 - offset, ends + offset):
@@ -134,7 +200,7 @@ class QuotedRows:
         surprise = -np.log(1 - (1 - chance) ** tries).sum() - math.log(math.comb(len(right) + wrong, wrong))
         return len(right) if surprise >= (min(_SURPRISE, len(right) / 4) if key.long else _SURPRISE) else 0
 
-    def _in_order(self, labels: Found) -> int:
+    def _in_order(self, labels: CellMatches) -> int:
         """Return the number of rows if the text lists their labels in order, and that order is no simple pattern."""
         truth = self._labels.numbers[-len(self._first_labels) :].astype(np.uint16).tobytes()
         if truth not in labels.cells[_mentions(labels)].astype(np.uint16).tobytes():
@@ -159,7 +225,7 @@ def _possible_values(cells: "pd.Series[str]") -> float:
     return float(10 ** (digits - 1))
 
 
-def _mentions(labels: Found) -> Ints:
+def _mentions(labels: CellMatches) -> Ints:
     """Return where labels start, but not within another: `not spam` is one label."""
     starts, ends = labels.starts, labels.ends
     return starts[starts >= np.append(0, np.maximum.accumulate(ends))[:-1]]
@@ -169,7 +235,7 @@ def _identifier(
     rows: pd.DataFrame, others: pd.DataFrame, key: list[str], label: str | None, is_id: bool
 ) -> _Identifier:
     texts = rows[key[0]].str.cat(rows[key[1:]], sep=" ") if key[1:] else rows[key[0]]
-    cells = Cells(map(_rounded, texts))
+    cells = CellFinder(map(_rounded, texts))
     long = not is_id and len(key) == 1 and texts.str.len().median() >= _LONG
     usable = np.bincount(cells.numbers)[cells.numbers] == 1
     if long:
@@ -182,5 +248,6 @@ def _identifier(
         return _Identifier(cells, usable, ~explained, long=False, values=values)
     text = hashes(words(_rounded("\n".join(others[key[0]][:_MOST_ROWS].str[:500]))))
     found = cells.find(text)
-    explained[within := np.unique(found.cells[found.starts])] = True
+    within = np.unique(found.cells[found.starts])
+    explained[within] = True
     return _Identifier(cells, usable, ~explained, long=True, rate=usable[within].sum() / max(len(text), 1))

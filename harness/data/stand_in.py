@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from harness.data.dataset import Dataset
-from harness.data.tables import Changes, find_column, is_unnamed, normal_labels, open_table
+from harness.data.tables import Changes, find_column, is_unnamed, normal_labels, open_table, set_columns
 from harness.data.tables.source import Source
-from harness.data.times import known_times, read_times
+from harness.data.times import time_steps
 from harness.errors import ReadError
 from harness.text import count, nearest, one_line, some
 
@@ -89,17 +89,10 @@ def _within_one_table(dataset: Dataset, chosen: Sequence[int], leaving: pd.Index
     assert dataset.spec.column
     table, true_rows = _open(dataset, dataset.split), dataset.splits[dataset.split]
     kept = list(dataset.whole.index.difference(true_rows.index).difference(leaving))
-    changes = table.with_rows([*table.pieces(kept), *_copies(dataset, chosen)])
+    changes = table.with_rows([*table.pieces(kept), *table.pieces(chosen)])
     rewritten = _open(dataset, dataset.split, changes)
-    column = find_column(rewritten.frame.columns, dataset.spec.column)
-    assert column
     names = dict.fromkeys(range(len(kept), len(kept) + len(chosen)), true_rows[dataset.spec.column].iloc[0])
-    return {**changes, **rewritten.with_cells({column: names})}
-
-
-def _copies(dataset: Dataset, positions: Sequence[int]) -> Sequence[tuple[Source, Sequence[int]]]:
-    """Rows of the table as those of another, so that they are added at its end whichever shard they are from."""
-    return _open(dataset, dataset.split).pieces(positions)
+    return {**changes, **set_columns(rewritten, dataset.table(dataset.split), {dataset.spec.column: names})}
 
 
 def _divide(dataset: Dataset, name: str) -> tuple[pd.Index[int], pd.Index[int]]:
@@ -159,14 +152,11 @@ def _latest(times: pd.Series[float], groups: pd.Series[int] | None) -> tuple[pd.
 
 
 def _times(cells: pd.Series[str], column: str) -> pd.Series[float]:
-    known = known_times(cells)
-    readings = list(read_times(known).values())
-    # Where 01/02/2024 could be either month, a file that is in order under one reading settles it.
-    readings = [times for times in readings if times.is_monotonic_increasing] or readings
-    if not readings or not all(times.rank().equals(readings[0].rank()) for times in readings):
+    steps = time_steps(cells)
+    if steps is None:
         raise ReadError(
-            f"the latest training rows cannot be found: `{column}`, such as {one_line(known.iloc[0], 40)}, "
+            f"the latest training rows cannot be found: `{column}`, such as {one_line(cells.iloc[0], 40)}, "
             "has no one order",
             help=f"write it as numbers or as 2024-01-31, or {_USE_A_SPLIT}",
         )
-    return readings[0].reindex(cells.index)
+    return pd.Series(steps, cells.index, dtype=float).where(steps >= 0)

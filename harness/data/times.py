@@ -3,7 +3,9 @@
 import warnings
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
 _TRIED = 20  # cells from which a format is guessed
@@ -32,6 +34,16 @@ def read_times(cells: "pd.Series[str]") -> "dict[str, pd.Series[float]]":
             with suppress(ValueError):
                 readings[form] = _parse(cells, form)
     return readings
+
+
+def time_steps(cells: "pd.Series[str]") -> NDArray[np.intp] | None:
+    """Return each row's rank among the distinct times, or -1 if it has none. None says that there is no one order."""
+    known = known_times(cells)
+    readings = read_times(known).values() if len(known) else []
+    ranks = [times.rank(method="dense") - 1 for times in readings]
+    if not ranks or not all(other.equals(ranks[0]) for other in ranks):
+        return None
+    return np.asarray(ranks[0].reindex(cells.index).fillna(-1), np.intp)
 
 
 def _parse(cells: "pd.Series[str]", form: str) -> "pd.Series[float]":

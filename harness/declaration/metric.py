@@ -90,7 +90,8 @@ def _as_decimals(value: Any) -> Any:
     if isinstance(value, dict) and value:
         return {str(name): _as_decimals(inner) for name, inner in value.items()}
     with suppress(InvalidOperation):
-        if (number := Decimal(str(value))).is_finite() and abs(int(number.as_tuple().exponent)) < 300:
+        number = Decimal(str(value))
+        if number.is_finite() and abs(int(number.as_tuple().exponent)) < 300:
             return number
     raise ValueError(f"it must be a number, or a map from values of `by` to numbers, and has {str(value)[:60]!r}")
 

@@ -27,7 +27,8 @@ def with_settings(experiment: Experiment, settings: Mapping[str, object]) -> Exp
         fields = _changed(fields, place.split("."), lambda text: put_in_command(text, settings))
     for place in _PATHS:
         fields = _changed(fields, place.split("."), lambda text: _put_in_path(text, settings))
-    if isinstance(sealed := fields.get("sealed"), dict):
+    sealed = fields.get("sealed")
+    if isinstance(sealed, dict):
         fields["sealed"] = {_put_in_path(old, settings): _put_in_path(new, settings) for old, new in sealed.items()}
     return Experiment.model_validate(fields)
 
@@ -41,7 +42,8 @@ def typed(text: str) -> str | int | float:
     """A setting as a receipt has it: a number, if that is spelled as it was declared."""
     for kind in (int, float):
         with suppress(ValueError):
-            if str(number := kind(text)) == text and math.isfinite(number):
+            number = kind(text)
+            if str(number) == text and math.isfinite(number):
                 return number
     return text
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from harness.scoring import Unscorable
 
-Rows = NDArray[np.intp]
-Statistic = Callable[[Rows], float]
+Positions = NDArray[np.intp]
+Statistic = Callable[[Positions], float]
 
 RESAMPLES = 1000
 MOST_ROWS = 20_000  # in one resample
@@ -72,7 +72,7 @@ def bootstrap(
     return bounds, f"bootstrap of {found.size:,} out of {found.units:,} {noun}, rescaled"
 
 
-def measure(statistic: Statistic, rows: Rows) -> float:
+def measure(statistic: Statistic, rows: Positions) -> float:
     """NaN where the metric is not defined on these rows."""
     try:
         return statistic(rows)
@@ -80,15 +80,15 @@ def measure(statistic: Statistic, rows: Rows) -> float:
         return math.nan
 
 
-def _members(groups: Sequence[str]) -> tuple[int, Callable[[Rows], Rows]]:
+def _members(groups: Sequence[str]) -> tuple[int, Callable[[Positions], Positions]]:
     """The number of groups, and a function from group numbers to all their rows."""
     codes, _ = pd.factorize(pd.Series(groups))
     order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
     ends = np.cumsum(sizes)
 
-    def rows_of(drawn: Rows) -> Rows:
+    def rows_of(drawn: Positions) -> Positions:
         shifts = np.repeat(ends[drawn] - np.cumsum(sizes[drawn]), sizes[drawn])
-        rows: Rows = order[np.arange(len(shifts)) + shifts]
+        rows: Positions = order[np.arange(len(shifts)) + shifts]
         return rows
 
     return len(sizes), rows_of

@@ -19,9 +19,9 @@ from harness.data.predictions import is_predicted, is_score
 from harness.data.tables import normal_labels
 from harness.errors import HarnessError, Inconclusive
 from harness.scoring import Scorer, Unscorable
-from harness.stats.bootstrap import FEWEST_UNITS, Rows, Statistic, measure, resample
+from harness.stats.bootstrap import FEWEST_UNITS, Positions, Statistic, measure, resample
+from harness.stats.intervals import t_quantile
 from harness.stats.result_rows import ResultRows
-from harness.stats.seeds import t_quantile
 from harness.text import count
 
 MOST_SWAPS, FEWEST_SWAPS = 1999, 199
@@ -195,14 +195,14 @@ def _mean_over_seeds(side: Sequence[ResultRows], ids: "pd.Index[str]") -> Statis
     """A seed may choose the split, so each is scored on those of the drawn rows that it has."""
     seeds = [(rows.statistic(), pd.Index(rows.frame["id"]).get_indexer(ids)) for rows in side]
 
-    def mean(drawn: Rows) -> float:
+    def mean(drawn: Positions) -> float:
         found = [(statistic, positions[drawn]) for statistic, positions in seeds]
         return fmean(statistic(own[own >= 0]) if own.max() >= 0 else np.nan for statistic, own in found)
 
     return mean
 
 
-def _changed(before: Sequence[ResultRows], after: Sequence[ResultRows], ids: "pd.Index[str]") -> Rows:
+def _changed(before: Sequence[ResultRows], after: Sequence[ResultRows], ids: "pd.Index[str]") -> Positions:
     """The positions of the ids whose outputs differ between the sides, for any seed."""
     old, new = (
         pd.concat([rows.frame.set_index("id")[rows.outputs].reindex(ids) for rows in side], axis=1).fillna("")

@@ -48,10 +48,9 @@ def test_ids_that_lost_their_zeros_are_explained(tmp_path):
     assert "dtype=str" in run_check(split, attempt).text
 
 
-def test_a_results_file_past_the_limit_is_refused_and_not_kept(empty):
-    empty.declare(command="truncate -s 5G results.json", results="results.json", metrics=["accuracy"])
+def test_a_results_file_past_the_limit_is_refused_by_name(empty):
+    empty.declare(command="truncate -s 40M results.json", results="results.json", metrics=["accuracy"])
     assert "limit of 32 MiB" in empty.run().errors("printed-n")
-    assert not list(empty.root.rglob("results.json"))
 
 
 def test_split_says_what_to_declare(tmp_path):

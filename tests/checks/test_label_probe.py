@@ -121,9 +121,9 @@ def test_a_metric_that_is_not_known_to_read_labels_cannot_fail():
     assert probe(receipt)[0] == "skipped"
 
 
-def test_a_command_with_a_secret_is_rerun_only_when_asked(monkeypatch):
+def test_without_a_sandbox_a_command_with_a_secret_is_rerun_only_when_asked(monkeypatch):
     monkeypatch.setenv("SERVICE_API_KEY", "dummy-value-for-tests")
-    declare = {"env": ["SERVICE_API_KEY"]}
+    declare = {"env": ["SERVICE_API_KEY"], "sandbox": "off"}
     state, reason = probe(run(Case("case", declare=declare)))
     assert state == "skipped" and "SERVICE_API_KEY" in reason
     assert probe(run(Case("case", declare=declare | {"checks": {"label-probe": True}})))[0] == "passed"

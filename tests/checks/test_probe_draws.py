@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harness.checks.label_probe.draws import Design, Draws, time_steps
-from harness.data.label_twins import find_twins
+from harness.checks.label_probe.draws import Design, Draws
+from harness.data.dataset import find_twins
+from harness.data.times import time_steps
 from harness.scoring import find_scorer
 from harness.scoring.columns import Columns
 from harness.testing import make_attempt

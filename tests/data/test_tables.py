@@ -15,13 +15,13 @@ import pytest
 from harness.data.dataset import Dataset
 from harness.data.predictions import read_predictions
 from harness.data.tables import (
-    files,
     find_column,
     guess_table,
     has_decimal_commas,
     is_folder,
     normal_label,
     read_table,
+    source,
     with_decimal_point,
 )
 from harness.declaration.data import Data, Table
@@ -198,7 +198,7 @@ def test_a_folder_of_shards_is_one_table(read, tmp_path):
         ("a.csv", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         ("a.csv.gz", gzip.compress(PLAIN)[:-9], "cannot be read"),
         ("a.csv.zst", zstd(PLAIN)[:-5], "cannot be read"),
-        ("a.jsonl", b'{"id": 1}\nnull\n', "line 2: only some of the rows are objects"),
+        ("a.jsonl", b'{"id": 1}\nnull\n', "row 2: only some of the rows are objects"),
         ("a.zip", zipped(a=PLAIN, b=PLAIN), "holds 2 files"),
         ("a.jsonl", b'{"id": 1}\n{"id": 2\n{"id": 3}\n', "line 2: not JSON"),
         ("a.jsonl", b"[" * 100_000, "nested too deeply"),
@@ -219,7 +219,7 @@ def test_files_of_different_lengths_are_refused(read):
 
 
 def test_a_file_that_unpacks_beyond_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(source, "MAX_BYTES", 2**20)
     with pytest.raises(ReadError, match="the limit"):
         read({"a.csv.gz": gzip.compress(PLAIN * 100_000)})
 
@@ -284,7 +284,7 @@ def test_predictions_are_not_guessed_among_several_columns(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
 def test_a_table_that_cannot_fit_in_memory_is_refused_by_name(read, monkeypatch, name):
-    monkeypatch.setattr(files, "memory", lambda: 2**20)
+    monkeypatch.setattr(source, "memory", lambda: 2**20)
     content = PLAIN * 100_000
     with pytest.raises(ReadError, match=f"{name} does not fit in memory"):
         read({name: gzip.compress(content) if name.endswith("gz") else content})

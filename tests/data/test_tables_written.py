@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.data.dataset import Dataset
-from harness.data.tables import append_rows, hide_columns, open_table, read_table, set_column
+from harness.data.tables import append_rows, read_table, set_column
 from harness.declaration.data import Data, Table
 from harness.errors import ReadError
 
@@ -28,7 +28,7 @@ def saved(folder, files, declared=None):
 
 
 def hide_column(table, locate, column, positions):
-    return hide_columns(open_table(table, locate, [column]), table, [column], positions)
+    return set_column(table, locate, column, dict.fromkeys(positions))
 
 
 # The two labels stand as %s, so that all else must come back byte for byte.
@@ -43,10 +43,30 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("name", FORMS)
+@pytest.mark.parametrize("name", [name for name in FORMS if "json" not in name])
 def test_only_the_labels_change(tmp_path, name):
     table = saved(tmp_path, {name: FORMS[name] % (b"cat", b"dog")})
     assert set_column(*table, "label", {0: "dog", 1: "cat"}) == {name: FORMS[name] % (b"dog", b"cat")}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "columns"),
+    [
+        ("a.jsonl", FORMS["a.jsonl"], None),
+        ("a.json", FORMS["a.json"], None),
+        ("cut emoji.jsonl", '{"x": "é \\ud83d", "label": "%s"}\n{"label": "%s", "x": NaN}'.encode(), None),
+        ("repeated key.jsonl", b'{"label": "x", "label": "%s"}\n{"label": "%s"}', None),
+        ("lists.jsonl", b'[1, "%s"]\n[2.0, "%s"]', ["x", "label"]),
+        ("bare.json", b'["%s", "%s"]', ["label"]),
+    ],
+)
+def test_in_json_every_value_but_the_labels_stays_equal(tmp_path, name, content, columns):
+    def parsed(data):
+        lines = data.decode().splitlines() if name.endswith("l") else [data]
+        return repr([json.loads(line) for line in lines if line])
+
+    table = saved(tmp_path, {name: content % (b"cat", b"dog")}, {"file": name, "columns": columns})
+    assert parsed(set_column(*table, "label", {1: "cat", 0: "dog"})[name]) == parsed(content % (b"dog", b"cat"))
 
 
 @pytest.mark.parametrize("name", FORMS)
@@ -68,6 +88,30 @@ def test_a_column_that_spells_the_label_is_hidden_with_it_and_an_input_is_not(tm
     pd.DataFrame(rows, columns=["text", "x", "Label", "label_text"]).to_csv(tmp_path / "a.csv", index=False)
     data = Dataset(Data.model_validate({"splits": {"test": "a.csv"}, "label": "label"}), "test", tmp_path.joinpath)
     assert data.blinded()["a.csv"].decode().splitlines()[1:] == [f"{text},{x},," for text, x, *_ in rows]
+
+
+@pytest.mark.parametrize(
+    ("ids", "labels", "keys", "refused"),
+    [
+        (range(40), "a" * 20 + "b" * 20, {}, "its rows are sorted by class"),
+        ([f"r{n // 2 + 20 * (n % 2)}" for n in range(40)], "ab" * 20, {"id": "id"}, "its ids are sorted by class"),
+        (range(40), "abba" * 10, {"id": "id"}, None),
+        (range(40), "a" * 20 + "b" * 20, {"id": "id", "time": "id"}, None),
+        (range(6), "aaabbb", {}, None),
+        (range(40), "a" * 40, {}, None),
+        (range(40), [f"answer {n}" for n in range(40)], {}, None),
+    ],
+    ids=["rows", "ids", "mixed", "a time series", "so few that it may be chance", "one class", "free text"],
+)
+def test_labels_that_the_order_tells_cannot_be_hidden(tmp_path, ids, labels, keys, refused):
+    pd.DataFrame({"id": ids, "label": list(labels)}).to_csv(tmp_path / "a.csv", index=False)
+    spec = Data.model_validate({"splits": {"test": "a.csv"}, "label": "label", **keys})
+    data = Dataset(spec, "test", tmp_path.joinpath)
+    if refused:
+        with pytest.raises(ReadError, match=refused):
+            data.blinded()
+    else:
+        assert data.blinded()["a.csv"].decode().split()[1:] == [f"{id}," for id in ids]
 
 
 def test_a_label_is_spelled_as_the_file_spells_it(tmp_path):
@@ -178,7 +222,7 @@ def test_what_the_csv_module_writes_is_read_and_rewritten_alike(tmp_path_factory
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.parquet"])
-def test_several_columns_are_rewritten_together_from_any_thread_without_parsing_again(tmp_path, name):
+def test_several_columns_are_rewritten_together_from_any_thread_without_reading_again(tmp_path, name):
     rows = pd.DataFrame({"name": ["één", "twee, 2", "één"], "x": ["é", "", "z"], "label": ["1", "2", "1"]})
     save = {"a.csv": partial(rows.to_csv, index=False), "a.parquet": rows.to_parquet}
     save.get(name, partial(rows.to_json, orient="records", lines=True, force_ascii=False))(tmp_path / name)

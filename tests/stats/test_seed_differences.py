@@ -3,7 +3,7 @@
 import pytest
 from scipy import stats
 
-from harness.stats.seeds import detectable_change, noise_margin, seed_difference
+from harness.stats.intervals import detectable_change, noise_margin, seed_difference
 
 # The extra hours of sleep under two drugs, from Student's paper of 1908. The expected figures are those that R's
 # t.test prints for its `sleep` data.

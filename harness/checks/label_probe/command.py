@@ -14,7 +14,7 @@ import pandas as pd
 
 from harness.checks.label_probe.draws import Draw
 from harness.checks.label_probe.plan import Plan, Subject
-from harness.checks.label_probe.runs import Part, Run, RunCache
+from harness.checks.label_probe.runs import PartRun, ProbedPart, RunCache
 from harness.data.tables import is_folder, normal_label
 from harness.errors import Blocked, Inconclusive, ReadError, Skipped
 from harness.records.key import Key
@@ -68,7 +68,8 @@ class Budget:
         """The declaration under which so many runs would fit, with a margin for a slower one."""
         needed = math.ceil(1.5 * max(self.time_for(runs), min(self.seconds, self.declared)))
         keys = [f"`checks: {{label-probe: {{seconds: {needed}}}}}`"] if needed > self.declared else []
-        if (lacking := needed / 0.9 - self.attempt.workspace.seconds_left) > 0:
+        lacking = needed / 0.9 - self.attempt.workspace.seconds_left
+        if lacking > 0:
             keys.append(f"`limits: {{seconds: {math.ceil(self.attempt.experiment.limits.seconds + lacking)}}}`")
         return f"to let it run, declare {' and '.join(keys)}, or move slow work into a `prepare` stage"
 
@@ -83,22 +84,22 @@ class Command:
         labels = plan.draws.unchanged.labels
         self.true = {subject: _read(subject, subject.part, labels[rows]) for subject, rows in self.positions.items()}
 
-    def part(self, subject: Subject) -> Part:
+    def part(self, subject: Subject) -> ProbedPart:
         data, true = self.attempt.data, self.true[subject]
         if true.columns.written and true.order is None and is_folder(data.table(data.split), data.locate):
             reason = "another label moves a file, and the predictions have no ids to follow it by"
             raise Inconclusive(reason, help="write each file's name as its `id`")
 
-        def evaluate(draws: Sequence[Draw]) -> Iterator[Run]:
+        def evaluate(draws: Sequence[Draw]) -> Iterator[PartRun]:
             for runs in self.cache.each(draws):
                 run = runs[subject]
                 if isinstance(run, Inconclusive):
                     raise Inconclusive(f"with the labels redrawn, {run.reason}", help=run.help, declare=run.declare)
                 yield run
 
-        return Part(true, self.plan.draws, self.positions[subject], evaluate, subject.part.rows.pinned)
+        return ProbedPart(true, self.plan.draws, self.positions[subject], evaluate, subject.part.rows.pinned)
 
-    def control(self, subject: Subject, number: int) -> Run | Inconclusive:
+    def control(self, subject: Subject, number: int) -> PartRun | Inconclusive:
         """Return a run under the true labels. A verdict rests on it, so it may outlast the probe's time."""
         draw = self.plan.draws.repeats(self.plan.draws.unchanged, number + 1)[number]
         if draw not in self.cache.made:
@@ -106,7 +107,7 @@ class Command:
             self.cache.most += 1
         return self.cache.made[draw][subject]
 
-    def _run(self, draws: list[Draw], in_budget: bool = True) -> list[dict[Subject, Run | Inconclusive]]:
+    def _run(self, draws: list[Draw], in_budget: bool = True) -> list[dict[Subject, PartRun | Inconclusive]]:
         """`in_budget` holds them to the probe's time."""
         budget, changes = self.budget, [self._changes(draw) for draw in draws]
         if in_budget and budget.left <= budget.each:
@@ -115,13 +116,14 @@ class Command:
         if in_budget and budget.left <= 0 and not all(again.rows.finished for again in runs):
             raise budget.spent(self.cache.most)
         budget.runs_made += len(runs)
-        changes = [{new: old for new, old in own.items() if isinstance(old, Path)} for own in changes]  # frees memory
+        moved = [{new: old for new, old in own.items() if isinstance(old, Path)} for own in changes]
+        del changes  # each holds a whole table
         return [
             {subject: self._seen(subject, again, draw) for subject in self.plan.subjects}
-            for draw, again in zip(draws, map(self._with_true_paths, runs, changes), strict=True)
+            for draw, again in zip(draws, map(self._with_true_paths, runs, moved), strict=True)
         ]
 
-    def _seen(self, subject: Subject, again: Attempt, draw: Draw) -> Run | Inconclusive:
+    def _seen(self, subject: Subject, again: Attempt, draw: Draw) -> PartRun | Inconclusive:
         """The run, or why it cannot be judged for this subject."""
         try:
             run = _read(subject, _same_part(subject, self._finished(again)), draw.labels[self.positions[subject]])
@@ -140,18 +142,18 @@ class Command:
         except ReadError as error:
             raise Inconclusive(f"the labels could not be rewritten: {error.message}") from None
 
-    def _with_true_paths(self, again: Attempt, changes: Changes) -> Attempt:
+    def _with_true_paths(self, again: Attempt, moved: dict[str, Path]) -> Attempt:
         """In class folders, a file with another label has another path. Its prediction gets the old one back."""
-        data = self.attempt.data
-        if again.experiment.predictions and (folder := data.table(data.split).file):
-            root, prefix = data.locate(folder), f"{folder.rstrip('/')}/"
-            moved = {new: old for new, old in changes.items() if isinstance(old, Path)}
-            paths = {new.removeprefix(prefix): old.relative_to(root).as_posix() for new, old in moved.items()}
-            with suppress(Blocked):
-                if paths and (ids := again.rows.predicted_ids) is not None:
-                    true_ids = {again.rows.id_column: [paths.get(new, new) for new in ids]}
-                    predictions = again.rows.predictions.assign(**true_ids)
-                    return replace(again, results=with_predictions(again.results, predictions))
+        data, rows = self.attempt.data, again.rows
+        folder = data.table(data.split).file
+        if not (folder and moved and again.experiment.predictions):
+            return again
+        root, prefix = data.locate(folder), f"{folder.rstrip('/')}/"
+        paths = {new.removeprefix(prefix): old.relative_to(root).as_posix() for new, old in moved.items()}
+        with suppress(Blocked):
+            if rows.predicted_ids is not None:
+                true_ids = {rows.id_column: [paths.get(new, new) for new in rows.predicted_ids]}
+                return replace(again, results=with_predictions(again.results, rows.predictions.assign(**true_ids)))
         return again
 
     def _finished(self, again: Attempt) -> Attempt:
@@ -179,7 +181,7 @@ def _same_part(subject: Subject, again: Attempt) -> Attempt:
     return again.part(key)
 
 
-def _read(subject: Subject, part: Attempt, labels: Texts) -> Run:
+def _read(subject: Subject, part: Attempt, labels: Texts) -> PartRun:
     columns, order = Columns(labels), None
     if subject.scored is not None:
         try:
@@ -193,7 +195,7 @@ def _read(subject: Subject, part: Attempt, labels: Texts) -> Run:
             )
         columns = Columns.of(scored).with_labels(labels)
         order = part.rows.predicted_ids
-    return Run({key: _result(subject, part, key) for key in subject.scorers}, columns, order)
+    return PartRun({key: _result(subject, part, key) for key in subject.scorers}, columns, order)
 
 
 def _result(subject: Subject, part: Attempt, key: Key) -> Result:

@@ -9,9 +9,9 @@ import numpy as np
 
 from harness.checks.label_probe.dependence import lead_over_shuffles, p_value
 from harness.checks.label_probe.draws import Design, Draw
-from harness.checks.label_probe.runs import Part
+from harness.checks.label_probe.runs import ProbedPart
 from harness.checks.label_probe.values import FAR, HALF_RUNS, NOISE_RUNS, STILL_RUNS, Values
-from harness.checks.label_probe.verdict import SEED_IT, Verdict
+from harness.checks.label_probe.verdict import SEED_IT, PartVerdict
 from harness.errors import Inconclusive
 from harness.records.key import Key
 from harness.scoring import Scorer
@@ -40,14 +40,14 @@ def most_runs(design: Design, predictions: bool, brief: bool) -> int:
 
 @dataclass
 class Probe:
-    part: Part
+    part: ProbedPart
     scorers: Mapping[Key, Scorer | None]  # of the results that depend on labels; None where only the name says so
     split: str = "test"
     brief: bool = False  # make do with BRIEF runs
     level: float = LEVEL
 
-    def decide(self) -> Verdict:
-        self.draws, self.design, self.verdict = self.part.draws, self.part.draws.design, Verdict(self.split)
+    def decide(self) -> PartVerdict:
+        self.draws, self.design, self.verdict = self.part.draws, self.part.draws.design, PartVerdict(self.split)
         self.values = Values(self.part, self.scorers, self.verdict)
         self.random = np.random.default_rng(self.draws.seed)
         try:

@@ -12,7 +12,6 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from harness.data.tables import has_decimal_commas
-from harness.data.times import read_times
 from harness.scoring import Scorer
 from harness.scoring.columns import Columns, Numbers, Texts, as_numbers
 
@@ -38,19 +37,6 @@ class Design:
         """The steps from which a forecast's labels are redrawn: the middle one, the second, and a late one."""
         size = 0 if self.steps is None else int(self.steps.max()) + 1
         return [cut for cut in dict.fromkeys([size // 2, 1, 3 * size // 4]) if 0 < cut < size]
-
-
-def time_steps(cells: pd.Series[str]) -> Codes | None:
-    """Each row's rank among the distinct times, or None if the cells do not settle one order."""
-    cells = cells.str.strip()
-    dated = ~cells.isin(["", "NA", "NaT", "NaN", "nan"]).to_numpy()
-    readings = read_times(cells[dated]).values() if dated.any() else ()
-    orders = [np.unique(times.to_numpy(), return_inverse=True)[1] for times in readings]
-    if not orders or any((order != orders[0]).any() for order in orders):
-        return None
-    steps = np.full(len(cells), -1, dtype=np.intp)
-    steps[dated] = orders[0]
-    return steps
 
 
 @dataclass(frozen=True, eq=False)

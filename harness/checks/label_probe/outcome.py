@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from harness.checks.label_probe.command import Budget, Command
 from harness.checks.label_probe.decision import BRIEF, LEVEL, OPENING, Probe, most_runs
 from harness.checks.label_probe.plan import Plan, Subject, make_plans
-from harness.checks.label_probe.verdict import Verdict
-from harness.data.label_twins import lookalikes
+from harness.checks.label_probe.verdict import PartVerdict
+from harness.data.dataset import lookalikes
 from harness.errors import Inconclusive, Objection, Skipped
 from harness.records.receipt import Evidence
 from harness.text import some
@@ -41,9 +41,10 @@ def probe(attempt: Attempt, seconds: float) -> Generator[Objection | Evidence, N
     return "; ".join(filter(None, [_together(limits), *(why.reason for why in left_out[:3])]))
 
 
-def _verdicts(attempt: Attempt, plans: list[Plan], budget: Budget) -> Iterator[tuple[Subject, Verdict]]:
+def _verdicts(attempt: Attempt, plans: list[Plan], budget: Budget) -> Iterator[tuple[Subject, PartVerdict]]:
     split = attempt.data.split
-    if not (plans := [plan for plan in plans if len(plan.draws.classes) > 1]):
+    plans = [plan for plan in plans if len(plan.draws.classes) > 1]
+    if not plans:
         raise Skipped(f"the {split} split has only one label, so there is no other to draw")
     brief = not any(plan.could_earn for plan in plans)
     most = {plan: most_runs(plan.design, plan.has_predictions, brief) for plan in plans}
@@ -62,7 +63,7 @@ def _verdicts(attempt: Attempt, plans: list[Plan], budget: Budget) -> Iterator[t
             yield subject, verdict
 
 
-def _allow_for_no_network(command: Command, subject: Subject, verdict: Verdict) -> None:
+def _allow_for_no_network(command: Command, subject: Subject, verdict: PartVerdict) -> None:
     """Nothing is put down to the labels unless the command gives its result again without the network."""
     experiment = command.attempt.experiment
     if experiment.probe_has_network or not experiment.network:
@@ -81,7 +82,7 @@ def _allow_for_no_network(command: Command, subject: Subject, verdict: Verdict) 
     verdict.doubts = [Inconclusive(reason, help="let it run without the network", declare=ALLOW_NETWORK)]
 
 
-def _allow_for_lookalikes(plan: Plan, verdict: Verdict) -> None:
+def _allow_for_lookalikes(plan: Plan, verdict: PartVerdict) -> None:
     """A value is not refused for standing still if it may be scored against a column that was not redrawn."""
     if verdict.failed and not verdict.predictions_leak and not plan.draws.labelled.free_text:
         data = plan.attempt.data
@@ -112,7 +113,7 @@ def _locate(plan: Plan, subject: Subject, finding: Objection) -> None:
         finding.notes += notes
 
 
-def _limits(subject: Subject, verdict: Verdict) -> Iterator[str]:
+def _limits(subject: Subject, verdict: PartVerdict) -> Iterator[str]:
     """What a pass did not show."""
     only = "this shows only that the score reads the labels"
     if verdict.notes and not verdict.followed:  # the design's own note says it

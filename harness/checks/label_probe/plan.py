@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from harness.checks.label_probe.draws import Codes, Design, Draws, time_steps
+from harness.checks.label_probe.draws import Codes, Design, Draws
 from harness.checks.lineage import allowed_faults
+from harness.data.dataset import find_twins
 from harness.data.ids import among, as_objects
-from harness.data.label_twins import find_twins
 from harness.data.tables import find_column
+from harness.data.times import time_steps
 from harness.declaration.metric_names import depends_on_labels
 from harness.errors import Skipped, Undecided
 from harness.records.key import Key

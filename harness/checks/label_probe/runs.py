@@ -18,30 +18,30 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Run:
+class PartRun:
     """What one run of the command gave for one part, such as one model or one subgroup."""
 
     results: Mapping[Key, Result]
     columns: Columns  # the labels that it was given and what it predicted, if anything, in the split's order
     order: "pd.Index[str] | None" = None  # the ids as it wrote them
 
-    def sharing(self, true: "Run") -> "Run":
+    def sharing(self, true: "PartRun") -> "PartRun":
         """The same run, but with the true run's arrays wherever they are equal, which saves memory."""
         ours, theirs = self.columns, true.columns
         written = {name: _same_or_own(cells, theirs.written.get(name)) for name, cells in ours.written.items()}
         # The rows are the same, so only their folds can differ.
         units = {name: cells if name == "fold" else theirs.units[name] for name, cells in ours.units.items()}
         order = true.order if self.order is not None and self.in_order_of(true) else self.order
-        return Run(self.results, Columns(ours.label, written, units), order)
+        return PartRun(self.results, Columns(ours.label, written, units), order)
 
-    def repeats(self, other: "Run | Inconclusive") -> bool:
+    def repeats(self, other: "PartRun | Inconclusive") -> bool:
         """Are its values and its predictions those of the other run?"""
         if isinstance(other, Inconclusive):
             return False
         values = ((own.value, other.results[key].value) for key, own in self.results.items())
         return all(math.isclose(*pair) for pair in values) and self.columns.predicts_as(other.columns)
 
-    def in_order_of(self, other: "Run") -> bool:
+    def in_order_of(self, other: "PartRun") -> bool:
         return self.order is None or other.order is None or self.order.equals(other.order)
 
 
@@ -57,28 +57,29 @@ class RunCache(Generic[T]):
         for draw in draws:
             if draw not in self.made:
                 room = min(self.at_once, self.most - len(self.made))
-                if not (batch := [wanted for wanted in draws if wanted not in self.made][:room]):
+                batch = [wanted for wanted in draws if wanted not in self.made][:room]
+                if not batch:
                     raise Inconclusive(f"it had not decided after the {self.most} runs that it may make")
                 self.made.update(zip(batch, self.make(batch), strict=True))
             yield self.made[draw]
 
 
 @dataclass
-class Part:
+class ProbedPart:
     """The results that rest on the same predictions, and the runs that the probe has seen of them."""
 
-    true: Run
+    true: PartRun
     draws: Draws
     rows: Codes  # the positions of its rows in a draw
-    evaluate: Callable[[Sequence[Draw]], Iterator[Run]]  # raises Inconclusive if there is no run to judge
+    evaluate: Callable[[Sequence[Draw]], Iterator[PartRun]]  # raises Inconclusive if there is no run to judge
     pinned: bool = False  # the command did not make its predictions
-    seen: dict[Draw, Run] = field(default_factory=dict)
+    seen: dict[Draw, PartRun] = field(default_factory=dict)
 
     @property
     def makes_predictions(self) -> bool:
         return bool(self.true.columns.written) and not self.pinned
 
-    def runs(self, draws: Sequence[Draw]) -> Iterator[Run]:
+    def runs(self, draws: Sequence[Draw]) -> Iterator[PartRun]:
         new = self.evaluate([draw for draw in draws if draw not in self.seen])
         for draw in draws:
             if draw not in self.seen:

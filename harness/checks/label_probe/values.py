@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from harness.checks.label_probe.draws import Draw
-from harness.checks.label_probe.runs import Part, Run
-from harness.checks.label_probe.verdict import SEED_IT, Verdict
+from harness.checks.label_probe.runs import PartRun, ProbedPart
+from harness.checks.label_probe.verdict import SEED_IT, PartVerdict
 from harness.errors import HarnessError, Inconclusive
 from harness.records.key import Key
 from harness.results.result import Result
@@ -28,9 +28,9 @@ FAR = 3  # standard errors
 class Values:
     """The tests of one part's values. Each adds what it finds to the verdict."""
 
-    part: Part
+    part: ProbedPart
     scorers: Mapping[Key, Scorer | None]  # of the results that depend on labels; None where only the name says so
-    verdict: Verdict
+    verdict: PartVerdict
 
     def __post_init__(self) -> None:
         self.true = self.part.true.results
@@ -41,7 +41,7 @@ class Values:
     def typical(self) -> Columns:
         return self.part.draws.typical(self.part.rows)
 
-    def compare_with_recomputed(self, run: Run) -> None:
+    def compare_with_recomputed(self, run: PartRun) -> None:
         """Each value that the true predictions gave must be the one that this run's predictions and labels give."""
         for key, variant in self.recomputed.items():
             scorer, result = self.scorers[key], run.results[key]
@@ -96,7 +96,7 @@ class Values:
             else:
                 self.verdict.followed.append(key)
 
-    def refuse_if_above_chance(self, runs: Sequence[Run]) -> None:
+    def refuse_if_above_chance(self, runs: Sequence[PartRun]) -> None:
         """In cross-validation with every label drawn at random, there is nothing left to learn."""
         for key, scorer in self.scorers.items():
             still, above = self._still(key, runs), self._above_chance(key, runs)
@@ -134,7 +134,7 @@ class Values:
         # One at a time, since the first nearly always settles it.
         return bool(halves) and all(self._still(key, self.part.runs([half])) for half in halves)
 
-    def _moves_anyway(self, key: Key, scorer: Scorer | None, runs: Sequence[Run]) -> bool:
+    def _moves_anyway(self, key: Key, scorer: Scorer | None, runs: Sequence[PartRun]) -> bool:
         if self.part.makes_predictions:  # they held, and so there is no sign of noise
             return False
         if scorer and fell_to_chance(scorer, self.true[key], [run.results[key] for run in runs], self.typical):
@@ -142,17 +142,17 @@ class Values:
         draws = self.part.draws
         return not self._still(key, self.part.runs(draws.repeats(draws.unchanged, NOISE_RUNS)))
 
-    def _moved_by_labels(self, key: Key, variant: Scorer, run: Run) -> bool:
+    def _moved_by_labels(self, key: Key, variant: Scorer, run: PartRun) -> bool:
         """A value that is the same on any labels, such as a mean of scores, passes a test that it could not fail."""
         if run.results[key].value == self.true[key].value:
             return False
         true = self.part.true.columns
         return not variant.plugin or variant.score(true.with_labels(run.columns.label)) != variant.score(true)
 
-    def _still(self, key: Key, runs: Iterable[Run]) -> bool:
+    def _still(self, key: Key, runs: Iterable[PartRun]) -> bool:
         return all(run.results[key].value == self.true[key].value for run in runs)
 
-    def _above_chance(self, key: Key, runs: Sequence[Run]) -> bool:
+    def _above_chance(self, key: Key, runs: Sequence[PartRun]) -> bool:
         scorer = self._known_scorer(key)
         return scorer is not None and all(beats_chance(scorer, run.results[key], self.typical) for run in runs)
 
@@ -170,7 +170,7 @@ class Values:
         return None
 
 
-def _listed(key: Key, runs: Sequence[Run]) -> str:
+def _listed(key: Key, runs: Sequence[PartRun]) -> str:
     return some(f"{run.results[key].value:.4g}" for run in runs)
 
 

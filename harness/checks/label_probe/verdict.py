@@ -11,7 +11,7 @@ SEED_IT = "seed every source of randomness"
 
 
 @dataclass
-class Verdict:
+class PartVerdict:
     split: str = "test"
     findings: list[Objection] = field(default_factory=list)
     followed: list[Key] = field(default_factory=list)  # the results that were seen to follow the labels

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from harness.data.tables.cells import (
+    Changes,
     find_column,
     has_decimal_commas,
     is_unnamed,
@@ -19,13 +20,14 @@ from harness.data.tables.cells import (
     normal_labels,
     with_decimal_point,
 )
-from harness.data.tables.source import TOO_LARGE, Changes, Source
 from harness.declaration.data import Table
 from harness.errors import ReadError
 from harness.text import nearest
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from harness.data.tables.source import Source
 
 __all__ = [
     "Changes",
@@ -34,7 +36,6 @@ __all__ = [
     "find_delimiter",
     "guess_table",
     "has_decimal_commas",
-    "hide_columns",
     "is_folder",
     "is_unnamed",
     "may_part_thousands",
@@ -48,6 +49,7 @@ __all__ = [
 ]
 
 Locate = Callable[[str], Path]
+NewCells: TypeAlias = "Mapping[int, str | None] | pd.Series[str]"  # by position. None empties a cell
 
 
 def open_table(
@@ -58,6 +60,7 @@ def open_table(
     `item` names the column of a file that holds bare values.
     """
     from harness.data.tables.forms import find_form
+    from harness.data.tables.source import TOO_LARGE
 
     try:
         source = find_form(table, locate, expected, item, changes)
@@ -82,10 +85,10 @@ def guess_table(name: str, path: Path) -> tuple[Table, pd.DataFrame]:
 
 def find_delimiter(name: str, path: Path, expected: Sequence[str] = ()) -> str:
     """Return what `read_table` takes to part the cells of a text file."""
-    from harness.data.tables.files import File
-    from harness.data.tables.forms import find_layout
+    from harness.data.tables.forms import find_dialect
+    from harness.data.tables.source import TableFile
 
-    return find_layout(File(name, path), expected).delimiter
+    return find_dialect(TableFile(name, path), expected).delimiter
 
 
 def is_folder(table: Table, locate: Locate) -> bool:
@@ -95,26 +98,26 @@ def is_folder(table: Table, locate: Locate) -> bool:
     return table.file is not None and rows_are_files(table.file, locate(table.file))
 
 
-def set_columns(source: Source, table: Table, columns: Mapping[str, Mapping[int, str]]) -> Changes:
+def set_columns(source: Source, table: Table, columns: Mapping[str, NewCells]) -> Changes:
     """Return the files with new cells. A value that its column already holds is spelled as there: `1.0` for `1`."""
+    import pandas as pd
+
     changed = {}
-    for column, values in columns.items():
-        name = _column(source, table, column)
-        held, new = source.frame[name].unique().tolist(), set(values.values())
-        spelling = {normal_label(value): value for value in held} if new.difference(held) else {}
-        respelled = {value: spelling.get(normal_label(value), value) for value in new.difference(held)}
-        changed[name] = {at: respelled.get(value, value) for at, value in values.items()} if respelled else values
+    for column, new in columns.items():
+        name = find_column(source.frame.columns, column)
+        if name is None:
+            raise ReadError(f"{table} has no column `{column}`", help=nearest(column, source.frame.columns))
+        cells, held = pd.Series(new, dtype=object).sort_index(), source.frame[name].unique().tolist()
+        if unheld := set(cells.dropna()).difference(held):
+            spelling = {normal_label(value): value for value in held}
+            respelled = {value: spelling.get(normal_label(value), value) for value in unheld}
+            cells = pd.Series([respelled.get(value, value) for value in cells], cells.index, dtype=object)
+        changed[name] = cells
     return source.with_cells(changed)
 
 
-def set_column(table: Table, locate: Locate, column: str, values: Mapping[int, str]) -> Changes:
+def set_column(table: Table, locate: Locate, column: str, values: NewCells) -> Changes:
     return set_columns(open_table(table, locate, [column]), table, {column: values})
-
-
-def hide_columns(source: Source, table: Table, columns: Sequence[str], positions: Sequence[int]) -> Changes:
-    """Return the files with these cells empty, or null. The files of a folder move to its sub-folder `unlabelled`."""
-    empty = dict.fromkeys(positions)
-    return source.with_cells({_column(source, table, column): empty for column in columns})
 
 
 def append_rows(
@@ -125,9 +128,3 @@ def append_rows(
     if target.form is not source.form:
         raise ReadError(f"{table} and {other} differ in form")
     return target.with_rows([*target.pieces(range(len(target.frame))), *source.pieces(positions)])
-
-
-def _column(source: Source, table: Table, column: str) -> str:
-    if (name := find_column(source.frame.columns, column)) is None:
-        raise ReadError(f"{table} has no column `{column}`", help=nearest(column, source.frame.columns))
-    return name

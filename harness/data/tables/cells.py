@@ -1,17 +1,21 @@
-"""When two column names or two labels are the same, and when a comma is a decimal mark."""
+"""When two column names or two labels are the same, and when a comma is a decimal mark. It loads no library."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.errors import ReadError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# From a path, as declared, to its new content: the bytes, a file to take them from, or None to remove it.
+Changes = Mapping[str, bytes | Path | None]
 
 NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 # A point is what marks a float's spelling: `007` and `1e3` may well be names.

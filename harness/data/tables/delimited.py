@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import heapq
+import io
 from array import array
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -17,9 +18,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from harness.data.tables.cells import NUMBER, column_names, find_column, is_unnamed
-from harness.data.tables.files import Edit, File
-from harness.data.tables.source import Cells, Changes, Source
+from harness.data.tables.cells import NUMBER, Changes, column_names, find_column, is_unnamed
+from harness.data.tables.source import NewColumns, Source, TableFile
 from harness.errors import ReadError
 from harness.text import count, one_line
 
@@ -29,7 +29,7 @@ csv.field_size_limit(2**31 - 1)  # the default refuses a cell that holds a long 
 
 
 @dataclass(frozen=True)
-class Layout:
+class Dialect:
     delimiter: str
     start: int  # the lines before the header, or before the first row if there is none
     first: list[str]  # the cells of that line
@@ -48,20 +48,22 @@ class Layout:
         return not self.is_counting and all(NUMBER.fullmatch(cell.strip()) for cell in self.first)
 
 
-class Record(NamedTuple):
+class CsvRecord(NamedTuple):
     line: int
     text: str  # as written, with its line end
     cells: list[str]
 
 
 class Delimited(Source):
-    def __init__(self, file: File, layout: Layout, expected: Sequence[str], columns: Sequence[str] | None) -> None:
+    def __init__(
+        self, file: TableFile, dialect: Dialect, expected: Sequence[str], columns: Sequence[str] | None
+    ) -> None:
         """Give `columns` for a file with no header."""
-        self.file, self.delimiter, self.start = file, layout.delimiter, layout.start
-        self.named_by = "`columns` names" if columns else "the first row has" if layout.row_names else "the header has"
+        self.file, self.delimiter, self.start = file, dialect.delimiter, dialect.start
+        self.named_by = "`columns` names" if columns else "the first row has" if dialect.row_names else "the header has"
         if columns is None:
             reader = csv.reader(self._lines(), delimiter=self.delimiter)
-            columns = [""] * layout.row_names + next(reader)
+            columns = [""] * dialect.row_names + next(reader)
             self.start += reader.line_num
         self.head = "".join(islice(file.lines(), self.start))  # all above the rows: any title, and the header
         self.offset = len(file.mark) + len(self.head.encode())
@@ -116,17 +118,22 @@ class Delimited(Source):
             "so they give later rows other positions than the file does"
         )
 
-    def with_cells(self, columns: Cells) -> Changes:
+    def with_cells(self, columns: NewColumns) -> Changes:
         content, spell = self.file.content, cache(lambda value, enclosed: self._spell(value, enclosed).encode())
 
-        def edits(column: str) -> Iterator[Edit]:
-            (starts, ends), cells = self._spans(column), columns[column]
-            for row in filter(cells.__contains__, range(len(starts))):
-                start, value = starts[row], cells[row]
+        def edits(column: str) -> Iterator[tuple[int, int, bytes]]:
+            starts, ends = self._spans(column)
+            for row, value in zip(columns[column].index, columns[column], strict=True):
                 # Whether a hidden cell was quoted would tell something of what it held.
-                yield start, ends[row], spell(value or "", value is not None and content[start : start + 1] == b'"')
+                enclosed = value is not None and content.startswith(b'"', starts[row])
+                yield starts[row], ends[row], spell(value or "", enclosed)
 
-        return self.file.edited(heapq.merge(*map(edits, columns)))
+        new, at = io.BytesIO(), 0
+        for start, end, cell in heapq.merge(*map(edits, columns)):
+            new.write(content[at:start] + cell)
+            at = end
+        new.write(memoryview(content)[at:])
+        return self.file.holding(new.getvalue())
 
     def _spans(self, column: str) -> tuple[array[int], array[int]]:
         """Return the bytes at which a column's cells start and end. They are found once, for all draws of the probe."""
@@ -169,13 +176,13 @@ class Delimited(Source):
     def _lines(self) -> Iterator[str]:
         return islice(self.file.lines(), self.start, None)
 
-    def _records(self, quoted: bool) -> Iterator[Record]:
+    def _records(self, quoted: bool) -> Iterator[CsvRecord]:
         """Yield the rows, and the blank lines among them."""
         reader = csv.reader(self._lines(), delimiter=self.delimiter, strict=True, quotechar='"' if quoted else None)
         lines, done = self._lines(), 0
         try:
             for cells in reader:
-                record = Record(self.start + done + 1, "".join(islice(lines, reader.line_num - done)), cells)
+                record = CsvRecord(self.start + done + 1, "".join(islice(lines, reader.line_num - done)), cells)
                 if len(cells) != len(self.names) and self._is_row(record):
                     raise self._ragged(record)
                 yield record
@@ -187,7 +194,7 @@ class Delimited(Source):
                 help='enclose the whole cell in quotes, and write a quote inside it as ""',
             ) from None
 
-    def _is_row(self, record: Record) -> bool:
+    def _is_row(self, record: CsvRecord) -> bool:
         if len(self.names) == len(record.cells) == 1:
             return True
         return any(cell.strip(" \t\r\n\v\f") for cell in record.cells)
@@ -195,7 +202,7 @@ class Delimited(Source):
     def _rows(self) -> list[str]:
         return [record.text for record in self._records(self.quoted) if self._is_row(record)]
 
-    def _as_written(self, record: Record) -> list[str]:
+    def _as_written(self, record: CsvRecord) -> list[str]:
         if not self.quoted or '"' not in record.text:
             return record.cells
         written, at = [], 0
@@ -209,7 +216,7 @@ class Delimited(Source):
         alone = not value and len(self.names) == 1  # an empty line would be no row
         return _enclose(value) if self.quoted and (enclosed or needs_quotes or alone) else value
 
-    def _ragged(self, record: Record) -> ReadError:
+    def _ragged(self, record: CsvRecord) -> ReadError:
         return ReadError(
             f"{self.file.name}, line {record.line}: {count(len(record.cells), 'cell')} between "
             f"{_NAMES[self.delimiter]}, but {self.named_by} {len(self.names)}: {one_line(record.text, 60)}",

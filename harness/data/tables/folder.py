@@ -2,15 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path, PurePosixPath
 from typing import Self
 
 import pandas as pd
 
-from harness.data.tables.source import Cells, Changes, Source, text_frame
+from harness.data.tables.cells import Changes
+from harness.data.tables.source import NewColumns, Source, text_frame
 from harness.errors import ReadError
 from harness.text import read_text
 from harness.workspace.digests import of_file
@@ -45,12 +47,10 @@ class Folder(Source):
     """The columns are `id` (the file's name, or its path if names repeat), `path`, `label` and `content`."""
 
     def __init__(self, name: str, root: Path, paths: list[str]) -> None:
-        self.name, self.root, self.paths = name.rstrip("/"), root, paths
-        self.labelled = any("/" in path for path in paths)
-        if self.labelled and (loose := [path for path in paths if "/" not in path]):
-            # A README or a list of labels beside the class folders is no row.
-            self.labelled = len(loose) * 2 < len(paths)
-            self.paths = [path for path in paths if "/" in path] if self.labelled else paths
+        self.name, self.root = name.rstrip("/"), root
+        in_classes = [path for path in paths if "/" in path]
+        self.labelled = len(in_classes) * 2 > len(paths)
+        self.paths = in_classes if self.labelled else paths  # a README beside the class folders is no row
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -60,13 +60,14 @@ class Folder(Source):
         ids = names if len(set(names)) == len(names) else paths
         return text_frame({"id": ids, "path": paths, **labels, "content": [self._content(p) for p in self.paths]})
 
-    def with_cells(self, columns: Cells) -> Changes:
+    def with_cells(self, columns: NewColumns) -> Changes:
         if others := sorted(columns.keys() - {"label"}):
             raise ReadError(f"{self.name} is a folder: its `label` can be changed, and its `{others[0]}` cannot")
         cells = columns["label"]
-        if None in cells.values():
+        if cells.hasnans:
             return self._unlabelled()
-        moves = {self.paths[at]: f"{label}/{self.paths[at].partition('/')[2]}" for at, label in cells.items()}
+        labels = {self.paths[at]: label for at, label in zip(cells.index, cells, strict=True)}
+        moves = {old: f"{label}/{old.partition('/')[2]}" for old, label in labels.items()}
         moves = {old: new for old, new in moves.items() if old != new}
         taken = set(self.paths) - moves.keys()
         placed = {f"{self.name}/{_free(new, taken)}": self.root / old for old, new in moves.items()}
@@ -122,51 +123,42 @@ def _free(path: str, taken: set[str]) -> str:
 
 
 class Shards(Source):
+    """Files of one form, whose rows follow each other."""
+
     def __init__(self, shards: Mapping[str, Source]) -> None:
-        self.names, self.shards = list(shards), list(shards.values())
-        first = next(iter(shards))
+        (first_name, self.first), self.shards = next(iter(shards.items())), shards
         for name, shard in shards.items():
-            if set(shard.frame.columns) != set(shards[first].frame.columns):
-                raise ReadError(f"{first} and {name} are shards of one table, and their columns differ")
+            if set(shard.frame.columns) != set(self.first.frame.columns):
+                raise ReadError(f"{first_name} and {name} are shards of one table, and their columns differ")
+        self.ranges = list(pairwise([0, *accumulate(len(shard.frame) for shard in shards.values())]))
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        return pd.concat([shard.frame for shard in self.shards], ignore_index=True)
-
-    def with_cells(self, columns: Cells) -> Changes:
-        by_shard: dict[Source, dict[str, Mapping[int, str | None]]] = {}
-        for column, cells in columns.items():
-            for shard, start, inside in self._spread(list(cells)):
-                by_shard.setdefault(shard, {})[column] = {at - start: cells[at] for at in inside}
-        return {path: new for shard, cells in by_shard.items() for path, new in shard.with_cells(cells).items()}
+        return pd.concat([shard.frame for shard in self.shards.values()], ignore_index=True)
 
     @property
     def form(self) -> type[Source]:
-        return self.shards[0].form
+        return self.first.form
 
-    def pieces(self, positions: Sequence[int]) -> Sequence[tuple[Source, Sequence[int]]]:
-        return [(shard, [at - start for at in inside]) for shard, start, inside in self._spread(positions)]
-
-    def with_rows(self, rows: Sequence[tuple[Source, Sequence[int]]]) -> Changes:
-        """Its own rows stay in their shards. Others follow in the last, or fill every shard if none stays."""
-        held = [[piece for piece in rows if piece[0] is shard] for shard in self.shards]
-        others = [piece for piece in rows if piece[0] not in self.shards]
-        if any(held):
-            held[-1] += others
-        else:
-            for number, pieces in enumerate(held):
-                for source, at in others:
-                    pieces.append((source, at[len(at) * number // len(held) : len(at) * (number + 1) // len(held)]))
+    def with_cells(self, columns: NewColumns) -> Changes:
         changes: dict[str, bytes | Path | None] = {}
-        for name, shard, pieces in zip(self.names, self.shards, held, strict=True):
-            changes |= shard.with_rows(pieces) if any(len(at) for _, at in pieces) else {name: None}
+        for shard, (start, end) in zip(self.shards.values(), self.ranges, strict=True):
+            inside = {name: cells.loc[start : end - 1] for name, cells in columns.items()}
+            inside = {name: cells.set_axis(cells.index - start) for name, cells in inside.items() if len(cells)}
+            changes |= shard.with_cells(inside) if inside else {}
         return changes
 
-    def _spread(self, positions: Sequence[int]) -> Iterator[tuple[Source, int, list[int]]]:
-        """Yield each shard that holds some of these rows, with the position of its first row."""
-        start = 0
-        for shard in self.shards:
-            end = start + len(shard.frame)
-            if inside := [at for at in positions if start <= at < end]:
-                yield shard, start, inside
-            start = end
+    def pieces(self, positions: Sequence[int]) -> Sequence[tuple[Source, Sequence[int]]]:
+        ranges = zip(self.shards.values(), self.ranges, strict=True)
+        return [(shard, [at - start for at in positions if start <= at < end]) for shard, (start, end) in ranges]
+
+    def with_rows(self, rows: Sequence[tuple[Source, Sequence[int]]]) -> Changes:
+        """The rows keep their order, and each shard gets as many. One that gets none is removed."""
+        ordered = [(source, at) for source, positions in rows for at in positions]
+        bounds = [len(ordered) * number // len(self.shards) for number in range(len(self.shards) + 1)]
+        changes: dict[str, bytes | Path | None] = {}
+        for (name, shard), (start, end) in zip(self.shards.items(), pairwise(bounds), strict=True):
+            own = groupby(ordered[start:end], key=lambda row: row[0])
+            pieces = [(source, [at for _, at in run]) for source, run in own]
+            changes |= shard.with_rows(pieces) if pieces else {name: None}
+        return changes

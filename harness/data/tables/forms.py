@@ -6,14 +6,13 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
 
-from harness.data.tables.cells import NUMBER, column_key, with_decimal_point
-from harness.data.tables.delimited import Delimited, Layout
-from harness.data.tables.files import File
+from harness.data.tables.cells import NUMBER, Changes, column_key, with_decimal_point
+from harness.data.tables.delimited import Delimited, Dialect
 from harness.data.tables.folder import Folder, Shards, list_files
 from harness.data.tables.json_rows import JsonRows
 from harness.data.tables.parquet import Parquet
-from harness.data.tables.parts import Lines, Parts
-from harness.data.tables.source import Changes, Source
+from harness.data.tables.parts import LineItems, Parts
+from harness.data.tables.source import Source, TableFile
 from harness.declaration.data import Table
 from harness.errors import ReadError
 from harness.text import one_line
@@ -43,23 +42,23 @@ def find_form(
     return Parts(table.parts, {column: _open_part(file, column, changes) for column, file in files.items()})
 
 
-def _file(name: str, path: Path, changes: Changes) -> File:
+def _file(name: str, path: Path, changes: Changes) -> TableFile:
     new = changes.get(name)
-    return File(name, path, new if isinstance(new, bytes) else None)
+    return TableFile(name, path, new if isinstance(new, bytes) else None)
 
 
 def guess_columns(name: str, path: Path) -> tuple[list[str], bool]:
     """Return the columns of a delimited file, if it is one, and whether its first line names them."""
-    file = File(name, path)
+    file = TableFile(name, path)
     names_its_columns = (*_PARQUET, *_JSON_LINES, *_OTHERS, ".json")
     if not path.is_file() or file.suffix in names_its_columns or _JSON_OBJECT.match(file.utf8):
         return [], True
-    layout = find_layout(file, ())
-    if not layout.even and file.suffix not in USUAL_DELIMITER:
+    dialect = find_dialect(file, ())
+    if not dialect.even and file.suffix not in USUAL_DELIMITER:
         return [], True
-    if not layout.row_names and _starts_with_a_row(file, layout):
-        return [f"column{number + 1}" for number in range(len(layout.first))], False
-    return layout.first, True
+    if not dialect.row_names and _starts_with_a_row(file, dialect):
+        return [f"column{number + 1}" for number in range(len(dialect.first))], False
+    return dialect.first, True
 
 
 def rows_are_files(name: str, path: Path) -> bool:
@@ -67,18 +66,18 @@ def rows_are_files(name: str, path: Path) -> bool:
 
 
 def _are_shards(root: Path, paths: list[str]) -> bool:
-    suffixes = (File(path, root / path).suffix if not path.endswith(".zip") else "" for path in paths)
+    suffixes = (TableFile(path, root / path).suffix if not path.endswith(".zip") else "" for path in paths)
     return bool(paths) and all(suffix in _PARQUET + _JSON_LINES for suffix in suffixes) and "/" not in "".join(paths)
 
 
-def _open_part(file: File, column: str, changes: Changes) -> Source:
+def _open_part(file: TableFile, column: str, changes: Changes) -> Source:
     if file.path.is_file() and file.suffix not in (*TABLE_SUFFIXES, *_OTHERS):
-        return Lines(file, column)
+        return LineItems(file, column)
     return _open(file, None, [column], column, changes)
 
 
 def _open(
-    file: File, columns: Sequence[str] | None, expected: Sequence[str], item: str | None, changes: Changes
+    file: TableFile, columns: Sequence[str] | None, expected: Sequence[str], item: str | None, changes: Changes
 ) -> Source:
     if file.given is None and file.path.is_dir():
         paths = list_files(file.name, file.path)
@@ -101,47 +100,47 @@ def _open(
     return _with_columns(file, columns, expected) if columns else _with_header(file, expected, item)
 
 
-def _with_columns(file: File, columns: Sequence[str], expected: Sequence[str]) -> Source:
+def _with_columns(file: TableFile, columns: Sequence[str], expected: Sequence[str]) -> Source:
     if len(columns) == 1 and file.suffix != ".csv":
-        return Lines(file, columns[0])
-    layout = find_layout(file, columns, len(columns))
-    has_header = list(map(column_key, layout.first)) == list(map(column_key, columns))
-    return Delimited(file, layout, expected, None if has_header else columns)
+        return LineItems(file, columns[0])
+    dialect = find_dialect(file, columns, len(columns))
+    has_header = list(map(column_key, dialect.first)) == list(map(column_key, columns))
+    return Delimited(file, dialect, expected, None if has_header else columns)
 
 
-def _with_header(file: File, expected: Sequence[str], item: str | None) -> Source:
+def _with_header(file: TableFile, expected: Sequence[str], item: str | None) -> Source:
     """Open a text file with a header, which is optional where `item` names the column of bare values."""
-    layout = find_layout(file, expected)
-    single = len(layout.first) == 1
+    dialect = find_dialect(file, expected)
+    single = len(dialect.first) == 1
     if file.suffix not in USUAL_DELIMITER:
         bare_name = item or (expected[0] if len(expected) == 1 else "text")
-        if layout.known and single:
-            headed = Lines(file, layout.first[0].strip(), has_header=True)
-            is_value = layout.start or headed.head[0] in headed.items  # `id` is also the code for Indonesian
-            return Lines(file, bare_name) if is_value else headed
+        if dialect.known and single:
+            headed = LineItems(file, dialect.first[0].strip(), has_header=True)
+            is_value = dialect.start or headed.head[0] in headed.items  # `id` is also the code for Indonesian
+            return LineItems(file, bare_name) if is_value else headed
         # Sentences hold commas too, so without a known name it takes some lines that agree to make a table.
-        several = layout.delimiter == "\t" or len(list(islice(file.lines(), 5))) == 5
-        if not layout.known and not (expected and layout.even and several):
-            return Lines(file, bare_name)
-    if layout.known:
-        return Delimited(file, layout, expected, None)
+        several = dialect.delimiter == "\t" or len(list(islice(file.lines(), 5))) == 5
+        if not dialect.known and not (expected and dialect.even and several):
+            return LineItems(file, bare_name)
+    if dialect.known:
+        return Delimited(file, dialect, expected, None)
     if item and single:
-        bare = Delimited(file, layout, expected, [item])
+        bare = Delimited(file, dialect, expected, [item])
         values = bare.frame[item]
-        if layout.is_numbers or (values == values[0]).sum() > 1:  # a header is no number, and does not come again
+        if dialect.is_numbers or (values == values[0]).sum() > 1:  # a header is no number, and does not come again
             return bare
-    elif layout.is_numbers:
+    elif dialect.is_numbers:
         if item:
-            return Delimited(file, layout, expected, [str(n) for n in range(len(layout.first))])
+            return Delimited(file, dialect, expected, [str(n) for n in range(len(dialect.first))])
         raise ReadError(
-            f"{file.name}, line {layout.start + 1}: numbers where the header should be: "
-            + one_line(layout.delimiter.join(layout.first), 60),
+            f"{file.name}, line {dialect.start + 1}: numbers where the header should be: "
+            + one_line(dialect.delimiter.join(dialect.first), 60),
             help=f"for a file with no header, declare {{file: {file.name}, columns: [...]}}",
         )
-    return Delimited(file, layout, expected, None)
+    return Delimited(file, dialect, expected, None)
 
 
-def find_layout(file: File, expected: Sequence[str], width: int | None = None) -> Layout:
+def find_dialect(file: TableFile, expected: Sequence[str], width: int | None = None) -> Dialect:
     """Return the reading that shows the most expected names or, for a file with no header, gives `width` columns."""
     lines = list(islice(file.lines(), _SAMPLE))
     usual = USUAL_DELIMITER.get(file.suffix, "")
@@ -149,9 +148,9 @@ def find_layout(file: File, expected: Sequence[str], width: int | None = None) -
     if not any(line.strip() for line in lines):
         raise ReadError(f"{file.name} is empty" if len(lines) < _SAMPLE else f"{file.name} starts with no table")
 
-    def merit(layout: Layout) -> tuple[int, ...]:
-        cells = len(layout.first)
-        return cells == width, layout.known, layout.even, cells > 1, layout.delimiter == usual, cells
+    def merit(dialect: Dialect) -> tuple[int, ...]:
+        cells = len(dialect.first)
+        return cells == width, dialect.known, dialect.even, cells > 1, dialect.delimiter == usual, cells
 
     candidates = [_try(lines, delimiter, wanted) for delimiter in _DELIMITERS]
     best = max(candidates, key=merit)
@@ -164,16 +163,17 @@ def find_layout(file: File, expected: Sequence[str], width: int | None = None) -
     return spaced if spaced.even and fits and not best.known else best
 
 
-def _starts_with_a_row(file: File, layout: Layout) -> bool:
+def _starts_with_a_row(file: TableFile, dialect: Dialect) -> bool:
     """Guess that there is no header, if the first line holds a measurement, or a value that comes again below."""
-    lines = islice(file.lines(), layout.start + 1, layout.start + 4 * _SAMPLE)
-    rows = [next(csv.reader([line], delimiter=layout.delimiter), []) for line in lines]
-    again = (sum(row[at : at + 1] == [cell] for row in rows) > 1 for at, cell in enumerate(layout.first) if cell)
-    measured = ("." in (cell := with_decimal_point(first.strip())) and NUMBER.fullmatch(cell) for first in layout.first)
-    return layout.is_numbers or any(measured) or (any(again) and not layout.is_counting)
+    lines = islice(file.lines(), dialect.start + 1, dialect.start + 4 * _SAMPLE)
+    rows = [next(csv.reader([line], delimiter=dialect.delimiter), []) for line in lines]
+    again = (sum(row[at : at + 1] == [cell] for row in rows) > 1 for at, cell in enumerate(dialect.first) if cell)
+    cells = [with_decimal_point(cell.strip()) for cell in dialect.first]
+    measured = ("." in cell and NUMBER.fullmatch(cell) for cell in cells)
+    return dialect.is_numbers or any(measured) or (any(again) and not dialect.is_counting)
 
 
-def _try(lines: list[str], delimiter: str, wanted: set[str]) -> Layout:
+def _try(lines: list[str], delimiter: str, wanted: set[str]) -> Dialect:
     # Line by line, so that a stray quote cannot swallow the sample.
     rows = {n: next(csv.reader([line], delimiter=delimiter)) for n, line in enumerate(lines) if line.strip()}
     filled = {n: [cell for cell in cells if cell.strip()] for n, cells in rows.items()}
@@ -186,7 +186,7 @@ def _try(lines: list[str], delimiter: str, wanted: set[str]) -> Layout:
     below = [n for n in rows if n >= start and filled[n]]
     even = width > 1 and all(width in (len(rows[n]), lines[n].count(delimiter) + 1) for n in below)
     row_names = width > 1 and _have_row_names(lines, start, delimiter, width)
-    return Layout(delimiter, start, rows[start], known[start], even or row_names, row_names)
+    return Dialect(delimiter, start, rows[start], known[start], even or row_names, row_names)
 
 
 def _have_row_names(lines: list[str], header: int, delimiter: str, width: int) -> bool:

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,16 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from harness.data.tables.cells import column_names
-from harness.data.tables.files import File, require_room
-from harness.data.tables.source import Cells, Changes, Source
+from harness.data.tables.cells import Changes, column_names
+from harness.data.tables.source import NewColumns, Source, TableFile, require_room
 from harness.errors import ReadError
 from harness.text import one_line
 from harness.workspace.digests import of_bytes
 
 
 class Parquet(Source):
-    def __init__(self, file: File, expected: Sequence[str]) -> None:
+    def __init__(self, file: TableFile, expected: Sequence[str]) -> None:
         self.file = file
         try:
             stored = pq.ParquetFile(pa.BufferReader(file.content))
@@ -45,32 +44,29 @@ class Parquet(Source):
         frame: pd.DataFrame = pa.table(columns).to_pandas()
         return frame
 
-    def with_cells(self, columns: Cells) -> Changes:
+    def with_cells(self, columns: NewColumns) -> Changes:
         table = self.table
         for column, cells in columns.items():
             table = table.set_column(self.names.index(column), *self._changed(column, cells))
         return self._holding(table)
 
-    def _changed(self, column: str, cells: Mapping[int, str | None]) -> tuple[pa.Field, pa.Array]:
+    def _changed(self, column: str, cells: "pd.Series[Any]") -> tuple[pa.Field, pa.Array]:
         index = self.names.index(column)
         field, values = self.table.field(index), self.table.column(index).to_pylist()
         known = dict(zip(self.frame[column].tolist(), values, strict=True))
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-        fresh = list({value for value in cells.values() if value is not None and value not in known})
+        fresh = list(set(cells.dropna()) - known.keys())
         try:
             known.update(zip(fresh, pa.array(fresh, pa.string()).cast(kind).to_pylist() if fresh else [], strict=True))
         except pa.ArrowException as error:
             raise ReadError(f"{self.file.name}: `{column}` holds {kind}: {one_line(str(error))}") from None
-        for position, value in cells.items():
+        for position, value in zip(cells.index, cells, strict=True):
             values[position] = None if value is None else known[value]
         new = pa.array(values, kind)
         if pa.types.is_dictionary(field.type):
             # Readers turn categories into codes, so their order stays. Hidden ones go: the order may be the rows'.
-            categories = pc.unique(new.drop_null()).to_pylist()
-            if None not in cells.values():
-                had = self.table.column(index).combine_chunks().dictionary.to_pylist()
-                categories = list(dict.fromkeys([*had, *categories]))
-            names = pa.array(categories, kind)
+            had = [] if cells.hasnans else self.table.column(index).combine_chunks().dictionary.to_pylist()
+            names = pc.unique(pa.concat_arrays([pa.array(had, kind), new.drop_null()]))
             codes = pc.index_in(new, names).cast(field.type.index_type)
             new = pa.DictionaryArray.from_arrays(codes, names, ordered=field.type.ordered)
         return field.with_nullable(field.nullable or new.null_count > 0), new

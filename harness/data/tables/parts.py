@@ -7,17 +7,16 @@ from typing import Self
 
 import pandas as pd
 
-from harness.data.tables.cells import find_column, is_unnamed
-from harness.data.tables.files import File
-from harness.data.tables.source import Cells, Changes, Source, text_frame
+from harness.data.tables.cells import Changes, find_column, is_unnamed
+from harness.data.tables.source import NewColumns, Source, TableFile, text_frame
 from harness.errors import ReadError
 from harness.text import count, some
 
 
-class Lines(Source):
+class LineItems(Source):
     """A blank line between items is an empty item, or the rest would fall out of step. Those at the end are not."""
 
-    def __init__(self, file: File, column: str, *, has_header: bool = False) -> None:
+    def __init__(self, file: TableFile, column: str, *, has_header: bool = False) -> None:
         self.file, self.column = file, column
         # A lone carriage return inside a sentence must not make two of it.
         lines = list(file.lines(breaks="\n" if b"\n" in file.content else "\r"))
@@ -35,9 +34,9 @@ class Lines(Source):
         lacking = rows - len(self.items)
         self.items, self.tail = self.items + self.tail[:lacking], self.tail[lacking:]
 
-    def with_cells(self, columns: Cells) -> Changes:
-        items = self.items[:]
-        for position, value in columns[self.column].items():
+    def with_cells(self, columns: NewColumns) -> Changes:
+        items, cells = self.items[:], columns[self.column]
+        for position, value in zip(cells.index, cells, strict=True):
             line = items[position]
             items[position] = (value or "") + (line[len(line.rstrip("\r\n")) :] or ("" if value else self.file.newline))
         return self._holding(items)
@@ -53,9 +52,9 @@ class Lines(Source):
 class Parts(Source):
     def __init__(self, files: Mapping[str, str], parts: Mapping[str, Source]) -> None:
         self.files, self.parts = files, parts
-        sizes = [len(part.items) if isinstance(part, Lines) else len(part.frame) for part in parts.values()]
+        sizes = [len(part.items) if isinstance(part, LineItems) else len(part.frame) for part in parts.values()]
         for part in parts.values():
-            if isinstance(part, Lines):
+            if isinstance(part, LineItems):
                 part.extend_to(max(sizes))
         if len({len(part.frame) for part in parts.values()}) > 1:
             raise ReadError(
@@ -76,8 +75,8 @@ class Parts(Source):
     def stray_quotes(self) -> str:
         return next(filter(None, (part.stray_quotes for part in self.parts.values())), "")
 
-    def with_cells(self, columns: Cells) -> Changes:
-        by_file: dict[str, tuple[Source, dict[str, Mapping[int, str | None]]]] = {}  # two columns may share a file
+    def with_cells(self, columns: NewColumns) -> Changes:
+        by_file: dict[str, tuple[Source, dict[str, pd.Series[str]]]] = {}  # two columns may share a file
         for column, cells in columns.items():
             inner = self._columns(column)
             if len(inner) > 1:
