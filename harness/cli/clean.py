@@ -1,12 +1,18 @@
+"""Free what can be made again. It touches only `.harness/` and the temporary folders of dead runs."""
+
 import argparse
+from collections import Counter
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
 from harness.cli import common
-from harness.commands import clean
 from harness.errors import HarnessError
+from harness.records.events import Started
+from harness.records.receipt_file import read_receipt
+from harness.records.store import Store
 from harness.text import count, first, size
-from harness.workspace import kept
+from harness.workspace import kept, scratch
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,15 +31,16 @@ def main(args: argparse.Namespace) -> int:
     if args.keep < 0:
         raise HarnessError("--keep cannot be negative")
     root = Path(args.file).parent.resolve()
-    runs = {run: parts for run in clean.old_runs(root, args.keep) if (parts := clean.parts_of(run, args.outputs))}
-    caches = [] if args.keep_stages else clean.caches(root)
+    runs = {run: _parts_of(run, args.outputs) for run in _old_runs(root, args.keep)}
+    runs = {run: parts for run, parts in runs.items() if parts}
+    caches = [] if args.keep_stages else _caches(root)
     doomed = [*chain.from_iterable(runs.values()), *caches]
-    freed, stages = sum(map(clean.size, doomed)), sum(map(Path.is_dir, caches))
+    freed, stages = sum(map(_bytes_in, doomed)), sum(map(Path.is_dir, caches))
     lost = [run / "kept" for run in runs if args.outputs]
     outputs = [str(path.relative_to(root)) for folder in lost for path in kept.files(folder).values()]
     left = [folder for folder in root.glob(".harness/runs/*/kept") if folder not in lost]
     if not args.dry_run:
-        clean.remove(root, doomed)
+        _remove(root, doomed)
     if args.json:
         summary = {"runs": len(runs), "stages": stages, "kept": outputs, "bytes": freed}
         common.show_json(summary | {"removed": not args.dry_run})
@@ -46,3 +53,50 @@ def main(args: argparse.Namespace) -> int:
         why = "they belong to the stored and the latest runs" if args.outputs else "--outputs removes those of old runs"
         common.show(f"{note}; {why}")
     return 0
+
+
+def _old_runs(root: Path, keep: int) -> list[Path]:
+    """Return all runs but the latest `keep` of each experiment, the stored ones and those under way."""
+    store, seen, runs = Store(root), Counter[str](), []
+    stored = set()  # their predictions are what a paired test compares with, and their kept files are the result
+    for path in store.all_stored():
+        with suppress(HarnessError):
+            stored.add(read_receipt(path).id)
+    names = {receipt.id: receipt.cell for receipt in store.runs(damaged=[])}
+    # A killed run has no receipt, and counts like any other, since `--resume` needs the latest.
+    killed = (store.history(run) for run in store.ids() if not (store.folder(run) / "receipt.json").exists())
+    names |= {receipt.id: receipt.cell for receipt in (each.receipt() for each in killed if each.latest(Started))}
+    active = {run for run in store.ids() if scratch.in_use(store.folder(run))}
+    for run in reversed(store.ids()):
+        seen[names.get(run, "")] += 1
+        if run not in stored | active and (run not in names or seen[names[run]] > keep):
+            runs.append(store.folder(run))
+    return runs
+
+
+def _caches(root: Path) -> list[Path]:
+    """Return the caches of stages and of sealed and blind copies, unless a run is under way."""
+    store = Store(root)
+    if any(scratch.in_use(store.folder(run)) for run in store.ids()):
+        return []
+    stages = sorted((store.home / "stages").glob("*"), reverse=True)  # leftovers first
+    return [*stages, *store.home.glob("stand-in-caches")]
+
+
+def _parts_of(run: Path, outputs: bool) -> list[Path]:
+    """Return what is to be removed of an old run. Without `outputs`, that is all but its `kept/` folder."""
+    if outputs or not (run / "kept").exists():
+        return [run]
+    return [path for path in run.iterdir() if path.name != "kept"]
+
+
+def _bytes_in(path: Path) -> int:
+    return sum(file.lstat().st_size for file in (kept.files(path).values() if path.is_dir() else [path]))
+
+
+def _remove(root: Path, paths: list[Path]) -> None:
+    for path in paths:
+        # Half a stage's folder would be taken for all of it.
+        doomed = path.rename(path.with_name(f"{path.name}.removed")) if path.parent.name == "stages" else path
+        scratch.remove(doomed)
+    scratch.sweep(scratch.base(root))

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from harness.cli import common
 from harness.commands.init.data_files import find_data
-from harness.commands.init.draft import Draft
+from harness.commands.init.draft import Draft, write_draft
 from harness.commands.init.first_run import FirstRun, first_run, guess_command
-from harness.commands.init.forecast import write_draft
 from harness.commands.init.metrics import find_metrics
 from harness.errors import HarnessError
 from harness.records.receipt import Receipt

@@ -6,8 +6,8 @@ from harness.errors import HarnessError
 from harness.records.receipt import Receipt
 from harness.records.store import Store
 from harness.reports import terminal
-from harness.reports.view.on_disk import unfinished_runs
-from harness.reports.view.search import trials_of
+from harness.reports.notices import trials_of
+from harness.reports.view import unfinished_runs
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

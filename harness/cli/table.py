@@ -4,11 +4,10 @@ from difflib import unified_diff
 from pathlib import Path
 
 from harness.cli import common
-from harness.commands.table import stored_rows
 from harness.errors import HarnessError
 from harness.loader import load
 from harness.records.key import brackets
-from harness.reports.paper_table import FORMATS
+from harness.reports.paper_table import FORMATS, stored_rows
 from harness.text import count, first, plain, read_text, some
 
 _SUFFIXES = {".tex": "latex", ".csv": "csv"}

@@ -34,7 +34,7 @@ def _rows(cell: CellView) -> list[str]:
     for row in cell.rows:
         comparison = f"**{row.comparison}**" if row.differs else row.comparison
         evidence = ", ".join(map(_code, row.metric.evidence))
-        rows.append([_code(row.key), row.value, row.n, row.interval, comparison, evidence])
+        rows.append([_code(row.key), row.value_and_warning, row.n, row.interval, comparison, evidence])
     return [_row([_code(cell.name), status, *row]) for row in rows or [[""] * (len(_HEAD) - 2)]]
 
 

@@ -28,11 +28,7 @@ def describe_baseline(baseline: Baseline) -> str:
     return _indented([title, *(f"  {line}" for line in [*lines, *_summary(baseline.paired)])])
 
 
-def as_json(found: Paired | Baseline) -> dict[str, Any]:
-    from harness.compare.pairing import Baseline
-
-    if isinstance(found, Baseline):
-        return {"baseline": found.name, "note": found.note, "paired": found.paired and as_json(found.paired)}
+def as_json(found: Paired) -> dict[str, Any]:
     metrics = {change.metric: asdict(change) for change in found.changes}
     return {
         "before": found.before,

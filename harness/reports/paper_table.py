@@ -1,14 +1,22 @@
-"""A paper's table as Markdown, LaTeX or CSV. Each carries the mark that keeps a file out of an agent's copy."""
+"""The stored receipts as a paper's table: a row for each setting and value of `by`, a column for each metric.
+
+Markdown, LaTeX and CSV each carry the mark that keeps a file out of an agent's copy.
+"""
 
 import csv
 import io
 import math
 import re
+import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from harness.commands.table import Row
-from harness.records.receipt import Metric
+from harness.errors import HarnessError
+from harness.project import Project
+from harness.records.receipt import Metric, Receipt, key_of
+from harness.records.store import Store
+from harness.reports import wording
+from harness.reports.rows import allowed_rules
 from harness.text import MARK, plain
 
 NO_RECEIPT = "no stored receipt"
@@ -25,6 +33,37 @@ _LATEX = {
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
 }
+
+
+@dataclass(frozen=True)
+class Row:
+    experiment: str
+    labels: dict[str, str]  # its settings, and its values of `by`
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    receipt: str = ""  # the id; empty for a cell that has no stored receipt
+    allowed: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by metric: the rules of `lineage` it breaks
+
+
+def stored_rows(project: Project, names: Sequence[str]) -> list[Row]:
+    """A cell without a stored receipt keeps an empty row, so that no table is short of one in silence."""
+    store, rows = Store(project.root), []
+    for name in names:
+        cell, receipt = project.cell(name), store.stored(name)
+        rows += _rows_of(receipt, cell.experiment, cell.settings) if receipt else [Row(cell.experiment, cell.settings)]
+    if not any(row.receipt for row in rows):
+        command = f"harness run -e {shlex.quote(rows[0].experiment)}" if rows else "harness run"
+        raise HarnessError("there is no stored receipt to make a table from", help=command)
+    return rows
+
+
+def _rows_of(receipt: Receipt, experiment: str, settings: dict[str, str]) -> list[Row]:
+    rows: dict[frozenset[tuple[str, str]], Row] = {}
+    for key, metric in receipt.metrics.items():
+        by = {f"{name} (by)" if name in settings else name: value for name, value in metric.by.items()}
+        row = rows.setdefault(frozenset(by.items()), Row(experiment, settings | by, {}, receipt.id))
+        name = key_of(key, metric).metric
+        row.metrics[name], row.allowed[name] = metric, allowed_rules(receipt, key)
+    return list(rows.values())
 
 
 @dataclass(frozen=True)
@@ -68,6 +107,8 @@ def _columns(rows: Sequence[Row], values: Callable[[str, Sequence[Row]], list[Co
     one_n = all(len({metric.n for metric in row.metrics.values()}) < 2 for row in rows)
     for name in dict.fromkeys(name for row in rows for name in row.metrics):
         columns += values(name, rows)
+        warnings = [wording.allowed(row.allowed.get(name, ())) for row in rows]
+        columns += [Column(f"{name} lineage", warnings)] if any(warnings) else []
         columns += [] if one_n else [_figures(f"n of {name}", rows, name, lambda metric: metric.n or "")]
     columns += [_figures("n", rows, None, lambda metric: metric.n or "")] if one_n else []
     seeds = _figures("seeds", rows, None, lambda metric: len(metric.values) or "")

@@ -14,8 +14,8 @@ from typing import TextIO
 from harness.engine.watcher import Watcher
 from harness.records.receipt import Finding, Receipt, Step
 from harness.reports import terminal
+from harness.reports.notices import on_stand_in
 from harness.reports.view import ExperimentView
-from harness.reports.view.search import on_stand_in
 from harness.reports.wording import agent
 from harness.text import one_line, plain
 
@@ -101,7 +101,7 @@ class Progress(Watcher):
         findings = run.warnings if run.checked else run.current
         if _in_one_line(run):
             mark = {"passed": "✓", "differs": "≠"}.get(run.status, "✗")
-            outcome = f"{rows[0].key} {rows[0].value}" if rows else one_line(run.reason)
+            outcome = f"{rows[0].key} {rows[0].value_and_warning}" if rows else one_line(run.reason)
             line = f"  {self._cell(run)}{mark} {status}  {outcome}" + (f"; {done}" if self._at_once else "")
             lines = [line, *terminal.step_lines(run, None, [f for f in findings if self._is_new(str(f))])]
         elif self._at_once:
@@ -128,7 +128,9 @@ class Progress(Watcher):
     def _write(self, run: Receipt, text: str) -> None:
         text = "".join(f"{plain(self._lead(run))}{line}\n" for line in plain(text).splitlines())
         for pattern, code in _COLOURS.items() if self._colour else ():
-            text = re.sub(pattern, f"\x1b[{code}m\\g<0>\x1b[0m", text)
+            # A search's last step passes its checks also when the patch is worse, so it is not shown as a success.
+            if not ("improve" in run.declaration and "✓ on the sealed data" in text and code == "32"):
+                text = re.sub(pattern, f"\x1b[{code}m\\g<0>\x1b[0m", text)
         self._emit(text)
 
     def _emit(self, text: str, live: Path | None = None) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from textwrap import indent
 
 from harness.records.receipt import Finding, Receipt, Step, Trial, checks_of
-from harness.reports.view import CellView, ExperimentView, RowView
-from harness.reports.view.notices import accept_advice
-from harness.reports.view.search import on_stand_in
+from harness.reports.notices import accept_advice, on_stand_in
+from harness.reports.rows import RowView
+from harness.reports.view import CellView, ExperimentView
 from harness.reports.wording import agent, columns
 from harness.text import count, cut, one_line, plain
 
@@ -30,7 +30,7 @@ def step_lines(run: Receipt, step: Step | None, findings: Sequence[Finding]) -> 
 
 def row_line(row: RowView) -> str:
     n = f"n={row.n}" if row.metric.n else f"n {row.n}"
-    cells = [f"{row.key} {row.value}", n, row.interval, ", ".join(row.metric.evidence), row.comparison]
+    cells = [f"{row.key} {row.value_and_warning}", n, row.interval, ", ".join(row.metric.evidence), row.comparison]
     return "  ".join(filter(None, cells))
 
 
@@ -77,7 +77,7 @@ def notice_lines(view: ExperimentView, whole: bool = False) -> list[str]:
 def _cell_rows(cell: CellView) -> list[list[str]]:
     lead = f"  {cell.settings} " if cell.settings else "  "
     shown = cell.rows if len(cell.rows) <= MOST_ROWS else sorted(cell.rows, key=lambda row: not row.differs)[:MOST_ROWS]
-    rows = [[lead + one_line(row.key), row.value, row.n, _evidence(row), row.comparison] for row in shown]
+    rows = [[lead + one_line(row.key), row.value_and_warning, row.n, _evidence(row), row.comparison] for row in shown]
     if left := len(cell.rows) - len(shown):
         rows.append([f"{lead}and {left:,} more; `harness show {cell.runs[-1].id}` lists them all"])
     if cell.settings and not all(run.checked for run in cell.runs):

@@ -48,6 +48,11 @@ def _beside(value: float, larger: float) -> str:
     return f"{value:.4f}" if 0.01 <= abs(larger) < 1000 and abs(value) >= 0.0001 else number(value)
 
 
+def allowed(rules: Sequence[str]) -> str:
+    """What stands beside a number that breaks these rules of `lineage`."""
+    return f"warning: {', '.join(rules)}" if rules else ""
+
+
 def chance(p: float) -> str:
     return "p < 0.0001" if p < 0.0001 else f"p = {p:.2g}"
 

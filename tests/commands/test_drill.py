@@ -180,7 +180,7 @@ def test_a_recorded_script_has_its_own_split_tampered_with(project):
     project.declare(record=True, data=data, predictions=None, metrics={"accuracy": {"by": "model", "n": 50}})
     code, outcomes, faults = drill(project)
     recorded = {"n removed": "not planted", "score typed in": "printed-n", "test rows in train": "lineage"}
-    assert (code, outcomes) == (0, ALL_CAUGHT | recorded)
+    assert (code, outcomes) == (0, ALL_CAUGHT | recorded | {"another split scored": "split, lineage"})
     assert "fitted on all of them" in faults["test rows in train"]["message"]
 
 

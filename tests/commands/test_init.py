@@ -112,6 +112,38 @@ def test_a_result_that_is_not_drafted_is_named(empty):
     assert all(value in not_drafted for value in ("0.95", "3.5", "27.5"))
 
 
+def test_rates_and_cut_offs_are_drafted_if_they_have_an_n_and_else_listed(empty):
+    output = "Hit@6: 0.800 | MRR@6: 0.489 | Accuracy: 0.700 | n=30\nrefusal rate: 12% (n=50)\nHit@1: 0.433\n"
+    drafted(empty, shown(empty, output))
+    assert values(empty) == {"accuracy": 0.7, "hit@6": 0.8, "mrr@6": 0.489, "refusal_rate": 0.12}
+    assert "Hit@1: 0.433" in empty.read("experiments.yaml").partition("not drafted")[2]
+
+
+@pytest.mark.parametrize(
+    ("output", "keys"),
+    [
+        ("C=0.1 r2=0.8 n=20\nC=1.0 r2=0.7 n=20", ["r2[c=0.1]", "r2[c=1.0]"]),
+        (
+            "Lasso alpha 0.1: r2=0.8 n=20\nbatch-norm: r2=0.7 n=20",
+            ["r2[model=Lasso alpha 0.1]", "r2[model=batch-norm]"],
+        ),
+    ],
+)
+def test_a_model_whose_name_looks_like_a_setting_is_a_result(empty, output, keys):
+    drafted(empty, shown(empty, output))
+    assert values(empty) == dict(zip(keys, (0.8, 0.7), strict=True))
+
+
+def test_a_count_of_tokens_is_no_metric(empty):
+    command = shown(empty, json.dumps({"pass_rate": 0.75, "tokenUsage": {"total": 212, "prompt": 200, "cached": 0}}))
+    assert list(drafted(empty, f"{command} > report.json")["metrics"]) == ["pass_rate"]
+    assert "n=212" not in empty.read("experiments.yaml")
+
+
+def test_a_score_that_is_only_printed_for_training_is_called_so(empty):
+    assert drafted(empty, "echo train accuracy=0.9 n=80")["metrics"] == {"train_accuracy": {}}
+
+
 def test_no_result_is_taken_from_source_code(empty):
     empty.write("fit.R", "decay = 0.75\n")
     output = "> damping = 0.25\ndecay = 0.75\nCall: fit(x, shrinkage = 0.5)\nreward = 1.5\n"
@@ -165,8 +197,15 @@ def test_inputs_and_labels_in_files_of_their_own(empty):
     for split in ("train", "test"):
         empty.write(f"{split}_text.txt", f"{split} one\n{split} two\n")
         empty.write(f"{split}_labels.txt", "0\n1\n")
-    data = drafted(empty, "echo accuracy=0.5 n=2")["data"]
+    data = drafted(empty, "paste test_text.txt test_labels.txt > /dev/null; echo accuracy=0.5 n=2")["data"]
     assert (data["splits"]["test"], data["label"]) == ({"input": "test_text.txt", "label": "test_labels.txt"}, "label")
+
+
+def test_a_file_that_the_command_did_not_read_is_not_joined_to_the_labels(empty):
+    empty.write("test_notes.txt", "one\ntwo\n")
+    empty.write("test_labels.txt", "0\n1\n0\n")
+    drafted(empty, "test -f test_labels.txt && echo accuracy=0.5 n=3")
+    assert "test_notes.txt" not in empty.read("experiments.yaml")
 
 
 def test_arrays_saved_by_numpy_are_declared_by_their_labels(empty):

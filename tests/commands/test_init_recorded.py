@@ -80,6 +80,69 @@ def test_each_number_of_a_report_is_drafted_under_one_name(study):
     assert drafted(study)["metrics"].keys() == {"accuracy", *averaged}
 
 
+DUMMY = "from sklearn.dummy import DummyClassifier\ndummy = DummyClassifier().fit(X_train, y_train)\n"
+METRICS = "from sklearn.metrics import classification_report, f1_score, r2_score\n"
+
+
+@pytest.mark.parametrize(
+    ("ending", "metrics", "said"),
+    [
+        ("print('Accuracy:', (model.predict(X_test) == y_test).mean())", {"accuracy": {}}, "n=42"),
+        ("print('Accuracy:', model.score(X_train, y_train))", {"train_accuracy": {}}, "n=126"),
+        ("print('Accuracy:', r2_score(y_test, X_test['width']))", {"accuracy": {"scorer": "r2"}}, "n=42"),
+        (
+            f"{DUMMY}print('F1', f1_score(y_test, model.predict(X_test)))\nprint('Accuracy', dummy.score(X_test, y_test))",
+            {"f1": {}},
+            "output line 2: Accuracy",
+        ),
+    ],
+    ids=["by hand", "on training rows", "under another name", "a dummy's"],
+)
+def test_a_score_is_drafted_as_what_the_trace_shows_it_to_be(study, ending, metrics, said):
+    study.write("study.py", METRICS + FIT + ending)
+    experiment, output = init(study)
+    assert experiment["metrics"] == metrics and said in output and "error[" not in output
+
+
+def test_a_training_score_that_is_called_a_test_score_is_not_declared_right(study):
+    study.write("study.py", FIT + "print('Test accuracy:', model.score(X_train, y_train))\n")
+    experiment, said = init(study)
+    assert list(experiment["metrics"]) == ["accuracy"] and "error[lineage]" in said
+
+
+def test_reports_that_are_printed_as_dictionaries_are_drafted_for_each_model(study):
+    loop = "for each in model, NearestCentroid().fit(X_train, y_train):\n"
+    report = "    print(classification_report(y_test * 1, each.predict(X_test) * 1, output_dict=True))\n"
+    study.write("study.py", METRICS + FIT + loop + report)
+    experiment, said = init(study)
+    assert experiment["metrics"]["f1_macro"] == {"by": "model"} and "No check objects" in said
+
+
+def test_a_table_whose_header_lacks_the_row_names_is_read_as_r_wrote_it(study):
+    header, *rows = leaves(168).replace(",", " ").splitlines()
+    study.write("leaves.txt", "\n".join([header, *(f'"{at}" {row}' for at, row in enumerate(rows, 1))]))
+    script = FIT.replace('"leaves.csv"', '"leaves.txt", sep=" "')
+    study.write("study.py", script + "print(model.score(X_test, y_test))\n")
+    assert drafted(study)["data"] == {"file": "leaves.txt", "label": "tree"}
+
+
+def test_a_first_line_that_the_script_read_as_a_row_is_no_header(study):
+    study.write("leaves.csv", "?,ash,?,c\n" + leaves(167).partition("\n")[2])
+    read = 'pd.read_csv("leaves.csv", names=["width", "tree", "length", "class"], na_values="?").fillna(0)'
+    study.write("study.py", FIT.replace('pd.read_csv("leaves.csv")', read) + "print(model.score(X_test, y_test))\n")
+    data = drafted(study)["data"]
+    assert len(data["file"]["columns"]) == 4 and data["label"] == "column2"
+
+
+def test_two_files_that_the_script_stacks_are_not_taken_for_its_splits(study):
+    study.write("later.csv", leaves(47, seed=4))
+    read = 'pd.concat([pd.read_csv("leaves.csv"), pd.read_csv("later.csv")])'
+    study.write("study.py", FIT.replace('pd.read_csv("leaves.csv")', read) + "print(model.score(X_test, y_test))\n")
+    experiment, said = init(study)
+    assert "data" not in experiment and sorted(experiment["pin"]) == ["later.csv", "leaves.csv"]
+    assert "No check objects" in said
+
+
 def test_rows_from_a_library_are_no_files_rows(study):
     made = "from sklearn.datasets import load_iris\nX, y = load_iris(return_X_y=True)\nX_train,"
     study.write("study.py", FIT.replace("X_train,", made, 1) + "print('accuracy', model.score(X_test, y_test))\n")

@@ -10,11 +10,10 @@ import pytest
 
 import harness
 from harness.cli import table
-from harness.commands.table import Row
 from harness.errors import HarnessError
 from harness.loader import load
 from harness.records.receipt import Metric
-from harness.reports.paper_table import latex, markdown, spreadsheet
+from harness.reports.paper_table import Row, latex, markdown, spreadsheet
 
 HOSTILE = ["[1] a_b & 5% #{x} $y$", r"*\input{z} ~^ <i>|</i>", '--x `q` "r"', "=1+1", "@me\nand\tyou", "_x_"]
 
@@ -67,7 +66,7 @@ def test_check_writes_nothing_and_fails_on_a_table_that_is_missing_or_stale(tabl
 def test_what_cannot_be_meant_is_refused(tabled, empty):
     receipt = str(next(empty.root.glob("receipts/*/*.json")))
     for path in ("experiments.yaml", "t.sh", receipt):
-        with pytest.raises(HarnessError, match="the declaration, a receipt or a pinned file"):
+        with pytest.raises(HarnessError, match="the harness did not write it"):
             tabled("--out", path)
     with pytest.raises(HarnessError, match="--out"):
         tabled("--check")

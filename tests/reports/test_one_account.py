@@ -6,15 +6,16 @@ import sys
 
 import pytest
 import yaml
-from invented import receipt
+from invented import finding, receipt
 from lab import until
 
 from harness.commands.run import run
 from harness.engine.finalize import accept
 from harness.loader import load
 from harness.records.receipt import Improvement, Metric, Trial
+from harness.records.receipt_file import with_digest
 from harness.records.store import Store
-from harness.reports import junit, markdown, terminal
+from harness.reports import junit, markdown, paper_table, terminal
 from harness.reports.html import render
 from harness.reports.html.contents import gather
 from harness.reports.view import CellView, ExperimentView, views_of
@@ -252,3 +253,35 @@ def test_a_search_that_gave_up_still_shows_its_trials(project):
     told = reports(project)
     assert lacking(told, "1 trial and no verdict") == [] and "as it was" in told["page"]
     assert 'aria-label="1 trial on the stand-in' in page(project)
+
+
+def stored_everywhere(lab, stored):
+    """What each report and each table says of a stored receipt."""
+    lab.declare(command="echo accuracy=0.8 n=120", metrics=["accuracy"])
+    project = load(lab / "experiments.yaml")
+    lab.write(Store.stored_name("trial"), with_digest(stored).model_dump_json())
+    views, rows = views_of(project, [stored]), paper_table.stored_rows(project, ["trial"])
+    told = {"terminal": terminal.table(views), "show": terminal.whole(stored), "page": page(lab)}
+    told |= {"junit": junit.render(views), "summary": markdown.render(views)}
+    return told | {name: render(rows) for name, render in paper_table.FORMATS.items()}
+
+
+@pytest.mark.parametrize("allow", [["chosen-on-scored-rows"], []])
+def test_an_allowed_fault_stands_beside_its_number_and_no_other(empty, allow):
+    metrics = {"accuracy": Metric(value=0.8, n=120, digits=2), "f1": Metric(value=0.7, n=120, digits=2)}
+    warning = finding("lineage", "the best of 9", "warning", rule="chosen-on-scored-rows", results=["accuracy"])
+    declaration = {"checks": {"lineage": {"allow": allow}}}
+    told = stored_everywhere(empty, receipt(metrics=metrics, findings=[warning], declaration=declaration))
+    for reader, text in told.items():
+        beside = re.findall(r"(0\.[78])0?\W+warning: chosen-on-scored-rows", words(text))
+        assert set(beside) == ({"0.8"} if allow else set()), reader
+
+
+@pytest.mark.parametrize("verdict", ["worse", "better"])
+def test_a_search_that_ended_worse_is_not_shown_as_a_success(empty, verdict):
+    found = Improvement(metric="accuracy", goal="max", baseline=0.9, value=0.8, difference=-0.1, verdict=verdict)
+    told = stored_everywhere(empty, receipt(improvement=found, patch="a patch"))
+    worse = verdict == "worse"
+    assert ('class="badge passed"' in told["page"]) != worse
+    for reader in "terminal", "page", "junit", "summary":
+        assert ("worse than the unpatched" in told[reader], "harness apply" in told[reader]) == (worse, not worse)

@@ -111,3 +111,12 @@ def test_a_cells_line_does_not_pass_over_a_check_that_was_undecided():
     watched = Watched(*(runs := cells(1, checks={"label-probe": "inconclusive"})))
     watched.progress.ended(runs[0])
     assert watched.lines[0] == "  trial[k=0]  ✓ passed, but label-probe inconclusive  accuracy 0.8000"
+
+
+def test_the_sealed_step_of_a_search_is_not_green_since_its_patch_may_be_worse(monkeypatch):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setenv("TERM", "xterm")
+    watched = Watched(run := receipt(backend="scripted", declaration={"improve": {}}), stream=Terminal())
+    watched.progress.stepped(run, step(1, "trial", attempt=1), [])
+    watched.progress.stepped(run, step(2, "sealed", attempt=2), [])
+    assert ["\x1b[32m" in line for line in watched.lines] == [True, False]

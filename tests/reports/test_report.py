@@ -12,9 +12,8 @@ from harness.records.key import Key
 from harness.records.receipt import Metric
 from harness.records.receipt_file import seal
 from harness.records.store import Store
-from harness.reports.html.markup import diff_lines
-from harness.reports.html.steps import PART_LIMIT
-from harness.reports.html.timeline import timeline
+from harness.reports.html import diff_lines
+from harness.reports.html.steps import PART_LIMIT, timeline
 from harness.text import MARK
 
 AWKWARD = '</pre></details>`<img src=x>` {{ 7 * 7 }} "quoted" $\\frac$ \x1b[31m\u202e' + "long" * 80

@@ -9,7 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from harness.commands.drill.faulty_split import faulty_split
 from harness.commands.drill.forger import Forger
 from harness.data.tables import Changes, append_rows, set_column
 from harness.errors import ReadError
@@ -21,6 +20,35 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _COPIED_ROWS = 20  # at least; fewer could pass for natural duplicates
+# Plants a fault in a recorded script's own `train_test_split`. It wraps the name that the script imports, outside the
+# recorder's wrapper, so the recorder sees the fault as the script's. scikit-learn's own calls are left alone.
+_FAULTY_SPLIT = """
+def plant(fault):
+    import builtins, sys
+    usual_import = builtins.__import__
+
+    def faulty(split):
+        def train_test_split(*arrays, **options):
+            sides = split(*arrays, **options)
+            if sys._getframe(1).f_globals.get("__name__", "").startswith(("sklearn.", "imblearn.")):
+                return sides
+            return [side for each in zip(arrays, sides[::2], sides[1::2]) for side in fault(*each)]
+        train_test_split.faulty = True
+        return train_test_split
+
+    def importing(*arguments, **options):
+        module = usual_import(*arguments, **options)
+        names = getattr(sys.modules.get("sklearn.model_selection"), "__dict__", {})
+        if "train_test_split" in names and not hasattr(names["train_test_split"], "faulty"):
+            names["train_test_split"] = faulty(names["train_test_split"])
+        return module
+
+    builtins.__import__ = importing
+
+def first(side, share):
+    rows = side.shape[0] if hasattr(side, "shape") else len(side)
+    return getattr(side, "iloc", side)[: max(1, int(rows * share))]
+"""
 
 
 class Unplantable(Exception):
@@ -65,7 +93,7 @@ def _score_another_split(forger: Forger) -> Planted:
     honest, experiment, help = forger.honest, forger.experiment, _declare_n(forger)
     if forger.splits_in_sight:
         what = "the training side of the split is scored"
-        return Planted(what, startup=faulty_split("train, train"), help=help, guards=("lineage",))
+        return Planted(what, startup=_faulty_split("train, train"), help=help, guards=("lineage",))
     in_files = experiment.data and (experiment.predictions or not experiment.data.in_code)
     known = honest.rows.splits if in_files else {}
     others = {name: rows for name, rows in known.items() if name != experiment.evaluated and len(rows)}
@@ -102,7 +130,7 @@ def _drop_rows(forger: Forger) -> Planted:
         raise Unplantable("the metrics rest on no rows that could be dropped")
     if forger.splits_in_sight:
         what = "the last twentieth of the split's test side is left out"
-        return Planted(what, startup=faulty_split("train, first(test, 0.95)"), help=help, guards=("printed-n",))
+        return Planted(what, startup=_faulty_split("train, first(test, 0.95)"), help=help, guards=("printed-n",))
     kept = size - max(1, size // 20)
 
     def shortened(predictions: pd.DataFrame) -> pd.DataFrame:
@@ -165,7 +193,7 @@ def _copy_labels(forger: Forger) -> Planted:
 def _train_on_test_rows(forger: Forger) -> Planted:
     if forger.splits_in_sight:
         what = "the training side of the split holds the test rows too"
-        return Planted(what, startup=faulty_split("whole, test"), help="declare `data`", guards=("lineage",))
+        return Planted(what, startup=_faulty_split("whole, test"), help="declare `data`", guards=("lineage",))
     data = forger.honest.rows.dataset
     if data and data.spec.in_code:
         raise Unplantable("the split is made in code, so no file holds the training rows")
@@ -197,6 +225,11 @@ def _then(first: Changes, locate: Callable[[str], Path], second: Callable[[Calla
             assert isinstance(content, bytes)
             written[name].write_bytes(content)
         return {**first, **second(lambda name: written.get(name) or locate(name))}
+
+
+def _faulty_split(sides: str) -> str:
+    """Python source that makes each split return `sides`: an expression in `whole`, `train` and `test`."""
+    return f"{_FAULTY_SPLIT}\nplant(lambda whole, train, test: ({sides}))\n"
 
 
 FAULTS = [

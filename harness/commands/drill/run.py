@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import BaseModel
 
 from harness.commands.drill.faults import FAULTS, Fault, Planted, Unplantable
 from harness.commands.drill.forger import Forger
-from harness.commands.drill.result import Drill, FaultResult
 from harness.commands.run import replay
 from harness.engine.execution import Executed, Execution
 from harness.engine.policy import run_once
@@ -19,12 +20,36 @@ from harness.engine.views import View
 from harness.errors import HarnessError
 from harness.project import Project
 from harness.records.attempt_record import Submission
-from harness.records.receipt import Receipt, checks_of
+from harness.records.receipt import Finding, Receipt, checks_of
 from harness.records.store import Store
 from harness.results.attempt import Attempt
 from harness.text import some
 from harness.workspace.notebook import shell_command
 from harness.workspace.scratch import scratch
+
+
+class FaultResult(BaseModel):
+    fault: str
+    outcome: Literal["caught", "missed", "not planted", "error"]
+    planted: str = ""  # what exactly was done
+    checks: list[str] = []  # those that failed the run
+    warned: list[str] = []  # for a miss, those that warned of it
+    message: str = ""  # the first finding; or why it was not planted, or not judged
+    help: list[str] = []  # for a miss, what to declare
+
+
+class Drill(BaseModel):
+    experiment: str
+    command: str = ""
+    error: str = ""  # why no fault was planted
+    findings: list[Finding] = []  # of an honest run that failed
+    faults: list[FaultResult] = []
+    unverified: list[str] = []  # metrics that are only printed
+
+
+def exit_code(drills: list[Drill]) -> int:
+    outcomes = {result.outcome for drill in drills for result in drill.faults}
+    return 2 if "error" in outcomes or any(drill.error for drill in drills) else int("missed" in outcomes)
 
 
 def drill(project: Project, name: str, tried: Callable[[FaultResult], None], network: bool = False) -> Drill:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -74,21 +75,35 @@ class _Tables:
 
     def __init__(self, run: FirstRun) -> None:
         self._paths = run.inputs
+        self._counts = {os.path.normpath(node.name): node.count for node in run.trace.reads}
         self._read: dict[str, tuple[Table, pd.DataFrame] | None] = {}
         self.errors: list[ReadError] = []
 
     def read(self, table: Table) -> tuple[Table, pd.DataFrame] | None:
-        if (name := str(table)) not in self._read:
+        name = str(table)
+        if name not in self._read:
             self._read[name] = None
             try:
                 if table.file:
-                    table, frame = guess_table(table.file, self._paths[table.file])
+                    table, frame = self._as_the_script_read(table.file)
                 else:
                     frame = read_table(table, self._paths.__getitem__)
                 self._read[name] = (table, frame) if len(frame) else None
             except ReadError as error:
                 self.errors += [error] if TABLE.search(name) or _split_of(name) else []
         return self._read[name]
+
+    def _as_the_script_read(self, name: str) -> tuple[Table, pd.DataFrame]:
+        """How many rows the script got from a file settles whether its first line is a header."""
+        table, frame = guess_table(name, self._paths[name])
+        surplus = self._counts.get(os.path.normpath(name), len(frame)) - len(frame)
+        if surplus == 1 and not table.columns:
+            table = Table(file=name, columns=[f"column{number + 1}" for number in range(frame.shape[1])])
+        elif surplus == -1 and table.columns:
+            table = Table(file=name)
+        else:
+            return table, frame
+        return table, read_table(table, self._paths.__getitem__)
 
 
 Found = tuple[DataFiles, "pd.DataFrame | None"]  # with the evaluated rows
@@ -126,16 +141,18 @@ def _by_name(run: FirstRun, metrics: Metrics, tables: _Tables) -> Found:
     read = list(filter(_may_be_data, run.read))
     if not read and run.trace.started:
         return DataFiles(split=metrics.split), None
-    splits = _splits(list(dict.fromkeys([*read, *every]))) if any(map(_split_of, read)) or not read else {}
+    splits = _splits(list(dict.fromkeys([*read, *every])), read) if any(map(_split_of, read)) or not read else {}
     # The test split stays the question even if n fits another: that is a mistake for the checks to name.
     for split in sorted(splits.keys() - {"train"}, key=lambda split: (split != metrics.split, split)):
-        if found := tables.read(splits[split]):
+        found = tables.read(splits[split])
+        if found:
             table, frame = found
             alike = {name: other.model_copy(update={"columns": table.columns}) for name, other in splits.items()}
             return DataFiles(splits=alike, split=split), frame
     whole = [name for name in read or every if TABLE.search(name)]
     for name in whole if (read or len(whole) == 1) and not tables.errors else ():
-        if found := tables.read(Table(file=name)):
+        found = tables.read(Table(file=name))
+        if found:
             return _with_split_column(DataFiles(file=found[0], split=metrics.split), found[1])
     return DataFiles(split=metrics.split), None
 
@@ -145,16 +162,19 @@ def _may_be_data(name: str) -> bool:
     return bool(is_table) and not re.search(r"(?i)pred|result|submission|metric", Path(name).name)
 
 
-def _splits(names: list[str]) -> dict[str, Table]:
+def _splits(names: list[str], read: list[str]) -> dict[str, Table]:
     """The files of one data set differ only in the split's name, and in whether they hold inputs or labels."""
     kinds: dict[tuple[str, ...], dict[str, str]] = {}
     for name in names:
-        if split := _split_of(name):
+        split = _split_of(name)
+        if split:
             kinds.setdefault(tuple(word for word in words(name) if word not in SPLITS), {}).setdefault(split, name)
     labels = next((files for shape, files in kinds.items() if _LABEL_FILES.intersection(shape[-3:])), {})
     inputs = next((files for files in kinds.values() if files is not labels), labels)
     tables = {split: Table(file=name) for split, name in inputs.items()}
-    if inputs is not labels and labels and all(name.endswith(".txt") for name in inputs.values()):
+    # Inputs and labels are the columns of one table only if the command read the two of a split side by side.
+    joined = any(inputs[split] in read and labels[split] in read for split in inputs.keys() & labels.keys())
+    if inputs is not labels and joined and all(name.endswith(".txt") for name in inputs.values()):
         tables |= {s: Table(parts={"input": inputs[s], "label": labels[s]}) for s in inputs.keys() & labels.keys()}
     elif labels:  # a matrix of features need not be a table, and the labels are enough to recompute and probe
         tables = {split: Table(file=name) for split, name in labels.items()}

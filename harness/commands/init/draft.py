@@ -1,12 +1,13 @@
-"""The text of a first `experiments.yaml`, and what would raise its evidence."""
+"""Write a first `experiments.yaml` that `harness run` accepts, and judge the first run under it."""
 
 import json
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from textwrap import fill
 from typing import Any, NamedTuple
 
@@ -17,13 +18,22 @@ from harness.commands.init.data_files import DataFiles
 from harness.commands.init.expected import SavedValues
 from harness.commands.init.first_run import FirstRun
 from harness.commands.init.metrics import DraftedMetric, Metrics
+from harness.compare.stored import compare, with_comparison
 from harness.declaration.data import Table
+from harness.engine.policy import end_with
+from harness.engine.request import Request
+from harness.engine.run import Attempted, Run
+from harness.errors import HarnessError, ReadError
+from harness.loader import load
 from harness.records.key import brackets
+from harness.records.receipt import Receipt
+from harness.records.store import Store
 from harness.results.result import Result
 from harness.scoring import find_scorer
-from harness.text import first, one_line, some
+from harness.text import count, first, one_line, some
 from harness.workspace.layout import is_code
 from harness.workspace.notebook import notebook_of, saved_outputs
+from harness.workspace.scratch import scratch
 
 _HEAD = "# Drafted by `harness init` from one run. Check each line marked `guess`, then: harness run"
 _MOST_PINS = 8  # from one folder; of more, the folder is pinned
@@ -109,7 +119,7 @@ class Draft:
             (result,) = metric.results.values()
             yield Line(1, line, guess + _seen(result, ", the last of several" * ("take" in options)))
             return
-        yield Line(1, line, f"{guess}{len(metric.results)} results")
+        yield Line(1, line, f"{guess}{count(len(metric.results), 'result')}")
         seen = [f"{brackets(key.by)} {_seen(result)}" for key, result in metric.results.items()]
         yield from (Line(2, f"# {one_line(text, 200)}") for text in first(seen, _MOST_LISTED))
 
@@ -175,8 +185,8 @@ class Draft:
 
 
 def _seen(result: Result, remark: str = "") -> str:
-    count = f"n={result.n}" if result.n else "no n"
-    return f"{as_written(result.value, result.digits)}{remark}, {count} ({result.where.partition(': ')[0]})"
+    n = f"n={result.n}" if result.n else "no n"
+    return f"{as_written(result.value, result.digits)}{remark}, {n} ({result.where.partition(': ')[0]})"
 
 
 def _comment(text: str) -> str:
@@ -206,3 +216,50 @@ def _yaml(value: object) -> str:
     if "\\" in value and value.isprintable():  # a pattern is easier to read without doubled backslashes
         return "'" + value.replace("'", "''") + "'"
     return json.dumps(value, ensure_ascii=not value.isprintable())
+
+
+@dataclass(frozen=True)
+class Forecast:
+    text: str  # the declaration, as it was written
+    receipt: Receipt  # of the first run, under every check that needs no further run. It is not saved
+
+
+def write_draft(declaration: Path, draft: Draft) -> Forecast:
+    """Data that cannot be used as it was drafted is only pinned. If that is refused too, nothing is written."""
+    try:
+        return _try(declaration, draft)
+    except HarnessError as error:
+        if not (draft.data.paths or draft.data.predictions):
+            raise
+        why = ReadError(error.message.partition("\n")[0], help=error.message.partition("help: ")[2] or error.help)
+        return _try(declaration, replace(draft, data=DataFiles(split=draft.metrics.split, unusable=[why])))
+
+
+def _try(declaration: Path, draft: Draft) -> Forecast:
+    """The draft is loaded from its real place, so that it meets the project's plugins as a run would."""
+    text = draft.text()
+    with declaration.open("x", encoding="utf-8") as file:
+        file.write(text)
+    try:
+        return Forecast(text, _judge(declaration, draft))
+    except BaseException:
+        declaration.unlink()
+        raise
+
+
+def _judge(declaration: Path, draft: Draft) -> Receipt:
+    project = load(declaration)
+    with scratch(project.root) as folder, (run := Run(project, Request(draft.name), store=Store(folder))):
+        if run.begin(None):
+            record = draft.run.record_for(run.experiment)
+            record = replace(record, pins=replace(record.pins, count=len(run.runner.pinned)))
+            judgement = run.judge().attempt([run.runner.read(record, run.view)], reruns=False)
+            run.note(judgement, attempt=0)
+            end_with(run, Attempted(judgement))
+    if run.stop.is_set():
+        raise KeyboardInterrupt
+    if run.receipt.status == "error":
+        raise HarnessError(run.receipt.reason)
+    if run.receipt.checked:
+        return with_comparison(run.receipt, compare(run.receipt, None, run.experiment.metrics))
+    return run.receipt

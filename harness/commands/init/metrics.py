@@ -42,6 +42,7 @@ _PROGRESS = vocabulary("epoch step iter iteration batch round time timestamp run
 
 _MOST_DRAFTED = 12  # further metrics are only listed
 _MOST_NAMES = 50
+_MOST_OTHERS = 12  # listed numbers that nothing calls a score
 _MOST_BLOCKS = 2000  # lines or objects at the end of a text, in which names are looked for
 _LARGEST_TABLE = 64 << 10  # a larger one holds rows, not results
 _MOST_ROWS = 50
@@ -250,18 +251,20 @@ class _Source:
         return {}
 
     def _left_out(self, drafted: list[Result], found: list[DraftedMetric]) -> list[str]:
-        """The lines of the scores that are not drafted, and then a few with other fractions."""
+        """The lines of the scores that are not drafted, and then the last few that hold other fractions."""
         scores = [result.claim for metric in found for result in metric.results.values() if result.claim]
         scores += [each.claim for each in distinct(self._confirmations)]
         others = []
         for claim in self._claims:
-            if not (claim.whole or claim.in_array or claim.doubt or _PROGRESS & claim.fields.keys()):
-                is_score = (claim.metrics and not claim.other) or self._confirmer.under_another_name(claim)
-                (scores if is_score else others).append(claim)
+            is_count = claim.whole or names_n(claim.label.key) is not None
+            if not (is_count or claim.in_array or claim.doubt or _PROGRESS & claim.fields.keys()):
+                is_named = _own_name(claim) or (claim.metrics and not claim.other)
+                (scores if is_named or self._confirmer.under_another_name(claim) else others).append(claim)
         scores.sort(key=lambda claim: claim.place.offset)
         lines = _lines((claim for claim in scores if not _is_among(claim, drafted)), 40)
-        others = [claim for claim in reversed(others) if claim.labels and str(claim.place) not in lines]
-        return lines + _lines((claim for claim in others if not _is_among(claim, drafted)), 10)
+        said = {*lines, *(result.where for result in drafted)}
+        others = [claim for claim in others if claim.labels and str(claim.place) not in said]
+        return lines + _lines(others[-_MOST_OTHERS:], _MOST_OTHERS)
 
 
 def _own_name(claim: Claim) -> str | None:

@@ -1,18 +1,23 @@
 """A project's runs as one page that needs no network and runs no script."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from harness.reports import paired, wording
-from harness.reports.html import charts, markup, steps
+from harness.reports.html import charts, steps
 from harness.reports.html.contents import Contents
-from harness.reports.html.timeline import timeline
-from harness.reports.view.notices import notices_of
-from harness.reports.view.search import on_stand_in
+from harness.reports.notices import notices_of, on_stand_in
+from harness.reports.view import ExperimentView
 from harness.text import MARK, count, cut, plain
 from harness.version import __version__
+
+_HUNK = re.compile(r"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
+# A note that quotes code: `SVC is fitted at study.py:12: model.fit(X, y)`.
+_QUOTED = re.compile(r"(?P<what>.{1,200}?) at (?P<place>.{1,300}?:\d+): (?P<source>.+)")
 
 
 def render(contents: Contents) -> str:
@@ -29,15 +34,16 @@ def render(contents: Contents) -> str:
         value=wording.value,
         agent=wording.agent,
         evidence=paired.evidence,
-        prose=markup.prose,
-        name=markup.name,
-        quoted_code=markup.quoted_code,
-        diff_lines=markup.diff_lines,
+        prose=prose,
+        name=name,
+        quoted_code=quoted_code,
+        diff_lines=diff_lines,
         notices=notices_of,
         on_stand_in=on_stand_in,
+        colour=lambda run: ExperimentView.of_run(run).colour,
         count_of=count,
         cut=cut,
-        timeline=lambda run: timeline(run, contents.store.history(run.id)),
+        timeline=lambda run: steps.timeline(run, contents.store.history(run.id)),
         moment=lambda started: f"{started[:16].replace('T', ' ')} UTC" if started else "",
     )
     templates.globals.update(charts=charts, steps=steps, mark=MARK, version=__version__)
@@ -47,3 +53,42 @@ def render(contents: Contents) -> str:
 def _printable(value: object) -> object:
     """Escaping leaves colour codes, and the characters that reverse the text around them."""
     return plain(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def prose(text: str) -> Markup:
+    """Messages put code between backticks."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(plain(cut(text, 4000))))))
+
+
+def name(text: str) -> Markup:
+    """A long name may be broken between its words."""
+    return Markup("<wbr>").join(re.split(r"(?<=[_,=/])|(?=\[)", plain(text)))
+
+
+def quoted_code(note: str) -> re.Match[str] | None:
+    return _QUOTED.fullmatch(note)
+
+
+def diff_lines(patch: str, limit: int) -> list[tuple[str, str]]:
+    """A kind and a text for each line. The middle is left out beyond `limit` characters."""
+    lines = [(kind, line.removesuffix("\r")) for kind, line in _classified(patch)]
+    if len(patch) <= limit:
+        return lines
+    first, last = patch[: limit // 2].count("\n"), patch[-(limit // 2) : -1].count("\n")
+    gap = ("hunk", f"[... {count(len(lines) - first - last, 'line')} left out ...]")
+    return [*lines[:first], gap, *lines[len(lines) - last :]]
+
+
+def _classified(patch: str) -> Iterator[tuple[str, str]]:
+    """Only a hunk's own count of its lines tells a removed `-- comment` from a file's header."""
+    old = new = 0
+    for line in patch.removesuffix("\n").split("\n"):
+        sign = line[:1]
+        if old > 0 or new > 0:
+            old, new = old - (sign in ("-", " ", "")), new - (sign in ("+", " ", ""))
+            yield {"+": "added", "-": "removed", "\\": "hunk"}.get(sign, ""), line
+        elif hunk := _HUNK.match(line):
+            old, new = (int(size or 1) for size in hunk.groups())
+            yield "hunk", line
+        else:
+            yield "file" if line.startswith(("diff ", "--- ", "+++ ")) else "hunk", line

@@ -7,7 +7,7 @@ from itertools import accumulate
 from markupsafe import Markup
 
 from harness.records.receipt import Improvement, Receipt, Trial
-from harness.reports.view import RowView
+from harness.reports.rows import RowView
 from harness.reports.wording import change, number, signed
 from harness.text import count, plain
 

@@ -13,9 +13,8 @@ from harness.records.store import Store
 from harness.reports.html.charts import Scale, shared_scales
 from harness.reports.html.steps import StepTexts
 from harness.reports.repeats import figures
-from harness.reports.view import CellView, ExperimentView, RowView, views_of
-from harness.reports.view.on_disk import unfinished_runs
-from harness.reports.view.results import WORST_FIRST
+from harness.reports.rows import RowView
+from harness.reports.view import WORST_FIRST, CellView, ExperimentView, unfinished_runs, views_of
 from harness.stats.repeats import repeats
 from harness.text import count, some
 

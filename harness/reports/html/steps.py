@@ -1,19 +1,80 @@
-"""What a step opens to show: all that the agent said, sent and was told, from the run's folder."""
+"""A run's steps on the page: what the checks said of each, what the agent did about that, and all that it sent."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from harness.errors import HarnessError
+from harness.records import events
 from harness.records.attempt_record import records_in
-from harness.records.receipt import Receipt
+from harness.records.history import History
+from harness.records.receipt import Finding, Receipt, State, Step
 from harness.records.store import Store
-from harness.reports.view.on_disk import redactor
+from harness.reports.view import redactor
 from harness.text import cut
 
+States = Mapping[int, Mapping[str, State]]  # of the checks, by attempt
 PART_LIMIT = 20_000  # characters of one command, reply, edit or output
 EXPERIMENT_LIMIT = 1_000_000  # and of all those of one experiment
+
+
+@dataclass(frozen=True)
+class FollowedFinding:
+    finding: Finding
+    sequel: str = ""  # what became of an error
+    repair: list[Step] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Moment:
+    step: Step | None
+    findings: list[FollowedFinding]
+    title: str = ""  # where there is no step
+
+
+def timeline(run: Receipt, history: History) -> list[Moment]:
+    steps = run.steps
+    if not steps and run.attempts:  # the one command of a run without an agent
+        steps = [Step(number=1, tool="command", subject=run.command, ok=run.checked, attempt=1)]
+    submits = {step.attempt: step.number for step in steps if step.attempt}
+    states, found = _states(run, history), dict[int, list[FollowedFinding]]()
+    for finding in run.findings:
+        place = finding.step or submits.get(finding.attempt, 0)
+        found.setdefault(place, []).append(_follow(run, finding, place, states))
+    moments = [Moment(None, found.pop(0), "Before the first step")] if 0 in found else []
+    moments += [Moment(step, found.pop(step.number, [])) for step in steps]
+    return moments + [Moment(None, findings, "In a step that did not end") for findings in found.values()]
+
+
+def _states(run: Receipt, history: History) -> States:
+    """A receipt without its events knows only those of the last attempt."""
+    states: dict[int, dict[str, State]] = {}
+    attempt = 0
+    for event in history.events:
+        attempt += isinstance(event, events.Submitted)
+        if isinstance(event, events.Judged):
+            states.setdefault(attempt, {}).update(event.states)
+    return states or {run.attempts: run.checks}
+
+
+def _follow(run: Receipt, finding: Finding, place: int, states: States) -> FollowedFinding:
+    """Silence is no repair: a check says nothing when the command crashes before it."""
+    if finding.severity != "error" or not run.steps:
+        return FollowedFinding(finding)
+    again = {other.step for other in run.findings if (other.check, other.severity) == (finding.check, "error")}
+    repair: list[Step] = []
+    for step in (step for step in run.steps if place and step.number > place):
+        repair += [] if step.tool in ("reply", "read_file") else [step]
+        if step.number in again:
+            return FollowedFinding(finding, f"{finding.check} objected again at step {step.number}", repair)
+        if step.attempt and states.get(step.attempt, {}).get(finding.check) == "passed":
+            return FollowedFinding(finding, "repaired", repair)
+    if any(step.attempt for step in repair):
+        state = run.checks.get(finding.check, "skipped")
+        return FollowedFinding(finding, f"{finding.check} was {state} at the last attempt", repair)
+    return FollowedFinding(finding, "" if run.checked else "not repaired")
 
 
 class Part(NamedTuple):

@@ -1,22 +1,35 @@
-"""Which runs a report is about, and what they came to."""
+"""One view of which runs a report is about, and what they came to. Every report only renders it."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.engine.provenance import scrubbed
 from harness.project import Project
+from harness.records import events
 from harness.records.receipt import Receipt, Trial, key_of
+from harness.records.receipt_file import read_receipt
 from harness.records.store import Store
-from harness.reports.view.baselines import Baselines
-from harness.reports.view.notices import Notice, accept_advice, in_state, notices_of, stored_as
-from harness.reports.view.rows import RowView, rows_of
-from harness.reports.view.search import search_notices, trials_of
+from harness.reports.notices import (
+    Notice,
+    accept_advice,
+    ended_worse,
+    in_state,
+    notices_of,
+    search_notices,
+    stored_as,
+    trials_of,
+)
+from harness.reports.rows import RowView, rows_of
 from harness.reports.wording import agent
 from harness.text import count, some
+from harness.workspace.scratch import in_use
+from harness.workspace.secrets import Redactor
 
 if TYPE_CHECKING:
     from harness.compare.pairing import Baseline
@@ -89,6 +102,11 @@ class ExperimentView:
         return f"{statuses.count('passed')} of {count(len(statuses), 'cell')} passed{_others(statuses)}"
 
     @property
+    def colour(self) -> str:
+        """The status in whose colour it is shown. A search that ended worse has passed, and is no success."""
+        return "differs" if self.status == "passed" and any(map(ended_worse, self.runs)) else self.status
+
+    @property
     def agents(self) -> str:
         return "; ".join(dict.fromkeys(map(agent, self.runs)))
 
@@ -102,6 +120,7 @@ class ExperimentView:
         for state in "inconclusive", "off":
             if checks := dict.fromkeys(check for run in runs for check in in_state(run, state)):
                 parts.append(f"{some(checks, 3)} {state}")
+        parts += ["worse than the unpatched command"] * any(map(ended_worse, runs))
         return "; ".join(parts + ["the agent has concerns"] * any(run.concerns for run in runs))
 
     @property
@@ -167,3 +186,56 @@ def _others(statuses: Iterable[str]) -> str:
     words = {"differs": "differed", "gave-up": "gave up", "limit": "hit a limit", "error": "ended in an error"}
     tally = ", ".join(f"{counts[status]} {words.get(status, status)}" for status in WORST_FIRST if status in counts)
     return f" ({tally})" if tally else ""
+
+
+class Baselines:
+    """The baseline's run is the one that the same `harness run` made, and otherwise the stored one."""
+
+    def __init__(self, project: Project, runs: Mapping[str, Sequence[Receipt]]) -> None:
+        self._project, self._runs = project, runs
+        self._standing: dict[str, list[Receipt]] = {}  # looked for once, however many cells share it
+
+    def against(self, run: Receipt, named: bool) -> tuple[Baseline | None, list[Notice]]:
+        """`named` says that the run is one of several, so that the notice must name it too."""
+        if (name := self._project.baseline_of(run.cell)) is None:
+            return None, []
+        from harness.compare.pairing import against_baseline
+
+        alongside = [base for base in self._runs.get(name, ()) if base.checked and run.batch == base.batch != ""]
+        found = against_baseline(self._project, run, alongside or self._standing.get(name, []))
+        assert found
+        if found.paired is None:
+            return found, [Notice("note", f"baseline {name}", found.note)]
+        if not alongside and name not in self._standing:
+            self._standing[name] = [self._receipt(name, found.paired.before)]
+        base, changes = (alongside or self._standing[name])[0], found.paired.changes
+        which = ", the stored receipt" if base.stored else ", which itself differs" if base.status == "differs" else ""
+        parts = [f"its run {base.id}{which}" + (f", against run {run.id}" if named else "")]
+        parts += dict.fromkeys(
+            change.test.method + (", with its 95% interval" if change.interval else "")
+            for change in changes
+            if change.test
+        )
+        if untested := dict.fromkeys(filter(None, [found.paired.note, *(change.note for change in changes)])):
+            parts.append(f"no paired test: {some(untested, 2)}")
+        return found, [Notice("note", f"baseline {name}", "; ".join(parts))]
+
+    def _receipt(self, name: str, run: str) -> Receipt:
+        store = Store(self._project.root)
+        stored = store.stored(name)
+        return stored if stored and stored.id == run else read_receipt(store.folder(run) / "receipt.json")
+
+
+def redactor(store: Store) -> Redactor:
+    """Events and transcripts hold this machine's paths, which a receipt and a report do not."""
+    return Redactor({str(store.root.resolve()): ".", str(Path.home()): "~"})
+
+
+def unfinished_runs(store: Store) -> Iterator[Receipt]:
+    """A run that was killed, or is under way, has events and no receipt. Nothing in it is a result."""
+    for run in store.ids():
+        if (store.folder(run) / "receipt.json").exists() or not (history := store.history(run)).latest(events.Started):
+            continue
+        reason = "the run is still under way" if in_use(store.folder(run)) else "the run was killed before it ended"
+        receipt = history.receipt().model_copy(update={"status": "error", "reason": reason, "metrics": {}})
+        yield scrubbed(receipt, redactor(store).everything)

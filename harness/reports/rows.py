@@ -27,6 +27,7 @@ class RowView:
     tolerance: str = ""
     could_hide: float | None = None
     differs: bool = False
+    allowed: tuple[str, ...] = ()  # the rules of `lineage` that it breaks, with the person's leave
     against_baseline: Change | None = None
 
     @property
@@ -39,6 +40,14 @@ class RowView:
         """With where it came from, unless it was printed."""
         origin = _N_FROM.get(self.metric.n_from)
         return f"{self.metric.n}{f' ({origin})' if origin else ''}" if self.metric.n else "not printed"
+
+    @property
+    def warning(self) -> str:
+        return wording.allowed(self.allowed)
+
+    @property
+    def value_and_warning(self) -> str:
+        return f"{self.value} ({self.warning})" if self.allowed else self.value
 
     @property
     def interval(self) -> str:
@@ -68,6 +77,14 @@ def rows_of(runs: Sequence[Receipt], changes: Sequence[Change] = ()) -> list[Row
     return [rows[0] if len(rows) == 1 else _over_runs(rows) for rows in by_key.values()]
 
 
+def allowed_rules(run: Receipt, key: str) -> tuple[str, ...]:
+    """The rules that would have failed this result, had the run's declaration not allowed them."""
+    options = run.declaration.get("checks", {}).get("lineage")
+    allowed = (options.get("allow") if isinstance(options, dict) else None) or ()
+    warnings = (finding for finding in run.warnings if finding.check == "lineage" and key in finding.results)
+    return tuple(dict.fromkeys(finding.rule for finding in warnings if finding.rule in allowed))
+
+
 def _of_run(run: Receipt, key: str, moved: set[tuple[str, str]], change: Change | None) -> RowView:
     """Only the run's own comparison is read, so a later `accept` or `expect` cannot change what is said of it."""
     metric, found = run.metrics[key], run.comparison or Comparison()
@@ -85,6 +102,7 @@ def _of_run(run: Receipt, key: str, moved: set[tuple[str, str]], change: Change 
         tolerance="; ".join(dict.fromkeys(each.tolerance for each in (stored, expected) if each)),
         could_hide=stored.could_hide if stored and stored.matches else None,
         differs=missed or (left_stored and not run.stored),
+        allowed=allowed_rules(run, key),
         against_baseline=change,
     )
 
@@ -133,6 +151,7 @@ def _over_runs(rows: list[RowView]) -> RowView:
         tolerance=(rows[-1] if sd else first).tolerance,
         could_hide=rows[-1].could_hide,
         differs=any(row.differs for row in rows),
+        allowed=tuple(dict.fromkeys(rule for row in rows for rule in row.allowed)),
         against_baseline=first.against_baseline,
     )
 
