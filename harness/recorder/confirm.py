@@ -95,9 +95,15 @@ class Confirmer:
         return found and replace(found, claim=claim)
 
     def under_another_name(self, claim: Claim) -> Confirmation | None:
-        """The recorded call of a known metric that surely returned a number, whatever the claim calls it."""
-        found = [each for each in self._near(claim) if parse(each.score.name) and not each.score.recomputed]
-        sure = [each for each in found if each.significant >= 4 or (each.digits >= 2 and self._is_last_call(each))]
+        """The score by a known metric that surely is a number, whatever the claim calls it."""
+        # Where the script has probabilities, it may have made predictions of its own that give the claim.
+        all_known = all(score.prediction and score.prediction.gives_classes for score in self.trace.predictions)
+        sure = [
+            each
+            for each in self._near(claim)
+            if parse(each.score.name) and (all_known or not each.score.recomputed)
+            if each.significant >= 4 or (each.digits >= 2 and self._is_last_call(each) and not each.score.recomputed)
+        ]
         return max(sure, key=lambda each: self._order[each.score], default=None)
 
     @cached_property
@@ -195,7 +201,8 @@ class Confirmer:
         return True
 
     def _is_last_call(self, match: Confirmation) -> bool:
-        return bisect_right(self._times, match.score.at) >= self._moment(match)
+        later = self.scores[bisect_right(self._times, match.score.at) : self._moment(match)]
+        return all(score.recomputed for score in later)
 
     def _means_of_printed_folds(self, matches: dict[Claim, list[Confirmation]]) -> list[Confirmation]:
         """A mean whose folds are all printed, in their order, stands for them."""
@@ -306,7 +313,9 @@ def _support(match: Confirmation) -> tuple[bool, ...]:
     claim, score = match.claim, match.score
     split = claim.split is not None and score.training == (claim.split == "train")
     exactly_named = any(name == score.name for name in claim.nearby_metrics) and not score.recomputed
-    return claim.n == score.n, split, mentions_model(claim, score), exactly_named or score.recomputed, bool(score.name)
+    unrounded = match.exact and claim.digits < 2  # as Python prints 0.7
+    by_words = claim.n == score.n, split, mentions_model(claim, score), exactly_named or score.recomputed
+    return *by_words, bool(score.name), unrounded
 
 
 def _in_order(folds: list[set[int]]) -> list[int]:

@@ -177,6 +177,7 @@ class Learn(Node):
     # What it took from them: a model's weights, when to stop training, or a transformer's view of labels or inputs.
     takes: Literal["model", "stopping", "labels", "inputs"] = "model"
     model_kind: str = ""  # "Classifier" or "Regressor", if it is one
+    supervised: bool = True  # was it given labels?
     crossed: bool = False  # each row was predicted by a model that was fitted on the other folds
     label_feature: dict[str, Any] | None = None  # its `column`, and its `name` if that is the label's
 
@@ -251,7 +252,9 @@ class Score(Node):
         found: dict[object, tuple[Learn, int]] = {}
         for learn, given in self._applied() if self.rows else ():
             assert self.rows
-            if learn.rows and not learn.crossed:
+            # A clustering or an outlier detector is rightly scored on its own rows, against labels that it never saw.
+            blind_to_truth = learn.takes == "model" and not learn.supervised and self.truth is not None
+            if learn.rows and not learn.crossed and not blind_to_truth:
                 seen = np.isin(self.rows.ids, learn.rows.ids)
                 # The rows are also compared as that step was given them, since their cells have changed since.
                 scored = given.take(np.flatnonzero(np.isin(given.ids, self.rows.ids)))

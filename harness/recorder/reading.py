@@ -208,9 +208,8 @@ class _Reader:
         for each in event.get("frozen", ()):
             fit = self._fit_of(each["model"])
             kept += [*fit.learns, replace(fit, takes=each["takes"], name=each["name"], uses=())] if fit else []
-        return replace(
-            learn, uses=tuple(kept), label_feature=event["label_feature"], model_kind=event.get("model_kind", "")
-        )
+        given = {name: event[name] for name in ("label_feature", "model_kind", "supervised") if name in event}
+        return replace(learn, uses=tuple(kept), **given)
 
     def _learned_from(self, given: Event, name: str, site: Site, takes: Literal["model", "stopping"]) -> Learn:
         labels = self._vector(given["labels"])

@@ -107,6 +107,7 @@ class Recorded:
             for each in self.confirmations
             if each.claim.place in named or ((options.by or not named) and self._may_be_named(each, declared))
         ]
+        misnamed = self._misnamed(found, declared.name)
         found = self._plainest(distinct(found), declared, by_model=bool(options.by))
         if not found or not all(
             same_metric(each.score.name, declared.metric) or not parse(declared.metric) for each in found
@@ -114,7 +115,7 @@ class Recorded:
             return None
         if options.by:
             table = self._by_model(found, declared, options)
-            return None if chosen and Key(declared.name) in table else (table, unconfirmed)
+            return None if chosen and Key(declared.name) in table else (table | misnamed, unconfirmed)
         key = Key(declared.name)
         found = found[-1:] if options.take == "last" else found
         best = max(reversed(found), key=lambda each: each.digits)
@@ -123,6 +124,16 @@ class Recorded:
         ):
             return {key: self._confirmed(key, best, declared)}, ()
         return {key: _ambiguous(key, found)}, ()
+
+    def _misnamed(self, found: list[Confirmation], metric: str) -> Entries:
+        """A score that is printed again under another model's name is not the same result twice."""
+        entries = Entries()
+        for each in found:
+            named = self._other_model(Key(metric), each.claim, each.score)
+            if named:
+                key = Key(metric, {"model": named.name})
+                entries[key] = self._unconfirmed(key, each.claim, Contradiction("model", each.score, named))
+        return entries
 
     def _may_be_named(self, found: Confirmation, declared: DeclaredMetric) -> bool:
         """May a claim that does not name the declared metric take that name from its score?"""
@@ -200,7 +211,8 @@ class Recorded:
         if prediction is None or score.model.startswith("Dummy"):
             return None
         label = claim.place.quote.partition(claim.text)[0]
-        phrases = [*key.by.values(), *(name for name in claim.names if name in claim.place.quote), label]
+        nearby = f"{claim.heading} {claim.place.quote}"
+        phrases = [*key.by.values(), *(name for name in claim.names if name in nearby), label]
         own = {score.model, *prediction.parts, *(node.name for node in score.ancestors())}
         if (mentions_model(claim, score) and not key.by) or any(is_name_of(phrases, name) for name in own):
             return None
@@ -210,7 +222,8 @@ class Recorded:
 
     def _unconfirmed(self, key: Key, claim: Claim, contradiction: Contradiction | None = None) -> Result:
         why = "the trace contradicts its claim" if contradiction else why_unconfirmed(self.trace)
-        return replace(Result.claimed(key, claim), contradiction=contradiction, untraced=why * self._traces_rows)
+        result = replace(Result.claimed(key, claim), contradiction=contradiction, untraced=why * self._traces_rows)
+        return replace(result, n=contradiction.score.n, n_from="recorded") if contradiction and not claim.n else result
 
     @property
     def _traces_rows(self) -> bool:

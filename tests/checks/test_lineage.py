@@ -129,6 +129,11 @@ ERRORS = {
     ),
     "the best of 30 splits": ({"say": SEEDS + "print('Test accuracy:', max(s))"}, "best of 30", 6),
     "the best fold": ({"say": CV.replace("mean", "max")}, "best of 5", 6),
+    "the best mean over folds": (
+        {"say": "print(max(cross_val_score(KNeighborsClassifier(k), X, y).mean() for k in (1, 2, 15, 3, 4)))"},
+        "best of 5",
+        6,
+    ),
     "the best threshold": (
         {"say": "print(max(accuracy_score(y_test, model.predict_proba(X_test)[:, 1] > t / 9) for t in range(1, 9)))"},
         "best of",
@@ -179,6 +184,10 @@ WARNINGS = {
 HONEST = {
     "plain": {},
     "split by hand": {"split": BY_HAND},
+    "a learning curve": {
+        "say": "for n in 10, 15, 20, 40: LogisticRegression().fit(X_train[:n], y_train[:n]).score(X_test, y_test)\n"
+        + SAY
+    },
     "the mean of 30 splits": {"say": SEEDS + "print('Test accuracy:', np.mean(s))"},
     "a search after a cross-validation": {
         "say": CV + "\nGridSearchCV(KNeighborsClassifier(), {'n_neighbors': range(1, 6)}).fit(X, y)"
@@ -325,6 +334,11 @@ def test_a_table_of_all_models_is_no_selection_and_one_cause_is_one_finding(tmp_
 def test_the_best_validation_score_is_no_fault_if_it_is_called_one(tmp_path):
     run = record(tmp_path, study(say=BEST.replace("print(", "print('Best validation accuracy:', ")))
     assert run.lineage("val_accuracy").state == "passed"
+
+
+def test_a_model_that_saw_no_labels_may_be_scored_on_its_own_rows(tmp_path):
+    say = "from sklearn.cluster import KMeans; print('ARI', adjusted_rand_score(y, KMeans(2).fit_predict(X)))"
+    assert record(tmp_path, study(say=say)).lineage("ari").state == "passed"
 
 
 def test_a_declared_training_score_is_no_fault(tmp_path):

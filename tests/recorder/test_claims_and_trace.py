@@ -75,6 +75,19 @@ TREE = "tree = DecisionTreeClassifier(random_state=0).fit(X_train, y_train)\n" +
 CONTRADICTIONS = {
     "n": ("print(f'accuracy={{model.score(X_test[:41], y_test[:41]):.4f}} n={}')", (41, 60), "accuracy", "wrong-n"),
     "metric": (P + "print('F1:', {}(y_test, p), 'n=60')", ("f1_score", "accuracy_score"), "f1", "wrong-metric"),
+    "metric, by hand": (
+        P + "print('F1:', {}, 'n=60')",
+        ("2 * (p & y_test).sum() / (p.sum() + y_test.sum())", "(p == y_test).mean()"),
+        "f1",
+        "wrong-metric",
+    ),
+    "model, in a heading": (
+        TREE + "print('== Logistic regression ==\\nAccuracy:', model.score(X_test, y_test))\n"
+        "print('== Decision tree ==\\nAccuracy:', {}.score(X_test, y_test))",
+        ("tree", "model"),
+        BY_MODEL,
+        "wrong-model",
+    ),
     "model": (
         TREE + "print('Logistic regression accuracy:', accuracy_score(y_test, p))\n"
         "print('Decision tree accuracy:', accuracy_score(y_test, {}))",

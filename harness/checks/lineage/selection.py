@@ -134,7 +134,7 @@ def _wins_elsewhere(scores: list[Score], score: Score, beaten: list[Score]) -> b
     best = {other.fit for other in [score, *beaten] if not _margin(score, other)}
     contests: dict[object, list[Score]] = defaultdict(list)
     for other in scores:
-        if other.fit in fits and other.rows and other.rows.signature != score.rows.signature and not other.fitted:
+        if other.fit in fits and other.rows and not other.fitted and not other.rows.among(score.rows).any():
             contests[other.name, other.meaning, other.rows.signature].append(other)
     return any(
         other.fit in best and all(_margin(other, rest) >= 0 for rest in contest)
@@ -145,6 +145,9 @@ def _wins_elsewhere(scores: list[Score], score: Score, beaten: list[Score]) -> b
 
 
 def _is_one_training(score: Score, beaten: list[Score]) -> bool:
-    """Are the others earlier epochs of the same model?"""
-    earlier = {learn.site for learn in score.fit.learns} if score.fit else set()
-    return all(other.fit and other.fit.site in earlier for other in beaten)
+    """Are the others earlier epochs of the same model, or the smaller sizes of its learning curve?"""
+    fit, fits = score.fit, [other.fit for other in beaten if other.fit]
+    if fit is None or len(fits) < len(beaten):
+        return False
+    earlier = {learn.site for learn in fit.learns}
+    return all(other.site in earlier or len(other.rows or ()) < len(fit.rows or ()) for other in fits)

@@ -33,6 +33,7 @@ class _Training:
         inputs, labels = contents.get(inputs) or (inputs, labels)
         self.rows, self.labels, self.label_name = table(inputs), vector(labels), getattr(labels, "name", None)
         self.fields: dict[str, Any] = {"rows": key(self.rows), "labels": written(self.labels), "label_feature": None}
+        self.fields["supervised"] = labels is not None
         self.fields["frozen"] = estimators.frozen_fits(self.model)
         self.fields["semi_supervised"] = type(estimators.last_step(self.model)).__module__.startswith("sklearn.semi_")
         if self.labels:
