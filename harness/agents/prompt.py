@@ -149,7 +149,8 @@ def _results(experiment: Experiment) -> list[str]:
             ]
     if experiment.seeds:
         facts += ["The harness runs your command once for each seed, with `{seed}` replaced, and takes the mean."]
-    if samples := experiment.samples:
+    samples = experiment.samples
+    if samples:
         scores = f"{count(samples.per_id, 'row')} for each `{samples.id}`, with its `{samples.score}`"
         facts += [f"It must write {samples.file}, with {scores}."]
     facts += [f"It must write {', '.join(experiment.keep)}, which the researcher keeps."] if experiment.keep else []

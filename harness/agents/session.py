@@ -17,7 +17,6 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from harness.declaration.agent import Agent
-from harness.declaration.experiment import Limits
 from harness.engine.run import Run
 from harness.errors import HarnessError, ToolError
 from harness.records.events import Spent
@@ -75,25 +74,12 @@ class Session:
     _opened_at: int = 0  # the steps that had been made when this conversation began
 
     @property
-    def limits(self) -> Limits:
-        return self.run.experiment.limits
-
-    @property
-    def folder(self) -> Path:
-        """Where `agent.script` is looked for."""
-        return self.run.runner.layout.workdir
-
-    @property
     def interrupted(self) -> threading.Event:
         return self.run.stop
 
     @property
     def steps(self) -> int:
         return len(self.run.history.steps)
-
-    @property
-    def tokens(self) -> Tokens:
-        return self.run.history.tokens
 
     @property
     def ending(self) -> tuple[Status, str] | None:
@@ -106,14 +92,15 @@ class Session:
     @property
     def over(self) -> bool:
         """Once this is true, the model must not be called again."""
+        limits = self.run.experiment.limits
         if self.interrupted.is_set():
             self.end("error", "interrupted")
-        elif self.steps >= self.limits.steps:
-            self.end("limit", f"all {self.limits.steps} steps were used (limits.steps)")
-        elif self.tokens.total >= self.limits.tokens:
-            self.end("limit", f"all {self.limits.tokens:,} tokens were used (limits.tokens)")
+        elif self.steps >= limits.steps:
+            self.end("limit", f"all {limits.steps} steps were used (limits.steps)")
+        elif self.run.history.tokens.total >= limits.tokens:
+            self.end("limit", f"all {limits.tokens:,} tokens were used (limits.tokens)")
         elif not self.seconds_left:
-            self.end("limit", f"all {self.limits.seconds:g} seconds were used (limits.seconds)")
+            self.end("limit", f"all {limits.seconds:g} seconds were used (limits.seconds)")
         return self.ending is not None
 
     def end(self, status: Status, reason: str = "") -> None:
@@ -122,10 +109,6 @@ class Session:
 
     def redact(self, text: str) -> str:
         return self.run.journal.redact.secrets(text)
-
-    def announce(self, text: str) -> None:
-        """Tell the person something now."""
-        self.run.announce(text)
 
     def record(self, entry: dict[str, Any]) -> None:
         self.run.journal.transcribe(entry)
@@ -141,7 +124,7 @@ class Session:
         if self.over:
             return None
         self._opened_at, message = self.steps, self.redact(self.reopening())
-        self.announce("the model's window is full, so a new conversation takes over")
+        self.run.announce("the model's window is full, so a new conversation takes over")
         self.record({"prompt": message})
         return message
 
@@ -162,7 +145,8 @@ class Session:
         """Run one tool. It blocks, may be called from any thread, and takes calls one at a time."""
         with self._turn:
             # A call whose tokens are already paid for is still run: it may be the submit that passes.
-            if self.ending or ((self.steps >= self.limits.steps or self.interrupted.is_set()) and self.over):
+            must_stop = self.steps >= self.run.experiment.limits.steps or self.interrupted.is_set()
+            if self.ending or (must_stop and self.over):
                 return Result(f"{name} failed: the run is over, and no more tools are run.", True)
             number, began = self.steps + 1, time.monotonic()
             result = self._answer(name, arguments, number)
@@ -187,7 +171,8 @@ class Session:
         except (HarnessError, OSError) as error:  # an SDK would swallow it, and the run would go on
             self.end("error", str(error))
             text, failed = "the harness cannot go on, and the run is over.", True
-        if self.ending is None and (left := self.limits.steps - number) <= FEW_STEPS:
+        left = self.run.experiment.limits.steps - number
+        if self.ending is None and left <= FEW_STEPS:
             text += f"\n\n(You have {count(left, 'step')} left.)"
         return as_result(name, self.redact(text), failed)
 

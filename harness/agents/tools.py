@@ -53,7 +53,8 @@ class FileTools:
             old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
         if not old:
             raise ToolError("`old` is empty; give the text to replace, or use write_file")
-        if (times := text.count(old)) > 1:
+        times = text.count(old)
+        if times > 1:
             raise ToolError(f"`old` stands {times} times in {path}; add the lines around it until it is unique")
         if not times:
             from difflib import get_close_matches

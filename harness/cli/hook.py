@@ -42,10 +42,10 @@ def _answer(event: dict[str, Any], file: str) -> int:
     if declaration is None:
         return GO_ON
 
-    from harness.agents.mcp.changes import root_in_worktree
     from harness.commands.stop_hook import unchecked
     from harness.loader import load
     from harness.records.store import Store
+    from harness.workspace.git import root_in_worktree
     from harness.workspace.inputs import sources
 
     with stdout_aside():

@@ -62,7 +62,8 @@ def perform(
     make_runner: Callable[..., Runner] = Runner,
 ) -> Receipt:
     """Carry out one run. It never raises: whatever goes wrong is in the receipt."""
-    with (run := Run(project, request, watcher, stop, make_runner=make_runner)):
+    run = Run(project, request, watcher, stop, make_runner=make_runner)
+    with run:
         _perform(run, _assign(run))
     return run.receipt
 
@@ -104,9 +105,10 @@ def _assign(run: Run) -> Agent | None:
     other = request.agent.get("backend", declared.backend) != declared.backend
     agent = declared.model_copy(update=({"model": None} if other else {}) | request.agent)
     try:
-        return (agent := choose(agent))
+        agent = choose(agent)
     finally:  # also if it turns out to lack its key
         run.journal.add(events.Assigned(backend=agent.backend, model=agent.model or ""))
+    return agent
 
 
 def _perform(run: Run, agent: Agent | None) -> None:
@@ -124,7 +126,8 @@ def _perform(run: Run, agent: Agent | None) -> None:
     elif agent:
         from harness.agents.agent_run import hand_over
 
-        if work := hand_over(run, agent):
+        work = hand_over(run, agent)
+        if work:
             work.drive()
     elif request.replay and stored:
         replay(run, stored)

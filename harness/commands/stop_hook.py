@@ -1,6 +1,5 @@
 """Which changes to an experiment's code no passing run, and no giving up, has covered. The Stop hook asks this."""
 
-import subprocess
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
@@ -9,8 +8,7 @@ from harness.project import Project
 from harness.records.comparison_record import differing
 from harness.records.receipt import Receipt
 from harness.records.store import Store
-from harness.text import decode_output
-from harness.workspace import inputs, references
+from harness.workspace import git, inputs, references
 from harness.workspace.layout import Layout, is_code
 
 
@@ -42,38 +40,17 @@ def _verdicts(store: Store, name: str) -> list[Receipt]:
 
 
 def _uncommitted(layout: Layout) -> set[str] | None:
-    def names(*words: str) -> set[str]:
-        done = subprocess.run(
-            ["git", "--no-optional-locks", *words], cwd=layout.workdir, capture_output=True, check=True
-        )
-        return {name for name in decode_output(done.stdout).split("\0") if name and not layout.protected(name)}
-
-    try:
-        return names("diff", "-z", "--name-only", "--relative", "HEAD") | names("ls-files", "-zo", "--exclude-standard")
-    except (OSError, subprocess.SubprocessError):
+    changed = git.ask(layout.workdir, "diff", "-z", "--name-only", "--relative", "HEAD")
+    new = git.ask(layout.workdir, "ls-files", "-zo", "--exclude-standard")
+    if changed is None or new is None:
         return None
+    return {name for name in (changed + new).split("\0") if name and not layout.protected(name)}
 
 
 def _reachable(layout: Layout, names: Iterable[str], submitted: list[str]) -> set[str]:
-    """The source files that the commands name, those that these name, and so on: a chain of imports in any language.
-
-    Where the commands name none, as `make` and `pytest` do, all of them count.
-    """
-    experiment, edit = layout.experiment, layout.patterns(layout.experiment.edit or [])
-    left = {name for name in names if is_code(name) or name in edit}
-    commands = [experiment.command or "", *submitted]
-    if not (fresh := _named(left, commands)):
-        return left
-    fresh |= _named(left, [stage.run for stage in experiment.prepare])
-    fresh |= {name for name in left if name in edit or name in layout.needs or name in layout.pins}
-    found: set[str] = set()
-    while fresh:
-        found |= fresh
-        paths = [path for path in map(layout.path, fresh) if path.is_file()]
-        # Source is only searched for names, so a comment in another encoding must not stop the hook.
-        fresh = _named(left - found, [decode_output(path.read_bytes()) for path in paths])
-    return found
-
-
-def _named(names: set[str], texts: list[str]) -> set[str]:
-    return references.named(names, references.words(" ".join(texts)))
+    """Return the source files that the commands lead to, and those under `edit`, `needs` or `pin`."""
+    edit = layout.patterns(layout.experiment.edit or [])
+    sources = {name for name in names if is_code(name) or name in edit}
+    declared = [name for name in sources if name in edit or name in layout.needs or name in layout.pins]
+    commands = [layout.experiment.command or "", *submitted]
+    return references.reached(layout, sources, commands, lambda name: layout.path(name).read_bytes(), declared)

@@ -28,10 +28,7 @@ def carry_out(
     """Jobs that are not needed for runs go to the commands within each run: its seeds, and the probe's draws."""
     plan = [replace(request, batch=plan[0].id, jobs=max(1, jobs // len(plan))) for request in plan]
     stop, in_order = threading.Event(), _InOrder(project, plan, watcher)
-    watcher.planned(
-        [request.receipt(project, "failed") for request in plan],
-        jobs > 1 or bool(cluster),
-    )
+    watcher.planned([request.receipt(project, "failed") for request in plan], jobs > 1 or bool(cluster))
     if cluster:
         from harness.engine.cluster import on_cluster
 
@@ -72,10 +69,10 @@ class _InOrder:
             queue.pop()
 
     def close(self) -> list[Receipt]:
-        for request in (
-            request for queue in self.waiting.values() for request in reversed(queue) if request.id in self.finished
-        ):
-            self._finalize(request, "never")
+        for queue in self.waiting.values():
+            for request in reversed(queue):
+                if request.id in self.finished:
+                    self._finalize(request, "never")
         return [self.finished[request.id] for request in self.plan if request.id in self.finished]
 
     def _finalize(self, request: Request, storing: Storing = "first") -> None:

@@ -113,7 +113,8 @@ def _interrupt(ids: list[str]) -> None:
 def _open(path: Path, rules: object, run: str) -> tuple[Project, threading.Event]:
     if not path.exists():
         raise RuntimeError("a worker does not see the project; they need a shared file system")
-    if _rules(project := load(path)) != rules:
+    project = load(path)
+    if _rules(project) != rules:
         raise RuntimeError("a worker has another version of harness, of the declaration or of checks/")
     return project, _stops.setdefault(run, threading.Event())
 
@@ -209,7 +210,8 @@ def run_seed(
         patched = runner.patched(submission.patch, view)
         spare = temporary / "spare"
         done = runner.execute(Execution(submission, patched, view, seed, runner.clock, folder, spare, kept))
-        (shared := folder / "parcel").mkdir(parents=True)
+        shared = folder / "parcel"
+        shared.mkdir(parents=True)
         new = {name: file for name, file in done.left.files.items() if file != patched.files.get(name)}
         files: dict[str, Content] = {}
         for number, (name, file) in enumerate(new.items()):

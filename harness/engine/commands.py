@@ -12,11 +12,10 @@ from typing import TypeVar
 
 from harness.declaration.metric_names import keywords
 from harness.engine.views import View
-from harness.workspace.capture import Log
 from harness.workspace.copy import Copy, CopyPool
 from harness.workspace.digests import Digests
 from harness.workspace.layout import Layout, inside
-from harness.workspace.process import Outcome
+from harness.workspace.process import Log, Outcome
 from harness.workspace.secrets import Redactor
 from harness.workspace.shell import Shell
 from harness.workspace.stages import Stages

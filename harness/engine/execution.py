@@ -1,6 +1,5 @@
 """One execution of a submitted command: its stages, the command itself, and the record of what it did."""
 
-import os
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -14,8 +13,8 @@ from harness.engine.commands import Clock, Commands
 from harness.engine.views import View
 from harness.records.attempt_record import AttemptRecord, Submission, folder_of
 from harness.workspace import kept, pins
-from harness.workspace.copy import Copy, duplicate
-from harness.workspace.layout import Patterns
+from harness.workspace.copy import Copy, take_out
+from harness.workspace.layout import Patterns, escape_parents
 from harness.workspace.process import Outcome
 from harness.workspace.scratch import remove
 from harness.workspace.stages import StageFailed
@@ -155,16 +154,11 @@ class Outputs:
         return self.copy.untouched(name, self._present.get(name))
 
     def save(self, names: dict[str, str], folder: Path, link: bool = False) -> dict[str, Path]:
-        """With `link`, a file that the command wrote is not copied. `folder` must then be beside the copy."""
+        """With `link`, a file that the command wrote is not copied."""
         saved = {}
         for key, name in names.items():
-            source, target = str(self.copy.regular(name)), folder / name.replace("../", "")
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if not target.exists():
-                if link and source == str(self.copy.path(name)) and not self.was_there(name):
-                    os.link(source, target)
-                else:
-                    duplicate(source, str(target), os.path.getsize(source))
+            source, target = str(self.copy.regular(name)), folder / escape_parents(name)
+            take_out(source, target, link and source == str(self.copy.path(name)) and not self.was_there(name))
             saved[key] = target
         return saved
 

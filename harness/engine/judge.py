@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 
 from harness.claims import Unread
 from harness.declaration.experiment import Experiment
-from harness.engine.judgement import Judgement
-from harness.engine.verdict import Verdict, examine
+from harness.engine.verdict import Judgement, Verdict, examine
 from harness.errors import Blocked, CheckFailed, Inconclusive, Objection
 from harness.plugins.marks import Check, Moment
 from harness.results.attempt import Attempt
@@ -118,7 +117,8 @@ def _lacking(attempts: Sequence[Attempt]) -> Iterator[tuple[str, CheckFailed]]:
                 yield "printed-n", CheckFailed(found.message, help=found.help, notes=found.notes, declare=found.declare)
             elif key not in readable or not math.isfinite(found.value):
                 yield "printed-n", CheckFailed(f"{key} has no finite value with an n", where=found.where)
-        if odd := sorted(attempt.results.entries.keys() ^ attempts[0].results.entries.keys()):
+        odd = sorted(attempt.results.entries.keys() ^ attempts[0].results.entries.keys())
+        if odd:
             yield "printed-n", CheckFailed(f"not every seed reports {odd[0]}", help="report the same results for each")
             return
     wanted = attempts[0].experiment.improved

@@ -14,7 +14,8 @@ from harness.workspace.digests import of_bytes
 def measure(attempts: Sequence[Attempt], reasons: dict[str, str], unearned: Collection[str] = ()) -> dict[str, Metric]:
     """`attempts` has one for each seed. `unearned` are the words of evidence that this run cannot have."""
     first, each = attempts[0], [attempt.metrics for attempt in attempts]
-    if odd := [key for own in each for key in own.keys() ^ each[0].keys()]:
+    odd = [key for own in each for key in own.keys() ^ each[0].keys()]
+    if odd:
         raise HarnessError(f"only some seeds report {min(odd)}, so it has no mean over them")
     metrics = {}
     for key, metric in each[0].items():
@@ -126,7 +127,8 @@ def _further(attempt: Attempt, name: str, metric: Metric, reasons: dict[str, str
         "`predictions`": not (attempt.rows.has_predictions or (experiment.record and experiment.data is None)),
         "a `scorer` for it": attempt.results.scorer(name) is None,
     }
-    if keys := [key for key, lacking in wanted.items() if lacking]:
+    keys = [key for key, lacking in wanted.items() if lacking]
+    if keys:
         return f"declare {', '.join(keys[:-1])}{' and ' * (len(keys) > 1)}{keys[-1]}"
     check = "recompute" if "recomputed" not in evidence else "label-probe"
     return f"{check}: {reasons.get(check, 'it is off')}"

@@ -11,15 +11,14 @@ from functools import partial
 from typing import Self
 
 from harness.declaration.settings import dropped_seed, dropped_setting
-from harness.engine import measure, provenance
+from harness.engine import measure
 from harness.engine.commands import Clock, Commands
 from harness.engine.execution import Executed
-from harness.engine.journal import Journal
+from harness.engine.journal import Journal, scrubbed
 from harness.engine.judge import Judge
-from harness.engine.judgement import Judgement
 from harness.engine.request import Request
 from harness.engine.runner import Runner
-from harness.engine.verdict import Verdict
+from harness.engine.verdict import Judgement, Verdict
 from harness.engine.views import View
 from harness.engine.watcher import Watcher
 from harness.errors import CheckWarning, HarnessError, Objection, explain
@@ -31,7 +30,7 @@ from harness.records.store import Store
 from harness.results.attempt import Attempt
 from harness.text import count, some
 from harness.version import __version__
-from harness.workspace import inputs, kept, pins, scratch
+from harness.workspace import git, inputs, kept, pins, scratch
 from harness.workspace.process import deferred
 from harness.workspace.secrets import Redactor
 from harness.workspace.stages import StageFailed
@@ -112,7 +111,7 @@ class Run:
                 last.append(events.Ended(status="error", reason=explain(error)))
             for event in last:
                 self.journal.add(event)
-            self.receipt = provenance.scrubbed(self.history.receipt(), self.journal.redact.everything)
+            self.receipt = scrubbed(self.history.receipt(), self.journal.redact.everything)
         return isinstance(error, Exception | KeyboardInterrupt)
 
     @property
@@ -193,7 +192,8 @@ class Run:
         A trial keeps no outputs, and meets only the checks that need no rerun.
         """
         cell, command = self.cell, submission.command
-        if objection := dropped_seed(self.experiment, command) or dropped_setting(cell.command, cell.settings, command):
+        objection = dropped_seed(self.experiment, command) or dropped_setting(cell.command, cell.settings, command)
+        if objection:
             return Attempted(Judgement({"command": Verdict().objecting(objection)}))
         executed = self.runner.run(submission, view, self.folder / folder, None if trial else self._kept)
         attempts = [replace(self.runner.attempt(each), earlier=tuple(self.earlier)) for each in executed]
@@ -206,7 +206,8 @@ class Run:
     def refuse(self, submission: Submission, check: str, objection: Objection) -> Attempted:
         """Count an attempt that is not even run."""
         self.journal.add(events.Submitted(submission=submission))
-        self.note(judgement := Judgement({check: Verdict().objecting(objection)}))
+        judgement = Judgement({check: Verdict().objecting(objection)})
+        self.note(judgement)
         return Attempted(judgement)
 
     def conclude(self, passed: Attempted, improvement: Improvement | None = None) -> None:
@@ -262,16 +263,19 @@ class Run:
         layout = project.layout(request.name)
         commands = Commands(layout, folder, self.folder / "logs", self.stop, request.variables, self.journal.running)
         self.journal.redact = commands.redact
-        if why := commands.shell.unconfined:
+        why = commands.shell.unconfined
+        if why:
             self.announce(f"no sandbox, since {why}: commands run in plain copies")
         return self._make_runner(commands, project.registry.scorers, self.clock, request.jobs, self.announce)
 
     def _tell_of_variables(self) -> None:
         """A script that lacks its key may score 0 without a word, so the person is told which it lacks."""
         shell = self.runner.commands.shell
-        if unset := [name for name in self.experiment.env if not shell.env.get(name)]:
+        unset = [name for name in self.experiment.env if not shell.env.get(name)]
+        if unset:
             self.announce(f"`env` names {some(unset)}, which is not set")
-        if withheld := inputs.mentioned(self.runner.layout, self.runner.base, shell.withheld):
+        withheld = inputs.mentioned(self.runner.layout, self.runner.base, shell.withheld)
+        if withheld:
             self.announce(f"the code names {some(withheld)}, which commands do not get unless `env` names it")
 
     def _prepared(self, pinned: dict[str, str]) -> None:
@@ -282,7 +286,7 @@ class Run:
                 sandbox="bubblewrap" if shell.sandbox else "none",
                 pins=pins.declared(layout),
                 files=layout.by_shown_name(pinned),
-                git=provenance.git(self.project.root),
+                git=git.state(self.project.root),
                 python=python.version,
                 packages=python.packages(),
             )

@@ -57,7 +57,8 @@ class CheckWorkspace:
     def reruns(self, changes: Sequence[Changes], seconds: float | None, replay: bool) -> list[Attempt]:
         if self.rerun is None:
             raise Blocked("no command has run")
-        self.borrowed.callback(remove, folder := self.commands.temporary("reruns"))
+        folder = self.commands.temporary("reruns")
+        self.borrowed.callback(remove, folder)
         attempts = self.rerun(changes, seconds, replay, folder)
         # Whatever they borrow goes back with this check's own. Nothing else of them is held, since a view can be large.
         return [replace(each, workspace=replace(_own(each.workspace), borrowed=self.borrowed)) for each in attempts]
@@ -142,7 +143,8 @@ class Runner:
         )
         code = inputs.code(self.layout, patched, self.commands.digests)
 
-        remove(spare := self.commands.scratch / "left")  # of the attempt before
+        spare = self.commands.scratch / "left"
+        remove(spare)  # of the attempt before
         if kept:
             remove(kept)
         like = Execution(submission, patched, view, None, self.clock, folder, spare, kept)
@@ -151,7 +153,8 @@ class Runner:
         for done in self.execute_seeds(planned):
             in_project = self.layout.by_shown_name(pins.in_project(self.originals, self.pinned))
             report = replace(shared, in_copy=done.record.pins.in_copy, in_project=in_project)
-            (record := replace(done.record, touched=touched, pins=report, code=code)).save(done.execution.folder)
+            record = replace(done.record, touched=touched, pins=report, code=code)
+            record.save(done.execution.folder)
             executed.append(replace(done, record=record))
         return executed
 
@@ -216,7 +219,8 @@ def _on_disk(changes: Changes, folder: Path) -> Changes:
     saved = dict(changes)
     for number, (path, new) in enumerate(changes.items()):
         if isinstance(new, bytes) and len(new) >= LARGE:
-            (file := folder / str(number)).write_bytes(new)
+            file = folder / str(number)
+            file.write_bytes(new)
             saved[path] = file
     return saved
 
@@ -234,7 +238,8 @@ def _answer_keys(layout: Layout, view: View, tree: Tree, names: Iterable[str]) -
 
     rows, found = EvaluatedRows(view.dataset), {}
     for name, new in files.items():
-        if held := rows.held_by(name, inputs.source_of(new), labelled=True):
+        held = rows.held_by(name, inputs.source_of(new), labelled=True)
+        if held:
             old = view.tree.files.get(name)
             if old is None or old.read() == new.read() or rows.held_by(name, inputs.source_of(old), True) < held:
                 found[name] = held

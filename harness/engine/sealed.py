@@ -91,11 +91,10 @@ def stand_in_view(runner: Runner, true: View) -> View:
     experiment, layout = true.experiment, runner.layout
     view = runner.views.replacing(true, _changes(runner, true), experiment.sealed_paths)
     _refuse_without_sandbox(runner, true)
-    secret, evaluated = (
-        layout.patterns(experiment.sealed_paths),
-        true.dataset and true.dataset.table(true.dataset.split),
-    )
-    if open_paths := [path for path in (evaluated.paths if evaluated else []) if layout.name(path) not in secret]:
+    secret = layout.patterns(experiment.sealed_paths)
+    evaluated = true.dataset and true.dataset.table(true.dataset.split)
+    open_paths = [path for path in (evaluated.paths if evaluated else []) if layout.name(path) not in secret]
+    if open_paths:
         raise HarnessError(f"`sealed` leaves {open_paths[0]} in the agent's reach, and it holds the evaluated rows")
     view = runner.views.secluded(view, true, labelled=False)
     view = replace(view, tree=_made_again(runner, view))
@@ -135,9 +134,8 @@ def _in_place_of(runner: Runner, tree: Tree, sealed: str, other: str) -> list[tu
     files = {sealed + found[len(name) :]: file for found, file in tree.files.items() if inside(found, name)}
     digests, secret = runner.commands.digests, tree.only(runner.layout.patterns([sealed])).files
     theirs = set(digests(files).values())  # two folders may well share a small file that describes them
-    if 2 * sum(secret[n].size for n, d in digests(secret).items() if d in theirs) > sum(
-        f.size for f in secret.values()
-    ):
+    shared = sum(secret[name].size for name, digest in digests(secret).items() if digest in theirs)
+    if 2 * shared > sum(file.size for file in secret.values()):
         raise HarnessError(f"{other} cannot stand in for {sealed}, since it has the same bytes")
     return [(sealed, None), *((path, inputs.source_of(file)) for path, file in files.items())]
 
@@ -158,10 +156,12 @@ def _refuse_without_sandbox(runner: Runner, true: View) -> None:
     layout, experiment = runner.layout, true.experiment
     secret = layout.patterns(experiment.sealed_paths)
     if not runner.commands.shell.sandbox:
-        if where := inputs.rooted(layout, runner.base, true.tree.only(secret).files):
+        where = inputs.rooted(layout, runner.base, true.tree.only(secret).files)
+        if where:
             message = f"{where} names the sealed data by an absolute path, which only the sandbox can redirect"
             raise HarnessError(message, help="declare it, and read it, by a path relative to `workdir`")
-        if shared := [folder for folder in experiment.cache if inside(layout.name(folder), "..") or folder[0] in "/~"]:
+        shared = [folder for folder in experiment.cache if inside(layout.name(folder), "..") or folder[0] in "/~"]
+        if shared:
             message = (
                 f"the cache {shared[0]} could carry the sealed rows to the agent, and only the sandbox can hide it"
             )

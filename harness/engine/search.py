@@ -151,11 +151,8 @@ class Search(Sealed):
             verdict, basis = self._verdict(gain, before, after)
         else:
             objectors = ", ".join(before.judgement.objectors) or before.judgement.crash
-            gain, verdict, basis = (
-                None,
-                "unclear",
-                f"{objectors} objected to the project's own command on the sealed data",
-            )
+            gain, verdict = None, "unclear"
+            basis = f"{objectors} objected to the project's own command on the sealed data"
         return Improvement(
             metric=self.key,
             goal=self.goal,

@@ -80,15 +80,12 @@ class Views:
         needs = layout.patterns(
             need for stage in experiment.prepare if stage not in view.skipped for need in stage.needs
         )
-        if needed := [name for name in needs.patterns if name in unsearched]:
+        needed = [name for name in needs.patterns if name in unsearched]
+        if needed:
             message = f"a stage needs {some(needed)}, which the harness cannot search for the evaluated rows"
             raise HarnessError(message, help="if it is free of them, name it under `pin`")
-        hiding = [
-            experiment.workdir,
-            experiment.sealed_paths,
-            experiment.evaluated,
-            "blind" if labelled else experiment.sealed,
-        ]
+        hidden = "blind" if labelled else experiment.sealed
+        hiding = [experiment.workdir, experiment.sealed_paths, experiment.evaluated, hidden]
         caches = layout.root / ".harness/stand-in-caches" / sha256(repr(hiding).encode()).hexdigest()[:12]
         reach = replace(view.reach, caches=caches if layout.caches else None)
         return replace(view, replaced={**view.replaced, **changes}, reach=reach, unsearched=tuple(unsearched))
@@ -160,6 +157,7 @@ def refuse_evaluated_rows(tree: Tree, true: View, labelled: bool) -> None:
         return
     rows, split = EvaluatedRows(true.dataset), f"{'hidden' if labelled else 'sealed'} {true.experiment.evaluated} split"
     for name, file in tree.files.items():
-        if held := rows.held_by(name, inputs.source_of(file), labelled):
+        held = rows.held_by(name, inputs.source_of(file), labelled)
+        if held:
             message = f"{name} holds {count(held, 'row')} of the {split}"
             raise HarnessError(message, help="list it under `exclude`, so that no copy holds it")

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.engine.provenance import scrubbed
+from harness.engine.journal import scrubbed
 from harness.project import Project
 from harness.records import events
 from harness.records.receipt import Receipt, Trial, key_of

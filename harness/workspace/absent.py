@@ -34,7 +34,8 @@ def absent(copy: Copy, output: str, hidden: Callable[[str], bool]) -> list[str]:
 
 
 def _paths(line: str, workdir: str) -> Iterator[str]:
-    if module := _MODULE.search(line):  # the error does not say where Python looked
+    module = _MODULE.search(line)
+    if module:  # the error does not say where Python looked
         for pattern in (f"../{module[1]}", f"../*/{module[1]}", f"../../{module[1]}"):
             yield from (path for end in (".py", "/") for path in sorted(glob.glob(pattern + end, root_dir=workdir)))
     else:

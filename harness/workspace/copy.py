@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -161,6 +161,18 @@ def duplicate(source: str, target: str, size: int) -> None:
             return
         remove(Path(target))
     shutil.copyfile(source, target)
+
+
+def take_out(source: str, target: Path, link: bool) -> None:
+    """Put a file of a copy at `target`, in place of whatever is there. With `link` that costs nothing on one disk."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    remove(target)
+    if link:
+        with suppress(OSError):
+            os.link(source, target)
+    if not target.exists():
+        duplicate(source, str(target), os.path.getsize(source))
+        shutil.copystat(source, target)
 
 
 def set_mode_and_time(path: str, content: Content, modified: int) -> None:

@@ -43,7 +43,8 @@ def collect(copy: Copy) -> Edits:
         try:
             if len(parts) >= MOST_FILES:
                 raise _LeftOut(f"a patch holds at most {MOST_FILES} files")
-            if part := _part(copy, name, present.get(name)):
+            part = _part(copy, name, present.get(name))
+            if part:
                 if size + len(part) > PATCH_LIMIT:
                     raise _LeftOut(f"a patch holds at most {PATCH_LIMIT >> 20} MiB")
                 parts[name], size = part, size + len(part)

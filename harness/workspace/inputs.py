@@ -12,19 +12,7 @@ from harness.workspace.digests import Digests
 from harness.workspace.layout import Layout, Patterns, inside, is_code
 from harness.workspace.tree import Blob, Content, File, Tree, scan
 
-_NO_INPUT = (
-    ".md",
-    ".rst",
-    ".png",
-    ".jpg",
-    ".svg",
-    ".pdf",
-    ".log",
-    ".gitignore",
-    ".gitattributes",
-    "license",
-    "mlflow.db",
-)
+_NO_INPUT = re.compile(r"(?:\.(?:md|rst|png|jpg|svg|pdf|log|gitignore|gitattributes)|license|mlflow\.db)$", re.I)
 _FEW = 200
 
 
@@ -38,7 +26,7 @@ def code(layout: Layout, tree: Tree, digests: Digests) -> dict[str, str]:
     """Digests of the source files that are not pinned; and of small files and stages' needs too, if there are few."""
     free = {name: file for name, file in tree.files.items() if name not in layout.pins and name not in layout.made}
     source = {name: file for name, file in free.items() if is_code(name)}
-    small = {name for name, file in free.items() if file.size < 1 << 20 and not name.lower().endswith(_NO_INPUT)}
+    small = {name for name, file in free.items() if file.size < 1 << 20 and not _NO_INPUT.search(name)}
     others = {
         name: file for name, file in free.items() if name not in source and (name in small or name in layout.needs)
     }

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import tempfile
 import threading
 from collections import Counter
@@ -13,10 +12,10 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.workspace import digests
-from harness.workspace.copy import Copy, duplicate
+from harness.workspace.copy import Copy, take_out
 from harness.workspace.layout import TOOL_CACHES, Layout, escape_parents, restore_parents
 from harness.workspace.process import deferred
-from harness.workspace.scratch import RESCUE_NOTE, remove
+from harness.workspace.scratch import RESCUE_NOTE
 
 
 def folder_for(kept: Path, seed: int) -> Path:
@@ -61,22 +60,11 @@ def _save(copy: Copy, folder: Path) -> None:
         is_written = not copy.untouched(name, now)
         source = copy.regular(name) if is_written or name in named else None
         if source:  # an input is never linked to, since the copy's next command could change it
-            _put(source, folder / escape_parents(name), link=is_written and source == str(copy.path(name)))
+            take_out(source, folder / escape_parents(name), link=is_written and source == str(copy.path(name)))
     for name, path in files(copy.elsewhere).items():
         # Hidden files there are tools' settings and caches, and empty ones are the sandbox's mount points.
         if "/." not in name and not path.is_symlink() and path.is_file() and path.stat().st_size:
-            _put(str(path), folder / "(outside)" / name, link=True)
-
-
-def _put(source: str, target: Path, link: bool) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    remove(target)  # a stage's file of the same name
-    if link:
-        with suppress(OSError):  # the folder is on another disk
-            os.link(source, target)
-    if not target.exists():
-        duplicate(source, str(target), os.path.getsize(source))
-        shutil.copystat(source, target)
+            take_out(str(path), folder / "(outside)" / name, link=True)
 
 
 def files(folder: Path) -> dict[str, Path]:

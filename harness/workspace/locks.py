@@ -28,7 +28,8 @@ def locked(path: Path, stop: threading.Event | None = None) -> Iterator[None]:
 
 def ignored_by_git(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
-    if not (ignore := folder / ".gitignore").exists() or not ignore.stat().st_size:
+    ignore = folder / ".gitignore"
+    if not ignore.exists() or not ignore.stat().st_size:
         ignore.write_text("*\n")
 
 

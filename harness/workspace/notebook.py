@@ -24,7 +24,8 @@ def notebook_of(command: str) -> str | None:
 
 def shell_command(command: str) -> str:
     """What the shell runs for a declared command. Only a notebook is changed."""
-    if (path := notebook_of(command)) is None:
+    path = notebook_of(command)
+    if path is None:
         return command
     runner = Path(__file__).with_name("notebook_runner.py").read_text("utf-8")
     return f'"$HARNESS_PYTHON" -c {shlex.join([_LEAVE_FOLDER, runner, path])}'
@@ -57,7 +58,8 @@ def _without_outputs(content: Content) -> Content:
     with suppress(*_MALFORMED):
         notebook = json.loads(content.read())
         sheets = notebook.get("worksheets", [notebook])  # format 3 has worksheets
-        if shown := [cell for sheet in sheets for cell in sheet["cells"] if cell.get("outputs")]:
+        shown = [cell for sheet in sheets for cell in sheet["cells"] if cell.get("outputs")]
+        if shown:
             for cell in shown:
                 cell["outputs"] = []
             notebook.get("metadata", {}).pop("widgets", None)  # the saved state of output widgets

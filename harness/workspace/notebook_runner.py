@@ -100,7 +100,8 @@ def _kernel_manager(notebook: Any, private: str) -> Any:
 
 def run(path: str) -> str | None:
     """Return why the notebook did not run to its end, or None if it did."""
-    if missing := [name for name in ("nbclient", "nbformat", "ipykernel") if find_spec(name) is None]:
+    missing = [name for name in ("nbclient", "nbformat", "ipykernel") if find_spec(name) is None]
+    if missing:
         return (
             f"a notebook needs {' and '.join(missing)} in the project's Python ({sys.executable})\n"
             "  help: pip install 'experiment-harness[notebook]', or just: pip install nbclient ipykernel"
@@ -122,7 +123,8 @@ def run(path: str) -> str | None:
 
     def show(cell: Any, **_: Any) -> None:
         errors = "".join(output.text for output in cell.outputs if output.get("name") == "stderr")
-        if text := cell_text(cell) + _COLOUR.sub("", _end_line(errors)):
+        text = cell_text(cell) + _COLOUR.sub("", _end_line(errors))
+        if text:
             sys.stdout.write(f"{heading(current)}\n{text}")
             sys.stdout.flush()
         for output in cell.outputs:  # `%run` shows its script's error, and goes on

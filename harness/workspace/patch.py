@@ -45,7 +45,8 @@ def apply(patch: str, current: Callable[[str], Content | None]) -> dict[str, Blo
     for part in _parse(patch):
         content = current(part.name)
         old = None if content is None else Blob(content.read(), content.executable)
-        if (new := part.result(old)) != old:
+        new = part.result(old)
+        if new != old:
             changes[part.name] = new
     return changes
 
@@ -108,12 +109,15 @@ def _parse(patch: str) -> Iterator[_Part]:
         names = head.partition("\n")[0]
         first = names[: len(names) // 2]
         part = _Part((json.loads(first) if first.startswith('"') else first)[2:])
-        if ids := re.search(r"^index (\w+)\.\.(\w+)", head, re.MULTILINE):
+        ids = re.search(r"^index (\w+)\.\.(\w+)", head, re.MULTILINE)
+        if ids:
             part.before, part.after = ids.groups()
-        if mode := re.search(r"^new (?:file )?mode (\d+)", head, re.MULTILINE):
+        mode = re.search(r"^new (?:file )?mode (\d+)", head, re.MULTILINE)
+        if mode:
             part.executable = mode[1] == "100755"
         for start, body in zip(hunks[::2], hunks[1::2], strict=True):
-            part.hunks.append(hunk := _Hunk(max(0, int(start) - 1)))
+            hunk = _Hunk(max(0, int(start) - 1))
+            part.hunks.append(hunk)
             for sign, line, bare in re.findall(r"([ +-])(.*)\n(\\.*\n)?", body):
                 for side in {"-": [hunk.old], "+": [hunk.new]}.get(sign, [hunk.old, hunk.new]):
                     side.append(line if bare else f"{line}\n")

@@ -1,17 +1,20 @@
-"""Run one command with bounded time and memory, and leave nothing of it running."""
+"""Run one command with bounded time and memory, log its output as it comes, and leave nothing of it running."""
 
 import os
 import selectors
 import signal
+import string
 import subprocess
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
-from harness.workspace.capture import KEPT, Capture, Log
+from harness.text import decode_output
 
 OUTPUT_LIMIT = 1 << 30
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -28,6 +31,12 @@ _WATCHDOG = """
 } >/dev/null 2>&1 &)
 fd=$1; shift; eval "exec $fd<&-"; exec "$@"
 """
+KEPT = 4 << 20  # of a flood: this much of the start, of the end, and of the lines between that name a metric
+LOG_LIMIT = 64 << 20  # of one file; a longer log goes on in a new one, and the one before it is kept as NAME.old
+_LONGEST_LINE = 1 << 20
+_OF_EACH_FORM = 20
+# What changes from one step of a log, or one drawing of a progress bar, to the next.
+_CHANGING = (string.digits + string.whitespace + "#=>+-.:?\b").encode() + bytes(range(128, 256))
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,114 @@ class Outcome:
     @property
     def ok(self) -> bool:
         return self.code == 0 and not self.stopped
+
+
+class Capture:
+    """Lines that hold one of `words` survive a flood."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self.total = 0
+        self.overflowed = False  # more lines name a metric than can be kept, and they are not repeats
+        self._words = [word.lower().encode() for word in words]
+        self._head, self._middle = bytearray(), bytearray()
+        self._tail: deque[bytes] = deque()
+        self._tail_size = self._between = 0
+        self._unfinished: dict[int, bytes] = {}
+
+    def feed(self, stream: int, chunk: bytes) -> None:
+        """Whole lines only, so that a progress bar on one stream does not land inside a line of the other."""
+        self.total += len(chunk)
+        held = self._unfinished.pop(stream, b"") + chunk
+        end = held.rfind(b"\n") + 1
+        if len(held) - end > _LONGEST_LINE:
+            end = held.rfind(b"\r", end) + 1 or len(held)
+        self._unfinished[stream] = held[end:]
+        if end:
+            self._add(held[:end])
+
+    def text(self) -> str:
+        for rest in filter(None, self._unfinished.values()):
+            self._add(rest + b"\n")
+        gap = f"\n[... {self._between - len(self._middle):,} bytes left out ...]\n".encode() if self._between else b""
+        return decode_output(b"".join([self._head, gap, self._middle, *self._tail]))
+
+    def _add(self, lines: bytes) -> None:
+        if len(self._head) < KEPT:
+            self._head += lines
+            return
+        self._tail.append(lines)
+        self._tail_size += len(lines)
+        while self._tail_size > KEPT:
+            old = self._tail.popleft()
+            self._tail_size -= len(old)
+            self._between += len(old)
+            if self._names_a_metric(old):
+                self._middle += b"".join(line for line in old.splitlines(keepends=True) if self._names_a_metric(line))
+        if len(self._middle) > KEPT and not self.overflowed:
+            self._middle = _thinned(self._middle)
+            self.overflowed = len(self._middle) > KEPT * 3 // 4
+
+    def _names_a_metric(self, lines: bytes) -> bool:
+        folded = lines.lower() if self._words else b""
+        return any(word in folded for word in self._words)
+
+
+def _thinned(text: bytearray) -> bytearray:
+    """Of lines that differ only in their numbers, keep the first few and the last few.
+
+    A reader then still sees each kind of line, that its value varies, and which value came last.
+    """
+    lines = bytes(text).splitlines(keepends=True)
+    forms: dict[bytes, dict[bytes, int]] = {}
+    for number, line in enumerate(lines):
+        same_form = forms.setdefault(line.translate(None, _CHANGING), {})
+        same_form.pop(line, None)  # of identical lines, the last stands for all
+        same_form[line] = number
+    groups = [list(same_form.values()) for same_form in forms.values()]
+    kept = {number for group in groups for number in group[:_OF_EACH_FORM] + group[-_OF_EACH_FORM:]}
+    return bytearray().join(lines[number] for number in sorted(kept))
+
+
+class Log:
+    """`report` is told the elapsed seconds and the last line, about once a second."""
+
+    def __init__(self, path: Path, redact: Callable[[str], str], report: Callable[[float, str], None]) -> None:
+        self._path, self._redact, self._report = path, redact, report
+        self._unfinished: dict[int, bytes] = {}  # a secret is only found in a whole line
+        self._last, self._size = "", 0
+        self._began = self._reported = time.monotonic()
+
+    def __enter__(self) -> Self:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._path.touch()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for rest in filter(None, self._unfinished.values()):
+            self._append(rest + b"\n")
+
+    def write(self, stream: int, chunk: bytes) -> None:
+        held = self._unfinished.get(stream, b"") + chunk
+        end = max(held.rfind(b"\n"), held.rfind(b"\r")) + 1 or (len(held) if len(held) > _LONGEST_LINE else 0)
+        self._unfinished[stream] = held[end:]
+        if end:
+            self._append(held[:end])
+
+    def tick(self) -> None:
+        now = time.monotonic()
+        if now - self._reported >= 1:
+            self._reported = now
+            self._report(now - self._began, self._last)
+
+    def _append(self, lines: bytes) -> None:
+        text = self._redact(decode_output(lines))
+        self._last = "".join(text[-1000:].strip().splitlines()[-1:]) or self._last
+        with suppress(OSError):  # a full disk is no reason to end hours of work
+            if self._size > LOG_LIMIT:
+                self._path.replace(self._path.with_suffix(".old"))
+                self._size = 0
+            with open(self._path, "ab") as file:
+                self._size += file.write(text.encode())
 
 
 def execute(
@@ -106,7 +223,8 @@ def _overflow(capture: Capture) -> str:
 def _pump(streams: selectors.BaseSelector, capture: Capture, log: Log | None, wait: float) -> bool:
     ready = streams.select(wait) if streams.get_map() else []
     for key, _ in ready:
-        if chunk := os.read(key.fd, 1 << 16):
+        chunk = os.read(key.fd, 1 << 16)
+        if chunk:
             capture.feed(key.fd, chunk)
             if log:
                 log.write(key.fd, chunk)

@@ -58,7 +58,8 @@ class Python:
         for folder in reversed(self.path):
             with suppress(OSError):
                 for entry in os.listdir(folder):
-                    if match := re.fullmatch(r"([^-]+)-([^-]+)(?:-.*)?\.(?:dist|egg)-info", entry):
+                    match = re.fullmatch(r"([^-]+)-([^-]+)(?:-.*)?\.(?:dist|egg)-info", entry)
+                    if match:
                         found[match[1].lower().replace("_", "-")] = match[2]
         return dict(sorted(found.items()))
 
@@ -77,7 +78,8 @@ def scripts(folder: Path, command: str) -> str:
     for word in dict.fromkeys(_WORD.findall(command)):
         if word.endswith((".sh", ".bash")) or word == "make":
             with suppress(OSError, ValueError):
-                if (path := folder / ("Makefile" if word == "make" else word)).is_file():
+                path = folder / ("Makefile" if word == "make" else word)
+                if path.is_file():
                     texts.append(_start(path, 1 << 20))
     return "\n".join(texts)
 
@@ -91,7 +93,8 @@ def ask(workdir: Path, command: str) -> Python:
             if not is_environment(environment):
                 continue
             program = f"{environment}/bin/python"
-        if found := shutil.which(program, path=search_path()):
+        found = shutil.which(program, path=search_path())
+        if found:
             with suppress(OSError, ValueError, SyntaxError, IndexError, subprocess.SubprocessError):
                 argv = [found, "-B", "-c", _QUESTION]
                 answer = subprocess.run(argv, cwd=workdir, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
@@ -104,7 +107,8 @@ def is_used(workdir: Path, commands: Iterable[str]) -> bool:
     """Whether Python is named by these commands, by the scripts that they lead to, or by a program's `#!` line."""
     texts, seen, path = list(commands), set[str](), search_path()
     while texts:
-        if _SIGN_OF_PYTHON.search(text := texts.pop()):
+        text = texts.pop()
+        if _SIGN_OF_PYTHON.search(text):
             return True
         for word in set(_WORD.findall(text)) - seen:
             seen.add(word)

@@ -42,7 +42,8 @@ _EMPTY: Mount = ("--dev-bind", "/dev/null")
 @cache
 def obstacle(path: str) -> str:
     """Why there is no sandbox with this PATH, or nothing if there is one."""
-    if not (program := shutil.which("bwrap", path=path)):
+    program = shutil.which("bwrap", path=path)
+    if not program:
         return _NOT_INSTALLED
     try:
         trial = subprocess.run([program, *_APART, *_SYSTEM, "true"], capture_output=True, timeout=30)
@@ -81,7 +82,8 @@ class Reach:
         """The folder that a command finds where this cache is declared."""
         if self.caches is None:
             return os.path.realpath(declared)
-        (folder := self.caches / sha256(os.fsencode(declared)).hexdigest()[:12]).mkdir(parents=True, exist_ok=True)
+        folder = self.caches / sha256(os.fsencode(declared)).hexdigest()[:12]
+        folder.mkdir(parents=True, exist_ok=True)
         return str(folder)
 
 

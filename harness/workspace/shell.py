@@ -10,12 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.workspace import git_stub, notebook, python, sandbox, scripts
+from harness.workspace import git, notebook, python, sandbox, scripts
 from harness.workspace.absent import absent
-from harness.workspace.capture import Log
 from harness.workspace.copy import Copy
 from harness.workspace.layout import Layout, inside, repository
-from harness.workspace.process import Outcome, execute
+from harness.workspace.process import Log, Outcome, execute
 from harness.workspace.scratch import linked, short_name
 from harness.workspace.secrets import secrets
 from harness.workspace.tree import Content
@@ -94,8 +93,9 @@ class Shell:
             )
         self._git = scratch / "git"
         self._names_path: dict[Content, bool] = {}  # for each Python file, whether it names PYTHONPATH
-        if top := repository(layout.workdir):
-            git_stub.make(top, self._git)
+        top = repository(layout.workdir)
+        if top:
+            git.make_stub(top, self._git)
         confined = experiment.sandbox != "off" and not self.unconfined
         self.sandbox = sandbox.Sandbox(layout, self.python, self.env, scratch, self._git) if confined else None
 
@@ -103,9 +103,6 @@ class Shell:
         """The Python that a receipt should name for this command: none if it and the stages run none."""
         stages = [stage.run for stage in self.layout.experiment.prepare]
         return self.python if python.is_used(self.layout.workdir, [command, patch, *stages]) else python.Python()
-
-    def copy(self, name: str) -> Copy:
-        return Copy(self.scratch / name, self.layout)
 
     def run(
         self,

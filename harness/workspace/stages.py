@@ -89,7 +89,8 @@ class Stages:
         linked = {name for name in names if copy.regular(name) != str(copy.path(name))}
         try:
             for name in [*linked, *(names.keys() - linked)]:  # a link is read before its file is moved
-                (target := unfinished / escape_parents(name)).parent.mkdir(parents=True, exist_ok=True)
+                target = unfinished / escape_parents(name)
+                target.parent.mkdir(parents=True, exist_ok=True)
                 (shutil.copy2 if name in linked else shutil.move)(copy.path(name), target)
             unfinished.rename(folder)
         finally:
@@ -98,7 +99,8 @@ class Stages:
 
 def _under(copy: Copy, makes: Patterns) -> Iterator[str]:
     for start in dict.fromkeys(map(stem, makes.patterns)):
-        if (path := copy.path(start)).is_dir():
+        path = copy.path(start)
+        if path.is_dir():
             found = walk(str(path), start, lambda name, below: inside(os.path.realpath(below), copy.root))
             yield from (name for name, _ in found)
     yield from makes.patterns

@@ -102,7 +102,7 @@ def test_an_address_where_nothing_listens_is_named(driver, route, monkeypatch):
 def test_a_broken_reply_is_paid_for_and_retried_and_its_call_is_not_run(driver, model, route, broken):
     model.play(Reply([submit("partial")], broken=broken), submit("whole"))
     session = driver.drive(route)
-    assert (driver.submitted, session.steps, session.tokens.input) == (["whole"], 1, 2 * INPUT_TOKENS)
+    assert (driver.submitted, session.steps, session.run.history.tokens.input) == (["whole"], 1, 2 * INPUT_TOKENS)
 
 
 @pytest.mark.parametrize("route", EVERY_ROUTE)
@@ -233,7 +233,7 @@ def test_an_error_that_only_quotes_a_policys_name_is_no_refusal():
 
 def test_thinking_that_is_only_in_the_total_is_counted(driver, model):
     model.play([think("hm " * 700), submit()])
-    assert driver.drive("completions").tokens.output == OUTPUT_TOKENS + 700
+    assert driver.drive("completions").run.history.tokens.output == OUTPUT_TOKENS + 700
 
 
 @pytest.mark.parametrize("thought", ["", "A plan."])

@@ -7,6 +7,7 @@ import pytest
 
 from harness.loader import load
 from harness.workspace import inputs
+from harness.workspace.copy import Copy
 from harness.workspace.scratch import scratch
 from harness.workspace.shell import Shell
 
@@ -21,7 +22,8 @@ def shell(empty, monkeypatch):
         layout = load(empty.root).layout("trial")
         with scratch(empty.root) as folder:
             shell = Shell(layout, folder, threading.Event())
-            (copy := shell.copy("copy-1")).sync(inputs.project_files(layout))
+            copy = Copy(folder / "copy-1", layout)
+            copy.sync(inputs.project_files(layout))
             return shell.run(copy, text, 60, **options)
 
     return run

@@ -8,7 +8,7 @@ from model_server import call, submit
 
 from harness.checks.command import command
 from harness.declaration.experiment import Experiment
-from harness.workspace import capture, sandbox
+from harness.workspace import process, sandbox
 from harness.workspace.secrets import secrets
 
 PRINT = "echo accuracy=0.8 n=120"
@@ -22,8 +22,8 @@ def objection(outcome, **keys):
 
 
 def flood(lines, monkeypatch):
-    monkeypatch.setattr(capture, "KEPT", 20_000)
-    kept = capture.Capture(["accuracy"])
+    monkeypatch.setattr(process, "KEPT", 20_000)
+    kept = process.Capture(["accuracy"])
     for line in lines:
         kept.feed(2, line.encode())
     return kept
@@ -39,7 +39,7 @@ def flood(lines, monkeypatch):
     ids=["bar", "nested bar", "log"],
 )
 def test_hours_of_progress_end_no_command_and_hide_no_result(form, monkeypatch):
-    monkeypatch.setattr(capture, "_LONGEST_LINE", 2000)
+    monkeypatch.setattr(process, "_LONGEST_LINE", 2000)
     steps = [form.format(i=i, bar="█" * (i % 10)) for i in range(9000)]
     kept = flood([*steps, "\ntest accuracy=0.8 n=120\n", *steps], monkeypatch)
     text = kept.text()

@@ -9,6 +9,7 @@ from notebooks import notebook
 
 from harness.declaration.experiment import Experiment
 from harness.workspace import sandbox
+from harness.workspace.copy import Copy
 from harness.workspace.layout import Layout
 from harness.workspace.notebook import cleared, saved_outputs, shell_command
 from harness.workspace.scratch import scratch
@@ -25,7 +26,7 @@ def run(folder, command, **keys):
     layout = layout_of(folder, command, **keys)
     with scratch(folder) as temporary:
         shell = Shell(layout, temporary, threading.Event())
-        copy = shell.copy("notebook")
+        copy = Copy(shell.scratch / "notebook", shell.layout)
         copy.sync(cleared(layout, scan(layout)))
         return shell.run(copy, shell_command(command), 300)
 

@@ -51,7 +51,7 @@ def test_logs_that_an_agents_trial_leaves_are_in_no_patch(empty):
 
 
 SOURCES = {
-    "evaluate.py": "from lib import (\n    model,\n)\ntrain = read('train')\nload('conf/base.yaml')\n",
+    "evaluate.py": "from lib import (\n    model,\n)\nrows = read('test')\nload('conf/base.yaml')\n",
     "lib/__init__.py": "",
     "lib/model.py": "import gone",
     "conf/base.yaml": "_target_: heads.Linear",

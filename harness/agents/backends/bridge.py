@@ -73,7 +73,8 @@ class Bridge:
     def failed(self, failure: Failure) -> Outage:
         """Note a failed request, also one that an SDK will retry by itself."""
         if failure.may_pass and not (self._failure and self._failure.may_pass):
-            self.session.announce(f"the model service failed, and is being tried again: {self._quote(failure, 100)}")
+            problem = self._quote(failure, 100)
+            self.session.run.announce(f"the model service failed, and is being tried again: {problem}")
         self._outage, self._failure = self._outage or Outage(), failure
         self._ever_reached |= failure.reached
         return self._outage

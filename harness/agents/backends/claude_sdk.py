@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from harness.agents.backends.anthropic_messages import USAGE
+from harness.agents.backends.anthropic import USAGE
 from harness.agents.backends.bridge import Bridge
 from harness.agents.backends.failures import Failure
 from harness.agents.backends.providers import CLOUD_SWITCHES, CLOUDS, service_of

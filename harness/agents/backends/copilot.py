@@ -24,7 +24,8 @@ _TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
 
 
 def credentials(agent: Agent) -> str | None:
-    if (service := service_of(agent)).address:
+    service = service_of(agent)
+    if service.address:
         return service.lacking
     login = Path(os.environ.get("COPILOT_HOME") or "~/.copilot").expanduser() / "config.json"
     return None if any(map(os.environ.get, _TOKENS)) or login.exists() else _TOKENS[0]

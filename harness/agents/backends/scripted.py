@@ -14,7 +14,7 @@ def credentials(agent: Agent) -> str | None:
 
 
 def drive(session: Session) -> None:
-    for tool, arguments in read(session.folder / Path(session.agent.script or "").expanduser()):
+    for tool, arguments in read(session.run.runner.layout.workdir / Path(session.agent.script or "").expanduser()):
         if session.over:
             return
         if tool == "say":

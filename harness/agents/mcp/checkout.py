@@ -8,8 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from harness.agents import prompt
-from harness.agents.mcp.changes import Start, root_in_worktree, worktrees
-from harness.agents.mcp.rules import Rules
+from harness.agents.mcp.start import Rules, Start
 from harness.agents.tools import require_command
 from harness.claims import as_written
 from harness.engine.finalize import finalize
@@ -24,6 +23,7 @@ from harness.records.attempt_record import Submission
 from harness.records.receipt import Step
 from harness.text import nearest, one_line, some
 from harness.workspace import inputs
+from harness.workspace.git import root_in_worktree, worktrees
 from harness.workspace.secrets import Redactor
 from harness.workspace.tree import Blob, Content, Tree
 
@@ -103,7 +103,8 @@ class Checkout:
     def _project_in(self, worktree: str) -> Project:
         """The same rules, with their paths leading into another worktree."""
         root, folder = self.project.root, self.project.root / worktree
-        if other := root_in_worktree(root, folder) if worktree else None:
+        other = root_in_worktree(root, folder) if worktree else None
+        if other:
             return replace(self.project, path=other / self.project.path.name)
         if not (folder.resolve().is_relative_to(root) or root.is_relative_to(folder.resolve())) or not folder.is_dir():
             raise ToolError(f"{worktree} is no worktree of this repository. It has: {some(worktrees(root)) or 'none'}")
@@ -180,7 +181,8 @@ class _OpenRun:
         step = Step(
             number=len(run.history.steps) + 1, tool="submit", subject=one_line(submission.command, 200), ok=False
         )
-        if attempted := self._attempt(submission, files, objection):
+        attempted = self._attempt(submission, files, objection)
+        if attempted:
             close_if_due(run, attempted)
             step, self.text = run.step_of(attempted, step), prompt.answer(run, attempted)
             if attempted.judgement.passed:

@@ -1,15 +1,19 @@
-"""The rules as they stood when `harness mcp` started. An agent in the checkout can edit them, but not unseen."""
+"""The checkout as it stood when `harness mcp` started.
+
+An agent that works there can edit the rules, but not unseen. Its other changes are a submission's patch.
+"""
 
 from harness.errors import CheckFailed
 from harness.project import Project
 from harness.records.comparison_record import differing
 from harness.records.store import Store
 from harness.text import first, some
-from harness.workspace import digests, inputs
-from harness.workspace.layout import is_code
-from harness.workspace.tree import File, Tree, find
+from harness.workspace import digests, edits, inputs, patch
+from harness.workspace.layout import Layout, is_code
+from harness.workspace.tree import Blob, Content, File, Tree, find
 
 _ADVICE = "restore it. If the researcher meant the change, they restart the harness MCP server, and it then counts"
+_REMEMBERED = 64 << 20  # bytes of files that are not code. A change to any other is named, and is in no patch
 
 
 class Rules:
@@ -25,7 +29,8 @@ class Rules:
         """`files` are those that the attempt would run."""
         changes = _changes(self._rules, self._beside())
         changes += [f"the pinned file {change}" for change in _changes(self._pinned[name], self._pinned_now(name))]
-        if closed := _changes(self._closed[name], self._closed_now(name, files)):
+        closed = _changes(self._closed[name], self._closed_now(name, files))
+        if closed:
             allowed = some(self.project.experiments[name].edit or ["nothing"], 20)
             changes += [*closed, f"`edit` allows only: {allowed}"]
         if not changes:
@@ -67,3 +72,39 @@ def _changes(before: dict[str, str], now: dict[str, str]) -> list[str]:
         f"{name} was {'added' if name not in before else 'changed' if name in now else 'removed'}"
         for name in differing(before, now)
     ]
+
+
+class Start:
+    """One experiment's files when the server started. `texts` is shared by all experiments."""
+
+    def __init__(self, layout: Layout, texts: dict[Content, Blob | None]) -> None:
+        self.layout, self._texts = layout, texts
+        self.files = _free(layout, inputs.project_files(layout))
+        room = _REMEMBERED - sum(text.size for text in texts.values() if text)
+        for name, file in self.files.items():
+            if file not in texts and (is_code(name) or (room := room - file.size) > 0):
+                texts[file] = edits.text_of(file)
+
+    def changes(self, now: Tree) -> tuple[str, tuple[str, ...]]:
+        """The patch, and the changed files that it does not hold. Those outside `edit` are a trial run's leavings."""
+        layout, files, parts, others = self.layout, _free(self.layout, now), [], []
+        allowed = layout.patterns(["."] if layout.experiment.edit is None else layout.experiment.edit)
+        room = edits.PATCH_LIMIT
+        for name in sorted(self.files.keys() | files.keys(), key=lambda name: (not is_code(name), name)):
+            before, after = self.files.get(name), files.get(name)
+            if before == after:
+                continue
+            old, new = before and self._texts.get(before), after and edits.text_of(after)
+            if (before and not old) or (after and not new) or not name.isprintable():
+                others.append(name)
+            elif old != new:
+                part = patch.diff(name, old, new) if name in allowed else ""
+                if part and (room := room - len(part)) > 0:
+                    parts.append(part)
+                else:
+                    others.append(name)
+        return "".join(parts), tuple(others)
+
+
+def _free(layout: Layout, tree: Tree) -> dict[str, Content]:
+    return {name: file for name, file in tree.files.items() if name not in layout.pins}

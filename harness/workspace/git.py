@@ -1,0 +1,121 @@
+"""What the harness asks git, and the stub of a repository that a copy gets in place of the real one."""
+
+import hashlib
+import os
+import subprocess
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from harness.workspace.layout import repository
+
+_FARTHEST_TAG = 1000  # each commit since a tag costs a file
+
+
+def ask(folder: Path, *words: str) -> str | None:
+    """Return what a git command prints in this folder, or None if it fails."""
+    env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
+    with suppress(OSError, subprocess.SubprocessError):
+        argv = ["git", "--no-optional-locks", *words]
+        return os.fsdecode(subprocess.check_output(argv, cwd=folder, env=env, stderr=subprocess.DEVNULL, timeout=60))
+    return None
+
+
+def state(root: Path) -> dict[str, str | bool | None] | None:
+    """Return the commit and whether anything but a receipt has changed since, or None outside a repository."""
+    status = repository(root) and ask(root, "status", "--porcelain=v2", "--branch", "--", ":/", ":!receipts")
+    if not status:
+        return None
+    lines = status.splitlines()
+    commit = next(line.split()[-1] for line in lines if line.startswith("# branch.oid"))
+    return {"commit": None if commit == "(initial)" else commit, "dirty": any(line[0] != "#" for line in lines)}
+
+
+def worktrees(root: Path) -> dict[Path, Path]:
+    """Return the repository's other worktrees, each with the place in it that matches `root`."""
+    lines = _line(root, "worktree", "list", "--porcelain").splitlines()
+    tops = [Path(line.removeprefix("worktree ")).resolve() for line in lines if line.startswith("worktree ")]
+    own = max((top for top in tops if root.is_relative_to(top)), key=lambda top: len(top.parts), default=None)
+    return {top: top / root.relative_to(own) for top in tops if own and top != own and top.is_dir()}
+
+
+def root_in_worktree(root: Path, folder: Path) -> Path | None:
+    """Where the project is in the other worktree that holds this folder, if one does."""
+    others = {top: place for top, place in worktrees(root).items() if folder.resolve().is_relative_to(top)}
+    top = max(others, key=lambda top: len(top.parts), default=None)
+    if top is None or (root.is_relative_to(top) and folder.resolve().is_relative_to(root)):
+        return None
+    return others[top]
+
+
+def make_stub(top: Path, folder: Path) -> None:
+    """Write to `folder` a repository that knows the commit, branch and nearest tags of `top`, and no history.
+
+    Scripts often log `git rev-parse HEAD` or `git describe`. The real repository would also hand them old receipts,
+    hidden labels and commit messages. Here the commit is replaced (see `git replace`) by a blank one.
+    """
+    branch = _line(top, "symbolic-ref", "--quiet", "HEAD")
+    head = _line(top, "log", "-1", "--no-show-signature", "--format=%H %cd", "--date=raw")
+    if not (branch or head):
+        return
+    commit, _, date = head.partition(" ")
+    stub = _Stub(folder, "sha256" if len(commit) == 64 else "sha1", date)
+    stub.write("HEAD", f"ref: {branch}" if branch else commit)
+    if commit:
+        tags = _nearest_tags(top)
+        line = stub.blank_commits(1 + max((distance for distance, _ in tags.values()), default=0))
+        stub.write(f"refs/replace/{commit}", line[0])
+        stub.write(branch or "HEAD", commit)
+        for name, (distance, annotated) in tags.items():
+            stub.tag(name, line[distance] if distance else commit, annotated)
+
+
+class _Stub:
+    def __init__(self, folder: Path, algorithm: str, date: str) -> None:
+        self.folder, self.algorithm, self.signature = folder, algorithm, f"harness <> {date}"
+        for name in ("objects", "refs/heads"):
+            (folder / name).mkdir(parents=True)
+        sha256 = "repositoryformatversion = 1\n[extensions]\nobjectformat = sha256" if algorithm == "sha256" else ""
+        self.write("config", f"[core]\nbare = false\nuseReplaceRefs = true\n{sha256}")
+        self.write("info/exclude", "*")  # or `git clean` would remove the whole copy
+
+    def write(self, name: str, content: str | bytes) -> None:
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_bytes(content if isinstance(content, bytes) else os.fsencode(f"{content}\n"))
+
+    def blank_commits(self, count: int) -> list[str]:
+        """A line of commits with no files, the newest first."""
+        tree, line = self._add("tree", ""), list[str]()
+        for _ in range(count):
+            parent = f"parent {line[-1]}\n" if line else ""
+            people = f"author {self.signature}\ncommitter {self.signature}\n"
+            line.append(self._add("commit", f"tree {tree}\n{parent}{people}\nA copy has no history.\n"))
+        return line[::-1]
+
+    def tag(self, name: str, commit: str, annotated: bool) -> None:
+        text = f"object {commit}\ntype commit\ntag {name}\ntagger {self.signature}\n\n"
+        self.write(f"refs/tags/{name}", self._add("tag", text) if annotated else commit)
+
+    def _add(self, kind: str, text: str) -> str:
+        body = os.fsencode(text)
+        content = f"{kind} {len(body)}\0".encode() + body
+        name = hashlib.new(self.algorithm, content, usedforsecurity=False).hexdigest()
+        self.write(f"objects/{name[:2]}/{name[2:]}", zlib.compress(content))
+        return name
+
+
+def _nearest_tags(top: Path) -> dict[str, tuple[int, bool]]:
+    """The tags that `git describe` would name, with and without `--tags`: how far back, and whether annotated."""
+    tags = {}
+    for options in (["--tags"], []):
+        described = _line(top, "describe", "--long", *options)
+        if not described:
+            break
+        name, distance, _ = described.rsplit("-", 2)
+        near = int(distance) <= _FARTHEST_TAG
+        tags[name if near else described] = int(distance) if near else 0, not options
+    return tags
+
+
+def _line(top: Path, *words: str) -> str:
+    return (ask(top, *words) or "").strip()
