@@ -9,8 +9,7 @@ from pathlib import Path
 from harness.cli import common
 from harness.errors import HarnessError
 from harness.records.events import Started
-from harness.records.receipt_file import read_receipt
-from harness.records.store import Store
+from harness.records.store import Store, read_receipt
 from harness.text import count, first, size
 from harness.workspace import kept, scratch
 

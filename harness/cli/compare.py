@@ -10,8 +10,7 @@ from harness.errors import HarnessError
 from harness.loader import load
 from harness.project import Project
 from harness.records.receipt import Receipt, exit_code
-from harness.records.receipt_file import read_receipt
-from harness.records.store import Store
+from harness.records.store import Store, read_receipt
 from harness.reports import paired as wording
 from harness.reports import terminal
 

@@ -5,8 +5,7 @@ from contextlib import suppress
 
 from harness.errors import HarnessError
 from harness.project import Project
-from harness.records.comparison_record import differing
-from harness.records.receipt import Receipt
+from harness.records.receipt import Receipt, differing
 from harness.records.store import Store
 from harness.workspace import git, inputs, references
 from harness.workspace.layout import Layout, is_code

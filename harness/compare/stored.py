@@ -6,9 +6,8 @@ from harness.claims import exact_digits, within_rounding, within_tolerance
 from harness.compare.difference import Difference, Side, difference, is_exact
 from harness.declaration.metric import MetricOptions
 from harness.project import Project
-from harness.records.comparison_record import Compared, Comparison, Discrepancy, differing
 from harness.records.key import Key
-from harness.records.receipt import Metric, Receipt, key_of
+from harness.records.receipt import Compared, Comparison, Discrepancy, Metric, Receipt, differing, key_of
 from harness.stats.intervals import FEWEST_FOR_NOISE, detectable_change, noise_margin
 from harness.text import count, one_line, some
 

@@ -7,8 +7,7 @@ from harness.compare.stored import compare_as_declared, with_comparison
 from harness.errors import HarnessError, explain
 from harness.project import Project
 from harness.records.receipt import Receipt
-from harness.records.receipt_file import with_digest
-from harness.records.store import Store
+from harness.records.store import Store, with_digest
 
 Storing = Literal["never", "first", "always"]
 

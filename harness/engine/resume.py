@@ -7,8 +7,7 @@ from harness.errors import HarnessError
 from harness.project import Project
 from harness.records import events
 from harness.records.attempt_record import records_in
-from harness.records.comparison_record import differing
-from harness.records.receipt import Receipt
+from harness.records.receipt import Receipt, differing
 from harness.records.store import Store
 from harness.text import some
 from harness.workspace import inputs, scratch

@@ -1,13 +1,16 @@
 """The registry, which finds the built-in checks, installed plugins and those in a project's `checks/`."""
 
+import importlib
 import importlib.util
 import inspect
 import os
 import pkgutil
 import re
 import sys
+import threading
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
@@ -15,7 +18,6 @@ from types import ModuleType
 from typing import Any
 
 from harness.errors import HarnessError
-from harness.plugins.imports import own_imports
 from harness.plugins.marks import Check, Plugin, ScorerPlugin, ToolPlugin, being_loaded, marks
 from harness.workspace.digests import of_bytes
 
@@ -131,3 +133,39 @@ def _execute(path: Path, source: bytes) -> tuple[ModuleType, list[Plugin]]:
         sys.dont_write_bytecode = writes
         sys.path.remove(str(path.parent))
     return module, marked
+
+
+_lock = threading.Lock()
+_modules: set[str] = set()  # what the latest project's plugins imported from its own files
+_paths: set[str] = set()  # and the folders that they put on the import path
+
+
+@contextmanager
+def own_imports(root: Path) -> Iterator[None]:
+    """Forget what the plugins of the project before imported, and note what those in this block do.
+
+    Python keeps one module of each name, so one project's helper would otherwise serve the next project's plugins.
+    """
+    with _lock:
+        for name in _modules:
+            sys.modules.pop(name, None)
+        sys.path[:] = [path for path in sys.path if path not in _paths]
+        _modules.clear()
+        _paths.clear()
+        importlib.invalidate_caches()
+        modules, paths = set(sys.modules), set(sys.path)
+        try:
+            yield
+        finally:
+            _paths.update(set(sys.path) - paths)
+            _modules.update(name for name in set(sys.modules) - modules if _is_own(name, root))
+
+
+def _is_own(name: str, root: Path) -> bool:
+    """Is it among the project's files, and not an installed package that happens to lie there too?"""
+    module = vars(sys.modules[name]) if hasattr(sys.modules[name], "__dict__") else {}
+    place = module.get("__file__") or next(iter(module.get("__path__") or ()), "")
+    if not isinstance(place, str) or name.startswith(("_harness_plugin_", "harness.")) or "-packages/" in place:
+        return False
+    path = Path(os.path.abspath(place))
+    return bool(place) and any(path.is_relative_to(os.path.abspath(folder)) for folder in (str(root), *_paths))

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from harness.records import events
-from harness.records.comparison_record import Comparison
-from harness.records.receipt import Finding, Improvement, Receipt, Trial
+from harness.records.receipt import Comparison, Finding, Improvement, Receipt, Trial
 from harness.records.store import Store
 from harness.reports.wording import change, number, signed
 from harness.text import count, some

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING
 
-from harness.records.comparison_record import Comparison
-from harness.records.receipt import Metric, Receipt, key_of
+from harness.records.receipt import Comparison, Metric, Receipt, key_of
 from harness.reports import wording
 
 if TYPE_CHECKING:

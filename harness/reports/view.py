@@ -13,8 +13,7 @@ from harness.engine.journal import scrubbed
 from harness.project import Project
 from harness.records import events
 from harness.records.receipt import Receipt, Trial, key_of
-from harness.records.receipt_file import read_receipt
-from harness.records.store import Store
+from harness.records.store import Store, read_receipt
 from harness.reports.notices import (
     Notice,
     accept_advice,

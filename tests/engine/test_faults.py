@@ -10,7 +10,7 @@ import pytest
 from lab import Sleeper, until
 from model_server import call
 
-from harness.records.receipt_file import read_receipt
+from harness.records.store import read_receipt
 from harness.workspace import process
 
 

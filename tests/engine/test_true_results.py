@@ -14,8 +14,7 @@ from harness.engine.request import Request
 from harness.engine.run import Run
 from harness.loader import load
 from harness.records.attempt_record import AttemptRecord
-from harness.records.receipt_file import read_receipt
-from harness.records.store import Store
+from harness.records.store import Store, read_receipt
 from harness.workspace.copy import LARGE
 
 

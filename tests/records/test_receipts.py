@@ -15,7 +15,7 @@ from model_server import call, submit
 import harness
 from harness.errors import ReadError
 from harness.records.receipt import Finding, Metric, Receipt
-from harness.records.receipt_file import read_receipt, seal, with_digest
+from harness.records.store import read_receipt, seal, with_digest
 
 WORSE = ('train = load("train")', 'train = load("train")[:4]')
 STORED = "receipts/trial.json"

@@ -6,7 +6,7 @@ import pytest
 from invented import finding, receipt
 from markdown_it import MarkdownIt
 
-from harness.records.comparison_record import Comparison, Discrepancy
+from harness.records.receipt import Comparison, Discrepancy
 from harness.reports import junit, markdown
 from harness.reports.view import CellView, ExperimentView
 from harness.reports.wording import chance, number, signed

@@ -13,8 +13,7 @@ from harness.commands.run import run
 from harness.engine.finalize import accept
 from harness.loader import load
 from harness.records.receipt import Improvement, Metric, Trial
-from harness.records.receipt_file import with_digest
-from harness.records.store import Store
+from harness.records.store import Store, with_digest
 from harness.reports import junit, markdown, paper_table, terminal
 from harness.reports.html import render
 from harness.reports.html.contents import gather

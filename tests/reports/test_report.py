@@ -10,8 +10,7 @@ from lab import Lab
 from harness.records.history import History
 from harness.records.key import Key
 from harness.records.receipt import Metric
-from harness.records.receipt_file import seal
-from harness.records.store import Store
+from harness.records.store import Store, seal
 from harness.reports.html import diff_lines
 from harness.reports.html.steps import PART_LIMIT, timeline
 from harness.text import MARK

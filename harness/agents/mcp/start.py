@@ -5,7 +5,7 @@ An agent that works there can edit the rules, but not unseen. Its other changes 
 
 from harness.errors import CheckFailed
 from harness.project import Project
-from harness.records.comparison_record import differing
+from harness.records.receipt import differing
 from harness.records.store import Store
 from harness.text import first, some
 from harness.workspace import digests, edits, inputs, patch
