@@ -99,7 +99,7 @@ def _help(attempt: Attempt) -> str:
 
 
 def _results(attempt: Attempt) -> dict[str, list[Number]]:
-    """Each metric's true values, which with seeds are means.
+    """Return each metric's true values, which with seeds are means.
 
     A blind run has none here: a verdict that depended on the hidden score would let the agent find it by guessing.
     """
@@ -176,7 +176,7 @@ class _Printed:
 
 
 def _trial_values(attempt: Attempt) -> set[Number]:
-    """What `trial` told the agent, which is a mean over seeds or the harness's own score, and so was never printed."""
+    """Return what `trial` told the agent, a mean over seeds or the harness's own score, which was never printed."""
     each: dict[tuple[object, str], list[Metric]] = {}
     for earlier in filter(lambda earlier: earlier.rows.finished, attempt.earlier):
         for key, metric in earlier.results.counted.items():

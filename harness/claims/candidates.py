@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.claims.claim import Claim
-from harness.claims.labels import Fit, Label, Search, Wanted, split_in
+from harness.claims.labels import Fit, Label, Search, Wanted, split_in, split_name
 from harness.claims.names import Caption, as_name, dimension, name_after_label
 from harness.claims.reader import Claims
 from harness.claims.text import Block, Text
@@ -43,10 +43,7 @@ class Candidate:
             return RELATIVE
         if wanted.split and split == wanted.split:
             return UNNAMED if self.aside else NAMED
-        if wanted.own_split and wanted.own_split not in (
-            "eval",
-            split_in(wanted.declared_split or "test", wanted.declared_split),
-        ):
+        if wanted.own_split not in (None, "eval", split_name(wanted.declared_split or "test")):
             return RELATIVE  # `val_accuracy` asks for more than `accuracy` says
         if split not in (None, "eval") and (wanted.split or split == "train"):
             return FOREIGN
@@ -54,35 +51,46 @@ class Candidate:
 
 
 def by_label(claims: Claims, search: Search) -> dict[Wanted, list[Candidate]]:
-    """Each metric's candidates, in the order written. The walk goes backwards, so that of a flood the last are kept."""
-    kept = {wanted: _Kept(wanted) for wanted in search.metrics}
+    """Return each metric's candidates, in the order written. The walk goes backwards, to keep a flood's last."""
+    kept: dict[Wanted, list[Candidate]] = {wanted: [] for wanted in search.metrics}
+    ranks = {wanted: [0] * (NAMED + 1) for wanted in search.metrics}  # how many candidates it has of each
     several_files = claims.text is None and len(claims.documents) > 1
     for block in reversed(list(claims.blocks(search.hint, search.split))):
-        named = [*search.named_in(block.text), *search.named_in(block.header)] if block.text else search.metrics
-        if not any(kept[wanted].wants(block, claims.text) for wanted in named):
+        named = [*search.named_in(block.text), *search.named_in(block.header)]
+        if block.text and not any(_is_worth_reading(block, wanted, ranks[wanted], claims.text) for wanted in named):
             continue
         for claim in reversed(block.read(search)):
             for wanted in dict.fromkeys(metric for label in claim.labels for metric in search.named_in(label.text)):
-                found = candidate(claim, wanted, search, several_files)
-                if found:
-                    kept[wanted].add(found)
-    return {wanted: its.candidates[::-1] for wanted, its in kept.items()}
+                found = _candidate(claim, wanted, search, several_files)
+                if found and (wanted.by or ranks[wanted][found.rank] < ENOUGH):  # every row of a table counts
+                    ranks[wanted][found.rank] += 1
+                    kept[wanted].append(found)
+    return {wanted: candidates[::-1] for wanted, candidates in kept.items()}
+
+
+def _is_worth_reading(block: Block, wanted: Wanted, ranks: Sequence[int], text: Text | None) -> bool:
+    """With enough candidates in hand, a block is read only if it could hold a better one: it names the split."""
+    if wanted.by or sum(ranks) < ENOUGH or not any(ranks[UNNAMED:]):
+        return True
+    if not wanted.split:
+        return ranks[UNNAMED] < ENOUGH
+    around = f"{block.text} {block.header} {text.heading(block.start) if text else ''}".lower()
+    spellings = [word for word, split in SPLITS.items() if split == wanted.split] + [wanted.declared_split or "held"]
+    return ranks[NAMED] < ENOUGH and any(word.lower() in around for word in spellings)
 
 
 def by_key(claims: Claims, key: str, wanted: Wanted, search: Search) -> Iterator[Candidate]:
-    """The values that `key` leads to. It has settled their name and their split."""
+    """Yield the values that `key` leads to. It has settled their name and their split."""
     for document in claims.documents:
         for claim in document.claims_at(key, search.split):
             if claim.doubt != NO_NUMBER or (wanted.by and wanted.hint.search(claim.label.key)):
                 split = claim.split if "split" in wanted.by else wanted.split
                 found = Candidate(claim, wanted, split=split)
-                yield (
-                    _with_subject(found, search, Label("", ""), len(claims.documents) > 1, key) if wanted.by else found
-                )
+                yield _with_subject(found, search, "", len(claims.documents) > 1, key) if wanted.by else found
 
 
 def by_pattern(text: Text, pattern: str, wanted: Wanted, search: Search) -> list[Candidate]:
-    """The pattern's matches, in order. A dot crosses lines only where the pattern would otherwise find nothing."""
+    """Return the pattern's matches, in order. A dot crosses lines only if nothing matches otherwise."""
     for flags in (re.MULTILINE, re.MULTILINE | re.DOTALL):
         distinct: dict[object, re.Match[str]] = {}
         for match in re.finditer(pattern, text.text, flags):
@@ -97,7 +105,7 @@ def by_pattern(text: Text, pattern: str, wanted: Wanted, search: Search) -> list
 
 
 def pattern_for(claim: Claim, text: Text) -> str | None:
-    """The shortest pattern, made of the words before a value, that finds that value and no other."""
+    """Return the shortest pattern, made of the words before a value, that finds that value and no other."""
     if claim.doubt or "/" in claim.text:
         return None
     lead = text.text[max(0, claim.place.offset - 60) : claim.place.offset].rpartition("\n")[2]
@@ -110,8 +118,8 @@ def pattern_for(claim: Claim, text: Text) -> str | None:
     return None
 
 
-def candidate(claim: Claim, wanted: Wanted, search: Search, several_files: bool = False) -> Candidate | None:
-    """The claim as this metric's candidate, if one of its labels names the metric or a relative of it."""
+def _candidate(claim: Claim, wanted: Wanted, search: Search, several_files: bool = False) -> Candidate | None:
+    """Return the claim as this metric's candidate, if one of its labels names the metric or a relative of it."""
     readings = [_reading(claim, label, wanted, search, several_files) for label in claim.labels]
     found = max(filter(None, readings), key=lambda each: each.exact, default=None)
     if found and claim.doubt == NO_NUMBER and not (wanted.by and found.exact):
@@ -131,7 +139,7 @@ def _reading(claim: Claim, label: Label, wanted: Wanted, search: Search, several
     if wanted.by:
         if dimension(label.key) in map(dimension, wanted.by) and label.key != label.head:
             return None
-        found = _with_subject(found, search, label, several_files)
+        found = _with_subject(found, search, label.after, several_files)
         label = label.without(found.by, found.names)
         found = replace(found, split=None) if _split_is_a_name(found, label) else found
     fit = wanted.fit(label)
@@ -143,23 +151,21 @@ def _fitted(found: Candidate, fit: Fit) -> Candidate:
     if fit.percent and "/" not in claim.text:
         value = Value(claim.value, claim.digits, claim.text).as_percent()
         claim = replace(claim, value=value.number, digits=value.digits)
-    if claim.n is None and claim.n_above and wanted.hint.search(claim.nested_under[-1]):
-        claim = replace(claim, n=claim.n_above)
     if wanted.by:  # a baseline is a row of a table like any other
         return replace(found, claim=claim, exact=fit.exact)
     nested = not all(map(wanted.hint.search, claim.nested_under))
     return replace(found, claim=claim, exact=fit.exact and not claim.remarked, aside=found.aside or nested)
 
 
-def _with_subject(found: Candidate, search: Search, label: Label, several_files: bool, key: str = "") -> Candidate:
-    """The candidate with the dimensions and the names that tell its result from the metric's others."""
+def _with_subject(found: Candidate, search: Search, after: str, several_files: bool, key: str = "") -> Candidate:
+    """Return the candidate with the dimensions and the names that tell its result from the metric's others."""
     claim, wanted = found.claim, found.wanted
     captions, fields = claim.subject()
     if key and captions and captions[-1].nested and claim.place.key.endswith(captions[-1].text):
         captions = captions[:-1]  # the field that `key` names is the metric
     by = {name: fields[dimension(name)].cut(search) for name in wanted.by if dimension(name) in fields}
     named = {caption: caption.name(search) for caption in captions if not _is_metric_or_dimension(caption, wanted)}
-    names = [*filter(None, [*named.values(), name_after_label(label.after, search)])]
+    names = [*filter(None, [*named.values(), name_after_label(after, search)])]
     if several_files and not names:  # `out/svm.json` and `svm/metrics.json` say whose results they hold
         names = [*filter(None, (as_name(part, search) for part in Path(claim.place.file).with_suffix("").parts))]
     depth = sum(caption.nested for caption, name in named.items() if name)
@@ -167,7 +173,7 @@ def _with_subject(found: Candidate, search: Search, label: Label, several_files:
 
 
 def _is_metric_or_dimension(caption: Caption, wanted: Wanted) -> bool:
-    """Whether a cell or a key says what is measured, or what tells results apart, as `models` and `per_model` do."""
+    """Return whether a cell or a key names the metric or a dimension, as `models` and `per_model` do."""
     if not (caption.column or caption.nested):
         return False
     dimensions = set(map(dimension, wanted.by))
@@ -177,7 +183,7 @@ def _is_metric_or_dimension(caption: Caption, wanted: Wanted) -> bool:
 
 
 def _split_is_a_name(found: Candidate, label: Label) -> bool:
-    """Whether only the name of its result names its split: `self-training:` heads no training score."""
+    """Return whether only the name of its result names its split: `self-training:` heads no training score."""
     declared = found.wanted.declared_split
     names = [name for name in [*found.names, *found.by.values()] if name.lower() not in SPLITS]
     if not found.split or label.split(declared) or found.split not in (split_in(name, declared) for name in names):
@@ -204,7 +210,7 @@ def _matched(text: Text, match: re.Match[str], wanted: Wanted, search: Search) -
     found = Candidate(replace(claim, n=n), wanted, split=wanted.split)  # the pattern has settled the split too
     if not wanted.by:
         return found
-    found = _with_subject(found, search, Label("", ""), False)
+    found = _with_subject(found, search, "", False)
     groups = {dimension(name): group.strip() for name, group in match.groupdict().items() if group and group.strip()}
     return replace(
         found, by={**found.by, **{name: groups[dimension(name)] for name in wanted.by if dimension(name) in groups}}
@@ -212,41 +218,10 @@ def _matched(text: Text, match: re.Match[str], wanted: Wanted, search: Search) -
 
 
 def _literal(text: str) -> str:
-    """A pattern for this text that survives other decimals and other padding, and YAML's single quotes."""
+    """Return a pattern for this text that survives other decimals and other padding, and YAML's single quotes."""
     pieces = re.split(r"(\d+\.\d+|[ \t]+|')", text)
     general = {"'": ".", " ": " "}
     return "".join(
         general.get(piece, r"\s+" if piece.isspace() else r"[\d.]+") if place % 2 else re.escape(piece)
         for place, piece in enumerate(pieces)
     )
-
-
-class _Kept:
-    """One metric's candidates, the last printed first. Every row of a table counts, so with `by` all are kept."""
-
-    def __init__(self, wanted: Wanted) -> None:
-        self.candidates: list[Candidate] = []
-        self._wanted, self._of_rank = wanted, [0] * (NAMED + 1)
-
-    def add(self, found: Candidate) -> None:
-        self._of_rank[found.rank] += 1
-        if self._wanted.by or self._of_rank[found.rank] <= ENOUGH:
-            self.candidates.append(found)
-
-    def wants(self, block: Block, text: Text | None) -> bool:
-        """With enough candidates in hand, a block is read only if it could hold a better one: it names the split."""
-        wanted, of_rank = self._wanted, self._of_rank
-        if wanted.by or not block.text or sum(of_rank) < ENOUGH or not any(of_rank[UNNAMED:]):
-            return True
-        if not wanted.split:
-            return of_rank[UNNAMED] < ENOUGH
-        if of_rank[NAMED] >= ENOUGH:
-            return False
-        around: Sequence[str] = (block.text, block.header, text.heading(block.start) if text else "")
-        return any(map(self._split_words.search, around))
-
-    @cached_property
-    def _split_words(self) -> re.Pattern[str]:
-        spellings = [word for word, split in SPLITS.items() if split == self._wanted.split]
-        spellings += filter(None, [self._wanted.declared_split])
-        return re.compile("|".join(map(re.escape, spellings)), re.IGNORECASE)

@@ -7,6 +7,7 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -37,12 +38,12 @@ class Chosen(dict[Key, Claim | Unread]):
 
 
 def choose(claims: Claims, name: str, options: MetricOptions, split: str | None) -> Chosen:
-    """The results of one metric. `split` is the evaluated split."""
+    """Return the results of one metric. `split` is the evaluated split."""
     return choose_many(claims, {name: options}, split)
 
 
 def choose_all(experiment: Experiment, output: Claims, files: Mapping[str, Path]) -> Chosen:
-    """Every declared result, in the declared order. `files` are those that `results` matched, by name."""
+    """Return every declared result, in the declared order. `files` are those that `results` matched, by name."""
     split, metrics = experiment.evaluated if experiment.data else experiment.split, experiment.metrics
     printed = {name: options for name, options in metrics.items() if options.pattern or not experiment.results}
     written = {name: options for name, options in metrics.items() if name not in printed}
@@ -54,29 +55,19 @@ def choose_all(experiment: Experiment, output: Claims, files: Mapping[str, Path]
 
 
 def choose_many(claims: Claims, metrics: Mapping[str, MetricOptions], split: str | None) -> Chosen:
-    """The results of several metrics, from one walk of the claims."""
-    chosen = Chosen()
-    try:
-        chooser = _Chooser(claims, metrics, split) if metrics else None
-    except ReadError as error:
-        chosen.update({Key(name): _unreadable(name, error) for name in metrics})
-        return chosen
+    """Return the results of several metrics, from one walk of the claims."""
+    chosen, read = Chosen(), cache(lambda: _Chooser(claims, metrics, split))
     for name, options in metrics.items():
-        assert chooser
         try:
-            chooser.add_results(name, options, chosen)
+            read().add_results(name, options, chosen)
         except ReadError as error:
-            chosen[Key(name)] = _unreadable(name, error)
+            chosen[Key(name)] = Unread(f"{name} could not be read: {error.message}", error.help)
     return chosen
 
 
 def wanted_split(name: str, split: str | None) -> str:
-    """The split that a metric must be about: its name's, or else the evaluated one. Empty for any held-out rows."""
+    """Return the split that a metric is about: its name's, or else the evaluated one. Empty for any held-out rows."""
     return Wanted.of(name, split).split or ""
-
-
-def _unreadable(name: str, error: ReadError) -> Unread:
-    return Unread(f"{name} could not be read: {error.message}", error.help)
 
 
 class _Chooser:
@@ -126,7 +117,7 @@ class _Chooser:
         return replace(found, claim=replace(found.claim, n=document.count_for(n_key, found.claim)))
 
     def _one(self, name: str, candidates: Sequence[Candidate], last: bool) -> Claim | Unread:
-        """The one result among the candidates of the highest rank."""
+        """Return the one result among the candidates of the highest rank."""
         best = max(each.rank for each in candidates)
         top = [each for each in candidates if each.rank == best][-1 if last else 0 :]
         rivals = [each.claim for each in top]
@@ -167,7 +158,7 @@ class _Chooser:
         )
 
     def _counts_by_result(self, count: Wanted, keys: list[Key], last: bool) -> dict[frozenset[str], Claim | Unread]:
-        """The n that `n_key` names, on lines of their own. One that says which result it is for serves only that."""
+        """Return the n that `n_key` names, on lines of their own. One that names its result serves only that."""
         values = {value for key in keys for value in key.by.values()}
         groups = defaultdict(list)
         for each in self._labelled[count]:
@@ -176,7 +167,7 @@ class _Chooser:
         return {group: self._one(count.name, own, last) for group, own in groups.items()}
 
     def _remedy(self, claim: Claim) -> str:
-        """The option that would single this claim out."""
+        """Return the option that would single this claim out."""
         if self._claims.text is None:
             return f"declare `key: {json.dumps(claim.place.key, ensure_ascii=False)}`" if claim.place.key else ""
         self._suggestions += 1
@@ -184,7 +175,7 @@ class _Chooser:
         return f"declare `pattern: '{pattern}'`" if pattern else _ANY_PATTERN
 
     def _missing(self, wanted: Wanted, options: MetricOptions, relatives: Sequence[Claim]) -> Unread:
-        """Why nothing was read, when there are at most claims about the metric's relatives."""
+        """Say why nothing was read, when there are at most claims about the metric's relatives."""
         name, text = wanted.name, self._claims.text
         notes = list(dict.fromkeys(str(claim.place) for claim in relatives))
         if text is None:
@@ -219,7 +210,7 @@ class _Chooser:
 
 
 def _agree(a: Claim, b: Claim) -> bool:
-    """Whether two claims are one value, perhaps rounded differently."""
+    """Return whether two claims are one value, perhaps rounded differently."""
     if a.text == b.text or a.value == b.value:
         return True
     digits = min(a.digits, b.digits)

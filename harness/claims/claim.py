@@ -65,10 +65,9 @@ class Claim:
     subject: Callable[[], tuple[Sequence[Caption], Mapping[str, Caption]]] = _nobody  # reads its captions and fields
     remarked: bool = False  # a remark or a heading on its line calls it a baseline's
     evaluated: bool = False  # it is called `eval`, which names no split
-    loose_split: bool = False  # the word that names its split may mean something else: `INFO:train:`, `cross-val`
+    loose_split: bool = False  # it is called a cross-validation's, which may serve as the score of any split
     aside: bool = False  # it was overwritten, or is a task's within a group, so it yields to any other
     nested_under: tuple[str, ...] = ()  # the keys above it, but for wrappers such as `metrics`
-    n_above: int | None = None  # beside the last of those keys; it is this number's n if that key is a metric's name
 
     @classmethod
     def of(cls, value: Value, place: Place, n: int | None = None, split: str | None = None, **rest: Any) -> "Claim":

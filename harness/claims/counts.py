@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from harness.claims.labels import split_in, split_name, vocabulary
-from harness.claims.values import INTEGER, WRAPPER, integer
+from harness.claims.values import INTEGER, WRAPPER, integer, value_at
 from harness.declaration.metric_names import SPLITS, words
 
 _ROWS = "samples examples rows instances items observations cases images questions sentences documents records points"
@@ -33,6 +33,8 @@ _COUNTED = re.compile(
     rf"(?<![\w.,/=+-])(?P<n>{INTEGER}) (?P<kind>(?:[\w-]{{1,12}} ){{0,2}}?)"
     rf"(?:{'|'.join(_ROWS.split())})\b(?![/=]|:? \d+(?![\d.]| ?%))"
 )
+# An accuracy is a share of all the rows, so its denominator serves the line's other metrics.
+_SHARE_OF_ALL = re.compile(r"(?i)(?<![\w-])acc(?:uracy)?[ :=]{1,4}(?=\d)")
 _WORDS_BEFORE = re.compile(r"(?:(?<![\w=.-])[^\W\d][\w-]* ){1,3}$")
 _WORD_AFTER = re.compile(r" ([a-z]{1,20})\b(?! ?[:=]| \d)")
 _TRAINED = re.compile(r"(?i)(?:train|fit|tun)\w* (?:\w+ ){0,2}$")
@@ -49,7 +51,7 @@ class Count:
 
 @lru_cache(maxsize=4096)
 def names_n(name: str, declared_split: str | None = None) -> bool | None:
-    """True for a name that can only be n, False for one that is n unless something surer is there."""
+    """Return True for a name that can only be n, False for one that is n unless something surer is there."""
     named = words(name.replace("#", "n "))
     splits = {*SPLITS, *words(declared_split or "")}
     parts = [word for word in named if word not in splits and word not in _FILLER]
@@ -67,7 +69,7 @@ def names_n(name: str, declared_split: str | None = None) -> bool | None:
 
 
 def counts_in(line: str, declared_split: str | None) -> Iterator[Count]:
-    """Each number that is named as a count, as in `n_test=120` and `120 test rows`."""
+    """Yield each number that is named as a count, as in `n_test=120` and `120 test rows`."""
     for found in _NAMED.finditer(line):
         before = _WORDS_BEFORE.search(line[max(0, found.start() - 60) : found.start()])
         name = found["name"].replace("len(y_", "len(").split()
@@ -85,10 +87,14 @@ def counts_in(line: str, declared_split: str | None) -> Iterator[Count]:
             and not (previous and previous[1].lower() in _OTHER_THINGS | {"first"})
         ):
             yield Count(integer(found["n"]), False, split, found.start(), found.end("n"))
+    for found in _SHARE_OF_ALL.finditer(line) if "/" in line else ():
+        read = value_at(line, found.end())
+        if read and read[0].n:
+            yield Count(read[0].n, False, None, found.end(), read[1])
 
 
 def _named(phrase: Sequence[str], found: re.Match[str], declared_split: str | None) -> Count | None:
-    """The longest ending of the phrase that names n, unless the word before it says otherwise."""
+    """Return the longest ending of the phrase that names n, unless the word before it says otherwise."""
     for start in range(len(phrase)):
         name = " ".join(phrase[start:])
         sure = names_n(name, declared_split)
@@ -113,7 +119,7 @@ def _counts_rows(line: str, found: re.Match[str]) -> bool:
 
 
 def usable(counts: Sequence[Count], split: str | None, declared_split: str | None) -> list[Count]:
-    """The surest of the counts that can be about a value of this split."""
+    """Return the surest of the counts that can be about a value of this split."""
     about = {None, split} if split not in (None, "eval") else {None, "eval", split_name(declared_split or "test")}
     fitting = [count for count in counts if count.split in about]
     return [count for count in fitting if count.sure] or fitting

@@ -59,10 +59,16 @@ class Table:
             # Beside the required rows a table may have a total, and rows that this metric does not apply to.
             if not any(value.lower() in WHOLE or each.claim.doubt == NO_NUMBER for value in unlisted):
                 rows[Key(self._wanted.name, values)].append(each)
-        return {key: _outermost(own) for key, own in rows.items()}
+        # A spreadsheet's `Total` row is about the others' rows together, so its n is half of all.
+        half = sum(own[-1].claim.n or 0 for own in rows.values()) / 2
+        totals = [key for key, own in rows.items() if len(rows) > 2 and own[-1].claim.n == half and self._is_sum(key)]
+        return {key: _outermost(own) for key, own in rows.items() if key not in totals}
+
+    def _is_sum(self, key: Key) -> bool:
+        return any(value.lower() == "total" and not self._wanted.by[name] for name, value in key.by.items())
 
     def _with_dimensions(self, candidates: Sequence[Candidate]) -> Iterator[tuple[Candidate, dict[str, str]]]:
-        """Each candidate with the value of every dimension. One that lacks a value is left out.
+        """Yield each candidate with the value of every dimension. One that lacks a value is left out.
 
         A dimension without a field, such as `model=svm`, is filled from the candidate's names, such as `svm:`, in the
         declared order.
@@ -92,7 +98,7 @@ class Table:
         return None
 
     def _absent(self, rows: Mapping[Key, object]) -> Iterator[tuple[Key, Unread]]:
-        """The required results that were not reported. Each model that is there needs each required task."""
+        """Yield the required results that were not reported. Each model that is there needs each required task."""
         declared = self._wanted.by
         required = {name: values for name, values in declared.items() if values}
         free = [name for name in declared if name not in required]
@@ -129,7 +135,7 @@ class Table:
         return " ".join([*(f"{name}={value}" for name, value in by.items()), f"{self._wanted.name}=VALUE n=COUNT"])
 
     def _left_out(self, rows: Mapping[Key, list[Candidate]]) -> dict[str, LeftOut]:
-        """The values that are about the evaluated split, and about no step of training, and yet are in no row."""
+        """Return the values that are in no row, but for those of other splits and of steps of training."""
         wanted, taken = self._wanted, {each.claim.place for own in rows.values() for each in own}
         under = defaultdict(list)  # the rows that have each value of a dimension; "" has all
         for key, own in rows.items():
@@ -157,7 +163,7 @@ def _outermost(candidates: list[Candidate]) -> list[Candidate]:
 
 
 def _as_declared(required: Sequence[str]) -> Callable[[str], str]:
-    """A function that gives the required value which a written one spells, as `SVM` does `svm`; or else the same."""
+    """Return a function that spells a value as `by` requires it, such as `svm` for `SVM`."""
     exact, spelt = set(required), {_spelling(value): value for value in required}
     return lambda written: written if not exact or written in exact else spelt.get(_spelling(written), written)
 

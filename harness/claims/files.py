@@ -68,28 +68,21 @@ class Document:
         return (replace(block, read=partial(self._read, block, split)) for block in blocks)
 
     def claims_at(self, key: str, split: str | None) -> list[Claim]:
-        """The claims that the option `key` leads to."""
+        """Return the claims that the option `key` leads to."""
         found = [claim for claim in self.suite or [] if f".{claim.place.key}".endswith(f".{key}")]
         found = found or list(filter(None, (record.claim(field) for record, field in self._walker(split).follow(key))))
         return [self._placed(claim, split) for claim in found]
 
     def count_for(self, n_key: str, claim: Claim) -> int | None:
-        """The n that `n_key` leads to. Of several, it is the one that shares most of its path with the claim."""
+        """Return the n that `n_key` leads to. Of several, it is the one that shares most of its path with the claim."""
         under = self._counts(n_key)
         nearby = next(under[above] for above in _paths_above(claim.place.key) if above in under)
         return nearby[0] if len(nearby) == 1 else None
 
     def paths(self) -> list[str]:
-        """Some of the dotted paths that lead to a value."""
-        if self.suite is not None:
-            return [claim.place.key for claim in self.suite]
-        paths: list[str] = []
-        level = [("", self.tree[0] if isinstance(self.tree, list) and self.tree else self.tree)]
-        while level and len(paths) < 200:
-            inner = [(f"{above}{k}", v) for above, node in level if isinstance(node, dict) for k, v in node.items()]
-            paths += [path for path, value in inner if isinstance(value, str)]
-            level = [(f"{path}.", value) for path, value in inner]
-        return paths[:200]
+        """Return some of the dotted paths that lead to a value."""
+        claims = islice(self._walker(None).claims(None) if self.suite is None else self.suite, 200)
+        return list(dict.fromkeys(re.sub(r"^\d+\.", "", claim.place.key) for claim in claims))
 
     def _walk(self, split: str | None, search: Search | None) -> list[Claim]:
         return list(self._walker(split).claims(search)) if self.suite is None else self.suite
@@ -98,7 +91,7 @@ class Document:
         return [self._placed(claim, split) for claim in block.read(search)]
 
     def _placed(self, claim: Claim, declared_split: str | None) -> Claim:
-        """The claim with this file in its place, and with the split that the file's name says."""
+        """Return the claim with this file in its place, and with the split that the file's name says."""
         place = replace(claim.place, file=self.name)
         if self._tabular:
             number = int(place.key.partition(".")[0])
@@ -127,7 +120,7 @@ def _paths_above(dotted: str) -> list[str]:
 
 
 def _json(name: str, text: str) -> Any:
-    """One JSON value, or a list of them for JSON Lines."""
+    """Return one JSON value, or a list of them for JSON Lines."""
     values, at = [], 0
     try:
         while start := _NEXT.search(text, at):

@@ -10,6 +10,7 @@ from harness.declaration.metric_names import (
     LONGEST_NAME,
     NO_SPLIT_AFTER,
     SPLITS,
+    find_names,
     keywords,
     known,
     label_words,
@@ -37,7 +38,7 @@ OTHER_QUANTITY = _NO_SCORE | vocabulary(
     "top balanced weighted unweighted macro micro samplewise adj adjusted normalized normalised norm relative per"
     " worst min max minimum maximum running batch subset token oob weight target variance"
 )
-BASELINES = vocabulary("baseline chance majority dummy expected previous published paper reference")
+BASELINES = vocabulary("baseline chance majority dummy expected previous published paper reference null")
 # The last word of a label whose number was set, counted or timed, and not scored.
 SETTINGS = vocabulary(
     "epoch epochs step steps iter iteration seed cutoff alpha gamma lambda runtime seconds elapsed took size batch"
@@ -93,7 +94,7 @@ class Label:
         return _split_in(self.before, self.key, self.after, declared)
 
     def without(self, fields: Mapping[str, str], names: Iterable[str]) -> "Label":
-        """The label without the names of its result, since a model may be called `baseline` or `weighted kNN`."""
+        """Return the label without the names of its result, which may be `baseline` or `weighted kNN`."""
         before, key, after = self.before, self.key, self.after
         for field, value in fields.items():
             before, after = (
@@ -143,7 +144,7 @@ class Wanted:
         return self.own_split or (self.declared_split and split_name(self.declared_split))
 
     def fit(self, label: Label) -> Fit | None:
-        """How the label names this metric, or None if it does not."""
+        """Say how the label names this metric, or None if it does not."""
         if not self.hint.search(label.head):
             return None
         fit = _fit(self.terms, self.declared_split, label.before[-300:], label.key[:300], label.after[:300])
@@ -161,6 +162,7 @@ class Search:
     def __init__(self, metrics: Iterable[Wanted] = (), split: str | None = None) -> None:
         self.metrics, self.split = list(metrics), split
         self.terms = Counter(term for metric in self.metrics for term in metric.terms)
+        self.has_table = any(metric.by for metric in self.metrics)
         self.required = {value for metric in self.metrics for values in metric.by.values() for value in values or ()}
         self._by_hint: dict[re.Pattern[str], list[Wanted]] = defaultdict(list)
         self._by_word: dict[str, list[Wanted]] = defaultdict(list)
@@ -171,7 +173,7 @@ class Search:
         self.named_in = lru_cache(maxsize=256)(self._named_in)
 
     def _named_in(self, text: str) -> list[Wanted]:
-        """Every metric whose label this text could hold, and perhaps a few more."""
+        """Return every metric whose label this text could hold, and perhaps a few more."""
         found = [metric for hint, metrics in self._by_hint.items() if hint.search(text) for metric in metrics]
         if self._by_word:
             spellings = dict.fromkeys(joined for *_, joined in _run_together(label_words(text)))
@@ -193,13 +195,13 @@ class Search:
 
 @cache
 def split_name(name: str) -> str:
-    """One spelling for a split's name: `dev` and `Validation` are `val`."""
+    """Return one spelling for a split's name: `dev` and `Validation` are `val`."""
     folded = "_".join(words(name))
     return SPLITS.get(folded.replace("_", ""), folded)
 
 
 def split_in(text: str, declared: str | None) -> str | None:
-    """The last split that the text names: a usual one, or the declared one."""
+    """Return the last split that the text names: a usual one, or the declared one."""
     return _split_in("", text, "", declared)
 
 
@@ -239,7 +241,7 @@ def _tagged(text: str, in_key: bool = True) -> list[Word]:
 
 
 def _run_together(parts: Sequence[str]) -> Iterator[tuple[int, int, str]]:
-    """Each run of words as one word, with its place: `PondBench` may also be written `pondbench`."""
+    """Yield each run of words as one word, with its place: `PondBench` may also be written `pondbench`."""
     for start in range(len(parts)):
         joined = ""
         for end, word in enumerate(parts[start : start + LONGEST_NAME], start + 1):
@@ -250,7 +252,7 @@ def _run_together(parts: Sequence[str]) -> Iterator[tuple[int, int, str]]:
 
 
 def _without_split(label: list[Word], declared: str | None, keep: Sequence[str] = ()) -> tuple[list[Word], str | None]:
-    """The words that name no split, and the split that is named nearest to the key."""
+    """Return the words that name no split, and the split that is named nearest to the key."""
     own = label_words(declared) if declared else []
     rest: list[Word] = []
     named: list[tuple[bool, bool, int, str]] = []
@@ -270,23 +272,13 @@ def _without_split(label: list[Word], declared: str | None, keep: Sequence[str] 
 
 
 def _fold(label: list[Word]) -> list[Word]:
-    """The label with each known metric's words replaced by its one canonical name."""
-    folded: list[Word] = []
-    at = 0
-    while at < len(label):
-        for end in range(min(len(label), at + LONGEST_NAME), at, -1):
-            if name := known(tuple(word for word, _ in label[at:end])):
-                folded.append((name, True))
-                at = end
-                break
-        else:
-            folded.append(label[at])
-            at += 1
-    return folded
+    """Return the label with each known metric's words replaced by its one canonical name."""
+    names = find_names([word for word, _ in label], known)
+    return [(name, True) if name else label[at] for at, name in names]
 
 
 def _join(label: list[Word], spellings: Collection[str]) -> list[Word]:
-    """The label with its words run together wherever that gives one of these spellings."""
+    """Return the label with its words run together wherever that gives one of these spellings."""
     longest = {at: (end, word) for at, end, word in _run_together([word for word, _ in label]) if word in spellings}
     joined: list[Word] = []
     at = 0
@@ -298,7 +290,7 @@ def _join(label: list[Word], spellings: Collection[str]) -> list[Word]:
 
 
 def _without(terms: Sequence[str], label: list[Word]) -> list[Word] | None:
-    """What is left of a label without these terms, or None if it lacks one.
+    """Return what is left of a label without these terms, or None if it lacks one.
 
     The terms must come in order, since en_de is not de_en. Only a known metric may stand anywhere.
     """

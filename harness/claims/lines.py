@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -10,7 +9,7 @@ from functools import cached_property, partial
 from harness.claims.claim import Claim, Place
 from harness.claims.counts import Count, counts_in, usable
 from harness.claims.labels import BASELINES, NEUTRAL, Label, Search, split_in, split_name, vocabulary
-from harness.claims.names import Caption, LineNames
+from harness.claims.names import LOGGER, Caption, fields_in, leading_captions
 from harness.claims.values import ANY_NUMBER, CORRECT, DECORATION, NUMBER, Value, no_number, value_at, with_fraction
 from harness.declaration.metric_names import SPLITS, label_words
 
@@ -33,7 +32,7 @@ _STARTS_VALUE = rf"{DECORATION}(?=[-+−]?(?:\.?\d|(?i:nan|inf|infinity|none|nul
 _TAILS = [
     re.compile(rf"{_MORE}(?P<after>{after})(?P<sign>{sign}){_STARTS_VALUE}")
     for after, sign in [
-        (_SETTINGS + r"[\"'`*)]{0,3}", rf"{_SIGN}|{_VERB}|[ \t]{{1,80}}+"),
+        (_SETTINGS + r"(?:(?<=[aA]cc)\.|\.(?= ?[:=]))?[\"'`*)]{0,3}", rf"{_SIGN}|{_VERB}|[ \t]{{1,80}}+"),
         (_SETTINGS + _PHRASE, r" ?:[ \t]{0,80}| (?:is|was):? |(?:(?<=set)|(?<=data)|(?<=split)|(?<=test)) ?= ?"),
     ]
 ]
@@ -63,6 +62,7 @@ _OWN_NUMBER = rf"(?i)(?<![=:±(\[\d.])(?<![=:±,] )(?:\d*\.\d|\d+ ?%)|\b(?:{'|'.
 _BASELINE = "baseline|chance|majority class|dummy (?:classifier|regressor|model)|random guess(?:ing)?"
 _BASELINE_REMARK = rf"(?i)\b(?:{_BASELINE})\b|\b(?:{'|'.join(BASELINES)})$"
 _BASELINE_HEADING = rf"(?i)\W*(?:[\w-]+ ){{0,2}}(?:{_BASELINE})(?: \([^()]*\))?[:\]] +(?=[^\W\d])"
+_ABBREVIATIONS = vocabulary("adj avg bal dev eval max min norm prev rel std val")
 _COMPARISON = vocabulary("above below over under than vs versus beats matches same as from to against not no within")
 
 
@@ -77,7 +77,6 @@ class _Number:
     # Its neighbours on the line that have the same label, as in `svm: acc=0.8, tree: acc=0.7`.
     previous: "_Number | None" = None
     next: "_Number | None" = None
-    first: "_Number | None" = None
     captions: tuple[Caption, ...] | None = None
 
     @cached_property
@@ -95,25 +94,25 @@ class Line:
     def __init__(self, text: str, place: Place, declared_split: str | None, heading: str = "") -> None:
         """`place` is that of the line's start. `heading` is the line that introduces this one."""
         self._text, self._place, self._declared, self._heading = text, place, declared_split, heading
-        self._lower = text.lower()
+        self._numbers: dict[int, _Number] = {}  # those with a label, by their start, once the claims are read
         self._placed: dict[Count, Count] = {}
 
     def claims(self, search: Search | None = None) -> list[Claim]:
-        """Every number; or with a search, those whose labels may name one of its metrics, even if they are spoiled."""
-        numbers = self._labelled_numbers(spoiled=bool(search and any(metric.by for metric in search.metrics)))
+        """Return every number; or with a search, those that may be one of its metrics, even if spoiled."""
+        numbers = self._numbers = self._labelled_numbers(spoiled=bool(search and search.has_table))
         if search is None:
-            numbers |= self._bare_numbers(numbers)
+            numbers = numbers | self._bare_numbers(numbers)
         else:
             numbers = {at: n for at, n in numbers.items() if any(search.named_in(each.text) for each in n.labels)}
         self._link(numbers[at] for at in sorted(numbers))
         return [self._claim(numbers[at]) for at in sorted(numbers)]
 
     def subject_at(self, at: int) -> tuple[Sequence[Caption], Mapping[str, Caption]]:
-        """The captions and the fields of a number that a pattern or an object has at this place."""
-        return self._names.leading(0, at, labelled=False), self._names.fields(at, at)
+        """Return the captions and the fields of a number that a pattern or an object has at this place."""
+        return leading_captions(self._text[: min(at, NEAR)], False), self._fields
 
     def n_for(self, start: int, split: str | None) -> int | None:
-        """The next n after this place. Failing that the one before it, if that leaves no choice."""
+        """Return the next n after this place. Failing that the one before it, if that leaves no choice."""
         place = bisect_left(self._counts, start, key=lambda count: count.start)
         near = list(map(self._with_split, self._counts[max(0, place - 20) : place + 20]))
         near = usable(near, split, self._declared)
@@ -123,7 +122,7 @@ class Line:
         return near[0].n if len({count.n for count in near}) == 1 else None
 
     def split_at(self, place: int) -> str | None:
-        """The split that the last heading before this place names, or else a `split=` after it."""
+        """Return the split that the last heading before this place names, or else a `split=` after it."""
         near = self._headings[
             bisect_left(self._headings, (place - NEAR,)) : bisect_left(self._headings, (place + NEAR,))
         ]
@@ -147,12 +146,13 @@ class Line:
         return numbers
 
     def _words(self) -> Iterator[tuple[str, re.Match[str]]]:
-        """Each word that could be a key, after the up to six words that lead up to it."""
+        """Yield each word that could be a key, after the up to six words that lead up to it."""
         text, run, last = self._text, list[int](), None
-        may_have_heading = any(word in self._lower for word in ("class", "baseline", "majority", "chance"))
+        may_have_heading = re.search("class|baseline|majority|chance", text.lower())
         for word in _WORD.finditer(text):
             gap = text[last.end() : word.start()] if last else ""
-            run = run[-6:] if gap in (" ", " (", "(") else []
+            is_abbreviated = gap == ". " and last and last[0].lower() in _ABBREVIATIONS
+            run = run[-6:] if gap in (" ", " (", "(") or is_abbreviated else []
             is_number = word[0].replace("/", "").isdigit()
             if not is_number and len(word[0]) <= 160:
                 heading = may_have_heading and _HEADING_BEFORE.search(text, max(0, word.start() - 60), word.start())
@@ -204,7 +204,7 @@ class Line:
             yield label, _Number(read[0], origin + found.start(1), word.end())
 
     def _bare_numbers(self, labelled: Mapping[int, _Number]) -> dict[int, _Number]:
-        """The numbers that no label leads to. The parts of a fraction are not numbers of their own."""
+        """Return the numbers that no label leads to. The parts of a fraction are not numbers of their own."""
         numbers, end = {}, 0
         for found in ANY_NUMBER.finditer(self._text):
             at, number = found.start(), labelled.get(found.start())
@@ -218,14 +218,13 @@ class Line:
         return numbers
 
     def _link(self, numbers: Iterator[_Number]) -> None:
-        latest: dict[object, _Number | None] = defaultdict(lambda: None)
+        latest: dict[tuple[str, ...], _Number] = {}
         for number in numbers:
             label = number.label
             kind = label.metrics or tuple(word for word in label_words(label.key) if word not in SPLITS)
-            previous = number.previous = latest[kind]
-            number.first, latest[kind] = previous.first if previous else number, number
-            if previous:
-                previous.next = number
+            number.previous, latest[kind] = latest.get(kind), number
+            if number.previous:
+                number.previous.next = number
 
     def _claim(self, number: _Number) -> Claim:
         text, start, end, label = self._text, number.start, number.end, number.label
@@ -241,7 +240,6 @@ class Line:
             value = replace(value, doubt=f"disagrees with n={n} beside it")
         quote = text if len(text) <= 200 else "…" + text[max(0, min(start, number.label_at) - 40) : end + 100]
         before = text[max(0, start - NEAR) : start]
-        logged = split and not own_split and "split" not in quote and re.search(r"\b(?:DEBUG|INFO|WARNING)\b", before)
         return Claim.of(
             value,
             replace(self._place, offset=self._place.offset + start, quote=quote),
@@ -252,17 +250,17 @@ class Line:
             labels=labels,
             subject=partial(self._subject, number),
             remarked=is_baseline or self._is_under_baseline(number),
-            loose_split=bool(logged) or (split == "val" and "cross" in label_words(before)),
+            loose_split=split == "val" and "cross" in label_words(before),
             aside=text.endswith(OVERWRITTEN),
         )
 
     def _value(self, number: _Number) -> Value:
-        """The value, or the fraction that it rounds: `90/120 correct, accuracy 0.75`."""
+        """Return the value, or the fraction that it rounds: `90/120 correct, accuracy 0.75`."""
         value = number.value.as_percent() if number.label.has_percent_sign else number.value
-        if value.n is None and "correct" in self._lower:
-            for fraction in CORRECT.finditer(self._text, max(0, number.start - NEAR), number.end + NEAR):
-                exact = with_fraction(value, fraction)
-                value = value if exact.doubt or value.doubt else exact
+        near = self._text[max(0, number.start - NEAR) : number.end + NEAR]
+        for fraction in CORRECT.finditer(near) if value.n is None and "correct" in near.lower() else ():
+            exact = with_fraction(value, fraction)
+            value = value if exact.doubt or value.doubt else exact
         return value
 
     def _own_split(self, number: _Number, labels: Sequence[Label]) -> str | None:
@@ -274,26 +272,26 @@ class Line:
         return split_in(lead[0], self._declared) if lead and len(named) == 1 else None
 
     def _heading_split(self, label: Label) -> str | None:
-        """The split of a heading such as `Training set:`. For a number without a metric, any heading will do."""
+        """Return the split of a heading such as `Training set:`. For a number without a metric, any heading will do."""
         said = set(label_words(self._heading)) - NEUTRAL - {"performance"}
         is_title = re.search(r"(?i) (?:set|split):\s*$", self._heading) or said <= SPLITS.keys()
         return split_in(self._heading, self._declared) if is_title or not label.key else None
 
     def _subject(self, number: _Number) -> tuple[Sequence[Caption], Mapping[str, Caption]]:
-        assert number.first
         unnamed = [number]
         while unnamed[-1].previous and unnamed[-1].previous.captions is None:
             unnamed.append(unnamed[-1].previous)
         for each in reversed(unnamed):
             each.captions = self._captions(each)
-        return number.captions or (), self._names.fields(number.label_at, number.first.label_at)
+        return number.captions or (), self._fields
 
     def _captions(self, number: _Number) -> tuple[Caption, ...]:
         """In `svm: train acc=0.9, test acc=0.8` the second number adds no name, and so has that of the first."""
         previous = number.previous
         ends = [end for label, (_, end) in number.labels.items() if label == number.label or not number.label.metrics]
         end = max(ends, default=number.start)
-        captions = self._names.leading(previous.end if previous else 0, end, labelled=bool(number.label.head))
+        start = previous.end if previous else 0
+        captions = leading_captions(self._text[start : min(end, start + NEAR)], bool(number.label.head))
         if previous is None:
             return captions
         said = {word for caption in captions for word in label_words(caption.name())}
@@ -305,7 +303,7 @@ class Line:
         return split_in(found[1] or found[2], self._declared) if found else None
 
     def _remark(self, number: _Number) -> tuple[str | None, bool]:
-        """The split that a remark after this number names, and whether the remark calls the number a baseline's.
+        """Return the split that a remark after this number names, and whether the remark calls the number a baseline's.
 
         A remark belongs to the last value before it, so it is not this one's once its label or a bare number recurs.
         """
@@ -321,7 +319,7 @@ class Line:
         return None, False
 
     def _is_under_baseline(self, number: _Number) -> bool:
-        """Whether the line opens as `Random baseline: loss=0.7 ...` does, and that heading still holds here."""
+        """Return whether the line opens as `Random baseline: loss=0.7 ...` does, and that heading still holds here."""
         at = number.label_at
         heading = re.match(_BASELINE_HEADING, self._text[: min(at, NEAR) + 1]) if at else None
         if heading is None or number.previous:
@@ -336,19 +334,15 @@ class Line:
 
     @cached_property
     def _counts(self) -> list[Count]:
-        counts = list(counts_in(self._text, self._declared))
-        for label in re.finditer(r"(?i)(?<![\w-])acc(?:uracy)?[ :=]{1,4}", self._text) if "/" in self._text else ():
-            # Accuracy is a share of all the rows, so its denominator serves the line's other metrics.
-            read = value_at(self._text, label.end())
-            if read and read[0].n:
-                counts.append(Count(read[0].n, False, None, label.end(), read[1]))
-        return sorted(counts, key=lambda count: count.start)
+        return sorted(counts_in(self._text, self._declared), key=lambda count: count.start)
 
     @cached_property
     def _headings(self) -> list[tuple[int, str, bool]]:
         """Where a split is named, which one, and whether that is a field, which also holds for what precedes it."""
-        headings = []
+        headings, logger = [], re.match(LOGGER, self._text[:NEAR])  # it may be called `train`, after its script
         for found in re.finditer(_HEADING, self._text):
+            if logger and found.start() < logger.end() and not found["given"]:
+                continue
             split = None
             if found["given"]:
                 split = split_in(found["given"], self._declared) or split_name(found["given"])
@@ -367,8 +361,14 @@ class Line:
         return not re.search(r"[^\s\d.,e+\-\]]", self._text[:NEAR]) and len(self._text[:NEAR].split()) > 1
 
     @cached_property
-    def _names(self) -> LineNames:
-        return LineNames(self._text)
+    def _fields(self) -> dict[str, Caption]:
+        """The line's fields, but for its scores: in `Accuracy of the small model: 0.7` no model is called 0.7."""
+        fields: dict[str, Caption] = {}
+        scores = {at for at, number in self._numbers.items() if number.label.metrics}
+        for name, start, value in fields_in(self._text):
+            if value.text and start not in scores:
+                fields.setdefault(name, value)
+        return fields
 
 
 def _is_neutral(text: str) -> bool:

@@ -1,12 +1,8 @@
 """Find what a number is called apart from its metric: a field such as `model=svm`, or a name such as `svm:`."""
 
 import re
-from bisect import bisect_left
-from collections import ChainMap, defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
 
 from harness.claims.labels import NEUTRAL, OTHER_QUANTITY, Search, is_known, vocabulary
 from harness.declaration.metric_names import LONGEST_NAME, SPLITS, label_words, parse, words
@@ -17,8 +13,6 @@ UNDECLARED = Search()
 # Words that alone name no model or task: they head a total, a spread, or a list of results.
 _NO_NAME = {*NEUTRAL, *SPLITS, *SPREADS, "macro", "micro", "weighted", "best"} - {"classification", "summary"}
 _JOINING = vocabulary("with has had got gets gives achieved achieves reached reaches")
-_LONGEST_LEAD = 400  # characters
-_MOST_REPEATED = 20  # fields that stand on a line more than once
 
 _BRACKETED = r"[(\[][-\d.inf]{1,20},\ ?[-\d.inf]{1,20}[)\]]|\([^()]{0,200}\)"  # an interval, or anything in ( )
 _WORD = rf"(?:{_BRACKETED}|(?<!\w)[<>]=|[^\s,;|│()\[\]{{}}=]){{1,80}}+"  # `SVC(C=1, gamma=2)` is one word
@@ -32,8 +26,9 @@ _FIELD = rf"""(?x) (?<![\w.-]) (?P<name>[^\W\d][\w-]{{0,40}}+) (?:\ name)?
 _FIELD_WITHOUT_SIGN = (  # `fold 3`, `Epoch 2/5`, `class cat`
     rf"(?i)\b(?P<name>{COUNTERS}|(?<!majority )class):? (?P<value>\d+\b|(?<=class )[\w-]++(?!=))(?:/\d+)?"
 )
-_PREAMBLE = r"""(?x) ^.*?\b(?:DEBUG|INFO|WARNING)\b(?::[\w.]+(?=:\S))? | \w+\.py:\d+  # a logger's
-    | \d{4}-\d\d-\d\d\w? | \d\d:\d\d:\d\d[.,\d]*Z?             # a date, a time
+LOGGER = r"^.*?\b(?:DEBUG|INFO|WARNING)\b(?::[\w.]+(?=:\S))?"  # what a logger puts before its message
+_PREAMBLE = rf"""(?x) {LOGGER} | \w+\.py:\d+
+    | \d{{4}}-\d\d-\d\d\w? | \d\d:\d\d:\d\d[.,\d]*Z?             # a date, a time
     | (?<![\w.])\d+/\d+\b                                      # a loop's count
     """
 _SIGN_AND_VALUE = r" ?= ?\S+|: *-?\d*\.?\d++(?![\w-])|(?P<spaced>[ \t]+-?\d*\.\d+)"
@@ -50,7 +45,7 @@ class Caption:
     ends_in_label: bool = False  # as `svm test accuracy` does; only the metric's name tells where the label starts
 
     def cut(self, search: Search = UNDECLARED) -> str:
-        """The text without the label at its end."""
+        """Return the text without the label at its end."""
         return _before_label(self.text, search) if self.ends_in_label else self.text
 
     def name(self, search: Search = UNDECLARED) -> str:
@@ -59,13 +54,13 @@ class Caption:
 
 @lru_cache(maxsize=4096)
 def dimension(name: str) -> str:
-    """One spelling for a dimension's name: `Model`, `model_name` and `model` are the same."""
+    """Return one spelling for a dimension's name: `Model`, `model_name` and `model` are the same."""
     parts = words(name)
     return "_".join(parts[:-1] if len(parts) > 1 and parts[-1] == "name" else parts)
 
 
 def as_name(text: str, search: Search = UNDECLARED) -> str:
-    """The text without a split at its end. Empty if it names no model or task, as `std` and `test set` do not."""
+    """Return the text without a split at its end. It is empty for what names no model, as `std` and `test set`."""
     text = text.strip(" \"'`*").removeprefix("- ")
     if not text or text in search.required:
         return text
@@ -77,13 +72,13 @@ def as_name(text: str, search: Search = UNDECLARED) -> str:
 
 
 def name_after_label(after: str, search: Search = UNDECLARED) -> str:
-    """The name in `accuracy of svm: 0.8` and in `accuracy (svm): 0.8`."""
+    """Return the name in `accuracy of svm: 0.8` and in `accuracy (svm): 0.8`."""
     found = re.match(r" ?(?:[(\[]|(?:of|for|with|using) (?:the )?)([^=%()\[\]]+?)(?= on |[)\]]|\s*$)", after)
     return as_name(found[1], search) if found else ""
 
 
 def _before_label(text: str, search: Search) -> str:
-    """What precedes the label that ends this text: `svm` in `svm test root mean squared error`."""
+    """Return what precedes the label that ends this text: `svm` in `svm test root mean squared error`."""
     for labelled in re.finditer(r"(\S+)[ \t]+-?\d*\.\d", text):  # as in `svm reward 0.3 accuracy`
         if search.named_in(labelled[1]):
             text = text[: labelled.end(1)]
@@ -106,46 +101,25 @@ def _before_label(text: str, search: Search) -> str:
     return text
 
 
-class LineNames:
-    """The fields and the leading names on one line."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-        places: dict[str, list[tuple[int, Caption]]] = defaultdict(list)
-        fields = {found.start(): found for form in (_FIELD, _FIELD_WITHOUT_SIGN) for found in re.finditer(form, text)}
-        for start, found in sorted(fields.items()):
-            value = self._value(found)
-            if value.text:
-                places[dimension(found["name"])].append((start, value))
-        self._fields = {name: values[0][1] for name, values in places.items()}
-        self._repeated = list(islice((each for each in places.items() if len(each[1]) > 1), _MOST_REPEATED))
-
-    def fields(self, at: int, first: int) -> Mapping[str, Caption]:
-        """The fields of the number whose label is at `at`. `first` is where the line's first such label is.
-
-        Of a field that is repeated, each number takes the one before it, unless the line starts with a number.
-        """
-        own = {}
-        for name, values in self._repeated:
-            before = bisect_left(values, at, key=lambda value: value[0])
-            own[name] = values[before - 1 if values[0][0] < first else min(before, len(values) - 1)][1]
-        return ChainMap(own, self._fields) if own else self._fields
-
-    def leading(self, start: int, end: int, labelled: bool = True) -> tuple[Caption, ...]:
-        """What stands in front of the first label that has a name, from `start` on. `labelled`: one ends at `end`."""
-        return _leading(self._text[start : min(end, start + _LONGEST_LEAD)], labelled)
-
-    def _value(self, field: re.Match[str]) -> Caption:
-        if field.groupdict().get("quoted"):
-            return Caption(field["quoted"])
-        label = re.compile(r" [^\s=:]+").match(self._text, field.end())
-        if label and " " in field["value"]:
-            return Caption(field["value"] + label[0], ends_in_label=True)
-        return Caption(field["value"].rstrip(":."))
+def fields_in(line: str) -> list[tuple[str, int, Caption]]:
+    """Find each field of a line, such as `model=svm`: its name, where its value starts, and the value."""
+    found = {field.start(): field for form in (_FIELD, _FIELD_WITHOUT_SIGN) for field in re.finditer(form, line)}
+    fields = []
+    for _, field in sorted(found.items()):
+        label = re.compile(r" [^\s=:]+").match(line, field.end())
+        if field["value"] is None:
+            value = Caption(field["quoted"])
+        elif label and " " in field["value"]:
+            value = Caption(field["value"] + label[0], ends_in_label=True)
+        else:
+            value = Caption(field["value"].rstrip(":."))
+        fields.append((dimension(field["name"]), field.start("value"), value))
+    return fields
 
 
 @lru_cache(maxsize=64)
-def _leading(text: str, labelled: bool) -> tuple[Caption, ...]:
+def leading_captions(text: str, labelled: bool) -> tuple[Caption, ...]:
+    """Find what stands in front of the first label that has a name. `labelled` says that the text ends in a label."""
     # Every place keeps its offset: brackets become part of a word, and what is no name becomes separators.
     masked = re.sub(_BRACKETED, lambda found: "_" * len(found[0]), text)
     for no_name in _FIELD_WITHOUT_SIGN, _PREAMBLE:
@@ -165,7 +139,7 @@ def _leading(text: str, labelled: bool) -> tuple[Caption, ...]:
 
 
 def _pieces(text: str, masked: str, labelled: bool) -> list[Caption]:
-    """What stands between the separators of a stretch of a line."""
+    """Return what stands between the separators of a stretch of a line."""
     edges = [0, *(edge for found in re.finditer(_SEPARATOR, masked) for edge in found.span()), len(masked)]
     pieces = list(filter(None, (text[start:end].strip() for start, end in zip(edges[::2], edges[1::2], strict=True))))
     return [Caption(piece, ends_in_label=labelled and at == len(pieces)) for at, piece in enumerate(pieces, 1)]

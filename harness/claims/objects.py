@@ -64,7 +64,7 @@ class Record:
                 yield from filter(None, [self.claim(field)])
 
     def claim(self, field: str) -> Claim | None:
-        """The value in this field. Text in its place is a spoiled claim, or else a row would go missing unnoticed."""
+        """Return the value in this field. Text in its place is a spoiled claim, so that no row goes missing."""
         cell, labels = self.fields[field], self._labels(field)
         label = next((label for label in labels if label.metrics), labels[0])
         value = value_of(cell, label.proportion)
@@ -79,12 +79,11 @@ class Record:
         return Claim.of(
             value.as_percent() if label.has_percent_sign else value,
             Place(offset=offset, quote=f"{dotted} = {value.text}", key=dotted),
-            self._n_for(field, split, self._outer_counts if self._reached_by_n else []),
+            self._n_for(field, split),
             split,
             labels=tuple(sorted(labels, key=lambda each: each != label)),
             subject=partial(self._subject, field),
             nested_under=self._nested_under,
-            n_above=None if self._reached_by_n else self._n_for(field, split, self._outer_counts),
         )
 
     def _inherit(self, parent: "Record", key: str) -> None:
@@ -159,12 +158,12 @@ class Record:
     def _nested_under(self) -> tuple[str, ...]:
         return tuple(key for key in self.path if not self._is_wrapper(key))
 
-    def _n_for(self, field: str, split: str | None, outer: list[Count]) -> int | None:
+    def _n_for(self, field: str, split: str | None) -> int | None:
         name = "_".join(words(field))
         for own in f"{name}_n", f"{name}_count", f"{name}_support", f"n_{name}":  # as in `accuracy_n`
             if own in self._cells:
                 return count_of(self._cells[own])
-        near = usable(self._counts, split, self._declared) or usable(outer, split, self._declared)
+        near = usable(self._counts, split, self._declared) or usable(self._outer_counts, split, self._declared)
         if split_in(field, self._declared) == "eval":  # a Trainer's `predict_samples` are not its `eval_accuracy`'s
             near = [count for count in near if count.split != "test"]
         counts = {count.n for count in near if count.split == split} or {count.n for count in near}
@@ -185,16 +184,14 @@ class Record:
         return counts
 
     @cached_property
-    def _reached_by_n(self) -> bool:
-        """An n reaches into `metrics`, `test` or `accuracy`, but not into a part such as one class or one model."""
-        return not self._steps or self._is_wrapper(self._steps[0]) or bool(metrics_named(self._steps[0]))
-
-    @cached_property
     def _outer_counts(self) -> list[Count]:
+        """An n reaches into `metrics`, `test` or `accuracy`, but not into a part such as one class or one model."""
         parent, declared = self._parent, self._declared
         if parent is None or len(self._steps) != 1:
             return []
-        counts = parent._counts or (parent._outer_counts if parent._reached_by_n else [])
+        if not (self._is_wrapper(self._steps[0]) or metrics_named(self._steps[0])):
+            return []
+        counts = parent._counts or parent._outer_counts
         split = split_in(self._steps[0], declared) if counts else None
         # Above several splits, a bare n may be that of all the data.
         several = split and len({split_in(other, declared) for other in islice(parent.fields, 50)} - {None}) > 1
@@ -215,7 +212,7 @@ class Tree:
         self._followed: dict[int, Record] = {}
 
     def claims(self, search: Search | None) -> Iterator[Claim]:
-        """The claims of each record, in the order written."""
+        """Yield the claims of each record, in the order written."""
         stack: list[_Node] = [(self._root, None, ())]
         while stack:
             node, parent, path = stack.pop()
@@ -230,7 +227,7 @@ class Tree:
             stack += [place for place in reversed(inner) if isinstance(place[0], dict | list)]
 
     def follow(self, dotted: str) -> Iterator[tuple[Record, str]]:
-        """The records and fields that a dotted path leads to.
+        """Yield the records and fields that a dotted path leads to.
 
         A key may hold dots, `*` stands for every key, and a list without an index for every item.
         """
@@ -266,7 +263,7 @@ def _elements(items: list[_Node]) -> Iterator[Claim]:
 
 
 def parse_printed(source: str, offset: int) -> Any:
-    """A printed JSON object or Python dict, as dicts, lists and text that knows its offset. None if it is neither."""
+    """Return a printed JSON object or Python dict, as dicts, lists and text that knows its offset, or else None."""
     import ast
 
     flat = source.replace("\n", " ").encode()

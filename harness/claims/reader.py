@@ -33,11 +33,11 @@ class Claims:
         return cls(None, files, split)
 
     def __iter__(self) -> Iterator[Claim]:
-        """Every finite number, named or not, in order."""
+        """Return every finite number, named or not, in order."""
         return _numbers(self.blocks(re.compile(r"\d"), self._split))
 
     def on_lines_with(self, wanted: Callable[[str], bool]) -> list[Claim]:
-        """The claims of the lines that hold a number whose text, such as `1,200.5` or `75%`, is wanted."""
+        """Return the claims of the lines that hold a number whose text, such as `1,200.5` or `75%`, is wanted."""
         if self.text is None:
             return [claim for claim in self if wanted(claim.text)]
         return list(_numbers(self.text.blocks_with(wanted, self._split)))

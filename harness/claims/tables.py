@@ -10,7 +10,7 @@ from harness.claims.counts import names_n, with_n_row
 from harness.claims.values import Written, value_of
 
 _WIDEST = 1 << 16  # characters in a row
-_LONGEST_BREAK = 40  # lines between two rows
+_LONGEST_BREAK = 2000  # lines between two rows; a model that does not converge warns in every fold
 _BARS = re.compile("[|│┃║┆]")
 _SPACES = (re.compile(" {2,}"), re.compile(" +"))
 _SEPARATORS = [_BARS, re.compile("\t"), _SPACES[0], re.compile(","), _SPACES[1]]
@@ -33,7 +33,7 @@ class Row:
 
     @classmethod
     def of(cls, start: int, text: str, columns: Sequence[str], cells: Sequence[str]) -> "Row":
-        """A row whose cells know their offsets."""
+        """Return a row whose cells know their offsets."""
         located: list[str] = []
         at = 0
         for cell in cells:
@@ -44,7 +44,7 @@ class Row:
 
 
 def rows_under(text: str, start: int, end: int, stop: int, declared_split: str | None) -> list[Row]:
-    """The rows before `stop` of the table whose header is text[start:end]; none if that line is no header."""
+    """Return the rows before `stop` of the table whose header is text[start:end]; none if that line is no header."""
     lines = partial(_lines, text, end, stop)
     header = text[start:end].removesuffix("  \\")  # where pandas wraps a wide table
     if len(header) > _WIDEST:
@@ -140,7 +140,7 @@ class _Table:
         return self._right_aligned(line) or _name_and_values(line, len(self.names) - 1) or cells
 
     def _right_aligned(self, line: str) -> list[str]:
-        """The cells of a row in which a word ends under the end of each column's name."""
+        """Return the cells of a row in which a word ends under the end of each column's name."""
         if (
             not {word.end() for word in re.finditer(r"\S+", line)}.issuperset(self.ends)
             or line[self.ends[-1] :].strip()
@@ -160,7 +160,7 @@ class _Table:
         return len(cells) >= least and not is_prose and not any(map(value_of, cells))
 
     def _continues(self, cells: list[str], above: list[str], lined_up: bool) -> bool:
-        """Whether these cells are another row, if only a failed one, and no new header or prose with as many words."""
+        """Return whether these cells are another row, if only a failed one, and no new header or prose."""
         if all(_PLACEHOLDER.fullmatch(cell) for cell in cells[1:]):
             return self.separator not in _SPACES or not _PLACEHOLDER.fullmatch(cells[0]) or "..." in cells
         pairs = zip(above[1:], cells[1:], strict=False)
@@ -177,14 +177,14 @@ def _shape(cells: list[str]) -> list[bool]:
 
 
 def _name_and_values(line: str, values: int) -> list[str]:
-    """The cells of a row whose name has spaces in it or overflows its column. One value alone could be prose."""
+    """Return the cells of a row whose name has spaces in it or overflows its column. One value alone could be prose."""
     cells = line.strip().rsplit(maxsplit=values)
     plain_name = cells and not re.search(r"[:=]|  |^\d+ | [\d.]+$", cells[0]) and not value_of(cells[0])
     return cells if plain_name and 1 < values == len(cells) - 1 and all(map(value_of, cells[1:])) else []
 
 
 def _report(lines: Lines) -> Iterator[Row]:
-    """The rows of a classification report, which has blank lines in it and a short row for accuracy."""
+    """Yield the rows of a classification report, which has blank lines in it and a short row for accuracy."""
     blanks = 0
     for start, line in lines:
         blanks = 0 if line.strip() else blanks + 1

@@ -27,6 +27,8 @@ _HEADER = r"""(?mx) f1-score\ +support | ^(?!.*?(?:=|:\ |\ \d+\.\d|\{))
     (?: (?=.*?(?:[|│┃║┆\t]|\S\ \ +\S)) (?![\s|│]*[-\d.]+\s)
       | (?!.*?(?<![^\s,])\d) (?i:.*?(?:(?<![a-z])n|\#|count|total|size|len|support|s\b)) )"""
 _KNOWN_COLUMNS = r"(?i)\b(?:support|metrics?|value|n)\b"
+# `=== Train ===`. `Training` alone, or with dots, only says what the script is doing.
+_SPLIT_TITLE = r"(?i)[\s=#*[-]*(?:train|val|validation|test|(?:train|test)(?:ing)? (?:set|split|results))[\s=#*\]-]*"
 _INDENTED_UNDER = r"(?im)^([^\s:=][^\n:=]{0,40} (?:set|split):)[ \t]*+\n(?:[ \t].*+\n)*+\Z"
 
 Reader = Callable[[Search | None], list[Claim]]  # with a search, it may leave out claims that name none of its metrics
@@ -56,19 +58,21 @@ class Text:
         self._structures = cache(self._find_structures)
 
     def blocks(self, hint: re.Pattern[str], split: str | None) -> Iterator[Block]:
-        """The blocks in which, or in whose header, the hint is found, in order. `split` is the declared one."""
+        """Yield the blocks in which, or in whose header, the hint is found, in order. `split` is the declared one."""
         at = 0
         for block in [*self._structures(split), None]:
             stop = block.start if block else len(self.text)
-            while hit := hint.search(self.text, at, stop):
+            hit = hint.search(self.text, at, stop)
+            while hit:
                 start, at = self._line_around(hit.start())
                 yield Block(start, self.text[start:at], partial(self._lines, start, at, split))
+                hit = hint.search(self.text, at, stop)
             if block and (hint.search(block.text) or hint.search(block.header)):
                 yield block
             at = block.end if block else at
 
     def blocks_with(self, wanted: Callable[[str], bool], split: str | None) -> Iterator[Block]:
-        """The blocks that hold a number whose text is wanted."""
+        """Yield the blocks that hold a number whose text is wanted."""
         is_wanted = cache(wanted)
         for block in self.blocks(re.compile(r"\d"), split):
             if any(is_wanted(digits + percent.strip()) for digits, percent in ANY_NUMBER.findall(block.text)):
@@ -78,22 +82,23 @@ class Text:
         return Place(self.file, bisect_right(self._line_starts, offset), offset, quote)
 
     def line_at(self, offset: int, split: str | None, before: int = 400) -> tuple[Line, Place]:
-        """The line around an offset, cut to a length that is quick to read, and the place of its start."""
+        """Return the line around an offset, cut to a length that is quick to read, and the place of its start."""
         start = max(offset - before, self.text.rfind("\n", max(0, offset - before), offset) + 1)
         place = self.place(start, self.text[start : offset + 400].partition("\n")[0])
         return Line(place.quote, place, split), place
 
     def heading(self, start: int) -> str:
-        """The heading, such as `Training set:`, that this line is indented under or that stands right above it."""
+        """Return the heading, such as `Training set:`, that this line is indented under or right below."""
         if self.text.startswith((" ", "\t"), start):
             found = re.compile(_INDENTED_UNDER).search(self.text, max(0, start - 1000), start)
             if found:
                 return found[1]
         above = self._line_above(start)
-        return above if above.endswith(":") and len(above) < 80 and not re.search(r"\d\.\d", above) else ""
+        introduces = above.endswith(":") and len(above) < 80 and not re.search(r"\d\.\d", above)
+        return above if introduces or re.fullmatch(_SPLIT_TITLE, above) else ""
 
     def _find_structures(self, split: str | None) -> list[Block]:
-        """The objects and the rows of tables, in order. What stands between two rows is looked at as ever."""
+        """Return the objects and the rows of tables, in order. What stands between two rows is looked at as ever."""
         text, trigger = self.text, re.compile(f"{_HEADER} | {_OPENING}")
         found: list[Block] = []
         coming: list[Block] = []  # a table's rows, the next one last
@@ -169,7 +174,7 @@ class Text:
     def _object(
         self, start: int, opening: int, close: int, end: int, split: str | None, search: Search | None
     ) -> list[Claim]:
-        """An object's claims, with the split, the n and the names that its line gives outside it."""
+        """Return an object's claims, with the split, the n and the names that its line gives outside it."""
         from harness.claims.objects import Tree, parse_printed
 
         text, at = self.text, opening - start
@@ -192,7 +197,9 @@ class Text:
             )
             for claim in tree.claims(search)
         ]
-        return _merged(claims, self._lines(start, end, split, search))
+        key = re.compile(r"\d+[\"']?: ")  # as a classification report's `'1': {...}`
+        in_text = [each for each in self._lines(start, end, split, search) if not key.match(text, each.place.offset)]
+        return _merged(claims, in_text)
 
     def _line_around(self, at: int) -> tuple[int, int]:
         end = self.text.find("\n", at)
@@ -214,7 +221,7 @@ def _merged(fields: list[Claim], lines: list[Claim]) -> list[Claim]:
 
 
 def _extent(text: str, start: int, stop: int) -> tuple[int, bool]:
-    """Where the object that opens here ends, or a list of them does, and whether it was closed."""
+    """Return where the object that opens here ends, or a list of them does, and whether it was closed."""
     depth, stop, another = 0, min(stop, start + _LARGEST_OBJECT), re.compile(r",\s{0,200}\{")
     for token in re.compile(_TOKEN).finditer(text, start, stop):
         if token[0] == "\n":

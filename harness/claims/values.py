@@ -82,7 +82,7 @@ class Written(str):
 
 
 def exact_digits(value: float) -> int:
-    """The decimal places that count for a value that nobody rounded, such as 109/114."""
+    """Return the decimal places that count for a value that nobody rounded, such as 109/114."""
     return SIGNIFICANT - (math.floor(math.log10(abs(value))) + 1 if value and math.isfinite(value) else 0)
 
 
@@ -118,7 +118,7 @@ def no_number(written: object) -> Value:
 
 
 def half_width(text: str) -> str:
-    """The text with the full-width digits, letters and marks of East Asian keyboards as their ASCII twins."""
+    """Return the text with the full-width digits, letters and marks of East Asian keyboards as their ASCII twins."""
     return text if text.isascii() else text.translate(_FULL_WIDTH)
 
 
@@ -142,7 +142,7 @@ def number(text: str, percent: bool = False) -> Value:
 
 
 def value_at(text: str, start: int, proportion: bool = False) -> tuple[Value, int] | None:
-    """The value that starts here and where it ends, with what follows it taken into account."""
+    """Return the value that starts here and where it ends, with what follows it taken into account."""
     found = _VALUE.match(text, start)
     if found is None:
         return None
@@ -151,26 +151,28 @@ def value_at(text: str, start: int, proportion: bool = False) -> tuple[Value, in
         return Value(math.nan, 0, found["undefined"]), end
     if found["whole"]:
         value = _fraction(found)
-        if rounded := _THEN_NUMBER.match(text, end):
+        rounded = _THEN_NUMBER.match(text, end)
+        if rounded:
             return with_fraction(number(rounded["number"], bool(rounded["percent"])), found), rounded.end()
         return value, end
     value = number(found["number"], bool(found["percent"]))
-    if spread := _SPREAD.match(text, end):
+    spread = _SPREAD.match(text, end)
+    if spread:
         end = spread.end()
         if spread["percent"] and proportion and value.number > 1:  # in `80.0 ± 3.6%` one sign serves both
             value = value.as_percent()
-    if fraction := _THEN_FRACTION.match(text, end):
+    fraction = _THEN_FRACTION.match(text, end)
+    if fraction:
         exact = with_fraction(value, fraction)
         if fraction["bracket"] or not exact.doubt:
             return exact, fraction.end()
     doubt = next((why for sign, why in _DOUBTS if sign.match(text, end)), "")
-    if doubt and (rest := _REST_OF_WORD.match(text, end)):
-        value = replace(value, text=value.text + rest[0])
-    return replace(value, doubt=doubt), end
+    rest = _REST_OF_WORD.match(text, end) if doubt else None
+    return replace(value, doubt=doubt, text=value.text + (rest[0] if rest else "")), end
 
 
 def with_fraction(rounded: Value, fraction: re.Match[str]) -> Value:
-    """The fraction, if the other is its rounding. Scripts also truncate, and leave out the percent sign."""
+    """Return the fraction, if the other is its rounding. Scripts also truncate, and leave out the percent sign."""
     exact, digits = _fraction(fraction), max(rounded.digits, 0)
     for share in [exact.number] if "%" in rounded.text else [exact.number, 100 * exact.number]:
         if within_rounding(rounded.number, share, digits) or is_cut_short(rounded.number, share, digits):
@@ -186,7 +188,7 @@ def _fraction(found: re.Match[str]) -> Value:
 
 
 def value_of(cell: Any, proportion: bool = False) -> Value | None:
-    """The value in a table's cell or a JSON field, or None if it holds text."""
+    """Return the value in a table's cell or a JSON field, or None if it holds text."""
     if cell is None:
         cell = "null"
     if isinstance(cell, list) and len(cell) == 1:

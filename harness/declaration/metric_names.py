@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, TypeVar
 
 from harness.declaration.metric_table import AVERAGES, FAMILIES, Family
 
+Found = TypeVar("Found")
 # The metrics that are read from output under any of their spellings.
 KNOWN_METRICS = tuple(name for name, family in FAMILIES.items() if not family.loose)
 SPLITS = {
@@ -17,9 +18,10 @@ SPLITS = {
     **dict.fromkeys(("test", "testing", "holdout", "heldout", "predict"), "test"),
     **dict.fromkeys(("eval", "evaluation"), "eval"),  # says that it was evaluated, and not on what
 }
-NO_SPLIT_AFTER = ("after", "before", "t")  # `after training` and `t test` name no split
+NO_SPLIT_AFTER = ("after", "before", "post", "t")  # `after training` and `t test` name no split
 LONGEST_NAME = 7  # words
 _P_VALUE = ("p", "p_val", "pval", "p_value", "pvalue")
+_SAME_FORMULA = {"sensitivity": "recall", "positive_predictive_value": "precision"}
 _FILLER = ("avg", "average", "averaged")
 _SPLIT_PREFIXES = ("test", "eval")
 _LOWER_IS_BETTER = frozenset(
@@ -67,6 +69,7 @@ def _spellings(names: Iterable[str]) -> dict[tuple[str, ...], str]:
 
 _READ_AS, _SPELLED = _spellings(KNOWN_METRICS), _spellings(FAMILIES)
 _WITH_CUTOFF = re.compile(r"(?P<metric>.+?)(?: at| cut)? (?P<k>[1-9][0-9]{0,5})")
+_AT_K = re.compile(r"(?i)(acc(?:uracy)?) ?@ ?(?=[0-9])")
 _TOP_K = re.compile(r"(?:acc |accuracy )?top ([1-9][0-9]{0,5})(?: acc| accuracy)?")
 
 
@@ -88,20 +91,22 @@ def _look_up(parts: tuple[str, ...], spellings: Mapping[tuple[str, ...], str]) -
 
 @lru_cache(maxsize=4096)
 def known(parts: tuple[str, ...]) -> str | None:
-    """The canonical name of the one of KNOWN_METRICS whose name has exactly these words."""
+    """Return the canonical name of the one of KNOWN_METRICS whose name has exactly these words."""
     found = _look_up(parts, _READ_AS)
     return str(found) if found else None
 
 
 @lru_cache(maxsize=4096)
 def parse(name: str) -> MetricName | None:
-    """The row of the table that a name stands for, if there is one."""
-    parts = _without_split(re.sub(r"(?i)(acc(?:uracy)?) ?@ ?(?=[0-9])", r"\1 top ", name))
-    if found := _look_up(parts, _SPELLED):
+    """Return the row of the table that a name stands for, if there is one."""
+    parts = _without_split(_AT_K.sub(r"\1 top ", name))
+    found = _look_up(parts, _SPELLED)
+    if found:
         return found
-    if top := _TOP_K.fullmatch(" ".join(parts)):
+    top, cut = _TOP_K.fullmatch(" ".join(parts)), _WITH_CUTOFF.fullmatch(" ".join(parts))
+    if top:
         return MetricName("top_k_accuracy", cutoff=int(top[1]))
-    if cut := _WITH_CUTOFF.fullmatch(" ".join(parts)):
+    if cut:
         base = "pass_at_k" if cut["metric"] == "pass" else _SPELLED.get(tuple(cut["metric"].split()))
         if base and FAMILIES[base].reads in ("rankings", ""):
             return MetricName(base, cutoff=int(cut["k"]))
@@ -109,20 +114,18 @@ def parse(name: str) -> MetricName | None:
 
 
 def canonical(name: str) -> str:
-    """One name for all the spellings of a metric in the table. Any other name is only folded."""
+    """Return one name for all the spellings of a metric in the table. Any other name is only folded."""
     return str(parse(name) or folded(name))
 
 
 def folded(name: str) -> str:
     """As `canonical`, but the spellings of a loose name stay apart: a project's `kappa` need not be Cohen's."""
-    if found := known(_without_split(name)):
-        return found
     joined = "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
-    return re.sub(rf"^(?:{'|'.join(_SPLIT_PREFIXES)})_", "", joined) or name
+    return known(_without_split(name)) or re.sub(rf"^(?:{'|'.join(_SPLIT_PREFIXES)})_", "", joined) or name
 
 
 def split_of(name: str) -> str | None:
-    """The split that a declared name starts or ends with: "train", "val" or "test"."""
+    """Return the split that a declared name starts or ends with: "train", "val" or "test"."""
     parts = label_words(name)
     if len(parts) < 2:
         return None
@@ -132,8 +135,8 @@ def split_of(name: str) -> str | None:
 
 @lru_cache(maxsize=4096)
 def metric_of(name: str) -> str:
-    """The canonical metric in a declared name or a `scorer`: `mse` for `cv_neg_mean_squared_error`."""
-    name = re.sub(r"^100 *\* *", "", name).partition(":")[0]
+    """Return the canonical metric in a declared name or a `scorer`: `mse` for `cv_neg_mean_squared_error`."""
+    name = _without_scorer_marks(name)
     split = "|".join([*SPLITS, "h[eo]ld[-_ ]out", "in[-_]sample"])
     name = re.sub(rf"(?i)^(?:(?:{split}|cv|bootstrap|neg)[-_ /]+)+(?=\w)", "", name)
     if split_of(name):
@@ -144,33 +147,42 @@ def metric_of(name: str) -> str:
 
 @lru_cache(maxsize=4096)
 def same_metric(one: str, other: str) -> bool:
-    """Whether two names may be one metric: `f1` may be any average of it, and `sensitivity` is a recall."""
+    """Return whether two names may be one metric: `f1` may be any average of it, and `sensitivity` is a recall."""
     first, second = parse(one), parse(other)
     if first is None or second is None:
         return one == other
-    functions = {FAMILIES[first.base].function, FAMILIES[second.base].function}
-    same = first.base == second.base or functions in ({"recall_score"}, {"precision_score"})
+    same = _SAME_FORMULA.get(first.base, first.base) == _SAME_FORMULA.get(second.base, second.base)
     pairs = [(first.average, second.average), (first.cutoff, second.cutoff)]
     return same and all(ours == theirs or not (ours and theirs) for ours, theirs in pairs)
 
 
+def find_names(
+    parts: Sequence[str], look_up: Callable[[tuple[str, ...]], Found | None]
+) -> Iterator[tuple[int, Found | None]]:
+    """Yield the start of each longest run of words that names a metric, with what it names. Any other word has None."""
+    start = 0
+    while start < len(parts):
+        ends = range(min(len(parts), start + LONGEST_NAME), start, -1)
+        runs = ((end, look_up(tuple(parts[start:end]))) for end in ends)
+        end, found = next((run for run in runs if run[1]), (start + 1, None))
+        yield start, found
+        start = end
+
+
 @lru_cache(maxsize=4096)
 def metrics_named(text: str) -> tuple[str, ...]:
-    """The metrics of the table that a label names. The longest name wins: `root mean squared error` is no `mse`."""
-    parts = words(re.sub(r"(?i)(acc(?:uracy)?) ?@ ?(?=[0-9])", r"\1 top ", text))
-    found, at = [], 0
-    while at < len(parts):
-        spans = ((end, parse(" ".join(parts[at:end]))) for end in range(min(len(parts), at + LONGEST_NAME), at, -1))
-        at, name = next(((end, name) for end, name in spans if name), (at + 1, None))
-        found += [str(name)] if name else []
+    """Return the known metrics that a label names. The longest name wins: `root mean squared error` is no `mse`."""
+    parts = words(_AT_K.sub(r"\1 top ", text))
+    found = [str(name) for _, name in find_names(parts, lambda run: parse(" ".join(run))) if name]
     if "_".join(parts[-2:]) in _P_VALUE or "".join(parts[-1:]) in _P_VALUE:
         return ("p_value",)
     return tuple(dict.fromkeys(found))
 
 
 def family_of(name: str) -> Family | None:
-    """The table's row for a name, which may end in settings, as `mAP@0.5:0.95` does."""
-    if found := parse(name):
+    """Return the table's row for a name, which may end in settings, as `mAP@0.5:0.95` does."""
+    found = parse(name)
+    if found:
         return FAMILIES[found.base]
     found = parse(re.sub(r"[\W\d_]+$", "", name))
     return FAMILIES[found.base] if found and FAMILIES[found.base].reads in ("rankings", "") else None
@@ -183,28 +195,28 @@ def depends_on_labels(name: str) -> bool:
 
 
 def direction(name: str) -> Literal["min", "max"] | None:
-    """Whether less or more is better, or None where the name does not say. It also takes a `scorer`."""
-    name = re.sub(r"^100 *\* *", "", name).partition(":")[0]
-    if family := family_of(name):
+    """Return whether less or more is better, or None where the name does not say. It also takes a `scorer`."""
+    name = _without_scorer_marks(name)
+    family = family_of(name)
+    if family:
         return "min" if family.loss else "max"
     parts = words(name)
     if _DERIVED.intersection(parts):
         return None
     lower: set[bool] = set()
-    start = 0
-    while start < len(parts):
-        ends = (end for end in range(len(parts), start, -1) if family_of(" ".join(parts[start:end])))
-        end = next(ends, start + 1)
-        if family := family_of(" ".join(parts[start:end])):
-            lower.add(family.loss)
-        elif parts[start] in _LOWER_IS_BETTER | _HIGHER_IS_BETTER:
-            lower.add(parts[start] in _LOWER_IS_BETTER)
-        start = end
+    for start, family in find_names(parts, lambda run: family_of(" ".join(run))):
+        if family or parts[start] in _LOWER_IS_BETTER | _HIGHER_IS_BETTER:
+            lower.add(family.loss if family else parts[start] in _LOWER_IS_BETTER)
     if parts[:1] == ["neg"] and lower == {True}:  # as in scikit-learn's `neg_log_loss`
         return "max"
     if parts[:1] == ["top"] and parts[-1] in _LOWER_IS_BETTER:  # `top1` alone is an accuracy
         return "min"
     return None if len(lower) != 1 else "min" if True in lower else "max"
+
+
+def _without_scorer_marks(name: str) -> str:
+    """Return `f1` for the scorer `100*f1:spam`."""
+    return re.sub(r"^100 *\* *", "", name).partition(":")[0]
 
 
 def _without_split(name: str) -> tuple[str, ...]:
@@ -218,8 +230,7 @@ def keywords(name: str) -> list[str]:
     A table's row need not name its metric, so this does not hold for tables.
     """
     parts = words(name)
-    spans = (tuple(parts[start:end]) for start in range(len(parts)) for end in range(len(parts), start, -1))
-    whole = next(filter(None, map(known, spans)), None)
+    whole = next((found for _, found in find_names(parts, known) if found), None)
     if whole is None:
         longest = max(parts, key=len, default=name.lower())
         return [longest.removesuffix("s") if len(longest) > 4 else longest]  # `cohens_d` is printed as "Cohen's d"

@@ -15,7 +15,6 @@ class Family:
 
     reads: Reads
     spellings: str = ""
-    function: str = ""  # of scikit-learn's metrics or SciPy's statistics, where one computes it
     low: float = 0
     high: float = 1
     loss: bool = False  # lower is better
@@ -37,56 +36,44 @@ FAMILIES = {
         "classes", "acc, top 1 accuracy, top 1 acc, accuracy top 1, acc top 1, acc 1, accuracy 1, top 1"
     ),
     "balanced_accuracy": Family(
-        "classes",
-        "balanced acc, bal acc, bal accuracy, bacc, accuracy balanced, acc balanced",
-        "balanced_accuracy_score",
+        "classes", "balanced acc, bal acc, bal accuracy, bacc, accuracy balanced, acc balanced"
     ),
-    "precision": Family("classes", "prec", "precision_score", averaged=True, one_sided=True),
-    "recall": Family("classes", "", "recall_score", averaged=True, one_sided=True),
-    "f1": Family("classes", "f 1, f1 measure, f measure", "f1_score", averaged=True),
+    "precision": Family("classes", "prec", averaged=True, one_sided=True),
+    "recall": Family("classes", averaged=True, one_sided=True),
+    "f1": Family("classes", "f 1, f1 measure, f measure", averaged=True),
     "mcc": Family(
         "classes",
         "matthews corrcoef, matthews correlation, matthews correlation coefficient, matthews corr, matthews",
-        "matthews_corrcoef",
         low=-1,
     ),
     "roc_auc": Family(
         "scores",
         "auc, auroc, auc roc, rocauc, aucroc, area under roc, area under roc curve, area under the roc curve",
-        "roc_auc_score",
         averaged=True,
     ),
-    "average_precision": Family(
-        "scores", "ap, avg precision, auprc, pr auc, auc pr, aupr", "average_precision_score", averaged=True
-    ),
-    "log_loss": Family("scores", "logloss, logarithmic loss", "log_loss", high=inf, loss=True),
-    "mae": Family("numbers", "mean absolute error, mean abs error", "mean_absolute_error", high=inf, loss=True),
-    "mse": Family("numbers", "mean squared error, mean square error", "mean_squared_error", high=inf, loss=True),
-    "rmse": Family(
-        "numbers", "root mean squared error, root mean square error", "root_mean_squared_error", high=inf, loss=True
-    ),
-    "r2": Family("numbers", "r 2, r squared, r square, rsquared, coefficient of determination", "r2_score", low=-inf),
+    "average_precision": Family("scores", "ap, avg precision, auprc, pr auc, auc pr, aupr", averaged=True),
+    "log_loss": Family("scores", "logloss, logarithmic loss", high=inf, loss=True),
+    "mae": Family("numbers", "mean absolute error, mean abs error", high=inf, loss=True),
+    "mse": Family("numbers", "mean squared error, mean square error", high=inf, loss=True),
+    "rmse": Family("numbers", "root mean squared error, root mean square error", high=inf, loss=True),
+    "r2": Family("numbers", "r 2, r squared, r square, rsquared, coefficient of determination", low=-inf),
     "exact_match": Family("classes", "em, exactmatch"),
-    "sensitivity": _rate("sens, tpr, true positive rate", "recall_score"),
-    "specificity": _rate("spec, tnr, true negative rate", "multilabel_confusion_matrix"),
-    "false_positive_rate": _rate("fpr", "multilabel_confusion_matrix", loss=True),
-    "false_negative_rate": _rate("fnr", "multilabel_confusion_matrix", loss=True),
-    "positive_predictive_value": _rate("ppv, pos pred value", "precision_score"),
-    "negative_predictive_value": _rate("npv, neg pred value", "multilabel_confusion_matrix"),
-    "cohen_kappa": _loose("classes", "kappa, cohens kappa, cohen s kappa", "cohen_kappa_score", low=-1),
-    "brier": _loose("scores", "brier loss, brier score loss", "brier_score_loss", high=2, loss=True),
-    "top_k_accuracy": _loose("scores", "top k acc, topk accuracy, topk acc", "top_k_accuracy_score", one_sided=True),
-    "mape": _loose("numbers", "mean absolute percentage error", "mean_absolute_percentage_error", high=inf, loss=True),
+    "sensitivity": _rate("sens, tpr, true positive rate"),
+    "specificity": _rate("spec, tnr, true negative rate"),
+    "false_positive_rate": _rate("fpr", loss=True),
+    "false_negative_rate": _rate("fnr", loss=True),
+    "positive_predictive_value": _rate("ppv, pos pred value"),
+    "negative_predictive_value": _rate("npv, neg pred value"),
+    "cohen_kappa": _loose("classes", "kappa, cohens kappa, cohen s kappa", low=-1),
+    "brier": _loose("scores", "brier loss, brier score loss", high=2, loss=True),
+    "top_k_accuracy": _loose("scores", "top k acc, topk accuracy, topk acc", one_sided=True),
+    "mape": _loose("numbers", "mean absolute percentage error", high=inf, loss=True),
     "pearson": _loose(
-        "numbers",
-        "pearsonr, pearson r, pearsons r, pearson s r, pearson corr, pearson correlation",
-        "pearsonr",
-        low=-1,
+        "numbers", "pearsonr, pearson r, pearsons r, pearson s r, pearson corr, pearson correlation", low=-1
     ),
     "spearman": _loose(
         "numbers",
         "spearmanr, spearman r, spearman rho, spearmans rho, spearman s rho, spearman corr, spearman correlation",
-        "spearmanr",
         low=-1,
     ),
     "ndcg": _loose("rankings", "normalized discounted cumulative gain"),

@@ -11,7 +11,7 @@ from harness.scoring.scorer import Scorer
 
 
 def chance(scorer: Scorer, columns: Columns) -> float | None:
-    """The value of the best blind guess, such as the commonest class. None where that says nothing, as for recall."""
+    """Return the value of the best blind guess, such as the commonest class. None where that says nothing."""
     try:
         value = None if scorer.plugin else _chance(scorer, columns)
     except Unscorable:

@@ -25,14 +25,7 @@ Numbers = NDArray[np.float64]
 Rows = NDArray[np.intp]  # positions, or a code for each row
 
 _TRUTHS = ({"False": "0", "True": "1"}, {"0": "False", "1": "True"})  # to a script, `True == 1`
-_NEGATIVE_POSITIVE = [
-    ("0", "1"),
-    ("-1", "1"),
-    ("false", "true"),
-    ("no", "yes"),
-    ("neg", "pos"),
-    ("negative", "positive"),
-]
+_NEGATIVE_POSITIVE = ("0 1", "-1 1", "false true", "no yes", "neg pos", "negative positive")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +60,7 @@ class Columns:
         return Columns(self.label[rows], written, units)
 
     def count(self, unit: str) -> int:
-        """The number of folds or groups, or 0 if the rows name none."""
+        """Return the number of folds or groups, or 0 if the rows name none."""
         return len(pd.unique(self.units[unit])) if unit in self.units else 0
 
     def predicts_as(self, other: Columns) -> bool:
@@ -121,7 +114,8 @@ class Columns:
     @cached_property
     def targets(self) -> Numbers:
         numbers = as_numbers(self.label)
-        if (bad := ~np.isfinite(numbers)).any():
+        bad = ~np.isfinite(numbers)
+        if bad.any():
             raise Unscorable("a label is not a number", f"`{one_line(self.label[bad][0], 40)}`")
         return numbers
 
@@ -129,7 +123,8 @@ class Columns:
         if name not in self._parsed:
             self._parsed[name] = as_numbers(self.written[name])
         numbers = self._parsed[name]
-        if (bad := ~np.isfinite(numbers)).any():
+        bad = ~np.isfinite(numbers)
+        if bad.any():
             example = one_line(self.written[name][bad][0], 40)
             raise BadPredictions(
                 f"`{name}` is not a finite number in {bad.sum():,} of {len(self):,} rows"
@@ -140,7 +135,7 @@ class Columns:
 
 @lru_cache(maxsize=1)  # every result of an attempt asks
 def known_labels(data: Dataset) -> frozenset[str]:
-    """The labels of every split: a small one may lack classes that a model rightly knows."""
+    """Return the labels of every split: a small one may lack classes that a model rightly knows."""
     column, splits = data.spec.label, data.splits.values() or [data.whole]
     return frozenset(normal_label(cell) for rows in splits if column in rows for cell in rows[column].unique())
 
@@ -168,19 +163,19 @@ def class_mappings(columns: Columns, known: Set[str]) -> Iterator[dict[str, str]
 
 
 def conventional_positive(classes: list[str]) -> str | None:
-    """The class that says yes, if there are two and their names tell."""
+    """Return the class that says yes, if there are two and their names tell."""
     folded = {label.casefold(): label for label in classes}
-    return next((folded[pair[1]] for pair in _NEGATIVE_POSITIVE if set(pair) == set(folded)), None)
+    return next((folded[pair[1]] for pair in map(str.split, _NEGATIVE_POSITIVE) if set(pair) == set(folded)), None)
 
 
 def in_order(classes: Iterable[str]) -> list[str]:
-    """The classes sorted by value if they are numbers, and otherwise as text."""
+    """Return the classes sorted by value if they are numbers, and otherwise as text."""
     names = np.array(sorted(classes), dtype=object)
     return list(names[np.argsort(as_numbers(names), kind="stable")])
 
 
 def repeats(rows: Rows) -> Rows:
-    """How often each of these positions has come before: [4, 7, 4] gives [0, 0, 1]."""
+    """Return how often each of these positions has come before: [4, 7, 4] gives [0, 0, 1]."""
     order, counts = np.argsort(rows, kind="stable"), np.empty_like(rows)
     counts[order] = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order])
     return counts
@@ -199,7 +194,7 @@ def words(text: str) -> tuple[str, ...]:
 
 
 def as_numbers(cells: Texts) -> Numbers:
-    """NaN for a cell that is no number."""
+    """Return NaN for a cell that is no number."""
     try:
         return cells.astype(float)
     except ValueError:
@@ -221,7 +216,7 @@ def _alike(ours: Texts, theirs: Texts) -> bool:
 
 
 def rounding(cells: Texts) -> Numbers:
-    """How far each number may lie from the one that the script held. Whole numbers count as exact.
+    """Return how far each number may lie from the one that the script held. Whole numbers count as exact.
 
     A writer drops trailing zeros, so the longest cells show the format: so many decimals, or so many digits.
     """

@@ -1,22 +1,20 @@
-"""The value of one variant of a built-in metric, by scikit-learn or SciPy."""
+"""Compute one variant of a built-in metric on some rows, and how far rounded predictions could have moved it."""
 
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from harness.declaration.metric_table import FAMILIES
 from harness.errors import HarnessError
-from harness.scoring import numpy_metrics
+from harness.scoring import formulas
 from harness.scoring.columns import Columns, Numbers, Rows, as_numbers, each, in_order, repeats, rounding
 from harness.scoring.errors import NO_PREDICTIONS, Unscorable
-from harness.scoring.numpy_metrics import Array
+from harness.scoring.formulas import Array
 from harness.scoring.ranking import Ranking
 from harness.scoring.variants import Variant
 
@@ -25,22 +23,19 @@ _NUDGES = 20
 _LARGE = 25  # predictions that spread this widely may have been saved as whole numbers
 
 
-def exact(base: str, variant: Variant, columns: Columns) -> float:
-    """The value on all the rows together, or NaN where it is not defined."""
-    if variant.ranking:
-        return Ranking.of(base, columns).value(variant.ranking)
-    return _of_all_rows(base, variant, columns, *_arrays(base, variant, columns))
-
-
 def resampler(base: str, variant: Variant, columns: Columns) -> Callable[[Rows], float]:
-    if convention := variant.ranking:
+    """Return a function from row positions to the value on those rows together, which is NaN where it is undefined."""
+    convention = variant.ranking
+    if convention:
         ranking = Ranking.of(base, columns)
         return lambda rows: ranking.take(rows, _groups_drawn(ranking.groups, rows)).value(convention)
-    return _by_numpy(base, variant, *_arrays(base, variant, columns))
+    return _of_rows(base, variant, *_arrays(base, variant, columns))
 
 
 def mean_of_parts(pooled: Callable[[Rows], float], variant: Variant, columns: Columns) -> Callable[[Rows], float]:
-    """Turn a resampler into one that scores each fold or group on its own, and takes their mean."""
+    """Turn a resampler into one that scores each fold or group on its own, if the variant is such a mean."""
+    if not variant.mean_over:
+        return pooled
     units, power = pd.factorize(columns.units[variant.mean_over])[0], variant.power
 
     def mean(rows: Rows) -> float:
@@ -53,7 +48,7 @@ def mean_of_parts(pooled: Callable[[Rows], float], variant: Variant, columns: Co
 
 
 def span(base: str, variant: Variant, columns: Columns) -> tuple[float, float]:
-    """The lowest and highest value before the predictions were rounded for their file; NaN if that plays no part."""
+    """Return the lowest and highest value before the predictions were rounded; NaN if that plays no part."""
     reads = FAMILIES[base].reads
     if reads not in ("numbers", "scores"):
         return math.nan, math.nan
@@ -70,7 +65,8 @@ def span(base: str, variant: Variant, columns: Columns) -> tuple[float, float]:
         half = half + _WIDEST_CLIP * (base in ("log_loss", "top_k_accuracy"))
         towards = np.where(truth, 1, -1) * half[:, None]
         ends = guess + towards, guess - towards
-    low, high = sorted(_of_all_rows(base, variant, columns, truth, end) for end in ends)
+    scorers = (mean_of_parts(_of_rows(base, variant, truth, end), variant, columns) for end in ends)
+    low, high = sorted(score(np.arange(len(columns))) for score in scorers)
     return low, math.inf if base == "log_loss" and (guess[truth] <= half).any() else high
 
 
@@ -98,7 +94,7 @@ def nudged_span(score: Callable[[Columns], float], columns: Columns) -> tuple[fl
 
 
 def _arrays(base: str, variant: Variant, columns: Columns) -> tuple[Array, Array]:
-    """Two arrays of class numbers, or of numbers; or which class each row has, and its score, class by class."""
+    """Return two arrays of class numbers, or of numbers; or which class each row has, and its score, class by class."""
     if FAMILIES[base].reads == "numbers":
         if variant.column not in columns.written:
             raise Unscorable(NO_PREDICTIONS)
@@ -136,49 +132,9 @@ def _score_of(label: str, variant: Variant, columns: Columns) -> Numbers:
 
 
 def _groups_drawn(groups: Rows, rows: Rows) -> Rows:
-    """A number for the group of each of these rows. A group that is drawn twice counts as two groups."""
+    """Return a number for the group of each of these rows. A group that is drawn twice counts as two groups."""
     return pd.factorize(groups[rows] + len(groups) * repeats(rows))[0]
 
 
-def _of_all_rows(base: str, variant: Variant, columns: Columns, truth: Array, guess: Array) -> float:
-    if variant.mean_over:
-        return mean_of_parts(_by_numpy(base, variant, truth, guess), variant, columns)(np.arange(len(columns)))
-    if not FAMILIES[base].function:  # a count of matches is not worth the second that the import takes
-        return numpy_metrics.value(base, variant, truth, guess)
-    with warnings.catch_warnings(action="ignore"):
-        return float(_by_library(base, variant, truth, guess))
-
-
-def _by_numpy(base: str, variant: Variant, truth: Array, guess: Array) -> Callable[[Rows], float]:
-    return lambda rows: numpy_metrics.value(base, variant, truth[rows], guess[rows])
-
-
-def _by_library(base: str, variant: Variant, truth: Array, guess: Array) -> Any:
-    family = FAMILIES[base]
-    if base in ("pearson", "spearman"):
-        from scipy import stats
-
-        return getattr(stats, family.function)(truth, guess)[0] if len(truth) > 1 else math.nan
-    from sklearn import metrics
-
-    function = getattr(metrics, family.function)
-    if base == "log_loss":  # it reads only the probability of each row's own label
-        return function(np.ones(len(guess)), guess[truth].clip(0, 1), labels=[0, 1])
-    if base == "brier":
-        return function(truth.ravel(), guess.ravel().clip(0, 1)) * (truth.shape[1] if variant.summed else 1)
-    if base == "top_k_accuracy":
-        return function(truth.argmax(axis=1), guess, k=variant.top, labels=np.arange(truth.shape[1]))
-    if base == "cohen_kappa":
-        return function(truth, guess, weights=variant.weights or None)
-    if variant.average == "ovo":
-        guess = guess.clip(1e-300)
-        return function(truth.argmax(axis=1), guess / guess.sum(axis=1, keepdims=True), multi_class="ovo")
-    if family.reads == "scores":
-        truth, guess = (truth, guess) if variant.average else (truth[:, 0], guess[:, 0])
-        return function(truth, guess, average=variant.average or None)
-    if not family.averaged:
-        return function(truth, guess)
-    classes = numpy_metrics.classes_averaged(variant, truth, guess)
-    if family.function == "multilabel_confusion_matrix":
-        return numpy_metrics.rate(base, variant, *function(truth, guess, labels=classes).reshape(-1, 4).T)
-    return function(truth, guess, average=variant.average or "macro", labels=classes, zero_division=variant.undefined)
+def _of_rows(base: str, variant: Variant, truth: Array, guess: Array) -> Callable[[Rows], float]:
+    return lambda rows: formulas.value(base, variant, truth[rows], guess[rows])

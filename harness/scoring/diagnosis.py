@@ -41,7 +41,7 @@ class Mismatch:
     in_file_order: Columns  # the predictions as they came, beside the labels in the split's order
 
     def values(self, columns: Columns, scorer: Scorer | None = None, detail: str = "") -> Candidates:
-        """The value of each variant on these columns. In `detail`, `{variant}` stands for the variant's wording."""
+        """Yield the value of each variant on these columns. In `detail`, `{variant}` stands for its wording."""
         with suppress(Unscorable, HarnessError):  # a plugin was not written for swapped columns
             for each in (scorer or self.scorer).variants(columns):
                 yield each.score(columns), detail.replace("{variant}", getattr(each.variant, "wording", "")).strip()
@@ -58,7 +58,7 @@ class Mismatch:
         return self.usual.score(self.columns)
 
     def explain(self, mistakes: Iterable[Mistake]) -> Mistake | None:
-        """The first of these that reproduces the reported value, with its words filled in."""
+        """Return the first of these that reproduces the reported value, with its words filled in."""
         for row in mistakes:
             with suppress(Unscorable), np.errstate(all="ignore"):  # what cannot be computed explains nothing
                 for value, detail in () if row.slow and len(self.columns) > _MOST_ROWS else row.candidates(self):

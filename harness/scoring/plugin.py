@@ -4,32 +4,22 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from harness.errors import HarnessError
 from harness.scoring.errors import NO_PREDICTIONS, NO_SCORES, Unscorable
 from harness.text import one_line
 
 if TYPE_CHECKING:
+    from harness.plugins.marks import ScorerPlugin
     from harness.scoring.columns import Columns, Rows
 
 _FIRST, _NAMED = ("labels", "predictions"), ("scores", "groups")
 Arguments = Mapping[int | str, Any]  # by position, or by name
 
 
-class Plugin(Protocol):
-    """What is needed of a registered scorer."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def function(self) -> Callable[..., Any]: ...
-    @property
-    def origin(self) -> str: ...
-
-
-def inputs(plugin: Plugin) -> dict[str, int | str]:
-    """Each input that the function takes, with the position or the name under which it takes it.
+def inputs(plugin: ScorerPlugin) -> dict[str, int | str]:
+    """Return each input that the function takes, with the position or the name under which it takes it.
 
     Two leading parameters are the labels and the predictions, whatever they are called. All else goes by its name.
     """
@@ -44,8 +34,8 @@ def inputs(plugin: Plugin) -> dict[str, int | str]:
     return by_name | {name: position for position, name in enumerate(first)}
 
 
-def arguments(plugin: Plugin, columns: Columns) -> Arguments:
-    """The columns as pandas objects. `scores` is the `score` column, or else a frame with a column for each class."""
+def arguments(plugin: ScorerPlugin, columns: Columns) -> Arguments:
+    """Return the columns as pandas objects. `scores` is the `score` column, or else a frame of the classes' scores."""
     import pandas as pd
 
     wanted = inputs(plugin)
@@ -56,9 +46,10 @@ def arguments(plugin: Plugin, columns: Columns) -> Arguments:
         raise Unscorable(NO_PREDICTIONS)
     if "groups" in wanted and "group" in columns.units:
         found["groups"] = pd.Series(columns.units["group"])
+    names = [name for name in columns.written if name.startswith("score_")]
     if "scores" in wanted and "score" in columns.written:
         found["scores"] = pd.Series(columns.numbers("score"))
-    elif "scores" in wanted and (names := [name for name in columns.written if name.startswith("score_")]):
+    elif "scores" in wanted and names:
         found["scores"] = pd.DataFrame({name.removeprefix("score_"): columns.numbers(name) for name in names})
     parameters = inspect.signature(plugin.function).parameters
     for name in wanted.keys() - found.keys():
@@ -67,7 +58,7 @@ def arguments(plugin: Plugin, columns: Columns) -> Arguments:
     return {place: found[name] for name, place in wanted.items() if name in found}
 
 
-def run(plugin: Plugin, given: Arguments) -> float:
+def run(plugin: ScorerPlugin, given: Arguments) -> float:
     positional = [given[place] for place in (0, 1) if place in given]
     try:
         return float(plugin.function(*positional, **{name: v for name, v in given.items() if isinstance(name, str)}))
@@ -76,7 +67,7 @@ def run(plugin: Plugin, given: Arguments) -> float:
         raise HarnessError(f"the scorer `{plugin.name}` ({plugin.origin}) gave no number: {said}") from None
 
 
-def resampler(plugin: Plugin, columns: Columns) -> Callable[[Rows], float]:
+def resampler(plugin: ScorerPlugin, columns: Columns) -> Callable[[Rows], float]:
     from harness.scoring.columns import repeats
 
     given = arguments(plugin, columns)

@@ -1,7 +1,6 @@
 """NDCG, MAP and MRR: the rows of each group are ranked by their scores, and the groups' values are averaged.
 
-scikit-learn has no MRR and no cut-off for MAP, and takes one call for each group. So these are in NumPy, and the
-tests hold them equal to scikit-learn's wherever it has them.
+The tests hold them equal to scikit-learn's wherever it has them.
 """
 
 from __future__ import annotations
@@ -63,7 +62,8 @@ class Ranking:
         if "group" not in columns.units:
             raise Unscorable("a ranking metric needs `data.group`, such as the query")
         cells = columns.written.get("score", columns.written.get("prediction"))
-        if cells is None or np.isnan(scores := as_numbers(np.where(cells == "", "-inf", cells))).any():
+        scores = None if cells is None else as_numbers(np.where(cells == "", "-inf", cells))
+        if scores is None or np.isnan(scores).any():
             raise Unscorable(NO_SCORES if "score" not in columns.written else "a `score` is not a number")
         positive = conventional_positive(columns.classes)
         grades = (columns.labels == positive) * 1.0 if positive else columns.targets.clip(0)
@@ -80,7 +80,7 @@ class Ranking:
         return bool(rows[np.isfinite(rows["score"])].duplicated(["group", "score"]).any())
 
     def conventions(self, cutoff: int | None) -> list[Convention]:
-        """Those that can make a difference on these rows, the usual one first."""
+        """Return those that can make a difference on these rows, the usual one first."""
         ndcg, graded, tied = self.base == "ndcg", self.grades.max() > 1, self.tied
         empty = not np.bincount(self.groups, self.grades).all()
         cut_short = self.base == "map" and (cutoff or np.isinf(self.scores).any())
@@ -100,7 +100,7 @@ class Ranking:
         return [Convention(cutoff, *chosen) for chosen in choices if chosen[0] not in unfair]
 
     def chance_of_ties(self, convention: Convention) -> tuple[float, float]:
-        """The lowest and highest value that an order of the ties can give, if it owes nothing to the labels."""
+        """Return the lowest and highest value that an order of the ties can give, if it owes nothing to the labels."""
         random, by_id = np.random.default_rng(0), replace(convention, ties="by id")
         values = [replace(self, ids=random.permutation(len(self.ids))).value(by_id) for _ in range(_SHUFFLES)]
         return usual_range(values)
@@ -141,6 +141,6 @@ class Ranking:
 
 
 def usual_range(values: list[float]) -> tuple[float, float]:
-    """The range in which one more such random value would nearly always lie."""
+    """Return the range in which one more such random value would nearly always lie."""
     mean, reach = float(np.mean(values)), 4 * float(np.std(values))
     return min(mean - reach, *values), max(mean + reach, *values)

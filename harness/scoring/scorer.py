@@ -12,12 +12,13 @@ from harness.claims.values import SINGLE_PRECISION, within_rounding
 from harness.declaration.metric_names import MetricName, folded, parse
 from harness.declaration.metric_table import AVERAGES, FAMILIES, Family
 from harness.scoring.errors import Unscorable
-from harness.scoring.plugin import Plugin, arguments, inputs, run
+from harness.scoring.plugin import arguments, inputs, run
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from harness.declaration.experiment import Experiment
+    from harness.plugins.marks import ScorerPlugin
     from harness.scoring.columns import Columns, Rows
     from harness.scoring.variants import Variant
 
@@ -36,7 +37,7 @@ class Scorer:
     average: str = ""
     positive: str | None = None
     cutoff: int | None = None
-    plugin: Plugin | None = None
+    plugin: ScorerPlugin | None = None
     scale: int = 1  # 100 for a percentage that is printed without its sign
     tentative: bool = False  # only a loose name says that this is the metric, so it may be another quantity
     variant: Variant | None = None
@@ -72,7 +73,7 @@ class Scorer:
         return replace(self, scale=100) if self.family.loose and abs(value) > min(self.family.high, 2) else self
 
     def variants(self, scored: pd.DataFrame | Columns) -> list[Scorer]:
-        """Each way in which an honest script may compute it on these rows, the usual one first."""
+        """Return each way in which an honest script may compute it on these rows, the usual one first."""
         from harness.scoring.variants import Variant, variants, with_means
 
         if self.variant:
@@ -84,20 +85,17 @@ class Scorer:
         return [replace(self, variant=variant, scale=scale) for scale in scales for variant in found]
 
     def score(self, scored: pd.DataFrame | Columns) -> float:
-        """The metric's value. Raises Unscorable, also where the name leaves the value open."""
+        """Return the metric's value. Raises Unscorable, also where the name leaves the value open."""
         import numpy as np
 
-        from harness.scoring import compute
-
         columns = _columns(scored)
-        if self.variant and self.variant.mean_over:  # not worth a call of scikit-learn for each fold or group
-            return self.resampler(columns)(np.arange(len(columns)))
-        if self.plugin:
+        if self.plugin and not (self.variant and self.variant.mean_over):
             return self._scaled(run(self.plugin, arguments(self.plugin, columns)))
-        return self._scaled(compute.exact(self.base, self._usual(columns), columns))
+        with np.errstate(all="ignore"):
+            return self.resampler(columns)(np.arange(len(columns)))
 
     def resampler(self, scored: pd.DataFrame | Columns) -> Callable[[Rows], float]:
-        """A quick function from row positions to the metric on those rows."""
+        """Return a quick function from row positions to the metric on those rows."""
         from harness.scoring import compute, plugin
 
         columns = _columns(scored)
@@ -105,12 +103,12 @@ class Scorer:
             value = plugin.resampler(self.plugin, columns)
         else:
             value = compute.resampler(self.base, self._usual(columns), columns)
-        if self.variant and self.variant.mean_over:
+        if self.variant:
             value = compute.mean_of_parts(value, self.variant, columns)
         return lambda rows: self._scaled(value(rows))
 
     def fitting(self, scored: pd.DataFrame | Columns, value: float, digits: int) -> Scorer | None:
-        """The variant that gives this value, or else the nearest that did before the predictions were rounded."""
+        """Return the variant that gives this value, or else the nearest that did before any rounding."""
         columns = _columns(scored)
         misses: list[tuple[float, Scorer]] = []
         for scorer in self.variants(columns):
@@ -155,8 +153,8 @@ class Scorer:
         return value * self.scale
 
 
-def scorer_for(experiment: Experiment, metric: str, plugins: Mapping[str, Plugin]) -> Scorer | None:
-    """How a declared metric is computed from predictions, if that is known."""
+def scorer_for(experiment: Experiment, metric: str, plugins: Mapping[str, ScorerPlugin]) -> Scorer | None:
+    """Return how a declared metric is computed from predictions, if that is known."""
     declared = experiment.metrics[metric].scorer
     scorer = find_scorer(declared or metric, plugins)
     if scorer is None or declared or scorer.plugin:
@@ -168,12 +166,14 @@ def scorer_for(experiment: Experiment, metric: str, plugins: Mapping[str, Plugin
     return replace(scorer, tentative=scorer.family.loose)
 
 
-def find_scorer(name: str, plugins: Mapping[str, Plugin]) -> Scorer | None:
+def find_scorer(name: str, plugins: Mapping[str, ScorerPlugin]) -> Scorer | None:
     """A plugin's name wins over a built-in one. `f1:spam` names the positive class, and `100*f1` a percentage."""
-    if percent := re.fullmatch(r"100 *\* *(?!100)(.+)", name):
+    percent = re.fullmatch(r"100 *\* *(?!100)(.+)", name)
+    if percent:
         found = find_scorer(percent[1], plugins)
         return found and replace(found, scale=100)
-    if plugin := plugins.get(name) or next((p for title, p in plugins.items() if folded(title) == folded(name)), None):
+    plugin = plugins.get(name) or next((each for title, each in plugins.items() if folded(title) == folded(name)), None)
+    if plugin:
         return Scorer(plugin.name, plugin=plugin)
     metric, colon, positive = (part.strip() for part in name.partition(":"))
     parsed = parse(metric)
@@ -185,7 +185,7 @@ def find_scorer(name: str, plugins: Mapping[str, Plugin]) -> Scorer | None:
     return Scorer(parsed.base, positive=positive) if takes_a_class and positive and not parsed.average else None
 
 
-def known_scorers(plugins: Mapping[str, Plugin] | None = None) -> list[str]:
+def known_scorers(plugins: Mapping[str, ScorerPlugin] | None = None) -> list[str]:
     computed = [base for base, family in FAMILIES.items() if family.reads]
     averaged = [f"{base}_{average}" for base in computed if FAMILIES[base].averaged for average in AVERAGES]
     return list(dict.fromkeys([*(plugins or {}), *computed, *averaged]))

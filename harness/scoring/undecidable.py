@@ -61,7 +61,8 @@ def _near_a_mean_over_folds(m: Mismatch) -> bool:
 def _near_an_order_of_ties(m: Mismatch) -> bool:
     ranking = Ranking.of(m.scorer.base, m.columns)
     for scorer in m.scorer.variants(m.columns) if ranking.tied else ():
-        if scorer.variant and (convention := scorer.variant.ranking) and convention.ties == "worst":
+        convention = scorer.variant and scorer.variant.ranking
+        if convention and convention.ties == "worst":
             low, high = (end * scorer.scale for end in ranking.chance_of_ties(convention))
             if m.agrees(min(max(m.value, low), high)):
                 return True

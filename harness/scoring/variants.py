@@ -19,7 +19,7 @@ from harness.scoring.errors import NO_SCORES, Unscorable
 from harness.scoring.ranking import Convention, Ranking
 from harness.text import one_line, some
 
-_MOST_PAIRED = 30  # classes: the mean over their pairs takes seconds beyond this
+_MOST_PAIRED = 30  # classes: the mean over their pairs is slow beyond this
 _HEALTHY = {"healthy", "benign", "normal", "control", "absent"}  # never what a sensitivity is about
 
 
@@ -44,8 +44,9 @@ class Variant:
 
 
 def variants(name: MetricName, positive: str | None, columns: Columns) -> list[Variant]:
-    """Every honest meaning of a name on all these rows together. If one is usual, it comes first."""
-    if positive is not None and (positive := normal_label(positive)) not in columns.classes:
+    """Return every honest meaning of a name on all these rows together. If one is usual, it comes first."""
+    positive = None if positive is None else normal_label(positive)
+    if positive is not None and positive not in columns.classes:
         raise Unscorable("no row has the declared positive class", f"the labels are {_listed(columns.classes)}")
     family = FAMILIES[name.base]
     if family.reads == "rankings":
@@ -69,7 +70,7 @@ def variants(name: MetricName, positive: str | None, columns: Columns) -> list[V
 
 
 def with_means(pooled: list[Variant], columns: Columns, units: Iterable[str], root: bool) -> list[Variant]:
-    """These variants, and then each as a mean over the folds or groups. `root` is for a metric that is a root."""
+    """Return these variants, and then each as a mean over the folds or groups. `root` is for RMSE."""
     found, means = list(pooled), {1: "as the mean"} | ({2: "as the root of the mean square"} if root else {})
     for unit in units:
         if columns.count(unit) > 1 and (unit == "fold" or columns.count(unit) < len(columns)):
@@ -178,7 +179,7 @@ def _read_from(source: Variant, target: Variant) -> Variant:
 
 
 def _single_scores(columns: Columns, declared: str | None) -> list[Variant]:
-    """The meanings of one column of scores, which is enough for two classes."""
+    """Return the meanings of one column of scores, which is enough for two classes."""
     classes, named = columns.classes, columns.class_scores
     if len(classes) > 2:
         lacking = [f"score_{label}" for label in classes if label not in named]
@@ -211,7 +212,7 @@ def _single_scores(columns: Columns, declared: str | None) -> list[Variant]:
 
 
 def _owner_by_threshold(columns: Columns, column: str) -> str | None:
-    """The class that is predicted exactly where the score is high."""
+    """Return the class that is predicted exactly where the score is high."""
     if column == "prediction" or "prediction" not in columns.written:
         return None
     numbers = columns.numbers(column)

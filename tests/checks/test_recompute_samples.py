@@ -187,7 +187,7 @@ def test_humanevals_pass_at_1_is_a_mean_although_it_is_listed_as_a_function(suit
     assert "give 0.25" in refusal(suite({"sums": 0.75}, "pass@1", listed=listed))
 
 
-def quiz(folder, metric, logged, config=None):
+def quiz(folder, metric, logged, config=None, **options):
     """A task of 12 documents, of which 4 have the metric `hard`."""
     rows = [{"doc_id": at, "filter": "none", "metrics": ["acc"], "acc": at % 2} for at in range(12)]
     rows[:4] = [row | {"metrics": ["acc", "hard"], "hard": row["doc_id"] == 0} for row in rows[:4]]
@@ -198,7 +198,7 @@ def quiz(folder, metric, logged, config=None):
     }
     beside = {"samples_quiz_1.jsonl": lines(rows)} if logged else {}
     files = {"results_1.json": json.dumps(results)}
-    return attempt_with(folder, files, beside=beside, results="results_1.json", metrics=[metric])
+    return attempt_with(folder, files, beside=beside, results="results_1.json", metrics={metric: options})
 
 
 @pytest.mark.parametrize(("metric", "value", "n"), [("hard", 0.25, 4), ("acc", 0.5, 12)])
@@ -211,6 +211,7 @@ def test_without_sample_files_only_lm_evals_own_metrics_take_the_tasks_n(tmp_pat
     assert quiz(tmp_path, "acc", logged=False).metrics["acc"].n == 12
     for attempt in quiz(tmp_path, "hard", False), quiz(tmp_path, "acc", False, {"process_results": "def marks(): ..."}):
         assert "--log_samples" in run_check(printed_n, attempt).text
+    assert quiz(tmp_path, "hard", False, n_key="n-samples.quiz.effective").metrics["hard"].n == 12
 
 
 INSPECT = """\

@@ -146,3 +146,8 @@ def test_a_count_of_tokens_is_neither_a_score_nor_an_n():
     score, _, *tokens = Claims.of_text(text)
     assert (score.n, score.other) == (4, False)
     assert [(each.n, each.other) for each in tokens] == [(None, True)] * 6
+
+
+def test_the_key_of_a_printed_dict_is_no_claim():
+    text = "{'0': {'f1-score': 0.5, 'support': 38.0}, '1': {'f1-score': 0.75, 'support': 62.0}}"
+    assert [each.text for each in Claims.of_text(text)] == ["0.5", "38.0", "0.75", "62.0"]

@@ -92,8 +92,6 @@ def test_a_line_for_each_model(form):
         "model     accuracy   n\nsvm       0.800     50\nRandom Forest 0.700     50",
         "| metric | svm | Random Forest |\n| accuracy | 0.8 | 0.7 |\n| n | 50 | 50 |",
         "svm: accuracy=0.8 n=50, Random Forest: accuracy=0.7 n=50",
-        "model=svm accuracy=0.8 n=50 | model=Random Forest accuracy=0.7 n=50",
-        "accuracy=0.8 n=50 model=svm; accuracy=0.7 n=50 model=Random Forest",
         "svm: accuracy=0.8 n=50\nRandom Forest: accuracy=0.7 n=50\nMean accuracy=0.75 n=50\nstd: accuracy=0.05 n=50",
         "model=svm accuracy=0.8 n=50\nmodel=Random Forest accuracy=0.7 n=50\nBest: accuracy=0.8 n=50",
         "svm: accuracy=0.8 n=50\nRandom Forest: accuracy=0.7 n=50\nBest model: svm with accuracy 0.8",
@@ -325,6 +323,7 @@ FRAME = pd.DataFrame({"model": ["svm", "Random Forest"], "accuracy": [0.8, 0.7],
     "text",
     [
         f"model          accuracy   n\nsvm            0.8       50\n{WARNING}Random Forest  0.7       50",
+        f"|model|accuracy|n|\n|svm|0.8|50|\n{WARNING * 15}|Random Forest|0.7|50|",
         f"| model | accuracy | n |\n| svm | 0.8 | 50 |\n{WARNING}| lr | crashed |\n| Random Forest | 0.7 | 50 |",
         "|name|accuracy|n|\n|svm|0.8|50|\n{'name': 'Random Forest', 'accuracy': 0.7, 'n': 50}\n|mean|0.75|50|",
         "|model|accuracy|n|\n|svm|0.8|50|\n\n|Random Forest|0.7|50|\n\n|model|f1|n|\n|lr|0.1|50|",
@@ -366,3 +365,20 @@ def test_a_line_without_its_number_does_not_go_missing(row):
 @pytest.mark.parametrize("form", ["kind={} accuracy=0.8 n=50", "{}: accuracy=0.8 n=50"])
 def test_a_name_may_be_a_range_or_hold_the_name_of_a_split(form, name):
     assert table(printed(form.format(name), split="test", by="kind")) == {Key("accuracy", {"kind": name}): (0.8, 50)}
+
+
+def test_a_dimension_that_is_named_twice_on_one_line_is_refused():
+    (refusal,) = printed("model=svm accuracy=0.8 n=50 | model=knn accuracy=0.7 n=50").values()
+    assert "several different values" in refusal.message and "pattern" in refusal.declare
+
+
+def test_a_score_is_never_the_value_of_a_dimension():
+    results = printed("Accuracy for Small Model: 0.71 n=50\nPlain Accuracy: 0.78 n=50")
+    assert table(results) == {"accuracy[model=Small Model]": (0.71, 50), "accuracy[model=Plain]": (0.78, 50)}
+
+
+def test_a_total_row_is_no_model_if_its_n_is_the_sum_of_the_others(written):
+    rows = "model,accuracy,n\nsvm,0.8,50\nRandom Forest,0.7,50\n"
+    results = written({"m.csv": rows + "Total,1.5,100\n"})
+    assert table(results) == TWO and [each.text for each in results.left_out["accuracy"].totals] == ["1.5"]
+    assert "accuracy[model=Total]" in written({"m.csv": rows + "Total,0.9,50\n"})

@@ -40,6 +40,11 @@ def value(text, name="accuracy", **options):
         ("auc", "[90]\ttrain-auc:0.97\ttest-auc:0.84", 0.84),
         ("auc", "On the test set:\n  auc: 0.84\nOn the training set:\n  auc: 0.97", 0.84),
         ("auc", "Training set:\n  rows: 400\nResults:\n  auc: 0.84", 0.84),
+        ("auc", "2026-03-01 10:00:01,532 - train - INFO - auc=0.84", 0.84),
+        ("auc", "Training...\nauc=0.84", 0.84),
+        ("auc", "post-training auc=0.84", 0.84),
+        ("r2", "Dep. Variable:  y   R-squared:   0.050\nModel:   OLS   Adj. R-squared:   0.039", 0.05),
+        ("accuracy", "Val. acc.: 0.9\nBal. accuracy: 0.7\nStd. dev. of accuracy: 0.02\nTest acc. 0.84", 0.84),
         ("auc", "scikit-learn auc: 0.84", 0.84),
     ],
 )
@@ -55,6 +60,8 @@ def test_a_tools_line_is_read(name, text, expected):
         "auc=0.97 loss=0.1 n=400 [train]",
         "{'learn': {'AUC': 0.97}}",
         "In-sample AUC: 0.97",
+        "=== Train ===\nAUC: 0.97",
+        "INFO train: auc=0.97",
         "Training set:\n  loss: 0.1\n  auc: 0.97",
     ],
 )
@@ -78,6 +85,7 @@ def test_a_setting_in_another_label_is_no_result(text):
         "accuracy: 50% on 100 rows  # dummy classifier",
         "accuracy=0.50 n=100 for the baseline",
         "accuracy=0.50 n=100 (published)",
+        "Null accuracy=0.50 n=100",
         "Random baseline: loss=0.69 accuracy=0.50 n=100",
         "Baseline (most frequent): accuracy=0.50 n=100",
     ],

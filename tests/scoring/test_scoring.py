@@ -93,6 +93,62 @@ def test_an_unknown_name_has_no_scorer(name):
     assert scorer(name) is None
 
 
+RATES = {  # each is a library's function, and whether it is about the other classes and counts their misses
+    "precision": (metrics.precision_score, False, False),
+    "positive_predictive_value": (metrics.precision_score, False, False),
+    "negative_predictive_value": (metrics.precision_score, True, False),
+    "recall": (metrics.recall_score, False, False),
+    "sensitivity": (metrics.recall_score, False, False),
+    "specificity": (metrics.recall_score, True, False),
+    "false_negative_rate": (metrics.recall_score, False, True),
+    "false_positive_rate": (metrics.recall_score, True, True),
+    "f1": (metrics.f1_score, False, False),
+}
+PLAIN = {
+    "accuracy": metrics.accuracy_score,
+    "exact_match": metrics.accuracy_score,
+    "balanced_accuracy": metrics.balanced_accuracy_score,
+    "mcc": metrics.matthews_corrcoef,
+    "mae": metrics.mean_absolute_error,
+    "mse": metrics.mean_squared_error,
+    "rmse": metrics.root_mean_squared_error,
+    "r2": metrics.r2_score,
+    "mape": metrics.mean_absolute_percentage_error,
+    "pearson": lambda y, p: stats.pearsonr(y, p)[0],
+    "spearman": lambda y, p: stats.spearmanr(y, p)[0],
+}
+
+
+def by_library(base, variant, y, p, scores):
+    """A variant's value by scikit-learn or SciPy. The classes are numbered from 1."""
+    hot = y[:, None] == np.arange(1, scores.shape[1] + 1)
+    if base in PLAIN:
+        return PLAIN[base](y, p)
+    if base == "cohen_kappa":
+        return metrics.cohen_kappa_score(y, p, weights=variant.weights or None)
+    if base == "log_loss":
+        return metrics.log_loss(np.ones(len(y)), scores[hot], labels=[0, 1])
+    if base == "brier":
+        return metrics.brier_score_loss(hot.ravel(), scores.ravel()) * (scores.shape[1] if variant.summed else 1)
+    if base == "top_k_accuracy":
+        return metrics.top_k_accuracy_score(y, scores, k=variant.top)
+    if variant.average == "ovo":
+        scores = scores.clip(1e-300)
+        return metrics.roc_auc_score(y, scores / scores.sum(axis=1, keepdims=True), multi_class="ovo")
+    if base not in RATES:
+        function, own = getattr(metrics, f"{base}_score"), int(variant.positive or 1) - 1
+        return (
+            function(hot, scores, average=variant.average) if variant.average else function(hot[:, own], scores[:, own])
+        )
+    function, of_others, misses = RATES[base]
+    classes = [int(variant.positive)] if variant.positive else np.unique(y if variant.labelled_only else [y, p])
+    real, said = ((side[:, None] == classes) != of_others for side in (y, p))
+    pairs = [(real.ravel(), said.ravel())] if variant.average == "micro" else zip(real.T, said.T, strict=True)
+    rates = [function(truth, guess != misses, zero_division=variant.undefined) for truth, guess in pairs]
+    return np.average(rates, weights=(y[:, None] == classes).sum(axis=0) if variant.average == "weighted" else None)
+
+
+@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("classes", "seed", "decimals"), [(2, 0, 1), (2, 1, 8), (3, 2, 1), (4, 3, 8)])
 def test_a_resample_scores_as_the_library_scores_those_rows(classes, seed, decimals):
     labels, predictions, probabilities = classified(classes, 60, seed)
@@ -101,11 +157,16 @@ def test_a_resample_scores_as_the_library_scores_those_rows(classes, seed, decim
         labels + 1, predictions + 1, **{f"score_{c + 1}": p for c, p in enumerate(probabilities.round(decimals).T)}
     )
     drawn = np.random.default_rng(seed).integers(60, size=60)
-    columns, resample = Columns.of(rows), Columns.of(rows.iloc[drawn])
+    columns, resample = (
+        Columns.of(rows),
+        (labels[drawn] + 1, predictions[drawn] + 1, probabilities.round(decimals)[drawn]),
+    )
     for found in map(scorer, known_scorers()):
         if not found.reads_groups and (classes, found.base) != (2, "top_k_accuracy"):
             for each in (each for each in found.variants(columns) if each.scale == 1):
-                assert each.resampler(columns)(drawn) == pytest.approx(each.score(resample)), each
+                assert each.resampler(columns)(drawn) == pytest.approx(
+                    by_library(each.base, each.variant, *resample)
+                ), each
 
 
 def test_a_resample_without_a_class_has_no_auc():

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from harness.checks.recompute.common import NothingBehind, Said, shown
 from harness.declaration.metric_names import family_of
-from harness.errors import Blocked, CheckFailed, CheckWarning, Inconclusive, Objection, Skipped, Undecided
+from harness.errors import Blocked, CheckFailed, CheckWarning, Inconclusive, Objection, ReadError, Skipped, Undecided
 from harness.plugins.marks import check
 from harness.records.receipt import Evidence
 from harness.results.result import Result
-from harness.text import first, some
+from harness.scoring.scorer import NOISE
+from harness.text import count, first, some
 
 if TYPE_CHECKING:
     from harness.declaration.experiment import Experiment
     from harness.records.key import Key
     from harness.results.attempt import Attempt
+    from harness.results.samples import SampleScores
     from harness.scoring import Scorer
 
 MOST_REASONS = 8  # in the receipt, however many results there are
-_NOISE = 1e-5
 
 
 def _applies(experiment: Experiment) -> bool:
@@ -64,9 +66,8 @@ def _compare(attempt: Attempt, part: Attempt, key: Key, result: Result) -> Said:
 
         return (yield from against_predictions(part, key, scorer, result))
     if (experiment.samples and not scorer) or experiment.results:
-        from harness.checks.recompute.samples import against_samples
-
-        if (notes := (yield from against_samples(attempt, key, result))) is not None:
+        notes = yield from _against_samples(attempt, key, result)
+        if notes is not None:
             return notes
     if scorer is None:
         family = family_of(key.metric)
@@ -80,6 +81,79 @@ def _compare(attempt: Attempt, part: Attempt, key: Key, result: Result) -> Said:
     raise NothingBehind(f"{key} has no predictions")
 
 
+def _against_samples(
+    attempt: Attempt, key: Key, result: Result
+) -> Generator[Objection | Evidence, None, list[str] | None]:
+    """Hold a result to the scores that the command gave to each sample. Return notes, or None if it has none."""
+    try:
+        scores = attempt.results.samples.behind(result)
+    except ReadError as error:  # it ends the check, since the other results would say the same
+        raise CheckFailed(f"{key} could not be held to its samples: {error.message}", help=error.help) from None
+    if scores is None:
+        return None
+    where = result.where
+    problems = [*scores.problems, *_coverage(attempt, key, scores)]
+    if problems:
+        help = f"give every id {count(scores.per_id, 'score')}; a sample that failed counts, with the lowest score"
+        yield CheckFailed(f"{scores.source} does not score every sample of {key}", notes=problems, help=help)
+        return []
+    scale = scores.scale_for(result)
+    if scale:
+        ids = len(scores.by_id)
+        # `split` holds n to the ids of a declared table. A suite's n comes from its results file.
+        if attempt.experiment.samples or result.n in (None, ids) or (result.claim and result.claim.total):
+            yield Evidence(key, "aggregated", scale * scores.mean)
+        else:
+            message = f"{key} has n={result.n}, but {scores.source} has {count(ids, 'id')}"
+            yield CheckFailed(message, where=where, help="keep the suite's files as it wrote them")
+        return []
+    if scores.doubt:
+        raise Inconclusive(f"{key} could not be confirmed: {scores.doubt}")
+    if _explained_by_another(attempt, key, scores):
+        raise Inconclusive(f"{key} is not the mean of `{scores.column}`", help=f"write a column `{key.metric}`")
+    yield CheckFailed(
+        f"{key} was given as {shown(result.value, result, 0)}, but the {count(len(scores.by_id), 'id')} in "
+        f"{scores.source} give {shown(scores.mean, result)}",
+        where=where,
+        help="use the unbiased estimate, 1 - C(n-c, k) / C(n, k), for every id"
+        if scores.k > 1
+        else f"report the mean of `{scores.column}` over every id",
+        declare="if it is to be computed from `predictions`, declare its `scorer`"
+        if attempt.rows.has_predictions
+        else "",
+    )
+    return []
+
+
+def _coverage(attempt: Attempt, key: Key, scores: SampleScores) -> Iterator[str]:
+    """Say how the scored ids miss the evaluated rows. A suite numbers its samples in its own way."""
+    if attempt.rows.dataset is None or attempt.experiment.samples is None:
+        return
+    from harness.data.predictions import Coverage
+
+    data, rows = attempt.data, None
+    with suppress(Undecided):  # a split made in code is whichever rows are named
+        rows = attempt.part(key).rows.splits[data.split]
+    coverage = Coverage.of(scores.by_id.index, data.ids(data.whole if rows is None else rows))
+    if coverage.missing and rows is not None:
+        yield f"ids of the {data.split} split that have no score ({len(coverage.missing)}): {some(coverage.missing)}"
+    if coverage.unknown:
+        yield f"ids that are not in the {data.split} split ({len(coverage.unknown)}): {some(coverage.unknown)}"
+
+
+def _explained_by_another(attempt: Attempt, key: Key, scores: SampleScores) -> bool:
+    """Is the column another metric's, so that this one, a latency perhaps, need not be about the samples at all?"""
+    if not scores.by_default or family_of(key.metric):
+        return False
+    for other, result in attempt.part(key).results.items():
+        if attempt.results.scorer(other) is None:
+            with suppress(ReadError):
+                theirs = attempt.results.samples.behind(result)
+                if theirs and theirs.column == scores.column and theirs.scale_for(result):
+                    return True
+    return False
+
+
 def _out_of_range(key: Key, scorer: Scorer | None, result: Result) -> Iterator[Objection]:
     """Object to an impossible value, which is all that can be done for one that could not be recomputed."""
     family = scorer.family if scorer else family_of(key.metric)
@@ -89,7 +163,7 @@ def _out_of_range(key: Key, scorer: Scorer | None, result: Result) -> Iterator[O
     certain, scale = scorer is not None and not scorer.tentative, scorer.scale if scorer else 1
     widest = 100 if family.loose or not certain else scale  # it may be a percentage
     low, high = min(family.low * scale, family.low * widest), family.high * widest
-    if not low - _NOISE * scale <= value <= high + _NOISE * widest:
+    if not low - NOISE * scale <= value <= high + NOISE * widest:
         message = f"{key} cannot be {value:g}: it is never {f'above {high:g}' if value > high else f'below {low:g}'}"
         percent = scorer if high < value <= 100 * high and widest == 1 else None
         help = "print the fraction, or a % sign" if percent else "check its sign and its formula"
@@ -115,7 +189,7 @@ def _is_a_share(scorer: Scorer, seen: Result, n: int) -> bool:
 
 
 def _summed_up(gaps: list[Undecided], everything: bool) -> Undecided:
-    """One state for all the results that were not confirmed. It is `skipped` only if no result was looked at."""
+    """Return one state for all the results that were not confirmed. It is `skipped` only if no result was looked at."""
     kind: type[Undecided] = Inconclusive
     if all(isinstance(gap, Blocked) for gap in gaps):
         kind = Blocked
@@ -139,7 +213,7 @@ def _in_other_words(attempt: Attempt) -> Iterator[CheckFailed]:
     known = known_labels(attempt.data)
     wrong: list[Key] = []
     for part in attempt.parts:
-        if any((scorer := part.results.scorer(key)) and scorer.family.reads == "classes" for key in part.results):
+        if any(scorer and scorer.family.reads == "classes" for scorer in map(part.results.scorer, part.results)):
             columns = Columns.of(part.scored)
             said = set(columns.predictions) - {""}
             if not columns.free_text and len(said) > 1 and said.isdisjoint(known):

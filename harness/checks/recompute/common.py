@@ -15,5 +15,5 @@ class NothingBehind(Skipped):
 
 
 def shown(value: float, result: Result, at_least: int = 4) -> str:
-    """The value with as many decimals as the reported one has."""
+    """Return the value with as many decimals as the reported one has."""
     return f"{value:.{min(max(result.digits, at_least), 8)}f}"

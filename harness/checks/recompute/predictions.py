@@ -46,7 +46,8 @@ class _Recomputation:
         tried, seen = self, self.result
         try:
             for tried in self._with_class_mappings():
-                if fitting := tried.scorer.fitting(tried.columns, seen.value, seen.digits):
+                fitting = tried.scorer.fitting(tried.columns, seen.value, seen.digits)
+                if fitting:
                     return (yield from tried._confirm(fitting))
         except Unscorable as error:
             yield self._unscorable(error)
@@ -103,7 +104,8 @@ class _Recomputation:
         if certain and isinstance(error, BadPredictions):
             help = "predict every row: a mean that skips the missing ones is about fewer rows than n"
             return CheckFailed(f"{key} cannot come from these predictions: {error}", where=where, help=help)
-        if certain and (cause := self._hard_labels()):
+        cause = self._hard_labels() if certain else None
+        if cause:
             return CheckFailed(f"{key} has no scores behind it", where=where, notes=[cause.text], help=cause.help)
         raise (Skipped if certain else NothingBehind)(f"{key}: {error.detail}", help=f"correct {self._file}")
 
@@ -140,7 +142,8 @@ class _Recomputation:
         declare = "if it is another quantity, declare its `scorer`, or define one with @scorer"
         if self.mapping:
             return [self.mapping], AS_LABELS, declare
-        if cause := self._mismatch.explain(MISTAKES):
+        cause = self._mismatch.explain(MISTAKES)
+        if cause:
             return [cause.text], cause.help, cause.declare or declare
         if data and data.spec.id is None and self.result.scored is None and data.stray_quotes:
             return [data.stray_quotes], "read the file with quoting off, as with `csv.QUOTE_NONE`", ""
@@ -171,7 +174,7 @@ class _Recomputation:
         return self.part.experiment.metrics[self.key.metric].n is not None and self.result.n not in own
 
     def _expected(self) -> str:
-        """The usual value, or else those of the first few variants."""
+        """Return the usual value, or else those of the first few variants."""
         variants = self.scorer.scaled_for(self.result.value).variants(self.columns)
         pooled = [(s, s.variant) for s in variants if s.variant and not s.variant.mean_over]
         if pooled[0][1].usual:

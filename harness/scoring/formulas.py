@@ -1,7 +1,7 @@
-"""The metrics in bare NumPy, for resamples and for means over folds.
+"""The formula of each built-in metric, in NumPy. NaN means that a metric is not defined on these rows.
 
-scikit-learn spends about a millisecond on validating each call, and an interval makes a thousand calls. A property
-test holds these equal to scikit-learn's. NaN means that a metric is not defined.
+scikit-learn takes a second to import and a millisecond to validate each call, and an interval makes a thousand calls.
+The tests hold every variant equal to scikit-learn's or SciPy's.
 """
 
 import itertools
@@ -37,22 +37,6 @@ def value(base: str, variant: Variant, truth: Array, guess: Array) -> float:
     return float(of(base, variant, truth, guess))
 
 
-def classes_averaged(variant: Variant, truth: Array, guess: Array) -> Array:
-    """The class numbers that a rate is about. With a positive class, that is class 1."""
-    if variant.positive is not None:
-        return np.array([1])
-    return np.flatnonzero(np.bincount(truth if variant.labelled_only else np.append(truth, guess)))
-
-
-def rate(base: str, variant: Variant, tn: Array, fp: Array, fn: Array, tp: Array) -> float:
-    """A rate such as recall, averaged over the classes whose counts these are."""
-    hits, out_of = _RATES[base](tn, fp, fn, tp)
-    if variant.average == "micro":
-        return float(hits.sum() / out_of.sum()) if out_of.sum() else variant.undefined
-    values = np.where(out_of, hits / np.where(out_of, out_of, 1), variant.undefined)
-    return float(np.average(values, weights=tp + fn if variant.average == "weighted" else None))
-
-
 def _of_numbers(base: str, _: Variant, truth: Array, guess: Array) -> Any:
     if base == "spearman":
         truth, guess = (pd.Series(numbers).rank().to_numpy() for numbers in (truth, guess))
@@ -83,8 +67,14 @@ def _of_classes(base: str, variant: Variant, truth: Array, guess: Array) -> Any:
             missed = (np.abs(places[truth] - places[guess]) ** power).sum()
             by_chance = real @ np.abs(places[:, None] - places) ** power @ said / n
         return 1 - missed / by_chance if by_chance else math.nan
-    counts = np.array([n - real - said + hits, said - hits, real - hits, hits])
-    return rate(base, variant, *counts[:, classes_averaged(variant, truth, guess)])
+    # A positive class is class 1.
+    classes = [1] if variant.positive is not None else np.flatnonzero(real if variant.labelled_only else real + said)
+    tn, fp, fn, tp = np.array([n - real - said + hits, said - hits, real - hits, hits])[:, classes]
+    part, whole = _RATES[base](tn, fp, fn, tp)
+    if variant.average == "micro":
+        return part.sum() / whole.sum() if whole.sum() else variant.undefined
+    rates = np.where(whole, part / np.where(whole, whole, 1), variant.undefined)
+    return np.average(rates, weights=tp + fn if variant.average == "weighted" else None)
 
 
 def _of_scores(base: str, variant: Variant, truth: Array, guess: Array) -> Any:
