@@ -85,7 +85,7 @@ class FileTools:
                 raise ToolError(f"there is no file {path}; {nearest(path, list(self.copy.tree.files)[:5000])}")
             if file.stat().st_size > READ_LIMIT:
                 raise ToolError(f"{path} is too large for this tool; use bash, with `head` for instance")
-            return file.read_bytes().decode()
+            return file.read_bytes().decode()  # with any byte order mark, which an edit must write back
         except UnicodeDecodeError:
             raise ToolError(f"{path} is not UTF-8 text; look at it with bash") from None
         except OSError as error:

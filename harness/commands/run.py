@@ -102,8 +102,7 @@ def _assign(run: Run) -> Agent | None:
         return None
     from harness.agents.backends import choose
 
-    other = request.agent.get("backend", declared.backend) != declared.backend
-    agent = declared.model_copy(update=({"model": None} if other else {}) | request.agent)
+    agent = declared.overridden(request.agent)
     try:
         agent = choose(agent)
     finally:  # also if it turns out to lack its key

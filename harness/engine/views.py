@@ -87,7 +87,7 @@ class Views:
         hidden = "blind" if labelled else experiment.sealed
         hiding = [experiment.workdir, experiment.sealed_paths, experiment.evaluated, hidden]
         caches = layout.root / ".harness/stand-in-caches" / sha256(repr(hiding).encode()).hexdigest()[:12]
-        reach = replace(view.reach, caches=caches if layout.caches else None)
+        reach = replace(view.reach, beside=view.reach.masked, caches=caches if layout.caches else None)
         return replace(view, replaced={**view.replaced, **changes}, reach=reach, unsearched=tuple(unsearched))
 
     def undeclared(self, tree: Tree) -> Tree:

@@ -75,6 +75,7 @@ class Reach:
     """How a view of the data narrows what a command can reach beyond its copy."""
 
     masked: tuple[Path, ...] = ()  # hidden wherever they really are: a split may be a link to a shared disk
+    beside: tuple[Path, ...] = ()  # files of which no undeclared neighbour is seen, such as a pickle of the same rows
     caches: Path | None = None  # holds folders that take the place of the declared caches
     offline: bool = False
 
@@ -155,6 +156,9 @@ class Sandbox:
         for path in [*self.masked, *_real(reach.masked)]:
             if _shows(mounts, path):
                 mounts[path] = _HIDE if os.path.isdir(path) else _UNREADABLE
+        for parent in map(os.path.dirname, _real(reach.beside)):
+            if parent != "/" and parent not in mounts and _shows(mounts, parent):
+                mounts[parent] = _HIDE
         for login in self.logins:  # huggingface_hub takes an empty file for no login
             if _shows(mounts, os.path.realpath(login)):
                 mounts[os.path.realpath(login)] = _EMPTY

@@ -103,6 +103,14 @@ def test_a_declared_key_does_not_follow_the_backend_option_to_another_provider(d
     assert choose(same_provider).model == "claude-sonnet-5-6"
 
 
+def test_the_backend_option_of_a_run_sends_no_key_to_another_provider(project, model):
+    model.play(submit())
+    project.env |= {"LAB_API_KEY": "dummy-key-0123", "ANTHROPIC_BASE_URL": model.url}
+    project.declare(task="Report it.", agent={"backend": "openai", "key_env": "LAB_API_KEY"})
+    done = project.run("--backend", "anthropic")
+    assert "cannot reach the provider `openai`" in done.receipt["reason"] and not model.headers
+
+
 @pytest.mark.parametrize(
     "keys, model",
     [

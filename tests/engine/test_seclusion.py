@@ -114,3 +114,18 @@ def test_looks_count_an_agent_that_could_read_the_rows_and_no_other_run(project)
     assert project.run().receipt["attempts"] == 1
     project.script(submit(), split="test", exclude=None, sealed=True)
     assert [project.run().receipt["looks"] for _ in range(2)] == [2, 3]
+
+
+@pytest.mark.parametrize("kind", ["sealed", "blind"])
+def test_what_lies_beside_a_split_on_a_shared_disk_is_hidden(project, confined, tmp_path, kind):
+    shared = tmp_path / "disk/set"
+    shared.parent.mkdir()
+    (project / "data").rename(shared)
+    (shared / "test.pkl").write_bytes(pickle.dumps((shared / "test.csv").read_text()))
+    project.env["R_LIBS"] = str(shared.parent)  # which keeps it readable, as a disk outside /tmp would be
+    project.replace("evaluate.py", '"data/', f'"{shared}/')
+    splits = {name: f"{shared}/{name}.csv" for name in ("train", "val", "test")}
+    data = project.experiment["data"] | {"splits": splits, "hide_labels": kind == "blind"}
+    keys = {"data": data, "sealed": kind == "sealed", "checks": {"label-probe": False}}
+    project.script(call("bash", command=f"ls {shared}"), call("give_up", reason="Looked."), **keys)
+    assert project.results(project.run())[0].split() == ["test.csv", "train.csv", "val.csv"]

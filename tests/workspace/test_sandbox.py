@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from model_server import call, submit
 
+from harness.workspace import sandbox
+
 
 def outputs(lab, *commands, **keys):
     lab.script(*(call("bash", command=command) for command in commands), **keys)
@@ -87,3 +89,21 @@ def test_without_bubblewrap_auto_says_so_once_and_the_others_refuse(empty, tmp_p
     done = empty.run("--repeat", "2")
     assert (done.code, done.json[0]["sandbox"]) == (code, "none") and "no user namespaces" in done.stderr
     assert done.stderr.count("plain copies") == (code == 0)
+
+
+@pytest.mark.parametrize("keys, seen", [({}, True), ({"task": "Report it."}, False), ({"network": False}, False)])
+def test_slurms_sockets_are_there_only_for_the_persons_own_command(shell, empty, confined, monkeypatch, keys, seen):
+    empty.write("../munge/socket", "")
+    monkeypatch.setattr(sandbox, "_SLURM", [empty.root.parent / "munge"])
+    empty.declare(**keys)
+    assert shell(f"test -e {empty.root.parent}/munge/socket").ok == seen
+
+
+@pytest.mark.parametrize("devices, asked", [({"ctl"}, True), ({"ctl", "-uvm"}, False), (set(), False)])
+def test_cudas_device_is_made_before_a_command_is_confined(monkeypatch, devices, asked):
+    started = []
+    with monkeypatch.context() as patched:
+        patched.setattr("os.path.exists", lambda path: path.removeprefix("/dev/nvidia") in devices)
+        patched.setattr("subprocess.run", lambda argv, **options: started.append(argv[0]))
+        sandbox._make_gpu_devices()
+    assert started == ["nvidia-modprobe"] * asked
