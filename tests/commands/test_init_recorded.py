@@ -80,7 +80,11 @@ def test_each_number_of_a_report_is_drafted_under_one_name(study):
     assert drafted(study)["metrics"].keys() == {"accuracy", *averaged}
 
 
-DUMMY = "from sklearn.dummy import DummyClassifier\ndummy = DummyClassifier().fit(X_train, y_train)\n"
+F1_AND_A_DUMMY = """\
+from sklearn.dummy import DummyClassifier
+print("F1", f1_score(y_test, model.predict(X_test)))
+print("Accuracy", DummyClassifier().fit(X_train, y_train).score(X_test, y_test))
+"""
 METRICS = "from sklearn.metrics import classification_report, f1_score, r2_score\n"
 
 
@@ -90,11 +94,7 @@ METRICS = "from sklearn.metrics import classification_report, f1_score, r2_score
         ("print('Accuracy:', (model.predict(X_test) == y_test).mean())", {"accuracy": {}}, "n=42"),
         ("print('Accuracy:', model.score(X_train, y_train))", {"train_accuracy": {}}, "n=126"),
         ("print('Accuracy:', r2_score(y_test, X_test['width']))", {"accuracy": {"scorer": "r2"}}, "n=42"),
-        (
-            f"{DUMMY}print('F1', f1_score(y_test, model.predict(X_test)))\nprint('Accuracy', dummy.score(X_test, y_test))",
-            {"f1": {}},
-            "output line 2: Accuracy",
-        ),
+        (F1_AND_A_DUMMY, {"f1": {}}, "output line 2: Accuracy"),
     ],
     ids=["by hand", "on training rows", "under another name", "a dummy's"],
 )
@@ -120,6 +120,7 @@ def test_reports_that_are_printed_as_dictionaries_are_drafted_for_each_model(stu
 
 def test_a_table_whose_header_lacks_the_row_names_is_read_as_r_wrote_it(study):
     header, *rows = leaves(168).replace(",", " ").splitlines()
+    header = " ".join(f'"{name}"' for name in header.split())
     study.write("leaves.txt", "\n".join([header, *(f'"{at}" {row}' for at, row in enumerate(rows, 1))]))
     script = FIT.replace('"leaves.csv"', '"leaves.txt", sep=" "')
     study.write("study.py", script + "print(model.score(X_test, y_test))\n")
@@ -132,6 +133,12 @@ def test_a_first_line_that_the_script_read_as_a_row_is_no_header(study):
     study.write("study.py", FIT.replace('pd.read_csv("leaves.csv")', read) + "print(model.score(X_test, y_test))\n")
     data = drafted(study)["data"]
     assert len(data["file"]["columns"]) == 4 and data["label"] == "column2"
+
+
+def test_an_emptied_row_does_not_make_the_header_a_row(study):
+    study.write("leaves.csv", leaves(168) + ",,,\n")
+    study.write("study.py", FIT.replace('.csv")', '.csv").dropna()') + "print(model.score(X_test, y_test))\n")
+    assert drafted(study)["data"] == {"file": "leaves.csv", "label": "tree"}
 
 
 def test_two_files_that_the_script_stacks_are_not_taken_for_its_splits(study):

@@ -95,15 +95,18 @@ class _Tables:
 
     def _as_the_script_read(self, name: str) -> tuple[Table, pd.DataFrame]:
         """How many rows the script got from a file settles whether its first line is a header."""
-        table, frame = guess_table(name, self._paths[name])
-        surplus = self._counts.get(os.path.normpath(name), len(frame)) - len(frame)
-        if surplus == 1 and not table.columns:
-            table = Table(file=name, columns=[f"column{number + 1}" for number in range(frame.shape[1])])
-        elif surplus == -1 and table.columns:
-            table = Table(file=name)
-        else:
+        path, count = self._paths[name], self._counts.get(os.path.normpath(name))
+        table, frame = guess_table(name, path)
+        if count is None or abs(count - len(frame)) != 1:
             return table, frame
-        return table, read_table(table, self._paths.__getitem__)
+        lines = sum(1 for line in path.read_bytes().splitlines() if line.strip())
+        if count == lines and not table.columns:
+            other = Table(file=name, columns=[f"column{number + 1}" for number in range(frame.shape[1])])
+        else:
+            other = Table(file=name) if count == lines - 1 else table
+        with suppress(ReadError):  # a line of numbers cannot be declared as a header
+            return other, read_table(other, lambda _: path)
+        return table, frame
 
 
 Found = tuple[DataFiles, "pd.DataFrame | None"]  # with the evaluated rows
