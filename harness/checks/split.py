@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 
 from harness.data.predictions import Coverage
-from harness.data.tables import find_column, normal_label, normal_labels
+from harness.data.tables import find_column, is_totals, normal_label, normal_labels
 from harness.declaration.experiment import Experiment
 from harness.declaration.metric_names import split_of
 from harness.errors import CheckFailed, CheckWarning, Objection, ReadError, Skipped, Undecided
@@ -127,6 +127,13 @@ def _against_data(part: Attempt, counted: Counted) -> Iterator[CheckFailed]:
         yield CheckFailed(message, help=f"write each row's `{part.rows.id_column}`{position}")
         return
     rows = part.rows.splits[data.split]
+    if rows.index.max() == len(data.whole) - 1 and is_totals(rows.iloc[-1].tolist()):
+        yield CheckFailed(
+            f"the last row of {data.table(data.split)} holds totals, and is among the {data.split} rows",
+            help="leave that row out" if data.spec.in_code else "give up, and say so",
+            declare="remove that row from the file",
+        )
+        return
     problems = list(_coverage_problems(part)) if predicted else []
     if data.spec.in_code and problems:  # the split is what the predictions name, so its size means nothing yet
         if not declared:

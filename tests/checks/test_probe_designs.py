@@ -236,3 +236,10 @@ def test_a_recorded_script_with_an_unseeded_stratified_split_is_probed_in_three_
 def test_a_finding_about_a_recorded_script_points_at_a_line():
     (finding,) = run(CASES["recorded: the model selected on test, of three"]).findings
     assert finding.check == "label-probe" and finding.where.startswith("evaluate.py:")
+
+
+def test_a_result_whose_lineage_fault_is_allowed_is_not_rerun_or_called_probed(counted):
+    case = study("case", ".fit(X_train, y_train)", ".fit(X, y)")
+    allow = {"lineage": {"allow": ["fitted-on-scored-rows"]}}
+    receipt, runs = counted(replace(case, declare=case.declare | {"checks": allow}))
+    assert (receipt.status, receipt.checks["label-probe"], probed(receipt), runs) == ("passed", "skipped", [], 0)

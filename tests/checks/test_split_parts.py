@@ -101,6 +101,17 @@ def test_recorded_rows_serve_as_predictions_and_untraced_ones_claim_less(tmp_pat
     assert result.state == state and ("no cell agrees" in result.reason) == (ids is None)
 
 
+@pytest.mark.parametrize(
+    ("last", "n", "state"),
+    [(["Total", "", "6.5"], 3, "failed"), (["Total", "", "6.5"], 2, "failed"), (["total", "noun", "5"], 3, "passed")],
+    ids=["scored", "dropped by the script", "a word like any other"],
+)
+def test_a_row_of_totals_is_no_evaluated_row(tmp_path, last, n, state):
+    rows = pd.DataFrame([["run", "verb", "3"], ["oak", "noun", "3.5"], last], columns=["id", "label", "size"])
+    result = judged(tmp_path, f"accuracy=0.5 n={n}", ["accuracy"], rows=rows.to_dict("list"))
+    assert result.state == state and ("last row of test.csv holds totals" in result.text) == (state == "failed")
+
+
 TRAINING_SCORE = """\
 import pandas as pd
 from sklearn.linear_model import LogisticRegression

@@ -57,6 +57,13 @@ def has_decimal_commas(cells: Collection[str]) -> bool:
     return any("," in cell and not may_part_thousands(cell) for cell in cells)
 
 
+def is_totals(row: Sequence[str]) -> bool:
+    """Return whether a row is a spreadsheet's totals: that word first, and then only sums or empty cells."""
+    first, *others = (with_decimal_point(cell).strip() for cell in row)
+    is_named = first.casefold().rstrip(":") in ("total", "totals", "grand total", "sum")
+    return is_named and len(others) > 1 and all(not cell or NUMBER.fullmatch(cell) for cell in others)
+
+
 def column_key(name: str) -> str:
     return " ".join(name.casefold().split())
 
