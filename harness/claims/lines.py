@@ -274,7 +274,7 @@ class Line:
     def _heading_split(self, label: Label) -> str | None:
         """Return the split of a heading such as `Training set:`. For a number without a metric, any heading will do."""
         said = set(label_words(self._heading)) - NEUTRAL - {"performance"}
-        is_title = re.search(r"(?i) (?:set|split):\s*$", self._heading) or said <= SPLITS.keys()
+        is_title = re.search(r"(?i) (?:set|split)\W*$", self._heading) or said <= SPLITS.keys()
         return split_in(self._heading, self._declared) if is_title or not label.key else None
 
     def _subject(self, number: _Number) -> tuple[Sequence[Caption], Mapping[str, Caption]]:

@@ -163,7 +163,7 @@ class _LmEvalResults:
 
     def _read_rows(self, task: str) -> Mapping[str, list[dict[str, Any]]]:
         """Read a task's rows for each filter. Only scores are kept: prompts and replies can come to gigabytes."""
-        path, rows = self._path.with_name(self._file(task)), defaultdict(list)
+        path, rows = self._path.with_name(self._file(task)), defaultdict[str, list[dict[str, Any]]](list)
         keys = [key.partition(",") for key in self._entry("results", task) if "," in key]
         metrics, filters = {key[0] for key in keys}, list({key[2] for key in keys})
         if not path.is_file():

@@ -27,8 +27,9 @@ _HEADER = r"""(?mx) f1-score\ +support | ^(?!.*?(?:=|:\ |\ \d+\.\d|\{))
     (?: (?=.*?(?:[|│┃║┆\t]|\S\ \ +\S)) (?![\s|│]*[-\d.]+\s)
       | (?!.*?(?<![^\s,])\d) (?i:.*?(?:(?<![a-z])n|\#|count|total|size|len|support|s\b)) )"""
 _KNOWN_COLUMNS = r"(?i)\b(?:support|metrics?|value|n)\b"
-# `=== Train ===`. `Training` alone, or with dots, only says what the script is doing.
-_SPLIT_TITLE = r"(?i)[\s=#*[-]*(?:train|val|validation|test|(?:train|test)(?:ing)? (?:set|split|results))[\s=#*\]-]*"
+# `Results:`, `=== SVM ===`, `## SVM`, or a split's name. `Training...` only says what the script is doing.
+_TITLE = r"(?i).*:|\s*(?:[=*-]{2,}|#+ ).*\w.*|\W*(?:train|val|validation|test|(?:train|test)(?:ing)? (?:set|split))]?"
+_RULE = r"\s*[=*_-]{3,}"
 _INDENTED_UNDER = r"(?im)^([^\s:=][^\n:=]{0,40} (?:set|split):)[ \t]*+\n(?:[ \t].*+\n)*+\Z"
 
 Reader = Callable[[Search | None], list[Claim]]  # with a search, it may leave out claims that name none of its metrics
@@ -94,8 +95,12 @@ class Text:
             if found:
                 return found[1]
         above = self._line_above(start)
-        introduces = above.endswith(":") and len(above) < 80 and not re.search(r"\d\.\d", above)
-        return above if introduces or re.fullmatch(_SPLIT_TITLE, above) else ""
+        is_underlined = re.fullmatch(_RULE, above)
+        if is_underlined:
+            above = self._line_above(self.text.rfind(above, 0, start))
+        is_plain = len(above) < 80 and not re.search(r"\d\.\d", above)
+        is_title = (is_underlined and not re.search(r"[:=] *\d", above)) or re.fullmatch(_TITLE, above)
+        return above if is_plain and is_title else ""
 
     def _find_structures(self, split: str | None) -> list[Block]:
         """Return the objects and the rows of tables, in order. What stands between two rows is looked at as ever."""

@@ -4,21 +4,31 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from harness.errors import HarnessError
 from harness.scoring.errors import NO_PREDICTIONS, NO_SCORES, Unscorable
 from harness.text import one_line
 
 if TYPE_CHECKING:
-    from harness.plugins.marks import ScorerPlugin
     from harness.scoring.columns import Columns, Rows
 
 _FIRST, _NAMED = ("labels", "predictions"), ("scores", "groups")
 Arguments = Mapping[int | str, Any]  # by position, or by name
 
 
-def inputs(plugin: ScorerPlugin) -> dict[str, int | str]:
+class Plugin(Protocol):
+    """What is needed of a registered scorer."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def function(self) -> Callable[..., Any]: ...
+    @property
+    def origin(self) -> str: ...
+
+
+def inputs(plugin: Plugin) -> dict[str, int | str]:
     """Return each input that the function takes, with the position or the name under which it takes it.
 
     Two leading parameters are the labels and the predictions, whatever they are called. All else goes by its name.
@@ -34,7 +44,7 @@ def inputs(plugin: ScorerPlugin) -> dict[str, int | str]:
     return by_name | {name: position for position, name in enumerate(first)}
 
 
-def arguments(plugin: ScorerPlugin, columns: Columns) -> Arguments:
+def arguments(plugin: Plugin, columns: Columns) -> Arguments:
     """Return the columns as pandas objects. `scores` is the `score` column, or else a frame of the classes' scores."""
     import pandas as pd
 
@@ -58,7 +68,7 @@ def arguments(plugin: ScorerPlugin, columns: Columns) -> Arguments:
     return {place: found[name] for name, place in wanted.items() if name in found}
 
 
-def run(plugin: ScorerPlugin, given: Arguments) -> float:
+def run(plugin: Plugin, given: Arguments) -> float:
     positional = [given[place] for place in (0, 1) if place in given]
     try:
         return float(plugin.function(*positional, **{name: v for name, v in given.items() if isinstance(name, str)}))
@@ -67,7 +77,7 @@ def run(plugin: ScorerPlugin, given: Arguments) -> float:
         raise HarnessError(f"the scorer `{plugin.name}` ({plugin.origin}) gave no number: {said}") from None
 
 
-def resampler(plugin: ScorerPlugin, columns: Columns) -> Callable[[Rows], float]:
+def resampler(plugin: Plugin, columns: Columns) -> Callable[[Rows], float]:
     from harness.scoring.columns import repeats
 
     given = arguments(plugin, columns)

@@ -12,13 +12,12 @@ from harness.claims.values import SINGLE_PRECISION, within_rounding
 from harness.declaration.metric_names import MetricName, folded, parse
 from harness.declaration.metric_table import AVERAGES, FAMILIES, Family
 from harness.scoring.errors import Unscorable
-from harness.scoring.plugin import arguments, inputs, run
+from harness.scoring.plugin import Plugin, arguments, inputs, run
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from harness.declaration.experiment import Experiment
-    from harness.plugins.marks import ScorerPlugin
     from harness.scoring.columns import Columns, Rows
     from harness.scoring.variants import Variant
 
@@ -37,7 +36,7 @@ class Scorer:
     average: str = ""
     positive: str | None = None
     cutoff: int | None = None
-    plugin: ScorerPlugin | None = None
+    plugin: Plugin | None = None
     scale: int = 1  # 100 for a percentage that is printed without its sign
     tentative: bool = False  # only a loose name says that this is the metric, so it may be another quantity
     variant: Variant | None = None
@@ -153,7 +152,7 @@ class Scorer:
         return value * self.scale
 
 
-def scorer_for(experiment: Experiment, metric: str, plugins: Mapping[str, ScorerPlugin]) -> Scorer | None:
+def scorer_for(experiment: Experiment, metric: str, plugins: Mapping[str, Plugin]) -> Scorer | None:
     """Return how a declared metric is computed from predictions, if that is known."""
     declared = experiment.metrics[metric].scorer
     scorer = find_scorer(declared or metric, plugins)
@@ -166,7 +165,7 @@ def scorer_for(experiment: Experiment, metric: str, plugins: Mapping[str, Scorer
     return replace(scorer, tentative=scorer.family.loose)
 
 
-def find_scorer(name: str, plugins: Mapping[str, ScorerPlugin]) -> Scorer | None:
+def find_scorer(name: str, plugins: Mapping[str, Plugin]) -> Scorer | None:
     """A plugin's name wins over a built-in one. `f1:spam` names the positive class, and `100*f1` a percentage."""
     percent = re.fullmatch(r"100 *\* *(?!100)(.+)", name)
     if percent:
@@ -185,7 +184,7 @@ def find_scorer(name: str, plugins: Mapping[str, ScorerPlugin]) -> Scorer | None
     return Scorer(parsed.base, positive=positive) if takes_a_class and positive and not parsed.average else None
 
 
-def known_scorers(plugins: Mapping[str, ScorerPlugin] | None = None) -> list[str]:
+def known_scorers(plugins: Mapping[str, Plugin] | None = None) -> list[str]:
     computed = [base for base, family in FAMILIES.items() if family.reads]
     averaged = [f"{base}_{average}" for base in computed if FAMILIES[base].averaged for average in AVERAGES]
     return list(dict.fromkeys([*(plugins or {}), *computed, *averaged]))
