@@ -112,12 +112,14 @@ def sweep(parent: Path) -> None:
 def _rescue(note: Path) -> None:
     """Move what a killed run's command wrote, which is whatever is newer than the note, to that run's `kept/`."""
     root, workdir, project, kept = json.loads(note.read_bytes())
-    began = note.stat()
+    began = note.stat().st_mtime_ns
     for parent, folders, names in os.walk(root) if os.path.isdir(project) else ():
         folders[:] = [name for name in folders if name not in TOOL_CACHES]
         for path in (Path(parent, name) for name in names):
             status = path.lstat()
-            if stat.S_ISREG(status.st_mode) and status.st_mtime_ns >= began.st_mtime_ns:
-                target = Path(kept, escape_parents(os.path.relpath(path, workdir)))
+            target = Path(kept, escape_parents(os.path.relpath(path, workdir)))
+            # On a cluster, another worker may since have made the same run, whose file then stays.
+            newest = max(began, target.stat().st_mtime_ns if target.exists() else 0)
+            if stat.S_ISREG(status.st_mode) and status.st_mtime_ns >= newest:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(path, target)

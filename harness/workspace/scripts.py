@@ -18,6 +18,7 @@ from harness.workspace.tree import Stamp, stamp
 SH = r"""#!/bin/sh
 case $(echo '\n') in ?*) exec bash "$@" ;; *) exec bash -O xpg_echo "$@" ;; esac
 """
+_MAKE_WITH_SH = "\n\nSHELL := $(patsubst /bin/sh,sh,$(SHELL))\n"
 PIPE = re.compile(r"(?<!\|)\|(?!\|)")
 _MAKEFILE = re.compile(r"(?:^|/)(?:gnu)?makefile$|\.mk$", re.IGNORECASE)
 # After a comma or a function's name it is an argument in Python code that the script holds.
@@ -84,7 +85,7 @@ def _adapted_makefile(text: str, has_path: bool) -> str:
     """Every line keeps its number. A makefile that chooses another shell keeps that."""
     if not has_path:  # `?=` would take the harness's folder for the person's choice
         text = re.sub(r"\b(PYTHONPATH[ \t]*)\?=", r"\1:=", text)
-    return keeping_imports(text, _MAKE_ASSIGNMENT) + "\n\nSHELL := $(SHELL:/bin/sh=sh)\n" * bool(PIPE.search(text))
+    return keeping_imports(text, _MAKE_ASSIGNMENT) + (_MAKE_WITH_SH if PIPE.search(text) else "")
 
 
 def _adapted_script(text: str) -> str:

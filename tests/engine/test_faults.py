@@ -77,7 +77,7 @@ def test_first_runs_at_once_store_exactly_one_receipt(tiny):
 def test_a_write_that_runs_out_of_room_leaves_the_stored_receipt_whole(tiny):
     tiny.run()
     stored = tiny.read("receipts/trial.json")
-    done = tiny.harness("run", "--accept", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
+    done = tiny.harness("run", "--accept", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1700, 1700)))
     assert done.code == 2 and "cannot write receipts/trial.json" in done.stderr and "Traceback" not in done.stderr
     assert [path.name for path in (tiny / "receipts").iterdir()] == ["trial.json"]
     assert tiny.read("receipts/trial.json") == stored and tiny.run().code == 0

@@ -79,12 +79,13 @@ def test_the_next_sweep_rescues_what_a_killed_run_had_written(empty, tmp_path):
     temporary.mkdir()
     empty.env["TMPDIR"] = str(temporary)
     empty.write("input", "same")
-    empty.declare(command=f"mkdir ckpt; echo 3 > ckpt/epoch; {sleep.command}", metrics=["loss"])
+    empty.declare(command=f"mkdir ckpt; echo 3 > ckpt/epoch; echo 3 > log; {sleep.command}", metrics=["loss"])
     with empty.start("run") as running:
         until(sleep.count)
         running.kill()
+    empty.write(next(empty.root.glob(".harness/runs/*")) / "kept/log", "of a second try")
     until(lambda: empty.harness("clean") and not list(temporary.iterdir()))
-    assert outputs(empty) == [{"ckpt/epoch": "3\n"}]
+    assert outputs(empty) == [{"ckpt/epoch": "3\n", "log": "of a second try"}]
 
 
 def test_keep_false_drops_them(empty):

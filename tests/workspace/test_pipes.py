@@ -57,6 +57,11 @@ def test_sh_and_make_print_what_they_print_by_hand(shell, empty):
     assert (outcome.code, outcome.text) == (0, by_hand.stdout)
 
 
+def test_a_makefile_keeps_the_shell_that_it_chose(shell, empty):
+    empty.write("Makefile", "SHELL = /usr/bin/env sh\nall:\n\t@echo reached | cat\n")
+    assert shell("make").text == "reached\n"
+
+
 def test_the_finding_says_how_to_allow_it(empty):
     empty.declare(command="false | cat; echo loss=0.3 n=40", metrics=["loss"])
     assert "|| true" in empty.run().errors("command")
