@@ -160,10 +160,10 @@ class Confirmer:
         return [Confirmation(claim, score, factor, time) for score, factor in forms if score.at < time]
 
     def _within(self, value: float, digits: int) -> list[tuple[float, int, int]]:
-        slack = 10.0**-digits + _NOISE * abs(value)
-        forms = self._forms[bisect_left(self._values, value - slack) : bisect_right(self._values, value + slack)]
-        noises = (1 - _NOISE, 1, 1 + _NOISE)
-        return [form for form in forms if any(within_rounding(form[0] * noise, value, digits) for noise in noises)]
+        noise = _NOISE * abs(value)
+        reach = 10.0**-digits + noise
+        forms = self._forms[bisect_left(self._values, value - reach) : bisect_right(self._values, value + reach)]
+        return [form for form in forms if within_rounding(form[0], value, digits, noise)]
 
     def _is_near_a_score(self, text: str) -> bool:
         value = value_of(text)
@@ -305,7 +305,8 @@ def _fits_words(match: Confirmation, metric: str) -> bool:
     if metric:  # a name of the person's own may be any score, and a nameless statistic may have any name
         return same_metric(metric, score.name) if parse(metric) and score.name else True
     names = claim.nearby_metrics or [score.name]
-    return bool(score.name) and not claim.other and any(same_metric(name, score.name) for name in names)
+    is_name = match.significant >= 4 and re.search(r"\w [A-Z]$", claim.label.key)  # `Model C` is no setting
+    return bool(score.name and (is_name or not claim.other)) and any(same_metric(name, score.name) for name in names)
 
 
 def _support(match: Confirmation) -> tuple[bool, ...]:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from harness.text import decode_output
 from harness.workspace.pins import PinReport
 from harness.workspace.process import Outcome
 
@@ -56,7 +57,7 @@ class AttemptRecord:
         submission, outcome = fields["submission"], fields["outcome"]
         values = {
             "submission": Submission(**submission | {"also_changed": tuple(submission["also_changed"])}),
-            "outcome": outcome and Outcome(**outcome | {"text": (folder / "output.txt").read_bytes().decode()}),
+            "outcome": outcome and Outcome(**outcome | {"text": decode_output((folder / "output.txt").read_bytes())}),
             "recording": fields["recording"] and folder / fields["recording"],
             "pins": PinReport(**fields["pins"]),
             **{kind: {name: folder / path for name, path in fields[kind].items()} for kind in ("outputs", "beside")},

@@ -16,6 +16,7 @@ BY_MODEL = {"accuracy": {"by": "model"}}
 # What the script ends with, the declared metric, its n, and an expression for its value.
 BINDS = {
     "bare": (A + "print(a)", "accuracy", 60, "a"),
+    "under a name that ends like a setting": (A + 'print(f"Model C: {a:.4f}")', "accuracy", 60, "a"),
     "a percentage": (A + 'print(f"Got {a:.0%} right")', "accuracy", 60, "a"),
     "a percentage without its sign": (A + 'print("Accuracy:", round(100 * a, 2))', "accuracy", 60, "a"),
     "two digits of the latest call": (MANY + A + 'print(f"{a:.2f}")', "accuracy", 60, "a"),
