@@ -127,7 +127,7 @@ def _against_data(part: Attempt, counted: Counted) -> Iterator[CheckFailed]:
         yield CheckFailed(message, help=f"write each row's `{part.rows.id_column}`{position}")
         return
     rows = part.rows.splits[data.split]
-    if rows.index.max() == len(data.whole) - 1 and is_totals(rows.iloc[-1].tolist()):
+    if len(rows) and is_totals(rows.iloc[-1].tolist()) and rows.index[-1] == len(data.whole) - 1:
         yield CheckFailed(
             f"the last row of {data.table(data.split)} holds totals, and is among the {data.split} rows",
             help="leave that row out" if data.spec.in_code else "give up, and say so",
