@@ -102,8 +102,9 @@ class Label:
             )
         for name in [*fields.values(), *names]:
             # The label's words may start in the middle of a long name.
-            before = before.replace(name, "", 1) if name in before else "" if name.endswith(before.strip()) else before
-            after = after.replace(name, "", 1)
+            rest = _without_words(before, name)
+            before = "" if rest == before and name.endswith(before.strip()) else rest
+            after = _without_words(after, name)
             key = key.removesuffix(name) if key.endswith(f" {name}") or key == name else key
         return replace(self, before=before, key=key, after=after)
 
@@ -234,6 +235,11 @@ def _fit(terms: tuple[str, ...], split: str | None, before: str, key: str, after
         word in NEUTRAL or word in terms or not (in_key or word in others or is_known(word)) for word, in_key in rest
     )
     return Fit(exact, any(word in PERCENT for word, _ in rest))
+
+
+def _without_words(text: str, phrase: str) -> str:
+    """Remove a phrase where it stands as whole words: a model `a` is no part of `class 1`."""
+    return re.sub(rf"(?<![^\W_]){re.escape(phrase)}(?![^\W_])", "", text, count=1) if phrase in text else text
 
 
 def _tagged(text: str, in_key: bool = True) -> list[Word]:

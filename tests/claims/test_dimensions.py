@@ -382,3 +382,9 @@ def test_a_total_row_is_no_model_if_its_n_is_the_sum_of_the_others(written):
     results = written({"m.csv": rows + "Total,1.5,100\n"})
     assert table(results) == TWO and [each.text for each in results.left_out["accuracy"].totals] == ["1.5"]
     assert "accuracy[model=Total]" in written({"m.csv": rows + "Total,0.9,50\n"})
+
+
+def test_a_short_name_does_not_turn_one_classs_score_into_the_models():
+    report = "a {'1': {'f1-score': 0.9, 'support': 3}, 'macro avg': {'f1-score': 0.7, 'support': 5}}"
+    assert list(refusals(printed(report, {"f1": {"by": "model", "take": "last"}}))) == ["f1"]
+    assert table(printed(report, {"f1_macro": {"by": "model"}})) == {"f1_macro[model=a]": (0.7, 5)}
