@@ -305,7 +305,7 @@ def _fits_words(match: Confirmation, metric: str) -> bool:
     if metric:  # a name of the person's own may be any score, and a nameless statistic may have any name
         return same_metric(metric, score.name) if parse(metric) and score.name else True
     names = claim.nearby_metrics or [score.name]
-    is_name = match.significant >= 4 and re.search(r"\w [A-Z]$", claim.label.key)  # `Model C` is no setting
+    is_name = match.significant >= 4 and re.search(r"\w +[A-Z] *$", claim.label.text)  # `Model C` is no setting
     return bool(score.name and (is_name or not claim.other)) and any(same_metric(name, score.name) for name in names)
 
 
