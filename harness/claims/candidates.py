@@ -13,7 +13,7 @@ from harness.claims.names import Caption, as_name, dimension, name_after_label
 from harness.claims.reader import Claims
 from harness.claims.text import Block, Text
 from harness.claims.values import INTEGER, NO_NUMBER, Value, count_of, no_number, value_of
-from harness.declaration.metric_names import SPLITS
+from harness.declaration.metric_names import SPLITS, parse
 
 ENOUGH = 2000  # candidates of one metric and rank; a log of every step has no more to say after these
 # A candidate names a relative of the metric or another split, yields to others, names no split or the wanted one.
@@ -179,7 +179,8 @@ def _is_metric_or_dimension(caption: Caption, wanted: Wanted) -> bool:
     dimensions = set(map(dimension, wanted.by))
     plural = re.sub(r"^(?:by|per)_|s$", "", dimension(caption.text))
     in_column = caption.column and (dimension(caption.column) in dimensions or wanted.hint.search(caption.column))
-    return bool(in_column) or plural in dimensions or wanted.is_named_by(caption.text)
+    is_part = wanted.hint.search(caption.text) and parse(caption.text)  # as `f1-score` is, under `macro avg`
+    return bool(in_column or is_part) or plural in dimensions or wanted.is_named_by(caption.text)
 
 
 def _split_is_a_name(found: Candidate, label: Label) -> bool:
