@@ -47,7 +47,7 @@ class Confirmation:
 
     @property
     def significant(self) -> int:
-        return len(re.sub(r"[eE].*|\D", "", self.claim.text).lstrip("0"))
+        return significant_digits(self.claim)
 
     @property
     def kind(self) -> str:
@@ -239,6 +239,10 @@ class Confirmer:
                 turns = [-1]  # too few numbers were printed for a table of those calls
             assigned += [found[turns[place % len(turns)]] for place, found in enumerate(tied)]
         return assigned
+
+
+def significant_digits(claim: Claim) -> int:
+    return len(re.sub(r"[eE].*|\D", "", claim.text).lstrip("0"))
 
 
 def distinct(confirmations: Iterable[Confirmation]) -> list[Confirmation]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from harness.claims import Chosen, Claim, Claims, LeftOut, Unread, as_written, wanted_split, within_rounding
 from harness.declaration.metric import MetricOptions
 from harness.declaration.metric_names import metric_of, parse, same_metric, split_of, words
-from harness.recorder.confirm import Confirmation, Confirmer, distinct, why_unconfirmed
+from harness.recorder.confirm import Confirmation, Confirmer, distinct, significant_digits, why_unconfirmed
 from harness.recorder.graph import Learn, Score, Trace
 from harness.recorder.model_names import is_name_of, mentions_model
 from harness.recorder.reading import read_trace
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 Entries = dict[Key, Result | Unread]
 
 _QUOTED = 6
+_OF_THE_NEGATIVE_CLASS = ("specificity", "negative_predictive_value")
 _EXACT = 4  # decimals that are granted to a number such as `1.0` that is exact, so that it does not match 0.97
 
 
@@ -100,7 +101,9 @@ class Recorded:
         named = {claim.place: claim for claim in [*chosen, *rivals, *(left_out.strays if left_out else ())]}
         confirmed = {claim.place for each in self.confirmations for claim in each.folds or [each.claim]}
         unconfirmed = tuple(claim for place, claim in named.items() if place not in confirmed)
-        if unconfirmed and (not options.by or len(unconfirmed) == len(named) or any(each.n for each in unconfirmed)):
+        # A table may go without a number that is too short to be confirmed, with a warning, but without no other.
+        too_short = all(significant_digits(claim) < 3 and not claim.n for claim in unconfirmed)
+        if unconfirmed and not (options.by and too_short and len(unconfirmed) < len(named)):
             return None
         found = [
             each
@@ -138,7 +141,9 @@ class Recorded:
     def _may_be_named(self, found: Confirmation, declared: DeclaredMetric) -> bool:
         """May a claim that does not name the declared metric take that name from its score?"""
         claim, score = found.claim, found.score
-        if not same_metric(declared.metric, score.name):
+        # With no word to go by, a name has only its usual meaning, and a recall is not the other class's.
+        other_class = declared.metric in _OF_THE_NEGATIVE_CLASS and score.name != declared.metric
+        if score.meaning or other_class or not same_metric(declared.metric, score.name):
             return False
         if declared.kind == "cv":
             return found.kind == "cv" or score.fold is not None

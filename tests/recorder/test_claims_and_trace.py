@@ -5,6 +5,7 @@ from recorded import DATA, FIT, SAY, record, study
 
 from harness.checks.lineage import allowed_faults
 from harness.checks.recompute import recompute
+from harness.claims import Unread
 from harness.testing import run_check
 
 P = "p = model.predict(X_test)\n"
@@ -63,6 +64,17 @@ def test_a_leak_is_found_behind_a_score_that_was_computed_by_hand(tmp_path):
 def test_a_claim_that_nothing_confirms_stays_the_result(tmp_path):
     result = record(tmp_path, study(say=f"{SAY}\nprint('Test accuracy: 0.9500 n=60')")).result()
     assert (result.value, result.n, result.evidence) == (0.95, 60, ("printed",))
+
+
+def test_unnamed_scores_do_not_take_the_place_of_a_named_one_in_a_table(tmp_path):
+    say = f"{SAY}\nprint('Accuracy:', GaussianNB().fit(X_train, y_train).score(X_test, y_test))\n"
+    assert len(record(tmp_path, study(say=say)).results(BY_MODEL)) == 2
+    assert isinstance(record(tmp_path, study(say=say + "print('Accuracy: 0.9512')")).result(BY_MODEL), Unread)
+
+
+def test_a_bare_recall_is_a_sensitivity_and_no_specificity(tmp_path):
+    run = record(tmp_path, study(say=P + "print(recall_score(y_test, p))"))
+    assert run.result("sensitivity").n == 60 and isinstance(run.result("specificity"), Unread)
 
 
 def test_held_out_rows_do_not_confirm_a_training_score(tmp_path):
