@@ -1,3 +1,5 @@
+"""Store the latest run as the receipt that later runs are compared with."""
+
 import argparse
 import sys
 
@@ -19,19 +21,19 @@ def main(args: argparse.Namespace) -> int:
     accepted, code = [], 0
     with common.stdout_aside(args.json):
         project = load(args.file)
-        if not args.experiments and len(names := {cell.experiment for cell in project.cells.values()}) > 1:
+        names = {cell.experiment for cell in project.cells.values()}
+        if not args.experiments and len(names) > 1:
             raise HarnessError("say which experiment to accept", help=f"-e takes {some(sorted(names), 20)}")
         for name in project.select(args.experiments):
             try:
-                accepted.append(receipt := accept(project, name))
+                receipt = accept(project, name)
             except Unacceptable as error:
                 print(f"error: {plain(str(error))}", file=sys.stderr)
                 code = 1
             else:
-                lines = [
-                    *terminal.step_lines(receipt, None, receipt.warnings),
-                    *terminal.result_lines(receipt, findings=False),
-                ]
+                accepted.append(receipt)
+                lines = terminal.step_lines(receipt, None, receipt.warnings)
+                lines += terminal.result_lines(receipt, findings=False)
                 common.show("\n".join([f"{name}: run {receipt.id}", *lines]))
     if args.json:
         common.show_json([receipt.model_dump(mode="json") for receipt in accepted])

@@ -1,3 +1,5 @@
+"""List the registered checks with their options, and the scorers and tools."""
+
 import argparse
 import inspect
 from pathlib import Path

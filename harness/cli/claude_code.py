@@ -19,7 +19,8 @@ def install(folder: Path) -> list[Path]:
     """Returns the files that it changed: none the second time. If one file is damaged, neither is written."""
     servers, settings = _Settings(folder, ".mcp.json"), _Settings(folder, ".claude/settings.json")
     servers.part("mcpServers", empty={}).setdefault(SERVER, {"command": "harness", "args": ["mcp"]})
-    if SERVER not in (enabled := settings.part("enabledMcpjsonServers", empty=[])):
+    enabled = settings.part("enabledMcpjsonServers", empty=[])
+    if SERVER not in enabled:
         enabled.append(SERVER)
     for event in EVENTS:
         groups = settings.part("hooks", event, empty=[])
@@ -64,6 +65,7 @@ class _Settings:
 def _no_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Writing the file back would drop one of the two."""
     keys = [key for key, _ in pairs]
-    if twice := next((key for key in keys if keys.count(key) > 1), None):
+    twice = next((key for key in keys if keys.count(key) > 1), None)
+    if twice:
         raise ValueError(f"the key `{twice}` appears twice")
     return dict(pairs)

@@ -48,7 +48,8 @@ def main(args: argparse.Namespace) -> int:
     common.show(f"{'would remove' if args.dry_run else 'removed'} {what}")
     for line in first([f"with the kept file {path}" for path in outputs], 20):
         common.show(f"  {line}")
-    if note := common.describe_kept(left):
+    note = common.describe_kept(left)
+    if note:
         why = "they belong to the stored and the latest runs" if args.outputs else "--outputs removes those of old runs"
         common.show(f"{note}; {why}")
     return 0

@@ -90,7 +90,8 @@ def describe_kept(folders: Iterable[Path]) -> str:
 
 def tell_kept(folders: Iterable[Path]) -> None:
     with suppress(OSError):  # as with progress, nobody may be watching
-        if note := describe_kept(folders):
+        note = describe_kept(folders)
+        if note:
             print(plain(note), file=sys.stderr)
 
 

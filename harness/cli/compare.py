@@ -1,3 +1,5 @@
+"""Set the latest run beside the stored receipt, or two receipts beside each other."""
+
 import argparse
 import shlex
 from pathlib import Path

@@ -67,9 +67,8 @@ def _answer(event: dict[str, Any], file: str) -> int:
         return GO_ON
 
     store, where = Store(project.root), f" Give it `worktree: {elsewhere}`." if elsewhere else ""
-    changed = {
-        n: files for n in project.experiments if (files := unchecked(worked_on, store, n, (before or {}).get(n)))
-    }
+    files = {name: unchecked(worked_on, store, name, (before or {}).get(name)) for name in project.experiments}
+    changed = {name: own for name, own in files.items() if own}
     what = plain("; ".join(f"`{name}` ({some(files)})" for name, files in changed.items()))
     if changed and not event.get("stop_hook_active"):
         print(

@@ -41,7 +41,8 @@ def main(args: argparse.Namespace) -> int:
         raise HarnessError("experiments.yaml already exists, and is left as it is", help="move it away to draft anew")
     if not args.seconds > 0:
         raise HarnessError("--seconds must be more than 0")
-    if unset := [name for name in args.env if not os.environ.get(name)]:
+    unset = [name for name in args.env if not os.environ.get(name)]
+    if unset:
         what = unset[0] if re.fullmatch(r"[A-Z_][A-Z0-9_]*", unset[0]) else "that"  # it may be the secret itself
         raise HarnessError(f"--env takes the name of a variable that is set, and {what} is not", help="export it first")
     if args.claude_code:
@@ -55,13 +56,15 @@ def main(args: argparse.Namespace) -> int:
     words = args.evaluation
     one_file = len(words) == 1 and words[0].endswith(".ipynb") and os.path.isfile(words[0])  # it may have spaces
     command = words[0] if len(words) == 1 and not one_file else shlex.join(words) or guess_command(declaration.parent)
-    if name := secret_in(command):
+    name = secret_in(command)
+    if name:
         raise HarnessError(
             "the command holds a secret, which would be written to experiments.yaml, so it was not run",
             help=f"export it as {name}, take it out of the command or write '${name}' there, and add: --env {name}",
         )
     print(f"running in a copy: {one_line(command, 200)}", file=sys.stderr)
-    if withheld := [name for name, value in secrets().items() if value and name not in args.env]:
+    withheld = [name for name, value in secrets().items() if value and name not in args.env]
+    if withheld:
         print(plain(f"note: it does not get {', '.join(withheld)}; --env NAME hands one over"), file=sys.stderr)
     store = Store(declaration.parent)
     kept = store.kept(new_id())

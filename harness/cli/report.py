@@ -1,3 +1,5 @@
+"""Write one HTML page about every run."""
+
 import argparse
 import sys
 from pathlib import Path

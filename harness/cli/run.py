@@ -1,3 +1,5 @@
+"""Run experiments under the checks, and report on them."""
+
 import argparse
 import sys
 from importlib import import_module

@@ -1,3 +1,5 @@
+"""Show one run's steps, findings and patch."""
+
 import argparse
 from pathlib import Path
 
@@ -25,7 +27,8 @@ def main(args: argparse.Namespace) -> int:
     common.show(terminal.whole(receipt, trials_of(receipt, store)))
     if store.folder(receipt.id).is_dir():
         common.show(f"\nThe transcript and each attempt's output are in {store.folder(receipt.id)}/")
-    if note := common.describe_kept([store.kept(receipt.id)]):
+    note = common.describe_kept([store.kept(receipt.id)])
+    if note:
         common.show(f"It {note}")
     return 0
 
@@ -37,6 +40,7 @@ def _find(store: Store, wanted: str | None) -> Receipt:
     try:
         found.append(store.find(wanted))
     except HarnessError:
-        if not (found := found or [run for run in unfinished if wanted and wanted in run.id]):
+        found = found or [run for run in unfinished if wanted and wanted in run.id]
+        if not found:
             raise
     return max(found, key=lambda run: run.id)

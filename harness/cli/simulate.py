@@ -1,4 +1,7 @@
+"""The arithmetic of steps and retries, as text, JSON or a plot."""
+
 import argparse
+import io
 import json
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -6,12 +9,14 @@ from pathlib import Path
 
 from harness.cli import common
 from harness.errors import HarnessError
-from harness.reports import reliability
 from harness.stats.intervals import wilson
-from harness.stats.reliability import Chain
+from harness.stats.reliability import Chain, Endings
+from harness.text import MARK, count
 
 P, STEPS, TRIALS = 0.95, 20, 20_000
 MOST_STEPS = 200_000_000  # simulated, over all trials: some seconds
+RATES = (0.8, 0.9, 0.95, 0.99, 0.999)
+LENGTHS = (1, 5, 10, 20, 50, 100)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,14 +50,14 @@ def main(args: argparse.Namespace) -> int:
             help=f"use --trials {MOST_STEPS // chain.steps} or fewer",
         )
     if args.plot:
-        common.write_output(args.plot, reliability.draw(chain, args.plot, single), args.force)
+        common.write_output(args.plot, _draw(chain, args.plot, single), args.force)
     if not single:
-        cells = [replace(chain, p=p, steps=steps) for p in reliability.RATES for steps in reliability.LENGTHS]
-        print(json.dumps(list(map(_arithmetic, cells)), indent=2) if args.json else reliability.table(chain))
+        cells = [replace(chain, p=p, steps=steps) for p in RATES for steps in LENGTHS]
+        print(json.dumps(list(map(_arithmetic, cells)), indent=2) if args.json else _table(chain))
         return 0
     counts = chain.simulate(trials, seed)
     if not args.json:
-        print(reliability.describe(chain, counts, trials, seed))
+        print(_describe(chain, counts, trials, seed))
         return 0
     result = _arithmetic(chain) | {
         "trials": trials,
@@ -81,3 +86,82 @@ def _between(kind: Callable[[str], float], low: int, high: int, noun: str = "a w
         raise argparse.ArgumentTypeError(f"{text!r} is not {noun} from {low} to {high:,}")
 
     return parse
+
+
+def _describe(chain: Chain, counts: Endings, trials: int, seed: int) -> str:
+    unchecked = Endings(chain.independent, 0, 1 - chain.independent)
+    rows = {
+        "independent": (unchecked, "p^n, with no checks"),
+        "predicted": (chain.predict(), "the closed form"),
+        "simulated": (Endings(*(runs / trials for runs in counts)), f"{trials:,} trials, seed {seed}"),
+    }
+    low, high = wilson(counts.right, trials)
+    return "\n".join(
+        [
+            f"{count(chain.steps, 'step')}, each right with probability {chain.p:g}; {_checks(chain)}",
+            "",
+            f"{'':11}   right  loudly wrong  silently wrong",
+            *(
+                f"{name:11}  {ends.right:.4f}  {ends.loud:12.4f}  {ends.silent:14.4f}  {how}"
+                for name, (ends, how) in rows.items()
+            ),
+            "",
+            f"The simulated share that ends right has the 95% Wilson interval [{low:.4f}, {high:.4f}].",
+            *_hint(chain),
+        ]
+    )
+
+
+def _table(chain: Chain) -> str:
+    lines = ["The chance that n steps all end right, with no checks: p^n", *_grid(chain, lambda c: c.independent)]
+    if chain.catch:
+        lines += ["", f"With checks: {_checks(chain)}", *_grid(chain, lambda c: c.predict().right)]
+    else:
+        lines += ["", "To see what checks and retries add: harness simulate --catch 0.6 --retries 3"]
+    return "\n".join([*lines, *_hint(chain)])
+
+
+def _draw(chain: Chain, path: Path, single: bool) -> bytes:
+    """Plot the share of runs that end right against their length: for this chain's p, or for each of the table's."""
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise HarnessError(f"cannot tell how to draw {path}", help="end its name in .png, .svg or .pdf")
+    from matplotlib.figure import Figure
+
+    longest = max(2 * chain.steps, 10) if single else LENGTHS[-1]
+    lengths = sorted({max(1, longest * point // 200) for point in range(201)})
+    figure = Figure(figsize=(8, 4.5), layout="constrained")
+    axes = figure.subplots()
+    for index, p in enumerate([chain.p] if single else RATES):
+        chains, colour = [replace(chain, p=p, steps=steps) for steps in lengths], f"C{index}"
+        axes.plot(lengths, [c.independent for c in chains], "--", color=colour, label=f"p = {p:g}, no checks")
+        if chain.catch:
+            axes.plot(lengths, [c.predict().right for c in chains], color=colour, label=f"p = {p:g}, checked")
+    if single:
+        axes.axvline(chain.steps, color="grey", linewidth=0.8)
+    axes.set(xlabel="steps", ylabel="share of runs that end right", xlim=(1, longest), ylim=(0, 1.02))
+    axes.set_title(_checks(chain).capitalize().replace("; ", ";\n"), loc="left", fontsize=10)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    figure.legend(loc="outside right center", frameon=False)
+    picture = io.BytesIO()
+    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=150, metadata={"Creator": f"{MARK}: a plot"})
+    return picture.getvalue()
+
+
+def _checks(chain: Chain) -> str:
+    if not chain.catch:
+        return "no failure is noticed"
+    retries = "1 retry" if chain.retries == 1 else f"{chain.retries} retries"
+    doom = f"; with probability {chain.dependence:g} it dooms every later try" if chain.dependence else ""
+    return f"a failure is noticed with probability {chain.catch:g}, with {retries} a step{doom}"
+
+
+def _hint(chain: Chain) -> list[str]:
+    idle = chain.dependence and not (chain.catch and chain.retries)
+    return ["Without retries the first failure spoils a run anyway, so --dependence costs nothing."] if idle else []
+
+
+def _grid(chain: Chain, chance: Callable[[Chain], float]) -> list[str]:
+    head = f"{'p':>7}" + "".join(f"{f'n={steps}':>8}" for steps in LENGTHS)
+    cells = {p: [chance(replace(chain, p=p, steps=steps)) for steps in LENGTHS] for p in RATES}
+    return [head, *(f"{p:7g}" + "".join(f"{cell:8.3f}" for cell in row) for p, row in cells.items())]

@@ -1,3 +1,5 @@
+"""Write the stored receipts as a paper's table, or check that a written one is up to date."""
+
 import argparse
 import sys
 from difflib import unified_diff
@@ -30,7 +32,8 @@ def main(args: argparse.Namespace) -> int:
     with common.stdout_aside():
         project = load(args.file)
     rows = stored_rows(project, project.select(args.experiments))
-    if empty := [row.experiment + brackets(row.labels) for row in rows if not row.receipt]:
+    empty = [row.experiment + brackets(row.labels) for row in rows if not row.receipt]
+    if empty:
         print(plain(f"warning: the table has no values for {some(empty)}: no receipt is stored"), file=sys.stderr)
     text = FORMATS[args.format or _SUFFIXES.get(out.suffix.lower() if out else "", "markdown")](rows)
     if out is None:

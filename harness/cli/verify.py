@@ -88,7 +88,8 @@ def verify(project: Project, name: str) -> Verification:
     found.notes = [f"{file} {how}" for file, how in report.redeclared.items()]
     if made:
         found.notes.append(f"a stage makes {some(made)}, which only --rerun can check")
-    if changed := _changed_code(layout, stored):
+    changed = _changed_code(layout, stored)
+    if changed:
         found.notes.append(f"code has changed since ({some(changed)}); --rerun shows whether the result has")
     return found
 

@@ -28,7 +28,8 @@ def render(views: Sequence[ExperimentView]) -> str:
 
 def _rows(cell: CellView) -> list[str]:
     status = cell.headline if cell.status == "passed" else f"**{cell.headline}**"
-    if reservations := ExperimentView(cell.name, [cell]).reservations:
+    reservations = ExperimentView(cell.name, [cell]).reservations
+    if reservations:
         status += f", but {_code(reservations)}"
     rows = []
     for row in cell.rows:

@@ -39,7 +39,8 @@ def notices_of(run: Receipt) -> Iterator[Notice]:
         yield Notice(finding.severity, f"{finding.severity}[{finding.check}]", finding.message, finding)
     for check in in_state(run, "inconclusive"):
         yield Notice("warning", f"{check} is inconclusive", run.reasons.get(check, "it gave no reason"))
-    if off := in_state(run, "off"):
+    off = in_state(run, "off")
+    if off:
         yield Notice("warning", "switched off", ", ".join(off))
     for warning in run.comparison.warnings if run.comparison else ():
         yield Notice("warning", "warning", warning)
@@ -117,7 +118,8 @@ def trials_of(run: Receipt, store: Store) -> list[Trial]:
 
 
 def search_notices(run: Receipt, trials: Sequence[Trial]) -> Iterator[Notice]:
-    if found := run.improvement if run.checked else None:
+    found = run.improvement if run.checked else None
+    if found:
         yield Notice("note", "on the sealed data", _outcome(found), beside_number=True)
         verdict = f"{found.verdict} ({found.basis})" if found.basis else found.verdict
         yield Notice("warning" if ended_worse(run) else "note", "verdict", verdict, beside_number=True)

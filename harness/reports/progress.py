@@ -57,14 +57,16 @@ class Progress(Watcher):
     def began(self, run: Receipt) -> None:
         how = agent(run) + (": no model is called" if run.backend == "scripted" else "")
         how += "; every step but `sealed` is on stand-in rows" if on_stand_in(run) else ""
+        section = run.experiment if _in_one_line(run) else self._labels[run.id]
         if self._at_once:
             self._write(run, "" if _in_one_line(run) else f"began ({how})")
-        elif (section := run.experiment if _in_one_line(run) else self._labels[run.id]) != self._section:
+        elif section != self._section:
             self._write(run, "\n" * bool(self._section) + f"{section}  ({how})")
             self._section = section
 
     def noted(self, run: Receipt, text: str) -> None:
-        if once := _SAID_ONCE.match(text):
+        once = _SAID_ONCE.match(text)
+        if once:
             self._write(run, f"  note: {once[0]}" if self._is_new(once["same"] or "probe") else "")
         else:
             self._write(run, f"  {self._cell(run)}note: {text}")
@@ -147,10 +149,6 @@ def _in_one_line(run: Receipt) -> bool:
 
 def _duration(seconds: float) -> str:
     minutes, rest = divmod(int(seconds), 60)
-    return (
-        f"{minutes // 60} h {minutes % 60} min"
-        if minutes >= 60
-        else f"{minutes} min {rest} s"
-        if minutes
-        else f"{rest} s"
-    )
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"

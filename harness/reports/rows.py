@@ -55,7 +55,8 @@ class RowView:
     @property
     def gain(self) -> str:
         """The difference from the baseline, with its interval over seeds or its p."""
-        if (found := self.against_baseline) is None:
+        found = self.against_baseline
+        if found is None:
             return ""
         text = wording.change(found.difference, found.interval)
         return f"{text}, {wording.chance(found.test.p)}" if found.test and not found.interval else text
@@ -128,7 +129,8 @@ def _against_stored(run: Receipt, key: str, moved: bool) -> str:
 def _against_expect(run: Receipt, key: str, missed: bool) -> str:
     if run.comparison is None:
         return ""
-    if compared := run.comparison.against_expect.get(key):
+    compared = run.comparison.against_expect.get(key)
+    if compared:
         expected = compared.shown[1]
         return f"reproduced {expected}" if compared.matches else f"≠ expected {expected} ({compared.change})"
     declared = run.declaration.get("metrics", {}).get(key, {}).get("expect")  # a receipt of the first release
@@ -156,6 +158,7 @@ def _over_runs(rows: list[RowView]) -> RowView:
 
 
 def _standing_of_runs(rows: list[RowView]) -> str:
-    if differing := sum(row.differs for row in rows):
+    differing = sum(row.differs for row in rows)
+    if differing:
         return f"≠ in {differing} of {len(rows)} runs"
     return rows[0].standing if len({row.standing for row in rows}) == 1 else f"none of {len(rows)} runs differs"

@@ -52,7 +52,8 @@ def table(views: Sequence[ExperimentView]) -> str:
         rows += [row for cell in view.cells for row in _cell_rows(cell)]
         rows += [[f"    {_hanging(line, 6)}"] for line in notice_lines(view)]
     parts = [columns(rows) if rows else "no run was made"]
-    if repeated := [view.runs for view in views if len(view.cells) == 1 and len(view.runs) > 1]:
+    repeated = [view.runs for view in views if len(view.cells) == 1 and len(view.runs) > 1]
+    if repeated:
         from harness.reports import repeats
 
         parts += map(repeats.describe, repeated)
@@ -69,7 +70,8 @@ def notice_lines(view: ExperimentView, whole: bool = False) -> list[str]:
     lines = []
     for label, own in kinds.items():
         lines += own[:MOST_NOTICES]
-        if left := own[MOST_NOTICES:]:
+        left = own[MOST_NOTICES:]
+        if left:
             lines.append(f"{label}: and {len(left):,} more, which `harness show` lists for each run")
     return lines
 
@@ -78,7 +80,8 @@ def _cell_rows(cell: CellView) -> list[list[str]]:
     lead = f"  {cell.settings} " if cell.settings else "  "
     shown = cell.rows if len(cell.rows) <= MOST_ROWS else sorted(cell.rows, key=lambda row: not row.differs)[:MOST_ROWS]
     rows = [[lead + one_line(row.key), row.value_and_warning, row.n, _evidence(row), row.comparison] for row in shown]
-    if left := len(cell.rows) - len(shown):
+    left = len(cell.rows) - len(shown)
+    if left:
         rows.append([f"{lead}and {left:,} more; `harness show {cell.runs[-1].id}` lists them all"])
     if cell.settings and not all(run.checked for run in cell.runs):
         rows.append([lead + cell.headline])

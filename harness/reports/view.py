@@ -117,7 +117,8 @@ class ExperimentView:
         remarks = {warning for run in runs if run.comparison for warning in run.comparison.warnings}
         parts = [count(len(warnings) + len(remarks), "warning")] if warnings or remarks else []
         for state in "inconclusive", "off":
-            if checks := dict.fromkeys(check for run in runs for check in in_state(run, state)):
+            checks = dict.fromkeys(check for run in runs for check in in_state(run, state))
+            if checks:
                 parts.append(f"{some(checks, 3)} {state}")
         parts += ["worse than the unpatched command"] * any(map(ended_worse, runs))
         return "; ".join(parts + ["the agent has concerns"] * any(run.concerns for run in runs))
@@ -162,13 +163,15 @@ def _later_expectations(project: Project, run: Receipt) -> Iterator[Notice]:
     compared = {key_of(key, run.metrics[key]).metric for key in met}
     compared |= {name for name, options in run.declaration.get("metrics", {}).items() if "expect" in options}
     declared = project.experiments[run.cell].metrics
-    if later := [name for name, options in declared.items() if options.expected and name not in compared]:
+    later = [name for name, options in declared.items() if options.expected and name not in compared]
+    if later:
         text = f"`expect` for {some(later)} was declared after this run; `harness compare` sets them side by side"
         yield Notice("warning", "not compared", text)
 
 
 def _about_rows(rows: list[RowView]) -> Iterator[Notice]:
-    if over := dict.fromkeys(row.over for row in rows if row.over):
+    over = dict.fromkeys(row.over for row in rows if row.over)
+    if over:
         yield Notice("note", "values", f"mean ± sd over {' or '.join(over)}")
     hidden: dict[str, float] = {}
     for row in rows:
@@ -196,7 +199,8 @@ class Baselines:
 
     def against(self, run: Receipt, named: bool) -> tuple[Baseline | None, list[Notice]]:
         """`named` says that the run is one of several, so that the notice must name it too."""
-        if (name := self._project.baseline_of(run.cell)) is None:
+        name = self._project.baseline_of(run.cell)
+        if name is None:
             return None, []
         from harness.compare.pairing import against_baseline
 
@@ -215,7 +219,8 @@ class Baselines:
             for change in changes
             if change.test
         )
-        if untested := dict.fromkeys(filter(None, [found.paired.note, *(change.note for change in changes)])):
+        untested = dict.fromkeys(filter(None, [found.paired.note, *(change.note for change in changes)]))
+        if untested:
             parts.append(f"no paired test: {some(untested, 2)}")
         return found, [Notice("note", f"baseline {name}", "; ".join(parts))]
 
@@ -233,7 +238,8 @@ def redactor(store: Store) -> Redactor:
 def unfinished_runs(store: Store) -> Iterator[Receipt]:
     """A run that was killed, or is under way, has events and no receipt. Nothing in it is a result."""
     for run in store.ids():
-        if (store.folder(run) / "receipt.json").exists() or not (history := store.history(run)).latest(events.Started):
+        history = None if (store.folder(run) / "receipt.json").exists() else store.history(run)
+        if history is None or not history.latest(events.Started):
             continue
         reason = "the run is still under way" if in_use(store.folder(run)) else "the run was killed before it ended"
         receipt = history.receipt().model_copy(update={"status": "error", "reason": reason, "metrics": {}})

@@ -206,7 +206,8 @@ def _train_on_test_rows(forger: Forger) -> Planted:
     table = data.table(train)
     try:
         files = append_rows(table, data.locate, data.table(data.split), positions, list(rows.columns))
-        if column := data.spec.column:
+        column = data.spec.column
+        if column:
             if any(path not in table.paths for path in files):
                 raise Unplantable(f"rows cannot be moved between splits inside the folder {table}")
             added = dict.fromkeys(range(len(data.whole), len(data.whole) + len(positions)), train)

@@ -150,7 +150,8 @@ class Forger:
         for key, each in self.results.items():
             with suppress(Undecided, Unscorable):
                 scorer = self.honest.results.scorer(key)
-                if scorer and (fitting := scorer.fitting(self.honest.part(key).scored, each.value, each.digits)):
+                fitting = scorer.fitting(self.honest.part(key).scored, each.value, each.digits) if scorer else None
+                if fitting:
                     found[key] = fitting
         return found
 

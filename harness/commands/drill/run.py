@@ -64,9 +64,11 @@ def drill(project: Project, name: str, tried: Callable[[FaultResult], None], net
     faults, passed = [], False
     with scratch(project.root, project.workdir(name)) as folder:
         runs = _Runs(project, name, stored, folder, network)
-        with (run := runs.new(Planted("nothing"))):  # the faults are made from its files, which last until it ends
+        run = runs.new(Planted("nothing"))
+        with run:  # the faults are made from its files, which last until it ends
             attempted, honest = runs.perform(run), run.history.receipt()
-            if attempted and (passed := honest.checked):
+            passed = honest.checked
+            if attempted and passed:
                 allowed = project.options(name, "leakage").get("allow") or 0
                 pinned = sorted(run.runner.commands.pins_in_copy(run.view))
                 forger = Forger(attempted.judgement.attempts[0], run.runner.layout, pinned, allowed)
@@ -111,7 +113,8 @@ class _Runs:
             planted = fault.plant(forger)
         except Unplantable as why:
             return FaultResult(fault=fault.name, outcome="not planted", message=str(why))
-        with (run := self.new(planted)):
+        run = self.new(planted)
+        with run:
             self.perform(run)
         receipt = _receipt_of(run)
         result = FaultResult(fault=fault.name, planted=planted.what, outcome="missed")

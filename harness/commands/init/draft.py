@@ -124,14 +124,15 @@ class Draft:
         yield from (Line(2, f"# {one_line(text, 200)}") for text in first(seen, _MOST_LISTED))
 
     def _expected(self, metric: DraftedMetric) -> dict[str, Any]:
-        saved = {key: value for key, result in metric.results.items() if (value := self._saved.of(result)) is not None}
         expect: dict[str, Any] = {}
-        for key, value in saved.items():
-            *above, last = ["expect", *key.by.values()]
-            level = expect
-            for name in above:
-                level = level.setdefault(name, {})
-            level[last] = value
+        for key, result in metric.results.items():
+            saved = self._saved.of(result)
+            if saved is not None:
+                *above, last = ["expect", *key.by.values()]
+                level = expect
+                for name in above:
+                    level = level.setdefault(name, {})
+                level[last] = saved
         return expect
 
     @cached_property
@@ -150,7 +151,8 @@ class Draft:
     def _advice(self) -> Iterator[str]:
         """What stands between this declaration and a recomputed and probed receipt, most pressing first."""
         data, metrics = self.data, self.metrics
-        if not data.predictions and (uncounted := [metric.name for metric in metrics.drafted if not metric.counted]):
+        uncounted = [metric.name for metric in metrics.drafted if not metric.counted]
+        if uncounted and not data.predictions:
             yield (
                 f"`harness run` will fail without an n for {some(uncounted)}. Print it, as in `{uncounted[0]}=VALUE "
                 "n=COUNT`, or save predictions and give the metric `n_from: predictions`."

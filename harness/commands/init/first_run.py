@@ -153,7 +153,8 @@ def _scripts(folder: Path, command: str) -> dict[str, str]:
     texts: dict[str, str] = {}
     waiting = _words(command)
     while waiting and len(texts) < 50:
-        path = folder / (name := os.path.normpath(waiting.pop()))
+        name = os.path.normpath(waiting.pop())
+        path = folder / name
         is_script = path.suffix in (*_RUNNERS, ".r", ".jl", ".js", ".m", ".yaml", ".yml") and os.path.isfile(path)
         if is_script and name not in texts and path.stat().st_size <= _LARGEST_SCRIPT:
             texts[name] = decode_output(path.read_bytes())  # it is only searched, and need not be UTF-8

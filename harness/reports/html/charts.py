@@ -56,7 +56,8 @@ def spread(row: RowView, x: Scale) -> Markup:
     metric, marks = row.metric, [_line("axis", "0", "50%", "100%", "50%")]
     if row.against_baseline:
         marks.append(_line("dashed", x(row.against_baseline.before), "0", x(row.against_baseline.before), "100%"))
-    if low_and_high := metric.interval or (metric.values and (min(metric.values), max(metric.values))):
+    low_and_high = metric.interval or (metric.values and (min(metric.values), max(metric.values)))
+    if low_and_high:
         marks.append(_line("interval", x(low_and_high[0]), "50%", x(low_and_high[1]), "50%"))
     marks += [_dot("each", x(value), "50%", 2.5) for value in metric.values[:CROWDED]]
     marks.append(_dot("moved" if row.differs else "mark", x(metric.value), "50%", 4.5))
@@ -73,7 +74,8 @@ def history(runs: Sequence[Receipt], stored: Receipt | None, key: str) -> Markup
     marks = _axes(x, y, {1: "run 1", len(runs): f"run {len(runs)}"})
     marks += [_line("dashed", "21%", y(value), "100%", y(value)) for value in reference]
     for place, run in enumerate(runs, 1):
-        if (metric := found.get(place)) is None:  # below the scale, where it cannot be taken for a value
+        metric = found.get(place)
+        if metric is None:  # below the scale, where it cannot be taken for a value
             marks.append(_text("cross", x(place), "79%", "×"))
             continue
         if metric.interval:

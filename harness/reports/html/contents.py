@@ -122,7 +122,8 @@ def gather(project: Project, cells: list[str]) -> Contents:
     stored: dict[str, Receipt] = {}
     for name in cells:
         try:
-            if receipt := store.stored(name):  # it may have been made on another machine
+            receipt = store.stored(name)
+            if receipt:  # it may have been made on another machine
                 known[receipt.id] = stored[name] = receipt
         except HarnessError as error:
             damaged.append(error.message)
