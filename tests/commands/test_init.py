@@ -134,6 +134,18 @@ def test_a_model_whose_name_looks_like_a_setting_is_a_result(empty, output, keys
     assert values(empty) == dict(zip(keys, (0.8, 0.7), strict=True))
 
 
+def test_a_column_that_is_not_drafted_is_listed_though_its_row_is(empty):
+    drafted(
+        empty, shown(empty, "| model | gist | MRR |\n|---|---|---|\n| bm25 | 0.81 | 0.52 |\n| dense | 0.72 | 0.44 |")
+    )
+    assert "0.81" in empty.read("experiments.yaml").partition("not drafted")[2]
+
+
+def test_the_result_after_a_long_training_log_is_drafted_alone(empty):
+    log = "".join(f"epoch {n} loss={1 / (n + 2):.5f} val_acc=0.{n % 90 + 10}\n" for n in range(3000))
+    assert drafted(empty, shown(empty, f"{log}test accuracy=0.81 n=200"))["metrics"] == {"accuracy": {}}
+
+
 def test_a_count_of_tokens_is_no_metric(empty):
     command = shown(empty, json.dumps({"pass_rate": 0.75, "tokenUsage": {"total": 212, "prompt": 200, "cached": 0}}))
     assert list(drafted(empty, f"{command} > report.json")["metrics"]) == ["pass_rate"]

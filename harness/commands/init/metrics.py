@@ -38,7 +38,8 @@ _USUAL = tuple(dict.fromkeys([*_HEADLINE, *_AVERAGED]))
 _WHOLE = vocabulary("overall total all mean average avg")
 # What papers compare, and what only measures the progress or the cost of one run.
 _USUAL_DIMENSIONS = vocabulary("model task dataset method classifier algorithm language group site")
-_PROGRESS = vocabulary("epoch step iter iteration batch round time timestamp runtime second seconds elapsed took")
+_STEPS = vocabulary("epoch step iter iteration batch round")
+_PROGRESS = _STEPS | vocabulary("time timestamp runtime second seconds elapsed took")
 
 _MOST_DRAFTED = 12  # further metrics are only listed
 _MOST_NAMES = 50
@@ -225,7 +226,9 @@ class _Source:
     def _ways_to_read(self, name: str) -> Iterator[Options]:
         """The options to try, the plainest first."""
         own = [claim for claim in self._claims if _may_be(claim, name, self.split)]
-        table = self._table(name, own)
+        # Each try at a table reads the whole text, which is slow for a long log, whose steps are no table anyway.
+        is_log = len(self._claims) > _MOST_BLOCKS and sum(_STEPS.isdisjoint(claim.fields) for claim in own) < 2
+        table = {} if is_log else self._table(name, own)
         if len({claim.value for claim in table.values()}) != 1:  # equal values would be read as one result
             yield {}
         whole = _over_the_whole(own, name)
@@ -254,16 +257,18 @@ class _Source:
         """The lines of the scores that are not drafted, and then the last few that hold other fractions."""
         scores = [result.claim for metric in found for result in metric.results.values() if result.claim]
         scores += [each.claim for each in distinct(self._confirmations)]
-        others = []
-        for claim in self._claims:
+        nodes, others = {result.node.identity for result in drafted if result.node}, []
+        repeated = {each.claim.place for each in self._confirmations if each.score.identity in nodes}
+        for claim in (claim for claim in self._claims if claim.place not in repeated):
             is_count = claim.whole or names_n(claim.label.key) is not None
-            if not (is_count or claim.in_array or claim.doubt or _PROGRESS & claim.fields.keys()):
+            if not (is_count or claim.in_array or claim.doubt or _STEPS & claim.fields.keys()):
                 is_named = _own_name(claim) or (claim.metrics and not claim.other)
                 (scores if is_named or self._confirmer.under_another_name(claim) else others).append(claim)
         scores.sort(key=lambda claim: claim.place.offset)
         lines = _lines((claim for claim in scores if not _is_among(claim, drafted)), 40)
-        said = {*lines, *(result.where for result in drafted)}
-        others = [claim for claim in others if claim.labels and str(claim.place) not in said]
+        taken = {result.where for result in drafted}  # a setting on a result's line only tells which result it is
+        others = [claim for claim in others if claim.labels and not (claim.other and str(claim.place) in taken)]
+        others = [claim for claim in others if str(claim.place) not in lines and not _is_among(claim, drafted)]
         return lines + _lines(others[-_MOST_OTHERS:], _MOST_OTHERS)
 
 
@@ -346,7 +351,8 @@ def _is_among(claim: Claim, results: list[Result]) -> bool:
         assert other
         same_value = within_rounding(abs(claim.value), abs(other.value), max(min(claim.digits, other.digits), 2))
         same_name = not claim.metrics or any(same_metric(name, metric_of(result.key.metric)) for name in claim.metrics)
-        if claim.place == other.place or (same_value and same_name and set(claim.names) <= set(other.names)):
+        same_subject = set(claim.names) <= set(other.names) and (claim.split == "train") == (other.split == "train")
+        if claim.place == other.place or (same_value and same_name and same_subject):
             return True
     return False
 
