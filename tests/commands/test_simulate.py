@@ -96,7 +96,7 @@ def test_a_bad_number_is_refused_with_its_range(printed, capsys, line):
 
 @pytest.mark.parametrize(
     "line, cause",
-    [("--trials 100000000", "limit"), ("--plot curves.doc", r"\.png"), ("--plot no/such/a.png", "cannot write")],
+    [("--trials 100000000", "limit"), ("--plot curves.doc", r"\.png"), ("--plot /dev/null/a.png", "cannot write")],
 )
 def test_what_cannot_be_done_is_refused_with_its_cause(printed, line, cause):
     with pytest.raises(HarnessError, match=cause):
