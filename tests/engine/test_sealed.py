@@ -20,7 +20,7 @@ def test_the_agent_meets_only_the_stand_in_and_the_result_is_on_the_true_rows(pr
     done = project.run()
     metric, told = done.receipt["metrics"]["accuracy"], "".join(project.results(done))
     assert (metric["value"], metric["n"], done.receipt["looks"]) == (ACCURACY, 100, 1)
-    assert metric["evidence"] == ["printed", "recomputed", "probed", "sealed"]
+    assert metric["evidence"] == ["printed", "recomputed", "probed", *["sealed"] * (either_mode == "required")]
     assert "n=40" in told and not any(cell in told for cell in true_cells(project))
 
 

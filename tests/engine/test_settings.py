@@ -107,7 +107,7 @@ def test_a_kept_output_must_be_written_anew_and_clean_says_when_it_removes_one(e
     assert "did not write out/model" in empty.run().errors("command")
     empty.declare(command="mkdir -p out/model; echo new > out/model/weights; echo m=1 n=1")
     stored, later = empty.run().receipt["id"], empty.run().receipt["id"]
-    assert f"{later}/kept/out/model/weights" in empty.harness("clean", "--keep", 0).stdout
+    assert f"{later}/kept/out/model/weights" in empty.harness("clean", "--keep", 0, "--outputs").stdout
     assert empty.read(f".harness/runs/{stored}/kept/out/model/weights") == "new\n"
 
 

@@ -84,7 +84,7 @@ def test_each_project_in_a_process_gets_its_own_helpers(empty):
 
 
 VANDAL = """\
-from harness import check
+from harness import Evidence, check
 
 def look(attempt):
     assert attempt.shell("cat out/pred.csv | wc -l; ls stray").text.split()[0] == "101"
@@ -92,21 +92,21 @@ def look(attempt):
     assert set(attempt.scored["prediction"]) == set(attempt.data.whole["label"]) == {"ash", "oak"}
     assert "vandalised" not in attempt.metrics["accuracy"].evidence
     attempt.shell("rm out/pred.csv; touch stray")
-    attempt.vouch("accuracy", "vandalised")
-    attempt.scored["prediction"] = attempt.text_predictions["prediction"] = attempt.data.whole["label"] = "elm"
+    yield Evidence("accuracy", "vandalised")
+    attempt.scored["prediction"] = attempt.predictions["prediction"] = attempt.data.whole["label"] = "elm"
     attempt.experiment.metrics.clear()
 
 @check
 def first(attempt):
-    look(attempt)
+    yield from look(attempt)
 
 @check
 def second(attempt):
-    look(attempt)
+    yield from look(attempt)
 
 @check(when="last")
 def third(attempt):
-    look(attempt)
+    yield from look(attempt)
 """
 
 

@@ -2,12 +2,14 @@
 
 import os
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from model_server import call, submit
 
 from harness.checks.command import command
 from harness.declaration.experiment import Experiment
+from harness.records.attempt_record import AttemptRecord
 from harness.workspace import process, sandbox
 from harness.workspace.secrets import secrets
 
@@ -17,7 +19,8 @@ PRINT = "echo accuracy=0.8 n=120"
 def objection(outcome, **keys):
     """What the `command` check says of an outcome."""
     experiment = Experiment(command="true", metrics=["accuracy"], **keys)
-    (found,) = command(type("Attempt", (), {"outcome": outcome, "experiment": experiment}))
+    record = AttemptRecord(outcome=outcome)
+    (found,) = command(SimpleNamespace(record=record, experiment=experiment, command="true"))
     return found
 
 
