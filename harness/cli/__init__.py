@@ -39,7 +39,7 @@ _EXIT_CODES = "exit codes: 0 passed, 3 differs, 1 no attempt passed, 2 could not
 
 def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # collecting garbage on the way out would be a tenth of a small run
-    gc.set_threshold(50_000)  # and collecting it as often as usual during the imports, a twentieth
+    gc.set_threshold(200_000)  # and collecting it at all during the imports, another tenth
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:  # closed, as by `2>&-`
             discard(number)
