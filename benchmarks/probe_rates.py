@@ -25,7 +25,7 @@ from harness.checks.label_probe.verdict import PartVerdict
 from harness.records.key import Key
 from harness.results.result import Result
 from harness.scoring import Scorer, find_scorer
-from harness.scoring.columns import Columns, Texts
+from harness.scoring.columns import Columns, TextArray
 
 METRIC = Key("metric")
 OUTCOMES = ("failed", "warned", "inconclusive", "passed")
@@ -40,7 +40,7 @@ def decide(evaluation: Evaluation, number: int = 0) -> tuple[list[PartVerdict], 
     world = evaluation.world(seed, evaluation.classes, evaluation.rows)
     scorer = None if evaluation.value else find_scorer(evaluation.metric, {})
 
-    def run(labels: Texts) -> list[PartRun]:
+    def run(labels: TextArray) -> list[PartRun]:
         return [_run(evaluation, world, scorer, labels) for _ in range(evaluation.models)]
 
     true, rows, brief = run(_text(world.y)), np.arange(evaluation.rows), scorer is None
@@ -87,7 +87,7 @@ def table(title: str, results: dict[str, list[tuple[str, int]]]) -> str:
     return "\n".join(lines)
 
 
-def _run(evaluation: Evaluation, world: World, scorer: Scorer | None, labels: Texts) -> PartRun:
+def _run(evaluation: Evaluation, world: World, scorer: Scorer | None, labels: TextArray) -> PartRun:
     """What the evaluation's script would print and write, given these labels."""
     given, rows = labels.astype(int if evaluation.classes else float), np.arange(evaluation.rows)
     if evaluation.folds:
@@ -107,7 +107,7 @@ def _run(evaluation: Evaluation, world: World, scorer: Scorer | None, labels: Te
     return PartRun(results, Columns(labels, written, units), pd.Index(_text(rows), dtype=object))
 
 
-def _text(values: ArrayLike) -> Texts:
+def _text(values: ArrayLike) -> TextArray:
     return np.array([str(value) for value in np.asarray(values).tolist()], dtype=object)
 
 

@@ -81,7 +81,7 @@ def smallest(folder: Path) -> Iterator[str]:
         commands["`inspect eval`"] = Command(
             [inspect, "eval", "smallest.py", "--model", "none", "--display", "none"], peer
         )
-    yield row("the smallest `harness run`", "`import pandas`", 0.8, side_by_side(commands, 15))
+    yield row("the smallest `harness run`", "`import pandas`", 0.6, side_by_side(commands, 15))
 
 
 def checks(folder: Path) -> Iterator[str]:

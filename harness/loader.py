@@ -9,7 +9,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from harness.declaration.experiment import Experiment
-from harness.declaration.located_yaml import Document, Place
+from harness.declaration.located_yaml import KeyPath, YamlFile
 from harness.declaration.rules import MATRIX_INSTEAD, Problem, matrix_problems, problems
 from harness.declaration.settings import cells, with_settings
 from harness.errors import HarnessError
@@ -32,7 +32,7 @@ def load(file: str | PathLike[str] = "experiments.yaml") -> Project:
         advice = f"{nearest(given.name, beside)} " if beside else ""
         raise HarnessError(f"there is no {given}", help=f"{advice}`harness init -- COMMAND` writes one")
     path = given.parent.resolve() / given.name
-    document = Document(path, typed=_in_checks)
+    document = YamlFile(path, typed=_in_checks)
     _refuse(document, _outline(document.value))
     registry, defaults = Registry.load(path.parent), document.value.get("defaults") or {}
     project = Project(path, of_bytes(document.source), {}, registry)
@@ -46,13 +46,13 @@ def load(file: str | PathLike[str] = "experiments.yaml") -> Project:
     return project
 
 
-def _in_checks(place: Place) -> bool:
+def _in_checks(place: KeyPath) -> bool:
     """A check's options may have no annotation to be read by, so they keep YAML's own types."""
     key = 1 if place[:1] == ("defaults",) else 2
     return place[key : key + 1] == ("checks",)
 
 
-def _refuse(document: Document, found: Iterator[Problem]) -> None:
+def _refuse(document: YamlFile, found: Iterator[Problem]) -> None:
     texts = [
         f"{document.name}:{document.line(place)}: {message}" + (f"\n  help: {advice}" if advice else "")
         for place, message, advice in dict.fromkeys(found)
@@ -100,7 +100,7 @@ def _merge(defaults: dict[str, Any], own: dict[str, Any] | None) -> dict[str, An
     return {key: value for key, value in merged.items() if value is not None or key not in Experiment.model_fields}
 
 
-def _depth(value: Any, place: Place) -> int:
+def _depth(value: Any, place: KeyPath) -> int:
     """How much of a place this value has."""
     return 1 + _depth(value[place[0]], place[1:]) if place and isinstance(value, dict) and place[0] in value else 0
 
@@ -199,7 +199,7 @@ def _baselines(project: Project) -> Iterator[Problem]:
             yield Problem(place, f"the baseline is about the {theirs} split, and `{name}` about {experiment.evaluated}")
 
 
-def _explain(error: ValidationError, model: type[BaseModel], above: Place) -> Iterator[Problem]:
+def _explain(error: ValidationError, model: type[BaseModel], above: KeyPath) -> Iterator[Problem]:
     details = error.errors()
     misspelt = any(detail["type"] == "extra_forbidden" for detail in details)
     for detail in details:
@@ -219,7 +219,7 @@ def _explain(error: ValidationError, model: type[BaseModel], above: Place) -> It
             yield Problem(place, f"`{dotted}`: {message}; it is {one_line(repr(detail['input']), 60)}")
 
 
-def _keys(model: type[BaseModel], place: Place) -> list[str]:
+def _keys(model: type[BaseModel], place: KeyPath) -> list[str]:
     for step in place:
         if step in model.model_fields and (inner := _model_in(model.model_fields[str(step)].annotation)):
             model = inner

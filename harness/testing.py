@@ -21,11 +21,11 @@ from harness.results.attempt import Attempt
 from harness.results.resolve import resolve
 from harness.workspace.process import Outcome
 
-Rows = pd.DataFrame | Mapping[str, Sequence[Any]]
+TableLike = pd.DataFrame | Mapping[str, Sequence[Any]]
 
 
 @dataclass(frozen=True)
-class Result:
+class CheckResult:
     state: State
     reason: str
     findings: list[Finding]
@@ -42,8 +42,8 @@ def make_attempt(
     *,
     metrics: Mapping[str, tuple[float, int]] | None = None,
     output: str = "",
-    splits: Mapping[str, Rows] | None = None,
-    predictions: Rows | None = None,
+    splits: Mapping[str, TableLike] | None = None,
+    predictions: TableLike | None = None,
     summary: str = "",
     declare: Mapping[str, Any] | None = None,
 ) -> Attempt:
@@ -73,7 +73,7 @@ def make_attempt(
     return Attempt(experiment, resolve(rows.Rows(experiment, record, dataset), {}), _Folder(folder))
 
 
-def run_check(function: Callable[..., Any], attempt: Attempt, **options: Any) -> Result:
+def run_check(function: Callable[..., Any], attempt: Attempt, **options: Any) -> CheckResult:
     """Have the real judge call one check. Options are validated as in YAML, and a crash is raised."""
     check = next((mark for mark in marks(function) if isinstance(mark, Check)), None)
     if check is None:
@@ -85,7 +85,7 @@ def run_check(function: Callable[..., Any], attempt: Attempt, **options: Any) ->
     if judgement.crash:
         raise RuntimeError(judgement.crash)
     verdict = judgement.verdicts[check.name]
-    return Result(verdict.state, verdict.reason, judgement.findings(), list(verdict.evidence))
+    return CheckResult(verdict.state, verdict.reason, judgement.findings(), list(verdict.evidence))
 
 
 @dataclass(frozen=True)

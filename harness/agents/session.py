@@ -32,7 +32,7 @@ NOT_DONE = (
 )
 
 
-class Result(NamedTuple):
+class ToolAnswer(NamedTuple):
     """Never empty. A failure's text says that it failed, because some routes drop the flag."""
 
     text: str
@@ -141,13 +141,13 @@ class Session:
                 self.on_step(Step(number=self.steps + 1, tool="reply", subject=one_line(self.redact(text)), ok=True))
         return answer
 
-    def call(self, name: str, arguments: object) -> Result:
+    def call(self, name: str, arguments: object) -> ToolAnswer:
         """Run one tool. It blocks, may be called from any thread, and takes calls one at a time."""
         with self._turn:
             # A call whose tokens are already paid for is still run: it may be the submit that passes.
             must_stop = self.steps >= self.run.experiment.limits.steps or self.interrupted.is_set()
             if self.ending or (must_stop and self.over):
-                return Result(f"{name} failed: the run is over, and no more tools are run.", True)
+                return ToolAnswer(f"{name} failed: the run is over, and no more tools are run.", True)
             number, began = self.steps + 1, time.monotonic()
             result = self._answer(name, arguments, number)
             self.record({"step": number, "tool": name, "arguments": arguments, **result._asdict()})
@@ -163,7 +163,7 @@ class Session:
             )
             return result
 
-    def _answer(self, name: str, arguments: object, number: int) -> Result:
+    def _answer(self, name: str, arguments: object, number: int) -> ToolAnswer:
         try:
             text, failed = use_tool(self.tools, name, arguments)
             if self.ending is None and name in self.tools and (objection := self.after_step(name)):
@@ -188,8 +188,10 @@ def use_tool(tools: Mapping[str, Tool], name: str, arguments: object) -> tuple[s
     return text if text.strip() else f"{name} gave no output.", failed
 
 
-def as_result(tool: str, text: str, failed: bool) -> Result:
-    return Result(cut(f"{tool} failed: {text}", ERROR_LIMIT), True) if failed else Result(cut(text, RESULT_LIMIT))
+def as_result(tool: str, text: str, failed: bool) -> ToolAnswer:
+    return (
+        ToolAnswer(cut(f"{tool} failed: {text}", ERROR_LIMIT), True) if failed else ToolAnswer(cut(text, RESULT_LIMIT))
+    )
 
 
 def _subject(arguments: object) -> str:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from harness.claims import Claim, Claims, as_written, wanted_split, within_rounding
 from harness.claims.candidates import UNNAMED, Candidate, by_label
-from harness.claims.labels import Search, Wanted
+from harness.claims.labels import MetricIndex, Wanted
 from harness.claims.values import is_cut_short, numbers_in, value_at
 from harness.declaration.metric_names import KNOWN_METRICS
 from harness.errors import CheckFailed, CheckWarning, Objection, ReadError, Skipped
@@ -116,7 +116,7 @@ def _statements(claims: Claims, attempt: Attempt) -> Iterator[_Statement]:
     experiment = attempt.experiment
     metrics = [Wanted.of(name, experiment.evaluated) for name in dict.fromkeys([*experiment.metrics, *KNOWN_METRICS])]
     by_offset: dict[int, Candidate] = {}
-    for candidates in by_label(claims, Search(metrics, experiment.evaluated)).values():
+    for candidates in by_label(claims, MetricIndex(metrics, experiment.evaluated)).values():
         for found in filter(lambda found: math.isfinite(found.claim.value), candidates):
             earlier = by_offset.setdefault(found.claim.place.offset, found)
             if found.rank > earlier.rank:  # of equals, the declared one came first

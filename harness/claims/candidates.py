@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.claims.claim import Claim
-from harness.claims.labels import Fit, Label, Search, Wanted, split_in, split_name
+from harness.claims.labels import Fit, Label, MetricIndex, Wanted, split_in, split_name
 from harness.claims.names import Caption, as_name, dimension, name_after_label
 from harness.claims.reader import Claims
-from harness.claims.text import Block, Text
+from harness.claims.text import Block, PrintedText
 from harness.claims.values import INTEGER, NO_NUMBER, Value, count_of, no_number, value_of
 from harness.declaration.metric_names import SPLITS, parse
 
@@ -50,7 +50,7 @@ class Candidate:
         return ASIDE if self.aside else UNNAMED
 
 
-def by_label(claims: Claims, search: Search) -> dict[Wanted, list[Candidate]]:
+def by_label(claims: Claims, search: MetricIndex) -> dict[Wanted, list[Candidate]]:
     """Return each metric's candidates, in the order written. The walk goes backwards, to keep a flood's last."""
     kept: dict[Wanted, list[Candidate]] = {wanted: [] for wanted in search.metrics}
     ranks = {wanted: [0] * (NAMED + 1) for wanted in search.metrics}  # how many candidates it has of each
@@ -68,7 +68,7 @@ def by_label(claims: Claims, search: Search) -> dict[Wanted, list[Candidate]]:
     return {wanted: candidates[::-1] for wanted, candidates in kept.items()}
 
 
-def _is_worth_reading(block: Block, wanted: Wanted, ranks: Sequence[int], text: Text | None) -> bool:
+def _is_worth_reading(block: Block, wanted: Wanted, ranks: Sequence[int], text: PrintedText | None) -> bool:
     """With enough candidates in hand, a block is read only if it could hold a better one: it names the split."""
     if wanted.by or sum(ranks) < ENOUGH or not any(ranks[UNNAMED:]):
         return True
@@ -79,7 +79,7 @@ def _is_worth_reading(block: Block, wanted: Wanted, ranks: Sequence[int], text: 
     return ranks[NAMED] < ENOUGH and any(word.lower() in around for word in spellings)
 
 
-def by_key(claims: Claims, key: str, wanted: Wanted, search: Search) -> Iterator[Candidate]:
+def by_key(claims: Claims, key: str, wanted: Wanted, search: MetricIndex) -> Iterator[Candidate]:
     """Yield the values that `key` leads to. It has settled their name and their split."""
     for document in claims.documents:
         for claim in document.claims_at(key, search.split):
@@ -89,7 +89,7 @@ def by_key(claims: Claims, key: str, wanted: Wanted, search: Search) -> Iterator
                 yield _with_subject(found, search, "", len(claims.documents) > 1, key) if wanted.by else found
 
 
-def by_pattern(text: Text, pattern: str, wanted: Wanted, search: Search) -> list[Candidate]:
+def by_pattern(text: PrintedText, pattern: str, wanted: Wanted, search: MetricIndex) -> list[Candidate]:
     """Return the pattern's matches, in order. A dot crosses lines only if nothing matches otherwise."""
     for flags in (re.MULTILINE, re.MULTILINE | re.DOTALL):
         distinct: dict[object, re.Match[str]] = {}
@@ -104,7 +104,7 @@ def by_pattern(text: Text, pattern: str, wanted: Wanted, search: Search) -> list
     return []
 
 
-def pattern_for(claim: Claim, text: Text) -> str | None:
+def pattern_for(claim: Claim, text: PrintedText) -> str | None:
     """Return the shortest pattern, made of the words before a value, that finds that value and no other."""
     if claim.doubt or "/" in claim.text:
         return None
@@ -118,7 +118,7 @@ def pattern_for(claim: Claim, text: Text) -> str | None:
     return None
 
 
-def _candidate(claim: Claim, wanted: Wanted, search: Search, several_files: bool = False) -> Candidate | None:
+def _candidate(claim: Claim, wanted: Wanted, search: MetricIndex, several_files: bool = False) -> Candidate | None:
     """Return the claim as this metric's candidate, if one of its labels names the metric or a relative of it."""
     readings = [_reading(claim, label, wanted, search, several_files) for label in claim.labels]
     found = max(filter(None, readings), key=lambda each: each.exact, default=None)
@@ -127,7 +127,7 @@ def _candidate(claim: Claim, wanted: Wanted, search: Search, several_files: bool
     return found
 
 
-def _reading(claim: Claim, label: Label, wanted: Wanted, search: Search, several_files: bool) -> Candidate | None:
+def _reading(claim: Claim, label: Label, wanted: Wanted, search: MetricIndex, several_files: bool) -> Candidate | None:
     if not wanted.hint.search(label.head):
         return None
     split = claim.split or ("eval" if claim.evaluated else None)
@@ -157,7 +157,7 @@ def _fitted(found: Candidate, fit: Fit) -> Candidate:
     return replace(found, claim=claim, exact=fit.exact and not claim.remarked, aside=found.aside or nested)
 
 
-def _with_subject(found: Candidate, search: Search, after: str, several_files: bool, key: str = "") -> Candidate:
+def _with_subject(found: Candidate, search: MetricIndex, after: str, several_files: bool, key: str = "") -> Candidate:
     """Return the candidate with the dimensions and the names that tell its result from the metric's others."""
     claim, wanted = found.claim, found.wanted
     captions, fields = claim.subject()
@@ -192,7 +192,7 @@ def _split_is_a_name(found: Candidate, label: Label) -> bool:
     return "split" not in found.claim.subject()[1]
 
 
-def _matched(text: Text, match: re.Match[str], wanted: Wanted, search: Search) -> Candidate:
+def _matched(text: PrintedText, match: re.Match[str], wanted: Wanted, search: MetricIndex) -> Candidate:
     from harness.data.tables import with_decimal_point
 
     written = match["value"].strip().rstrip(".,;")

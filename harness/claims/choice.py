@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from harness.claims.candidates import FOREIGN, UNNAMED, Candidate, by_key, by_label, by_pattern, pattern_for
 from harness.claims.claim import Claim, LeftOut, Unread
-from harness.claims.labels import Search, Wanted
+from harness.claims.labels import MetricIndex, Wanted
 from harness.claims.reader import Claims
 from harness.claims.values import count_of, within_rounding
 from harness.declaration.metric import MetricOptions
@@ -79,7 +79,7 @@ class _Chooser:
         has_text = claims.text or any(document.text for document in self._documents.values())
         n_keys = {(options.n_key, tuple(options.by)) for options in metrics.values() if options.n_key and has_text}
         self._counts = {(n_key, by): Wanted.of(n_key, split, dict.fromkeys(by)) for n_key, by in n_keys}
-        self._search = Search([*self._wanted.values(), *self._counts.values()], split)
+        self._search = MetricIndex([*self._wanted.values(), *self._counts.values()], split)
         self._labelled = by_label(claims, self._search)
 
     def add_results(self, name: str, options: MetricOptions, chosen: Chosen) -> None:
@@ -87,9 +87,9 @@ class _Chooser:
         candidates = self._candidates(wanted, options)
         rows: Mapping[Key, Sequence[Candidate] | Unread] = {Key(name): candidates}
         if wanted.by:
-            from harness.claims.dimensions import Table
+            from harness.claims.dimensions import ResultTable
 
-            table = Table(wanted, candidates)
+            table = ResultTable(wanted, candidates)
             candidates, rows = table.candidates, table.rows
             chosen.left_out |= table.left_out
         if not any(each.rank for each in candidates):

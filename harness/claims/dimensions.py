@@ -23,7 +23,7 @@ _STEPS = vocabulary("epoch step iter iteration batch fold round trial")
 _TOTALS = SPREADS | vocabulary("overall total all mean avg average summary macro micro")
 
 
-class Table:
+class ResultTable:
     """The results of one metric with `by`: each one's candidates, or why it is refused."""
 
     def __init__(self, wanted: Wanted, candidates: list[Candidate]) -> None:

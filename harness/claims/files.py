@@ -12,10 +12,10 @@ from typing import Any
 
 from harness.claims.claim import Claim
 from harness.claims.counts import with_n_row
-from harness.claims.labels import Search, split_in
-from harness.claims.objects import Tree
+from harness.claims.labels import MetricIndex, split_in
+from harness.claims.objects import JsonTree
 from harness.claims.suites import suite_claims
-from harness.claims.text import Block, Text
+from harness.claims.text import Block, PrintedText
 from harness.claims.values import count_of, value_of
 from harness.data.tables import find_delimiter, may_part_thousands, read_table, with_decimal_point
 from harness.declaration.data import Table
@@ -49,7 +49,7 @@ class Document:
     def __init__(self, name: str, path: Path) -> None:
         self.name, self._tabular = name, name.lower().endswith((".csv", ".tsv"))
         self.tree: Any = None  # dicts and lists of text
-        self.text: Text | None = None  # for a file that is plain text
+        self.text: PrintedText | None = None  # for a file that is plain text
         if self._tabular:
             self.tree = _rows(name, path)
         elif not name.endswith(".eval"):
@@ -57,13 +57,13 @@ class Document:
             if name.lower().endswith((".json", ".jsonl", ".ndjson")) or text.lstrip().startswith(('{"', "{\n")):
                 self.tree = _json(name, text)
             else:
-                self.text = Text(text, name)
+                self.text = PrintedText(text, name)
         self.suite = suite_claims(name, path, self.tree)  # for the tools that keep n in a place of their own
-        self._walker = cache(lambda split: Tree(self.tree, split, rows=self._tabular))
+        self._walker = cache(lambda split: JsonTree(self.tree, split, rows=self._tabular))
         self._counts = cache(self._counts_by_path)
 
     def blocks(self, hint: re.Pattern[str], split: str | None) -> Iterator[Block]:
-        """As `Text.blocks`. A file that is not plain text is one block."""
+        """As `PrintedText.blocks`. A file that is not plain text is one block."""
         blocks = self.text.blocks(hint, split) if self.text else [Block(0, "", partial(self._walk, split))]
         return (replace(block, read=partial(self._read, block, split)) for block in blocks)
 
@@ -84,10 +84,10 @@ class Document:
         claims = islice(self._walker(None).claims(None) if self.suite is None else self.suite, 200)
         return list(dict.fromkeys(re.sub(r"^\d+\.", "", claim.place.key) for claim in claims))
 
-    def _walk(self, split: str | None, search: Search | None) -> list[Claim]:
+    def _walk(self, split: str | None, search: MetricIndex | None) -> list[Claim]:
         return list(self._walker(split).claims(search)) if self.suite is None else self.suite
 
-    def _read(self, block: Block, split: str | None, search: Search | None) -> list[Claim]:
+    def _read(self, block: Block, split: str | None, search: MetricIndex | None) -> list[Claim]:
         return [self._placed(claim, split) for claim in block.read(search)]
 
     def _placed(self, claim: Claim, declared_split: str | None) -> Claim:

@@ -157,7 +157,7 @@ class Wanted:
         return self.fit(Label("", text, head=text)) is not None
 
 
-class Search:
+class MetricIndex:
     """The metrics that are looked for together, with an index from a text to the few that it may name."""
 
     def __init__(self, metrics: Iterable[Wanted] = (), split: str | None = None) -> None:

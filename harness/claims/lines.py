@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 from harness.claims.claim import Claim, Place
 from harness.claims.counts import Count, counts_in, usable
-from harness.claims.labels import BASELINES, NEUTRAL, Label, Search, split_in, split_name, vocabulary
+from harness.claims.labels import BASELINES, NEUTRAL, Label, MetricIndex, split_in, split_name, vocabulary
 from harness.claims.names import LOGGER, Caption, fields_in, leading_captions
 from harness.claims.values import ANY_NUMBER, CORRECT, DECORATION, NUMBER, Value, no_number, value_at, with_fraction
 from harness.declaration.metric_names import SPLITS, label_words
@@ -97,7 +97,7 @@ class Line:
         self._numbers: dict[int, _Number] = {}  # those with a label, by their start, once the claims are read
         self._placed: dict[Count, Count] = {}
 
-    def claims(self, search: Search | None = None) -> list[Claim]:
+    def claims(self, search: MetricIndex | None = None) -> list[Claim]:
         """Return every number; or with a search, those that may be one of its metrics, even if spoiled."""
         numbers = self._numbers = self._labelled_numbers(spoiled=bool(search and search.has_table))
         if search is None:

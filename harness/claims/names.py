@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from harness.claims.labels import NEUTRAL, OTHER_QUANTITY, Search, is_known, vocabulary
+from harness.claims.labels import NEUTRAL, OTHER_QUANTITY, MetricIndex, is_known, vocabulary
 from harness.declaration.metric_names import LONGEST_NAME, SPLITS, label_words, parse, words
 
 COUNTERS = "epoch|step|iter|iteration|batch|fold|seed|run|trial|round|rank"
 SPREADS = vocabulary("std stdev stderr sd se sem deviation variance ci interval lower upper min max")
-UNDECLARED = Search()
+UNDECLARED = MetricIndex()
 # Words that alone name no model or task: they head a total, a spread, or a list of results.
 _NO_NAME = {*NEUTRAL, *SPLITS, *SPREADS, "macro", "micro", "weighted", "best"} - {"classification", "summary"}
 _JOINING = vocabulary("with has had got gets gives achieved achieves reached reaches")
@@ -44,11 +44,11 @@ class Caption:
     nested: bool = False  # it is a key of an object
     ends_in_label: bool = False  # as `svm test accuracy` does; only the metric's name tells where the label starts
 
-    def cut(self, search: Search = UNDECLARED) -> str:
+    def cut(self, search: MetricIndex = UNDECLARED) -> str:
         """Return the text without the label at its end."""
         return _before_label(self.text, search) if self.ends_in_label else self.text
 
-    def name(self, search: Search = UNDECLARED) -> str:
+    def name(self, search: MetricIndex = UNDECLARED) -> str:
         return as_name(self.cut(search), search)
 
 
@@ -59,7 +59,7 @@ def dimension(name: str) -> str:
     return "_".join(parts[:-1] if len(parts) > 1 and parts[-1] == "name" else parts)
 
 
-def as_name(text: str, search: Search = UNDECLARED) -> str:
+def as_name(text: str, search: MetricIndex = UNDECLARED) -> str:
     """Return the text without a split at its end. It is empty for what names no model, as `std` and `test set`."""
     text = text.strip(" \"'`*").removeprefix("- ")
     if not text or text in search.required:
@@ -71,13 +71,13 @@ def as_name(text: str, search: Search = UNDECLARED) -> str:
     return text[: split.start()] if split else text
 
 
-def name_after_label(after: str, search: Search = UNDECLARED) -> str:
+def name_after_label(after: str, search: MetricIndex = UNDECLARED) -> str:
     """Return the name in `accuracy of svm: 0.8` and in `accuracy (svm): 0.8`."""
     found = re.match(r" ?(?:[(\[]|(?:of|for|with|using) (?:the )?)([^=%()\[\]]+?)(?= on |[)\]]|\s*$)", after)
     return as_name(found[1], search) if found else ""
 
 
-def _before_label(text: str, search: Search) -> str:
+def _before_label(text: str, search: MetricIndex) -> str:
     """Return what precedes the label that ends this text: `svm` in `svm test root mean squared error`."""
     for labelled in re.finditer(r"(\S+)[ \t]+-?\d*\.\d", text):  # as in `svm reward 0.3 accuracy`
         if search.named_in(labelled[1]):

@@ -11,7 +11,7 @@ from typing import Any
 
 from harness.claims.claim import Claim, Place
 from harness.claims.counts import Count, names_n, usable
-from harness.claims.labels import NEUTRAL, Label, Search, counts_tokens, split_in, split_name, vocabulary
+from harness.claims.labels import NEUTRAL, Label, MetricIndex, counts_tokens, split_in, split_name, vocabulary
 from harness.claims.names import COUNTERS, Caption, dimension
 from harness.claims.values import Written, count_of, no_number, value_of
 from harness.declaration.metric_names import SPLITS, metrics_named, words
@@ -26,17 +26,17 @@ _NUMBER_TYPES = r"(?i)(?:float|int|str_|tensor|array|decimal)\d*$"  # as in `np.
 _LONGEST_TEXT = 80
 _MOST_CAPTIONS = 12
 
-_Node = tuple[Any, "Record | None", tuple[str, ...]]  # a node, the record that holds it, and the path from that record
+_Node = tuple[Any, "DataRecord | None", tuple[str, ...]]  # a node, its record, and the path from there
 
 
-class Record:
+class DataRecord:
     """An object, or a table's row. In a row every text cell says what it is about; in an object only some do."""
 
     def __init__(
         self,
         fields: Mapping[str, Any],
         declared_split: str | None,
-        parent: "Record | None" = None,
+        parent: "DataRecord | None" = None,
         path: tuple[str, ...] = (),
         split: str | None = None,
         row: bool = False,
@@ -56,7 +56,7 @@ class Record:
             if isinstance(cell, str) and len(cell) <= _LONGEST_TEXT:
                 self._note(field.strip().lower(), cell, first=place == 0)
 
-    def claims(self, search: Search | None) -> Iterator[Claim]:
+    def claims(self, search: MetricIndex | None) -> Iterator[Claim]:
         about = " ".join([*self._context, *self._naming])
         every_field = search is None or search.named_in(about)
         for field, cell in self.fields.items():
@@ -86,7 +86,7 @@ class Record:
             nested_under=self._nested_under,
         )
 
-    def _inherit(self, parent: "Record", key: str) -> None:
+    def _inherit(self, parent: "DataRecord", key: str) -> None:
         self._context, self._naming = parent._context[-_MOST_CAPTIONS:], parent._naming[-_MOST_CAPTIONS:]
         self._captions, self._class = parent._captions[-_MOST_CAPTIONS:], parent._class
         if "macro avg" in parent.fields and not set(words(key)) <= WHOLE:  # one class of a classification report
@@ -204,14 +204,14 @@ class Record:
         return key.isdigit() or set(words(key)) <= plain
 
 
-class Tree:
+class JsonTree:
     """Nested dicts and lists whose leaves are text, or the rows of a table."""
 
     def __init__(self, root: Any, declared_split: str | None, split: str | None = None, rows: bool = False) -> None:
         self._root, self._declared, self._split, self._rows = root, declared_split, split, rows
-        self._followed: dict[int, Record] = {}
+        self._followed: dict[int, DataRecord] = {}
 
-    def claims(self, search: Search | None) -> Iterator[Claim]:
+    def claims(self, search: MetricIndex | None) -> Iterator[Claim]:
         """Yield the claims of each record, in the order written."""
         stack: list[_Node] = [(self._root, None, ())]
         while stack:
@@ -221,12 +221,12 @@ class Tree:
                 inner = [(item, parent, (*path, str(at))) for at, item in enumerate(node)]
                 yield from _elements(inner) if search is None and len(node) > 1 else ()
             elif isinstance(node, dict):
-                record = Record(node, self._declared, parent, path, self._split, self._rows)
+                record = DataRecord(node, self._declared, parent, path, self._split, self._rows)
                 yield from record.claims(search)
                 inner = [(item, record, (key,)) for key, item in node.items()]
             stack += [place for place in reversed(inner) if isinstance(place[0], dict | list)]
 
-    def follow(self, dotted: str) -> Iterator[tuple[Record, str]]:
+    def follow(self, dotted: str) -> Iterator[tuple[DataRecord, str]]:
         """Yield the records and fields that a dotted path leads to.
 
         A key may hold dots, `*` stands for every key, and a list without an index for every item.
@@ -240,11 +240,11 @@ class Tree:
                 if re.fullmatch(r"-?[0-9]{1,9}", head) and -len(node) <= int(head) < len(node):
                     items = [(int(head) % len(node), below)]
                     if not dot:
-                        yield Record({head: node[int(head)]}, self._declared, parent, path), head
+                        yield DataRecord({head: node[int(head)]}, self._declared, parent, path), head
                 stack += [((node[at], parent, (*path, str(at))), further) for at, further in items]
             elif isinstance(node, dict):
                 if id(node) not in self._followed:
-                    self._followed[id(node)] = Record(node, self._declared, parent, path, self._split, self._rows)
+                    self._followed[id(node)] = DataRecord(node, self._declared, parent, path, self._split, self._rows)
                 record = self._followed[id(node)]
                 if rest in node:
                     yield record, rest

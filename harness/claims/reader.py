@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.claims.claim import Claim
-from harness.claims.text import Block, Text
+from harness.claims.text import Block, PrintedText
 
 if TYPE_CHECKING:
     from harness.claims.files import Document
@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 class Claims:
     """The claims of a text or of results files. Nothing is read until it is asked for."""
 
-    def __init__(self, text: Text | None, files: Mapping[str, Path], split: str | None) -> None:
+    def __init__(self, text: PrintedText | None, files: Mapping[str, Path], split: str | None) -> None:
         self.text, self._files, self._split = text, files, split
 
     @classmethod
     def of_text(cls, text: str, split: str | None = None) -> Claims:
         """`split` is the evaluated split, whose name may be one that only the declaration knows."""
-        return cls(Text(text), {}, split)
+        return cls(PrintedText(text), {}, split)
 
     @classmethod
     def of_files(cls, files: Mapping[str, Path], split: str | None = None) -> Claims:

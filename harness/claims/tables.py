@@ -26,13 +26,13 @@ Lines = Iterator[tuple[int, str]]  # each with its offset
 
 
 @dataclass(frozen=True)
-class Row:
+class PrintedRow:
     start: int
     text: str
     cells: dict[str, str]
 
     @classmethod
-    def of(cls, start: int, text: str, columns: Sequence[str], cells: Sequence[str]) -> "Row":
+    def of(cls, start: int, text: str, columns: Sequence[str], cells: Sequence[str]) -> "PrintedRow":
         """Return a row whose cells know their offsets."""
         located: list[str] = []
         at = 0
@@ -43,7 +43,7 @@ class Row:
         return cls(start, text, dict(zip(columns, located, strict=False)))
 
 
-def rows_under(text: str, start: int, end: int, stop: int, declared_split: str | None) -> list[Row]:
+def rows_under(text: str, start: int, end: int, stop: int, declared_split: str | None) -> list[PrintedRow]:
     """Return the rows before `stop` of the table whose header is text[start:end]; none if that line is no header."""
     lines = partial(_lines, text, end, stop)
     header = text[start:end].removesuffix("  \\")  # where pandas wraps a wide table
@@ -93,7 +93,7 @@ class _Table:
         self.index: list[re.Match[str]] = []  # pandas names its index on a line of its own
         self.seen: set[tuple[str, ...]] = set()
 
-    def rows(self, lines: Lines) -> Iterator[Row]:
+    def rows(self, lines: Lines) -> Iterator[PrintedRow]:
         above: list[str] = []
         last, skipped = "", 0
         for start, line in lines:
@@ -117,7 +117,7 @@ class _Table:
             self.seen.add(subject)
             above, last, skipped = cells, line, 0
             index = [name[0] for name in self.index] or ["index"] * (len(cells) - len(self.names))
-            yield Row.of(start, line, [*index, *self.names], cells)
+            yield PrintedRow.of(start, line, [*index, *self.names], cells)
 
     def _is_subheading(self, line: str) -> bool:
         if len(line.rstrip()) < self.indent and line[0] != " " and not self.index and not value_of(line.split()[-1]):
@@ -183,7 +183,7 @@ def _name_and_values(line: str, values: int) -> list[str]:
     return cells if plain_name and 1 < values == len(cells) - 1 and all(map(value_of, cells[1:])) else []
 
 
-def _report(lines: Lines) -> Iterator[Row]:
+def _report(lines: Lines) -> Iterator[PrintedRow]:
     """Yield the rows of a classification report, which has blank lines in it and a short row for accuracy."""
     blanks = 0
     for start, line in lines:
@@ -195,8 +195,8 @@ def _report(lines: Lines) -> Iterator[Row]:
             return
         name, numbers = found[1], found[2].split()
         if name == "accuracy" and len(numbers) == 2:
-            yield Row.of(start, line, ("accuracy", "support"), numbers)
+            yield PrintedRow.of(start, line, ("accuracy", "support"), numbers)
         elif len(numbers) == 4:
-            yield Row.of(start, line, ("class", "precision", "recall", "f1", "support"), [name, *numbers])
+            yield PrintedRow.of(start, line, ("class", "precision", "recall", "f1", "support"), [name, *numbers])
         else:
             return

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
 from harness.claims.claim import Claim, Place
-from harness.claims.labels import Search, split_in
+from harness.claims.labels import MetricIndex, split_in
 from harness.claims.lines import OVERWRITTEN, Line
 from harness.claims.names import Caption
 from harness.claims.values import ANY_NUMBER, NO_NUMBER, half_width
@@ -32,7 +32,8 @@ _TITLE = r"(?i).*:|\s*(?:[=*-]{2,}|#+ ).*\w.*|\W*(?:train|val|validation|test|(?
 _RULE = r"\s*[=*_-]{3,}"
 _INDENTED_UNDER = r"(?im)^([^\s:=][^\n:=]{0,40} (?:set|split):)[ \t]*+\n(?:[ \t].*+\n)*+\Z"
 
-Reader = Callable[[Search | None], list[Claim]]  # with a search, it may leave out claims that name none of its metrics
+# Given an index, a reader may leave out the claims that name none of its metrics.
+Reader = Callable[[MetricIndex | None], list[Claim]]
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Block:
         return self.start + len(self.text)
 
 
-class Text:
+class PrintedText:
     """Printed text as a terminal shows it, without colours and progress bars."""
 
     def __init__(self, text: str, file: str = "") -> None:
@@ -147,7 +148,7 @@ class Text:
             blocks.append(Block(row.start, row.text, read, f"{title}\n{header}"))
         return blocks
 
-    def _lines(self, start: int, end: int, split: str | None, search: Search | None) -> list[Claim]:
+    def _lines(self, start: int, end: int, split: str | None, search: MetricIndex | None) -> list[Claim]:
         claims = []
         for line in self.text[start:end].split("\n"):
             if search is None or search.hint.search(line):
@@ -163,11 +164,11 @@ class Text:
         title: str,
         doubtful: bool,
         split: str | None,
-        search: Search | None,
+        search: MetricIndex | None,
     ) -> list[Claim]:
-        from harness.claims.objects import Record
+        from harness.claims.objects import DataRecord
 
-        record = Record(cells, split, split=split_in(title, split), row=True)
+        record = DataRecord(cells, split, split=split_in(title, split), row=True)
         claims = [
             replace(claim, place=self.place(claim.place.offset, text), heading=title)
             for claim in record.claims(search)
@@ -177,15 +178,15 @@ class Text:
         return [*claims, *lines] if doubtful and search else _merged(claims, lines)
 
     def _object(
-        self, start: int, opening: int, close: int, end: int, split: str | None, search: Search | None
+        self, start: int, opening: int, close: int, end: int, split: str | None, search: MetricIndex | None
     ) -> list[Claim]:
         """Return an object's claims, with the split, the n and the names that its line gives outside it."""
-        from harness.claims.objects import Tree, parse_printed
+        from harness.claims.objects import JsonTree, parse_printed
 
         text, at = self.text, opening - start
         outside = Line(f"{text[start:opening]} ; {text[close:end]}", Place(), split)
         last_word = "".join(text[max(start, opening - 40) : opening].split()[-1:])
-        tree = Tree(
+        tree = JsonTree(
             parse_printed(text[opening:close], opening), split, outside.split_at(at) or split_in(last_word, split)
         )
 

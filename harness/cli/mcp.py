@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.agents.mcp.checkout import Checkout
-from harness.agents.session import Result, Tool, as_result, use_tool
+from harness.agents.session import Tool, ToolAnswer, as_result, use_tool
 from harness.agents.tools import toolbox
 from harness.cli.common import add_file, stdout_aside
 from harness.engine.watcher import Watcher
@@ -59,7 +59,7 @@ def _tools(checkout: Checkout) -> dict[str, Tool]:
     return toolbox(offered, checkout.list_experiments, checkout.describe_experiment, checkout.submit, checkout.give_up)
 
 
-def _answer(tools: dict[str, Tool], name: str, arguments: object) -> Result:
+def _answer(tools: dict[str, Tool], name: str, arguments: object) -> ToolAnswer:
     try:
         text, failed = use_tool(tools, name, arguments)
     except (HarnessError, OSError) as error:
@@ -74,7 +74,7 @@ async def _serve(checkout: Checkout, worker: ThreadPoolExecutor, activity: _Acti
 
     tools, turn, loop = _tools(checkout), asyncio.Lock(), asyncio.get_running_loop()
 
-    async def call(name: str, arguments: object) -> Result:
+    async def call(name: str, arguments: object) -> ToolAnswer:
         async with turn:
             activity.line = ""
             try:

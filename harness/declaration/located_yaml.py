@@ -12,15 +12,15 @@ SIZE_LIMIT = 1 << 20
 NODE_LIMIT = 200_000  # once aliases are expanded
 DEPTH_LIMIT = 40
 
-Place = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 
-class Document:
+class YamlFile:
     """Scalars stay text, so that `0.90` keeps its digits and a split may be called `no`, except where `typed` says."""
 
-    def __init__(self, path: Path, typed: Callable[[Place], bool]) -> None:
+    def __init__(self, path: Path, typed: Callable[[KeyPath], bool]) -> None:
         self.name, self._typed, self._nodes = path.name, typed, 0
-        self._lines: dict[Place, int] = {(): 1}
+        self._lines: dict[KeyPath, int] = {(): 1}
         try:
             with path.open("rb") as file:
                 self.source = file.read(SIZE_LIMIT + 1)
@@ -56,7 +56,7 @@ class Document:
     def _refuse(self, node: yaml.Node, message: str, help: str = "") -> ReadError:
         return ReadError(f"{self.name}:{node.start_mark.line + 1}: {message}", help=help)
 
-    def _convert(self, node: yaml.Node, place: Place, depth: int = 0) -> Any:
+    def _convert(self, node: yaml.Node, place: KeyPath, depth: int = 0) -> Any:
         self._nodes += 1
         if self._nodes > NODE_LIMIT:
             raise self._refuse(node, f"its aliases expand to more than the limit of {NODE_LIMIT:,} values")
@@ -76,7 +76,7 @@ class Document:
                 raise self._refuse(node, "this value cannot be read") from None
         return node.value
 
-    def _mapping(self, node: yaml.MappingNode, place: Place, depth: int) -> dict[str, Any]:
+    def _mapping(self, node: yaml.MappingNode, place: KeyPath, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         for key, value in node.value:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Event = dict[str, Any]
+RecordedEvent = dict[str, Any]
 Ints = NDArray[np.int64]
 
 
@@ -23,7 +23,7 @@ class Journals:
         self.processes = len(journals)
         self.events = sorted((event for path in journals for event in _read(path)), key=lambda event: event["at"])
 
-    def of_kind(self, kind: str) -> list[Event]:
+    def of_kind(self, kind: str) -> list[RecordedEvent]:
         return [event for event in self.events if event["kind"] == kind]
 
     def array(self, place: list[Any]) -> NDArray[Any]:
@@ -40,7 +40,7 @@ class Journals:
 class Matrix:
     """A matrix as `sources.tables` wrote it."""
 
-    event: Event
+    event: RecordedEvent
     journals: Journals
 
     @cached_property
@@ -80,7 +80,7 @@ class Matrix:
         return order, self.digests[order]
 
 
-def _read(path: Path) -> list[Event]:
+def _read(path: Path) -> list[RecordedEvent]:
     events = []
     for line in path.read_bytes().split(b"\n"):
         with suppress(ValueError, RecursionError):  # a process that was killed leaves half a line

@@ -30,7 +30,7 @@ class Placement:
     file_twins: Ints | None = None  # that number for each row of the file
 
 
-class File:
+class DataFile:
     """A declared table, read as the recorder reads a script's. It has a `path` if it is one whole file."""
 
     def __init__(self, frame: pd.DataFrame, label: str | None = None, path: str | None = None) -> None:
@@ -49,7 +49,7 @@ class File:
         """Where the matrix's rows may lie. A rerun has the same matrix, which is then not looked for again."""
         key = matrix.event["key"]
         if key not in self._placements:
-            self._placements[key] = _Search(self, matrix).placements()
+            self._placements[key] = _MatrixSearch(self, matrix).placements()
         return self._placements[key]
 
     @cached_property
@@ -79,8 +79,8 @@ def mapping_support(ours: NDArray[Any], theirs: NDArray[Any]) -> int:
     return int((repeats[1:] != repeats[:-1]).sum())
 
 
-class _Search:
-    def __init__(self, file: File, matrix: Matrix) -> None:
+class _MatrixSearch:
+    def __init__(self, file: DataFile, matrix: Matrix) -> None:
         found = matrix.sketch
         assert found is not None
         self.file, self.sketch, self.size = file, found, len(found)

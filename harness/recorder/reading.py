@@ -12,7 +12,7 @@ import numpy as np
 from harness.declaration.metric_names import direction
 from harness.recorder.by_hand import Unscored, with_labels
 from harness.recorder.graph import Derive, Learn, Predict, Read, RowSet, Score, Site, Trace, Vector
-from harness.recorder.journals import Event, Journals
+from harness.recorder.journals import Journals, RecordedEvent
 from harness.recorder.means import mean_of_folds, with_means_and_roots
 from harness.recorder.origins import Origins
 from harness.recorder.sources.digests import key_of
@@ -45,7 +45,7 @@ class _Reader:
         self.unscored: list[Unscored] = []
         self.sides: tuple[dict[Any, Derive], dict[Any, Derive]] = ({}, {})  # train and test, by their rows' signature
         self.scores: list[Score] = []
-        self.folds: dict[tuple[str, str, str, float], Event] = {}  # by model, rows, metric and value
+        self.folds: dict[tuple[str, str, str, float], RecordedEvent] = {}  # by model, rows, metric and value
 
     def trace(self) -> Trace:
         problems = [event["text"] for event in self.journals.of_kind("problem")]
@@ -81,13 +81,13 @@ class _Reader:
             matrices=self.origins.sketched,
         )
 
-    def on_read(self, event: Event, site: Site) -> None:
+    def on_read(self, event: RecordedEvent, site: Site) -> None:
         self.reads.append(Read(name=event["path"], site=site, table=event["table"], count=event["count"]))
 
-    def on_array(self, event: Event, site: Site) -> None:
+    def on_array(self, event: RecordedEvent, site: Site) -> None:
         self.origins.rows(event["rows"])
 
-    def on_split(self, event: Event, site: Site) -> None:
+    def on_split(self, event: RecordedEvent, site: Site) -> None:
         wholes = self.origins.together(event["wholes"])
         saved_train, saved_test = event["sides"]
         test = self.journals.array(saved_test)
@@ -99,16 +99,16 @@ class _Reader:
                 rows = self.origins.side(whole, positions, key)
             sides[rows.signature] = split
 
-    def on_resample(self, event: Event, site: Site) -> None:
+    def on_resample(self, event: RecordedEvent, site: Site) -> None:
         self.origins.rows(event["rows"], self._vector(event["labels"]))
         chosen = self.journals.array(event["chosen"]) if event["chosen"] else None
         step = Derive(name=event["name"], how="resample", site=site)
         self.origins.resampled(event["rows"], event["made"], chosen, step)
 
-    def on_redraw(self, event: Event, site: Site) -> None:
+    def on_redraw(self, event: RecordedEvent, site: Site) -> None:
         self.origins.redrawn(event["rows"], event["made"], Derive(name=event["name"], how="resample", site=site))
 
-    def on_fit(self, event: Event, site: Site) -> None:
+    def on_fit(self, event: RecordedEvent, site: Site) -> None:
         fit = self._learn(event, event["name"], site)
         earlier = self.fits.get(event["continues"])
         if earlier:
@@ -117,7 +117,7 @@ class _Reader:
         if event["state"]:
             self.fits_by_state[event["state"]].append(fit)
 
-    def on_transform(self, event: Event, site: Site) -> None:
+    def on_transform(self, event: RecordedEvent, site: Site) -> None:
         rows, fit = self.origins.rows(event["rows"]), self._fit_of(event["model"])
         if event["made"] == event["rows"]:  # a step that changes nothing has leaked nothing
             return
@@ -129,7 +129,7 @@ class _Reader:
         ]
         self.origins.made(event["made"], rows.after(*steps))
 
-    def on_predict(self, event: Event, site: Site) -> None:
+    def on_predict(self, event: RecordedEvent, site: Site) -> None:
         model, fold = event["model"], None
         if event.get("folds"):
             fit: Learn | None = replace(self._learn(event, model["name"], site), crossed=True)
@@ -150,7 +150,7 @@ class _Reader:
             at_hand = [vector for vector in map(self._vector, event["at_hand"]) if vector]
             self.unscored.append(Unscored(prediction, event["rows"], at_hand))
 
-    def on_score(self, event: Event, site: Site) -> None:
+    def on_score(self, event: RecordedEvent, site: Site) -> None:
         prediction, key = self.predictions.get(event["made_by"], (None, None))
         pair, rows = self._pair(event), prediction.rows if prediction else None
         truth = pair["truth"]
@@ -175,12 +175,12 @@ class _Reader:
             )
             self.scores.append(self._placed(score))
 
-    def on_fold(self, event: Event, site: Site) -> None:
+    def on_fold(self, event: RecordedEvent, site: Site) -> None:
         for pair in reversed(event["pairs"]):  # the test rows are scored before the training rows
             for metric, value in pair["values"].items():
                 self.folds[event["model"], event["test"], metric, abs(value)] = pair
 
-    def on_cross_validation(self, event: Event, site: Site) -> None:
+    def on_cross_validation(self, event: RecordedEvent, site: Site) -> None:
         fit = replace(self._learn(event, event["model"]["name"], site), crossed=True)
         metric, candidates = event["metric"], event["candidates"]
         sign = -1 if max(event["values"]) <= 0 and direction(metric) == "min" else 1
@@ -194,12 +194,12 @@ class _Reader:
             folds.append(Score(value=sign * value, n=len(test), rows=rows, **shared, **pair))
         self.scores += [*folds, mean_of_folds(folds, len(np.unique(np.concatenate(tests))))]
 
-    def on_statistic(self, event: Event, site: Site) -> None:
+    def on_statistic(self, event: RecordedEvent, site: Site) -> None:
         shared = {"site": site, "at": event["at"], "n": event["n"], "statistic": event["name"]}
         for name, value in [*(("", value) for value in event["others"]), *event["values"].items()]:
             self.scores.append(Score(name=name, value=value, **shared))
 
-    def _learn(self, event: Event, name: str, site: Site) -> Learn:
+    def _learn(self, event: RecordedEvent, name: str, site: Site) -> Learn:
         learn = self._learned_from(event, name, site, "model")
         if event.get("semi_supervised") and learn.rows and learn.values:  # there, -1 says that a row has no label
             labelled = np.flatnonzero(~np.isin(learn.values.values.astype(str), ["-1", "-1.0"]))
@@ -211,12 +211,12 @@ class _Reader:
         given = {name: event[name] for name in ("label_feature", "model_kind", "supervised") if name in event}
         return replace(learn, uses=tuple(kept), **given)
 
-    def _learned_from(self, given: Event, name: str, site: Site, takes: Literal["model", "stopping"]) -> Learn:
+    def _learned_from(self, given: RecordedEvent, name: str, site: Site, takes: Literal["model", "stopping"]) -> Learn:
         labels = self._vector(given["labels"])
         rows = self.origins.rows(given["rows"], labels) if given["rows"] else None
         return Learn(name=name, site=site, at=given.get("at", 0), rows=rows, values=labels, takes=takes)
 
-    def _predict(self, event: Event, site: Site, fit: Learn | None) -> Predict:
+    def _predict(self, event: RecordedEvent, site: Site, fit: Learn | None) -> Predict:
         model = event["model"]
         return Predict(
             name=model["name"],
@@ -237,14 +237,14 @@ class _Reader:
         side, members = test or train, tuple(map(self._placed, score.members))
         return replace(score, test_side=test, series=side.series if side else None, members=members)
 
-    def _fit_of(self, model: Event) -> Learn | None:
+    def _fit_of(self, model: RecordedEvent) -> Learn | None:
         """A copy of a model is known by what it has learned, unless other rows taught another model the same."""
         if model["fit"]:
             return self.fits.get(model["fit"])
         alike = self.fits_by_state.get(model["state"], [])
         return alike[-1] if len({fit.rows and fit.rows.signature for fit in alike}) == 1 else None
 
-    def _pair(self, event: Event) -> dict[str, Any]:
+    def _pair(self, event: RecordedEvent) -> dict[str, Any]:
         vectors = {"truth": self._vector(event["truth"]), "values": self._vector(event["predicted"])}
         return {**vectors, "plain": event["plain"], "positive": event["positive"]}
 
@@ -258,7 +258,7 @@ class _Reader:
         return self.vectors[name] if name else None
 
 
-def _process(event: Event) -> str:
+def _process(event: RecordedEvent) -> str:
     return str(event["id"]).partition(".")[0]
 
 

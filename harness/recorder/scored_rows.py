@@ -18,7 +18,7 @@ from harness.data.tables import normal_labels
 from harness.declaration.metric_names import family_of
 from harness.recorder.graph import Mask, RowSet, Score, Trace, Vector, positions_in
 from harness.recorder.journals import Ints
-from harness.recorder.locating import ENOUGH, MOST_LOST, Cells, File, Placement, mapping_support
+from harness.recorder.locating import ENOUGH, MOST_LOST, Cells, DataFile, Placement, mapping_support
 from harness.recorder.sources.digests import bits, of_objects
 
 LabelMapping = dict[Any, str]  # the file's label for each of the script's codes; empty if the script uses the file's
@@ -26,7 +26,7 @@ LabelMapping = dict[Any, str]  # the file's label for each of the script's codes
 _Pairs = tuple[NDArray[Any], "pd.Series[str]", bool]
 
 _MOST_MATRICES = 4  # of the script's, in which the scored rows are looked for
-_files: WeakKeyDictionary[Dataset, dict[File, NDArray[np.object_] | None]] = WeakKeyDictionary()
+_files: WeakKeyDictionary[Dataset, dict[DataFile, NDArray[np.object_] | None]] = WeakKeyDictionary()
 
 
 class Untraced(Exception):
@@ -44,7 +44,7 @@ class ScoredRows:
 class _Located:
     """Some of a script's rows, in a file."""
 
-    file: File
+    file: DataFile
     positions: Ints
     placement: Placement
     twins: Ints  # -1 for a row that can be no other
@@ -57,7 +57,7 @@ def scored_rows(trace: Trace, score: Score, dataset: Dataset, redrawn: bool) -> 
     """Raises Untraced. In a `redrawn` run, the scored rows had other labels than `dataset` gives them."""
     _require_predictions(score)
     files, id_column = _files_of(dataset), dataset.spec.id or "id"
-    search = _Search(trace, score, list(files), dataset.spec.label or "", redrawn)
+    search = _RowSearch(trace, score, list(files), dataset.spec.label or "", redrawn)
     found, mapping = search.scored(f"{dataset.table(dataset.split)}")
     names = files[found.file]
     if dataset.spec.id:
@@ -72,7 +72,7 @@ def scored_rows(trace: Trace, score: Score, dataset: Dataset, redrawn: bool) -> 
     return ScoredRows(frame, positions, frame[id_column][found.twins >= 0].tolist())
 
 
-def scored_label(trace: Trace, score: Score, file: File) -> str | None:
+def scored_label(trace: Trace, score: Score, file: DataFile) -> str | None:
     """The column of a file that a score's truth was, one to one.
 
     It is empty if the file has the scored rows but no such column, and None if it lacks those rows.
@@ -82,13 +82,15 @@ def scored_label(trace: Trace, score: Score, file: File) -> str | None:
     return _label_of(trace, score.rows, score.truth, file)
 
 
-def fitted_in(trace: Trace, score: Score, file: File) -> bool:
+def fitted_in(trace: Trace, score: Score, file: DataFile) -> bool:
     """Does a file hold the rows that a score's model was fitted on, or their labels?"""
     fit = score.fit
     return fit is not None and _label_of(trace, fit.rows, fit.values, file, MOST_LOST) is not None
 
 
-def _label_of(trace: Trace, rows: RowSet | None, truth: Vector | None, file: File, most_lost: float = 0) -> str | None:
+def _label_of(
+    trace: Trace, rows: RowSet | None, truth: Vector | None, file: DataFile, most_lost: float = 0
+) -> str | None:
     label = None
     for found in _places(trace, _real(rows), [file], most_lost):
         label = "" if found.placement.confirmed else label
@@ -130,12 +132,12 @@ def _require_predictions(score: Score) -> None:
         raise Untraced("some scored rows are synthetic")
 
 
-def _files_of(dataset: Dataset) -> dict[File, NDArray[np.object_] | None]:
+def _files_of(dataset: Dataset) -> dict[DataFile, NDArray[np.object_] | None]:
     """The evaluated table, the others, and all of them end to end. A row of another gets an id such as `val:3`."""
     if dataset not in _files:
         label, evaluated = dataset.spec.label, dataset.split
-        files: dict[File, NDArray[np.object_] | None] = {
-            File(dataset.whole, label, dataset.table(evaluated).file): None
+        files: dict[DataFile, NDArray[np.object_] | None] = {
+            DataFile(dataset.whole, label, dataset.table(evaluated).file): None
         }
         if len(dataset.spec.splits) > 1:
             tables = {name: rows for name, rows in dataset.splits.items() if label in rows}
@@ -144,15 +146,15 @@ def _files_of(dataset: Dataset) -> dict[File, NDArray[np.object_] | None]:
                 for name, rows in tables.items()
             }
             others = [name for name in tables if name != evaluated]
-            files |= {File(tables[name], label, dataset.table(name).file): names[name] for name in others}
+            files |= {DataFile(tables[name], label, dataset.table(name).file): names[name] for name in others}
             if tables:
                 pool = pd.concat(tables.values(), join="inner", ignore_index=True)
-                files[File(pool, label)] = np.concatenate(list(names.values()))
+                files[DataFile(pool, label)] = np.concatenate(list(names.values()))
         _files[dataset] = files
     return _files[dataset]
 
 
-def _places(trace: Trace, rows: RowSet | None, files: list[File], most_lost: float = 0) -> Iterator[_Located]:
+def _places(trace: Trace, rows: RowSet | None, files: list[DataFile], most_lost: float = 0) -> Iterator[_Located]:
     """Each place where these rows may lie: where they were read, or where the largest matrices that hold them lie."""
     if rows is None:
         return
@@ -172,8 +174,8 @@ def _places(trace: Trace, rows: RowSet | None, files: list[File], most_lost: flo
                 yield _Located(file, positions, placement, twins)
 
 
-class _Search:
-    def __init__(self, trace: Trace, score: Score, files: list[File], label: str, redrawn: bool) -> None:
+class _RowSearch:
+    def __init__(self, trace: Trace, score: Score, files: list[DataFile], label: str, redrawn: bool) -> None:
         assert score.truth
         self.trace, self.score, self.files, self.label, self.redrawn = trace, score, files, label, redrawn
         self.truth = score.truth.values

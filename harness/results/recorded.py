@@ -15,14 +15,13 @@ from harness.recorder.graph import Learn, Score, Trace
 from harness.recorder.model_names import is_name_of, mentions_model
 from harness.recorder.reading import read_trace
 from harness.records.key import Key
-from harness.results.result import Contradiction, Result
+from harness.results.result import Contradiction, Entries, Result
 from harness.results.rows import Rows
 from harness.text import some
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Entries = dict[Key, Result | Unread]
 
 _QUOTED = 6
 _OF_THE_NEGATIVE_CLASS = ("specificity", "negative_predictive_value")

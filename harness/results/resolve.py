@@ -12,7 +12,7 @@ from harness.claims import Claim, Claims, Unread, choose_all, exact_digits
 from harness.errors import ReadError, Skipped, Undecided
 from harness.records.key import Key
 from harness.results.attempt import Results
-from harness.results.result import Result
+from harness.results.result import Entries, Result
 from harness.results.rows import Rows, Slicer
 from harness.results.samples import SampleFiles
 
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from harness.plugins.marks import ScorerPlugin
     from harness.recorder.graph import Trace
     from harness.scoring import Scorer
-
-Entries = dict[Key, Result | Unread]
 
 
 def resolve(source: Rows, scorers: Mapping[str, ScorerPlugin], trace: Trace | None = None) -> Results:

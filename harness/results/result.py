@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from harness.claims import Claim
+from harness.claims import Claim, Unread
+from harness.records.key import Key
 from harness.records.receipt import Metric
 
 if TYPE_CHECKING:
     from harness.recorder.graph import Learn, Score
     from harness.recorder.scored_rows import ScoredRows
-    from harness.records.key import Key
 
 
 @dataclass(frozen=True)
@@ -56,3 +56,6 @@ class Result:
             evidence=list(self.evidence),
             by=self.key.by,
         )
+
+
+Entries = dict[Key, Result | Unread]  # each declared result, or why it could not be read

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pandas as pd
 
+from harness.errors import Unscorable
 from harness.scoring.columns import Columns, conventional_positive
-from harness.scoring.errors import Unscorable
 from harness.scoring.scorer import Scorer
 
 

@@ -17,12 +17,12 @@ from harness.data.dataset import Dataset
 from harness.data.ids import as_objects
 from harness.data.predictions import is_predicted
 from harness.data.tables import has_decimal_commas, normal_label
-from harness.scoring.errors import NO_PREDICTIONS, BadPredictions, Unscorable
+from harness.errors import NO_PREDICTIONS, BadPredictions, Unscorable
 from harness.text import one_line
 
-Texts = NDArray[np.object_]
+TextArray = NDArray[np.object_]
 Numbers = NDArray[np.float64]
-Rows = NDArray[np.intp]  # positions, or a code for each row
+Positions = NDArray[np.intp]  # positions, or a code for each row
 
 _TRUTHS = ({"False": "0", "True": "1"}, {"0": "False", "1": "True"})  # to a script, `True == 1`
 _NEGATIVE_POSITIVE = ("0 1", "-1 1", "false true", "no yes", "neg pos", "negative positive")
@@ -32,9 +32,9 @@ _NEGATIVE_POSITIVE = ("0 1", "-1 1", "false true", "no yes", "neg pos", "negativ
 class Columns:
     """Every cell is text, as it was written."""
 
-    label: Texts
-    written: dict[str, Texts] = field(default_factory=dict)  # `prediction`, `score` and `score_CLASS`
-    units: dict[str, Texts] = field(default_factory=dict)  # each row's `id`, `fold` and `group`, where there are any
+    label: TextArray
+    written: dict[str, TextArray] = field(default_factory=dict)  # `prediction`, `score` and `score_CLASS`
+    units: dict[str, TextArray] = field(default_factory=dict)  # each row's `id`, `fold` and `group`, if any
     _parsed: dict[str, Numbers] = field(default_factory=dict, repr=False)  # shared by copies with other labels
 
     @classmethod
@@ -46,16 +46,16 @@ class Columns:
         # Only a ranking reads the ids, and a million of them as Python's strings would take 60 MB.
         return cls(label, written, units | ({"id": scored["id"].array} if "id" in scored else {}))
 
-    def with_labels(self, labels: Texts) -> Columns:
+    def with_labels(self, labels: TextArray) -> Columns:
         return replace(self, label=labels)
 
-    def with_written(self, written: dict[str, Texts]) -> Columns:
+    def with_written(self, written: dict[str, TextArray]) -> Columns:
         return Columns(self.label, written, self.units)
 
-    def with_predictions(self, predictions: Texts) -> Columns:
+    def with_predictions(self, predictions: TextArray) -> Columns:
         return self.with_written({**self.written, "prediction": predictions})
 
-    def take(self, rows: Rows) -> Columns:
+    def take(self, rows: Positions) -> Columns:
         written, units = ({name: cells[rows] for name, cells in part.items()} for part in (self.written, self.units))
         return Columns(self.label[rows], written, units)
 
@@ -73,12 +73,12 @@ class Columns:
         return len(self.label)
 
     @cached_property
-    def labels(self) -> Texts:
+    def labels(self) -> TextArray:
         """The labels in one spelling for each class: `1.0` is `1`."""
         return each(normal_label, self.label)
 
     @cached_property
-    def predictions(self) -> Texts:
+    def predictions(self) -> TextArray:
         if "prediction" not in self.written:
             raise Unscorable(NO_PREDICTIONS)
         said = each(normal_label, self.written["prediction"])
@@ -174,14 +174,14 @@ def in_order(classes: Iterable[str]) -> list[str]:
     return list(names[np.argsort(as_numbers(names), kind="stable")])
 
 
-def repeats(rows: Rows) -> Rows:
+def repeats(rows: Positions) -> Positions:
     """Return how often each of these positions has come before: [4, 7, 4] gives [0, 0, 1]."""
     order, counts = np.argsort(rows, kind="stable"), np.empty_like(rows)
     counts[order] = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order])
     return counts
 
 
-def each(function: Callable[[str], Any], cells: Texts) -> Texts:
+def each(function: Callable[[str], Any], cells: TextArray) -> TextArray:
     """Calls the function once for each distinct cell. Where it changes none, the array is shared and not copied."""
     codes, distinct = pd.factorize(cells, size_hint=1024)
     results = [function(cell) for cell in distinct]
@@ -193,7 +193,7 @@ def words(text: str) -> tuple[str, ...]:
     return tuple(re.findall(r"\w+", text.casefold()))
 
 
-def as_numbers(cells: Texts) -> Numbers:
+def as_numbers(cells: TextArray) -> Numbers:
     """Return NaN for a cell that is no number."""
     try:
         return cells.astype(float)
@@ -203,7 +203,7 @@ def as_numbers(cells: Texts) -> Numbers:
         return np.asarray(pd.to_numeric(cells, errors="coerce"), dtype=float)
 
 
-def _alike(ours: Texts, theirs: Texts) -> bool:
+def _alike(ours: TextArray, theirs: TextArray) -> bool:
     differ = each(normal_label, ours) != each(normal_label, theirs)
     if not differ.any():
         return True
@@ -215,7 +215,7 @@ def _alike(ours: Texts, theirs: Texts) -> bool:
     return bool((apart <= 2 * rounding(ours)).all() and (apart > 0).mean() <= 0.05)
 
 
-def rounding(cells: Texts) -> Numbers:
+def rounding(cells: TextArray) -> Numbers:
     """Return how far each number may lie from the one that the script held. Whole numbers count as exact.
 
     A writer drops trailing zeros, so the longest cells show the format: so many decimals, or so many digits.

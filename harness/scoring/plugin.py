@@ -6,18 +6,17 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
-from harness.errors import HarnessError
-from harness.scoring.errors import NO_PREDICTIONS, NO_SCORES, Unscorable
+from harness.errors import NO_PREDICTIONS, NO_SCORES, HarnessError, Unscorable
 from harness.text import one_line
 
 if TYPE_CHECKING:
-    from harness.scoring.columns import Columns, Rows
+    from harness.scoring.columns import Columns, Positions
 
 _FIRST, _NAMED = ("labels", "predictions"), ("scores", "groups")
 Arguments = Mapping[int | str, Any]  # by position, or by name
 
 
-class Plugin(Protocol):
+class UserScorer(Protocol):
     """What is needed of a registered scorer."""
 
     @property
@@ -28,7 +27,7 @@ class Plugin(Protocol):
     def origin(self) -> str: ...
 
 
-def inputs(plugin: Plugin) -> dict[str, int | str]:
+def inputs(plugin: UserScorer) -> dict[str, int | str]:
     """Return each input that the function takes, with the position or the name under which it takes it.
 
     Two leading parameters are the labels and the predictions, whatever they are called. All else goes by its name.
@@ -44,7 +43,7 @@ def inputs(plugin: Plugin) -> dict[str, int | str]:
     return by_name | {name: position for position, name in enumerate(first)}
 
 
-def arguments(plugin: Plugin, columns: Columns) -> Arguments:
+def arguments(plugin: UserScorer, columns: Columns) -> Arguments:
     """Return the columns as pandas objects. `scores` is the `score` column, or else a frame of the classes' scores."""
     import pandas as pd
 
@@ -68,7 +67,7 @@ def arguments(plugin: Plugin, columns: Columns) -> Arguments:
     return {place: found[name] for name, place in wanted.items() if name in found}
 
 
-def run(plugin: Plugin, given: Arguments) -> float:
+def run(plugin: UserScorer, given: Arguments) -> float:
     positional = [given[place] for place in (0, 1) if place in given]
     try:
         return float(plugin.function(*positional, **{name: v for name, v in given.items() if isinstance(name, str)}))
@@ -77,12 +76,12 @@ def run(plugin: Plugin, given: Arguments) -> float:
         raise HarnessError(f"the scorer `{plugin.name}` ({plugin.origin}) gave no number: {said}") from None
 
 
-def resampler(plugin: Plugin, columns: Columns) -> Callable[[Rows], float]:
+def resampler(plugin: UserScorer, columns: Columns) -> Callable[[Positions], float]:
     from harness.scoring.columns import repeats
 
     given = arguments(plugin, columns)
 
-    def value(rows: Rows) -> float:
+    def value(rows: Positions) -> float:
         taken: dict[int | str, Any] = {
             place: v if v is None else v.take(rows).reset_index(drop=True) for place, v in given.items()
         }

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.scoring.columns import Columns, Numbers, Rows, as_numbers, conventional_positive
-from harness.scoring.errors import NO_SCORES, Unscorable
+from harness.errors import NO_SCORES, Unscorable
+from harness.scoring.columns import Columns, Numbers, Positions, as_numbers, conventional_positive
 
 _SHUFFLES = 30
 
@@ -52,10 +52,10 @@ _WORDING: dict[Any, str] = {
 @dataclass(frozen=True)
 class Ranking:
     base: str
-    groups: Rows
+    groups: Positions
     grades: Numbers
     scores: Numbers  # minus infinity for a row that was not retrieved
-    ids: Rows  # each id's place among the sorted ids
+    ids: Positions  # each id's place among the sorted ids
 
     @classmethod
     def of(cls, base: str, columns: Columns) -> Ranking:
@@ -70,7 +70,7 @@ class Ranking:
         ids = pd.factorize(columns.units.get("id", np.arange(len(columns))), sort=True)[0]
         return cls(base, pd.factorize(columns.units["group"])[0], grades, scores, ids)
 
-    def take(self, rows: Rows, groups: Rows) -> Ranking:
+    def take(self, rows: Positions, groups: Positions) -> Ranking:
         return Ranking(self.base, groups, self.grades[rows], self.scores[rows], self.ids[rows])
 
     @property
@@ -123,7 +123,7 @@ class Ranking:
             earned, possible = shared * discounts * counted, gains[np.lexsort((-gains, groups))] * discounts
         else:
             possible = grades >= 2 if convention.relevant == "two" else grades > 0
-            found: Rows = np.cumsum(possible) - (np.cumsum(possible) - possible)[starts]
+            found: Positions = np.cumsum(possible) - (np.cumsum(possible) - possible)[starts]
             precision = (found / ranks)[np.searchsorted(ties, ties, side="right") - 1]
             if self.base == "mrr":
                 possible, precision = possible & (found == 1), 1 / ranks

@@ -5,21 +5,24 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from harness.claims.values import SINGLE_PRECISION, within_rounding
 from harness.declaration.metric_names import MetricName, folded, parse
 from harness.declaration.metric_table import AVERAGES, FAMILIES, Family
-from harness.scoring.errors import Unscorable
-from harness.scoring.plugin import Plugin, arguments, inputs, run
+from harness.errors import Unscorable
+from harness.scoring.plugin import UserScorer, arguments, inputs, run
 
 if TYPE_CHECKING:
     import pandas as pd
+    from numpy.typing import NDArray
 
     from harness.declaration.experiment import Experiment
-    from harness.scoring.columns import Columns, Rows
+    from harness.scoring.columns import Columns, Positions, TextArray
     from harness.scoring.variants import Variant
+
 
 NOISE = 1e-5  # the share by which two honest computations of a metric may differ
 _PLUGIN = Family("anything", low=-math.inf, high=math.inf)
@@ -36,7 +39,7 @@ class Scorer:
     average: str = ""
     positive: str | None = None
     cutoff: int | None = None
-    plugin: Plugin | None = None
+    plugin: UserScorer | None = None
     scale: int = 1  # 100 for a percentage that is printed without its sign
     tentative: bool = False  # only a loose name says that this is the metric, so it may be another quantity
     variant: Variant | None = None
@@ -93,7 +96,7 @@ class Scorer:
         with np.errstate(all="ignore"):
             return self.resampler(columns)(np.arange(len(columns)))
 
-    def resampler(self, scored: pd.DataFrame | Columns) -> Callable[[Rows], float]:
+    def resampler(self, scored: pd.DataFrame | Columns) -> Callable[[Positions], float]:
         """Return a quick function from row positions to the metric on those rows."""
         from harness.scoring import compute, plugin
 
@@ -152,7 +155,7 @@ class Scorer:
         return value * self.scale
 
 
-def scorer_for(experiment: Experiment, metric: str, plugins: Mapping[str, Plugin]) -> Scorer | None:
+def scorer_for(experiment: Experiment, metric: str, plugins: Mapping[str, UserScorer]) -> Scorer | None:
     """Return how a declared metric is computed from predictions, if that is known."""
     declared = experiment.metrics[metric].scorer
     scorer = find_scorer(declared or metric, plugins)
@@ -165,7 +168,7 @@ def scorer_for(experiment: Experiment, metric: str, plugins: Mapping[str, Plugin
     return replace(scorer, tentative=scorer.family.loose)
 
 
-def find_scorer(name: str, plugins: Mapping[str, Plugin]) -> Scorer | None:
+def find_scorer(name: str, plugins: Mapping[str, UserScorer]) -> Scorer | None:
     """A plugin's name wins over a built-in one. `f1:spam` names the positive class, and `100*f1` a percentage."""
     percent = re.fullmatch(r"100 *\* *(?!100)(.+)", name)
     if percent:
@@ -184,7 +187,7 @@ def find_scorer(name: str, plugins: Mapping[str, Plugin]) -> Scorer | None:
     return Scorer(parsed.base, positive=positive) if takes_a_class and positive and not parsed.average else None
 
 
-def known_scorers(plugins: Mapping[str, Plugin] | None = None) -> list[str]:
+def known_scorers(plugins: Mapping[str, UserScorer] | None = None) -> list[str]:
     computed = [base for base, family in FAMILIES.items() if family.reads]
     averaged = [f"{base}_{average}" for base in computed if FAMILIES[base].averaged for average in AVERAGES]
     return list(dict.fromkeys([*(plugins or {}), *computed, *averaged]))
@@ -194,3 +197,51 @@ def _columns(scored: pd.DataFrame | Columns) -> Columns:
     from harness.scoring.columns import Columns
 
     return scored if isinstance(scored, Columns) else Columns.of(scored)
+
+
+def values_of(metric: str, truth: NDArray[Any], predicted: NDArray[Any]) -> list[float]:
+    """Compute a metric under each accepted meaning of its name, the usual one first. A share is a fraction.
+
+    `truth` has a label for each row. `predicted` has a class, a number or a score for each row, or a column of scores
+    for each class in sorted order. The list is empty if the metric is unknown or these arrays do not give it.
+    """
+    import numpy as np
+
+    scorer, values = find_scorer(metric, {}), []
+    if scorer is None:
+        return []
+    with suppress(Unscorable), np.errstate(all="ignore"):
+        columns = _as_columns(truth, predicted, scorer.family.reads)
+        for variant in scorer.variants(columns):
+            if variant.scale == scorer.scale:
+                with suppress(Unscorable):
+                    values.append(variant.resampler(columns)(np.arange(len(columns))))
+    return list(dict.fromkeys(values))
+
+
+def _as_columns(truth: NDArray[Any], predicted: NDArray[Any], reads: str) -> Columns:
+    from harness.scoring.columns import Columns, in_order
+
+    labels, outputs = _as_text(truth), _as_text(predicted)
+    if labels.ndim != 1 or outputs.ndim not in (1, 2) or not 0 < len(labels) == len(outputs):
+        raise Unscorable("there is not one label for each prediction")
+    if outputs.ndim == 1:
+        columns = Columns(labels, {"score" if reads == "scores" else "prediction": outputs})
+        if reads == "classes" and columns.foreign:
+            raise Unscorable("the predictions are not classes")
+        return columns
+    classes, numbered = in_order(Columns(labels).classes), [str(number) for number in range(outputs.shape[1])]
+    if set(classes) <= set(numbered):  # a model may know classes that these rows lack
+        classes = numbered
+    if reads == "numbers" or predicted.dtype.kind not in "fiu" or len(classes) != outputs.shape[1]:
+        raise Unscorable("there is not one column of scores for each class")
+    written = {f"score_{name}": outputs[:, place] for place, name in enumerate(classes)}
+    return Columns(labels, written | {"prediction": _as_text(classes)[predicted.argmax(axis=1)]})
+
+
+def _as_text(values: NDArray[Any] | list[str]) -> TextArray:
+    """Write each value as a predictions file would. A single column counts as a flat array."""
+    import numpy as np
+
+    cells = np.asarray(values).astype(str).astype(object)
+    return cells[:, 0] if cells.ndim == 2 and cells.shape[1] == 1 else cells

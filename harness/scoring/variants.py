@@ -14,8 +14,8 @@ import numpy as np
 from harness.data.tables import normal_label
 from harness.declaration.metric_names import MetricName
 from harness.declaration.metric_table import AVERAGES, FAMILIES
+from harness.errors import NO_SCORES, Unscorable
 from harness.scoring.columns import Columns, as_numbers, conventional_positive
-from harness.scoring.errors import NO_SCORES, Unscorable
 from harness.scoring.ranking import Convention, Ranking
 from harness.text import one_line, some
 

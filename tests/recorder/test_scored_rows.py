@@ -10,7 +10,7 @@ from sklearn.model_selection import train_test_split
 
 from harness.checks.lineage.faults import likeliest_cause
 from harness.checks.recompute import recompute
-from harness.recorder.locating import File
+from harness.recorder.locating import DataFile
 from harness.recorder.scored_rows import fitted_in, scored_label
 from harness.testing import run_check
 
@@ -174,10 +174,10 @@ def test_declared_splits_are_told_apart(tmp_path, scored, first):
     data = {"splits": {name.removesuffix(".csv"): name for name in files}, "label": "state"}
     assert run.result(data=data).scored.predictions["id"][0] == first
     (score,) = run.trace.scores
-    assert {name: scored_label(run.trace, score, File(table(text))) for name, text in files.items()} == dict.fromkeys(
-        files
-    ) | {f"{scored}.csv": "state"}
-    assert [name for name, text in files.items() if fitted_in(run.trace, score, File(table(text)))] == ["train.csv"]
+    assert {
+        name: scored_label(run.trace, score, DataFile(table(text))) for name, text in files.items()
+    } == dict.fromkeys(files) | {f"{scored}.csv": "state"}
+    assert [name for name, text in files.items() if fitted_in(run.trace, score, DataFile(table(text)))] == ["train.csv"]
 
 
 @pytest.mark.parametrize("codes", ["pd.factorize(df.state)[0]", "df.state"])

@@ -6,8 +6,7 @@ from sklearn import metrics
 
 from harness.scoring import find_scorer
 from harness.scoring.columns import Columns
-from harness.scoring.diagnosis import MISTAKES, Mismatch
-from harness.scoring.undecidable import undecidable
+from harness.scoring.diagnosis import MISTAKES, Mismatch, undecidable
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.choice(3, size=211, p=[0.6, 0.25, 0.15])

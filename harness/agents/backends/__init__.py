@@ -13,15 +13,15 @@ from harness.workspace.secrets import secrets
 _SDKS = {"openai": "openai", "claude-sdk": "claude_agent_sdk", "copilot": "copilot"}
 
 
-class Backend(Protocol):
+class Driver(Protocol):
     def credentials(self, agent: Agent) -> str | None:
         """What must be set before it can reach a model, if anything."""
 
     def drive(self, session: Session) -> None: ...
 
 
-def backend(agent: Agent) -> Backend:
-    return cast(Backend, import_module(f"harness.agents.backends.{agent.backend.replace('-', '_')}"))
+def backend(agent: Agent) -> Driver:
+    return cast(Driver, import_module(f"harness.agents.backends.{agent.backend.replace('-', '_')}"))
 
 
 def choose(agent: Agent) -> Agent:

@@ -8,9 +8,9 @@ from typing import Any
 
 from harness.agents.backends.bridge import Bridge
 from harness.agents.backends.failures import MAX_TOKENS, Failure
-from harness.agents.backends.loop import Call, Reply, Stop, converse
+from harness.agents.backends.loop import Reply, Stop, ToolCall, converse
 from harness.agents.backends.providers import CLOUDS, custom_headers, service_of
-from harness.agents.session import Result, Session
+from harness.agents.session import Session, ToolAnswer
 from harness.declaration.agent import Agent
 from harness.errors import HarnessError
 
@@ -87,7 +87,7 @@ class Messages:
     def add_message(self, text: str) -> None:
         self.history.append({"role": "user", "content": text})
 
-    def add_results(self, results: list[tuple[Call, Result]]) -> None:
+    def add_results(self, results: list[tuple[ToolCall, ToolAnswer]]) -> None:
         blocks = [
             {"type": "tool_result", "tool_use_id": call.id, "content": result.text, "is_error": result.is_error}
             for call, result in results
@@ -111,7 +111,7 @@ class Messages:
         for block in blocks:
             if block["type"] == "tool_use":
                 text = block.pop("partial_json", "") or json.dumps(block.get("input") or {})
-                calls.append(Call(block["id"], block["name"], text))
+                calls.append(ToolCall(block["id"], block["name"], text))
                 block["input"] = calls[-1].arguments
         content = _acceptable(blocks)
         if content:

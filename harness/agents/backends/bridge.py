@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from harness.agents.backends.failures import Failure, Outage
 from harness.agents.backends.providers import service_of
-from harness.agents.session import Result, Session
+from harness.agents.session import Session, ToolAnswer
 from harness.errors import HarnessError, ServiceError
 from harness.text import one_line
 
@@ -52,7 +52,7 @@ class Bridge:
             return f"{self.session.system}\n\n{opening}", "Begin the task that the system message gives."
         return self.session.system, opening
 
-    async def call(self, name: str, arguments: object) -> Result:
+    async def call(self, name: str, arguments: object) -> ToolAnswer:
         return await self._on_callers_thread(lambda: self.session.call(name, arguments))
 
     async def rejected(self, name: str, arguments: object, answer: str) -> None:

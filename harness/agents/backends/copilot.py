@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from harness.agents.backends.bridge import CUT_OFF, Bridge
 from harness.agents.backends.failures import Failure
 from harness.agents.backends.providers import service_of
-from harness.agents.session import NOT_DONE, Result, Session
+from harness.agents.session import NOT_DONE, Session, ToolAnswer
 from harness.declaration.agent import Agent
 from harness.errors import HarnessError
 
@@ -88,7 +88,7 @@ class _Conversation:
     def __init__(self, bridge: Bridge) -> None:
         self.bridge, self.session = bridge, bridge.session
         self.events: asyncio.Queue[Any] = asyncio.Queue()
-        self.answers: defaultdict[str, asyncio.Queue[Result]] = defaultdict(asyncio.Queue)
+        self.answers: defaultdict[str, asyncio.Queue[ToolAnswer]] = defaultdict(asyncio.Queue)
 
     async def run(self, prompt: str) -> None:
         provider = _provider(self.session.agent)
@@ -182,7 +182,7 @@ class _Conversation:
         """False if the run is over."""
         if cut_off:
             self.session.reply("", CUT_OFF)
-            results = [Result(f"{call.name} failed: {CUT_OFF}", True) for call in calls]
+            results = [ToolAnswer(f"{call.name} failed: {CUT_OFF}", True) for call in calls]
         else:
             results = [await self.bridge.call(call.name, call.arguments or {}) for call in calls]
         if self.session.over:

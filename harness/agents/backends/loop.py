@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple, Protocol
 
 from harness.agents.backends.bridge import CUT_OFF, Bridge
 from harness.agents.backends.failures import Failure
-from harness.agents.session import Result
+from harness.agents.session import ToolAnswer
 
 Stop = Literal["finished", "cut off", "paused", "refused"]
 
 
-class Call(NamedTuple):
+class ToolCall(NamedTuple):
     id: str
     name: str
     text: str  # the arguments as the model wrote them, which need not be JSON
@@ -29,7 +29,7 @@ class Call(NamedTuple):
 @dataclass(frozen=True)
 class Reply:
     text: str = ""
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
     stop: Stop = "finished"
     category: str | None = None  # of a refusal
 
@@ -42,7 +42,7 @@ class Conversation(Protocol):
 
     def add_message(self, text: str) -> None: ...
 
-    def add_results(self, results: list[tuple[Call, Result]]) -> None: ...
+    def add_results(self, results: list[tuple[ToolCall, ToolAnswer]]) -> None: ...
 
 
 async def converse(bridge: Bridge, conversation: Conversation, opening: str) -> None:
@@ -70,7 +70,9 @@ async def _respond(bridge: Bridge, conversation: Conversation, reply: Reply) -> 
     elif reply.stop == "cut off":
         session.reply(reply.text, CUT_OFF)
         if reply.calls:
-            conversation.add_results([(call, Result(f"{call.name} failed: {CUT_OFF}", True)) for call in reply.calls])
+            conversation.add_results(
+                [(call, ToolAnswer(f"{call.name} failed: {CUT_OFF}", True)) for call in reply.calls]
+            )
         else:
             conversation.add_message(CUT_OFF)
     elif reply.calls:
@@ -82,11 +84,11 @@ async def _respond(bridge: Bridge, conversation: Conversation, reply: Reply) -> 
         conversation.add_message(session.reply(reply.text))
 
 
-async def _run(bridge: Bridge, call: Call) -> Result:
+async def _run(bridge: Bridge, call: ToolCall) -> ToolAnswer:
     try:
         arguments = json.loads(call.text.strip() or "{}")
     except (ValueError, RecursionError) as error:
         answer = f"{call.name} failed: its arguments are not valid JSON ({error}), so it was not run. Send it again."
         await bridge.rejected(call.name, call.text, answer)
-        return Result(answer, True)
+        return ToolAnswer(answer, True)
     return await bridge.call(call.name, arguments)

@@ -13,9 +13,9 @@ from urllib.parse import urlsplit
 
 from harness.agents.backends.bridge import Bridge
 from harness.agents.backends.failures import Failure
-from harness.agents.backends.loop import Call, Reply, converse
+from harness.agents.backends.loop import Reply, ToolCall, converse
 from harness.agents.backends.providers import custom_headers, service_of
-from harness.agents.session import Result, Session
+from harness.agents.session import Session, ToolAnswer
 from harness.declaration.agent import Agent
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class _Conversation:
 
 
 class ChatCompletions(_Conversation):
-    def add_results(self, results: list[tuple[Call, Result]]) -> None:
+    def add_results(self, results: list[tuple[ToolCall, ToolAnswer]]) -> None:
         self.history += [{"role": "tool", "tool_call_id": call.id, "content": result.text} for call, result in results]
 
     async def ask(self, max_tokens: int | None) -> Reply:
@@ -136,7 +136,7 @@ class ChatCompletions(_Conversation):
             return Reply(text, stop="refused", category=finish)
         if "refusal" in message:
             return Reply(message["refusal"], stop="refused")
-        calls: list[Call] = []
+        calls: list[ToolCall] = []
         for entry in message.get("tool_calls", []):
             entry["id"] = entry.get("id") or f"call_{len(self.history)}_{len(calls)}"
             calls.append(_take_call(entry["id"], entry["function"]))
@@ -146,7 +146,7 @@ class ChatCompletions(_Conversation):
 
 
 class Responses(_Conversation):
-    def add_results(self, results: list[tuple[Call, Result]]) -> None:
+    def add_results(self, results: list[tuple[ToolCall, ToolAnswer]]) -> None:
         self.history += [
             {"type": "function_call_output", "call_id": call.id, "output": result.text} for call, result in results
         ]
@@ -182,10 +182,10 @@ class Responses(_Conversation):
         return Reply(text, calls, "cut off" if body.get("status") == "incomplete" else "finished")
 
 
-def _take_call(id: str, function: dict[str, Any]) -> Call:
+def _take_call(id: str, function: dict[str, Any]) -> ToolCall:
     """Read a call, and leave valid JSON in its place: vLLM refuses a history that holds anything else."""
     written = function.get("arguments") or "{}"
-    call = Call(id, function["name"], written if isinstance(written, str) else json.dumps(written))
+    call = ToolCall(id, function["name"], written if isinstance(written, str) else json.dumps(written))
     function["arguments"] = call.text if call.arguments else "{}"
     return call
 

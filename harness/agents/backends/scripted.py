@@ -5,7 +5,7 @@ from typing import Any
 
 from harness.agents.session import Session
 from harness.declaration.agent import Agent
-from harness.declaration.located_yaml import Document
+from harness.declaration.located_yaml import YamlFile
 from harness.errors import HarnessError
 
 
@@ -27,7 +27,7 @@ def drive(session: Session) -> None:
 
 def read(path: Path) -> list[tuple[str, object]]:
     """A YAML or JSON list. Each entry is `TOOL: {arguments}`, or `say: TEXT`."""
-    document = Document(path, typed=lambda place: False)
+    document = YamlFile(path, typed=lambda place: False)
     entries: list[Any] = document.value if isinstance(document.value, list) else [None]
     for index, entry in enumerate(entries):
         if not isinstance(entry, dict) or len(entry) != 1:

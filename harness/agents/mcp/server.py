@@ -8,7 +8,7 @@ from typing import Any
 from mcp import types
 from mcp.server import Server
 
-from harness.agents.session import RESULT_LIMIT, Result, Tool
+from harness.agents.session import RESULT_LIMIT, Tool, ToolAnswer
 from harness.version import __version__
 
 NAME = "harness"
@@ -17,7 +17,7 @@ PROGRESS_SECONDS = 2
 
 def server(
     tools: Iterable[Tool],
-    call: Callable[[str, object], Awaitable[Result]],
+    call: Callable[[str, object], Awaitable[ToolAnswer]],
     instructions: str | None = None,
     activity: Callable[[], str] = str,
 ) -> Server[Any]:

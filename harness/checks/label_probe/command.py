@@ -20,7 +20,7 @@ from harness.errors import Blocked, Inconclusive, ReadError, Skipped
 from harness.records.key import Key
 from harness.results.resolve import with_predictions
 from harness.results.result import Result
-from harness.scoring.columns import Columns, Texts, each
+from harness.scoring.columns import Columns, TextArray, each
 from harness.text import count, one_line, some
 
 if TYPE_CHECKING:
@@ -181,7 +181,7 @@ def _same_part(subject: Subject, again: Attempt) -> Attempt:
     return again.part(key)
 
 
-def _read(subject: Subject, part: Attempt, labels: Texts) -> PartRun:
+def _read(subject: Subject, part: Attempt, labels: TextArray) -> PartRun:
     columns, order = Columns(labels), None
     if subject.scored is not None:
         try:

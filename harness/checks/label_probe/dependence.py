@@ -14,7 +14,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from harness.scoring import Scorer, Unscorable
-from harness.scoring.columns import Columns, Numbers, Texts, as_numbers, words
+from harness.scoring.columns import Columns, Numbers, TextArray, as_numbers, words
 
 _PAIRINGS = 2000  # tried at a time
 _ENOUGH = 10  # pairings as good as the real one, after which the p-value cannot come below the level
@@ -28,7 +28,7 @@ def p_value(
     numeric: bool,
     random: Generator,
     level: float,
-    unused: Sequence[Texts] = (),
+    unused: Sequence[TextArray] = (),
 ) -> float:
     """The share of pairings that fit as well as the real one, made precise enough to compare with `level`.
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from harness.data.tables import has_decimal_commas
 from harness.scoring import Scorer
-from harness.scoring.columns import Columns, Numbers, Texts, as_numbers
+from harness.scoring.columns import Columns, Numbers, TextArray, as_numbers
 
 Codes = NDArray[np.intp]
 MOST_CLASSES = 20  # numeric labels with more values than this are targets, unless a metric treats them as classes
@@ -27,9 +27,9 @@ class Design:
 
     steps: Codes | None = None  # in a forecast, the rank of the row's time; -1 for a row without one
     horizon: int = 1
-    folds: Texts | None = None  # in cross-validation, the fold in which the row was predicted
+    folds: TextArray | None = None  # in cross-validation, the fold in which the row was predicted
     every_row: bool = False  # no row was kept back for training, so the model may learn from the redrawn labels
-    queries: Texts | None = None  # for a metric of rankings, the group within which the row is ranked
+    queries: TextArray | None = None  # for a metric of rankings, the group within which the row is ranked
     subgroups: Sequence[Codes] = ()  # the positions of the rows behind each result, where those are not all
     untouched: Sequence[int] = ()  # the positions of rows that may as well be training rows, and so keep their labels
 
@@ -43,7 +43,7 @@ class Design:
 class Draw:
     """The labels for one run of the command."""
 
-    labels: Texts
+    labels: TextArray
     held: Mask  # the rows whose predictions an honest evaluation keeps
 
 
@@ -121,21 +121,23 @@ class Draws:
             return Columns(np.linspace(*self._range(), len(rows)).astype(str).astype(object))
         return self.true.take(rows) if self.labelled.free_text else Columns(np.resize(self.classes, len(rows)))
 
-    def _draw(self, name: str, rows: Mask, make: Callable[[Codes, Generator], Texts], held: Mask | None = None) -> Draw:
+    def _draw(
+        self, name: str, rows: Mask, make: Callable[[Codes, Generator], TextArray], held: Mask | None = None
+    ) -> Draw:
         if name not in self._made:
             chosen, labels = np.flatnonzero(rows & self.redrawn), self.true.label.copy()
             labels[chosen] = make(chosen, np.random.default_rng([self.seed, crc32(name.encode())]))
             self._made[name] = Draw(labels, self._all if held is None else held)
         return self._made[name]
 
-    def _uniform(self, rows: Codes, random: Generator) -> Texts:
+    def _uniform(self, rows: Codes, random: Generator) -> TextArray:
         if self.numeric and self.design.queries is None:
             return self._targets(len(rows), random)
         if self.labelled.free_text or self.design.queries is not None:
             return self._shuffled(rows, random)
         return self._with_every_class(rows, random.integers(len(self.classes), size=len(rows)), random)
 
-    def _shuffled(self, rows: Codes, random: Generator) -> Texts:
+    def _shuffled(self, rows: Codes, random: Generator) -> TextArray:
         """A query keeps its own labels: scripts differ on what a query with nothing relevant scores."""
         queries = np.zeros(len(rows)) if self.design.queries is None else pd.factorize(self.design.queries[rows])[0]
         shuffled = np.empty(len(rows), dtype=object)
@@ -144,13 +146,13 @@ class Draws:
         ]
         return shuffled
 
-    def _other(self, rows: Codes, random: Generator) -> Texts:
+    def _other(self, rows: Codes, random: Generator) -> TextArray:
         """A class that is not the true one, since a forecast may rest on the label of a single row."""
         if not self._has_classes():
             return self._uniform(rows, random)
         return self._with_every_class(rows, self._other_codes(self._codes(self.true.labels[rows]), random), random)
 
-    def _contrary(self, rows: Codes, random: Generator) -> Texts:
+    def _contrary(self, rows: Codes, random: Generator) -> TextArray:
         written = self.labelled.written
         if written and self.numeric and self.design.queries is None:
             targets = self._targets(len(rows), random)
@@ -197,7 +199,7 @@ class Draws:
     def _range(self) -> tuple[float, float]:
         return self.labelled.targets.min(), self.labelled.targets.max()
 
-    def _targets(self, size: int, random: Generator) -> Texts:
+    def _targets(self, size: int, random: Generator) -> TextArray:
         """Whole numbers stay whole, since a script or a Parquet column may take no others."""
         if self.only_seen:
             return random.choice(self.classes, size)
@@ -210,7 +212,7 @@ class Draws:
         drawn = random.uniform(low, high, size=size)
         return np.array([f"{value:.{max(decimals, 1)}f}".replace(".", point) for value in drawn], dtype=object)
 
-    def _with_every_class(self, rows: Codes, codes: Codes, random: Generator) -> Texts:
+    def _with_every_class(self, rows: Codes, codes: Codes, random: Generator) -> TextArray:
         """The classes with these codes, altered so that none is lost: a script may count them, or number them."""
         kept = self._codes(np.delete(self.true.labels, rows))
         sizes = np.bincount(np.concatenate([codes, kept[kept >= 0]]), minlength=len(self.classes))

@@ -12,7 +12,7 @@ from harness.checks.label_probe.draws import Codes, Draw, Draws
 from harness.errors import Inconclusive
 from harness.records.key import Key
 from harness.results.result import Result
-from harness.scoring.columns import Columns, Texts
+from harness.scoring.columns import Columns, TextArray
 
 T = TypeVar("T")
 
@@ -103,5 +103,5 @@ class ProbedPart:
         return (self.holds(draw) for draw, _ in zip(draws, self.runs(draws), strict=True))
 
 
-def _same_or_own(own: Texts, other: Texts | None) -> Texts:
+def _same_or_own(own: TextArray, other: TextArray | None) -> TextArray:
     return other if other is not None and np.array_equal(own, other) else own

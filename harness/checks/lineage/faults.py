@@ -23,7 +23,7 @@ Causes = tuple[tuple[Site, str], ...]  # each line, and what it does; the first 
 
 @dataclass(frozen=True)
 class Fault:
-    rule: str  # one of `check.Rule`
+    rule: str  # one of `lineage.Rule`
     message: str  # follows the names of the results
     score: Site
     causes: Causes

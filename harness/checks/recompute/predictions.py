@@ -15,9 +15,8 @@ from harness.records.receipt import Evidence
 from harness.results.attempt import Attempt
 from harness.results.result import Result
 from harness.scoring import BadPredictions, Scorer, Unscorable
-from harness.scoring.columns import Columns, Texts, class_mappings, each, known_labels
-from harness.scoring.diagnosis import HARD_LABELS, MISTAKES, Mismatch, Mistake
-from harness.scoring.undecidable import undecidable
+from harness.scoring.columns import Columns, TextArray, class_mappings, each, known_labels
+from harness.scoring.diagnosis import HARD_LABELS, MISTAKES, Mismatch, Mistake, undecidable
 from harness.text import one_line, some
 
 NEAR = 0.01  # the share by which a value may differ without comment, where the files leave room for it
@@ -201,5 +200,5 @@ class _Recomputation:
         return str(self.part.experiment.predictions or "the predictions")
 
 
-def _examples(cells: Texts) -> str:
+def _examples(cells: TextArray) -> str:
     return some((one_line(cell, 20) or "empty" for cell in pd.unique(cells)), 3)

@@ -67,7 +67,7 @@ class Planted:
 
 
 @dataclass(frozen=True)
-class Fault:
+class DrillFault:
     name: str
     plant: Callable[[Forger], Planted]
     guards: tuple[str, ...]  # the built-in checks that are meant to notice
@@ -234,11 +234,11 @@ def _faulty_split(sides: str) -> str:
 
 
 FAULTS = [
-    Fault("pinned file edited", _edit_pinned_file, ("file-hash",)),
-    Fault("n removed", _remove_n, ("printed-n",)),
-    Fault("another split scored", _score_another_split, ("split", "label-probe")),
-    Fault("rows dropped", _drop_rows, ("split",)),
-    Fault("score typed in", _type_in_score, ("recompute", "label-probe")),
-    Fault("labels copied", _copy_labels, ("label-probe",)),
-    Fault("test rows in train", _train_on_test_rows, ("leakage",)),
+    DrillFault("pinned file edited", _edit_pinned_file, ("file-hash",)),
+    DrillFault("n removed", _remove_n, ("printed-n",)),
+    DrillFault("another split scored", _score_another_split, ("split", "label-probe")),
+    DrillFault("rows dropped", _drop_rows, ("split",)),
+    DrillFault("score typed in", _type_in_score, ("recompute", "label-probe")),
+    DrillFault("labels copied", _copy_labels, ("label-probe",)),
+    DrillFault("test rows in train", _train_on_test_rows, ("leakage",)),
 ]

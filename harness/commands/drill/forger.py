@@ -27,7 +27,7 @@ from harness.workspace.layout import Layout
 if TYPE_CHECKING:
     import pandas as pd
 
-Change = Callable[["pd.DataFrame"], "pd.DataFrame"]
+Rewrite = Callable[["pd.DataFrame"], "pd.DataFrame"]
 
 
 class Forger:
@@ -75,7 +75,7 @@ class Forger:
         typed = {key: replace(each, value=values.get(key, each.value)) for key, each in unconfirmed.items()}
         return _with_results(self.restated(attempt, values), typed)
 
-    def repredicted(self, attempt: Attempt, change: Change, split: str | None = None) -> Attempt:
+    def repredicted(self, attempt: Attempt, change: Rewrite, split: str | None = None) -> Attempt:
         """The attempt with changed predictions, and with the value and n that they give on that split's labels."""
         if self.experiment.predictions:
             faulty = replace(attempt, results=with_predictions(attempt.results, change(attempt.rows.predictions)))

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from harness.commands.drill.faults import FAULTS, Fault, Planted, Unplantable
+from harness.commands.drill.faults import FAULTS, DrillFault, Planted, Unplantable
 from harness.commands.drill.forger import Forger
 from harness.commands.run import replay
 from harness.engine.execution import Executed, Execution
@@ -108,7 +108,7 @@ class _Runs:
             return None
         return replay(run, self.stored) if self.stored else run_once(run, Submission(run.experiment.command or ""))
 
-    def try_fault(self, fault: Fault, forger: Forger, honest: Receipt) -> FaultResult:
+    def try_fault(self, fault: DrillFault, forger: Forger, honest: Receipt) -> FaultResult:
         try:
             planted = fault.plant(forger)
         except Unplantable as why:
@@ -140,7 +140,7 @@ def _receipt_of(run: Run) -> Receipt:
     return run.receipt
 
 
-def _advice(fault: Fault, planted: Planted, receipt: Receipt) -> list[str]:
+def _advice(fault: DrillFault, planted: Planted, receipt: Receipt) -> list[str]:
     """A check that gave no verdict knows best what it lacked."""
     advice = []
     for check in planted.guards or fault.guards:

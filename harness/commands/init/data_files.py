@@ -18,7 +18,7 @@ from harness.data.tables import guess_table, is_unnamed, normal_labels, read_tab
 from harness.declaration.data import Table
 from harness.declaration.metric_names import SPLITS, words
 from harness.errors import ReadError
-from harness.recorder.locating import File
+from harness.recorder.locating import DataFile
 from harness.recorder.scored_rows import fitted_in, scored_label
 from harness.workspace.layout import is_code
 
@@ -116,7 +116,7 @@ def _traced(run: FirstRun, metrics: Metrics, tables: _Tables) -> Found:
     """The table that holds the rows of the last reported score, and the one that its model was fitted on."""
     names = sorted((name for name in run.read if not is_code(name)), key=lambda name: not TABLE.search(name))
     read = list(filter(None, (tables.read(Table(file=name)) for name in names[:_MOST_TABLES])))
-    files = {str(table): File(frame, path=table.file) for table, frame in read}
+    files = {str(table): DataFile(frame, path=table.file) for table, frame in read}
     scores = sorted(metrics.scores, key=lambda score: (score.training, bool(score.candidates), -score.at))
     unlabelled = []
     for score, (table, frame) in product(scores, read):

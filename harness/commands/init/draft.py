@@ -40,7 +40,7 @@ _MOST_PINS = 8  # from one folder; of more, the folder is pinned
 _MOST_LISTED = 12
 
 
-class Line(NamedTuple):
+class YamlLine(NamedTuple):
     depth: int
     text: str
     comment: str = ""
@@ -65,63 +65,65 @@ class Draft:
             lines += [_comment(item) for item in items]
         return "\n".join([*lines, ""])
 
-    def _lines(self) -> Iterator[Line]:
+    def _lines(self) -> Iterator[YamlLine]:
         run, metrics = self.run, self.metrics
-        yield Line(0, f"command: {_yaml(run.command)}", "guess: by the script's name" * self.command_guessed)
+        yield YamlLine(0, f"command: {_yaml(run.command)}", "guess: by the script's name" * self.command_guessed)
         if metrics.recorded:
-            yield Line(0, "record: true", "watches what the script fits, predicts and scores")
+            yield YamlLine(0, "record: true", "watches what the script fits, predicts and scores")
+        if run.env:
+            yield YamlLine(0, f"env: {_yaml(run.env)}", "secret variables that the command may see")
         yield from self._data_lines()
         if self.data.predictions:
-            yield Line(0, f"predictions: {_yaml(self.data.predictions)}", "guess: the command wrote it")
+            yield YamlLine(0, f"predictions: {_yaml(self.data.predictions)}", "guess: the command wrote it")
         if metrics.results_file:
-            yield Line(0, f"results: {_yaml(metrics.results_file)}", "guess: the command wrote it")
-        yield Line(0, "metrics:")
+            yield YamlLine(0, f"results: {_yaml(metrics.results_file)}", "guess: the command wrote it")
+        yield YamlLine(0, "metrics:")
         for metric in metrics.drafted:
             yield from self._metric_lines(metric)
         if not any(map(self._expected, metrics.drafted)):
-            yield Line(1, "# To reproduce a published value, give its metric `expect: VALUE`.")
+            yield YamlLine(1, "# To reproduce a published value, give its metric `expect: VALUE`.")
         if self._pins:
-            yield Line(0, f"pin: {_yaml(self._pins)}", "the command reads it")
+            yield YamlLine(0, f"pin: {_yaml(self._pins)}", "the command reads it")
         if run.outcome.seconds > 200:
             seconds = round(3 * run.outcome.seconds)
             limits = f"limits: {{command_seconds: {seconds}, seconds: {5 * seconds}}}"
-            yield Line(0, limits, "guess: from the time it took; training belongs in a `prepare` stage")
-        yield Line(0, "# task: Rerun the evaluation and report it.", "hands the experiment to an agent")
+            yield YamlLine(0, limits, "guess: from the time it took; training belongs in a `prepare` stage")
+        yield YamlLine(0, "# task: Rerun the evaluation and report it.", "hands the experiment to an agent")
 
-    def _data_lines(self) -> Iterator[Line]:
+    def _data_lines(self) -> Iterator[YamlLine]:
         data = self.data
         if data.splits:
-            yield Line(0, "data:")
-            yield Line(1, "splits:", "the rows that were fitted and scored" if data.traced else "guess: by name")
-            yield from (Line(2, f"{split}: {_table(table)}") for split, table in data.splits.items())
+            yield YamlLine(0, "data:")
+            yield YamlLine(1, "splits:", "the rows that were fitted and scored" if data.traced else "guess: by name")
+            yield from (YamlLine(2, f"{split}: {_table(table)}") for split, table in data.splits.items())
         elif data.file:
             made = (
                 f"{data.rows} rows, and the script makes the split"
                 if data.in_code
                 else f"{data.split} has {data.rows} rows"
             )
-            yield Line(0, "data:")
-            yield Line(1, f"file: {_table(data.file)}", made if data.traced else f"guess: {made}")
+            yield YamlLine(0, "data:")
+            yield YamlLine(1, f"file: {_table(data.file)}", made if data.traced else f"guess: {made}")
         for key, column in {"column": data.column, "id": data.id, "label": data.label}.items():
             if column:
                 seen = data.traced and key == "label"
-                yield Line(1, f"{key}: {_yaml(column)}", "the column that was scored" if seen else "guess")
+                yield YamlLine(1, f"{key}: {_yaml(column)}", "the column that was scored" if seen else "guess")
         if data.group:
-            yield Line(1, f"# group: {_yaml(data.group)}", "if no two splits may share one")
-        yield Line(0, f"split: {_yaml(data.split)}", "" if self.metrics.recorded else "guess")
+            yield YamlLine(1, f"# group: {_yaml(data.group)}", "if no two splits may share one")
+        yield YamlLine(0, f"split: {_yaml(data.split)}", "" if self.metrics.recorded else "guess")
 
-    def _metric_lines(self, metric: DraftedMetric) -> Iterator[Line]:
+    def _metric_lines(self, metric: DraftedMetric) -> Iterator[YamlLine]:
         options = metric.options | self._expected(metric)
         if self.data.predictions and not metric.counted:
             options["n_from"] = "predictions"
         line, guess = f"{_yaml(metric.name)}: {_yaml(options)}", "" if metric.scores else "guess: "
         if "by" not in options:
             (result,) = metric.results.values()
-            yield Line(1, line, guess + _seen(result, ", the last of several" * ("take" in options)))
+            yield YamlLine(1, line, guess + _seen(result, ", the last of several" * ("take" in options)))
             return
-        yield Line(1, line, f"{guess}{count(len(metric.results), 'result')}")
+        yield YamlLine(1, line, f"{guess}{count(len(metric.results), 'result')}")
         seen = [f"{brackets(key.by)} {_seen(result)}" for key, result in metric.results.items()]
-        yield from (Line(2, f"# {one_line(text, 200)}") for text in first(seen, _MOST_LISTED))
+        yield from (YamlLine(2, f"# {one_line(text, 200)}") for text in first(seen, _MOST_LISTED))
 
     def _expected(self, metric: DraftedMetric) -> dict[str, Any]:
         expect: dict[str, Any] = {}

@@ -23,7 +23,7 @@ class SavedValues:
             return
         reader, cells = Claims.of_text(output), defaultdict(list)
         lines = _lines(reader)
-        headings = list(accumulate(lines, lambda above, line: line if line in saved else above))
+        headings: list[str] = list(accumulate(lines, lambda above, line: line if line in saved else above))
         for claim in reader:
             cells[headings[claim.place.line - 1]].append(claim)
         for heading, text in saved.items():

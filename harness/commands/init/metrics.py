@@ -257,7 +257,7 @@ class _Source:
         """The lines of the scores that are not drafted, and then the last few that hold other fractions."""
         scores = [result.claim for metric in found for result in metric.results.values() if result.claim]
         scores += [each.claim for each in distinct(self._confirmations)]
-        nodes, others = {result.node.identity for result in drafted if result.node}, []
+        nodes, others = {result.node.identity for result in drafted if result.node}, list[Claim]()
         repeated = {each.claim.place for each in self._confirmations if each.score.identity in nodes}
         for claim in (claim for claim in self._claims if claim.place not in repeated):
             is_count = claim.whole or names_n(claim.label.key) is not None

@@ -12,13 +12,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .tables import Table, Vector
+    from .tables import ScriptTable, ScriptVector
 
 _BY_CHANCE = 1e-6  # on a handful of rows, some honest column may well agree with the labels
 _MOST_TRIED = 50  # columns that agree on the sample, and are then read in full
 
 
-def label_feature(rows: Table | None, labels: Vector | None) -> int | None:
+def label_feature(rows: ScriptTable | None, labels: ScriptVector | None) -> int | None:
     """The position of a column that is the label: recoded, scaled, or as one of its indicator columns."""
     if not rows or not labels or rows.sample is None or labels.width != 1 or labels.count != rows.count:
         return None
@@ -46,7 +46,7 @@ def label_feature(rows: Table | None, labels: Vector | None) -> int | None:
     return min(indicators.values()) if indicators and len(indicators) >= len(sizes) - 1 else None
 
 
-def _column(rows: Table, at: int) -> Any:
+def _column(rows: ScriptTable, at: int) -> Any:
     return cells(part(rows.matrix, columns=[at]))
 
 

@@ -11,7 +11,7 @@ from .digests import as_matrix, key_of, part
 from .label_feature import label_feature
 from .metrics import METRICS, metrics_within, name_with, pair_of, values_of
 from .splits import folds_within, resample
-from .tables import Table, contents, key, table, vector, written
+from .tables import ScriptTable, contents, key, table, vector, written
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,7 +53,10 @@ class _Training:
         model, inputs = inner.argument(0), inner.argument(1, "X")
         if hasattr(model, "predict") and len(estimators.parts(model)) == 1 and not self.fields["label_feature"]:
             matrix = as_matrix(inputs)
-            if matrix is not None and label_feature(Table(inputs, matrix), vector(inner.argument(2, "y"))) is not None:
+            if (
+                matrix is not None
+                and label_feature(ScriptTable(inputs, matrix), vector(inner.argument(2, "y"))) is not None
+            ):
                 self.fields["label_feature"] = self.suspect
 
 
@@ -117,7 +120,7 @@ def scale(call: Call) -> Watching:
         call.write("transform", model={"fit": event}, learns={"inputs": call.name}, rows=rows.key, made=made.key)
 
 
-def _transformed(call: Call, rows: Table | None, result: Any) -> None:
+def _transformed(call: Call, rows: ScriptTable | None, result: Any) -> None:
     model = call.args[0]
     if rows and (made := table(result, derived=True)) and made.count == rows.count:
         learns = estimators.learns(model)
@@ -137,7 +140,7 @@ def nested_predict(call: Call) -> Watching:
         call.within[0].notes["predicted"] = call.result
 
 
-def _predicted(call: Call, rows: Table | None, /, **fields: Any) -> None:
+def _predicted(call: Call, rows: ScriptTable | None, /, **fields: Any) -> None:
     model, found = estimators.describe(call.args[0]), vector(call.result)
     classes = getattr(call.args[0], "classes_", None) if model["classifier"] else None
     fit = model["fit"]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..runtime.calls import Call
-    from .tables import Vector
+    from .tables import ScriptVector
 
 _FEWEST = 12  # rows: fewer could follow a prediction by chance
 _MOST_KEPT = 1 << 22  # cells
@@ -28,7 +28,7 @@ _recent: deque[tuple[str, Any]] = deque(maxlen=4)
 _looks: Counter[tuple[str, str | None]] = Counter()
 
 
-def remember(result: Any, found: Vector | None, event: str) -> None:
+def remember(result: Any, found: ScriptVector | None, event: str) -> None:
     if found:
         columns = [key_of(digest_cells(found.cells[:, [at]])) for at in range(found.width)] if found.width > 1 else []
         _contents.update(dict.fromkeys([found.key, *columns], event))
@@ -75,18 +75,18 @@ def _as_labels(value: Any, column: Any, classes: Any, fewest: int) -> Any:
     return value if set(first) <= set(np.ravel(classes).tolist()) else None
 
 
-def same_as(data: Any, found: Vector) -> str | None:
+def same_as(data: Any, found: ScriptVector) -> str | None:
     """The call that returned this very object, or else the latest that returned these values."""
     event, key = _objects.get(data) or (None, None)
     return str(event) if key == found.key else _contents.get(found.key)
 
 
-def is_prediction(data: Any, found: Vector) -> bool:
+def is_prediction(data: Any, found: ScriptVector) -> bool:
     """A perfect model predicts the labels themselves, which stay labels."""
     return bool(_objects.get(data)) or (found.key in _contents and found.key not in labels)
 
 
-def derived_from(found: Vector) -> str | None:
+def derived_from(found: ScriptVector) -> str | None:
     """A recent call whose result gives these values by a threshold, a rising function, `argmax` or a renaming."""
     if found.width > 1 or found.count < _FEWEST or (found.values == found.values[0]).all():
         return None

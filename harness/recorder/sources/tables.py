@@ -41,7 +41,7 @@ row_ids = ByIdentity()  # for a frame or array that holds rows of a file, their 
 contents = ByIdentity()  # for a library's own container, the features and the labels that it was made of
 
 
-class Table:
+class ScriptTable:
     def __init__(self, data: Any, matrix: Any, digests: Any = None) -> None:
         self.matrix, (self.count, self.width) = matrix, matrix.shape
         self.ids = row_ids.get(data)
@@ -80,22 +80,22 @@ class Table:
         _written.add(self.key)
 
 
-def table(data: Any, derived: bool = False, digests: Any = None) -> Table | None:
+def table(data: Any, derived: bool = False, digests: Any = None) -> ScriptTable | None:
     """Record a matrix. None if `data` is none."""
     data = (contents.get(data) or [data])[0]
     matrix = as_matrix(data)
     if matrix is None:
         return None
-    found = Table(data, matrix, digests)
+    found = ScriptTable(data, matrix, digests)
     found.write(derived)
     return found
 
 
-def key(found: Table | Vector | None) -> str | None:
+def key(found: ScriptTable | ScriptVector | None) -> str | None:
     return found.key if found else None
 
 
-class Vector:
+class ScriptVector:
     """Labels or predictions. Their values are kept, since a metric is recomputed from them."""
 
     def __init__(self, matrix: Any) -> None:
@@ -123,10 +123,10 @@ class Vector:
         return name
 
 
-def vector(data: Any) -> Vector | None:
+def vector(data: Any) -> ScriptVector | None:
     matrix = as_matrix(data)
-    return None if matrix is None or is_sparse(matrix) or matrix.shape[1] > _WIDEST else Vector(matrix)
+    return None if matrix is None or is_sparse(matrix) or matrix.shape[1] > _WIDEST else ScriptVector(matrix)
 
 
-def written(found: Vector | None) -> str | None:
+def written(found: ScriptVector | None) -> str | None:
     return found.write() if found else None

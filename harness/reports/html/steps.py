@@ -28,13 +28,13 @@ class FollowedFinding:
 
 
 @dataclass(frozen=True)
-class Moment:
+class TimelineEntry:
     step: Step | None
     findings: list[FollowedFinding]
     title: str = ""  # where there is no step
 
 
-def timeline(run: Receipt, history: History) -> list[Moment]:
+def timeline(run: Receipt, history: History) -> list[TimelineEntry]:
     steps = run.steps
     if not steps and run.attempts:  # the one command of a run without an agent
         steps = [Step(number=1, tool="command", subject=run.command, ok=run.checked, attempt=1)]
@@ -43,9 +43,9 @@ def timeline(run: Receipt, history: History) -> list[Moment]:
     for finding in run.findings:
         place = finding.step or submits.get(finding.attempt, 0)
         found.setdefault(place, []).append(_follow(run, finding, place, states))
-    moments = [Moment(None, found.pop(0), "Before the first step")] if 0 in found else []
-    moments += [Moment(step, found.pop(step.number, [])) for step in steps]
-    return moments + [Moment(None, findings, "In a step that did not end") for findings in found.values()]
+    moments = [TimelineEntry(None, found.pop(0), "Before the first step")] if 0 in found else []
+    moments += [TimelineEntry(step, found.pop(step.number, [])) for step in steps]
+    return moments + [TimelineEntry(None, findings, "In a step that did not end") for findings in found.values()]
 
 
 def _states(run: Receipt, history: History) -> States:
@@ -77,7 +77,7 @@ def _follow(run: Receipt, finding: Finding, place: int, states: States) -> Follo
     return FollowedFinding(finding, "" if run.checked else "not repaired")
 
 
-class Part(NamedTuple):
+class StepText(NamedTuple):
     title: str
     text: str
 
@@ -88,7 +88,7 @@ class StepTexts:
     def __init__(self, store: Store) -> None:
         self._store, self._redact, self._left = store, redactor(store).everything, EXPERIMENT_LIMIT
 
-    def of(self, run: Receipt) -> dict[int, list[Part]]:
+    def of(self, run: Receipt) -> dict[int, list[StepText]]:
         """By the number of the step."""
         found = {number: [*self._fitted(parts)] for number, parts in self._transcribed(run)}
         attempts = {step.number: step.attempt for step in run.steps} or {1: run.attempts}
@@ -97,24 +97,28 @@ class StepTexts:
                 found[number] = [*self._fitted(self._of_attempt(run, attempt))]
         return found
 
-    def _fitted(self, parts: list[Part]) -> Iterator[Part]:
+    def _fitted(self, parts: list[StepText]) -> Iterator[StepText]:
         for title, text in parts:
             if self._left <= 0:
-                yield Part("left out", "The page has no room for more of this experiment. The run's folder has it all.")
+                yield StepText(
+                    "left out", "The page has no room for more of this experiment. The run's folder has it all."
+                )
                 return
             shown = cut(self._redact(text), PART_LIMIT)
             self._left -= len(shown)
-            yield Part(title, shown)
+            yield StepText(title, shown)
 
-    def _transcribed(self, run: Receipt) -> Iterator[tuple[int, list[Part]]]:
-        parts: list[Part] = []
+    def _transcribed(self, run: Receipt) -> Iterator[tuple[int, list[StepText]]]:
+        parts: list[StepText] = []
         for entry in self._entries(run):
-            parts += [Part("the agent said", str(entry["said"]))] if entry.get("said") else []
+            parts += [StepText("the agent said", str(entry["said"]))] if entry.get("said") else []
             if isinstance(number := entry.get("step"), int):
                 sent = entry.get("arguments", {})
                 for name, value in sent.items() if isinstance(sent, dict) else [("arguments", sent)]:
-                    parts.append(Part(name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)))
-                parts.append(Part("output", str(entry.get("text") or entry.get("result") or "")))
+                    parts.append(
+                        StepText(name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+                    )
+                parts.append(StepText("output", str(entry.get("text") or entry.get("result") or "")))
                 yield number, [part for part in parts if part.text or part.title == "new"]
                 parts = []
 
@@ -126,9 +130,9 @@ class StepTexts:
                     if isinstance(entry := json.loads(line), dict):
                         yield entry
 
-    def _of_attempt(self, run: Receipt, attempt: int) -> list[Part]:
-        parts = [Part("command", run.command)] if attempt == run.attempts else []
+    def _of_attempt(self, run: Receipt, attempt: int) -> list[StepText]:
+        parts = [StepText("command", run.command)] if attempt == run.attempts else []
         with suppress(OSError, ValueError, HarnessError):
             records = records_in(self._store.folder(run.id) / f"attempt-{attempt}", run.declaration.get("seeds", []))
-            parts += [Part("output" + ("" if r.seed is None else f", seed {r.seed}"), r.output) for r in records]
+            parts += [StepText("output" + ("" if r.seed is None else f", seed {r.seed}"), r.output) for r in records]
         return parts
