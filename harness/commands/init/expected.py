@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
-from itertools import accumulate
 
 from harness.claims import Claim, Claims
 from harness.results.result import Result
@@ -23,9 +22,11 @@ class SavedValues:
             return
         reader, cells = Claims.of_text(output), defaultdict(list)
         lines = _lines(reader)
-        headings: list[str] = list(accumulate(lines, lambda above, line: line if line in saved else above))
+        headings = [""]  # by the line's number: the heading of the cell that it is in
+        for line in lines:
+            headings.append(line if line in saved else headings[-1])
         for claim in reader:
-            cells[headings[claim.place.line - 1]].append(claim)
+            cells[headings[claim.place.line]].append(claim)
         for heading, text in saved.items():
             then = _by_words(Claims.of_text(text), _lines(Claims.of_text(text)))
             for said, now in _by_words(cells[heading], lines).items():
