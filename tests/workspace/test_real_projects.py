@@ -231,7 +231,7 @@ def test_globs():
     assert not any(name in patterns for name in ("src2/a", "lib/a.py", "a.pyc", "data/v3x.csv"))
 
 
-def test_a_blind_run_withholds_what_a_stage_makes_the_split_from(project):
+def test_a_blind_run_withholds_what_a_stage_makes_the_split_from(project, either_mode):
     (project / "data/test.csv").rename(project / "raw.csv")
     project.write("split.sh", "cp whole.csv data/test.csv\n")
     stages = [
@@ -242,7 +242,8 @@ def test_a_blind_run_withholds_what_a_stage_makes_the_split_from(project):
     look = "! grep -rE '^test-.*(ash|oak)$' --exclude-dir=out . && grep -c test- data/test.csv"
     project.script(call("bash", command=look), submit(f"{look} && python evaluate.py"), prepare=stages, pin=["raw.csv"])
     done = project.run()
-    assert evidence(done) == ["recomputed", "blind"] and project.results(done)[0] == "100\n"
+    assert evidence(done) == (["recomputed", "blind"] if either_mode == "required" else ["recomputed"])
+    assert project.results(done)[0] == "100\n"
     assert done.value("accuracy") == ACCURACY and project.harness("verify", "--rerun").code == 0
 
 
