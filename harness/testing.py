@@ -25,7 +25,7 @@ TableLike = pd.DataFrame | Mapping[str, Sequence[Any]]
 
 
 @dataclass(frozen=True)
-class CheckResult:
+class Result:
     state: State
     reason: str
     findings: list[Finding]
@@ -73,7 +73,7 @@ def make_attempt(
     return Attempt(experiment, resolve(rows.Rows(experiment, record, dataset), {}), _Folder(folder))
 
 
-def run_check(function: Callable[..., Any], attempt: Attempt, **options: Any) -> CheckResult:
+def run_check(function: Callable[..., Any], attempt: Attempt, **options: Any) -> Result:
     """Have the real judge call one check. Options are validated as in YAML, and a crash is raised."""
     check = next((mark for mark in marks(function) if isinstance(mark, Check)), None)
     if check is None:
@@ -85,7 +85,7 @@ def run_check(function: Callable[..., Any], attempt: Attempt, **options: Any) ->
     if judgement.crash:
         raise RuntimeError(judgement.crash)
     verdict = judgement.verdicts[check.name]
-    return CheckResult(verdict.state, verdict.reason, judgement.findings(), list(verdict.evidence))
+    return Result(verdict.state, verdict.reason, judgement.findings(), list(verdict.evidence))
 
 
 @dataclass(frozen=True)
