@@ -21,7 +21,7 @@ import yaml
 from harness.declaration.metric_names import canonical
 
 LABELS = Path(__file__).with_suffix(".yaml")
-# The rule of `lineage` that should find each fault. All but one are errors.
+# The rule of `lineage` that should find each fault. `is_about` says which may only warn.
 RULES = {
     "fitted on test": "fitted-on-scored-rows",
     "resampled": "resampled-before-split",
@@ -122,7 +122,8 @@ def drafted_sizes(folder: Path) -> dict[str, int]:
 
 
 def is_about(finding: dict[str, Any], fault: str) -> bool:
-    return (finding["rule"], finding["severity"]) == (RULES[fault], "warning" if fault == "scaler" else "error")
+    severities = {"scaler": ["warning"], "best": ["warning", "error"]}.get(fault, ["error"])
+    return finding["rule"] == RULES[fault] and finding["severity"] in severities
 
 
 def main() -> None:

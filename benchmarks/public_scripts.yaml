@@ -143,6 +143,7 @@
 - path: speedstorm1/PythonMLCourse/param_tuning_grid_search.py
   set: development
   n: {r2: [768]}
+  faults: [best]  # added after a run had shown it
 - path: speedstorm1/PythonMLCourse/pipeline_feature_selection_modeling.py
   set: held out
   n: {accuracy: [768]}

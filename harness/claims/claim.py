@@ -53,6 +53,7 @@ class Claim:
     n: int | None = None
     split: str | None = None  # that its words or its heading name: "train", "val", "test", or a name of its own
     in_array: bool = False  # it stands in brackets, or in a row of bare numbers
+    in_table: bool = False  # it stands in a row of a printed table
     total: int | None = None  # the whole task's size, where a results file says that n is only part of it
     partial: str = ""  # and why, or why there is no n: "the run had a limit"
     samples: Callable[[], SuiteScores | None] | None = None  # reads them, or raises a ReadError

@@ -135,9 +135,11 @@ class _Table:
             return cells
         if self.separator is _SPACES[0] and re.fullmatch(r"[\d.]+( [\d.]+)+", cells[-1]):
             return [line]  # single blanks part its cells
-        if len(cells) == len(self.names):
-            return cells
-        return self._right_aligned(line) or _name_and_values(line, len(self.names) - 1) or cells
+        # Alignment comes first: a minus sign takes one of the two blanks that would part its cell from the last.
+        aligned = self._right_aligned(line)
+        if aligned or len(cells) == len(self.names):
+            return aligned or cells
+        return _name_and_values(line, len(self.names) - 1) or cells
 
     def _right_aligned(self, line: str) -> list[str]:
         """Return the cells of a row in which a word ends under the end of each column's name."""

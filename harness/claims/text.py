@@ -170,11 +170,11 @@ class PrintedText:
 
         record = DataRecord(cells, split, split=split_in(title, split), row=True)
         claims = [
-            replace(claim, place=self.place(claim.place.offset, text), heading=title)
+            replace(claim, place=self.place(claim.place.offset, text), heading=title, in_table=True)
             for claim in record.claims(search)
             if start <= claim.place.offset <= start + len(text)  # or else it was copied from another row
         ]
-        lines = self._lines(start, start + len(text), split, search)
+        lines = [replace(claim, in_table=True) for claim in self._lines(start, start + len(text), split, search)]
         return [*claims, *lines] if doubtful and search else _merged(claims, lines)
 
     def _object(

@@ -65,9 +65,15 @@ class Confirmer:
 
     def __init__(self, trace: Trace, output: Claims, metrics: Iterable[str]) -> None:
         self.trace, self.output = trace, output
-        recorded = {score.identity for score in trace.scores}
+        recorded = defaultdict(set)  # the names under which calls returned each model's value on some rows
+        for score in trace.scores:
+            recorded[score.identity[1:]].add(score.name)
         by_hand = [score for metric in dict.fromkeys(metrics) for score in recomputed(trace, metric)]
-        by_hand = [score for score in by_hand if score.identity not in recorded]
+        by_hand = [
+            score
+            for score in by_hand
+            if not any(_one_formula(score.name, name) for name in recorded[score.identity[1:]])
+        ]
         self.scores = sorted([*by_hand, *trace.scores], key=lambda score: (score.at, bool(score.members)))
         self._order = {score: place for place, score in enumerate(self.scores)}
         self._times = [score.at for score in self.scores]
@@ -135,6 +141,11 @@ class Confirmer:
         return lines
 
     @cached_property
+    def _models(self) -> list[Score]:
+        """One score for each class of model."""
+        return list({score.model: score for score in self.scores if score.prediction}.values())
+
+    @cached_property
     def _stated(self) -> set[tuple[int, object]]:
         """For each moment between calls, the scores that a number printed then could be."""
         return {(self._moment(each), each.score.identity) for claim in self._printed_at for each in self._near(claim)}
@@ -191,12 +202,15 @@ class Confirmer:
         """Is it the latest evaluation that fits the claim's words, and that no number printed with it states?"""
         claim, score, moment = match.claim, match.score, self._moment(match)
         of_model = mentions_model(claim, score)
+        # In a table of short numbers, a later score may be another row's. But a row is no other model's or search's.
+        may_be_a_row = not score.candidates and (of_model or not any(mentions_model(claim, s) for s in self._models))
         for later in self.scores[bisect_right(self._times, score.at) : moment]:
             other_metric = named and not same_metric(later.name, score.name)
             other_split = claim.split and later.training != (claim.split == "train")
             other_model = of_model and later.model != score.model
             unseen = later.recomputed and not score.recomputed  # the script may never have scored that prediction
-            if not (other_metric or other_split or other_model or unseen or (moment, later.identity) in self._stated):
+            stated = may_be_a_row and (moment, later.identity) in self._stated
+            if not (other_metric or other_split or other_model or unseen or stated):
                 return False
         return True
 
@@ -289,6 +303,12 @@ class _Stream:
     def times(self, number: str) -> list[int]:
         """Each time that these digits were written."""
         return self._numbers.get(re.sub(r"^[^\d.]+|[eE].*|\D+$", "", number), [])
+
+
+def _one_formula(one: str, other: str) -> bool:
+    """Are these one metric, as `sensitivity` and `recall` are? Two averages of a metric may agree by chance."""
+    first, second = parse(one), parse(other)
+    return one == other or bool(first and second and first.average == second.average and same_metric(one, other))
 
 
 def _factors(score: Score) -> list[int]:

@@ -241,7 +241,7 @@ class Score(Node):
         return self.members if self.members and not self.crossed else (self,)
 
     @cached_property
-    def identity(self) -> object:
+    def identity(self) -> tuple[object, ...]:
         """The same for two calls that scored the same model on the same rows, as `accuracy_score` and a report do."""
         model = self.fit or (self.values.name if self.values else self.model)
         return self.name, model, self.rows.signature if self.rows else self.n, f"{self.value:.9g}"

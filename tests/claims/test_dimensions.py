@@ -388,3 +388,11 @@ def test_a_short_name_does_not_turn_one_classs_score_into_the_models():
     report = "a {'1': {'f1-score': 0.9, 'support': 3}, 'macro avg': {'f1-score': 0.7, 'support': 5}}"
     assert list(refusals(printed(report, {"f1": {"by": "model", "take": "last"}}))) == ["f1"]
     assert table(printed(report, {"f1_macro": {"by": "model"}})) == {"f1_macro[model=a]": (0.7, 5)}
+
+
+def test_a_negative_cell_does_not_shift_its_row_of_a_frame():
+    frame = pd.DataFrame({"Model": ["Linear Regression", "SVR"], "MAE": [4213.8357, 8597.45121], "R2": [0.78, -0.07]})
+    frame.insert(1, "RMSE", [5829.472572, 12893.253835])
+    found = printed(str(frame), {name: {"by": "model"} for name in ("rmse", "mae", "r2")})
+    values = {key.metric: claim.value for key, claim in found.items() if key.by == {"model": "SVR"}}
+    assert values == {"rmse": 12893.253835, "mae": 8597.45121, "r2": -0.07} and len(found) == 6

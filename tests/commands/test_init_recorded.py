@@ -201,3 +201,22 @@ def test_a_saved_value_counts_only_where_it_is_certainly_the_same_result(now, sa
     claim = next(claim for claim in Claims.of_text(output) if claim.place.line == now.count("\n") + 2)
     result = Result(Key("accuracy"), value, 4, claim=claim)
     assert str(values.of(result)) == str(expected)
+
+
+def test_a_look_at_the_data_is_neither_drafted_nor_listed(study):
+    study.write("study.py", f"{FIT}print(rows.head())\nprint(rows.describe())\nprint(model.score(X_test, y_test))\n")
+    experiment, said = init(study)
+    assert experiment["metrics"] == {"accuracy": {}} and "not drafted" not in said
+
+
+def test_a_recall_that_is_also_printed_as_a_sensitivity_is_drafted(study):
+    recall = "from sklearn.metrics import recall_score\nr = recall_score(y_test, model.predict(X_test))\n"
+    study.write("study.py", f"{FIT}{recall}print(r)\nprint('Sensitivity:', r)\nprint('Sensitivity:', 0.987654)\n")
+    assert init(study)[0]["metrics"]["recall"] == {}
+
+
+def test_a_frame_of_models_is_drafted_by_their_names_and_not_by_its_row_numbers(study):
+    scores = "[each.score(X_test, y_test) for each in (model, NearestCentroid().fit(X_train, y_train))]"
+    study.write("study.py", f"{FIT}print(pd.DataFrame({{'models': ['bayes', 'centroid'], 'Accuracy': {scores}}}))\n")
+    _, said = init(study)
+    assert "=centroid]" in said and "index" not in said

@@ -264,3 +264,11 @@ def test_a_results_file_binds_too(tmp_path):
 def test_the_trace_says_what_was_opened_and_not_written_first(tmp_path):
     run = record(tmp_path, study(say=f"{SAY}\ndf.to_csv('copy.csv'); pd.read_csv('copy.csv')"))
     assert run.trace.opened == ["plants.csv"]
+
+
+def test_a_short_number_in_a_table_is_not_confirmed_by_another_models_earlier_score(tmp_path):
+    scores = "n, k = (m.fit(X_train, y_train).score(X_test, y_test) for m in (GaussianNB(), KNeighborsClassifier(1)))\n"
+    table = "print(f'KNN: accuracy {n:.2f}'); print(f'nearest neighbour: accuracy {k:.2f}')"
+    run = record(tmp_path, study(say=scores + table))
+    typed, true = run.results(BY_MODEL).values()
+    assert typed.value != true.value and (typed.n, true.n) == (None, 60)

@@ -41,6 +41,7 @@ _USUAL_DIMENSIONS = vocabulary("model task dataset method classifier algorithm l
 _STEPS = vocabulary("epoch step iter iteration batch round")
 _PROGRESS = _STEPS | vocabulary("time timestamp runtime second seconds elapsed took")
 
+_DESCRIBED = re.compile(r"(?:count|mean|std|min|max|\d\d%) ")  # the rows of pandas' `describe`
 _MOST_DRAFTED = 12  # further metrics are only listed
 _MOST_NAMES = 50
 _MOST_OTHERS = 12  # listed numbers that nothing calls a score
@@ -150,7 +151,8 @@ class _Source:
     @cached_property
     def _claims(self) -> list[Claim]:
         blocks = list(self.reader.blocks(re.compile(r"\d"), self.split))[-_MOST_BLOCKS:]
-        return [claim for block in blocks for claim in block.read(None) if not self.run.echoes_code(claim.place.quote)]
+        claims = (claim for block in blocks for claim in block.read(None) if not _describes_data(claim))
+        return [claim for claim in claims if not self.run.echoes_code(claim.place.quote)]
 
     @cached_property
     def _latest(self) -> dict[str, Claim]:
@@ -246,7 +248,7 @@ class _Source:
         named = _dimensions(claims)
         tries = [*combinations(named, 1), ("model",), *combinations(named, 2), *combinations(named, 3)]
         tries += [("model", other) for other in [*named, "task"] if other != "model"]
-        for by in dict.fromkeys(tries):
+        for by in sorted(dict.fromkeys(tries), key=lambda by: "index" in by):  # a frame's row numbers say least
             chosen = choose(self.reader, name, MetricOptions(by=dict.fromkeys(by)), self.split)
             table = {key: claim for key, claim in chosen.items() if isinstance(claim, Claim) and not claim.other_split}
             if len(table) == len(chosen) > 1:
@@ -267,9 +269,16 @@ class _Source:
         scores.sort(key=lambda claim: claim.place.offset)
         lines = _lines((claim for claim in scores if not _is_among(claim, drafted)), 40)
         taken = {result.where for result in drafted}  # a setting on a result's line only tells which result it is
+        start = min((result.claim.place.line for result in drafted if result.claim), default=0)
+        others = [claim for claim in others if not (claim.in_table and claim.place.line < start)]  # a look at the data
         others = [claim for claim in others if claim.labels and not (claim.other and str(claim.place) in taken)]
         others = [claim for claim in others if str(claim.place) not in lines and not _is_among(claim, drafted)]
         return lines + _lines(others[-_MOST_OTHERS:], _MOST_OTHERS)
+
+
+def _describes_data(claim: Claim) -> bool:
+    """Is it a cell in a summary of the data's columns? Its `count` would pass for an n."""
+    return claim.in_table and not claim.metrics and bool(_DESCRIBED.match(claim.place.quote))
 
 
 def _own_name(claim: Claim) -> str | None:
