@@ -6,12 +6,13 @@ from functools import lru_cache
 
 from harness.claims.labels import NEUTRAL, OTHER_QUANTITY, MetricIndex, is_known, vocabulary
 from harness.declaration.metric_names import LONGEST_NAME, SPLITS, label_words, parse, words
+from harness.declaration.metric_table import AVERAGES
 
 COUNTERS = "epoch|step|iter|iteration|batch|fold|seed|run|trial|round|rank"
 SPREADS = vocabulary("std stdev stderr sd se sem deviation variance ci interval lower upper min max")
 UNDECLARED = MetricIndex()
 # Words that alone name no model or task: they head a total, a spread, or a list of results.
-_NO_NAME = {*NEUTRAL, *SPLITS, *SPREADS, "macro", "micro", "weighted", "best"} - {"classification", "summary"}
+_NO_NAME = (NEUTRAL | SPREADS | {*SPLITS, *AVERAGES, "best", "cv", "cross"}) - {"classification", "summary"}
 _JOINING = vocabulary("with has had got gets gives achieved achieves reached reaches")
 
 _BRACKETED = r"[(\[][-\d.inf]{1,20},\ ?[-\d.inf]{1,20}[)\]]|\([^()]{0,200}\)"  # an interval, or anything in ( )

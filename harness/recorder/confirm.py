@@ -182,7 +182,8 @@ class Confirmer:
 
     def _is_no_coincidence(self, match: Confirmation, named: bool) -> bool:
         claim, score = match.claim, match.score
-        if not named and (claim.whole or (score.recomputed and score.name != "accuracy" and match.significant < 4)):
+        far_fetched = score.recomputed and (score.meaning or (score.name != "accuracy" and match.significant < 4))
+        if not named and (claim.whole or far_fetched):
             return False
         if match.significant < 3 and (score.recomputed or not match.exact):
             says_little = not (named or match.exact or claim.in_array) and match.digits < 2 and abs(score.value) <= 1
@@ -337,9 +338,9 @@ def _support(match: Confirmation) -> tuple[bool, ...]:
     """How far the claim's words speak for this score."""
     claim, score = match.claim, match.score
     split = claim.split is not None and score.training == (claim.split == "train")
-    exactly_named = any(name == score.name for name in claim.nearby_metrics) and not score.recomputed
+    exactly_named = any(name == score.name or score.recomputed for name in claim.nearby_metrics)
     unrounded = match.exact and claim.digits < 2  # as Python prints 0.7
-    by_words = claim.n == score.n, split, mentions_model(claim, score), exactly_named or score.recomputed
+    by_words = claim.n == score.n, split, mentions_model(claim, score), exactly_named
     return *by_words, bool(score.name), unrounded
 
 

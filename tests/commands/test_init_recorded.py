@@ -204,7 +204,7 @@ def test_a_saved_value_counts_only_where_it_is_certainly_the_same_result(now, sa
 
 
 def test_a_look_at_the_data_is_neither_drafted_nor_listed(study):
-    study.write("study.py", f"{FIT}print(rows.head())\nprint(rows.describe())\nprint(model.score(X_test, y_test))\n")
+    study.write("study.py", f"{FIT}print(X.abs().head())\nprint(rows.describe())\nprint(model.score(X_test, y_test))\n")
     experiment, said = init(study)
     assert experiment["metrics"] == {"accuracy": {}} and "not drafted" not in said
 
@@ -220,3 +220,16 @@ def test_a_frame_of_models_is_drafted_by_their_names_and_not_by_its_row_numbers(
     study.write("study.py", f"{FIT}print(pd.DataFrame({{'models': ['bayes', 'centroid'], 'Accuracy': {scores}}}))\n")
     _, said = init(study)
     assert "=centroid]" in said and "index" not in said
+
+
+def test_a_searchs_progress_and_best_score_are_no_results_beside_a_table_of_models(study):
+    search = """\
+from sklearn.model_selection import GridSearchCV
+search = GridSearchCV(GaussianNB(), {"var_smoothing": [1e-9, 0.1, 1, 10]}, verbose=3).fit(X_train, y_train)
+print(f"Best CV accuracy: {search.best_score_:.4f}")
+print(f"Bayes: accuracy = {model.score(X_test, y_test):.4f}")
+print(f"Centroid: accuracy = {NearestCentroid().fit(X_train, y_train).score(X_test, y_test):.4f}")
+"""
+    study.write("study.py", FIT + search)
+    experiment, said = init(study)
+    assert experiment["metrics"] == {"accuracy": {"by": "model"}} and "2 results" in said and "error[" not in said

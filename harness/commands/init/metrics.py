@@ -162,7 +162,12 @@ class _Source:
         names = [*_USUAL, *list(dict.fromkeys(filter(None, own)))[:_MOST_NAMES][::-1]]
         chosen = choose_many(self.reader, dict.fromkeys(names, MetricOptions(take="last")), self.split)
         claims = {key.metric: claim for key, claim in chosen.items() if isinstance(claim, Claim)}
-        return {name: claim for name, claim in claims.items() if not self.run.echoes_code(claim.place.quote)}
+        # A loop's counter, such as a search's `CV 1/5`, ends at the whole.
+        counters = {
+            name for name, claim in claims.items() if "/" in claim.text and claim.value == 1 and not parse(name)
+        }
+        echoed = {name for name, claim in claims.items() if self.run.echoes_code(claim.place.quote)}
+        return {name: claim for name, claim in claims.items() if name not in counters | echoed}
 
     @cached_property
     def _confirmer(self) -> Confirmer:
