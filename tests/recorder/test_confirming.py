@@ -276,7 +276,7 @@ def test_a_short_number_in_a_table_is_not_confirmed_by_another_models_earlier_sc
 
 def test_a_number_that_a_call_returned_is_not_taken_for_another_metric_of_the_same_value(tmp_path):
     """The AUC of classes is their macro recall."""
-    say = "p = model.predict(X_test); print(recall_score(y_test, p)); print(roc_auc_score(y_test, p))"
+    say = "for score in recall_score, roc_auc_score: print(score(y_test, model.predict(X_test)))"
     run = record(tmp_path, study(say=f"from sklearn.metrics import recall_score, roc_auc_score\n{say}"))
     found = run.results({"recall": {}, "roc_auc": {}})
     assert [each.value for each in found.values()] == pytest.approx(list(map(float, run.output.split())))
