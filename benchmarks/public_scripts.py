@@ -129,7 +129,7 @@ def is_about(finding: dict[str, Any], fault: str) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--set", choices=["development", "held out", "projects", "planted", "repaired"])
+    parser.add_argument("--set", choices=["scripts", "projects", "planted", "repaired"])
     parser.add_argument("--only", nargs="+", default=[""], help="only the scripts whose path holds one of these")
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the copies and their output")
     args = parser.parse_args()

@@ -1,157 +1,157 @@
 # Model-labelled from the source, before anything was run. See public_scripts.md.
 #   n       for each metric that the script reports, the right n of its results
 #   faults  what `lineage` should find; `duplicates` are rows that the data itself repeats
-#   set     every third script is held out; a planted copy has its `edits`, and a repaired one too
+#   set     the column that counts it; a planted copy has its `edits`, and a repaired one too
 - path: codebasics/py/ML/10_svm/10_svm.ipynb
-  set: development
+  set: scripts
   n: {accuracy: [30]}
 - path: codebasics/py/ML/11_random_forest/Exercise/random_forest_exercise.ipynb
-  set: development
+  set: scripts
   n: {accuracy: [30]}
 - path: codebasics/py/ML/12_KFold_Cross_Validation/12_k_fold.ipynb
-  set: held out
+  set: scripts
   n: {accuracy: [540, 1797]}
 - path: codebasics/py/ML/14_naive_bayes/14_naive_bayes_1_titanic_survival_prediction.ipynb
-  set: development
+  set: scripts
   n: {accuracy: [268, 623]}
 - path: codebasics/py/ML/14_naive_bayes/14_naive_bayes_2_email_spam_filter.ipynb
-  set: development
+  set: scripts
   n: {accuracy: [1393]}
   faults: [duplicates]
 - path: codebasics/py/ML/17_knn_classification/knn_classification_tutorial.ipynb
-  set: held out
+  set: scripts
   n: {accuracy: [30]}
 - path: codebasics/py/ML/18_PCA/Exercise/PCA_heart_disease_prediction_exercise_solution.ipynb
-  set: development
+  set: scripts
   n: {accuracy: [181]}
   faults: [scaler]
 - path: codebasics/py/ML/18_PCA/PCA_tutorial_digits.ipynb
-  set: development
+  set: scripts
   n: {accuracy: [360]}
   faults: [scaler]
 - path: codebasics/py/ML/19_Bagging/Exercise/bagging_heart_disease_prediction.ipynb
-  set: held out
+  set: scripts
   n: {accuracy: [902]}
 - path: codebasics/py/ML/19_Bagging/bagging_diabetes_prediction.ipynb
-  set: development
+  set: scripts
   n: {accuracy: [192, 768]}
   faults: [scaler]
 - path: codebasics/py/ML/5_one_hot_encoding/one_hot_encoding.ipynb
-  set: development
+  set: scripts
   n: {r2: [13]}
   faults: [training score]
 - path: codebasics/py/ML/6_train_test_split/train_test_split.ipynb
-  set: held out
+  set: scripts
   n: {r2: [6]}
 - path: codebasics/py/ML/7_logistic_reg/7_logistic_regression.ipynb
-  set: development
+  set: scripts
   n: {accuracy: [6]}
 - path: codebasics/py/ML/7_logistic_reg/Exercise/7_logistic_regression_exercise.ipynb
-  set: development
+  set: scripts
   n: {accuracy: [10500]}
   faults: [duplicates]
 - path: codebasics/py/ML/9_decision_tree/9_decision_tree.ipynb
-  set: held out
+  set: scripts
   n: {accuracy: [16]}
   faults: [training score]
 - path: codebasics/py/ML/9_decision_tree/Exercise/9_decision_tree_exercise.ipynb
-  set: development
+  set: scripts
   n: {accuracy: [179]}
 - path: DarenBobyMichael/Diabetes-Detection/Max_accuracy_finder.py
-  set: development
+  set: scripts
   n: {accuracy: [154]}
   faults: [scaler]
 - path: justmarkham/pycon-2016-tutorial/tutorial_with_output.ipynb
-  set: held out
+  set: scripts
   n: {accuracy: [1393], auc: [1393]}
   faults: [duplicates]
 - path: justmarkham/scikit-learn-videos/05_model_evaluation.ipynb
-  set: development
+  set: scripts
   n: {accuracy: [60, 150]}
 - path: justmarkham/scikit-learn-videos/06_linear_regression.ipynb
-  set: development
+  set: scripts
   n: {rmse: [50, 4], mae: [4], mse: [4]}
 - path: justmarkham/scikit-learn-videos/07_cross_validation.ipynb
-  set: held out
+  set: scripts
   n: {accuracy: [38, 150], rmse: [200]}
 - path: justmarkham/scikit-learn-videos/09_classification_metrics.ipynb
-  set: development
+  set: scripts
   n: {accuracy: [192], recall: [192], precision: [192], auc: [192, 768]}
 - path: mahipalrajpurohit529-dotcom/reponum1/main.py
-  set: development
+  set: scripts
   n: {r2: [268], mae: [268], mse: [268]}
 - path: pieroit/python-base/machine_learning/boston.py
-  set: held out
+  set: scripts
   n: {mae: [127]}
 - path: pieroit/python-base/machine_learning/iris.py
-  set: development
+  set: scripts
   n: {accuracy: [38], train_accuracy: [112]}
 - path: scikit-learn/scikit-learn/examples/classification/plot_digits_classification.py
-  set: development
+  set: scripts
   n: {accuracy: [899]}
 - path: scikit-learn/scikit-learn/examples/ensemble/plot_gradient_boosting_regression.py
-  set: held out
+  set: scripts
   n: {mse: [45]}
 - path: scikit-learn/scikit-learn/examples/exercises/plot_digits_classification_exercise.py
-  set: development
+  set: scripts
   n: {accuracy: [180]}
 - path: scikit-learn/scikit-learn/examples/feature_selection/plot_feature_selection.py
-  set: development
+  set: scripts
   n: {accuracy: [38]}
 - path: scikit-learn/scikit-learn/examples/feature_selection/plot_feature_selection_pipeline.py
-  set: held out
+  set: scripts
   n: {accuracy: [25]}
 - path: scikit-learn/scikit-learn/examples/inspection/plot_permutation_importance_multicollinear.py
-  set: development
+  set: scripts
   n: {accuracy: [143]}
 - path: scikit-learn/scikit-learn/examples/linear_model/plot_ols.py
-  set: development
+  set: scripts
   n: {mse: [20], r2: [20]}
 - path: speedstorm1/PythonMLCourse/algorithm_compare_all_classification_models.py
-  set: held out
+  set: scripts
   n: {accuracy: [768]}
 - path: speedstorm1/PythonMLCourse/algorithm_evaluation_leave_one_out_cross_validation.py
-  set: development
+  set: scripts
   n: {accuracy: [768]}
 - path: speedstorm1/PythonMLCourse/algorithm_evaluation_metric_auc.py
-  set: development
+  set: scripts
   n: {auc: [768]}
 - path: speedstorm1/PythonMLCourse/algorithm_evaluation_metric_classification_report.py
-  set: held out
+  set: scripts
   n: {accuracy: [254]}
 - path: speedstorm1/PythonMLCourse/algorithm_evaluation_metric_regression_mae.py
-  set: development
+  set: scripts
   n: {mae: [506]}
 - path: speedstorm1/PythonMLCourse/algorithm_evaluation_repeated_random_test_train.py
-  set: development
+  set: scripts
   n: {accuracy: [760]}
 - path: speedstorm1/PythonMLCourse/algorithm_evaluation_split_train_test.py
-  set: held out
+  set: scripts
   n: {accuracy: [254]}
 - path: speedstorm1/PythonMLCourse/algorithm_spotcheck_cart.py
-  set: development
+  set: scripts
   n: {accuracy: [768]}
 - path: speedstorm1/PythonMLCourse/algorithmic_evaluation_metric_log_loss.py
-  set: development
+  set: scripts
   n: {log_loss: [768]}
 - path: speedstorm1/PythonMLCourse/ensemble_voting.py
-  set: held out
+  set: scripts
   n: {accuracy: [768]}
 - path: speedstorm1/PythonMLCourse/load_save_pickle.py
-  set: development
+  set: scripts
   n: {accuracy: [768]}
 - path: speedstorm1/PythonMLCourse/param_tuning_grid_search.py
-  set: development
+  set: scripts
   n: {r2: [768]}
   faults: [best]  # added after a run had shown it
 - path: speedstorm1/PythonMLCourse/pipeline_feature_selection_modeling.py
-  set: held out
+  set: scripts
   n: {accuracy: [768]}
 - path: speedstorm1/PythonMLCourse/spot_check_regression_knn.py
-  set: development
+  set: scripts
   n: {mse: [506]}
 - path: sundareswarp/CHDProject/CHD_SMOTE.py
-  set: development
+  set: scripts
   n: {accuracy: [1438]}
   faults: [resampled, scaler]
 - path: speedstorm1/PythonMLCourse/algorithm_evaluation_split_train_test.py
