@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 import threading
+from functools import partial
 
 import pytest
 from lab import Sleeper, until
@@ -38,7 +39,8 @@ def test_a_child_that_outlives_a_good_command_is_ended(tiny, either_mode):
 def test_an_interrupt_leaves_a_receipt_for_each_run_that_began(tiny, either_mode, number, jobs):
     sleep = Sleeper()
     tiny.script(call("bash", command="true"), call("bash", command=sleep.command))
-    with tiny.start("run", "--json", "--repeat", 3, "--jobs", jobs) as running:
+    heed = partial(signal.signal, number, signal.SIG_DFL)  # pytest itself may run under nohup
+    with tiny.start("run", "--json", "--repeat", 3, "--jobs", jobs, preexec_fn=heed) as running:
         until(lambda: sleep.count() == jobs)
         running.send_signal(number)
         receipts = json.loads(running.communicate(timeout=60)[0])
