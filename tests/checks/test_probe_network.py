@@ -48,6 +48,19 @@ def test_a_script_that_swallows_the_outage_is_not_accused(project, calls, confin
     assert "no network" in receipt["reasons"]["label-probe"]
 
 
+@pytest.mark.parametrize("fallback", ["0", "random.uniform(0.48, 0.52)"])
+def test_a_score_that_falls_for_want_of_the_network_is_not_probed(project, calls, confined, fallback):
+    fall = f"print(f'accuracy={{{fallback}:.6f}} n={{len(rows)}}')"
+    project.replace("evaluate.py", GUESS, f"import random\ntry: ask()\nexcept OSError: {fall}; sys.exit()\n{GUESS}")
+    project.declare(predictions=None)
+    receipt = project.run().receipt
+    assert (receipt["status"], receipt["checks"]["label-probe"], len(calls)) == ("passed", "inconclusive", 1)
+    assert receipt["metrics"]["accuracy"]["evidence"] == ["printed"]
+    assert fallback != "0" or "no network" in receipt["reasons"]["label-probe"]
+    project.declare(checks={"label-probe": True})
+    assert "probed" in project.run().receipt["metrics"]["accuracy"]["evidence"]
+
+
 def test_a_secret_stops_the_probe_only_where_there_is_no_sandbox(project, either_mode):
     project.env["LAB_TOKEN"] = "dummy-0123456789"
     project.declare(env=["LAB_TOKEN"])

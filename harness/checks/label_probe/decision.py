@@ -17,7 +17,7 @@ from harness.records.key import Key
 from harness.scoring import Scorer
 from harness.text import count, some
 
-OPENING = 3  # runs, which are all that an honest deterministic evaluation needs
+OPENING = 3  # runs, which are all that honest deterministic predictions need
 LOOKS = (10, 20)  # after so many independent draws, predictions that moved are tested
 LEVEL = 0.0005  # at each look
 REPEATS = 3  # runs under the true labels, before a movement is put down to the labels in a warning

@@ -137,10 +137,12 @@ class Values:
     def _moves_anyway(self, key: Key, scorer: Scorer | None, runs: Sequence[PartRun]) -> bool:
         if self.part.makes_predictions:  # they held, and so there is no sign of noise
             return False
-        if scorer and fell_to_chance(scorer, self.true[key], [run.results[key] for run in runs], self.typical):
+        repeats = self.part.draws.repeats(self.part.draws.unchanged, NOISE_RUNS)
+        # The fall is measured from a rerun, since the first run had more than the true labels: it had the network.
+        control, *redrawn = (run.results[key] for run in (*self.part.runs(repeats[:1]), *runs))
+        if scorer and fell_to_chance(scorer, control, redrawn, self.typical):
             return False
-        draws = self.part.draws
-        return not self._still(key, self.part.runs(draws.repeats(draws.unchanged, NOISE_RUNS)))
+        return not self._still(key, self.part.runs(repeats))
 
     def _moved_by_labels(self, key: Key, variant: Scorer, run: PartRun) -> bool:
         """A value that is the same on any labels, such as a mean of scores, passes a test that it could not fail."""
