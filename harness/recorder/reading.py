@@ -66,7 +66,9 @@ class _Reader:
             first_use.setdefault(event["path"], event["writes"])
         writes: tuple[list[tuple[int, str]], ...] = ([], [])
         for event in self.journals.of_kind("output"):
-            writes[_process(event) not in scoring].append((event["at"], str(event.get("text"))))
+            # What a watched call prints as it works, as a search does of each fold, repeats no earlier score.
+            time = 0 if event.get("progress") else event["at"]
+            writes[_process(event) not in scoring].append((time, str(event.get("text"))))
         sizes = {len(prediction.rows) for prediction, _ in self.predictions.values() if prediction.rows}
         return Trace(
             started=self.journals.processes > 0,

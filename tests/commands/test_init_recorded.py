@@ -233,3 +233,23 @@ print(f"Centroid: accuracy = {NearestCentroid().fit(X_train, y_train).score(X_te
     study.write("study.py", FIT + search)
     experiment, said = init(study)
     assert experiment["metrics"] == {"accuracy": {"by": "model"}} and "2 results" in said and "error[" not in said
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_searchs_progress_is_no_earlier_score_that_it_happens_to_equal(study, jobs):
+    searches = f"""\
+from sklearn.model_selection import GridSearchCV
+first = GridSearchCV(GaussianNB(), {{"var_smoothing": [1e-9, 0.1, 1, 10]}}).fit(X_train, y_train)
+again = {{"var_smoothing": [first.best_params_["var_smoothing"]]}}
+GridSearchCV(GaussianNB(), again, verbose=3, n_jobs={jobs}).fit(X_train, y_train)
+print(f"accuracy = {{model.score(X_test, y_test):.4f}}")
+"""
+    study.write("study.py", FIT + searches)
+    experiment, said = init(study)
+    assert experiment["metrics"] == {"accuracy": {}} and "error[" not in said
+
+
+def test_a_counter_is_no_result_when_workers_finish_out_of_order(study):
+    progress = "for fold in (1, 2, 3, 5, 4): print(f'[CV {fold}/5] END')\n"
+    study.write("study.py", FIT + progress + "print(f'accuracy = {model.score(X_test, y_test):.4f}')\n")
+    assert init(study)[0]["metrics"] == {"accuracy": {}}

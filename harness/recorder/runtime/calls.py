@@ -31,6 +31,7 @@ libraries: list[str] = []
 passing_on: list[str] = []
 # The watched calls that have not returned yet, the script's own first.
 open_calls: contextvars.ContextVar[tuple[Call, ...]] = contextvars.ContextVar("open_calls", default=())
+journal.open_calls = open_calls.get
 
 _INSTALLED = os.path.dirname(os.__file__) + os.sep
 _IGNORE_ALL = ("ignore", None, Warning, None, 0)

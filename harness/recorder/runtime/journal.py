@@ -8,6 +8,7 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 MOST_BYTES = 2 << 30  # for each process
@@ -21,6 +22,8 @@ class Journal:
     folder = ""
     workdir = ""  # files are named from here
     number = 0  # processes are numbered in the order in which they start
+    # Set by `calls`, which is loaded only with a library, since the script could see the modules that it imports.
+    open_calls: Callable[[], tuple[Any, ...]] = tuple
     _pid = 0
 
     def begin(self) -> None:

@@ -99,7 +99,7 @@ def noting_output(write: Callable[..., Any]) -> Callable[..., Any]:
             text = shown.get("text/markdown") or shown.get("text/plain", "") if isinstance(shown, dict) else shown
             if left[0] and ("." in text or "%" in text or text.isdigit()) and any(map(text.__contains__, "0123456789")):
                 left[0] -= 1
-                journal.write("output", text=text[:_LONGEST_WRITE])
+                journal.write("output", text=text[:_LONGEST_WRITE], progress=bool(journal.open_calls()))
         except Exception:  # a number without a time can still be confirmed
             pass
         return write(*args, **kwargs)
