@@ -147,7 +147,7 @@ class Session:
             # A call whose tokens are already paid for is still run: it may be the submit that passes.
             must_stop = self.steps >= self.run.experiment.limits.steps or self.interrupted.is_set()
             if self.ending or (must_stop and self.over):
-                return ToolAnswer(f"{name} failed: the run is over, and no more tools are run.", True)
+                return as_result(name, "the run is over, and no more tools are run.", True)
             number, began = self.steps + 1, time.monotonic()
             result = self._answer(name, arguments, number)
             self.record({"step": number, "tool": name, "arguments": arguments, **result._asdict()})
@@ -189,9 +189,9 @@ def use_tool(tools: Mapping[str, Tool], name: str, arguments: object) -> tuple[s
 
 
 def as_result(tool: str, text: str, failed: bool) -> ToolAnswer:
-    return (
-        ToolAnswer(cut(f"{tool} failed: {text}", ERROR_LIMIT), True) if failed else ToolAnswer(cut(text, RESULT_LIMIT))
-    )
+    if failed:
+        return ToolAnswer(cut(f"{tool} failed: {text}", ERROR_LIMIT), True)
+    return ToolAnswer(cut(text, RESULT_LIMIT))
 
 
 def _subject(arguments: object) -> str:

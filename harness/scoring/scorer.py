@@ -205,17 +205,15 @@ def values_of(metric: str, truth: NDArray[Any], predicted: NDArray[Any]) -> list
     `truth` has a label for each row. `predicted` has a class, a number or a score for each row, or a column of scores
     for each class in sorted order. The list is empty if the metric is unknown or these arrays do not give it.
     """
-    import numpy as np
-
     scorer, values = find_scorer(metric, {}), []
     if scorer is None:
         return []
-    with suppress(Unscorable), np.errstate(all="ignore"):
+    with suppress(Unscorable):
         columns = _as_columns(truth, predicted, scorer.family.reads)
         for variant in scorer.variants(columns):
             if variant.scale == scorer.scale:
                 with suppress(Unscorable):
-                    values.append(variant.resampler(columns)(np.arange(len(columns))))
+                    values.append(variant.score(columns))
     return list(dict.fromkeys(values))
 
 

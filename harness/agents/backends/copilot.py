@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from harness.agents.backends.bridge import CUT_OFF, Bridge
 from harness.agents.backends.failures import Failure
 from harness.agents.backends.providers import service_of
-from harness.agents.session import NOT_DONE, Session, ToolAnswer
+from harness.agents.session import NOT_DONE, Session, ToolAnswer, as_result
 from harness.declaration.agent import Agent
 from harness.errors import HarnessError
 
@@ -182,7 +182,7 @@ class _Conversation:
         """False if the run is over."""
         if cut_off:
             self.session.reply("", CUT_OFF)
-            results = [ToolAnswer(f"{call.name} failed: {CUT_OFF}", True) for call in calls]
+            results = [as_result(call.name, CUT_OFF, True) for call in calls]
         else:
             results = [await self.bridge.call(call.name, call.arguments or {}) for call in calls]
         if self.session.over:

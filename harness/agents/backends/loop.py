@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from harness.agents.backends.bridge import CUT_OFF, Bridge
 from harness.agents.backends.failures import Failure
-from harness.agents.session import ToolAnswer
+from harness.agents.session import ToolAnswer, as_result
 
 Stop = Literal["finished", "cut off", "paused", "refused"]
 
@@ -70,9 +70,7 @@ async def _respond(bridge: Bridge, conversation: Conversation, reply: Reply) -> 
     elif reply.stop == "cut off":
         session.reply(reply.text, CUT_OFF)
         if reply.calls:
-            conversation.add_results(
-                [(call, ToolAnswer(f"{call.name} failed: {CUT_OFF}", True)) for call in reply.calls]
-            )
+            conversation.add_results([(call, as_result(call.name, CUT_OFF, True)) for call in reply.calls])
         else:
             conversation.add_message(CUT_OFF)
     elif reply.calls:

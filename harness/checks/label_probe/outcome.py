@@ -49,7 +49,8 @@ def _verdicts(attempt: Attempt, plans: list[Plan], budget: Budget) -> Iterator[t
     brief = not any(plan.could_earn for plan in plans)
     most = {plan: most_runs(plan.design, plan.has_predictions, brief) for plan in plans}
     in_all = min(sum(most.values()), BRIEF) if brief else sum(most.values())
-    usual = sum(OPENING if plan.has_predictions else OPENING + 1 for plan in plans)  # the one has the true labels
+    # A value without predictions also needs a control run with the true labels.
+    usual = sum(OPENING if plan.has_predictions else OPENING + 1 for plan in plans)
     budget.announce(min(usual, in_all), in_all)
     # Each noisy model is another chance of a false alarm, so together they get the chance of one.
     level = LEVEL / max(1, sum(subject.scored is not None for plan in plans for subject in plan.subjects))

@@ -139,8 +139,8 @@ class Values:
             return False
         repeats = self.part.draws.repeats(self.part.draws.unchanged, NOISE_RUNS)
         # The fall is measured from a rerun, since the first run had more than the true labels: it had the network.
-        control, *redrawn = (run.results[key] for run in (*self.part.runs(repeats[:1]), *runs))
-        if scorer and fell_to_chance(scorer, control, redrawn, self.typical):
+        (control,) = self.part.runs(repeats[:1])
+        if scorer and fell_to_chance(scorer, control.results[key], [run.results[key] for run in runs], self.typical):
             return False
         return not self._still(key, self.part.runs(repeats))
 

@@ -28,7 +28,8 @@ class SavedValues:
         for claim in reader:
             cells[headings[claim.place.line]].append(claim)
         for heading, text in saved.items():
-            then = _by_words(Claims.of_text(text), _lines(Claims.of_text(text)))
+            saved_claims = Claims.of_text(text)
+            then = _by_words(saved_claims, _lines(saved_claims))
             for said, now in _by_words(cells[heading], lines).items():
                 if len(now) == len(then[said]):
                     self._saved_at |= {new.place.offset: (new, old) for new, old in zip(now, then[said], strict=True)}

@@ -162,16 +162,18 @@ class _Source:
         names = [*_USUAL, *list(dict.fromkeys(filter(None, own)))[:_MOST_NAMES][::-1]]
         chosen = choose_many(self.reader, dict.fromkeys(names, MetricOptions(take="last")), self.split)
         claims = {key.metric: claim for key, claim in chosen.items() if isinstance(claim, Claim)}
-        # A loop's counter, such as a search's `CV 1/5`, ends at the whole, unless workers finish out of order.
-        fractions = {(_own_name(claim), claim.text) for claim in self._claims if "/" in claim.text}
-        counters = {
-            name
+        return {
+            name: claim
             for name, claim in claims.items()
-            if "/" in claim.text and not parse(name)
-            if claim.value == 1 or {(name, f"1/{claim.n}"), (name, f"{claim.n}/{claim.n}")} <= fractions
+            if not (self._is_counter(name, claim) or self.run.echoes_code(claim.place.quote))
         }
-        echoed = {name for name, claim in claims.items() if self.run.echoes_code(claim.place.quote)}
-        return {name: claim for name, claim in claims.items() if name not in counters | echoed}
+
+    def _is_counter(self, name: str, last: Claim) -> bool:
+        """A loop's counter, such as a search's `CV 1/5`, ends at the whole, unless workers finish out of order."""
+        if "/" not in last.text or parse(name):
+            return False
+        written = {claim.text for claim in self._claims if "/" in claim.text and _own_name(claim) == name}
+        return last.value == 1 or {f"1/{last.n}", f"{last.n}/{last.n}"} <= written
 
     @cached_property
     def _confirmer(self) -> Confirmer:
