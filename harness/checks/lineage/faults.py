@@ -3,34 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
+from harness.checks.lineage.fault import Causes, Fault
 from harness.checks.lineage.selection import rivals, selection_behind
 from harness.claims import within_rounding
 from harness.declaration.metric_names import same_metric, split_of
 from harness.errors import CheckFailed, CheckWarning, Objection
-from harness.recorder.graph import Score, Site, Trace
+from harness.recorder.graph import Score, Trace
 from harness.records.key import Key
 from harness.results.attempt import Results
 from harness.results.recorded import DeclaredMetric
 from harness.results.result import Contradiction, Result
 from harness.text import some
-
-Causes = tuple[tuple[Site, str], ...]  # each line, and what it does; the first is the one to change
-
-
-@dataclass(frozen=True)
-class Fault:
-    rule: str  # one of `lineage.Rule`
-    message: str  # follows the names of the results
-    score: Site
-    causes: Causes
-    help: str
-    declare: str = ""
-    quote: str = ""  # of the output
-    is_error: bool = True
 
 
 def findings(results: Results, allowed: Collection[str]) -> list[Objection]:
