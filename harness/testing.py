@@ -102,7 +102,7 @@ class _Folder:
     def shell(self, command: str) -> NoReturn:
         raise Blocked("no command has run")
 
-    def reruns(self, changes: object, seconds: float | None, replay: bool) -> NoReturn:
+    def reruns(self, changes: object, seconds: float | None, replay: bool, startup: str = "") -> NoReturn:
         raise RuntimeError("an attempt from `make_attempt` has no command to rerun")
 
     def for_check(self) -> AbstractContextManager[Self]:

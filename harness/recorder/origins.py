@@ -31,6 +31,7 @@ class Origins:
         self._sources: dict[int, deque[tuple[Matrix, RowSet]]] = defaultdict(lambda: deque(maxlen=_MOST_SOURCES))
         self._labelled: dict[str, RowSet | None] = {}  # by the key of one side's labels; None if two sides have those
         self._copies: list[tuple[int, Derive]] = []  # how many copies each call of `resample` made
+        self._copied: list[tuple[Ints, Derive]] = []  # the ids of the rows that each line has copied in pandas
         self._origins = 0
 
     def rows(self, key: str, labels: Vector | None = None) -> RowSet:
@@ -105,6 +106,20 @@ class Origins:
         if copies and 10 * len(np.unique(before)) >= 9 * len(before):
             self._copies = [*self._copies[-9:], (copies, step)]
 
+    def copied(self, ids: Ints, step: Derive) -> None:
+        """The script has copied these rows. Every later matrix that holds one of them has passed through that step."""
+        self._copied = [*self._copied[-19:], (ids, step)]
+
+    def encoded(self, key: str, step: Derive) -> None:
+        """An encoder has made this matrix. Every later one that has one of its columns has passed through that step."""
+        matrix = self.matrices[key]
+        before = self.rows(key)
+        self._known[key] = before.after(step)
+        for mark in matrix.event["marks"]:
+            first, marks = self._marked[mark]
+            if first.digests is before.digests:  # otherwise the column was there before the encoder
+                self._marked[mark] = (first.after(step), marks)
+
     def _infer_origin(self, matrix: Matrix) -> None:
         """Work out where a matrix came from when no recorded call made it."""
         size = len(matrix.digests)
@@ -115,6 +130,7 @@ class Origins:
         if by_columns is not None:
             rows = replace(by_columns, digests=matrix.digests, linked=True).after(*by_rows.history)
         rows = self._with_copies(rows if ids is None else replace(rows, ids=ids, linked=True))
+        rows = rows.after(*(step for copied, step in self._copied if np.isin(copied, rows.ids).any()))
         self._known[matrix.event["key"]] = rows
         self._mark(matrix.event["marks"], rows)
         if by_columns is not None or ids is not None or not rows.linked:
