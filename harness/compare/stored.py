@@ -10,6 +10,7 @@ from harness.records.key import Key
 from harness.records.receipt import Compared, Comparison, Discrepancy, Metric, Receipt, differing, key_of
 from harness.stats.intervals import FEWEST_FOR_NOISE, detectable_change, noise_margin
 from harness.text import count, one_line, some
+from harness.workspace.layout import is_code
 
 OptionsByMetric = Mapping[str, MetricOptions]  # by metric
 NeverRun = Callable[[list[str]], Collection[str]]  # of these source files, those that the command does not lead to
@@ -208,10 +209,15 @@ def _spelled(value: float, reference: float, digits: int) -> tuple[str, str, str
 def _causes(run: Receipt, stored: Receipt, never_run: NeverRun | None) -> list[str]:
     changed = differing(run.code, stored.code)
     idle = set(never_run(changed)) if changed and never_run else set()
-    if causes := list(_changes(run, stored, idle)):
+    if run.opened is not None:
+        idle |= {name for name in changed if not is_code(name)} - {*run.opened, *(stored.opened or ())}
+    causes = list(_changes(run, stored, idle))
+    if run.unseeded:
+        causes.append(f"no seed is set for {some(run.unseeded, 3)}: give each a `random_state`")
+    if causes:
         return causes
     if idle:
-        only = f"only {count(len(idle), 'source file')} that the command does not lead to changed"
+        only = f"only {count(len(idle), 'file')} that the command does not lead to changed"
         return [f"{only}: look for an unfixed seed, a file that is not pinned, or code loaded by a computed name"]
     return [
         "no recorded file, code, package or command changed: look for an unfixed seed, or a file that is not pinned"

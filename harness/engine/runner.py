@@ -25,7 +25,7 @@ from harness.workspace.process import Outcome
 from harness.workspace.scratch import remove
 from harness.workspace.tree import Tree
 
-Rerun = Callable[[Sequence[Changes], float | None, bool, Path], list[Attempt]]
+Rerun = Callable[[Sequence[Changes], float | None, bool, Path, str], list[Attempt]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +54,14 @@ class CheckWorkspace:
             raise Blocked("no command has run")
         return self.commands.run(self._copy, command, self.view, self.clock, "check")
 
-    def reruns(self, changes: Sequence[Changes], seconds: float | None, replay: bool) -> list[Attempt]:
+    def reruns(
+        self, changes: Sequence[Changes], seconds: float | None, replay: bool, startup: str = ""
+    ) -> list[Attempt]:
         if self.rerun is None:
             raise Blocked("no command has run")
         folder = self.commands.temporary("reruns")
         self.borrowed.callback(remove, folder)
-        attempts = self.rerun(changes, seconds, replay, folder)
+        attempts = self.rerun(changes, seconds, replay, folder, startup)
         # Whatever they borrow goes back with this check's own. Nothing else of them is held, since a view can be large.
         return [replace(each, workspace=replace(_own(each.workspace), borrowed=self.borrowed)) for each in attempts]
 
@@ -184,7 +186,13 @@ class Runner:
         return CheckWorkspace(self.commands, view, self.clock, self.jobs, self.announce, files, rerun)
 
     def _reruns(
-        self, done: Executed, changes: Sequence[Changes], seconds: float | None, replay: bool, folder: Path
+        self,
+        done: Executed,
+        changes: Sequence[Changes],
+        seconds: float | None,
+        replay: bool,
+        folder: Path,
+        startup: str,
     ) -> list[Attempt]:
         first, commands = done.execution, self.commands
         changes = [_on_disk(each, folder / f"{number}-changes") for number, each in enumerate(changes)]
@@ -200,6 +208,7 @@ class Runner:
             )
         like = replace(first, clock=self.clock.within(seconds), kept=None, rerun=True)
         like = replace(like, replay=done.record.recording if replay else None)
+        like = replace(like, startup=f"{like.startup}\n{startup}" if startup else like.startup)
         executions = [
             replace(
                 like, view=view, changed=changed[number], folder=folder / str(number), spare=folder / f"{number}-left"

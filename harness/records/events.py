@@ -127,6 +127,9 @@ class Measured(Event):
     rows: str
     kept: dict[str, str]
     needs_accept: bool
+    predictions: dict[str, str] = {}
+    unseeded: list[str] = []
+    opened: list[str] | None = None
     improvement: Improvement | None = None
 
 

@@ -36,6 +36,7 @@ class Metric(Record):
     evidence: list[str] = []
     digits: int = 12  # decimal places of `value` as it was written: 95.6% has three
     n_from: str = "printed"  # or "predictions", where the harness counted
+    n_counts: str = ""  # "rows" or "targets", where the recorder counted a network's
     interval: tuple[float, float] | None = None  # 95%
     interval_method: str = ""
     further: str = ""  # what to declare for more evidence
@@ -171,6 +172,9 @@ class Receipt(Record):
     attempts: int = 0
     metrics: dict[str, Metric] = {}
     rows: str = ""  # digest of the evaluated ids, for a split made in code
+    predictions: dict[str, str] = {}  # digest of each result's predictions, over all its seeds
+    unseeded: list[str] = []  # the recorded calls that drew random numbers without a seed
+    opened: list[str] | None = None  # the files of `code` that a recorded script opened as data
     improvement: Improvement | None = None
     sealed: str = ""  # digest of the sealed files, once the run has opened them
     looks: int = 0  # runs of this experiment that have opened those bytes, this one included

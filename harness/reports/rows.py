@@ -38,7 +38,8 @@ class RowView:
     def n(self) -> str:
         """With where it came from, unless it was printed."""
         origin = _N_FROM.get(self.metric.n_from)
-        return f"{self.metric.n}{f' ({origin})' if origin else ''}" if self.metric.n else "not printed"
+        unit = " targets" * (self.metric.n_counts == "targets")
+        return f"{self.metric.n}{unit}{f' ({origin})' if origin else ''}" if self.metric.n else "not printed"
 
     @property
     def warning(self) -> str:
