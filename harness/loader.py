@@ -43,6 +43,7 @@ def load(file: str | PathLike[str] = "experiments.yaml") -> Project:
             found.append(Problem((*source, *place), message, advice))
     _refuse(document, iter(found))
     _refuse(document, _baselines(project))
+    _refuse(document, _shared_tapes(project))
     return project
 
 
@@ -197,6 +198,19 @@ def _baselines(project: Project) -> Iterator[Problem]:
         elif project.experiments[baseline].evaluated != experiment.evaluated:
             theirs = project.experiments[baseline].evaluated
             yield Problem(place, f"the baseline is about the {theirs} split, and `{name}` about {experiment.evaluated}")
+
+
+def _shared_tapes(project: Project) -> Iterator[Problem]:
+    owners: dict[Path, str] = {}
+    for name, experiment in project.experiments.items():
+        owner = (
+            owners.setdefault((project.workdir(name) / experiment.tape).resolve(), name) if experiment.tape else name
+        )
+        if owner != name:
+            place = ("experiments", project.cells[name].experiment, "tape")
+            advice = "give each its own; in a `matrix`, put `{setting}` in the path"
+            yield Problem(place, f"{owner} and {name} would share the tape {experiment.tape}", advice)
+            return
 
 
 def _explain(error: ValidationError, model: type[BaseModel], above: KeyPath) -> Iterator[Problem]:

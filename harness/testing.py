@@ -102,7 +102,9 @@ class _Folder:
     def shell(self, command: str) -> NoReturn:
         raise Blocked("no command has run")
 
-    def reruns(self, changes: object, seconds: float | None, replay: bool, startup: str = "") -> NoReturn:
+    def reruns(
+        self, changes: object, seconds: float | None, replay: bool, startup: str = "", free: bool = False
+    ) -> NoReturn:
         raise RuntimeError("an attempt from `make_attempt` has no command to rerun")
 
     def for_check(self) -> AbstractContextManager[Self]:

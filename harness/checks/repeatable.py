@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -24,7 +24,7 @@ SEED_IT = "seed every source of randomness, and put the model in evaluation mode
 
 
 @check("repeatable", when="last", applies=lambda experiment: experiment.asks_for("repeatable"))
-def repeatable(attempt: Attempt) -> Iterator[Objection]:
+def repeatable(attempt: Attempt) -> Generator[Objection, None, str]:
     """Run the command again, and refuse a value that moves by more than its rounding or its `tolerance`."""
     if not attempt.experiment.asks_for("repeatable"):
         raise Skipped("declare `checks: {repeatable: true}`; it costs another run")
@@ -39,11 +39,12 @@ def repeatable(attempt: Attempt) -> Iterator[Objection]:
             raise CheckFailed(message, notes=again.output.splitlines()[-5:], help=SEED_IT)
         if failures := list(_differences(attempt, again)):
             yield from failures
-            return
+            return ""
         moved = moved or any(_predictions_moved(part, again) for part in attempt.parts)
         if not moved:
-            return
+            return "the model's replies came from the tape both times" if again.calls.replayed else ""
     yield CheckWarning(f"the values held in {MOST_RUNS} more runs, but the predictions did not", help=SEED_IT)
+    return ""
 
 
 def _differences(attempt: Attempt, again: Attempt) -> Iterator[CheckFailed]:

@@ -5,6 +5,7 @@ import sys
 
 from harness.cli import common
 from harness.engine.finalize import Unacceptable, accept
+from harness.engine.tapes import keep_declared, require_tapes_writable
 from harness.errors import HarnessError
 from harness.loader import load
 from harness.reports import terminal
@@ -14,6 +15,7 @@ from harness.text import plain, some
 def arguments(parser: argparse.ArgumentParser) -> None:
     common.add_file(parser)
     common.add_experiments(parser)
+    common.add_force(parser)
     common.add_json(parser)
 
 
@@ -26,7 +28,9 @@ def main(args: argparse.Namespace) -> int:
             raise HarnessError("say which experiment to accept", help=f"-e takes {some(sorted(names), 20)}")
         for name in project.select(args.experiments):
             try:
+                require_tapes_writable(project, [name], args.force)
                 receipt = accept(project, name)
+                keep_declared(project, name, args.force)
             except Unacceptable as error:
                 print(f"error: {plain(str(error))}", file=sys.stderr)
                 code = 1

@@ -3,21 +3,14 @@
 import argparse
 import json
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.text import MARK, count, plain, size
-
-_MARKED = rb"""(?:\xef\xbb\xbf)? (?:
-    (?:<[!?][^\n]*\n)? <!--[ ]MARK[ ]-->  # Markdown; HTML and XML after their first line
-  | %[ ]MARK                            # LaTeX
-  | [^\n]* \(MARK\) \r?\n              # CSV, at the end of its header
-  | (?:\x89PNG|%PDF|<\?xml) (?s:.*) MARK:[ ]a[ ]plot
-)""".replace(b"MARK", re.escape(MARK).encode())
+from harness.text import count, plain, size
+from harness.workspace.outputs import require_writable
 
 
 def add_file(parser: argparse.ArgumentParser) -> None:
@@ -49,22 +42,6 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 def add_force(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="also replace a file that the harness did not write")
-
-
-def require_writable(path: Path, force: bool) -> None:
-    """Refuse a file that exists, unless it is empty or an earlier output of the harness."""
-    if path.is_dir():
-        raise HarnessError(f"{path} is a folder", help="name the file to write")
-    if not force and path.is_file() and path.stat().st_size and not _is_marked(path):
-        message = f"{path} exists, and the harness did not write it, so it is left as it is"
-        raise HarnessError(message, help="name another file, or replace it with --force")
-
-
-def _is_marked(path: Path) -> bool:
-    """The mark must stand where the harness puts it, since a table may have been pasted into a person's own file."""
-    with open(path, "rb") as file:
-        start = file.read(1 << 20)
-    return re.match(_MARKED, start, re.VERBOSE) is not None
 
 
 def write_output(path: Path, content: bytes, force: bool) -> None:

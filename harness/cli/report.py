@@ -10,6 +10,7 @@ from harness.loader import load
 from harness.reports.html import render
 from harness.reports.html.contents import gather
 from harness.text import count, plain
+from harness.workspace.outputs import require_writable
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,7 @@ def main(args: argparse.Namespace) -> int:
     out: Path = args.out
     if out.suffix.lower() not in (".html", ".htm"):
         raise HarnessError(f"the report is a web page, and {out} is not named like one", help="end --out in .html")
-    common.require_writable(out, args.force)
+    require_writable(out, args.force)
     project = load(Path(args.file))
     contents = gather(project, project.select(args.experiments))
     common.write_output(out, render(contents).encode(), args.force)

@@ -16,6 +16,7 @@ from harness.records.store import Store
 from harness.reports import terminal
 from harness.reports.progress import Progress
 from harness.reports.view import views_of
+from harness.workspace.outputs import require_writable
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +26,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-agent", action="store_true", help="make one attempt with the declared command, and call no model")
     add("--accept", action="store_true", help="store this run, with today's files, if it passes every check")
     add("--locked", action="store_true", help="for CI: a missing stored receipt fails, and receipts/ is not written")
-    add("--resume", action="store_true", help="take over from the latest run that was interrupted or killed")
+    add("--resume", action="store_true", help="take over from the latest unfinished run, with the replies it paid for")
+    add("--replay", action="store_true", help="answer model calls from the stored tape, with no key and no network")
     add("--repeat", type=int, default=1, metavar="K", help="make K independent runs of each experiment")
     add("--jobs", "-j", type=int, default=1, metavar="N", help="run N cells, seeds or draws at once")
     add("--cluster", metavar="ADDRESS", help="run on a Dask scheduler")
@@ -40,9 +42,21 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     files = {"junit": args.junit, "markdown": args.markdown}
     for path in filter(None, files.values()):  # now, and not after an hour's run
-        common.require_writable(path, args.force)
+        require_writable(path, args.force)
         path.parent.mkdir(parents=True, exist_ok=True)
-    keys = ("no_agent", "accept", "locked", "resume", "repeat", "jobs", "cluster", "backend", "model")
+    keys = (
+        "no_agent",
+        "accept",
+        "locked",
+        "resume",
+        "replay",
+        "force",
+        "repeat",
+        "jobs",
+        "cluster",
+        "backend",
+        "model",
+    )
     with common.stdout_aside(args.json):
         project, interrupted = load(args.file), False
         try:

@@ -5,7 +5,8 @@ import sys
 from dataclasses import asdict, dataclass, field
 
 from harness.cli import common
-from harness.errors import HarnessError
+from harness.engine.tapes import stored_tape
+from harness.errors import HarnessError, ReadError
 from harness.loader import load
 from harness.project import Project
 from harness.records.receipt import Receipt
@@ -22,13 +23,17 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     common.add_file(parser)
     common.add_experiments(parser)
     parser.add_argument("--rerun", action="store_true", help="also replay each patch and command, with no model")
+    parser.add_argument("--network", action="store_true", help="with --rerun, call a model's API in place of its tape")
     common.add_json(parser)
 
 
 def main(args: argparse.Namespace) -> int:
+    if args.network and not args.rerun:
+        raise HarnessError("--network is for --rerun, without which nothing is run")
     with common.stdout_aside(args.json):
         project = load(args.file)
-        results, code = (_rerun if args.rerun else _files)(project, project.select(args.experiments))
+        names = project.select(args.experiments)
+        results, code = _rerun(project, names, args.network) if args.rerun else _files(project, names)
     if args.json:
         common.show_json(results)
     return code
@@ -45,7 +50,7 @@ def _files(project: Project, names: list[str]) -> tuple[object, int]:
     return list(map(asdict, results)), max({"passed": 0, "failed": 1, "error": 2}[found.status] for found in results)
 
 
-def _rerun(project: Project, names: list[str]) -> tuple[object, int]:
+def _rerun(project: Project, names: list[str], network: bool) -> tuple[object, int]:
     from harness.commands.run import perform
     from harness.engine.batch import carry_out
     from harness.engine.request import Request
@@ -54,7 +59,8 @@ def _rerun(project: Project, names: list[str]) -> tuple[object, int]:
     from harness.reports.progress import Progress
     from harness.reports.view import views_of
 
-    receipts = carry_out(project, [Request(name, replay=True) for name in names], perform, Progress(sys.stderr))
+    plan = [Request(name, replay=True, from_tape="never" if network else "if-it-called") for name in names]
+    receipts = carry_out(project, plan, perform, Progress(sys.stderr))
     common.tell_kept(Store(project.root).kept(receipt.id) for receipt in receipts)
     common.show(terminal.table(views_of(project, receipts)))
     return [receipt.model_dump(mode="json") for receipt in receipts], exit_code(receipts)
@@ -88,6 +94,11 @@ def verify(project: Project, name: str) -> Verification:
     found.notes = [f"{file} {how}" for file, how in report.redeclared.items()]
     if made:
         found.notes.append(f"a stage makes {some(made)}, which only --rerun can check")
+    try:
+        if stored.calls and not stored_tape(project, stored):
+            found.notes.append("the tape of its calls to a model is not here, so it cannot be replayed")
+    except ReadError as error:
+        found.status, found.problems = "failed", [*found.problems, error.message]
     changed = _changed_code(layout, stored)
     if changed:
         found.notes.append(f"code has changed since ({some(changed)}); --rerun shows whether the result has")

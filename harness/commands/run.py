@@ -8,6 +8,7 @@ from typing import get_args
 
 from harness.declaration.agent import Agent, Backend
 from harness.declaration.rules import MOST_RUNS
+from harness.engine import tapes
 from harness.engine.batch import carry_out
 from harness.engine.policy import run_once
 from harness.engine.request import Request
@@ -37,6 +38,8 @@ def run(
     model: str | None = None,
     watcher: Watcher | None = None,
     resume: bool = False,
+    replay: bool = False,
+    force: bool = False,
 ) -> list[Receipt]:
     """What `harness run` does. Raises HarnessError for a bad declaration; any other failure is in its receipt."""
     if accept and locked:
@@ -48,9 +51,15 @@ def run(
     agent = {key: value for key, value in {"backend": backend, "model": model}.items() if value}
     if backend and backend not in get_args(Backend):
         raise HarnessError(f"there is no back end `{backend}`", help=nearest(backend, get_args(Backend)))
-    plan = [Request(name, no_agent, accept, locked, agent=agent) for name in names for _ in range(repeat)]
+    if resume and (replay or repeat > 1):
+        raise HarnessError("--resume goes on with one run's work, so it takes neither --repeat nor --replay")
+    if not locked:
+        tapes.require_tapes_writable(project, names, force)
+    plan = [Request(name, no_agent, accept, locked, agent=agent, force=force) for name in names for _ in range(repeat)]
+    if replay:
+        plan = [_replayed(project, request) for request in plan]
     if resume:
-        plan = _resumed(project, plan, repeat > 1 or no_agent)
+        plan = _resumed(project, plan)
     return carry_out(project, plan, perform, watcher or Watcher(), jobs, cluster)
 
 
@@ -82,15 +91,23 @@ def replay(run: Run, stored: Receipt) -> Attempted | None:
         return None
 
 
-def _resumed(project: Project, plan: list[Request], conflicting: bool) -> list[Request]:
+def _replayed(project: Project, request: Request) -> Request:
+    """No agent's model is called either, so its stored patch and command take its place."""
+    by_agent = bool(project.experiments[request.name].task) and not request.no_agent
+    if by_agent and request.accept:
+        raise HarnessError(f"{request.name} has a `task`, and a replay of an agent's work is not stored in its place")
+    return replace(request, from_tape="always", replay=by_agent)
+
+
+def _resumed(project: Project, plan: list[Request]) -> list[Request]:
     """The requests for which there is a run to take over from."""
     from harness.engine.resume import resumable
 
-    if conflicting:
-        raise HarnessError("--resume goes on with one agent's work, so it takes neither --repeat nor --no-agent")
-    found = [replace(request, resumes=earlier) for request in plan if (earlier := resumable(project, request.name))]
+    found = [replace(request, resumes=earlier) for request in plan if (earlier := resumable(project, request))]
     if not found:
-        raise HarnessError("no agent's run was interrupted or killed, so there is none to resume")
+        raise HarnessError(
+            "there is none to resume: no agent's run was interrupted or killed, and no run failed after calling a model"
+        )
     return found
 
 
@@ -113,7 +130,11 @@ def _assign(run: Run) -> Agent | None:
 def _perform(run: Run, agent: Agent | None) -> None:
     request, command = run.request, run.experiment.command
     stored = run.store.stored(request.name)
-    if stored is None and (request.locked or request.replay):
+    if stored and (request.from_tape == "always" or (request.from_tape == "if-it-called" and stored.calls)):
+        flag = "run without --replay" if request.from_tape == "always" else "add --network"
+        advice = f"declare `tape` where the receipt was made, and commit that file; or {flag} to call the service"
+        run.playback, run.replay_of = tapes.playback_of(run.project, stored, advice), stored.id
+    if stored is None and (request.locked or request.replay or request.from_tape == "always"):
         advice = "run without --locked, and commit it" if request.locked else "run the experiment first"
         run.end("failed", f"there is no stored receipt, {run.store.stored_name(request.name)}: {advice}")
     elif not (agent or request.replay or command):

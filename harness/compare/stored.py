@@ -1,9 +1,12 @@
 """Compare a run that passed its checks with the stored receipt and with published values, key by key."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache
+from typing import TYPE_CHECKING
 
 from harness.claims import exact_digits, within_rounding, within_tolerance
 from harness.compare.difference import Difference, Side, difference, is_exact
+from harness.compare.noise import RowNoise, over_rows
 from harness.declaration.metric import MetricOptions
 from harness.project import Project
 from harness.records.key import Key
@@ -12,18 +15,26 @@ from harness.stats.intervals import FEWEST_FOR_NOISE, detectable_change, noise_m
 from harness.text import count, one_line, some
 from harness.workspace.layout import is_code
 
+if TYPE_CHECKING:
+    from harness.stats.paired import PairedTest
+
 OptionsByMetric = Mapping[str, MetricOptions]  # by metric
 NeverRun = Callable[[list[str]], Collection[str]]  # of these source files, those that the command does not lead to
+PairedTests = Callable[[], Mapping[str, "PairedTest | None"]]  # by key, from the two runs' saved rows
 Problems = list[tuple[str, str]]  # a key, or none, and why it differs
 Remarks = dict[str, list[str]]  # the keys that each remark is about, so that a table's rows share one line
 
 
 def compare(
-    run: Receipt, stored: Receipt | None, options: OptionsByMetric, never_run: NeverRun | None = None
+    run: Receipt,
+    stored: Receipt | None,
+    options: OptionsByMetric,
+    never_run: NeverRun | None = None,
+    tests: PairedTests = dict,
 ) -> Comparison:
     remarks = Remarks()
     expected, missed = _against_expect(run, options, remarks)
-    beside, moved = _against_stored(run, stored, options, remarks) if stored else ({}, [])
+    beside, moved = _against_stored(run, stored, options, remarks, tests) if stored else ({}, [])
     return Comparison(
         stored=stored.id if stored else None,
         values={key: metric.value for key, metric in stored.metrics.items()} if stored else {},
@@ -46,7 +57,14 @@ def compare_as_declared(project: Project, run: Receipt, stored: Receipt | None) 
 
         return references.never_run(project.layout(run.cell), run.command, run.patch, names)
 
-    return compare(run, stored, project.experiments[run.cell].metrics, never_run)
+    @cache
+    def tests() -> dict[str, "PairedTest | None"]:
+        from harness.compare.pairing import pair
+
+        paired = stored and pair(project, stored, run)
+        return {change.metric: change.test for change in paired.changes} if paired else {}
+
+    return compare(run, stored, project.experiments[run.cell].metrics, never_run, tests)
 
 
 def with_comparison(run: Receipt, comparison: Comparison) -> Receipt:
@@ -92,7 +110,7 @@ def _against_expect(run: Receipt, options: OptionsByMetric, remarks: Remarks) ->
 
 
 def _against_stored(
-    run: Receipt, stored: Receipt, options: OptionsByMetric, remarks: Remarks
+    run: Receipt, stored: Receipt, options: OptionsByMetric, remarks: Remarks, tests: PairedTests
 ) -> tuple[dict[str, Compared], Problems]:
     found, problems = {}, list(_lone_keys(run, stored, remarks))
     same_code = bool(run.code) and (run.command, run.code, run.files) == (stored.command, stored.code, stored.files)
@@ -100,6 +118,8 @@ def _against_stored(
         new, old = run.metrics[key], stored.metrics[key]
         declared = options.get(key_of(key, new).metric) or MetricOptions()
         compared = _beside(new, old, declared, difference(Side.of(stored, key), Side.of(run, key)))
+        if declared.tolerance == "noise" and not (old.values or compared.matches or _is_replay(run, stored)):
+            compared = _within_row_noise(compared, over_rows(new, old, tests().get(key)))
         own = list(_problems(new, old, declared, compared, same_code))
         for remark in _remarks(new, old, declared, compared, replay=run.backend == "none"):
             remarks.setdefault(remark, []).append(key)
@@ -109,11 +129,32 @@ def _against_stored(
         problems.append(("", "no metric is in both receipts"))
     if run.rows and stored.rows and run.rows != stored.rows:
         problems.append(("", "other rows were evaluated"))
+    problems += [("", problem) for problem in _other_calls(run, stored)]
     for check in (check for check, state in stored.checks.items() if state == "passed"):
         state = run.checks.get(check, "no longer registered")
         if state in ("off", "no longer registered"):
             remarks.setdefault(f"passed when the receipt was stored, and is {state}", []).append(check)
     return found, problems
+
+
+def _is_replay(run: Receipt, stored: Receipt) -> bool:
+    """The same replies leave no noise to allow for."""
+    return run.calls is not None and run.calls.replay_of == stored.id
+
+
+def _within_row_noise(compared: Compared, noise: RowNoise | None) -> Compared:
+    unknown = f"{compared.tolerance}, since `tolerance: noise` has neither seeds, rows nor an interval to go by"
+    fields = {"matches": noise.explains, "tolerance": noise.tolerance} if noise else {"tolerance": unknown}
+    return compared.model_copy(update=fields)
+
+
+def _other_calls(run: Receipt, stored: Receipt) -> Iterator[str]:
+    new, old = run.calls, stored.calls
+    if old and not new:
+        yield f"no call to a model was recorded, and the stored run made {count(old.requests, 'request')}"
+    elif old and new and new.models != old.models:
+        now, then = (some(calls.models) or "no named model" for calls in (new, old))
+        yield f"the replies came from {now}, and from {then} when stored"
 
 
 def _lone_keys(run: Receipt, stored: Receipt, remarks: Remarks) -> Iterator[tuple[str, str]]:
@@ -181,7 +222,7 @@ def _remarks(new: Metric, old: Metric, options: MetricOptions, compared: Compare
     if options.tolerance is None and compared.matches and is_exact(new) and is_exact(old):
         if not within_rounding(new.value, old.value, _digits(old) + 3):
             yield f"matches as printed, but is {new.value:.6g} and was {old.value:.6g} when recomputed"
-    elif options.tolerance == "noise" and compared.could_hide is None:
+    elif options.tolerance == "noise" and old.values and compared.could_hide is None:
         yield f"`tolerance: noise` needs {FEWEST_FOR_NOISE} stored seeds that vary, so only rounding was allowed for"
     # Without an agent there is nothing to seal.
     if lost := [word for word in old.evidence if word not in new.evidence and not (replay and word == "sealed")]:
@@ -219,6 +260,8 @@ def _causes(run: Receipt, stored: Receipt, never_run: NeverRun | None) -> list[s
     if idle:
         only = f"only {count(len(idle), 'file')} that the command does not lead to changed"
         return [f"{only}: look for an unfixed seed, a file that is not pinned, or code loaded by a computed name"]
+    if stored.calls:
+        return ["no recorded file, code, package or command changed: the model's replies have"]
     return [
         "no recorded file, code, package or command changed: look for an unfixed seed, or a file that is not pinned"
     ]

@@ -49,7 +49,8 @@ class Experiment(Declared):
         default=None, description="A file or glob with the metrics. Without it, output is read."
     )
     samples: Samples | None = Field(default=None, description="Scores row by row, which the metrics are means of.")
-    record: bool = Field(default=False, description="Record what a Python script fits, predicts and scores.")
+    record: bool = Field(default=False, description="Record what a Python script fits, scores and asks of a model.")
+    tape: Text | None = Field(default=None, description="Where the stored receipt's calls to a model are saved.")
     metrics: dict[Text, MetricOptions] = Field(min_length=1, description="Names, or a map from name to options.")
     baseline: Text | None = Field(
         default=None, description="Another experiment on the same split, to be shown beside this."

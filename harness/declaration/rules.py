@@ -34,11 +34,14 @@ def problems(experiment: Experiment) -> Iterator[Problem]:
             yield Problem(("metrics", name), "`key` is a path into `results`, which is not declared")
         if options.unit and not (experiment.data and experiment.data.group):
             yield Problem(("metrics", name, "unit"), "`unit: group` needs `data.group`")
-        if options.tolerance == "noise" and len(experiment.seeds) < 3:
-            yield Problem(("metrics", name, "tolerance"), "`tolerance: noise` needs three `seeds` or more")
+        if options.tolerance == "noise" and 0 < len(experiment.seeds) < 3:
+            yield Problem(("metrics", name, "tolerance"), "`tolerance: noise` needs three `seeds` or more, or none")
+    if experiment.tape and not experiment.record:
+        yield Problem(("tape",), "`tape` needs `record: true`")
     written = {"predictions": experiment.predictions.paths if experiment.predictions else []}
     written |= {"results": [experiment.results] if experiment.results else [], "prepare": experiment.made}
     written |= {"keep": experiment.keep or [], "samples": [experiment.samples.file] if experiment.samples else []}
+    written |= {"tape": [experiment.tape] if experiment.tape else []}
     for key, paths in written.items():
         for path in paths:
             if path.startswith(("/", "~")) or PurePath(path) == PurePath():
@@ -100,7 +103,7 @@ def _seeds(experiment: Experiment) -> Iterator[Problem]:
         yield Problem(("seeds",), "a seed is named twice")
     elif not any(put_in_command(command, {"seed": 0}) != command for command in commands):
         yield Problem(("seeds",), "`{seed}` stands in no command, so the seeds would change nothing")
-    for key in ("data", "pin", "workdir", "cache", "sealed"):
+    for key in ("data", "pin", "workdir", "cache", "sealed", "tape"):
         if getattr(one, key) != getattr(experiment, key):
             yield Problem((key,), f"`{key}` must be the same for every seed", MATRIX_INSTEAD)
 

@@ -16,7 +16,7 @@ _COMMANDS = ("command", "prepare.*.run")
 _TABLES = ("data.file", "data.splits.*", "predictions")
 _PATHS = (
     *(f"{table}.{part}" for table in _TABLES for part in ("file", "parts.*")),
-    *("workdir", "results", "samples.file", "keep.*", "pin.*", "edit.*", "exclude.*", "cache.*"),
+    *("workdir", "tape", "results", "samples.file", "keep.*", "pin.*", "edit.*", "exclude.*", "cache.*"),
     *("prepare.*.needs.*", "prepare.*.makes.*", "agent.script", "task"),
 )
 

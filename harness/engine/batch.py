@@ -7,7 +7,9 @@ from dataclasses import replace
 
 from harness.engine.finalize import Storing, finalize
 from harness.engine.request import Request
+from harness.engine.tapes import keep_declared
 from harness.engine.watcher import Watcher
+from harness.errors import HarnessError
 from harness.project import Project
 from harness.records.receipt import Receipt
 from harness.workspace.process import deferred
@@ -83,6 +85,13 @@ class _InOrder:
         receipt = self.finished[request.id] = finalize(self.project, self.finished[request.id], storing)
         if receipt.stored:
             self.accepted.add(request.name)
+        if receipt.checked and storing != "never":
+            try:
+                keep_declared(self.project, request.name, request.force)
+            except HarnessError as error:
+                receipt = self.finished[request.id] = receipt.model_copy(
+                    update={"status": "error", "reason": str(error)}
+                )
         self.watcher.ended(receipt)
 
 

@@ -19,6 +19,7 @@ from harness.engine.watcher import Watcher
 from harness.errors import HarnessError, require_extra
 from harness.loader import load
 from harness.project import Project
+from harness.recorder.tape import Playback
 from harness.records.attempt_record import AttemptRecord, Submission
 from harness.records.receipt import Receipt
 from harness.text import one_line
@@ -164,6 +165,7 @@ class ClusterRunner(Runner):
                 each.seed,
                 each.folder,
                 each.kept,
+                each.playback,
                 self.clock.seconds_left,
                 pure=False,
                 priority=1,
@@ -197,7 +199,14 @@ class ClusterRunner(Runner):
 
 
 def run_seed(
-    opener: Opener, request: Request, submission: Submission, seed: int, folder: Path, kept: Path | None, seconds: float
+    opener: Opener,
+    request: Request,
+    submission: Submission,
+    seed: int,
+    folder: Path,
+    kept: Path | None,
+    playback: Playback,
+    seconds: float,
 ) -> Parcel:
     """On a worker: run one seed in a copy of its own. No check is run, and no event is kept."""
     project, stop = opener()
@@ -209,7 +218,9 @@ def run_seed(
         view = runner.views.hidden(view) if view.experiment.blind else view
         patched = runner.patched(submission.patch, view)
         spare = temporary / "spare"
-        done = runner.execute(Execution(submission, patched, view, seed, runner.clock, folder, spare, kept))
+        view = view.offline(keyless=True) if playback.is_free else view
+        execution = Execution(submission, patched, view, seed, runner.clock, folder, spare, kept, playback=playback)
+        done = runner.execute(execution)
         shared = folder / "parcel"
         shared.mkdir(parents=True)
         new = {name: file for name, file in done.left.files.items() if file != patched.files.get(name)}

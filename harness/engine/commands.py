@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from harness.declaration.metric_names import keywords
 from harness.engine.views import View
+from harness.recorder.tape import NOT_ON_TAPE, Tally
 from harness.workspace.copy import Copy, CopyPool
 from harness.workspace.digests import Digests
 from harness.workspace.layout import Layout, inside
@@ -66,12 +67,19 @@ class Commands:
         seconds = min(experiment.limits.command_seconds, clock.seconds_left)
         words = list(dict.fromkeys(word for name in experiment.metrics for word in keywords(name)))
         path = self._logs / f"{next(self._numbers):03}-{kind}.log"
-        with Log(path, self.redact.secrets, lambda elapsed, line: self._running(elapsed, line, path)) as log:
-            reach = view.reach if view else None
+        reach = view.reach if view else None
+        calls = Tally(reach.tape if reach else None)
+
+        def report(elapsed: float, line: str) -> str:
+            self._running(elapsed, "; ".join(filter(None, [calls.update().progress, line.strip()])), path)
+            return NOT_ON_TAPE * bool(calls.missing)  # the process that made it has ended, but others may wait for it
+
+        with Log(path, self.redact.secrets, report) as log:
             outcome = self.shell.run(
                 copy, command, seconds, words, reach=reach, startup=startup, log=log, strict=kind != "bash"
             )
-        return replace(outcome, text=self.redact.secrets(outcome.text))
+        stopped = NOT_ON_TAPE if calls.update().missing else outcome.stopped
+        return replace(outcome, text=self.redact.secrets(outcome.text), stopped=stopped)
 
     def stages(self, view: View | None, clock: Clock, cached: bool = True, kept: Path | None = None) -> Stages:
         """Without `cached`, what they make anew lasts only as long as the run."""

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
@@ -11,6 +11,7 @@ from uuid import uuid4
 from harness.declaration.settings import for_seed, put_in_command
 from harness.engine.commands import Clock, Commands
 from harness.engine.views import View
+from harness.recorder.tape import Playback
 from harness.records.attempt_record import AttemptRecord, Submission, folder_of
 from harness.workspace import kept, pins
 from harness.workspace.copy import Copy, take_out
@@ -35,6 +36,12 @@ class Execution:
     changed: frozenset[str] = frozenset()  # the files that the check has replaced
     startup: str = ""  # Python source that each Python process executes first, after the recorder's
     replay: Path | None = None  # the recording whose split and random states it gets
+    playback: Playback = field(default_factory=Playback)  # what answers its calls to a model
+
+    @property
+    def tape(self) -> Path:
+        """Replies about the true rows must never answer a run on the stand-in, so that tape has another name."""
+        return self.folder / ("stand-in-calls.jsonl" if self.view.name == "stand-in" else "calls.jsonl")
 
     def for_seed(self, seed: int) -> "Execution":
         own = self.kept and kept.folder_for(self.kept, seed)
@@ -52,7 +59,8 @@ class Executed:
 def execute(commands: Commands, execution: Execution) -> Executed:
     view, began = execution.view, monotonic()
     record = AttemptRecord(execution.submission, seed=execution.seed, view=view.name)
-    record = replace(record, secrets=commands.shell.handed, confined=commands.shell.sandbox is not None)
+    secrets = [] if view.reach.keyless else commands.shell.handed
+    record = replace(record, secrets=secrets, confined=commands.shell.sandbox is not None)
     try:
         built = _build(commands, execution)
         with commands.copies.borrow() as copy:
@@ -85,15 +93,24 @@ def _run(commands: Commands, copy: Copy, execution: Execution, record: AttemptRe
     view, startup, recording = execution.view, execution.startup, copy.aside / "recording"
     remove(recording)
     if view.experiment.record:
-        from harness.recorder.launch import prepare
+        from harness.recorder.launch import prepare, prepare_calls
 
         startup = f"{prepare(_made(recording), execution.replay)}\n{startup}"
+        prepare_calls(recording, execution.playback, execution.seed, commands.shell.handed)
+        _made(execution.folder)
+        execution.tape.touch()  # in the run's own folder, so that not even a kill of the harness loses a reply
+        view = replace(view, reach=replace(view.reach, tape=execution.tape))
     command = put_in_command(execution.submission.command, {} if execution.seed is None else {"seed": execution.seed})
     outcome = commands.run(copy, command, view, execution.clock, "rerun" if execution.rerun else "command", startup)
     changed = {} if execution.rerun else pins.in_copy(copy, commands.pins_in_copy(view), every_byte=True)
+    for path in recording.glob("tape*"):
+        remove(path)
+    if view.experiment.record and not execution.tape.stat().st_size:
+        execution.tape.unlink()
     return replace(
         record,
         outcome=outcome,
+        tape=execution.tape if execution.tape.exists() else None,
         recording=Path(shutil.move(recording, _made(execution.folder))) if view.experiment.record else None,
         pins=pins.PinReport(in_copy=commands.layout.by_shown_name(changed)),
     )

@@ -1,7 +1,7 @@
 """One planned run, as a plain value that a thread or a worker can carry out."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from harness.declaration.settings import typed
 from harness.project import Project
@@ -16,6 +16,8 @@ class Request:
     accept: bool = False  # are today's pinned files to replace those of the stored receipt?
     locked: bool = False
     replay: bool = False  # the stored receipt's patch and command, with no model
+    from_tape: Literal["never", "if-it-called", "always"] = "never"  # does the stored receipt's tape answer its calls?
+    force: bool = False  # may the declared `tape` replace a file that the harness did not write?
     batch: str = ""  # the id of the first request of the same plan
     resumes: str = ""  # the id of the run to take over from
     agent: dict[str, Any] = field(default_factory=dict)  # what replaces the declared back end or model

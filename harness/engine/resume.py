@@ -2,6 +2,8 @@
 
 import shutil
 
+from harness.engine import tapes
+from harness.engine.request import Request
 from harness.engine.run import Run
 from harness.errors import HarnessError
 from harness.project import Project
@@ -17,8 +19,28 @@ _PATCH = "workspace.patch"
 _FREE_KEYS = ("limits", "agent", "improve")  # a person may well change these before going on
 
 
-def resumable(project: Project, name: str) -> str | None:
-    """The id of the cell's latest run that an agent left unfinished, and that no other has taken over."""
+def resumable(project: Project, request: Request) -> str | None:
+    """The id of the run that this request can take over from."""
+    with_agent = project.experiments[request.name].task and not request.no_agent
+    return (_left_by_agent if with_agent else _failed_after_calls)(project, request.name)
+
+
+def _failed_after_calls(project: Project, name: str) -> str | None:
+    """The cell's latest run that called a model without an agent, unless it or a later run has passed."""
+    store = Store(project.root)
+    for history in store.histories(project.cell(name).experiment):
+        receipt = history.receipt()
+        if receipt.cell != name or receipt.backend != "none" or (receipt.calls and receipt.calls.replay_of):
+            continue
+        if receipt.checked:
+            return None
+        if tapes.made_calls(store.folder(receipt.id)) and not scratch.in_use(store.folder(receipt.id)):
+            return receipt.id
+    return None
+
+
+def _left_by_agent(project: Project, name: str) -> str | None:
+    """The cell's latest run that an agent left unfinished, and that no other has taken over."""
     store, taken = Store(project.root), set()
     for history in store.histories(project.cell(name).experiment):
         receipt = history.receipt()

@@ -8,10 +8,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 from typing import Self
 
 from harness.declaration.settings import dropped_seed, dropped_setting
-from harness.engine import measure
+from harness.engine import measure, tapes
 from harness.engine.commands import Clock, Commands
 from harness.engine.execution import Executed
 from harness.engine.journal import Journal, scrubbed
@@ -23,6 +24,7 @@ from harness.engine.views import View
 from harness.engine.watcher import Watcher
 from harness.errors import CheckWarning, HarnessError, Objection, explain
 from harness.project import Project
+from harness.recorder.tape import Playback
 from harness.records import events
 from harness.records.attempt_record import AttemptRecord, Submission
 from harness.records.receipt import Improvement, Receipt, Status, Step
@@ -60,6 +62,8 @@ class Run:
     runner: Runner  # once it has begun
     true: View  # likewise: the person's data
     view: View  # and what a copy holds of it, which in a blind run lacks the labels
+    playback = Playback()  # to answer its calls to a model from another run's tape, set this before `begin`
+    replay_of = ""  # and the id of that run
 
     def __init__(
         self,
@@ -155,6 +159,7 @@ class Run:
     def begin(self, stored: Receipt | None) -> bool:
         """Pin the files and run the checks that come before the agent. False if the run is already over."""
         self.runner = runner = self._open_runner()
+        runner.playback, runner.earlier_runs = self.playback, self._with_resumed_runs()
         try:
             self.view = self.true = runner.open(self._kept)
         except StageFailed as failure:
@@ -183,6 +188,7 @@ class Run:
         python = self.runner.commands.shell.python_of(submission.command, submission.patch)
         code = attempted.executed[0].record.code if attempted.executed else {}
         self.journal.add(events.Digested(code=code, python=python.version, packages=python.packages()))
+        self.journal.add(events.Called(calls=tapes.account(attempted.judgement.attempts, self.replay_of)))
         self.note(attempted.judgement)
         return attempted
 
@@ -218,6 +224,9 @@ class Run:
         self.note(Judgement(warned), with_states=False)
         self.journal.tell_findings()
         measure.save_scored(attempts, self.folder)
+        self.journal.add(
+            events.Called(calls=tapes.account(attempts, self.replay_of, tapes.save(attempts, self.folder)))
+        )
         self._merge_kept()
         unearned = () if self._out_of_reach else ("sealed", "blind")
         self.journal.add(
@@ -254,6 +263,15 @@ class Run:
         if self._kept:
             kept.merge_seeds(self._kept, self.experiment.seeds + self.experiment.search_seeds)
 
+    def _with_resumed_runs(self) -> list[Path]:
+        """The folders of this run, of the one that it takes over from, and so on."""
+        folders, earlier = [self.folder], self.request.resumes
+        while earlier:
+            folders.append(self.store.folder(earlier))
+            started = self.store.history(earlier).latest(events.Started)
+            earlier = started.resumes if started else ""
+        return folders
+
     def _open_runner(self) -> Runner:
         project, request = self.project, self.request
         self.store.create(request.id)
@@ -272,7 +290,7 @@ class Run:
         """A script that lacks its key may score 0 without a word, so the person is told which it lacks."""
         shell = self.runner.commands.shell
         unset = [name for name in self.experiment.env if not shell.env.get(name)]
-        if unset:
+        if unset and not self.playback.is_free:
             self.announce(f"`env` names {some(unset)}, which is not set")
         withheld = inputs.mentioned(self.runner.layout, self.runner.base, shell.withheld)
         if withheld:

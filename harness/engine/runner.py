@@ -10,9 +10,11 @@ from harness.data.tables import Changes
 from harness.declaration.settings import for_seed
 from harness.engine.commands import Clock, Commands
 from harness.engine.execution import Executed, Execution, execute
+from harness.engine.tapes import earlier_tapes
 from harness.engine.views import View, Views
 from harness.errors import Blocked, Skipped
 from harness.plugins.marks import ScorerPlugin
+from harness.recorder.tape import Playback
 from harness.records.attempt_record import AttemptRecord, Submission
 from harness.results.attempt import Attempt, Workspace
 from harness.results.resolve import resolve
@@ -25,7 +27,7 @@ from harness.workspace.process import Outcome
 from harness.workspace.scratch import remove
 from harness.workspace.tree import Tree
 
-Rerun = Callable[[Sequence[Changes], float | None, bool, Path, str], list[Attempt]]
+Rerun = Callable[[Sequence[Changes], float | None, bool, Path, str, bool], list[Attempt]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +57,13 @@ class CheckWorkspace:
         return self.commands.run(self._copy, command, self.view, self.clock, "check")
 
     def reruns(
-        self, changes: Sequence[Changes], seconds: float | None, replay: bool, startup: str = ""
+        self, changes: Sequence[Changes], seconds: float | None, replay: bool, startup: str = "", free: bool = False
     ) -> list[Attempt]:
         if self.rerun is None:
             raise Blocked("no command has run")
         folder = self.commands.temporary("reruns")
         self.borrowed.callback(remove, folder)
-        attempts = self.rerun(changes, seconds, replay, folder, startup)
+        attempts = self.rerun(changes, seconds, replay, folder, startup, free)
         # Whatever they borrow goes back with this check's own. Nothing else of them is held, since a view can be large.
         return [replace(each, workspace=replace(_own(each.workspace), borrowed=self.borrowed)) for each in attempts]
 
@@ -87,6 +89,8 @@ class Runner:
     """Call `open` first. It holds no result: each call returns what it made."""
 
     network = False  # may the probe's reruns use the network, whatever is declared?
+    playback = Playback()  # another run's tape, to answer the calls to a model
+    earlier_runs: Sequence[Path] = ()  # the folders of the runs whose replies are not paid for again
 
     def __init__(
         self,
@@ -149,8 +153,10 @@ class Runner:
         remove(spare)  # of the attempt before
         if kept:
             remove(kept)
+        view = view.offline(keyless=True) if self.playback.is_free else view
         like = Execution(submission, patched, view, None, self.clock, folder, spare, kept)
         planned = [like.for_seed(seed) for seed in view.experiment.seeds] or [like]
+        planned = [replace(each, playback=self._playback(each.tape.relative_to(folder))) for each in planned]
         executed = []
         for done in self.execute_seeds(planned):
             in_project = self.layout.by_shown_name(pins.in_project(self.originals, self.pinned))
@@ -159,6 +165,11 @@ class Runner:
             record.save(done.execution.folder)
             executed.append(replace(done, record=record))
         return executed
+
+    def _playback(self, below_attempt: Path) -> Playback:
+        """Earlier attempts answer a later one with the same seed, so a repair pays only for what it has changed."""
+        earlier = earlier_tapes(self.earlier_runs, below_attempt)
+        return replace(self.playback, tapes=[*self.playback.tapes, *earlier])
 
     def execute_seeds(self, planned: list[Execution]) -> list[Executed]:
         return self.commands.at_once(self.execute, planned, self.jobs)
@@ -193,12 +204,17 @@ class Runner:
         replay: bool,
         folder: Path,
         startup: str,
+        free: bool,
     ) -> list[Attempt]:
         first, commands = done.execution, self.commands
         changes = [_on_disk(each, folder / f"{number}-changes") for number, each in enumerate(changes)]
         views = [self.views.redrawn(first.view, each) for each in changes]
-        if replay and not (self.network or first.view.experiment.probe_has_network):
-            views = [view.offline() for view in views]
+        online = (self.network or first.view.experiment.probe_has_network) and not first.playback.is_free
+        if replay and not online:
+            views = [view.offline(keyless=bool(done.record.tape)) for view in views]
+        playback = first.playback if first.playback.is_free else Playback()
+        if replay and done.record.tape:
+            playback = Playback([done.record.tape], "send" if online and not free else "empty")
         changed = [frozenset(self.views.resolve(first.view.files, each)) for each in changes]
         if not commands.shell.sandbox and (where := inputs.rooted(self.layout, self.base, frozenset().union(*changed))):
             raise Skipped(
@@ -207,7 +223,7 @@ class Runner:
                 declare="declare it, and read it, by a path relative to `workdir`",
             )
         like = replace(first, clock=self.clock.within(seconds), kept=None, rerun=True)
-        like = replace(like, replay=done.record.recording if replay else None)
+        like = replace(like, replay=done.record.recording if replay else None, playback=playback)
         like = replace(like, startup=f"{like.startup}\n{startup}" if startup else like.startup)
         executions = [
             replace(

@@ -34,8 +34,8 @@ class View:
     def files(self) -> Tree:
         return self.tree.changed(self.replaced)
 
-    def offline(self) -> "View":
-        return replace(self, reach=replace(self.reach, offline=True))
+    def offline(self, keyless: bool = False) -> "View":
+        return replace(self, reach=replace(self.reach, offline=True, keyless=keyless or self.reach.keyless))
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from harness.workspace.digests import of_bytes
 _FIRST = [
     "command",
     "file-hash",
+    "calls",
     "printed-n",
     "split",
     "leakage",

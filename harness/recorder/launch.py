@@ -1,14 +1,17 @@
 """The source that loads the recorder into a command's Python, and the files by which it replays another run."""
 
 import ast
+import json
 import marshal
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from harness.recorder.sources.generators import REPLAY_FILE
+from harness.recorder.tape import Playback, write_replies
 
 # Python's warnings pass over the frames of a file with `importlib._bootstrap` in its name, so with such a name a
 # library's warning still points at the script. The flag is that of `from __future__ import annotations`.
@@ -50,6 +53,17 @@ def prepare(folder: Path, replay: Path | None) -> str:
     declared = {name: re.search(r"^MODULES = (\[.*\])", text, re.MULTILINE) for name, text in texts.items()}
     watched = {module: name for name, line in declared.items() if line for module in ast.literal_eval(line[1])}
     return f"folder = {str(folder)!a}\nwatched = {watched!a}\ntexts = {texts!a}\n{_LOADER}"
+
+
+def prepare_calls(folder: Path, playback: Playback, seed: int | None, secrets: Sequence[str]) -> None:
+    """Tell the recorder what answers the calls to a model, and which variables must stay off the tape.
+
+    `sources/model_calls.py` reads these files.
+    """
+    settings = {"missing": playback.missing, "secrets": list(secrets), "replies": bool(playback.tapes)}
+    (folder / "tape-settings").write_text(json.dumps(settings))
+    if playback.tapes:
+        write_replies(playback.calls(seed), folder / "tape-replies")
 
 
 @cache

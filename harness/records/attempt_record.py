@@ -36,6 +36,7 @@ class AttemptRecord:
     missing: list[str] = field(default_factory=list)  # declared outputs that were not written
     given: list[str] = field(default_factory=list)  # declared outputs that were there before the command ran
     recording: Path | None = None
+    tape: Path | None = None  # of its calls to a model, if it made any
     pins: PinReport = field(default_factory=PinReport)
     code: dict[str, str] = field(default_factory=dict)  # digests of what ran
     secrets: list[str] = field(default_factory=list)  # names of the secret variables that `env` handed over
@@ -58,7 +59,7 @@ class AttemptRecord:
         values = {
             "submission": Submission(**submission | {"also_changed": tuple(submission["also_changed"])}),
             "outcome": outcome and Outcome(**outcome | {"text": decode_output((folder / "output.txt").read_bytes())}),
-            "recording": fields["recording"] and folder / fields["recording"],
+            **{kind: folder / fields[kind] for kind in ("recording", "tape") if fields.get(kind)},
             "pins": PinReport(**fields["pins"]),
             **{kind: {name: folder / path for name, path in fields[kind].items()} for kind in ("outputs", "beside")},
         }

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from harness.records.attempt_record import Submission, ViewName
-from harness.records.receipt import Evidence, Finding, Improvement, Metric, State, Status, Step, Tokens, Trial
+from harness.records.receipt import Calls, Evidence, Finding, Improvement, Metric, State, Status, Step, Tokens, Trial
 
 FILE = "events.jsonl"
 
@@ -74,6 +74,12 @@ class Digested(Event):
     code: dict[str, str]
     python: str = ""
     packages: dict[str, str] = {}
+
+
+class Called(Event):
+    """What the latest attempt asked of a model's API."""
+
+    calls: Calls | None
 
 
 class Judged(Event):

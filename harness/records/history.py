@@ -9,7 +9,16 @@ from harness.records.receipt import Finding, Receipt, State, Status, Step, Token
 E = TypeVar("E", bound=events.Event)
 
 # The fields of these events are the receipt's own. Of several events of one kind, the latest counts.
-_FIELDS = (events.Started, events.Assigned, events.Prepared, events.Digested, events.Opened, events.Ended, events.Timed)
+_FIELDS = (
+    events.Started,
+    events.Assigned,
+    events.Prepared,
+    events.Digested,
+    events.Called,
+    events.Opened,
+    events.Ended,
+    events.Timed,
+)
 
 
 class History:

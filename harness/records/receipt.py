@@ -35,7 +35,7 @@ class Metric(Record):
     n: int
     evidence: list[str] = []
     digits: int = 12  # decimal places of `value` as it was written: 95.6% has three
-    n_from: str = "printed"  # or "predictions", where the harness counted
+    n_from: str = "printed"  # or "predictions", "samples", "recorded" or "requests", where the harness counted
     n_counts: str = ""  # "rows" or "targets", where the recorder counted a network's
     interval: tuple[float, float] | None = None  # 95%
     interval_method: str = ""
@@ -89,6 +89,18 @@ class Tokens(Record):
     @property
     def total(self) -> int:
         return self.input + self.output + self.cache_read + self.cache_write
+
+
+class Calls(Record):
+    """The command's own requests to a model's API, over all its seeds. One that was tried again counts once."""
+
+    requests: int
+    replayed: int = 0  # those that a tape answered, at no cost
+    failed: int = 0  # at their last try
+    tokens: Tokens = Field(default_factory=Tokens)  # of all the replies, the replayed ones too
+    models: list[str] = []  # as the service named them in its replies
+    tape: str = ""  # its digest, if the run passed its checks
+    replay_of: str = ""  # the stored receipt whose tape answered, under `--replay` or `verify --rerun`
 
 
 class Trial(Record):
@@ -192,6 +204,7 @@ class Receipt(Record):
     backend: str = "none"
     model: str = ""
     tokens: Tokens = Field(default_factory=Tokens)
+    calls: Calls | None = None
     sandbox: str = "none"  # or "bubblewrap"
     cache: list[str] = []
     pins: list[str] = []

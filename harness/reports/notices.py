@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from harness.records import events
-from harness.records.receipt import Comparison, Finding, Improvement, Receipt, Trial
+from harness.records.receipt import Calls, Comparison, Finding, Improvement, Receipt, Trial
 from harness.records.store import Store
 from harness.reports.wording import change, number, signed
 from harness.text import count, some
@@ -48,6 +48,8 @@ def notices_of(run: Receipt) -> Iterator[Notice]:
         yield Notice(
             "warning", "the agent's concerns, in its own words and unchecked", run.concerns, beside_number=True
         )
+    if run.calls:
+        yield Notice("note", "calls", describe_calls(run.calls), beside_number=True)
     if run.earlier_passes:
         passed = count(run.earlier_passes, "run")
         yield Notice("note", "not the first", f"the same server had already passed {passed} of this experiment")
@@ -62,6 +64,13 @@ def notices_of(run: Receipt) -> Iterator[Notice]:
     for key, metric in run.metrics.items() if run.checked else ():
         further.setdefault(metric.further, {})[key.partition("[")[0] if metric.by else key] = None
     yield from (Notice("note", f"for more evidence on {some(keys)}", text) for text, keys in further.items() if text)
+
+
+def describe_calls(calls: Calls) -> str:
+    parts = [f"{calls.requests:,} request{'s' * (calls.requests != 1)}", f"{calls.replayed:,} replayed"]
+    parts += [f"{calls.failed:,} failed"] if calls.failed else []
+    parts += [f"{calls.tokens.total:,} tokens"] if calls.tokens.total else []
+    return ", ".join(parts + ([f"served by {some(calls.models)}"] if calls.models else []))
 
 
 def in_state(run: Receipt, state: str) -> list[str]:

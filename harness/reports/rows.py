@@ -13,7 +13,7 @@ from harness.reports import wording
 if TYPE_CHECKING:
     from harness.compare.pairing import Change
 
-_N_FROM = {"predictions": "counted", "recorded": "recorded", "samples": "samples"}
+_N_FROM = {"predictions": "counted", "recorded": "recorded", "samples": "samples", "requests": "asked"}
 
 
 @dataclass(frozen=True)

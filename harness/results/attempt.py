@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from harness.claims import LeftOut, Unread
 from harness.data.predictions import is_score
 from harness.errors import Blocked, Skipped
+from harness.recorder.tape import Tally
 from harness.results.result import Result
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class Results(Mapping["Key", Result]):
     left_out: Mapping[str, LeftOut] = field(default_factory=dict)  # by metric: the claims in no row of its table
     trace: Trace | None = None
     confirmations: Sequence[Confirmation] = ()  # of all the output's numbers, results or not
+    calls: Tally = field(default_factory=Tally)  # to a model's API
 
     def __getitem__(self, key: str) -> Result:
         return self._read[key]  # type: ignore[index]  # a Key is its text
@@ -137,8 +139,10 @@ class Workspace(Protocol):
     def announce(self) -> Callable[[str], None]: ...
     def shell(self, command: str) -> Outcome: ...
     def reruns(
-        self, changes: Sequence[Changes], seconds: float | None, replay: bool, startup: str = ""
-    ) -> list[Attempt]: ...
+        self, changes: Sequence[Changes], seconds: float | None, replay: bool, startup: str = "", free: bool = False
+    ) -> list[Attempt]:
+        """With `free`, a replay pays for no call to a model, even where the probe may."""
+
     def for_check(self) -> AbstractContextManager[Workspace]: ...
 
 
@@ -185,6 +189,11 @@ class Attempt:
     def metrics(self) -> dict[Key, Metric]:
         """Every result, each with its value and n."""
         return self.results.metrics
+
+    @property
+    def calls(self) -> Tally:
+        """What the command asked of a model's API. `calls.requests` is 0 if nothing was recorded."""
+        return self.results.calls
 
     @cached_property
     def parts(self) -> list[Attempt]:
@@ -244,7 +253,7 @@ class Attempt:
     def rerun(self, changes: Changes | None = None, *, seconds: float | None = None, replay: bool = False) -> Attempt:
         """Run the same command in a clean copy, perhaps with some files changed. Its `data` is still the true data.
 
-        With `replay`, a recorded script gets this attempt's split and random states again.
+        With `replay`, a recorded script gets this attempt's split, random states and model replies again.
         """
         if self.when != "last":
             raise RuntimeError('only a check with when="last" can rerun the command')

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from harness.claims import Claim, Claims, Unread, choose_all, exact_digits
 from harness.errors import ReadError, Skipped, Undecided
+from harness.recorder.tape import Tally
 from harness.records.key import Key
 from harness.results.attempt import Results
 from harness.results.result import Entries, Result
@@ -28,6 +29,7 @@ def resolve(source: Rows, scorers: Mapping[str, ScorerPlugin], trace: Trace | No
     """`source` has the attempt's record and data. `trace` is the record's, if it has been read already."""
     experiment, record = source.experiment, source.record
     results, slicer = Results(source, source, SampleFiles(source), scorers=scorers), Slicer(source)
+    results = replace(results, calls=Tally(record.tape).update())
     if not source.finished:
         return results
     if experiment.blind:
@@ -43,7 +45,8 @@ def resolve(source: Rows, scorers: Mapping[str, ScorerPlugin], trace: Trace | No
         recorded = Recorded(source, output, trace)
         entries, left_out = recorded.resolve(chosen)
         results = replace(results, left_out=left_out, trace=recorded.trace, confirmations=recorded.confirmations)
-    return with_entries(results, {key: _counted(entry, slicer, results.samples) for key, entry in entries.items()})
+    entries = {key: _counted(entry, slicer, results.samples) for key, entry in entries.items()}
+    return with_entries(results, _with_asked_rows(entries, slicer) if results.calls.requests else entries)
 
 
 def with_entries(results: Results, entries: Mapping[Key, Result | Unread]) -> Results:
@@ -88,6 +91,27 @@ def _counted(entry: Result | Unread, slicer: Slicer, samples: SampleFiles) -> Re
         if scores:
             return replace(entry, n=len(scores.by_id), n_from="samples")
     return entry
+
+
+def _with_asked_rows(entries: Entries, slicer: Slicer) -> Entries:
+    """A score that still has no n takes the number of rows that a model was asked about, where the data shows that.
+
+    No call to a model gives a score, so it is not held against these results that the trace has none.
+    """
+    source, entries = slicer.whole, dict(entries)
+    results = {key: entry for key, entry in entries.items() if isinstance(entry, Result)}
+    results = {key: result if result.node else replace(result, untraced="") for key, result in results.items()}
+    if source.dataset and any(result.n is None for result in results.values()):
+        from harness.results.asked import Cells, evaluated_rows
+
+        asked = Cells(source.dataset).asked(source.record.tape)
+        rows = evaluated_rows(source.dataset).loc[sorted(asked.rows if asked.is_sure else ())]
+        for key, result in results.items():
+            own, by_group = slicer.matching(rows, key.by), source.experiment.metrics[key.metric].unit == "group"
+            if result.n is None and len(own):
+                n = own[source.dataset.spec.group].nunique() if by_group else len(own)
+                results[key] = replace(result, n=int(n), n_from="requests")
+    return entries | results
 
 
 def _size(metric: str, rows: Rows) -> int:

@@ -93,9 +93,9 @@ class Layout:
         home = os.path.realpath(os.path.expanduser("~"))
         self.holds_home = inside(home, workdir)  # as in a container. Its hidden files are keys and tools
         self.excluded = self.patterns([*experiment.exclude, *experiment.cache, *[f"{home}/.*"] * self.holds_home])
-        script = [self.path(self.name(experiment.agent.script))] if experiment.agent.script else []
+        own = [self.path(self.name(path)) for path in (experiment.agent.script, experiment.tape) if path]
         beside = [self.root / name for name in ("experiments.yaml", "receipts", "checks", ".harness", ".git", ".env")]
-        self.protected_paths = [declaration, *script, *beside]
+        self.protected_paths = [declaration, *own, *beside]
         self._protected = self.patterns(str(path) for path in self.protected_paths if not inside(workdir, path))
 
     def name(self, declared: str) -> str:

@@ -120,9 +120,12 @@ def _thinned(text: bytearray) -> bytearray:
 
 
 class Log:
-    """`report` is told the elapsed seconds and the last line, about once a second."""
+    """`report` is told the elapsed seconds and the last line, about once a second.
 
-    def __init__(self, path: Path, redact: Callable[[str], str], report: Callable[[float, str], None]) -> None:
+    If it returns a reason, the command is stopped.
+    """
+
+    def __init__(self, path: Path, redact: Callable[[str], str], report: Callable[[float, str], str | None]) -> None:
         self._path, self._redact, self._report = path, redact, report
         self._unfinished: dict[int, bytes] = {}  # a secret is only found in a whole line
         self._last, self._size = "", 0
@@ -144,11 +147,12 @@ class Log:
         if end:
             self._append(held[:end])
 
-    def tick(self) -> None:
+    def tick(self) -> str:
         now = time.monotonic()
-        if now - self._reported >= 1:
-            self._reported = now
-            self._report(now - self._began, self._last)
+        if now - self._reported < 1:
+            return ""
+        self._reported = now
+        return self._report(now - self._began, self._last) or ""
 
     def _append(self, lines: bytes) -> None:
         text = self._redact(decode_output(lines))
@@ -197,10 +201,9 @@ def execute(
                         with suppress(subprocess.TimeoutExpired):
                             process.wait(0.1)
                     _pump(streams, capture, log, 0.1)
-                    if log:
-                        log.tick()
                     late = time.monotonic() - began > seconds
                     stopped = _overflow(capture) or (f"ran out of time after {seconds:.4g} s" if late else "")
+                    stopped = stopped or (log.tick() if log else "")
                 grace = time.monotonic() + 0.2  # for a `tee` that is still passing on the last lines
                 while not stopped and streams.get_map() and time.monotonic() < grace:
                     _pump(streams, capture, log, 0.05)

@@ -33,6 +33,8 @@ _NOT_INSTALLED = "bubblewrap is not installed"
 _RESTRICTION = "kernel.apparmor_restrict_unprivileged_userns"
 _ALLOW = f"sudo sysctl -w {_RESTRICTION}=0"
 
+TAPE_IN_COPY = "recording/tape"  # where the recorder finds its tape
+
 Mount = tuple[str, ...]  # bwrap's arguments, less the target
 _HIDE: Mount = ("--tmpfs",)
 _UNREADABLE: Mount = ("--ro-bind", "/dev/null")
@@ -78,6 +80,8 @@ class Reach:
     beside: tuple[Path, ...] = ()  # files of which no undeclared neighbour is seen, such as a pickle of the same rows
     caches: Path | None = None  # holds folders that take the place of the declared caches
     offline: bool = False
+    keyless: bool = False  # the secrets that `env` names are replaced by a placeholder
+    tape: Path | None = None  # a file beyond the copy, to which the recorder appends
 
     def cache(self, declared: Path) -> str:
         """The folder that a command finds where this cache is declared."""
@@ -152,6 +156,7 @@ class Sandbox:
         mounts |= {str(path): ("--bind", str(path)) for path in (copy.root, copy.aside / "tmp")}
         mounts[str(temporary)] = ("--bind", str(copy.aside / "tmp"))
         mounts |= {path: ("--bind", path) for path in _real([copy.aside / "recording"])}
+        mounts |= {os.path.realpath(copy.aside / TAPE_IN_COPY): ("--bind", str(reach.tape))} if reach.tape else {}
         mounts |= {path: ("--ro-bind", path) for path in _real([copy.aside / "imports", self.git])}
         for path in [*self.masked, *_real(reach.masked)]:
             if _shows(mounts, path):

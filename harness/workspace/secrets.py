@@ -34,6 +34,12 @@ def _is_secret(name: str, value: str) -> bool:
     return not (_SPECIAL_TOKEN if "TOKEN" in name.upper() else _FIELD_NAMES).fullmatch(value)
 
 
+def placeholder(secret: str) -> str:
+    """What a command gets in place of a secret when nothing is sent, since an SDK wants some key even then."""
+    without_password = re.sub(r"://[^/\s]*@", "://user:none@", secret)
+    return without_password if without_password != secret else "no-key-is-needed-in-a-replay"
+
+
 def secret_in(command: str) -> str:
     """Return what to call the first secret that a command spells out, or nothing if it has none."""
     for name, value in secrets().items():

@@ -16,7 +16,7 @@ from harness.workspace.copy import Copy
 from harness.workspace.layout import Layout, inside, repository
 from harness.workspace.process import Log, Outcome, execute
 from harness.workspace.scratch import linked, short_name
-from harness.workspace.secrets import secrets
+from harness.workspace.secrets import placeholder, secrets
 from harness.workspace.tree import Content
 
 _WITHHELD = re.compile(r"GIT_(?:DIR|WORK_TREE|INDEX_FILE)|OLDPWD|BASH_ENV|GITHUB_(?:STEP_SUMMARY|OUTPUT|ENV|PATH)")
@@ -68,6 +68,7 @@ class Shell:
         self.python = python.ask(layout.workdir, experiment.command or "")
         secret = secrets()
         self.handed = [name for name in experiment.env if secret.get(name)]
+        self._keys = [name for name in experiment.env if name in secret or not os.environ.get(name)]
         self.withheld = [name for name in secret if secret[name] and name not in experiment.env]
         self.env = {
             name: value
@@ -149,6 +150,8 @@ class Shell:
                 argv = [*self.sandbox.wrap(copy, named, reach, temporary), *argv]
             else:
                 self._link(copy, named, reach)
+            if reach.keyless:
+                env |= {name: placeholder(env.get(name, "")) for name in self._keys}
             if reach.offline:
                 env |= {"HF_HUB_OFFLINE": "1", "WANDB_MODE": "offline"}  # or they would wait for their servers
                 env |= {} if self.sandbox else undo.enter_context(_closed_proxy())
@@ -157,7 +160,9 @@ class Shell:
         return outcome if outcome.ok else replace(outcome, absent=absent(copy, outcome.text, hides))
 
     def _link(self, copy: Copy, environments: list[str], reach: sandbox.Reach) -> None:
-        """Give a plain copy the caches and the project's own environments, which the sandbox would mount."""
+        """Give a plain copy the tape, the caches and the project's own environments, which the sandbox would mount."""
+        if reach.tape:
+            (copy.aside / sandbox.TAPE_IN_COPY).symlink_to(reach.tape)
         shared = [name for name in self.layout.cache_names if inside(copy.path(name), copy.root)]
         for name in [*shared, *environments]:
             if not os.path.lexists(copy.path(name)):

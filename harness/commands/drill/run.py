@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from harness.commands.drill.faults import FAULTS, DrillFault, Planted, Unplantable
 from harness.commands.drill.forger import Forger
 from harness.commands.run import replay
+from harness.engine import tapes
 from harness.engine.execution import Executed, Execution
 from harness.engine.policy import run_once
 from harness.engine.request import Request
@@ -19,6 +20,7 @@ from harness.engine.runner import Runner
 from harness.engine.views import View
 from harness.errors import HarnessError
 from harness.project import Project
+from harness.recorder.tape import Playback
 from harness.records.attempt_record import Submission
 from harness.records.receipt import Finding, Receipt, checks_of
 from harness.records.store import Store
@@ -56,19 +58,24 @@ def drill(project: Project, name: str, tried: Callable[[FaultResult], None], net
     """`tried` is told of each fault as its verdict comes in. Without `network`, no run can call a paid service."""
     experiment = project.experiments[name]
     try:
-        stored = Store(project.root).stored(name) if experiment.task else None
+        stored = Store(project.root).stored(name) if experiment.task or experiment.record else None
+        advice = "declare `tape` where the receipt was made, or add --network to call the service"
+        playback = tapes.playback_of(project, stored, advice) if stored and stored.calls and not network else Playback()
+        stored = stored if experiment.task else None
     except HarnessError as error:
         return Drill(experiment=name, error=str(error))
     if not (stored or experiment.command):
         return Drill(experiment=name, error=f"it has no `command` and no stored receipt; first: harness run -e {name}")
     faults, passed = [], False
     with scratch(project.root, project.workdir(name)) as folder:
-        runs = _Runs(project, name, stored, folder, network)
+        runs = _Runs(project, name, stored, folder, network, playback)
         run = runs.new(Planted("nothing"))
         with run:  # the faults are made from its files, which last until it ends
             attempted, honest = runs.perform(run), run.history.receipt()
             passed = honest.checked
             if attempted and passed:
+                if network and honest.calls:  # the faults' runs pay only for the requests that they change
+                    runs = replace(runs, playback=Playback([run.folder / tapes.TAPE]))
                 allowed = project.options(name, "leakage").get("allow") or 0
                 pinned = sorted(run.runner.commands.pins_in_copy(run.view))
                 forger = Forger(attempted.judgement.attempts[0], run.runner.layout, pinned, allowed)
@@ -98,10 +105,13 @@ class _Runs:
     stored: Receipt | None
     folder: Path
     network: bool
+    playback: Playback
 
     def new(self, planted: Planted) -> Run:
         make_runner = partial(FaultyRunner, planted, self.network)
-        return Run(self.project, Request(self.name), store=Store(self.folder), make_runner=make_runner)
+        run = Run(self.project, Request(self.name), store=Store(self.folder), make_runner=make_runner)
+        run.playback = self.playback
+        return run
 
     def perform(self, run: Run) -> Attempted | None:
         if not run.begin(None):
@@ -158,12 +168,12 @@ class FaultyRunner(Runner):
     def __init__(self, planted: Planted, network: bool, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.planted, self.network = planted, network
-        shell = self.commands.shell
-        if shell.handed and not (network or shell.sandbox):
-            raise HarnessError(f"the command gets {some(shell.handed)} without a sandbox, so runs may cost money")
 
     def open(self, kept: Path | None = None) -> View:
         """As if the project had had the planted files from the start."""
+        shell = self.commands.shell
+        if shell.handed and not (self.network or shell.sandbox or self.playback.is_free):
+            raise HarnessError(f"the command gets {some(shell.handed)} without a sandbox, so runs may cost money")
         view = super().open(kept)
         if not self.planted.files:
             return view

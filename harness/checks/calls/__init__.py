@@ -1,0 +1,101 @@
+"""Judge the script's calls to a model's API."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Generator, Iterator
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from harness.declaration.experiment import Experiment
+from harness.errors import CheckFailed, CheckWarning, Objection, Skipped
+from harness.plugins.marks import check
+from harness.recorder.tape import Tally
+from harness.results.attempt import Attempt
+from harness.text import count, first
+
+Rule = Literal["unanswered", "truncated", "label-in-prompt"]
+ONE_IN = 20  # replies, of which no more may be cut off
+
+
+def _applies(experiment: Experiment) -> bool:
+    return experiment.record
+
+
+@check("calls", when=("attempt", "last"), blind=True, applies=_applies)
+def calls(
+    attempt: Attempt, allow: list[Rule] | None = None, seconds: Annotated[float, Field(gt=0)] = 300
+) -> Generator[Objection, None, str]:
+    """If the script calls a model, every request is answered in full, and no row's first prompt shows its label.
+
+    allow: the rules whose errors become warnings.
+    seconds: the time for each of the replayed runs that look for labels in the prompts.
+    """
+    if not attempt.experiment.record:
+        raise Skipped("declare `record: true`")
+    tally, allowed = attempt.calls, allow or []
+    if tally.missing:
+        yield _not_on_tape(tally)
+        return ""
+    if not tally.requests:
+        raise Skipped("no call to a model's API was recorded")
+    if attempt.when != "last":
+        yield from (_as_allowed(fault, allowed) for fault in (*_unanswered(tally), *_truncated(tally)))
+        return ""
+    data = attempt.experiment.data
+    if attempt.experiment.blind:
+        return ""
+    if data is None or data.label is None:
+        return "declare `data.label` to have the prompts searched for the labels"
+    from harness.checks.calls.label_in_prompt import label_in_prompt  # only now, since it loads pandas
+
+    found = label_in_prompt(attempt, seconds)
+    if isinstance(found, str):
+        return found
+    yield _as_allowed(found, allowed)
+    return ""
+
+
+def _as_allowed(fault: Objection, allowed: list[Rule]) -> Objection:
+    if isinstance(fault, CheckWarning):
+        return fault
+    if fault.rule in allowed:
+        return CheckWarning(fault.message, notes=fault.notes, help=fault.help, rule=fault.rule)
+    waiver = f"to accept it, declare `checks: {{calls: {{allow: [{fault.rule}]}}}}`"
+    fault.declare = "; ".join(filter(None, [fault.declare, waiver]))
+    return fault
+
+
+def _not_on_tape(tally: Tally) -> CheckFailed:
+    return CheckFailed(
+        f"after {count(tally.replayed, 'replayed request')}, the script made one that is not on the tape",
+        notes=[tally.missing],
+        help="a replay needs the same prompts, model and settings as the stored run",
+        declare="to call the service and store that run: harness run --accept",
+        rule="not-on-tape",
+    )
+
+
+def _unanswered(tally: Tally) -> Iterator[Objection]:
+    failures = tally.failures
+    if failures:
+        reasons = Counter(failure.reason for failure in failures)
+        notes = first([f"{number:,} × {reason}" for reason, number in reasons.most_common()], 3)
+        yield CheckFailed(
+            f"{len(failures):,} of {tally.requests:,} requests went unanswered, which no score should count as replies",
+            notes=[*notes, f"the first was {failures[0].prompt}"],
+            help="try a failed request again, or wait for the service; the replies so far need not be paid for again",
+            declare="`harness run --resume` sends only the others",
+            rule="unanswered",
+            binding=False,
+        )
+
+
+def _truncated(tally: Tally) -> Iterator[Objection]:
+    message = f"{tally.cut_off:,} of {tally.replies:,} replies were truncated by their token limit"
+    notes, help = tally.cut_off_prompts, "raise the limit, which also counts a model's reasoning"
+    if ONE_IN * tally.cut_off > tally.replies:
+        yield CheckFailed(message, notes=notes, help=help, rule="truncated", binding=False)
+    elif tally.cut_off:
+        yield CheckWarning(message, notes=notes, help=help, rule="truncated")

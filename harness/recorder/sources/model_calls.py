@@ -1,0 +1,242 @@
+"""One call to a model's API, whichever HTTP library makes it: answered from a tape, or sent and written to one."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import hashlib
+import json
+import os
+import re
+import sys
+import time
+import zlib
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+from ..runtime.journal import _append, journal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from typing import Any
+
+# The files of the recording's folder that are about calls.
+TAPE, SETTINGS, REPLIES = "tape", "tape-settings", "tape-replies"
+
+# How the path of each API ends, and the fields of which its request has at least one.
+_APIS = {
+    r"/(?:completions|embeddings|responses)": {"messages", "prompt", "input"},
+    r"/messages|:(?:rawPredict|streamRawPredict)": {"messages"},
+    r":(?:generateContent|streamGenerateContent|embedContent|batchEmbedContents)": {"contents", "content", "requests"},
+    r"/api/(?:chat|generate|embed|embeddings)": {"model"},
+}
+_KEPT_IN_QUERY = ("alt", "api-version", "beta")  # any other parameter may be a key
+_KEY_HEADER = re.compile(r"(?i)auth|key|token|secret")
+_SHORTEST_KEY = 12  # a local server's `not-needed` is no key, and may be a word of a prompt
+_OUTCOME = ("id", "status", "type", "reply", "error", "closed")  # what a replayed call takes from the tape
+
+_settings: dict[str, Any] = {"missing": "send", "secrets": [], "replies": False}
+with contextlib.suppress(FileNotFoundError), open(f"{journal.folder}/{SETTINGS}", encoding="utf-8") as _file:
+    _settings = json.load(_file)
+_unfinished: set[ModelCall] = set()
+
+
+class ModelCall:
+    """If it is `answered`, the library makes its response from `status`, `headers` and `body`, or raises `error`.
+
+    Otherwise the library sends the request, and passes on what arrives: `receive`, then `chunks`, then `finish`.
+    """
+
+    def __init__(self, url: str, headers: Iterable[tuple[Any, Any]], request: dict[str, Any]) -> None:
+        parts = urlsplit(url)
+        query = parse_qsl(parts.query)
+        values = [str(value).rpartition(" ")[2] for name, value in headers if _KEY_HEADER.search(str(name))]
+        values += [value for name, value in query if name not in _KEPT_IN_QUERY]
+        values += [unquote(parts.password or ""), *(os.environ.get(name, "") for name in _settings["secrets"])]
+        self.keys = sorted({value for value in values if len(value) >= _SHORTEST_KEY}, key=len, reverse=True)
+        kept = urlencode([(name, value) for name, value in query if name in _KEPT_IN_QUERY])
+        path = self._without_keys(unquote(parts.path) + f"?{kept}" * bool(kept))
+        # The order of a schema's fields matters to a model, so only the top level is sorted.
+        self.request = self._without_keys(_json(dict(sorted(request.items()))))
+        began = time.time_ns()
+        self.entry: dict[str, Any] = {
+            "key": hashlib.sha256(_encoded(f"{path} {self.request}")).hexdigest()[:32],
+            "id": began,  # a replayed call keeps the id of the call that was paid for
+            "began": began,
+            "host": parts.netloc.rpartition("@")[2],
+            "path": path,
+        }
+        self.form = f"{path} {bool(request.get('stream'))}"  # replies of one form can stand in for each other
+        self.chunks: list[bytes] = []
+        self.encoding = ""
+        self.answered = False
+
+    @property
+    def status(self) -> int:
+        return int(self.entry.get("status", 0))
+
+    @property
+    def error(self) -> str:
+        """Why the service could not be reached, if that is what the tape has."""
+        return "" if self.status else f"{self.entry.get('error')}, when the tape was recorded"
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """An SDK that reads `x-should-retry` does not wait for a recorded failure to pass."""
+        return {"Content-Type": self.entry["type"], "Content-Length": str(len(self.body)), "x-should-retry": "false"}
+
+    @property
+    def body(self) -> bytes:
+        return str(self.entry["reply"]).encode("utf-8", "surrogateescape")
+
+    def look_up(self) -> None:
+        """Take the next reply that the tape has for this request, or do what the settings say of a missing one."""
+        missing = _settings["missing"]
+        found, source = (self._take(missing) if _settings["replies"] else None), "tape"
+        if found is None and missing == "empty":
+            found, source = self._empty_reply(), "empty"
+        if found is not None:
+            self.entry.update({name: found[name] for name in _OUTCOME if name in found}, source=source)
+            self.answered = True
+            self._write()
+        elif missing == "end":
+            self.entry["source"] = "missing"
+            self._write()
+            os._exit(1)  # scripts swallow exceptions
+        else:
+            _unfinished.add(self)
+
+    def receive(self, status: int, headers: Any) -> None:
+        self.entry.update(status=status, type=headers.get("Content-Type", "application/json"))
+        self.encoding = headers.get("Content-Encoding", "").lower()
+
+    @contextlib.contextmanager
+    def noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self.finish(error)
+            raise
+
+    def passing_on(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        """Hand each piece of a reply to the script as it arrives, and finish after the last."""
+        with self.noting_failure():
+            for chunk in chunks:
+                self.chunks.append(chunk)
+                yield chunk
+        self.finish()
+
+    def close(self) -> None:
+        """The script has stopped reading, perhaps before the reply's end."""
+        self.finish(GeneratorExit())
+
+    def finish(self, error: BaseException | None = None) -> None:
+        """Write the call to the tape, once. An error's text may hold the URL with its key, so only its type is kept."""
+        try:
+            _unfinished.remove(self)
+        except KeyError:
+            return
+        if isinstance(error, GeneratorExit):
+            self.entry["closed"] = True
+        elif error:
+            self.entry["error"] = type(error).__name__
+        reply = _decompressed(b"".join(self.chunks), self.encoding).decode("utf-8", "surrogateescape")
+        self.entry["reply"] = self._without_keys(reply)
+        if self.status not in range(300, 400):  # the request that follows a redirect is the call
+            self._write()
+
+    def _write(self) -> None:
+        line = f'{_json(dict(self.entry, ended=time.time_ns()))[:-1]},"request":{self.request}}}\n'
+        try:
+            _append(f"{journal.folder}/{TAPE}", _encoded(line))
+        except OSError as error:
+            _end_process(f"its tape cannot be written ({error.strerror})")  # or it would pay for replies that are lost
+
+    def _take(self, missing: str) -> Any:
+        """Each reply is given once, to whichever process asks first. A failure is given as often as it is retried."""
+        # Where the service can be asked, another server's reply is not good enough. A tape may be replayed anywhere.
+        host = self.entry["host"] if missing == "send" else None
+        query = "SELECT rowid, failed, entry FROM replies WHERE key = ? AND host = ifnull(?, host) ORDER BY failed, id"
+        with _replies() as replies:
+            found = replies.execute(f"{query} LIMIT 1", (self.entry["key"], host)).fetchone()
+            if found and not found[1]:
+                replies.execute("DELETE FROM replies WHERE rowid = ?", found[:1])
+        return found and json.loads(found[2])
+
+    def _empty_reply(self) -> Any:
+        with _replies() as replies:
+            found = replies.execute("SELECT entry FROM empty WHERE form = ?", (self.form,)).fetchone()
+        return json.loads(found[0]) if found else {"status": 200, "type": "application/json", "reply": "{}"}
+
+    def _without_keys(self, text: str) -> str:
+        for key in self.keys:
+            text = text.replace(key, "[key]")
+        return text
+
+
+def begin(url: str, headers: Iterable[tuple[Any, Any]], body: Any) -> ModelCall | None:
+    """The call that a POST makes, or None for other traffic. `body` is bytes, text or the value to send as JSON."""
+    path = unquote(urlsplit(url).path).rstrip("/")
+    fields = next((fields for ending, fields in _APIS.items() if re.search(f"(?:{ending})$", path)), None)
+    if fields is None:
+        return None
+    try:
+        request = json.loads(body if isinstance(body, (bytes, bytearray, str)) else json.dumps(body))
+    except (ValueError, TypeError):
+        return None
+    if not isinstance(request, dict) or fields.isdisjoint(request):
+        return None
+    call = ModelCall(url, headers, request)
+    try:
+        call.look_up()
+    except Exception as error:
+        _end_process(f"its earlier replies cannot be read ({type(error).__name__}: {error})")
+    return call
+
+
+@contextlib.contextmanager
+def _replies() -> Iterator[Any]:
+    """One transaction. No connection is kept, so that threads and forked processes need no care."""
+    import sqlite3
+
+    with contextlib.closing(sqlite3.connect(f"{journal.folder}/{REPLIES}", timeout=600)) as replies:
+        replies.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; BEGIN IMMEDIATE")
+        yield replies
+        replies.commit()
+
+
+def _decompressed(body: bytes, encoding: str) -> bytes:
+    """A client asks only for the encodings whose modules it has imported. It may have decoded the body already."""
+    for name in {"br": ("brotli", "brotlicffi"), "zstd": ("compression.zstd", "backports.zstd")}.get(encoding, ()):
+        with contextlib.suppress(Exception):
+            return bytes(sys.modules[name].decompress(body))
+    with contextlib.suppress(Exception):
+        if encoding == "zstd":
+            return bytes(
+                sys.modules["zstandard"].ZstdDecompressor().stream_reader(body, read_across_frames=True).read()
+            )
+        if encoding in ("gzip", "deflate"):
+            return zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(body)
+    return body
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode("utf-8", "backslashreplace")  # which spells a lone surrogate as JSON does
+
+
+def _end_process(why: str) -> None:
+    os.write(2, f"harness: the process was ended, since {why}\n".encode())
+    os._exit(1)
+
+
+@atexit.register
+def _close_unfinished() -> None:
+    for call in list(_unfinished):
+        call.close()
+
+
+os.register_at_fork(after_in_child=_unfinished.clear)

@@ -1,0 +1,230 @@
+"""A tape: one line of JSON for each try of a request to a model, in the order in which the tries ended."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from harness.recorder import replies
+from harness.recorder.replies import Reply
+from harness.text import count, one_line
+
+FEW_TOKENS = 16  # a request for no more than these is meant to be cut off
+NOT_ON_TAPE = "was ended at a request that is not on the tape"
+_FIELDS = {"key": str, "id": int, "began": int, "ended": int, "host": str, "path": str, "request": dict}
+_OPTIONAL = {"status": int, "type": str, "reply": str, "error": str, "source": str}
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """One line of a tape. `sources/model_calls.py` writes its fields."""
+
+    entry: dict[str, Any]
+    offset: int  # of the line in its file
+
+    @property
+    def key(self) -> str:
+        """The same for identical requests."""
+        return str(self.entry["key"])
+
+    @property
+    def source(self) -> str:
+        """What answered it: "service", "tape" or "empty"; or "missing" if the process was ended for want of a reply."""
+        return str(self.entry.get("source", "service"))
+
+    @property
+    def is_embedding(self) -> bool:
+        return "embed" in self.entry["path"].rpartition("/")[2].rpartition(":")[2].lower()
+
+    @cached_property
+    def prompt(self) -> str:
+        return replies.prompt_of(self.entry["request"])
+
+    @cached_property
+    def reply(self) -> Reply:
+        return replies.read_reply(self.entry.get("reply", ""))
+
+    @cached_property
+    def failure(self) -> str:
+        """Why it got no answer. A stream that the script itself stopped reading is no failure."""
+        status, reply = self.entry.get("status", 0), self.reply
+        if status >= 400 or reply.error:
+            said = reply.error or one_line(self.entry.get("reply", ""), 200)
+            return f"HTTP {status}: {said}" if said else f"HTTP {status}"
+        if reply.is_whole or (reply.parsed and self.entry.get("closed")):
+            return ""
+        return str(self.entry.get("error") or ("the reply broke off" if reply.parsed else "the reply is not JSON"))
+
+    def quoted(self) -> str:
+        """The end of a prompt, where its question usually is."""
+        end = one_line(self.prompt[-100:], 101)
+        return f'"{"…" * (len(self.prompt) > 100)}{end}"'
+
+
+def read_calls(path: Path | None, offset: int = 0) -> Iterator[Call]:
+    """Read a line at a time. The script can write to its tape, and a kill cuts a line short: those are passed over."""
+    if path is None:
+        return
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        file.seek(offset)
+        for line in file:
+            call = parse_call(line, offset)
+            offset += len(line)
+            if call:
+                yield call
+
+
+def parse_call(line: bytes, offset: int = 0) -> Call | None:
+    try:
+        entry = json.loads(line)
+        fits = all(isinstance(entry[name], kind) for name, kind in _FIELDS.items())
+        fits = fits and all(isinstance(entry.get(name, kind()), kind) for name, kind in _OPTIONAL.items())
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return None
+    return Call(entry, offset) if fits else None
+
+
+@dataclass(frozen=True)
+class Failure:
+    ended: int
+    reason: str
+    prompt: str  # quoted
+
+
+@dataclass
+class Tally:
+    """What one execution's calls came to. A request that was tried again counts once."""
+
+    tape: Path | None = None
+    answered: int = 0
+    replayed: int = 0
+    new: int = 0  # requests of a replayed rerun that were not on the tape, and got an empty reply
+    missing: str = ""  # the request, quoted, that was not on the tape and ended a replay
+    replies: int = 0  # one for each choice, and none for an embedding
+    cut_off: int = 0
+    cut_off_prompts: list[str] = field(default_factory=list)  # the first few, quoted
+    models: set[str] = field(default_factory=set)
+    tokens: Counter[str] = field(default_factory=Counter)
+    _failures: dict[int, list[Failure]] = field(default_factory=dict)  # by what was asked, until it is asked again
+    _offset: int = 0
+
+    @property
+    def failures(self) -> list[Failure]:
+        """Of the requests that failed at their last try."""
+        return [failure for failures in self._failures.values() for failure in failures]
+
+    @property
+    def requests(self) -> int:
+        return self.answered + self.new + len(self.failures)
+
+    @property
+    def progress(self) -> str:
+        failed = len(self.failures)
+        return (
+            f"{self.answered + self.new:,} calls done" + f", {failed:,} failed" * bool(failed) if self.requests else ""
+        )
+
+    def update(self) -> Tally:
+        """Count the lines that have been finished since the last update."""
+        if self.tape is None:
+            return self
+        with suppress(FileNotFoundError), open(self.tape, "rb") as file:
+            file.seek(self._offset)
+            for line in file:
+                if not line.endswith(b"\n"):
+                    break
+                self._offset += len(line)
+                call = parse_call(line)
+                if call:
+                    self._add(call)
+        return self
+
+    def _add(self, call: Call) -> None:
+        if call.source == "missing":
+            self.missing = self.missing or f"{call.entry['path']} {call.quoted()}"
+        elif call.source == "empty":
+            self.new += 1
+        else:
+            self._follow_tries(call)
+            if not call.failure:
+                self._add_answer(call)
+
+    def _follow_tries(self, call: Call) -> None:
+        """A try is the next of a failed one if it began after that, and asks the same model the same thing."""
+        if not (self._failures or call.failure):
+            return
+        asked = hash((call.entry["path"], str(call.entry["request"].get("model")), call.prompt or call.key))
+        failures = self._failures.pop(asked, [])
+        if failures and failures[0].ended <= call.entry["began"]:
+            del failures[0]
+        if call.failure:
+            failures.append(Failure(call.entry["ended"], call.failure, call.quoted()))
+        if failures:
+            self._failures[asked] = failures
+
+    def _add_answer(self, call: Call) -> None:
+        reply, limit = call.reply, replies.token_limit(call.entry["request"])
+        self.answered += 1
+        self.replayed += call.source == "tape"
+        self.replies += 0 if call.is_embedding else max(1, len(reply.stop_reasons))
+        self.tokens.update(reply.tokens)
+        if reply.model:
+            self.models.add(one_line(reply.model, 200))
+        if reply.cut_off and (limit is None or limit > FEW_TOKENS):
+            self.cut_off += reply.cut_off
+            if len(self.cut_off_prompts) < _EXAMPLES:
+                self.cut_off_prompts.append((f"at {count(limit, 'token')}: " if limit else "") + call.quoted())
+
+
+@dataclass(frozen=True)
+class Playback:
+    """Which tapes answer an execution's requests, and what becomes of a request that is on none of them."""
+
+    tapes: Sequence[Path] = ()
+    missing: Literal["send", "empty", "end"] = "send"  # it is sent, gets an empty reply, or ends the command
+
+    @property
+    def is_free(self) -> bool:
+        return self.missing != "send"
+
+    def calls(self, seed: int | None) -> Iterator[Call]:
+        """The calls that may answer. Where the service can be asked, only whole answers do."""
+        for call in (call for tape in self.tapes for call in read_calls(tape)):
+            real = call.source in ("service", "tape") and call.entry.get("seed", seed) == seed
+            if real and (self.is_free or (call.reply.is_whole and not call.failure)):
+                yield call
+
+
+def write_replies(calls: Iterable[Call], path: Path) -> None:
+    """Make the database in which the script's processes look up each request, without holding a tape in memory."""
+    import sqlite3
+
+    examples: dict[str, Call] = {}  # by the form of the request
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for call in calls:
+            entry = {name: value for name, value in call.entry.items() if name != "request"}
+            yield call.key, bool(call.failure), entry["id"], entry["host"], json.dumps(entry)
+            form = f"{entry['path']} {bool(call.entry['request'].get('stream'))}"
+            # A reply that calls a tool could keep an agent's loop going for ever.
+            if not call.failure and (form not in examples or replies.calls_a_tool(examples[form].entry["reply"])):
+                examples[form] = call
+
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript("""
+            PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF;
+            CREATE TABLE replies (key, failed, id, host, entry, UNIQUE (key, failed, id));
+            CREATE TABLE empty (form, entry);
+        """)
+        database.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?, ?, ?, ?)", rows())
+        for form, call in examples.items():
+            empty = {"status": 200, "type": call.entry.get("type", ""), "reply": replies.emptied(call.entry["reply"])}
+            database.execute("INSERT INTO empty VALUES (?, ?)", (form, json.dumps(empty)))
+        database.commit()
