@@ -118,7 +118,7 @@ def _against_stored(
         new, old = run.metrics[key], stored.metrics[key]
         declared = options.get(key_of(key, new).metric) or MetricOptions()
         compared = _beside(new, old, declared, difference(Side.of(stored, key), Side.of(run, key)))
-        if declared.tolerance == "noise" and not (old.values or compared.matches or _is_replay(run, stored)):
+        if declared.tolerance == "noise" and not (new.values or old.values or compared.matches or _is_replay(run, stored)):
             compared = _within_row_noise(compared, over_rows(new, old, tests().get(key)))
         own = list(_problems(new, old, declared, compared, same_code))
         for remark in _remarks(new, old, declared, compared, replay=run.backend == "none"):
@@ -222,7 +222,7 @@ def _remarks(new: Metric, old: Metric, options: MetricOptions, compared: Compare
     if options.tolerance is None and compared.matches and is_exact(new) and is_exact(old):
         if not within_rounding(new.value, old.value, _digits(old) + 3):
             yield f"matches as printed, but is {new.value:.6g} and was {old.value:.6g} when recomputed"
-    elif options.tolerance == "noise" and old.values and compared.could_hide is None:
+    elif options.tolerance == "noise" and (new.values or old.values) and compared.could_hide is None:
         yield f"`tolerance: noise` needs {FEWEST_FOR_NOISE} stored seeds that vary, so only rounding was allowed for"
     # Without an agent there is nothing to seal.
     if lost := [word for word in old.evidence if word not in new.evidence and not (replay and word == "sealed")]:

@@ -82,7 +82,7 @@ def test_code_that_the_command_never_runs_is_no_cause():
     before = run(0.9, 2, code={"e.py": "1", "plot.py": "1"})
     both, idle = run(0.8, 2, code={"e.py": "2", "plot.py": "2"}), run(0.8, 2, code={"e.py": "1", "plot.py": "2"})
     assert compare(both, before, {}, lambda names: ["plot.py"]).causes == ["changed in code: e.py"]
-    assert "only 1 source file" in compare(idle, before, {}, lambda names: ["plot.py"]).causes[0]
+    assert "only 1 file" in compare(idle, before, {}, lambda names: ["plot.py"]).causes[0]
 
 
 def test_it_says_which_result_moved_by_how_much_and_against_which_tolerance():

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 class AskedTable:
     table: Table
     frame: pd.DataFrame
-    rows: int  # that the model was asked about, or shown as examples
-    is_whole: bool  # was it asked about every row?
+    requests: int  # that were the first about one of its rows
+    n: int  # the rows that were asked about, or 0 if the requests do not show that
 
 
 def asked_table(run: FirstRun, tables: Iterable[tuple[Table, pd.DataFrame]]) -> AskedTable | None:
@@ -30,18 +30,17 @@ def asked_table(run: FirstRun, tables: Iterable[tuple[Table, pd.DataFrame]]) -> 
     for table, frame in tables:
         asked = Cells(Dataset(Data(file=table), "test", run.inputs.__getitem__)).asked(run.record.tape)
         requests = len({request.offset for request in asked.first.values()})
-        found += [(requests, AskedTable(table, frame, len(asked.rows), len(asked.rows) == len(frame)))] * bool(requests)
-    return max(found, key=lambda each: (each[0], each[1].rows))[1] if found else None
+        is_sure = asked.is_sure or len(asked.rows) == len(frame)
+        found.append(AskedTable(table, frame, requests, len(asked.rows) if is_sure else 0))
+    return max((each for each in found if each.requests), key=lambda each: (each.requests, each.n), default=None)
 
 
-def with_calls(run: FirstRun, metrics: Metrics, data: Data | None, split: str) -> Metrics:
-    """A model's replies vary from run to run, and a score without an n is about the rows that were asked about."""
+def with_calls(run: FirstRun, metrics: Metrics, asked: int) -> Metrics:
+    """A model's replies vary from run to run, and a score without an n is about the rows that were `asked` about."""
     if run.record.tape is None:
         return metrics
-    asked = data and Cells(Dataset(data, split, run.inputs.__getitem__)).asked(run.record.tape)
-    n = len(asked.rows) if asked and asked.is_sure else 0
     drafted = []
     for metric in metrics.drafted:
-        results = {key: replace(result, n=result.n or n or None) for key, result in metric.results.items()}
+        results = {key: replace(result, n=result.n or asked or None) for key, result in metric.results.items()}
         drafted.append(replace(metric, options=metric.options | {"tolerance": "noise"}, results=results))
     return replace(metrics, drafted=drafted)
