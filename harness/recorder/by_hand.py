@@ -12,7 +12,7 @@ import numpy as np
 
 from harness.declaration.metric_names import family_of, parse
 from harness.recorder.graph import Predict, RowSet, Score, Trace, Vector, positions_in
-from harness.recorder.means import mean_of_folds, with_means
+from harness.recorder.means import mean_of_folds, with_means, with_run_means
 from harness.recorder.origins import Origins
 
 _MOST = 300  # predictions, the latest, for which a metric is recomputed
@@ -51,13 +51,13 @@ def recomputed(trace: Trace, metric: str) -> list[Score]:
     if metric not in trace.recomputed:
         scored = {score.prediction for score in trace.scores if score.name == metric}
         unscored = [score for score in trace.predictions if score.pooled or score.prediction not in scored]
-        trace.recomputed[metric] = with_means(
-            [
-                replace(score, name=metric, value=value, meaning=meaning)
-                for score in unscored
-                for meaning, value in enumerate(_values(metric, score))
-            ]
-        )
+        found = [
+            replace(score, name=metric, value=value, meaning=meaning)
+            for score in unscored
+            for meaning, value in enumerate(_values(metric, score))
+        ]
+        of_networks = [score for score in found if score.network]
+        trace.recomputed[metric] = [*with_means([s for s in found if not s.network]), *with_run_means(of_networks)]
     return trace.recomputed[metric]
 
 
@@ -83,7 +83,7 @@ def _loops(unscored: Sequence[Unscored]) -> Iterator[list[Unscored]]:
     for each in unscored:
         prediction = each.prediction
         loops = lines[prediction.site, prediction.site.path, prediction.name, prediction.settings]
-        if not loops or (loops[-1][0].key == each.key and len(prediction.values or ()) > 1):
+        if not loops or prediction.network or (loops[-1][0].key == each.key and len(prediction.values or ()) > 1):
             loops.append([])
         loops[-1].append(each)
     return (loop for loops in lines.values() for loop in loops)

@@ -13,12 +13,15 @@ from itertools import accumulate
 
 from harness.claims import Claim, Claims, within_rounding
 from harness.claims.values import value_of
-from harness.declaration.metric_names import direction, parse, same_metric
+from harness.declaration.metric_names import direction, parse, same_metric, words
 from harness.recorder.by_hand import recomputed
 from harness.recorder.graph import Score, Trace
 from harness.recorder.model_names import mentions_model
 
 _NOISE = 2e-7  # of a value that was computed in single precision
+_NOISE_OF_BATCHES = 2e-5  # of one that was summed up so
+_NO_SHARES = ("mae", "mse", "rmse", "log_loss", "loss", "bpc")
+_LOSSES = frozenset({"loss", "nll", "entropy"})
 _MOST_ON_A_LINE = 200  # numbers that are looked at
 
 
@@ -77,6 +80,7 @@ class Confirmer:
         self.scores = sorted([*by_hand, *trace.scores], key=lambda score: (score.at, bool(score.members)))
         self._order = {score: place for place, score in enumerate(self.scores)}
         self._times = [score.at for score in self.scores]
+        self._noise = [_NOISE_OF_BATCHES if score.network else _NOISE for score in self.scores]
         self._forms = sorted(
             (score.value * factor, place, factor) for score, place in self._order.items() for factor in _factors(score)
         )
@@ -107,7 +111,7 @@ class Confirmer:
         sure = [
             each
             for each in self._near(claim)
-            if parse(each.score.name) and (all_known or not each.score.recomputed)
+            if parse(each.score.name) and not each.score.formula and (all_known or not each.score.recomputed)
             if each.significant >= 4 or (each.digits >= 2 and self._is_last_call(each) and not each.score.recomputed)
         ]
         return max(sure, key=lambda each: self._order[each.score], default=None)
@@ -156,7 +160,9 @@ class Confirmer:
     def _matches(self, claim: Claim, metric: str = "") -> list[Confirmation]:
         """The scores that a claim may be, the latest last. Without a `metric`, its own words must say which."""
         found = [each for each in self._near(claim) if _fits_words(each, metric)]
-        found = [each for each in found if self._is_no_coincidence(each, named=bool(metric or claim.nearby_metrics))]
+        found = [each for each in found if self._is_no_coincidence(each, named=bool(metric or _names(claim)))]
+        sound = {each.score.at for each in found if not each.score.formula}
+        found = [each for each in found if not (each.score.formula and each.score.at in sound)]
         best = max(map(_support, found), default=None)
         return sorted((each for each in found if _support(each) == best), key=lambda each: self._order[each.score])
 
@@ -171,10 +177,9 @@ class Confirmer:
         return [Confirmation(claim, score, factor, time) for score, factor in forms if score.at < time]
 
     def _within(self, value: float, digits: int) -> list[tuple[float, int, int]]:
-        noise = _NOISE * abs(value)
-        reach = 10.0**-digits + noise
+        reach = 10.0**-digits + _NOISE_OF_BATCHES * abs(value)
         forms = self._forms[bisect_left(self._values, value - reach) : bisect_right(self._values, value + reach)]
-        return [form for form in forms if within_rounding(form[0], value, digits, noise)]
+        return [form for form in forms if within_rounding(form[0], value, digits, self._noise[form[1]] * abs(value))]
 
     def _is_near_a_score(self, text: str) -> bool:
         value = value_of(text)
@@ -184,6 +189,9 @@ class Confirmer:
         claim, score = match.claim, match.score
         far_fetched = score.recomputed and (score.meaning or (score.name != "accuracy" and match.significant < 4))
         if not named and (claim.whole or far_fetched):
+            return False
+        # A pass has many wrong formulas, and a training has many passes.
+        if score.formula and not (named and (match.significant >= 4 or self._is_latest(match, named))):
             return False
         if match.significant < 3 and (score.recomputed or not match.exact):
             says_little = not (named or match.exact or claim.in_array) and match.digits < 2 and abs(score.value) <= 1
@@ -206,7 +214,7 @@ class Confirmer:
         # In a table of short numbers, a later score may be another row's. But a row is no other model's or search's.
         may_be_a_row = not score.candidates and (of_model or not any(mentions_model(claim, s) for s in self._models))
         for later in self.scores[bisect_right(self._times, score.at) : moment]:
-            other_metric = named and not same_metric(later.name, score.name)
+            other_metric = named and (bool(later.formula) or not same_metric(later.name, score.name))
             other_split = claim.split and later.training != (claim.split == "train")
             other_model = of_model and later.model != score.model
             unseen = later.recomputed and not score.recomputed  # the script may never have scored that prediction
@@ -280,8 +288,8 @@ def why_unconfirmed(trace: Trace) -> str:
         return f"the recorder missed some calls ({'; '.join(trace.problems[:2])})"
     if not trace.scores and not trace.predictions:
         return "the command called no metric, `score` or test that the recorder watches"
-    latest = [score for score in trace.scores if score.name][-3:]
-    calls = ", ".join(f"{score.name} at {score.site}" for score in latest)
+    latest = dict.fromkeys(f"{score.name} at {score.site}" for score in reversed(trace.scores) if score.name)
+    calls = ", ".join(list(latest)[2::-1])
     last = f" (the last calls were {calls})" if calls else ""
     return f"no earlier call or prediction gives it as this metric{last}; a score needs three digits"
 
@@ -314,7 +322,7 @@ def _one_formula(one: str, other: str) -> bool:
 
 def _factors(score: Score) -> list[int]:
     """How a script may print a score: as it is, as a percentage, and a loss with scikit-learn's minus."""
-    is_share = not score.statistic and score.name not in ("mae", "mse", "rmse", "log_loss") and abs(score.value) <= 1
+    is_share = not score.statistic and score.name not in _NO_SHARES and abs(score.value) <= 1
     return [1, *[100] * is_share, *[-1] * _is_loss(score.name)]
 
 
@@ -323,13 +331,25 @@ def _is_loss(metric: str) -> bool:
     return direction(metric) == "min"
 
 
+def _is_called_loss(name: str) -> bool:
+    return not _LOSSES.isdisjoint(words(name)) and not parse(name)
+
+
+def _names(claim: Claim) -> tuple[str, ...]:
+    """The metrics that a claim's words call it, which include a network's `loss`."""
+    return ("loss",) if not claim.metrics and _is_called_loss(claim.label.key) else claim.nearby_metrics
+
+
 def _fits_words(match: Confirmation, metric: str) -> bool:
     claim, score = match.claim, match.score
     if claim.split == "train" and score.fitted == 0:
         return False
+    if score.network and metric and _is_called_loss(metric):
+        return score.name == "loss"
     if metric:  # a name of the person's own may be any score, and a nameless statistic may have any name
         return same_metric(metric, score.name) if parse(metric) and score.name else True
-    names = claim.nearby_metrics or [score.name]
+    # A loss is the result of no call of scikit-learn's, and a network's is a result only if it is called one.
+    names = (_names(claim) if score.network else claim.nearby_metrics) or {score.name} - {"loss", "perplexity", "bpc"}
     is_name = match.significant >= 4 and re.search(r"\w +[A-Z] *$", claim.label.text)  # `Model C` is no setting
     return bool(score.name and (is_name or not claim.other)) and any(same_metric(name, score.name) for name in names)
 

@@ -182,6 +182,20 @@ class Learn(Node):
     label_feature: dict[str, Any] | None = None  # its `column`, and its `name` if that is the label's
 
 
+@dataclass(frozen=True)
+class NetworkPass:
+    """How a network went through some rows."""
+
+    # Of weights that no recorded step has trained: "fresh" as they were initialised, "loaded", or "untraced".
+    origin: str = ""
+    run: str = ""  # the same for the epochs of one training
+    noise: str = ""  # "dropout" or "batch norm", if that was in training mode
+    loader: Site | None = None  # that dropped its last batch
+    size: int = 0  # how many rows that loader had
+    load: Site | None = None  # a `load_state_dict` that missed some weights, or that was given a live state
+    live: Site | None = None  # where that state was taken, and not copied
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Predict(Node):
     """A model gave these `values` for these rows. It `uses` its `Learn`, if that was seen."""
@@ -190,6 +204,7 @@ class Predict(Node):
     settings: str = ""
     classifier: bool = False
     gives_classes: bool = False  # and not probabilities
+    network: NetworkPass | None = None
     fold: Ints | None = None  # of each row
 
 
@@ -217,6 +232,18 @@ class Score(Node):
     members: tuple[Score, ...] = ()  # if it is a mean
     candidates: int = 0  # of the search whose best score it is
     bootstrap: bool = False
+    unit: Literal["rows", "targets"] = "rows"  # what n counts: a loss over tokens has several targets a row
+    formula: str = ""  # by which a script would get this value from its batches, if that is not the right one
+    right: float | None = None  # the value by the right one
+
+    @property
+    def network(self) -> NetworkPass | None:
+        return self.prediction.network if self.prediction else None
+
+    @property
+    def size(self) -> int:
+        """How many rows it is of."""
+        return len(self.rows) if self.rows and self.unit == "targets" else self.n
 
     @property
     def prediction(self) -> Predict | None:
@@ -275,18 +302,20 @@ class Score(Node):
         """How many of the scored rows its model was fitted on. None if that is not known."""
         if self.evaluations != (self,):
             counts = [member.fitted for member in self.members]
-            return None if None in counts else min(self.n, sum(filter(None, counts)))
+            return None if None in counts else min(self.size, sum(filter(None, counts)))
         fit = self.fit
+        if self.network and self.network.origin in ("fresh", "loaded"):
+            return 0
         if self.rows is None or fit is None or not any(each.rows for each in (fit, *fit.uses)):
             return None
-        return min(self.n, sum(count for learn, count in self.exposures if learn.takes == "model"))
+        return min(self.size, sum(count for learn, count in self.exposures if learn.takes == "model"))
 
     @property
     def training(self) -> bool:
         """Is it a score on the model's own training rows? On a test side, that would be a leak and not this."""
         if self.members and not self.crossed:
             return all(member.training for member in self.members)
-        return self.fitted == self.n and not self.test_side and not self.crossed
+        return self.fitted == self.size and not self.test_side and not self.crossed
 
 
 @dataclass(frozen=True, eq=False)

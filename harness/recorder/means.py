@@ -32,6 +32,23 @@ def with_means(scores: list[Score]) -> list[Score]:
     return [*scores, *(mean for loop in _loops(scores) for mean in _means(loop))]
 
 
+def with_run_means(scores: list[Score]) -> list[Score]:
+    """A network's scores, and their mean over its seeds or folds. Of the epochs of one training, the last counts."""
+    means = []
+    for loop in _loops(scores):
+        last = list({_run_of(score): score for score in loop}.values())
+        # Folds without a reset are one training, which goes on to learn the rows that it was scored on.
+        first, fit = loop[0].rows, loop[-1].fit
+        if len(last) == 1 and not loop[0].fitted and first and fit and fit.rows and first.among(fit.rows).all():
+            last = list({score.rows and score.rows.signature: score for score in loop}.values())
+        means += _means(last)
+    return [*scores, *means]
+
+
+def _run_of(score: Score) -> object:
+    return score.network and score.network.run
+
+
 def _stands_alone(score: Score) -> bool:
     """Is it no turn of the script's own loop? A pool of predictions is all the turns of one."""
     return bool(score.statistic or (score.crossed and score.series) or score.pooled)
@@ -42,12 +59,13 @@ def _loops(scores: list[Score]) -> list[list[Score]]:
     for score in scores:
         if not _stands_alone(score):
             settings = score.prediction.settings if score.prediction else ""
-            loops[score.site, score.site.path, score.name, score.meaning, score.model, settings].append(score)
+            kind = score.name, score.meaning, score.formula
+            loops[score.site, score.site.path, kind, score.model, settings].append(score)
     return list(loops.values())
 
 
 def _means(loop: list[Score]) -> list[Score]:
-    sized = [(run, _distinct_rows(run)) for run in _runs(loop) if len(run) > 1]
+    sized = [(run, _size(run)) for run in _runs(loop) if len(run) > 1]
     return [mean for mean in (mean_of_folds(run, n) for run, n in sized if n) if not _is_a_member(mean)]
 
 
@@ -99,6 +117,12 @@ def _runs(loop: list[Score]) -> Iterator[list[Score]]:
         run.append(score)
         seen.add(rows)
     yield run
+
+
+def _size(scores: list[Score]) -> int | None:
+    """The n of a mean of these scores."""
+    rows, targets = _distinct_rows(scores), sum(score.n for score in scores)
+    return rows and rows * targets // sum(score.size for score in scores)
 
 
 def _distinct_rows(scores: list[Score]) -> int | None:

@@ -14,6 +14,7 @@ from harness.recorder.by_hand import Unscored, with_labels
 from harness.recorder.graph import Derive, Learn, Predict, Read, RowSet, Score, Site, Trace, Vector
 from harness.recorder.journals import Journals, RecordedEvent
 from harness.recorder.means import mean_of_folds, with_means_and_roots
+from harness.recorder.networks import Networks
 from harness.recorder.origins import Origins
 from harness.recorder.sources.digests import key_of
 
@@ -46,6 +47,7 @@ class _Reader:
         self.sides: tuple[dict[Any, Derive], dict[Any, Derive]] = ({}, {})  # train and test, by their rows' signature
         self.scores: list[Score] = []
         self.folds: dict[tuple[str, str, str, float], RecordedEvent] = {}  # by model, rows, metric and value
+        self.networks = Networks(journals, self.origins, self._vector)
 
     def trace(self) -> Trace:
         problems = [event["text"] for event in self.journals.of_kind("problem")]
@@ -70,14 +72,16 @@ class _Reader:
             time = 0 if event.get("progress") else event["at"]
             writes[_process(event) not in scoring].append((time, str(event.get("text"))))
         sizes = {len(prediction.rows) for prediction, _ in self.predictions.values() if prediction.rows}
+        predicted = [*with_labels(self.unscored, self.origins), *self.networks.predictions]
+        scores = with_means_and_roots([score for score in self.scores if np.isfinite(score.value)], sizes)
         return Trace(
             started=self.journals.processes > 0,
             problems=list(dict.fromkeys(problems)),
             opened=[path for path, written in first_use.items() if not written],
             reads=self.reads,
             fits=list(self.fits.values()),
-            predictions=[self._placed(score) for score in with_labels(self.unscored, self.origins)],
-            scores=with_means_and_roots([score for score in self.scores if np.isfinite(score.value)], sizes),
+            predictions=list(map(self._placed, predicted)),
+            scores=sorted([*scores, *self.networks.scores()], key=lambda score: (score.at, bool(score.members))),
             writes=writes,
             one_process=len(scoring) == 1,
             matrices=self.origins.sketched,
@@ -151,6 +155,13 @@ class _Reader:
         if prediction.values:
             at_hand = [vector for vector in map(self._vector, event["at_hand"]) if vector]
             self.unscored.append(Unscored(prediction, event["rows"], at_hand))
+
+    def on_pass(self, event: RecordedEvent, site: Site) -> None:
+        prediction = self.networks.read(event, site, self._placed)
+        self.predictions[event["name"] or event["id"]] = prediction, None
+        at_hand = [vector for vector in map(self._vector, event["at_hand"]) if vector]
+        if at_hand and not any(score["truth"] for score in event["scores"]):
+            self.unscored.append(Unscored(prediction, None, at_hand))
 
     def on_score(self, event: RecordedEvent, site: Site) -> None:
         prediction, key = self.predictions.get(event["made_by"], (None, None))

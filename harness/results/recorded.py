@@ -226,6 +226,8 @@ class Recorded:
 
     def _unconfirmed(self, key: Key, claim: Claim, contradiction: Contradiction | None = None) -> Result:
         why = "the trace contradicts its claim" if contradiction else why_unconfirmed(self.trace)
+        if claim.n is None and not claim.partial:
+            claim = replace(claim, partial=why)
         result = replace(Result.claimed(key, claim), contradiction=contradiction, untraced=why * self._traces_rows)
         return replace(result, n=contradiction.score.n, n_from="recorded") if contradiction and not claim.n else result
 
@@ -248,6 +250,8 @@ class Recorded:
 
 def _counts_rows(score: Score) -> bool:
     """With weights, some of the classes or several labels a row, a report's support is not its rows."""
+    if score.unit == "targets":
+        return False
     return score.truth is None or (score.plain and score.truth.values.ndim == 1)
 
 

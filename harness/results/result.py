@@ -53,6 +53,7 @@ class Result:
             n=self.n or 0,
             digits=self.digits,
             n_from=self.n_from if self.n else "nowhere",
+            n_counts=self.node.unit if self.node and self.node.network and self.n == self.node.n else "",
             evidence=list(self.evidence),
             by=self.key.by,
         )

@@ -10,7 +10,7 @@ from harness.errors import Blocked, CheckFailed, Inconclusive, Objection, Skippe
 from harness.plugins.marks import check
 from harness.records.key import Key
 from harness.results.attempt import Attempt
-from harness.text import some
+from harness.text import first, some
 
 UNSEEN = "work done in pandas or NumPy before the split is not seen"
 
@@ -27,6 +27,10 @@ Rule = Literal[
     "wrong-n",
     "wrong-metric",
     "wrong-model",
+    "training-mode",
+    "dropped-batch",
+    "wrong-formula",
+    "wrong-weights",
 ]
 
 
@@ -48,6 +52,7 @@ def lineage(attempt: Attempt, allow: list[Rule] | None = None) -> Generator[Obje
     if not results or trace is None:
         raise Blocked("no metric could be read")
     from harness.checks.lineage.faults import findings
+    from harness.checks.lineage.networks import remarks
     from harness.recorder.confirm import why_unconfirmed
 
     found = findings(results, allow or [])
@@ -67,10 +72,12 @@ def lineage(attempt: Attempt, allow: list[Rule] | None = None) -> Generator[Obje
     if unknown:
         raise Inconclusive(
             f"no recorded `fit` and `predict` are behind {some(f'{key} at {site}' for site, key in unknown.items())}",
-            help="fit the model in this command, through scikit-learn's API, and score what its `predict` returns",
+            help="fit the model in this command, with scikit-learn's API or PyTorch, and score what it returns",
         )
     unconfirmed = [key for key in results if key not in scores]
-    return f"nothing recorded confirms {some(unconfirmed)}; {UNSEEN}" if unconfirmed else UNSEEN
+    notes = [f"nothing recorded confirms {some(unconfirmed)}"] if unconfirmed else []
+    notes += first(list(dict.fromkeys(note for result in results.values() for note in remarks(result))), 4)
+    return "; ".join([*notes, UNSEEN])
 
 
 def allowed_faults(attempt: Attempt) -> set[Key]:

@@ -32,6 +32,9 @@ def selection_behind(results: Results, result: Result, score: Score) -> Selectio
     until = next((each.printed_at for each in results.confirmations if each.claim.place == claim.place), math.inf)
     known = [*trace.scores, *recomputed(trace, score.name)]
     scores = sorted((other for other in known if other.at < until), key=lambda other: other.at)
+    stopped = _restored_epoch(scores, score) if score.network else None
+    if stopped:
+        return stopped
     others = [*rivals(scores, score), *_other_turns(scores, score)]
     reported = {other.node.identity for other in results.values() if other.node}
     baselines = {each.score.identity for each in results.confirmations if each.kind == "baseline"}
@@ -52,6 +55,20 @@ def selection_behind(results: Results, result: Result, score: Score) -> Selectio
     if not is_sure and (never_scored or _is_one_training(score, beaten)):
         return None
     return Selection(_count([score, *beaten]), beaten[0], is_sure)
+
+
+def _restored_epoch(scores: list[Score], score: Score) -> Selection | None:
+    """Did the training go on after these weights, which are the best on the scored rows by any of their scores?"""
+    assert score.rows and score.network
+    rows, run = score.rows.signature, score.network.run
+    own = [each for each in scores if each.network and each.network.run == run and not (each.formula or each.members)]
+    on_these_rows = [each for each in own if each.rows and each.rows.signature == rows and direction(each.name)]
+    for chosen in {each.name: each for each in reversed(on_these_rows) if each.fit is score.fit}.values():
+        others = rivals(on_these_rows, chosen)
+        is_picked = _wins(chosen, others) and any(other.at > chosen.at for other in others)
+        if is_picked and not _wins_elsewhere(own, chosen, others):
+            return Selection(_count([chosen, *others]), others[0], is_sure=True)
+    return None
 
 
 def _count(scores: list[Score]) -> int:
@@ -111,7 +128,7 @@ def _other_turns(scores: list[Score], score: Score) -> list[Score]:
 
 
 def _is_comparable(other: Score, score: Score) -> bool:
-    kinds = [(each.name, each.meaning, bool(each.members), each.pooled) for each in (other, score)]
+    kinds = [(each.name, each.meaning, each.formula, bool(each.members), each.pooled) for each in (other, score)]
     return kinds[0] == kinds[1] and not other.training
 
 
@@ -135,7 +152,7 @@ def _wins_elsewhere(scores: list[Score], score: Score, beaten: list[Score]) -> b
     contests: dict[object, list[Score]] = defaultdict(list)
     for other in scores:
         if other.fit in fits and other.rows and not other.fitted and not other.rows.among(score.rows).any():
-            contests[other.name, other.meaning, other.rows.signature].append(other)
+            contests[other.name, other.meaning, other.formula, other.rows.signature].append(other)
     return any(
         other.fit in best and all(_margin(other, rest) >= 0 for rest in contest)
         for contest in contests.values()
@@ -149,5 +166,7 @@ def _is_one_training(score: Score, beaten: list[Score]) -> bool:
     fit, fits = score.fit, [other.fit for other in beaten if other.fit]
     if fit is None or len(fits) < len(beaten):
         return False
+    if score.network:
+        return all(other.network and other.network.run == score.network.run for other in beaten)
     earlier = {learn.site for learn in fit.learns}
     return all(other.site in earlier or len(other.rows or ()) < len(fit.rows or ()) for other in fits)

@@ -65,16 +65,18 @@ _DEFAULTS = {"normalize": True, "adjusted": False, "multioutput": "uniform_avera
 
 def metric(call: Call) -> Watching:
     yield
-    given = [call.argument(0), call.argument(1)]
+    given = [_readable(call.argument(at)) for at in (0, 1)]
     truth, predicted = map(vector, given)
     if not truth or not predicted or not (values := values_of(call)):
         return
     in_order = None
-    if predictions.is_prediction(given[0], truth) and not predictions.is_prediction(given[1], predicted):
+    first, second = map(_is_prediction, given, (truth, predicted))
+    if first and not second:
         given, truth, predicted, in_order = given[::-1], predicted, truth, _with_arguments_swapped(call)
     predictions.labels.add(truth.key)
     source = predictions.same_as(given[1], predicted)
-    made_by = {"made_by": source or predictions.derived_from(predicted), "unchanged": bool(source)}
+    derived = None if source else predictions.derived_from(predicted) or predictions.network_behind(predicted)
+    made_by = {"made_by": source or derived, "unchanged": bool(source)}
     pair = {
         "truth": truth.write(),
         "predicted": predicted.write(),
@@ -82,6 +84,16 @@ def metric(call: Call) -> Watching:
         "positive": _positive(call),
     }
     call.write("score", function=call.name, values=values, in_order=in_order, **made_by, **pair)
+
+
+def _readable(data: Any) -> Any:
+    """A tensor as an array. It is on the host, or else scikit-learn could not have read it either."""
+    return data.numpy(force=True) if hasattr(data, "requires_grad") else data
+
+
+def _is_prediction(data: Any, found: Any) -> bool:
+    # Labels that are all alike, or that some threshold would separate, follow a network's outputs too.
+    return predictions.is_prediction(data, found) or bool(predictions.network_behind(found, exactly=True))
 
 
 def nested_metric(call: Call) -> Watching:

@@ -11,17 +11,19 @@ from .tables import ByIdentity, vector
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from ..runtime.calls import Call
     from .tables import ScriptVector
 
-_FEWEST = 12  # rows: fewer could follow a prediction by chance
+FEWEST = 12  # rows: fewer could follow a prediction by chance
 _MOST_KEPT = 1 << 22  # cells
 _MOST_LOOKS = 8  # for labels, by one line with one model
 _MOST_LABELS = 5  # vectors that are saved for one prediction
 
 labels: set[str] = set()  # the keys of vectors that are known to be labels
+networks: list[Callable[[Any, bool], str | None]] = []  # each finds the pass of a network that gave some predictions
 _objects = ByIdentity()  # tells apart two models that predict the same
 _contents: dict[str, str] = {}
 _recent: deque[tuple[str, Any]] = deque(maxlen=4)
@@ -86,9 +88,13 @@ def is_prediction(data: Any, found: ScriptVector) -> bool:
     return bool(_objects.get(data)) or (found.key in _contents and found.key not in labels)
 
 
+def network_behind(found: ScriptVector, exactly: bool = False) -> str | None:
+    return next(filter(None, (find(found.values, exactly) for find in networks)), None)
+
+
 def derived_from(found: ScriptVector) -> str | None:
     """A recent call whose result gives these values by a threshold, a rising function, `argmax` or a renaming."""
-    if found.width > 1 or found.count < _FEWEST or (found.values == found.values[0]).all():
+    if found.width > 1 or found.count < FEWEST or (found.values == found.values[0]).all():
         return None
     values = found.values[:, 0].astype(float)
     for event, result in reversed(_recent):
