@@ -137,7 +137,9 @@ class _Chooser:
         n = counts.pop() if len(counts) == 1 else None
         split = claim.split if top[rivals.index(claim)].split == claim.split else None  # a `key` or a name overrules it
         is_foreign = best == FOREIGN and not claim.loose_split
-        return replace(claim, n=n, split=None if best == FOREIGN and not is_foreign else split, other_split=is_foreign)
+        split = None if best == FOREIGN and not is_foreign else split
+        earlier = tuple(each.claim for each in candidates[: candidates.index(top[rivals.index(claim)])] if each.rank)
+        return replace(claim, n=n, split=split, other_split=is_foreign, earlier=earlier)
 
     def _ambiguous(self, name: str, top: Sequence[Candidate]) -> Unread:
         rivals = tuple(each.claim for each in top)

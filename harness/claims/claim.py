@@ -60,6 +60,7 @@ class Claim:
     doubt: str = ""  # why it must not be taken as it stands: "is one of several numbers"
     other_split: bool = False  # it was chosen only because no claim is about the wanted split
     heading: str = ""  # the line above, where that introduces it
+    earlier: tuple["Claim", ...] = ()  # once it is chosen: the values of its metric that were stated before it
 
     # The rest serves `choose`.
     labels: tuple[Label, ...] = ()  # each way to read the words that call it something, the likeliest first

@@ -168,6 +168,7 @@ class Derive(Node):
 
     how: Literal["split", "resample", "transform"]
     series: str | None = None  # the same for the folds of one splitter
+    codes: tuple[tuple[int, tuple[int, ...]], ...] = ()  # of an encoder: each column and its categories, as digests
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -206,6 +207,7 @@ class Predict(Node):
     gives_classes: bool = False  # and not probabilities
     network: NetworkPass | None = None
     fold: Ints | None = None  # of each row
+    reads_all_columns: bool = False  # otherwise a step of the model may drop some of those that it is given
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -324,6 +326,7 @@ class Trace:
     problems: Sequence[str] = ()  # what went unrecorded
     opened: Sequence[str] = ()  # files that the command read and had not written
     reads: Sequence[Read] = ()
+    unseeded: Sequence[Node] = ()  # the calls that drew random numbers without a seed
     fits: Sequence[Learn] = ()
     predictions: Sequence[Score] = ()  # each prediction whose labels are known, as a score that lacks only its metric
     scores: Sequence[Score] = ()  # that calls returned, with their means and roots, in the order of the calls

@@ -11,7 +11,7 @@ import numpy as np
 
 from harness.declaration.metric_names import direction
 from harness.recorder.by_hand import Unscored, with_labels
-from harness.recorder.graph import Derive, Learn, Predict, Read, RowSet, Score, Site, Trace, Vector
+from harness.recorder.graph import Derive, Learn, Node, Predict, Read, RowSet, Score, Site, Trace, Vector
 from harness.recorder.journals import Journals, RecordedEvent
 from harness.recorder.means import mean_of_folds, with_means_and_roots
 from harness.recorder.networks import Networks
@@ -40,6 +40,7 @@ class _Reader:
         self.vector_events = {event["name"]: event for event in journals.of_kind("vector")}
         self.vectors: dict[str, Vector] = {}
         self.reads: list[Read] = []
+        self.unseeded: list[Node] = []
         self.fits: dict[str, Learn] = {}
         self.fits_by_state: dict[str, list[Learn]] = defaultdict(list)
         self.predictions: dict[str, tuple[Predict, str | None]] = {}  # each with the key of the matrix it was given
@@ -79,6 +80,7 @@ class _Reader:
             problems=list(dict.fromkeys(problems)),
             opened=[path for path, written in first_use.items() if not written],
             reads=self.reads,
+            unseeded=self.unseeded,
             fits=list(self.fits.values()),
             predictions=list(map(self._placed, predicted)),
             scores=sorted([*scores, *self.networks.scores()], key=lambda score: (score.at, bool(score.members))),
@@ -113,6 +115,16 @@ class _Reader:
 
     def on_redraw(self, event: RecordedEvent, site: Site) -> None:
         self.origins.redrawn(event["rows"], event["made"], Derive(name=event["name"], how="resample", site=site))
+
+    def on_copy(self, event: RecordedEvent, site: Site) -> None:
+        self.origins.copied(self.journals.array(event["ids"]), Derive(name="pandas", how="resample", site=site))
+
+    def on_encode(self, event: RecordedEvent, site: Site) -> None:
+        codes = tuple((column, tuple(categories)) for column, categories in event["codes"])
+        self.origins.encoded(event["made"], Derive(name=event["name"], how="transform", site=site, codes=codes))
+
+    def on_unseeded(self, event: RecordedEvent, site: Site) -> None:
+        self.unseeded.append(Node(name=event["name"], site=site))
 
     def on_fit(self, event: RecordedEvent, site: Site) -> None:
         fit = self._learn(event, event["name"], site)
@@ -239,6 +251,7 @@ class _Reader:
             parts=frozenset(model.get("parts", ())),
             settings=model["settings"],
             classifier=model["classifier"],
+            reads_all_columns=model.get("reads_all_columns", False),
         )
 
     def _placed(self, score: Score) -> Score:

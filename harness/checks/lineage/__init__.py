@@ -12,8 +12,6 @@ from harness.records.key import Key
 from harness.results.attempt import Attempt
 from harness.text import first, some
 
-UNSEEN = "work done in pandas or NumPy before the split is not seen"
-
 Rule = Literal[
     "fitted-on-scored-rows",
     "training-score",
@@ -22,6 +20,8 @@ Rule = Literal[
     "selected-on-scored-rows",
     "scaled-on-scored-rows",
     "chosen-on-scored-rows",
+    "encoder-refitted",
+    "shuffled-series",
     "swapped-arguments",
     "auc-of-classes",
     "wrong-n",
@@ -77,7 +77,7 @@ def lineage(attempt: Attempt, allow: list[Rule] | None = None) -> Generator[Obje
     unconfirmed = [key for key in results if key not in scores]
     notes = [f"nothing recorded confirms {some(unconfirmed)}"] if unconfirmed else []
     notes += first(list(dict.fromkeys(note for result in results.values() for note in remarks(result))), 4)
-    return "; ".join([*notes, UNSEEN])
+    return "; ".join(notes)
 
 
 def allowed_faults(attempt: Attempt) -> set[Key]:
