@@ -20,9 +20,18 @@ from .tensors import MOST_CELLS, is_plain, later, torch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Protocol
 
-    from .passes import Step
+    class Step(Protocol):
+        """One call of a network, as `passes` keeps it."""
+
+        line: Any
+        rows: Rows
+        taught: Any
+        truth: Any
+
+        def on_learned(self) -> None: ...
+
 
 _SAMPLE = 32  # values of each matrix
 _MOST_KNOWN = 100_000  # matrices
