@@ -56,7 +56,7 @@ def decide(evaluation: Evaluation, number: int = 0) -> tuple[list[PartVerdict], 
         lambda batch: [run(draw.labels) for draw in batch], most_runs(design, evaluation.predictions, brief)
     )
 
-    def evaluate(model: int, wanted: Sequence[Draw]) -> Iterator[PartRun]:
+    def evaluate(model: int, wanted: Sequence[Draw], why: str) -> Iterator[PartRun]:
         return (runs[model] for runs in cache.each(wanted))
 
     parts = [ProbedPart(first, draws, rows, partial(evaluate, model)) for model, first in enumerate(true)]

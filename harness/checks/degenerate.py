@@ -2,48 +2,52 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Set
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from harness.declaration.metric_names import parse
+from harness.claims import within_rounding
+from harness.declaration.metric_names import direction, parse, split_of
 from harness.errors import Blocked, CheckWarning, Skipped, Undecided
 from harness.plugins.marks import check
 from harness.records.key import brackets
+from harness.results.sampled import scorer_of, with_sample_predictions
 from harness.scoring import Scorer, Unscorable
 from harness.text import count, first, one_line, some
 
 if TYPE_CHECKING:
     from harness.declaration.experiment import Experiment
     from harness.results.attempt import Attempt
+    from harness.results.result import Result
     from harness.scoring.columns import Columns
 
 FEWEST_ROWS = 5  # of one predicted class, before its mistakes count as a pattern
+MANY_VALUES = 10  # printed before a result, of which it is seldom the best by chance
 MOST_WARNINGS = 10  # a table of results could draw one for each of a thousand keys
 UNANSWERED = 0.05  # the share of rows without an answer that is worth a warning
 
 
 def _applies(experiment: Experiment) -> bool:
     named = any(options.scorer or parse(name) for name, options in experiment.metrics.items())
-    return bool(named or experiment.predictions or experiment.record)
+    return bool(named or experiment.predictions or experiment.samples or experiment.record)
 
 
 @check("degenerate", applies=_applies)
 def degenerate(attempt: Attempt) -> Iterator[CheckWarning]:
-    """Warn of constant or missing predictions, exchanged classes, a perfect score, or one no better than chance."""
+    """Warn of constant or missing predictions, exchanged classes, or a score that is perfect, at chance or picked."""
     if not attempt.results.counted:
         raise Blocked("no metric was read")
     perfect: list[str] = []
-    warnings: list[CheckWarning] = []
-    looked = False
-    for part in attempt.parts:
+    warnings = [warning for result in attempt.results.values() for warning in _best_of_many(result)]
+    looked = bool(warnings)
+    for part in map(with_sample_predictions, attempt.parts):
         metrics, columns = part.results.counted, _columns(part)
         # A loose name may stand for another quantity, unless the predictions have given its value.
         scorers = {
             key: scorer.scaled_for(metric.value)
             for key, metric in metrics.items()
-            if (scorer := part.results.scorer(key)) and not scorer.plugin
+            if (scorer := scorer_of(part, key)) and not scorer.plugin
             if not scorer.tentative or "recomputed" in metric.evidence
         }
         looked |= bool(scorers or (columns is not None and columns.written))
@@ -103,6 +107,32 @@ def _at_chance(key: str, scorer: Scorer, value: float, columns: Columns) -> Iter
             f"{key}={value:.4g} is no better than chance: a guess that ignores the inputs gets {blind:.4g}",
             help="unless this is a baseline, check the checkpoint, the class numbers and the order of the rows",
         )
+
+
+def _best_of_many(result: Result) -> Iterator[CheckWarning]:
+    """A recorded score is left to `lineage`, which knows the rows. So is one that is called a validation score."""
+    claim, goal = result.claim, direction(result.key.metric)
+    if claim is None or goal is None or result.node or {claim.split, split_of(result.key.metric)} & {"train", "val"}:
+        return
+    series: dict[str | None, list[float]] = defaultdict(list)  # by the split that their words name
+    for other in claim.earlier:
+        if other.split != "train" and other.place.line != claim.place.line:
+            series[other.split].append(other.value)
+    best = max if goal == "max" else min
+    digits = min([claim.digits, *(other.digits for other in claim.earlier if other.digits > 1)])
+    for values in series.values():
+        at = [place for place, value in enumerate(values) if value == best(values)]
+        if len(values) < MANY_VALUES or len(values) - 1 in at or not within_rounding(claim.value, best(values), digits):
+            continue
+        others = (other for other in series.values() if other is not values and len(other) == len(values))
+        if not any(other[place] == best(other) for other in others for place in at):  # else other rows chose it
+            yield CheckWarning(
+                f"{result.key} is the best of {len(values)} values that were printed before it, and not the last",
+                where=result.where,
+                help="if those are scores of the same rows, it is too good: choose on other rows, and score once",
+                results=[result.key],
+            )
+            return
 
 
 def _of_predictions(part: Attempt, columns: Columns, reads: Set[str]) -> Iterator[CheckWarning]:

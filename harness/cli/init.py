@@ -7,11 +7,13 @@ import shlex
 import sys
 from pathlib import Path
 
+from harness.checks.lineage.faults import findings_of_unreported
 from harness.cli import common
 from harness.commands.init.data_files import find_data
 from harness.commands.init.draft import Draft, write_draft
 from harness.commands.init.first_run import FirstRun, first_run, guess_command
 from harness.commands.init.metrics import find_metrics
+from harness.engine.verdict import Judgement, Verdict
 from harness.errors import HarnessError
 from harness.records.receipt import Receipt
 from harness.records.store import Store, new_id
@@ -82,8 +84,7 @@ def _draft(declaration: Path, command: str, args: argparse.Namespace, kept: Path
             return _failed(run)
         metrics = find_metrics(run)
         if not metrics.drafted:
-            advice = "print the score" if run.trace.scores else "print a line such as `accuracy=0.95 n=114`"
-            return _explain(run, "the command reported no metric", advice)
+            return _no_metric(run)
         name = re.sub(r"[^a-z0-9]+", "-", declaration.parent.name.lower()).strip("-")[:40] or "evaluation"
         forecast = write_draft(declaration, Draft(name, run, metrics, find_data(run, metrics), not args.evaluation))
     print(f"wrote experiments.yaml:\n\n{plain(forecast.text)}", _what_run_finds(forecast.receipt), sep="\n")
@@ -102,6 +103,19 @@ def _what_run_finds(receipt: Receipt) -> str:
     if not lines:
         return f"No check objects to this run. {rest}"
     return "\n".join(["On a run like this one, `harness run` will find:", *first(lines, 20), *[rest] * receipt.checked])
+
+
+def _no_metric(run: FirstRun) -> int:
+    """A script may only draw its scores. They are no results, but the person should hear of them and their faults."""
+    scores = list({score.identity: score for score in run.trace.scores if score.name and not score.statistic}.values())
+    if not scores:
+        return _explain(run, "the command reported no metric", "print a line such as `accuracy=0.95 n=114`")
+    code = _explain(run, "the command reported no metric", "print the score")
+    lines = [f"  {score.site.quoted(f'{score.name} = {score.value:.4g} (n={score.n})')}" for score in scores]
+    verdict = Verdict(objections=tuple(findings_of_unreported(scores)))
+    lines = [*first(lines, 12), *first(list(map(str, Judgement({"lineage": verdict}).findings())), 12)]
+    print(plain("\n".join(["It computed these scores, and did not print them:", *lines])), file=sys.stderr)
+    return code
 
 
 def _failed(run: FirstRun) -> int:

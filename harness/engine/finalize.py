@@ -1,23 +1,24 @@
 """After a run: compare it, store it if that is due, and write its receipt. Only the submitting process does this."""
 
 import shlex
+from contextlib import suppress
 from typing import Literal
 
 from harness.compare.stored import compare_as_declared, with_comparison
 from harness.errors import HarnessError, explain
 from harness.project import Project
-from harness.records.receipt import Receipt
+from harness.records.receipt import Finding, Receipt
 from harness.records.store import Store, with_digest
 
 Storing = Literal["never", "first", "always"]
 
 
-def finalize(project: Project, receipt: Receipt, storing: Storing) -> Receipt:
-    """Return the run's receipt as it was written, with its comparison."""
+def finalize(project: Project, receipt: Receipt, storing: Storing, baseline: Receipt | None = None) -> Receipt:
+    """Return the run's receipt as it was written, with its comparison. `baseline` is a run of the same batch."""
     store, name = Store(project.root), receipt.cell
     try:
         if receipt.checked:
-            receipt = _compared(project, receipt, store.stored(name))
+            receipt = _compared(project, _beside_baseline(project, receipt, baseline), store.stored(name))
             if _due(receipt, storing):
                 with store.lock(name):
                     stored = store.stored(name)  # another run may have been first
@@ -59,6 +60,27 @@ def accept(project: Project, name: str) -> Receipt:
 
 class Unacceptable(HarnessError):
     pass
+
+
+def _beside_baseline(project: Project, receipt: Receipt, baseline: Receipt | None) -> Receipt:
+    """Return the receipt with a warning if its predictions are its baseline's, row for row."""
+    name = project.baseline_of(receipt.cell)
+    if name is None or not receipt.predictions or receipt.checks.get("degenerate") == "off":
+        return receipt
+    if baseline is None or not baseline.checked:
+        with suppress(HarnessError):  # the comparison with that baseline says what is wrong with its receipt
+            baseline = Store(project.root).stored(name)
+    if baseline is None or not receipt.predictions.items() <= baseline.predictions.items():
+        return receipt
+    warning = Finding(
+        check="degenerate",
+        severity="warning",
+        attempt=receipt.attempts,
+        message=f"the predictions equal those of the baseline, {name}, in every row",
+        help="check that what sets the two apart reaches the model",
+        results=list(receipt.predictions),
+    )
+    return receipt.model_copy(update={"findings": [*receipt.findings, warning]})
 
 
 def _compared(project: Project, receipt: Receipt, stored: Receipt | None) -> Receipt:

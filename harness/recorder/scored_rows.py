@@ -88,6 +88,16 @@ def fitted_in(trace: Trace, score: Score, file: DataFile) -> bool:
     return fit is not None and _label_of(trace, fit.rows, fit.values, file, MOST_LOST) is not None
 
 
+def data_file(dataset: Dataset) -> DataFile:
+    """The table that holds the evaluated rows."""
+    return next(iter(_files_of(dataset)))
+
+
+def rows_in(trace: Trace, rows: RowSet | None, file: DataFile) -> Ints | None:
+    """Where in a file these rows surely lie. None if they are not all found."""
+    return next((found.positions for found in _places(trace, _real(rows), [file]) if found.placement.confirmed), None)
+
+
 def _label_of(
     trace: Trace, rows: RowSet | None, truth: Vector | None, file: DataFile, most_lost: float = 0
 ) -> str | None:

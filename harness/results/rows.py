@@ -107,7 +107,7 @@ class Rows:
         data = self.data
         if not data.spec.in_code:
             return data.splits
-        if self.experiment.predictions is None and not self.experiment.record:
+        if self.experiment.predictions is None and self.given is None and not self.experiment.record:
             raise Skipped("declare `predictions`: for a split made in code, only their ids say which rows it has")
         ids, whole = self.predicted_ids, data.whole
         if ids is None and len(self.predictions) != len(whole):

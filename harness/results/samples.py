@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -103,6 +104,19 @@ class SampleFiles:
             return None
         scale = scores.scale_for(result) if scores else None
         return scores.by_id * scale if scores and scale else None
+
+    def predictions(self, key: Key) -> pd.DataFrame | None:
+        """Return the `prediction` of each id behind a result, if the declared samples have one for each."""
+        from harness.data.tables import find_column
+
+        if not self.rows.experiment.samples or self.declared.per_id > 1:
+            return None
+        with suppress(ReadError):
+            frame = self._of_key(key)
+            column = find_column(frame.columns, "prediction")
+            if column:
+                return frame[[self.declared.id, column]].set_axis([self.rows.id_column, "prediction"], axis=1)
+        return None
 
     def _declared_scores(self, key: Key) -> SampleScores:
         from harness.data.tables import find_column

@@ -10,16 +10,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from harness.checks.label_probe.draws import Draw
+from harness.checks.label_probe.inputs import inputs_of, recorded_score
 from harness.checks.label_probe.plan import Plan, Subject
 from harness.checks.label_probe.runs import PartRun, ProbedPart, RunCache
 from harness.data.tables import is_folder, normal_label
 from harness.errors import Blocked, Inconclusive, ReadError, Skipped
+from harness.recorder import snapshots
 from harness.records.key import Key
 from harness.results.resolve import with_predictions
 from harness.results.result import Result
+from harness.results.sampled import with_sample_predictions
 from harness.scoring.columns import Columns, TextArray, each
 from harness.text import count, one_line, some
 
@@ -38,6 +42,7 @@ class Budget:
         assert attempt.record.outcome
         self.attempt, self.declared, self.each, self.runs_made = attempt, seconds, attempt.record.outcome.seconds, 0
         self.seconds = min(seconds, 0.9 * attempt.workspace.seconds_left)  # the run must have time left to end in
+        self.told = 0  # runs that were announced and are still to come
         self.deadline = time.monotonic() + self.seconds
 
     @property
@@ -47,16 +52,25 @@ class Budget:
     def time_for(self, runs: int) -> float:
         return math.ceil(runs / self.attempt.workspace.jobs) * self.each
 
-    def announce(self, usual: int, most: int) -> None:
-        """Tells the person what the runs will cost. Raises Skipped if not even the usual ones fit."""
-        if self.time_for(usual) > self.seconds:
-            reason = f"{usual} runs of {_duration(self.each)} do not fit its time budget of {_duration(self.seconds)}"
-            raise Skipped(reason, help=QUICKER, declare=self._advice(usual))
-        text = f"label-probe: {usual} more runs of the command, about {_duration(self.time_for(usual))}"
-        if most > usual:
-            longest = _duration(min(self.time_for(most), self.seconds))
-            text += f"; up to {most}, about {longest}, if those do not settle it"
-        if self.attempt.workspace.jobs == 1 and self.time_for(usual) > WORTH_JOBS:
+    def announce(self, runs: int) -> None:
+        """Tell the person of the runs that an honest evaluation takes. Raises Skipped if they do not fit."""
+        if self.time_for(runs) > self.seconds:
+            what = f"{count(runs, 'run')} of {_duration(self.each)} {'does' if runs == 1 else 'do'}"
+            reason = f"{what} not fit its time budget of {_duration(self.seconds)}"
+            raise Skipped(reason, help=QUICKER, declare=self._advice(runs))
+        self._tell(runs, "")
+        self.told = runs
+
+    def about_to_make(self, runs: int, why: str) -> None:
+        """Tell the person of those among these runs that go beyond what was announced."""
+        if runs > self.told and self.left > self.each:
+            self._tell(runs - self.told, why)
+        self.told = max(0, self.told - runs)
+
+    def _tell(self, runs: int, why: str) -> None:
+        text = f"label-probe: {count(runs, 'more run')} of the command, about {_duration(self.time_for(runs))}"
+        text += f", {why}" if why else ""
+        if self.attempt.workspace.jobs == 1 and runs > 1 and self.time_for(runs) > WORTH_JOBS:
             text += " (`--jobs 2` makes two at a time)"
         self.attempt.workspace.announce(text)
 
@@ -79,7 +93,7 @@ class Command:
 
     def __init__(self, plan: Plan, budget: Budget, most: int) -> None:
         self.plan, self.attempt, self.budget = plan, plan.attempt, budget
-        self.cache = RunCache(self._run, most, plan.attempt.workspace.jobs)
+        self.cache = RunCache(self._run, most, plan.attempt.workspace.jobs, budget.about_to_make)
         self.positions = {subject: plan.positions(subject) for subject in plan.subjects}
         labels = plan.draws.unchanged.labels
         self.true = {subject: _read(subject, subject.part, labels[rows]) for subject, rows in self.positions.items()}
@@ -90,19 +104,21 @@ class Command:
             reason = "another label moves a file, and the predictions have no ids to follow it by"
             raise Inconclusive(reason, help="write each file's name as its `id`")
 
-        def evaluate(draws: Sequence[Draw]) -> Iterator[PartRun]:
-            for runs in self.cache.each(draws):
+        def evaluate(draws: Sequence[Draw], why: str) -> Iterator[PartRun]:
+            for runs in self.cache.each(draws, why):
                 run = runs[subject]
                 if isinstance(run, Inconclusive):
                     raise Inconclusive(f"with the labels redrawn, {run.reason}", help=run.help, declare=run.declare)
                 yield run
 
-        return ProbedPart(true, self.plan.draws, self.positions[subject], evaluate, subject.part.rows.pinned)
+        plan, pinned = self.plan, subject.part.rows.pinned
+        return ProbedPart(true, plan.draws, self.positions[subject], evaluate, pinned, lambda: plan.in_time)
 
     def control(self, subject: Subject, number: int) -> PartRun | Inconclusive:
         """Return a run under the true labels. A verdict rests on it, so it may outlast the probe's time."""
         draw = self.plan.draws.repeats(self.plan.draws.unchanged, number + 1)[number]
         if draw not in self.cache.made:
+            self.budget.about_to_make(1, "as a control")
             self.cache.made[draw] = self._run([draw], in_budget=False)[0]
             self.cache.most += 1
         return self.cache.made[draw][subject]
@@ -112,7 +128,9 @@ class Command:
         budget, changes = self.budget, [self._changes(draw) for draw in draws]
         if in_budget and budget.left <= budget.each:
             raise budget.spent(self.cache.most)
-        runs = self.attempt.workspace.reruns(changes, budget.left if in_budget else None, replay=True)
+        watched = draws[0].watched  # the runs that take snapshots are asked for together
+        startup = "" if watched is None else snapshots.startup(self.plan.rows.index[watched])
+        runs = self.attempt.workspace.reruns(changes, budget.left if in_budget else None, True, startup)
         if in_budget and budget.left <= 0 and not all(again.rows.finished for again in runs):
             raise budget.spent(self.cache.most)
         budget.runs_made += len(runs)
@@ -126,19 +144,25 @@ class Command:
     def _seen(self, subject: Subject, again: Attempt, draw: Draw) -> PartRun | Inconclusive:
         """The run, or why it cannot be judged for this subject."""
         try:
-            run = _read(subject, _same_part(subject, self._finished(again)), draw.labels[self.positions[subject]])
+            part = _same_part(subject, self._finished(again))
+            run = _read(subject, part, draw.labels[self.positions[subject]])
         except Inconclusive as doubt:
             return doubt
+        score = None if draw.watched is None else recorded_score(part)
+        if score and score.prediction:
+            run = replace(run, snapshots=snapshots.read_snapshots(again.record.recording, score.prediction.at))
         return run.sharing(self.true[subject])
 
     def _changes(self, draw: Draw) -> Changes:
-        rows, labels = self.plan.rows, each(normal_label, draw.labels) if self.plan.twins else ()
+        duplicates = self.plan.duplicates
+        rows, drawn = self.plan.rows.index.append(duplicates.index), np.append(draw.labels, draw.labels[duplicates])
+        labels = each(normal_label, drawn) if self.plan.twins else ()
         twins = {
-            column: {row: cells[label] for row, label in zip(rows.index, labels, strict=True) if label}
+            column: {row: cells[label] for row, label in zip(rows, labels, strict=True) if label}
             for column, cells in self.plan.twins.items()
         }
         try:
-            return self.attempt.data.relabelled(pd.Series(draw.labels, rows.index, dtype=object), twins)
+            return self.attempt.data.relabelled(pd.Series(drawn, rows, dtype=object), twins)
         except ReadError as error:
             raise Inconclusive(f"the labels could not be rewritten: {error.message}") from None
 
@@ -178,11 +202,11 @@ def _same_part(subject: Subject, again: Attempt) -> Attempt:
     key = next(iter(subject.scorers or subject.results))
     if key not in again.results:
         raise _unread(key)
-    return again.part(key)
+    return with_sample_predictions(again.part(key))
 
 
 def _read(subject: Subject, part: Attempt, labels: TextArray) -> PartRun:
-    columns, order = Columns(labels), None
+    columns, order, inputs = Columns(labels), None, None
     if subject.scored is not None:
         try:
             scored = subject.predictions_of(part)
@@ -194,8 +218,8 @@ def _read(subject: Subject, part: Attempt, labels: TextArray) -> PartRun:
                 help="choose the rows with a seed and without their labels, or save the split in a `prepare` stage",
             )
         columns = Columns.of(scored).with_labels(labels)
-        order = part.rows.predicted_ids
-    return PartRun({key: _result(subject, part, key) for key in subject.scorers}, columns, order)
+        order, inputs = part.rows.predicted_ids, inputs_of(part, subject.rows) if subject.makes_predictions else None
+    return PartRun({key: _result(subject, part, key) for key in subject.scorers}, columns, order, inputs)
 
 
 def _result(subject: Subject, part: Attempt, key: Key) -> Result:

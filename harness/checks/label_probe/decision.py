@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from harness.checks.label_probe import by_inputs
 from harness.checks.label_probe.dependence import lead_over_shuffles, p_value
 from harness.checks.label_probe.draws import Design, Draw
 from harness.checks.label_probe.runs import ProbedPart
@@ -26,8 +27,17 @@ BRIEF = 6  # runs, where no result could earn `probed`
 UNUSED_DRAWS = 30  # beside those that were run, in a brief probe
 
 
-def most_runs(design: Design, predictions: bool, brief: bool) -> int:
-    """The runs that a probe may take. More than OPENING are needed only if those leave something open."""
+def first_runs(design: Design, predictions: bool, recorded: bool) -> int:
+    """The runs that an honest deterministic evaluation takes. A value without predictions also needs a control."""
+    if design.every_row and design.folds is None:
+        return OPENING
+    return 1 if recorded else OPENING + (not predictions)
+
+
+def most_runs(design: Design, predictions: bool, brief: bool, recorded: bool = False) -> int:
+    """The runs that a probe may take, if the first leave something open."""
+    if recorded:
+        return most_runs(design, predictions, brief) + by_inputs.MOST_RUNS
     if design.every_row and design.folds is None:
         return OPENING
     if brief:
@@ -49,6 +59,7 @@ class Probe:
     def decide(self) -> PartVerdict:
         self.draws, self.design, self.verdict = self.part.draws, self.part.draws.design, PartVerdict(self.split)
         self.values = Values(self.part, self.scorers, self.verdict)
+        self.inputs = by_inputs.InputTest(self.part, self.values, self.verdict)
         self.random = np.random.default_rng(self.draws.seed)
         try:
             if self.design.folds is not None:
@@ -67,6 +78,8 @@ class Probe:
     def _held_out(self) -> None:
         """Every label is redrawn. No prediction may move, unless it is a forecast from earlier labels."""
         verdict, opening = self.verdict, [self.draws.contrary(), self.draws.uniform(0), self.draws.uniform(1)]
+        if self.inputs.settles(opening[0]):
+            return
         held = self._run_and_recompute(opening)
         if verdict.failed:
             return
@@ -83,7 +96,10 @@ class Probe:
         """One fold's labels are shuffled. Other folds train on them, but its own predictions may not move."""
         folds = self.draws.mixed_folds()
         opening = [self.draws.within_fold(folds[at % len(folds)], at // len(folds)) for at in range(OPENING) if folds]
-        if not any(len(self.part.held(draw)) for draw in opening) or not self._folds_stay(opening):
+        is_held = any(len(self.part.held(draw)) for draw in opening)
+        if is_held and self.part.true.inputs and self._folds_stay(opening[:1]) and self.inputs.settles(opening[0]):
+            return
+        if not is_held or not self._folds_stay(opening):
             self._unknown_folds()
             return
         held = self._run_and_recompute(opening)
@@ -151,7 +167,8 @@ class Probe:
         unused = [series(-number).labels[self.part.rows] for number in range(1, UNUSED_DRAWS + 1) if self.brief]
         rows, scorers = self.part.held(series(0)), list(self.values.recomputed.values())
         for look in looks:
-            columns = [run.columns.take(rows) for run in self.part.runs([series(number) for number in range(look)])]
+            runs = self.part.runs([series(number) for number in range(look)], "since the predictions moved")
+            columns = [run.columns.take(rows) for run in runs]
             p = p_value(columns, scorers, self.draws.numeric, self.random, self.level, unused)
             if self._reordered():
                 raise self._doubt_about_order(p)

@@ -45,6 +45,7 @@ class Draw:
 
     labels: TextArray
     held: Mask  # the rows whose predictions an honest evaluation keeps
+    watched: Codes | None = None  # the run takes snapshots after each line: of these rows or, if it is empty, of all
 
 
 @dataclass
@@ -88,6 +89,10 @@ class Draws:
         made = self._repeats.setdefault(draw, [])
         made += [replace(draw) for _ in range(times - len(made))]
         return made[:times]
+
+    def followed(self, draw: Draw, watched: Codes) -> Draw:
+        """The same labels for a run that takes snapshots."""
+        return self._made.setdefault(f"followed {id(draw)} {watched.tobytes()!r}", replace(draw, watched=watched))
 
     def within_fold(self, fold: str, number: int) -> Draw:
         """One fold's labels, shuffled among its rows."""

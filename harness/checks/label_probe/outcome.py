@@ -6,11 +6,13 @@ from collections.abc import Generator, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from harness.checks.label_probe.command import Budget, Command
-from harness.checks.label_probe.decision import BRIEF, LEVEL, OPENING, Probe, most_runs
+from harness.checks.label_probe.decision import LEVEL, Probe, first_runs, most_runs
+from harness.checks.label_probe.dropped import filtered_by_label
 from harness.checks.label_probe.plan import Plan, Subject, make_plans
 from harness.checks.label_probe.verdict import PartVerdict
 from harness.data.dataset import lookalikes
 from harness.errors import Inconclusive, Objection, Skipped
+from harness.recorder.snapshots import first_with_other_values
 from harness.records.receipt import Evidence
 from harness.text import some
 
@@ -21,12 +23,18 @@ ALLOW_NETWORK = "if it needs the network, and more runs may be paid for, declare
 
 
 def probe(attempt: Attempt, seconds: float) -> Generator[Objection | Evidence, None, str]:
-    plans, left_out = make_plans(attempt)
-    verdicts = dict(_verdicts(attempt, plans, Budget(attempt, seconds)))
-    for verdict in verdicts.values():
-        yield from verdict.findings
+    budget = Budget(attempt, seconds)
+    try:
+        plans, left_out = make_plans(attempt)
+    except Inconclusive:  # the scored rows were not traced, which the test of dropped rows does not need
+        yield from filtered_by_label(attempt, budget)
+        raise
+    verdicts = dict(_verdicts(attempt, plans, budget))
+    findings = (finding for verdict in verdicts.values() for finding in verdict.findings)
+    yield from {(finding.message, finding.where): finding for finding in findings}.values()
     if any(verdict.failed for verdict in verdicts.values()):
         return ""
+    yield from filtered_by_label(attempt, budget)
     for subject, verdict in verdicts.items():
         yield from (Evidence(key, "probed") for key in verdict.followed if subject.could_earn(key))
     if doubts := {subject: verdict.doubts for subject, verdict in verdicts.items() if verdict.doubts}:
@@ -47,11 +55,9 @@ def _verdicts(attempt: Attempt, plans: list[Plan], budget: Budget) -> Iterator[t
     if not plans:
         raise Skipped(f"the {split} split has only one label, so there is no other to draw")
     brief = not any(plan.could_earn for plan in plans)
-    most = {plan: most_runs(plan.design, plan.has_predictions, brief) for plan in plans}
-    in_all = min(sum(most.values()), BRIEF) if brief else sum(most.values())
-    # A value without predictions also needs a control run with the true labels.
-    usual = sum(OPENING if plan.has_predictions else OPENING + 1 for plan in plans)
-    budget.announce(min(usual, in_all), in_all)
+    most = {plan: most_runs(plan.design, plan.has_predictions, brief, plan.is_recorded) for plan in plans}
+    in_all = max(most.values()) if brief else sum(most.values())
+    budget.announce(min(in_all, sum(first_runs(p.design, p.has_predictions, p.is_recorded) for p in plans)))
     # Each noisy model is another chance of a false alarm, so together they get the chance of one.
     level = LEVEL / max(1, sum(subject.scored is not None for plan in plans for subject in plan.subjects))
     for plan in plans:
@@ -61,14 +67,14 @@ def _verdicts(attempt: Attempt, plans: list[Plan], budget: Budget) -> Iterator[t
             _allow_for_lookalikes(plan, verdict)
             _allow_for_no_network(command, subject, verdict)
             for finding in verdict.findings:
-                _locate(plan, subject, finding)
+                _locate(plan, subject, verdict, finding)
             yield subject, verdict
 
 
 def _allow_for_no_network(command: Command, subject: Subject, verdict: PartVerdict) -> None:
     """Nothing is put down to the labels unless the command gives its result again without the network."""
     experiment = command.attempt.experiment
-    if experiment.probe_has_network or not experiment.network:
+    if experiment.probe_has_network or not experiment.network or verdict.followed_lines is not None:
         return
     if not (verdict.findings or (verdict.doubts and command.cache.made and command.budget.left > command.budget.each)):
         return
@@ -99,16 +105,25 @@ def _allow_for_lookalikes(plan: Plan, verdict: PartVerdict) -> None:
             )
 
 
-def _locate(plan: Plan, subject: Subject, finding: Objection) -> None:
+def _locate(plan: Plan, subject: Subject, verdict: PartVerdict, finding: Objection) -> None:
     """Adds what the finding's reader needs to find the cause: the results, the twin columns and a recorded line."""
     attempt = plan.attempt
-    if subject.part.rows.by and not finding.where:  # a finding about one value has its place, and names its key
+    runs = verdict.followed_lines
+    found = (
+        first_with_other_values(runs[0].snapshots, runs[1].snapshots, attempt.data.spec.label or "") if runs else None
+    )
+    if subject.part.rows.by and not (finding.where or found):  # a finding about one value names its key itself
         finding.message += f", for {some(subject.results, 3)}"
     if plan.twins:
         columns = some(f"`{column}`" for column in plan.twins)
         finding.notes.append(f"the label is also spelled in {columns}, which was redrawn with it and is no feature")
     trace, nodes = attempt.results.trace, [result.node for result in subject.results.values() if result.node]
-    if trace and nodes:
+    if found:
+        site, column = found
+        what = f"`{column}`" if column and column in site.source else "it"  # another name could be a cell of the data
+        finding.where = str(site)
+        finding.notes.insert(0, site.quoted(f"{what} is made"))
+    elif trace and nodes:
         from harness.checks.lineage.faults import likeliest_cause
 
         finding.where, notes = likeliest_cause(trace, nodes[0])

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from harness.checks.label_probe.draws import Codes, Design, Draws
+from harness.checks.label_probe.inputs import recorded_score
 from harness.checks.lineage import allowed_faults
-from harness.data.dataset import find_twins
+from harness.data.dataset import Dataset, find_twins
 from harness.data.ids import among, as_objects
-from harness.data.tables import find_column
+from harness.data.series import Steps, follows, time_columns
+from harness.data.tables import find_column, is_unnamed
 from harness.data.times import time_steps
 from harness.declaration.metric_names import depends_on_labels
 from harness.errors import Skipped, Undecided
 from harness.records.key import Key
 from harness.results.result import Result
+from harness.results.sampled import scorer_of, with_sample_predictions
 from harness.scoring.columns import Columns
 from harness.text import some
 
@@ -46,7 +49,7 @@ class Subject:
         group = self.part.data.spec.group
         counts = (None, len(self.rows), self.rows[group].nunique() if group else None)
         about_these_rows = [key for key, found in self.results.items() if found.n in counts]
-        return {key: self.part.results.scorer(key) for key in about_these_rows if _depends_on_labels(self.part, key)}
+        return {key: scorer_of(self.part, key) for key in about_these_rows if _depends_on_labels(self.part, key)}
 
     @cached_property
     def scored(self) -> pd.DataFrame | None:
@@ -71,8 +74,10 @@ class Subject:
         """Would `probed` be true of this result, if it followed the labels and its predictions held?"""
         scorer, part = self.scorers[key], self.part
         evidence = self.results[key].evidence
-        if scorer is None or part.rows.pinned or "aggregated" in evidence:
+        if scorer is None or part.rows.pinned:
             return False
+        if "aggregated" in evidence:
+            return self.scored is not None
         if self.scored is None:
             return not scorer.tentative
         return "recomputed" in evidence or part.experiment.checks.get("recompute") is False
@@ -95,6 +100,56 @@ class Plan:
     @property
     def has_predictions(self) -> bool:
         return any(subject.scored is not None for subject in self.subjects)
+
+    @property
+    def is_recorded(self) -> bool:
+        return all(subject.makes_predictions and recorded_score(subject.part) for subject in self.subjects)
+
+    @cached_property
+    def in_time(self) -> Draws | None:
+        """Draws for a forecast: by the declared time, or else by a date or the file's order that the split keeps."""
+        if self.design.steps is not None:
+            return self.draws
+        whole = self.attempt.data.whole
+        orders = [*(steps for _, steps in time_columns(whole, self.attempt.data.spec.label)), np.arange(len(whole))]
+        steps = next((steps[self.rows.index] for steps in orders if self._keeps_to(steps)), None)
+        if steps is None:
+            return None
+        ranks = np.where(steps < 0, -1, np.searchsorted(np.unique(steps[steps >= 0]), steps))
+        return replace(self.draws, design=replace(self.design, steps=ranks))
+
+    def _keeps_to(self, steps: Steps) -> bool:
+        """Do the evaluated rows follow the others, or does each fold lie in one piece?"""
+        own, folds = steps[self.rows.index], self.design.folds
+        if folds is not None:
+            ordered = folds[np.argsort(own, kind="stable")]
+            return int((ordered[1:] != ordered[:-1]).sum()) < 2 * len(set(folds))
+        return not self.attempt.data.spec.in_code or follows(own, steps[self._fitted])
+
+    @cached_property
+    def _fitted(self) -> Codes:
+        """The positions of the training rows in a split made in code. Where they are not known, all other rows."""
+        known = [each.scored.fitted for subject in self.subjects for each in subject.results.values() if each.scored]
+        if known and all(known):
+            return np.unique(np.concatenate([np.asarray(fitted) for fitted in known]))
+        return np.delete(np.arange(len(self.attempt.data.whole)), self.rows.index)
+
+    @cached_property
+    def duplicates(self) -> pd.Series[Any]:
+        """For each row that the script dropped and that repeats an evaluated one, which that is among `rows`.
+
+        It gets the same new label, so that the script drops it again.
+        """
+        data = self.attempt.data
+        whole = data.whole if data.spec.in_code and self.is_recorded else self.rows
+        used = [*self.rows.index, *(self._fitted if self.design.folds is None and whole is not self.rows else ())]
+        dropped = whole.index.difference(used)
+        if dropped.empty:
+            return pd.Series([], dtype=int)
+        groups = whole.groupby(content_columns(data, whole), sort=False).ngroup()
+        places = pd.Series(np.arange(len(self.rows)), groups[self.rows.index].to_numpy())
+        found = places[~places.index.duplicated()].reindex(groups[dropped]).set_axis(dropped)
+        return found.dropna().astype(int)
 
     def positions(self, subject: Subject) -> Codes:
         return np.asarray(self.rows.index.get_indexer(subject.rows.index))
@@ -147,7 +202,7 @@ def make_plans(attempt: Attempt) -> tuple[list[Plan], list[Undecided]]:
     """
     twins, plans, left_out = find_twins(attempt.data), dict[object, Plan](), dict[str, Undecided]()
     allowed = allowed_faults(attempt)
-    for part in attempt.parts:
+    for part in map(with_sample_predictions, attempt.parts):
         if not (part.rows.has_predictions or any(_depends_on_labels(part, key) for key in part.results)):
             continue
         try:
@@ -169,8 +224,13 @@ def make_plans(attempt: Attempt) -> tuple[list[Plan], list[Undecided]]:
     return list(plans.values()), reasons
 
 
+def content_columns(data: Dataset, whole: pd.DataFrame) -> list[str]:
+    """The columns in which one row repeats another, which are all but those that number the rows."""
+    return [name for name in whole.columns if name != data.spec.id and not is_unnamed(name)]
+
+
 def _depends_on_labels(part: Attempt, key: Key) -> bool:
-    scorer = part.results.scorer(key)
+    scorer = scorer_of(part, key)
     if scorer is None:
         return depends_on_labels(key.metric)
     # With no predictions, a correlation or a kappa is as likely to be between two other columns.

@@ -52,9 +52,17 @@ class Values:
                         # Two formulas of a loose name may agree on the true labels, and part on redrawn ones.
                         reason = f"{key} may have another definition, which shows only on redrawn labels"
                         raise Inconclusive(reason, declare="declare its `scorer`, or define one with @scorer")
+                    exact = variant.score(run.columns)
+                    if 2 * abs(result.value - exact) < abs(result.value - self.true[key].value):
+                        reason = (
+                            f"{key} follows the labels, but was {result.value:.6g} where {variant.name} is {exact:.6g}"
+                        )
+                        help = "if it forgives some differences, write each row's score"
+                        raise Inconclusive(
+                            f"with the labels redrawn, {reason}", help=help, declare="declare those as `samples`"
+                        )
                     how = "stayed at" if result.value == self.true[key].value else "was"
                     seen = f"it {how} {result.value:.6g}, where that run's predictions give"
-                    exact = variant.score(run.columns)
                     self.verdict.refuse_value(key, self.true[key], f"with the labels redrawn {seen} {exact:.6g}")
                 elif key not in self.verdict.followed and self._moved_by_labels(key, variant, run):
                     self.verdict.followed.append(key)
@@ -122,7 +130,8 @@ class Values:
             self.verdict.doubts.append(Inconclusive(reason, help=WRITE_PREDICTIONS))
         else:
             with suppress(Inconclusive):  # the runs so far are enough, if there can be no more
-                if not self._still(key, self.part.runs([draws.uniform(number) for number in range(STILL_RUNS)])):
+                more = [draws.uniform(number) for number in range(STILL_RUNS)]
+                if not self._still(key, list(self.part.runs(more, f"since {key} did not move"))):
                     return
             seen = f"it stayed at {true.value:.6g} in {len(self.part.seen)} runs with the labels redrawn"
             self.verdict.refuse_value(key, true, seen)
@@ -139,10 +148,10 @@ class Values:
             return False
         repeats = self.part.draws.repeats(self.part.draws.unchanged, NOISE_RUNS)
         # The fall is measured from a rerun, since the first run had more than the true labels: it had the network.
-        (control,) = self.part.runs(repeats[:1])
+        (control,) = self.part.runs(repeats[:1], "as a control")
         if scorer and fell_to_chance(scorer, control.results[key], [run.results[key] for run in runs], self.typical):
             return False
-        return not self._still(key, self.part.runs(repeats))
+        return not all(self._still(key, self.part.runs([each], "as a control")) for each in repeats)
 
     def _moved_by_labels(self, key: Key, variant: Scorer, run: PartRun) -> bool:
         """A value that is the same on any labels, such as a mean of scores, passes a test that it could not fail."""
@@ -167,7 +176,7 @@ class Values:
         """The way in which the true run's predictions give its value, if they do."""
         scorer, columns = self.scorers[key], self.part.true.columns
         with suppress(Unscorable):
-            if scorer and columns.written:
+            if scorer and columns.written and "aggregated" not in self.true[key].evidence:
                 return scorer.fitting(columns, self.true[key].value, self.true[key].digits)
         return None
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from harness.checks.label_probe.runs import PartRun
 from harness.errors import CheckFailed, CheckWarning, Inconclusive, Objection
 from harness.records.key import Key
 from harness.results.result import Result
@@ -18,6 +19,7 @@ class PartVerdict:
     doubts: list[Inconclusive] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     predictions_leak: bool = False  # the predictions were refused, and not only a value
+    followed_lines: list[PartRun] | None = None  # if the inputs were refused: under the true labels, and redrawn
 
     @property
     def failed(self) -> bool:
@@ -46,6 +48,17 @@ class PartVerdict:
             f"better than other such labels (p = {p:.1g})",
             "the labels may be copied, among the features, trained on, or used to select a model or a threshold",
             help=f"fit and select on other rows, and read the {self.split} labels only to score",
+        )
+
+    def refuse_inputs(self, horizon: int, runs: list[PartRun]) -> None:
+        """`horizon` is 0 unless the rows may be a time series."""
+        self.followed_lines = runs
+        self._refuse_predictions(
+            f"a feature is made from {self.split} labels" + " that were not yet known" * bool(horizon),
+            "with those labels redrawn, the model was given other values; under the true labels it was not",
+            help=f"make it only from labels that are at least {count(horizon, 'step')} older, as `shift` does"
+            if horizon
+            else "make it from the training rows' labels alone, after the split, or leave it out",
         )
 
     def refuse_look_ahead(self, cut: int, horizon: int, repeats: int) -> None:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
 from harness.checks.lineage.fault import Causes, Fault
 from harness.checks.lineage.selection import rivals, selection_behind
+from harness.checks.lineage.series import shuffled_series
 from harness.claims import within_rounding
 from harness.declaration.metric_names import same_metric, split_of
 from harness.errors import CheckFailed, CheckWarning, Objection
@@ -20,9 +21,22 @@ from harness.text import some
 
 
 def findings(results: Results, allowed: Collection[str]) -> list[Objection]:
-    """One finding for each cause, however many results it spoils."""
+    return _one_for_each_cause(faults_of(results), allowed)
+
+
+def findings_of_unreported(scores: Iterable[Score]) -> list[Objection]:
+    """The findings about held-out scores that the script computed and did not report."""
+    held_out = [each for score in scores if not score.training for each in score.evaluations]
+    return _one_for_each_cause(
+        (Key(each.name), fault)
+        for each in held_out
+        for fault in (*_of_evaluation(each), *_saw_scored_rows(each, False))
+    )
+
+
+def _one_for_each_cause(faults: Iterable[tuple[Key, Fault]], allowed: Collection[str] = ()) -> list[Objection]:
     found: dict[object, tuple[Fault, dict[Key, None]]] = {}
-    for key, fault in faults_of(results):
+    for key, fault in faults:
         found.setdefault((fault.help, fault.causes[:1] or fault.score), (fault, {}))[1][key] = None
     return [_finding(fault, list(keys), fault.rule in allowed) for fault, keys in found.values()]
 
@@ -90,9 +104,7 @@ def _contradicted(result: Result, contradiction: Contradiction) -> Fault:
 def _of_result(results: Results, result: Result, score: Score, kind: str) -> Iterator[Fault]:
     """`kind` is what the declared name calls the score: "train", "val", "cv", "bootstrap", or nothing."""
     for each in score.evaluations:
-        yield from _label_is_a_feature(each)
-        yield from _swapped(each)
-        yield from _auc_of_classes(each)
+        yield from _of_evaluation(each)
     if kind == "train":
         return
     said = (result.claim and result.claim.split, split_of(result.key.metric))
@@ -101,6 +113,8 @@ def _of_result(results: Results, result: Result, score: Score, kind: str) -> Ite
         return
     for each in score.evaluations:
         yield from _saw_scored_rows(each, called_validation="val" in said)
+    if results.trace and results.source.dataset and not score.fitted:
+        yield from shuffled_series(results.trace, score, results.source.dataset)
     selection = None if "val" in said else selection_behind(results, result, score)
     if selection:
         others = ((selection.rival.site, "the others are computed"),) if selection.rival else ()
@@ -112,14 +126,20 @@ def _of_result(results: Results, result: Result, score: Score, kind: str) -> Ite
         yield Fault("chosen-on-scored-rows", message, score.site, others, help, is_error=is_error)
 
 
+def _of_evaluation(score: Score) -> Iterator[Fault]:
+    """The faults that spoil a score whichever rows it is about."""
+    for rule in _label_is_a_feature, _swapped, _auc_of_classes, _encoder_refitted:
+        yield from rule(score)
+
+
 def _saw_scored_rows(score: Score, called_validation: bool) -> Iterator[Fault]:
     """A fault for each `Learn` behind the score whose rows meet the scored rows."""
     resamplers = [step for step in score.rows.history if step.how == "resample"] if score.rows else []
     made = _made_by_resampler(score) if resamplers else ""
     if made:
-        causes = ((resamplers[-1].site, f"{resamplers[-1].name} resamples"), *_fit_line(score))
+        causes = (*((step.site, f"{step.name} resamples") for step in resamplers[::-1][:3]), *_fit_line(score))
         help = "split first, and resample only the training rows, as imbalanced-learn's `Pipeline` does"
-        message = f"is scored on rows that a resampler made: {made}"
+        message = f"is scored on rows that were resampled before the split: {made}"
         yield Fault("resampled-before-split", message, score.site, causes, help)
     for learn, count in score.exposures:
         causes = ((learn.site, f"{learn.name} is fitted"),)
@@ -173,6 +193,25 @@ def _label_is_a_feature(score: Score) -> Iterator[Fault]:
         column = f"`{feature['name']}`" if feature["name"] else f"column {feature['column'] + 1}"
         message = f"comes from a model that is given the label: {column} of its features says the same"
         yield Fault("label-is-a-feature", message, score.site, _fit_line(score), "take that column out of the features")
+
+
+def _encoder_refitted(score: Score) -> Iterator[Fault]:
+    """An encoder behind the scored rows that agrees with none of those that encoded the same column for the fit."""
+    fitted = score.fit.rows.history if score.fit and score.fit.rows else ()
+    learned = [(step, column, categories) for step in fitted for column, categories in step.codes]
+    for step in score.rows.history if score.rows else ():
+        for column, ours in step.codes:
+            alike = [(other, theirs) for other, name, theirs in learned if name == column and _overlap(ours, theirs)]
+            if alike and all(ours[: len(theirs)] != theirs[: len(ours)] for _, theirs in alike):
+                causes = ((step.site, "the scored rows are encoded"), (alike[0][0].site, "the fitted rows are encoded"))
+                message = f"is scored on rows to which {step.name} gave other codes than the model learned"
+                help = "fit the encoder once, on the training rows, and only transform the scored rows with it"
+                yield Fault("encoder-refitted", message, score.site, causes, help)
+
+
+def _overlap(ours: Collection[int], theirs: Collection[int]) -> bool:
+    """Are these the categories of one column? An array's columns have no names to tell."""
+    return 2 * len(set(ours) & set(theirs)) >= min(len(ours), len(theirs))
 
 
 def _swapped(score: Score) -> Iterator[Fault]:

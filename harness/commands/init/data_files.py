@@ -8,22 +8,22 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from harness.claims.labels import split_name
 from harness.commands.init.first_run import TABLE, FirstRun
 from harness.commands.init.metrics import Metrics
 from harness.data.predictions import read_predictions
+from harness.data.series import follows, time_columns
 from harness.data.tables import guess_table, is_unnamed, normal_labels, read_table
 from harness.declaration.data import Table
 from harness.declaration.metric_names import SPLITS, words
 from harness.errors import ReadError
+from harness.recorder.graph import Score
 from harness.recorder.locating import DataFile
-from harness.recorder.scored_rows import fitted_in, scored_label
+from harness.recorder.scored_rows import fitted_in, rows_in, scored_label
 from harness.workspace.layout import is_code
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _LABELS = ("label", "target", "class", "y", "gold", "answer", "category", "outcome", "intent", "diagnosis", "species")
 _LABEL_FILES = frozenset({"y", "label", "labels", "target", "targets", "gold"})
@@ -42,6 +42,7 @@ class DataFiles:
     id: str | None = None
     label: str | None = None
     group: str | None = None
+    time: str | None = None
     traced: bool = False  # the recording showed the table and any label, so they are no guess
     predictions: str | None = None
     unusable: list[ReadError] = field(default_factory=list)  # why a table is not declared
@@ -60,7 +61,7 @@ def find_data(run: FirstRun, metrics: Metrics) -> DataFiles:
     found, frame = (_traced if metrics.recorded else _by_name)(run, metrics, tables)
     found = replace(found, unusable=tables.errors)
     if frame is not None:
-        unique = [name for name in frame.columns if frame[name].is_unique and name != found.label]
+        unique = [name for name in frame.columns if frame[name].is_unique and name not in (found.label, found.time)]
         found = replace(
             found,
             rows=len(frame),
@@ -133,9 +134,29 @@ def _traced(run: FirstRun, metrics: Metrics, tables: _Tables) -> Found:
     others = [other for other, rows in alike if fitted_in(run.trace, score, files[str(other)])]
     if others and not fitted_in(run.trace, score, files[str(table)]):
         split = "val" if _split_of(str(table)) == "val" else "test"
-        return replace(found, splits={"train": others[0], split: table}, split=split), frame
+        time = _time_between(files[str(others[0])].frame, frame, label)
+        return replace(found, splits={"train": others[0], split: table}, split=split, time=time), frame
+    found = replace(found, time=_time_within(run, scores, files[str(table)], label))
     in_column, rows = _with_split_column(replace(found, file=table), frame)
     return (in_column, rows) if len(rows) == score.n else (replace(found, file=table), frame)
+
+
+def _time_within(run: FirstRun, scores: list[Score], file: DataFile, label: str | None) -> str | None:
+    """The column by which every held-out score's rows follow those that its model was fitted on."""
+    columns = dict(time_columns(file.frame, but=label))
+    held_out = (each for score in scores if not score.training for each in score.evaluations)
+    for each in {each.fit: each for each in held_out}.values() if columns else ():
+        scored, fitted = (rows_in(run.trace, node.rows if node else None, file) for node in (each, each.fit))
+        if scored is None or fitted is None:
+            return None
+        columns = {name: steps for name, steps in columns.items() if follows(steps[scored], steps[fitted])}
+    return next(iter(columns), None) if any(not score.training for score in scores) else None
+
+
+def _time_between(train: pd.DataFrame, test: pd.DataFrame, label: str | None) -> str | None:
+    """The column by which the rows of one file follow those of another."""
+    columns = time_columns(pd.concat([train, test], join="inner", ignore_index=True), but=label)
+    return next((name for name, steps in columns if follows(steps[len(train) :], steps[: len(train)])), None)
 
 
 def _by_name(run: FirstRun, metrics: Metrics, tables: _Tables) -> Found:

@@ -108,6 +108,8 @@ class Draft:
             if column:
                 seen = data.traced and key == "label"
                 yield YamlLine(1, f"{key}: {_yaml(column)}", "the column that was scored" if seen else "guess")
+        if data.time:
+            yield YamlLine(1, f"time: {_yaml(data.time)}", "the scored rows follow the fitted ones")
         if data.group:
             yield YamlLine(1, f"# group: {_yaml(data.group)}", "if no two splits may share one")
         yield YamlLine(0, f"split: {_yaml(data.split)}", "" if self.metrics.recorded else "guess")

@@ -27,6 +27,8 @@ from harness.workspace.scratch import scratch
 from harness.workspace.tree import File
 
 TABLE = re.compile(r"(?i)\.(?:(?:csv|tsv|jsonl|ndjson|data)(?:\.(?:gz|bz2|xz|zst|zip))?|parquet|pq)$")
+# Other data is taken only from beside the project, since such a file elsewhere may well hold a key.
+_BESIDE = re.compile(r"(?i)^(?:\./)?\.\./.*\.(?:txt|dat|tab|json|arff|xlsx?|feather|np[yz]|mat|h5|db|sqlite)$")
 _USUAL_SCRIPTS = ("evaluate", "eval", "evaluation", "run_eval", "score", "main", "run", "train")
 _RUNNERS = {".py": ["python"], ".sh": ["bash"], ".R": ["Rscript"], ".ipynb": []}
 _PROMPT = re.compile(r"(?:>|>>>|\++|julia>) ")  # before a line that an interpreter echoes
@@ -169,6 +171,6 @@ def _words(text: str) -> list[str]:
 
 
 def _outside(folder: Path, text: str) -> list[str]:
-    named = [word for word in _words(text) if TABLE.search(word) and "\0" not in word]
+    named = [word for word in _words(text) if (TABLE.search(word) or _BESIDE.search(word)) and "\0" not in word]
     paths = {name: os.path.normpath(folder / os.path.expanduser(name)) for name in named}
     return [name for name, path in paths.items() if os.path.isfile(path) and not inside(path, folder)]

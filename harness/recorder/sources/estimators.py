@@ -38,6 +38,7 @@ def describe(model: Any) -> dict[str, Any]:
         "parts": sorted({type(part).__name__ for part in given_parts(model)}),
         "settings": _settings(model),
         "classifier": is_kind(model, "Classifier"),
+        "reads_all_columns": not may_drop_columns(model) and len(parts(model)) == 1,
         "fit": fit,
         "state": None if fit else state(model),
     }
@@ -59,6 +60,11 @@ def last_step(model: Any) -> Any:
 def parts(model: Any) -> list[Any]:
     """The model, and the estimators that its rows pass through."""
     return [model, *(part for inner in _held(model, _HOLDERS) for part in parts(inner))]
+
+
+def fitted_parts(model: Any) -> list[Any]:
+    """The same, but a `ColumnTransformer` fits copies of its parts, and these are the copies."""
+    return [model, *(part for inner in _held(model, ("steps", "transformers_")) for part in fitted_parts(inner))]
 
 
 def given_parts(model: Any) -> list[Any]:

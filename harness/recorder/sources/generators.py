@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import marshal
+import sys
 
 from ..runtime.journal import journal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+    from ..runtime.calls import Call
 
 MODULES = ["random", "numpy.random"]
 REPLAY_FILE = "replay"
@@ -35,6 +38,30 @@ def patch(module: Any) -> None:
     if earlier := replayed(module.__name__):
         put(restored(earlier["state"]))
     journal.write("generator", key=module.__name__, state=saved(get()))
+
+
+class noting_unseeded:  # a class, since this file may not import `contextlib` before the script does
+    """Within a watcher, note a call that draws from NumPy's global generator while the script has not seeded that."""
+
+    def __init__(self, call: Call, name: str) -> None:
+        self.call, self.name = call, name
+
+    def __enter__(self) -> None:
+        self.before = _unseeded_state()
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        if kind is None and self.before and _unseeded_state() not in (None, self.before):
+            self.call.write("unseeded", name=self.name)
+
+
+def _unseeded_state() -> tuple[int, int] | None:
+    """`seed` drops the seed sequence that the generator was made with. Putting a state back leaves it."""
+    random = sys.modules.get("numpy.random")
+    generator = random and random.mtrand._rand._bit_generator
+    if generator is None or generator._seed_seq is None or type(generator).__name__ != "MT19937":
+        return None
+    state = generator.state["state"]
+    return int(state["pos"]), int(state["key"][0])
 
 
 def saved(state: Any) -> list[Any]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..runtime.calls import Watch
 from ..runtime.journal import journal
-from . import estimators, predictions
+from . import encoders, estimators, generators, predictions
 from .digests import as_matrix, key_of, part
 from .label_feature import label_feature
 from .metrics import METRICS, metrics_within, name_with, pair_of, values_of
@@ -67,7 +67,8 @@ def fit(call: Call) -> Watching:
     earlier = estimators.describe(continued)["fit"] if hasattr(continued, "fit") else None
     estimators.remember(model, None)
     training = _Training(call)
-    yield
+    with generators.noting_unseeded(call, type(estimators.last_step(model)).__name__):
+        yield
     name, stops_on = type(estimators.last_step(model)).__name__, [*_stops_on(call), *call.notes.get("stops_on", ())]
     fields = {"state": estimators.state(model), "continues": earlier, "stops_on": stops_on[-4:], **training.fields}
     if name == "FrozenEstimator":  # its own `fit` does nothing
@@ -125,6 +126,7 @@ def _transformed(call: Call, rows: ScriptTable | None, result: Any) -> None:
     if rows and (made := table(result, derived=True)) and made.count == rows.count:
         learns = estimators.learns(model)
         call.write("transform", model=estimators.describe(model), learns=learns, rows=rows.key, made=made.key)
+        encoders.write(call.site, type(model).__name__, made.key, encoders.categories_of(model, call.argument(1, "X")))
 
 
 def predict(call: Call) -> Watching:
@@ -176,7 +178,8 @@ def _metric_behind(metrics: list[Call], value: float) -> tuple[str, Call | None]
 
 def cross_validate(call: Call) -> Watching:
     training = _Training(call)
-    yield
+    with generators.noting_unseeded(call, type(estimators.last_step(training.model)).__name__ + " or its splitter"):
+        yield
     scoring = call.arguments.get("scoring")
     results = call.result if isinstance(call.result, dict) else {"test_score": call.result}
     for column, values in results.items():

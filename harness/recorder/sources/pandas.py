@@ -13,8 +13,9 @@ from binascii import crc32
 
 import numpy as np
 
-from ..runtime.calls import Call, Watch, is_installed, open_calls, wrap
+from ..runtime.calls import Call, Watch, _script_frames, _site, is_installed, open_calls, wrap
 from ..runtime.journal import journal
+from . import encoders
 from .digests import FIRST_FILE, cells, sampled
 from .tables import row_ids, table
 
@@ -30,7 +31,7 @@ _READERS = ("read_csv", "read_table", "read_fwf", "read_json", "read_parquet", "
 _FEWEST = 16  # rows: a smaller selection is most often one turn of a loop
 _COMPARED = 20  # columns
 # Following rows costs about a millisecond each time, so a script that selects in a loop is followed only so far.
-_left = {"selections": 2000, "arrays": 200}
+_left = {"selections": 2000, "arrays": 200, "copies": 200, "codes": 200}
 _OWN_WORK = Call("following rows", len, (), {})  # the frames that this source makes are not followed
 
 
@@ -42,6 +43,10 @@ def patch(pandas: Any) -> None:
     frame, series, both = pandas.DataFrame, pandas.Series, pandas.core.generic.NDFrame
     both.__finalize__ = _then(both.__finalize__, _finalized)
     both._update_inplace = _then(both._update_inplace, _updated)
+    both.take = _then(both.take, _taken)
+    categories = series.cat
+    categories.codes = property(_then(categories.codes.fget, _coded))
+    pandas.factorize, series.factorize = _then(pandas.factorize, _factorized), _then(series.factorize, _factorized)
     for owner in frame, series:
         owner.to_numpy = _then(owner.to_numpy, _converted)
         owner.__array__ = _then(owner.__array__, _converted)
@@ -64,19 +69,19 @@ def _then(method: Any, after: Callable[..., None]) -> Any:
     """Wrap a method far more cheaply than a watch does, since pandas calls these all the time."""
 
     @functools.wraps(method)
-    def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
         try:
-            result = method(self, *args, **kwargs)
+            result = method(*args, **kwargs)
         except BaseException as error:
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next  # this frame is left out
             raise
         calls = open_calls.get()
-        if not calls or calls[0].role in ("split", "redraw"):
+        if args and (not calls or calls[0].role in ("split", "redraw")):
             token = open_calls.set((_OWN_WORK,))
             try:
-                after(self, result, *args, **kwargs)
+                after(args[0], result, *args[1:], **kwargs)
             except Exception:  # these rows are then known by their cells
-                row_ids.set(self, None)
+                row_ids.set(args[0], None)
             finally:
                 open_calls.reset(token)
         return result
@@ -99,10 +104,49 @@ def _finalized(frame: Any, _: Any, other: Any, method: str | None = None, **opti
         row_ids.set(frame, _ids(source))
     elif method == "concat" and len(frame) == sum(map(len, known)) and frame.shape[1:] == source.shape[1:]:
         row_ids.set(frame, np.concatenate([_ids(each) for each in known]))
+        _note_copies(frame, known)
     elif len(frame) >= _FEWEST and frame.ndim == source.ndim and _left["selections"]:
         _left["selections"] -= 1
         positions = _selected(frame, source)
         row_ids.set(frame, None if positions is None else _ids(source)[positions])
+
+
+def _taken(source: Any, frame: Any, indices: Any = None, axis: Any = 0, **options: Any) -> None:
+    """`take` is behind masks, `sample` and `iloc`. Its positions also tell rows apart that share a label."""
+    if axis in (0, "index") and _ids(source) is not None:
+        row_ids.set(frame, _ids(source)[np.asarray(indices, np.intp)])
+        if len(frame) >= _FEWEST:
+            _note_copies(frame, [source])
+
+
+def _note_copies(frame: Any, sources: list[Any]) -> None:
+    """Record the rows that a frame holds twice, unless it has them so from its sources."""
+    ids = np.sort(_ids(frame))
+    copies = ids[1:][ids[1:] == ids[:-1]]
+    if not len(copies) or not _left["copies"]:
+        return
+    inherited = sum(len(source) - len(np.unique(_ids(source))) for source in sources)
+    frames = _script_frames(sys._getframe()) if len(copies) > inherited else []
+    if frames:
+        _left["copies"] -= 1
+        journal.write("copy", site=_site(frames), ids=journal.array(np.unique(copies)))
+
+
+def _coded(accessor: Any, codes: Any) -> None:
+    _note_codes("`.cat.codes`", accessor._name, accessor.categories, codes)
+
+
+def _factorized(values: Any, result: Any, *_: Any, **options: Any) -> None:
+    _note_codes("`factorize`", getattr(values, "name", None), result[1], result[0])
+
+
+def _note_codes(encoder: str, column: object, categories: Any, codes: Any) -> None:
+    caller = sys._getframe(3)
+    if not is_installed(caller.f_code.co_filename) and _left["codes"] and len(codes) >= _FEWEST:
+        _left["codes"] -= 1
+        made = table(codes, derived=True)
+        if made:
+            encoders.write(_site([caller]), encoder, made.key, [(column, categories)])
 
 
 def _selected(frame: Any, source: Any) -> Any:

@@ -25,7 +25,8 @@ _uses: Counter[str] = Counter()
 def split(call: Call) -> Watching:
     """`train_test_split`, which returns two sides of each of its arguments."""
     wholes = [table(data) for data in call.args]
-    yield
+    with generators.noting_unseeded(call, call.name):
+        yield
     known = [at for at, whole in enumerate(wholes) if whole]
     if not known:
         return
@@ -133,7 +134,8 @@ def _moved(before: Any, after: Any) -> bool:
 def resample(call: Call) -> Watching:
     """imbalanced-learn's `fit_resample`."""
     sampler, rows, labels = call.args[0], table(call.argument(1, "X")), vector(call.argument(2, "y"))
-    yield
+    with generators.noting_unseeded(call, type(sampler).__name__):
+        yield
     if rows and (made := table(call.result[0], derived=True)):
         chosen = getattr(sampler, "sample_indices_", ())
         call.write(

@@ -12,12 +12,14 @@ from .digests import as_matrix, cells, digest_cells, is_sparse, key_of, part, sa
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 _WIDEST = 1000  # columns that are looked at one by one
 _LARGE = 1 << 20  # cells: an object of this size is read again only if a sample of it has changed
 
 _written: set[str] = set()
+observers: list[Callable[[Any], None]] = []  # each is shown every table that is recorded
 
 
 class ByIdentity:
@@ -88,7 +90,28 @@ def table(data: Any, derived: bool = False, digests: Any = None) -> ScriptTable 
         return None
     found = ScriptTable(data, matrix, digests)
     found.write(derived)
+    for observer in observers:
+        observer(data)
     return found
+
+
+def column_digests(data: Any, watched: list[int], most_cells: int) -> dict[str, Any]:
+    """A digest of each column of a frame, or of a whole array, and one of which rows it holds if that is known.
+
+    Where the rows are known, their order does not count. `watched` narrows them to these positions in their file.
+    """
+    ids, rows = row_ids.get(data), np.arange(len(data))
+    known = ids is not None and len(ids) == len(data)
+    places = (ids & 0xFFFFFFFF) if known else rows
+    which = key_of(np.sort(places)) if known else ""
+    if watched:
+        rows = np.flatnonzero(np.isin(places, watched) & known)
+    rows = rows[np.argsort(places[rows], kind="stable")][:: 1 + len(rows) * data.shape[1] // most_cells]
+    with np.errstate(all="ignore"):
+        found = cells(part(data, rows))
+    named = hasattr(data, "columns") and data.shape[1] <= _WIDEST
+    columns = {str(name): key_of(found[:, at]) for at, name in enumerate(data.columns)} if named else {}
+    return {"rows": which, "width": data.shape[1], "whole": key_of(found), "columns": columns}
 
 
 def key(found: ScriptTable | ScriptVector | None) -> str | None:

@@ -1,0 +1,79 @@
+"""What a recorded script gave to its model, which no evaluated label may change."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.checks.label_probe.draws import Codes
+from harness.data.ids import positions
+from harness.recorder.graph import Score
+from harness.recorder.scored_rows import Untraced, scored_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from harness.results.attempt import Attempt
+
+Digests = NDArray[np.uint64]
+Change = Literal["none", "values", "rows"]
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Each array has an entry for every evaluated row, so that a fold is compared with its own fit."""
+
+    scored: Digests  # of the row's cells, as its model was given them
+    fitted: Digests  # of the cells that its model was fitted on
+    fitted_rows: Digests  # of which rows those were
+    all_read: bool = True  # otherwise a step of the model may drop some columns
+
+    def change_from(self, true: Inputs, rows: Codes) -> Change:
+        if not np.array_equal(self.fitted_rows[rows], true.fitted_rows[rows]):
+            return "rows"
+        same = (self.scored[rows] == true.scored[rows]) & (self.fitted[rows] == true.fitted[rows])
+        return "none" if same.all() else "values"
+
+
+def recorded_score(part: Attempt) -> Score | None:
+    """The score behind a part's results, if the recorder saw what its model was fitted on and was given."""
+    scores = (result.node for result in part.results.values() if result.node and result.node.rows)
+    return next((score for score in scores if all(map(_is_seen, score.evaluations))), None)
+
+
+def _is_seen(score: Score) -> bool:
+    return bool(score.rows and score.fit and score.fit.rows and (score.crossed or _was_given_rows(score)))
+
+
+def _was_given_rows(score: Score) -> bool:
+    return score.prediction is not None and score.prediction.rows is not None
+
+
+def inputs_of(part: Attempt, rows: pd.DataFrame) -> Inputs | None:
+    """The inputs of these evaluated rows, in their order. None if they were not recorded."""
+    score, trace = recorded_score(part), part.results.trace
+    if score is None or trace is None:
+        return None
+    traced = next(result.scored for result in part.results.values() if result.node is score)
+    with suppress(Untraced):
+        traced = traced or scored_rows(trace, score, part.data, redrawn=part.record.view == "redrawn")
+    at = positions(part.data.ids(rows), traced.predictions[part.rows.id_column]) if traced else None
+    if at is None or (at < 0).any():
+        return None
+    assert score.rows and score.prediction
+    fits = np.array([_fit_digests(each) for each in score.evaluations], np.uint64)
+    fits = np.repeat(fits, [each.n for each in score.evaluations], axis=0)
+    return Inputs(score.rows.digests[at], fits[at, 0], fits[at, 1], score.prediction.reads_all_columns)
+
+
+def _fit_digests(score: Score) -> tuple[int, int]:
+    """Neither depends on the order of the rows. A library's cross-validation is given only the scored rows."""
+    assert score.fit and score.fit.rows
+    if score.crossed:
+        return 0, 0
+    rows = score.fit.rows
+    return int(rows.digests.sum()), int(np.square(rows.positions.astype(np.uint64) + np.uint64(1)).sum())
