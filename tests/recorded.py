@@ -30,7 +30,7 @@ journal, generators = recorder["load"]("runtime.journal").journal, recorder["loa
 import numpy.random, pandas, random, scipy.stats
 import sklearn.ensemble, sklearn.feature_selection, sklearn.impute, sklearn.naive_bayes, sklearn.pipeline
 for line in sys.stdin:
-    project, folder = json.loads(line)
+    project, folder, startup = json.loads(line)
     if not (child := os.fork()):
         os.chdir(project)
         output = os.open(folder + ".txt", os.O_WRONLY | os.O_CREAT)
@@ -42,6 +42,7 @@ for line in sys.stdin:
             module.seed()
             generators.patch(module)
         try:
+            exec(startup, recorder)
             runpy.run_path("study.py", run_name="__main__")
         except BaseException:
             traceback.print_exc()
@@ -90,7 +91,7 @@ def _server():
     return server
 
 
-def record(project, script, files=None, replay=None):
+def record(project, script, files=None, replay=None, startup=""):
     """Write `study.py` and its files, by default `plants.csv`, and run it."""
     project.mkdir(exist_ok=True)
     for name, text in {"study.py": script, **({"plants.csv": plants()} if files is None else files)}.items():
@@ -98,7 +99,7 @@ def record(project, script, files=None, replay=None):
     (folder := project / f"recording-{len(list(project.glob('recording-*.txt')))}").mkdir()
     prepare(folder, replay and replay.folder)
     server = _server()
-    print(json.dumps([str(project), str(folder)]), file=server.stdin, flush=True)
+    print(json.dumps([str(project), str(folder), startup]), file=server.stdin, flush=True)
     status, output = server.stdout.readline(), folder.with_suffix(".txt").read_text()
     assert status == "0\n", output
     recorded = Recorded(project, folder, output)

@@ -118,7 +118,9 @@ def _against_stored(
         new, old = run.metrics[key], stored.metrics[key]
         declared = options.get(key_of(key, new).metric) or MetricOptions()
         compared = _beside(new, old, declared, difference(Side.of(stored, key), Side.of(run, key)))
-        if declared.tolerance == "noise" and not (new.values or old.values or compared.matches or _is_replay(run, stored)):
+        if declared.tolerance == "noise" and not (
+            new.values or old.values or compared.matches or _is_replay(run, stored)
+        ):
             compared = _within_row_noise(compared, over_rows(new, old, tests().get(key)))
         own = list(_problems(new, old, declared, compared, same_code))
         for remark in _remarks(new, old, declared, compared, replay=run.backend == "none"):

@@ -274,7 +274,7 @@ def test_a_fault_is_found_at_its_line(tmp_path, case):
 @pytest.mark.parametrize("case", HONEST)
 def test_honest_work_passes(tmp_path, case):
     result = record(tmp_path, study(**HONEST[case])).lineage()
-    assert (result.state, result.text) == ("passed", "") and "pandas or NumPy" in result.reason
+    assert (result.state, result.text) == ("passed", "")
 
 
 @pytest.mark.parametrize("split", [SPLIT, BY_HAND, "X, y = X.values, y.values; " + BY_HAND])

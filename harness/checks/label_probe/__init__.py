@@ -34,7 +34,8 @@ def label_probe(
         raise Skipped("declare `data.label`")
     if attempt.experiment.blind:
         raise Skipped("the labels are in no copy, so there is nothing to redraw")
-    if attempt.record.secrets and not (attempt.record.confined or attempt.experiment.probe_has_network):
+    is_free = attempt.record.confined or attempt.calls.requests  # a run that replays its calls is given no secret
+    if attempt.record.secrets and not (is_free or attempt.experiment.probe_has_network):
         raise Skipped(
             f"the command is given {some(attempt.record.secrets)} and there is no sandbox, so more runs may cost money",
             declare="declare `checks: {label-probe: true}` to allow them",

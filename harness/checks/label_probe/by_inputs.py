@@ -50,7 +50,8 @@ class InputTest:
         if self.part.change(first, earliest) != "none":
             return self._refuse(first, earliest, design.horizon)
         cuts = [timed.from_cut(cut) for cut in design.cuts()]
-        for cut, _ in zip(cuts, self.part.runs(cuts, "since earlier labels may be inputs"), strict=True):
+        list(self.part.runs(cuts, "since earlier labels may be inputs"))
+        for cut in cuts:
             if self.part.change(cut) != "none":
                 return self._refuse(cut, self.part.held(cut), design.horizon)
         if timed is not self.part.draws:

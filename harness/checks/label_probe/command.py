@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from harness.data.tables import Changes
     from harness.results.attempt import Attempt
 
+ALLOW_NETWORK = "if it needs the network, and more runs may be paid for, declare `checks: {label-probe: true}`"
 QUICKER = "make the command quicker"
 WORTH_JOBS = 10  # seconds
 
@@ -181,6 +182,11 @@ class Command:
         return again
 
     def _finished(self, again: Attempt) -> Attempt:
+        if again.calls.new:
+            reason = (
+                f"the command made {count(again.calls.new, 'request')} that its tape cannot answer, as a judge's are"
+            )
+            raise Inconclusive(reason, help="compare the replies with the labels in code", declare=ALLOW_NETWORK)
         if again.rows.finished:
             return again
         assert again.record.outcome

@@ -66,7 +66,7 @@ def inputs_of(part: Attempt, rows: pd.DataFrame) -> Inputs | None:
         return None
     assert score.rows and score.prediction
     fits = np.array([_fit_digests(each) for each in score.evaluations], np.uint64)
-    fits = np.repeat(fits, [each.n for each in score.evaluations], axis=0)
+    fits = np.repeat(fits, [each.size for each in score.evaluations], axis=0)
     return Inputs(score.rows.digests[at], fits[at, 0], fits[at, 1], score.prediction.reads_all_columns)
 
 

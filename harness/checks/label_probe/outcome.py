@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from harness.checks.label_probe.command import Budget, Command
+from harness.checks.label_probe.command import ALLOW_NETWORK, Budget, Command
 from harness.checks.label_probe.decision import LEVEL, Probe, first_runs, most_runs
 from harness.checks.label_probe.dropped import filtered_by_label
 from harness.checks.label_probe.plan import Plan, Subject, make_plans
@@ -18,8 +18,6 @@ from harness.text import some
 
 if TYPE_CHECKING:
     from harness.results.attempt import Attempt
-
-ALLOW_NETWORK = "if it needs the network, and more runs may be paid for, declare `checks: {label-probe: true}`"
 
 
 def probe(attempt: Attempt, seconds: float) -> Generator[Objection | Evidence, None, str]:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 import numpy as np
 
 from harness.checks.lineage.fault import Causes, Fault
+from harness.checks.lineage.networks import network_faults
 from harness.checks.lineage.selection import rivals, selection_behind
 from harness.checks.lineage.series import shuffled_series
 from harness.claims import within_rounding
@@ -45,6 +46,7 @@ def faults_of(results: Results) -> Iterator[tuple[Key, Fault]]:
     metrics = results.source.experiment.metrics
     declared = {name: DeclaredMetric.of(name, options) for name, options in metrics.items()}
     for key, result in results.items():
+        yield from ((key, fault) for fault in network_faults(result))
         if result.contradiction:
             yield key, _contradicted(result, result.contradiction)
         elif result.node and not result.node.statistic:
@@ -155,8 +157,8 @@ def _saw_scored_rows(score: Score, called_validation: bool) -> Iterator[Fault]:
             help = "stop early on a validation split of the training rows"
             yield Fault("chosen-on-scored-rows", message, score.site, causes, help)
         elif learn.takes == "model" and not made:
-            rows, share = "test rows" if score.test_side else "rows", "all" if count == score.n else f"{count:,}"
-            message = f"is scored on {score.n:,} {rows}, and its model was fitted on {share} of them"
+            rows, share = "test rows" if score.test_side else "rows", "all" if count == score.size else f"{count:,}"
+            message = f"is scored on {score.size:,} {rows}, and its model was fitted on {share} of them"
             causes += ((score.test_side.site, "the rows are split"),) if score.test_side else ()
             help = "fit the model on the training rows alone, and score only rows that were held out"
             yield Fault("fitted-on-scored-rows", message, score.site, causes, help)
@@ -176,7 +178,7 @@ def _made_by_resampler(score: Score) -> str:
 
 def _training_score(score: Score, called_test: bool, quote: str) -> Fault:
     if called_test:
-        message = f"is reported as a test score, but its model was fitted on all {score.n:,} scored rows"
+        message = f"is reported as a test score, but its model was fitted on all {score.size:,} scored rows"
         causes = ((score.site, "the training rows are scored"), *_fit_line(score))
         help = "score the test rows, or call it a training score"
         return Fault("training-score", message, score.site, causes, help, quote=quote)

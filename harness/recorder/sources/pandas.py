@@ -44,6 +44,8 @@ def patch(pandas: Any) -> None:
     both.__finalize__ = _then(both.__finalize__, _finalized)
     both._update_inplace = _then(both._update_inplace, _updated)
     both.take = _then(both.take, _taken)
+    for owner in both, series:
+        owner._slice = _then(owner._slice, _sliced)
     categories = series.cat
     categories.codes = property(_then(categories.codes.fget, _coded))
     pandas.factorize, series.factorize = _then(pandas.factorize, _factorized), _then(series.factorize, _factorized)
@@ -109,6 +111,8 @@ def _finalized(frame: Any, _: Any, other: Any, method: str | None = None, **opti
         _left["selections"] -= 1
         positions = _selected(frame, source)
         row_ids.set(frame, None if positions is None else _ids(source)[positions])
+        if positions is not None and method != "take":
+            _note_copies(frame, [source])
 
 
 def _taken(source: Any, frame: Any, indices: Any = None, axis: Any = 0, **options: Any) -> None:
@@ -117,6 +121,11 @@ def _taken(source: Any, frame: Any, indices: Any = None, axis: Any = 0, **option
         row_ids.set(frame, _ids(source)[np.asarray(indices, np.intp)])
         if len(frame) >= _FEWEST:
             _note_copies(frame, [source])
+
+
+def _sliced(source: Any, frame: Any, rows: slice, axis: int = 0) -> None:
+    if axis == 0 and _ids(source) is not None:
+        row_ids.set(frame, _ids(source)[rows])
 
 
 def _note_copies(frame: Any, sources: list[Any]) -> None:
