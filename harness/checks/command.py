@@ -45,7 +45,9 @@ def command(attempt: Attempt, fixed: bool = False) -> Iterator[CheckFailed]:
             help=f"submit exactly: {declared}",
         )
     what = f"the stage `{one_line(outcome.stage)}`" if outcome.stage else "the command"
-    if not outcome.ok:
+    if attempt.calls.missing:  # `calls` says which request it was
+        yield CheckFailed(f"{what} {outcome.stopped}")
+    elif not outcome.ok:
         advice = _advice(attempt.experiment, outcome, outcome.stage or attempt.command)
         message = f"{what} {_ending(attempt.experiment, outcome)}"
         yield CheckFailed(message, notes=_last_lines(outcome), help=advice.help, declare=advice.declare)

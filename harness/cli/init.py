@@ -13,6 +13,7 @@ from harness.commands.init.data_files import find_data
 from harness.commands.init.draft import Draft, write_draft
 from harness.commands.init.first_run import FirstRun, first_run, guess_command
 from harness.commands.init.metrics import find_metrics
+from harness.commands.init.model_calls import with_calls
 from harness.engine.verdict import Judgement, Verdict
 from harness.errors import HarnessError
 from harness.records.receipt import Receipt
@@ -86,7 +87,9 @@ def _draft(declaration: Path, command: str, args: argparse.Namespace, kept: Path
         if not metrics.drafted:
             return _no_metric(run)
         name = re.sub(r"[^a-z0-9]+", "-", declaration.parent.name.lower()).strip("-")[:40] or "evaluation"
-        forecast = write_draft(declaration, Draft(name, run, metrics, find_data(run, metrics), not args.evaluation))
+        data = find_data(run, metrics)
+        metrics = with_calls(run, metrics, data.asked)
+        forecast = write_draft(declaration, Draft(name, run, metrics, data, not args.evaluation))
     print(f"wrote experiments.yaml:\n\n{plain(forecast.text)}", _what_run_finds(forecast.receipt), sep="\n")
     return 0
 

@@ -111,11 +111,20 @@ def _label_of(
             theirs = file.cells(name)[found.positions[found.positions >= 0]]
             same = bool((ours == theirs).all())
             support = _changes(ours) if same else min(mapping_support(ours, theirs), mapping_support(theirs, ours))
+            support = max(support, _rising_support(ours, theirs))
             if support >= (1 if found.placement.confirmed else ENOUGH):
                 fitting.append((same, name))
         if fitting:
             return str(max(reversed(fitting), key=lambda entry: entry[0])[1])
     return label
+
+
+def _rising_support(ours: Cells, theirs: Cells) -> int:
+    """If one column is a rising function of the other, as a logarithm is: on how many values that was tested."""
+    numbers = ours.view(np.float32)[np.argsort(theirs.view(np.float32), kind="stable")]
+    distinct = len(np.unique(ours))
+    rises = 10 * distinct >= 9 * len(np.unique(theirs)) and (numbers[1:] >= numbers[:-1]).all()
+    return distinct if rises and distinct >= ENOUGH else -1
 
 
 def _real(rows: RowSet | None) -> RowSet | None:

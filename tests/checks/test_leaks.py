@@ -285,3 +285,16 @@ def test_a_look_ahead_is_blamed_and_not_the_lag_before_it(tmp_path, feature, dat
 def test_a_lag_that_is_shorter_than_the_horizon_is_a_look_ahead(tmp_path):
     script, found = forecast(tmp_path, 'df["level"].shift()', time="day", horizon=3)
     assert [each.where for each in found.findings] == [line_of(script)]
+
+
+@pytest.mark.parametrize("feature", ['df["b"] * 2', 'df["b"] + df["a"]'], ids=["honest", "leaking"])
+def test_the_inputs_are_probed_where_the_label_was_transformed(tmp_path, feature):
+    script = cleaned(
+        f'df["g"] = {feature}  # here',
+        columns='X, y = df[["c", "g"]], np.log(df["a"] + 9)',
+        fit="model = LinearRegression().fit(X_train, y_train)",
+        say="print(model.score(X_test, y_test))",
+    )
+    found = judge(tmp_path, script, {"plants.csv": plants()}, metrics="r2", data=DATA | {"label": "a"})
+    expected = ("failed", [line_of(script)]) if '"a"' in feature else ("inconclusive", [])
+    assert (found.state, [each.where for each in found.findings]) == expected and not found.probed

@@ -230,7 +230,7 @@ def test_on_a_stand_in_a_model_may_be_chosen_on_the_split_that_it_came_from():
 
 def test_a_recorded_script_with_an_unseeded_stratified_split_is_probed_in_one_run(counted):
     receipt, runs = counted(study("case", "random_state=0", "stratify=y"))
-    assert (probed(receipt), runs) == (["accuracy"], 3)
+    assert (probed(receipt), runs) == (["accuracy"], 1)
 
 
 def test_a_finding_about_a_recorded_script_points_at_a_line():

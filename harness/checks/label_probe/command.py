@@ -212,7 +212,7 @@ def _same_part(subject: Subject, again: Attempt) -> Attempt:
 
 
 def _read(subject: Subject, part: Attempt, labels: TextArray) -> PartRun:
-    columns, order, inputs = Columns(labels), None, None
+    columns, order = Columns(labels), None
     if subject.scored is not None:
         try:
             scored = subject.predictions_of(part)
@@ -224,7 +224,8 @@ def _read(subject: Subject, part: Attempt, labels: TextArray) -> PartRun:
                 help="choose the rows with a seed and without their labels, or save the split in a `prepare` stage",
             )
         columns = Columns.of(scored).with_labels(labels)
-        order, inputs = part.rows.predicted_ids, inputs_of(part, subject.rows) if subject.makes_predictions else None
+        order = part.rows.predicted_ids
+    inputs = inputs_of(part, subject.rows) if subject.is_recorded else None
     return PartRun({key: _result(subject, part, key) for key in subject.scorers}, columns, order, inputs)
 
 

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from harness.checks.label_probe.draws import Codes
 from harness.data.ids import positions
-from harness.recorder.graph import Score
-from harness.recorder.scored_rows import Untraced, scored_rows
+from harness.recorder.graph import Score, positions_in
+from harness.recorder.journals import Ints
+from harness.recorder.scored_rows import Untraced, data_file, rows_in, scored_label, scored_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,6 +54,24 @@ def _was_given_rows(score: Score) -> bool:
     return score.prediction is not None and score.prediction.rows is not None
 
 
+def held_out_rows(part: Attempt) -> tuple[Ints, Ints | None] | None:
+    """The positions of a part's scored rows and of its fitted rows, if what it scored is a recoding of their label.
+
+    So the inputs can be probed where the predictions cannot, as with the logarithm of a price.
+    """
+    score, trace, file = recorded_score(part), part.results.trace, data_file(part.data)
+    if score is None or trace is None or score.members or score.crossed or score.fitted or not score.fit:
+        return None
+    scored = rows_in(trace, score.rows, file)
+    if (
+        scored is None
+        or len(np.unique(scored)) < len(scored)
+        or scored_label(trace, score, file) != part.data.spec.label
+    ):
+        return None
+    return np.sort(scored), rows_in(trace, score.fit.rows, file)
+
+
 def inputs_of(part: Attempt, rows: pd.DataFrame) -> Inputs | None:
     """The inputs of these evaluated rows, in their order. None if they were not recorded."""
     score, trace = recorded_score(part), part.results.trace
@@ -61,7 +80,12 @@ def inputs_of(part: Attempt, rows: pd.DataFrame) -> Inputs | None:
     traced = next(result.scored for result in part.results.values() if result.node is score)
     with suppress(Untraced):
         traced = traced or scored_rows(trace, score, part.data, redrawn=part.record.view == "redrawn")
-    at = positions(part.data.ids(rows), traced.predictions[part.rows.id_column]) if traced else None
+    at: Ints | None
+    if traced:
+        at = positions(part.data.ids(rows), traced.predictions[part.rows.id_column])
+    else:
+        found = rows_in(trace, score.rows, data_file(part.data))
+        at = None if found is None else positions_in(found, rows.index.to_numpy())
     if at is None or (at < 0).any():
         return None
     assert score.rows and score.prediction

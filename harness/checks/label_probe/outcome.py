@@ -64,6 +64,7 @@ def _verdicts(attempt: Attempt, plans: list[Plan], budget: Budget) -> Iterator[t
             verdict = Probe(command.part(subject), subject.scorers, split, brief, level).decide()
             _allow_for_lookalikes(plan, verdict)
             _allow_for_no_network(command, subject, verdict)
+            verdict.doubts += filter(None, [subject.untraced])
             for finding in verdict.findings:
                 _locate(plan, subject, verdict, finding)
             yield subject, verdict

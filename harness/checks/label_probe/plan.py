@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from harness.checks.label_probe.draws import Codes, Design, Draws
-from harness.checks.label_probe.inputs import recorded_score
+from harness.checks.label_probe.inputs import held_out_rows, recorded_score
 from harness.checks.lineage import allowed_faults
 from harness.data.dataset import Dataset, find_twins
 from harness.data.ids import among, as_objects
@@ -19,7 +19,7 @@ from harness.data.series import Steps, follows, time_columns
 from harness.data.tables import find_column, is_unnamed
 from harness.data.times import time_steps
 from harness.declaration.metric_names import depends_on_labels
-from harness.errors import Skipped, Undecided
+from harness.errors import Inconclusive, Skipped, Undecided
 from harness.records.key import Key
 from harness.results.result import Result
 from harness.results.sampled import scorer_of, with_sample_predictions
@@ -38,6 +38,7 @@ class Subject:
     part: Attempt
     rows: pd.DataFrame  # those that it was scored on
     left_alone: Collection[Key] = ()  # results with a fault that the person has allowed
+    untraced: Inconclusive | None = None  # why only its model's inputs can be probed
 
     @cached_property
     def results(self) -> dict[Key, Result]:
@@ -46,6 +47,8 @@ class Subject:
     @cached_property
     def scorers(self) -> dict[Key, Scorer | None]:
         """The results that depend on these rows' labels. None is for one of which only the name says so."""
+        if self.untraced:
+            return {}
         group = self.part.data.spec.group
         counts = (None, len(self.rows), self.rows[group].nunique() if group else None)
         about_these_rows = [key for key, found in self.results.items() if found.n in counts]
@@ -58,6 +61,19 @@ class Subject:
     @property
     def makes_predictions(self) -> bool:
         return self.scored is not None and not self.part.rows.pinned
+
+    @cached_property
+    def fitted(self) -> Sequence[int]:
+        """The positions of the rows that its models were fitted on, as far as the recorder knows them."""
+        if self.untraced:
+            _, fitted = held_out_rows(self.part) or ((), None)
+            return [] if fitted is None else fitted.tolist()
+        distinct = {each.scored.fitted for each in self.results.values() if each.scored and each.scored.fitted}
+        return [position for fitted in distinct for position in fitted]
+
+    @property
+    def is_recorded(self) -> bool:
+        return bool((self.makes_predictions or self.untraced) and recorded_score(self.part))
 
     @property
     def has_folds(self) -> bool:
@@ -103,7 +119,7 @@ class Plan:
 
     @property
     def is_recorded(self) -> bool:
-        return all(subject.makes_predictions and recorded_score(subject.part) for subject in self.subjects)
+        return all(subject.is_recorded for subject in self.subjects)
 
     @cached_property
     def in_time(self) -> Draws | None:
@@ -129,9 +145,8 @@ class Plan:
     @cached_property
     def _fitted(self) -> Codes:
         """The positions of the training rows in a split made in code. Where they are not known, all other rows."""
-        known = [each.scored.fitted for subject in self.subjects for each in subject.results.values() if each.scored]
-        if known and all(known):
-            return np.unique(np.concatenate([np.asarray(fitted) for fitted in known]))
+        if all(subject.fitted for subject in self.subjects):
+            return np.unique(np.concatenate([np.asarray(subject.fitted) for subject in self.subjects]))
         return np.delete(np.arange(len(self.attempt.data.whole)), self.rows.index)
 
     @cached_property
@@ -208,8 +223,8 @@ def make_plans(attempt: Attempt) -> tuple[list[Plan], list[Undecided]]:
         try:
             if allowed and allowed.issuperset(part.results):
                 raise Skipped("`lineage` has found a fault in it, which is allowed")
-            subject = Subject(part, part.rows.splits[attempt.data.split], allowed)
-            if not (subject.scorers or subject.makes_predictions):
+            subject = _subject(part, allowed)
+            if not (subject.scorers or subject.makes_predictions or subject.untraced):
                 continue
             rows = _redrawn_rows(attempt, subject, twins)
         except Undecided as why:
@@ -222,6 +237,16 @@ def make_plans(attempt: Attempt) -> tuple[list[Plan], list[Undecided]]:
         raise next(iter(left_out.values()), nothing)
     reasons = [type(why)(f"{keys} was left out: {why.reason}", help=why.help) for keys, why in left_out.items()]
     return list(plans.values()), reasons
+
+
+def _subject(part: Attempt, allowed: Collection[Key]) -> Subject:
+    try:
+        return Subject(part, part.rows.splits[part.data.split], allowed)
+    except Inconclusive as why:
+        found = held_out_rows(part)
+        if found is None:
+            raise
+        return Subject(part, part.data.whole.iloc[found[0]], allowed, why)
 
 
 def content_columns(data: Dataset, whole: pd.DataFrame) -> list[str]:

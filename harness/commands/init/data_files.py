@@ -14,6 +14,7 @@ import pandas as pd
 from harness.claims.labels import split_name
 from harness.commands.init.first_run import TABLE, FirstRun
 from harness.commands.init.metrics import Metrics
+from harness.commands.init.model_calls import asked_table
 from harness.data.predictions import read_predictions
 from harness.data.series import follows, time_columns
 from harness.data.tables import guess_table, is_unnamed, normal_labels, read_table
@@ -45,6 +46,7 @@ class DataFiles:
     time: str | None = None
     traced: bool = False  # the recording showed the table and any label, so they are no guess
     predictions: str | None = None
+    asked: int = 0  # the rows that a model was asked about, if the requests show that
     unusable: list[ReadError] = field(default_factory=list)  # why a table is not declared
 
     @property
@@ -59,6 +61,8 @@ class DataFiles:
 def find_data(run: FirstRun, metrics: Metrics) -> DataFiles:
     tables = _Tables(run)
     found, frame = (_traced if metrics.recorded else _by_name)(run, metrics, tables)
+    if run.record.tape:
+        found, frame = _asked_about(run, tables, found, frame)
     found = replace(found, unusable=tables.errors)
     if frame is not None:
         unique = [name for name in frame.columns if frame[name].is_unique and name not in (found.label, found.time)]
@@ -179,6 +183,19 @@ def _by_name(run: FirstRun, metrics: Metrics, tables: _Tables) -> Found:
         if found:
             return _with_split_column(DataFiles(file=found[0], split=metrics.split), found[1])
     return DataFiles(split=metrics.split), None
+
+
+def _asked_about(run: FirstRun, tables: _Tables, found: DataFiles, frame: pd.DataFrame | None) -> Found:
+    """Where names and scores have shown no splits, the table that a model was asked about is the evaluated one."""
+    names = [name for name in run.read if TABLE.search(name) or name.endswith(".json")][:_MOST_TABLES]
+    asked = asked_table(run, filter(None, (tables.read(Table(file=name)) for name in names)))
+    if asked is None:
+        return found, frame
+    if asked.table not in (found.file, *found.splits.values()):
+        found, frame = _with_split_column(DataFiles(file=asked.table, split=found.split), asked.frame)
+    if found.in_code and asked.n == len(asked.frame):
+        found = replace(found, file=None, splits={found.split: asked.table})
+    return replace(found, asked=asked.n), frame
 
 
 def _may_be_data(name: str) -> bool:

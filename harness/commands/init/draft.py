@@ -70,6 +70,10 @@ class Draft:
         yield YamlLine(0, f"command: {_yaml(run.command)}", "guess: by the script's name" * self.command_guessed)
         if metrics.recorded:
             yield YamlLine(0, "record: true", "watches what the script fits, predicts and scores")
+        elif run.record.tape:
+            yield YamlLine(0, "record: true", "records the calls to a model, so that none is paid for twice")
+        if run.record.tape:
+            yield YamlLine(0, f"# tape: tapes/{self.name}.jsonl", "saves them, for `harness run --replay` with no key")
         if run.env:
             yield YamlLine(0, f"env: {_yaml(run.env)}", "secret variables that the command may see")
         yield from self._data_lines()
