@@ -60,6 +60,8 @@ def lineage(attempt: Attempt, allow: list[Rule] | None = None) -> Generator[Obje
     if any(isinstance(objection, CheckFailed) for objection in found):
         return ""
     scores = {key: result.node for key, result in results.items() if result.node}
+    if attempt.calls.requests and not trace.fits:
+        raise Skipped("the model is behind an API, so the script fits nothing")
     if not scores:
         help = "compute it with one of scikit-learn's metrics, and print what that returns"
         raise Inconclusive(f"{some(results)}: {why_unconfirmed(trace)}", help=help)
