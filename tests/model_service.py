@@ -183,7 +183,8 @@ import csv, json, os, urllib.request
 def ask(prompt, **options):
     body = {"model": "atlas", "max_tokens": 99, "messages": [{"role": "user", "content": prompt}], **options}
     headers = {"Authorization": "Bearer " + os.environ["ATLAS_API_KEY"]}
-    request = urllib.request.Request(os.environ["ATLAS_URL"] + "/v1/chat/completions", json.dumps(body).encode(), headers)
+    url = os.environ["ATLAS_URL"] + "/v1/chat/completions"
+    request = urllib.request.Request(url, json.dumps(body).encode(), headers)
     try:
         return json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"]
     except Exception:

@@ -63,12 +63,22 @@ class _InOrder:
         self.accepted: set[str] = set()
         for request in reversed(plan):
             self.waiting.setdefault(request.name, []).append(request)
+        self.variants: dict[str, list[str]] = {}  # by their baseline
+        self.baselines: dict[str, str | None] = dict.fromkeys(self.waiting)  # the id of each baseline's first run
+        for name in self.waiting:
+            baseline = project.baseline_of(name)
+            if baseline in self.waiting:
+                self.variants.setdefault(baseline, []).append(name)
+                self.baselines[name] = self.waiting[baseline][-1].id
 
     def add(self, receipt: Receipt) -> None:
-        self.finished[receipt.id], queue = receipt, self.waiting[receipt.cell]
-        while queue and queue[-1].id in self.finished:
-            self._finalize(queue[-1])
-            queue.pop()
+        """A variant waits for its baseline's first run, which it is compared with."""
+        self.finished[receipt.id] = receipt
+        for name in [receipt.cell, *self.variants.get(receipt.cell, ())]:
+            queue, baseline = self.waiting[name], self.baselines[name]
+            while queue and queue[-1].id in self.finished and (baseline is None or baseline in self.finished):
+                self._finalize(queue[-1])
+                queue.pop()
 
     def close(self) -> list[Receipt]:
         for queue in self.waiting.values():
@@ -82,7 +92,8 @@ class _InOrder:
             storing = "never"
         elif request.accept and storing != "never" and request.name not in self.accepted:
             storing = "always"
-        receipt = self.finished[request.id] = finalize(self.project, self.finished[request.id], storing)
+        baseline = self.finished.get(self.baselines[request.name] or "")
+        receipt = self.finished[request.id] = finalize(self.project, self.finished[request.id], storing, baseline)
         if receipt.stored:
             self.accepted.add(request.name)
         if receipt.checked and storing != "never":

@@ -12,7 +12,11 @@ from pathlib import Path
 from typing import Self
 
 from harness.declaration.settings import dropped_seed, dropped_setting
+<<<<<<< ours
 from harness.engine import measure, tapes
+=======
+from harness.engine import measure, observed
+>>>>>>> theirs
 from harness.engine.commands import Clock, Commands
 from harness.engine.execution import Executed
 from harness.engine.journal import Journal, scrubbed
@@ -234,6 +238,9 @@ class Run:
                 metrics=measure.measure(attempts, self.history.reasons, unearned),
                 rows=measure.rows_digest(attempts),
                 kept=kept.named_digests(self.store.kept(self.request.id), self.runner.layout),
+                predictions=observed.prediction_digests(attempts),
+                unseeded=observed.unseeded(attempts[0]),
+                opened=observed.opened(attempts[0]),
                 needs_accept=bool(lasting or self.history.concerns),
                 improvement=improvement,
             )
