@@ -12,11 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from harness.declaration.settings import dropped_seed, dropped_setting
-<<<<<<< ours
-from harness.engine import measure, tapes
-=======
-from harness.engine import measure, observed
->>>>>>> theirs
+from harness.engine import measure, observed, tapes
 from harness.engine.commands import Clock, Commands
 from harness.engine.execution import Executed
 from harness.engine.journal import Journal, scrubbed
