@@ -21,6 +21,7 @@ from harness.recorder.model_names import mentions_model
 _NOISE = 2e-7  # of a value that was computed in single precision
 _NOISE_OF_BATCHES = 2e-5  # of one that was summed up so
 _NO_SHARES = ("mae", "mse", "rmse", "log_loss", "loss", "bpc")
+_NETWORK_LOSSES = ("loss", "log_loss", "mse", "mae")
 _LOSSES = frozenset({"loss", "nll", "entropy"})
 _MOST_ON_A_LINE = 200  # numbers that are looked at
 
@@ -160,7 +161,8 @@ class Confirmer:
     def _matches(self, claim: Claim, metric: str = "") -> list[Confirmation]:
         """The scores that a claim may be, the latest last. Without a `metric`, its own words must say which."""
         found = [each for each in self._near(claim) if _fits_words(each, metric)]
-        found = [each for each in found if self._is_no_coincidence(each, named=bool(metric or _names(claim)))]
+        named = bool(metric or claim.nearby_metrics) or (is_called_loss(claim) and any(e.score.network for e in found))
+        found = [each for each in found if self._is_no_coincidence(each, named)]
         sound = {each.score.at for each in found if not each.score.formula}
         found = [each for each in found if not (each.score.formula and each.score.at in sound)]
         best = max(map(_support, found), default=None)
@@ -192,6 +194,8 @@ class Confirmer:
             return False
         # A pass has many wrong formulas, and a training has many passes.
         if score.formula and not (named and (match.significant >= 4 or self._is_latest(match, named))):
+            return False
+        if score.network and not named and match.significant < 4 and not self._is_latest(match, named):
             return False
         if match.significant < 3 and (score.recomputed or not match.exact):
             says_little = not (named or match.exact or claim.in_array) and match.digits < 2 and abs(score.value) <= 1
@@ -335,9 +339,9 @@ def _is_called_loss(name: str) -> bool:
     return not _LOSSES.isdisjoint(words(name)) and not parse(name)
 
 
-def _names(claim: Claim) -> tuple[str, ...]:
-    """The metrics that a claim's words call it, which include a network's `loss`."""
-    return ("loss",) if not claim.metrics and _is_called_loss(claim.label.key) else claim.nearby_metrics
+def is_called_loss(claim: Claim) -> bool:
+    """Do its words call it a loss, and not say which?"""
+    return not claim.metrics and any(_is_called_loss(label.key) for label in claim.labels)
 
 
 def _fits_words(match: Confirmation, metric: str) -> bool:
@@ -345,11 +349,14 @@ def _fits_words(match: Confirmation, metric: str) -> bool:
     if claim.split == "train" and score.fitted == 0:
         return False
     if score.network and metric and _is_called_loss(metric):
-        return score.name == "loss"
+        return score.name in _NETWORK_LOSSES
     if metric:  # a name of the person's own may be any score, and a nameless statistic may have any name
         return same_metric(metric, score.name) if parse(metric) and score.name else True
-    # A loss is the result of no call of scikit-learn's, and a network's is a result only if it is called one.
-    names = (_names(claim) if score.network else claim.nearby_metrics) or {score.name} - {"loss", "perplexity", "bpc"}
+    if score.network and is_called_loss(claim):
+        return score.name in _NETWORK_LOSSES
+    if score.network and not claim.nearby_metrics and (score.name != "accuracy" or claim.n not in (None, score.n)):
+        return False  # a pass gives many scores, and a training log holds many numbers
+    names = claim.nearby_metrics or [score.name]
     is_name = match.significant >= 4 and re.search(r"\w +[A-Z] *$", claim.label.text)  # `Model C` is no setting
     return bool(score.name and (is_name or not claim.other)) and any(same_metric(name, score.name) for name in names)
 

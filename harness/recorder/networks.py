@@ -18,10 +18,9 @@ from harness.recorder.sources.digests import bits, digest_cells, key_of
 
 # What else a script may make of each score, under which name.
 _FORMS: dict[str, dict[str, Callable[[float], float]]] = {
-    "log_loss": {"perplexity": np.exp, "bpc": lambda loss: loss / log(2), "loss": float},
+    "log_loss": {"perplexity": np.exp, "bpc": lambda loss: loss / log(2)},
     "loss": {"perplexity": np.exp},
-    "mse": {"rmse": np.sqrt, "loss": float},
-    "mae": {"loss": float},
+    "mse": {"rmse": np.sqrt},
 }
 _RIGHT_FORMULAS = ("pooled", "per row")
 
@@ -71,7 +70,7 @@ class Networks:
             score = placed(self._score(prediction, each))
             self._scores += _by_each_formula(score, each["values"])
             if score.truth and score.values:
-                unnamed = replace(score, name="", value=nan, recomputed=True)
+                unnamed = replace(score, name="", value=nan, recomputed=True, meaning=0)
                 labelled.setdefault((score.truth.name, score.values.name), unnamed)
         self.predictions += labelled.values()
         return prediction
@@ -92,7 +91,9 @@ class Networks:
             value=given["values"]["pooled"],
             n=given["n"],
             unit=given["unit"],
-            plain=True,
+            plain=given["name"] != "loss" and given["unit"] == "rows",
+            recomputed=given["site"] is None,
+            meaning=given["meaning"],
         )
 
     def _lessons_of(self, event: RecordedEvent) -> dict[str, int]:
@@ -140,9 +141,9 @@ def _site(given: dict[str, Any] | None) -> Site | None:
 def _by_each_formula(score: Score, values: dict[str, float]) -> Iterator[Score]:
     """The score under each of its names, by the right formula and by each wrong one."""
     for formula, value in reversed(values.items()):
-        for name, form in {score.name: float, **_FORMS.get(score.name, {})}.items():
+        for name, form in {**_FORMS.get(score.name, {}), score.name: float}.items():
             with np.errstate(all="ignore"):
-                found = replace(score, name=name, value=float(form(value)), plain=formula != "per row")
+                found = replace(score, name=name, value=float(form(value)), plain=score.plain and formula != "per row")
                 if formula not in _RIGHT_FORMULAS:
                     found = replace(found, formula=formula, right=float(form(score.value)))
             if isfinite(found.value):

@@ -239,6 +239,8 @@ class Recorded:
         from harness.recorder.scored_rows import Untraced, scored_rows
 
         try:
+            if score.formula:
+                raise Untraced("it is not computed over all the rows at once")
             rows = scored_rows(self.trace, score, self.source.data, redrawn=self.source.record.view == "redrawn")
         except Untraced as reason:
             return replace(result, untraced=f"the score at {score.site} gives no predictions to check: {reason}")

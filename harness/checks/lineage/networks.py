@@ -29,7 +29,7 @@ def network_faults(result: Result) -> Iterator[Fault]:
         if each.network and not each.training:
             yield from _of_pass(each, each.network)
             yield from _of_weights(each, each.network)
-        if each.formula and _gap(each) > _LARGEST_GAP and _formula(each):
+        if _formula(each) and _gap(each) > _LARGEST_GAP and not each.training:
             what, help = _formula(each)
             message = f"is {what}: over all {each.n:,} {each.unit} it is {each.right:.4g}, not {each.value:.4g}"
             yield Fault("wrong-formula", message, each.site, (), help)
@@ -38,7 +38,7 @@ def network_faults(result: Result) -> Iterator[Fault]:
 def remarks(result: Result) -> Iterator[str]:
     """What a reader should know of a result that has no fault."""
     for each in result.node.evaluations[:1] if result.node else ():
-        if each.formula and _formula(each):
+        if _formula(each):
             yield f"{result.key} is {_formula(each)[0]}; over all {each.n:,} {each.unit} it is {each.right:.4g}"
         if each.network and each.network.origin == "loaded":
             yield f"{each.model}'s weights were loaded, so the rows that they learned from are not seen"

@@ -33,8 +33,8 @@ def selection_behind(results: Results, result: Result, score: Score) -> Selectio
     known = [*trace.scores, *recomputed(trace, score.name)]
     scores = sorted((other for other in known if other.at < until), key=lambda other: other.at)
     stopped = _restored_epoch(scores, score) if score.network else None
-    if stopped:
-        return stopped
+    if stopped and not any(other.node and other.node.fit is stopped[1].fit for other in results.values()):
+        return Selection(*stopped, is_sure=True)
     others = [*rivals(scores, score), *_other_turns(scores, score)]
     reported = {other.node.identity for other in results.values() if other.node}
     baselines = {each.score.identity for each in results.confirmations if each.kind == "baseline"}
@@ -57,17 +57,23 @@ def selection_behind(results: Results, result: Result, score: Score) -> Selectio
     return Selection(_count([score, *beaten]), beaten[0], is_sure)
 
 
-def _restored_epoch(scores: list[Score], score: Score) -> Selection | None:
-    """Did the training go on after these weights, which are the best on the scored rows by any of their scores?"""
+def _restored_epoch(scores: list[Score], score: Score) -> tuple[int, Score] | None:
+    """Where the training went on after the weights that do best on the scored rows: of how many, and one rival.
+
+    They may be the best by another score than the reported one, as when a loss stops the training early.
+    """
     assert score.rows and score.network
     rows, run = score.rows.signature, score.network.run
     own = [each for each in scores if each.network and each.network.run == run and not (each.formula or each.members)]
-    on_these_rows = [each for each in own if each.rows and each.rows.signature == rows and direction(each.name)]
-    for chosen in {each.name: each for each in reversed(on_these_rows) if each.fit is score.fit}.values():
+    on_these_rows = [each for each in own if each.rows and each.rows.signature == rows]
+    has_others = any(each.fit is score.fit and each not in on_these_rows and not each.fitted for each in own)
+    names = {score.name, *(() if has_others else ("accuracy", "loss", "log_loss", "mse"))}
+    firsts = {each.name: each for each in reversed(on_these_rows) if each.fit is score.fit and not each.meaning}
+    for chosen in (each for name, each in firsts.items() if name in names):
         others = rivals(on_these_rows, chosen)
         is_picked = _wins(chosen, others) and any(other.at > chosen.at for other in others)
         if is_picked and not _wins_elsewhere(own, chosen, others):
-            return Selection(_count([chosen, *others]), others[0], is_sure=True)
+            return _count([chosen, *others]), others[0]
     return None
 
 
@@ -152,7 +158,9 @@ def _wins_elsewhere(scores: list[Score], score: Score, beaten: list[Score]) -> b
     contests: dict[object, list[Score]] = defaultdict(list)
     for other in scores:
         if other.fit in fits and other.rows and not other.fitted and not other.rows.among(score.rows).any():
-            contests[other.name, other.meaning, other.formula, other.rows.signature].append(other)
+            # A network's line may draw other rows each time, as a loader that shuffles and drops some does.
+            rows = (_line(other), other.n) if other.network else other.rows.signature
+            contests[other.name, other.meaning, other.formula, rows].append(other)
     return any(
         other.fit in best and all(_margin(other, rest) >= 0 for rest in contest)
         for contest in contests.values()

@@ -24,7 +24,7 @@ from harness.declaration.experiment import Experiment
 from harness.declaration.metric import MetricOptions
 from harness.declaration.metric_names import KNOWN_METRICS, SPLITS, canonical, metric_of, parse, same_metric, words
 from harness.errors import ReadError
-from harness.recorder.confirm import Confirmation, Confirmer, distinct
+from harness.recorder.confirm import Confirmation, Confirmer, distinct, is_called_loss
 from harness.recorder.graph import Score
 from harness.records.key import Key
 from harness.results.resolve import resolve
@@ -39,7 +39,10 @@ _WHOLE = vocabulary("overall total all mean average avg")
 # What papers compare, and what only measures the progress or the cost of one run.
 _USUAL_DIMENSIONS = vocabulary("model task dataset method classifier algorithm language group site")
 _STEPS = vocabulary("epoch step iter iteration batch round")
-_PROGRESS = _STEPS | vocabulary("time timestamp runtime second seconds elapsed took")
+_PROGRESS = _STEPS | vocabulary("time timestamp runtime second seconds elapsed took counter flos flops mfu")
+_OF_TRAINING = ("loss", "perplexity", "ppl")  # which a log states with no sign, as in `val loss 3.28`
+# A network's size and settings, and what its optimizer logs.
+_SETUP = re.compile(r"(?:^|_)(?:param(?:eter)?s?|decay|momentum|beta\d?|eps|warmup|smoothing|grad|lr)(?:_|$)|dropout$")
 
 _DESCRIBED = re.compile(r"(?:count|mean|std|min|max|\d\d%) ")  # the rows of pandas' `describe`
 _MOST_DRAFTED = 12  # further metrics are only listed
@@ -129,18 +132,25 @@ class _Source:
         readable = {name: claim for name, claim in self._latest.items() if not claim.other_split}
         found = list(filter(None, map(self._metric, dict.fromkeys([*self._traced_names, *readable]))))
         usual = [metric for metric in found if metric.name in (*self._traced_names, *_USUAL)]
+        usual = usual or [metric for metric in found if metric.name in _OF_TRAINING]
         other_splits = {name: claim.split for name, claim in self._latest.items() if claim.other_split}
-        if not usual and self.split == "test" and "val" in other_splits.values():
+        # Without a split, a log's loss is that of its training.
+        held_out = [metric for metric in usual if metric.counted or metric.name not in _OF_TRAINING]
+        if not held_out and self.split == "test" and self._has_validation(other_splits):
             return replace(self, split="val").metrics()
         if not usual:
             trained = [f"train_{name}" for name, split in other_splits.items() if split == "train" and name in _USUAL]
             usual = list(filter(None, map(self._metric, trained)))
         chosen = [metric for metric in usual if metric.name in (*self._traced_names, *_HEADLINE)] or usual
         chosen += [metric for metric in found if metric not in usual and (not usual or _stands_alone(metric))]
-        chosen = [metric for metric in chosen if metric.counted or metric.scores] or chosen
+        chosen = _without_progress([metric for metric in chosen if metric.counted or metric.scores] or chosen)
         file = _undated(next(iter(self.files))) if self.files else None
         metrics = Metrics(_without_second_names(chosen)[:_MOST_DRAFTED], [], file, self.split)
         return replace(metrics, left_out=self._left_out(metrics.results, found))
+
+    def _has_validation(self, other_splits: Mapping[str, str | None]) -> bool:
+        losses = [claim.split for claim in self._claims if is_called_loss(claim)]
+        return "val" in other_splits.values() or ("val" in losses and "test" not in losses)
 
     @cached_property
     def reader(self) -> Claims:
@@ -159,7 +169,7 @@ class _Source:
         """The last claim under each name that the words suggest. The last come first: a script ends with results."""
         confirmed = {each.claim.place for each in self._confirmations}
         own = (_own_name(claim) for claim in reversed(self._claims) if claim.place not in confirmed)
-        names = [*_USUAL, *list(dict.fromkeys(filter(None, own)))[:_MOST_NAMES][::-1]]
+        names = [*_USUAL, *_OF_TRAINING, *list(dict.fromkeys(filter(None, own)))[:_MOST_NAMES][::-1]]
         chosen = choose_many(self.reader, dict.fromkeys(names, MetricOptions(take="last")), self.split)
         claims = {key.metric: claim for key, claim in chosen.items() if isinstance(claim, Claim)}
         return {
@@ -190,7 +200,7 @@ class _Source:
         scores: dict[str, list[Confirmation]] = defaultdict(list)
         for each in distinct(self._confirmations):
             if each.kind != "baseline" or not self._has_a_model:
-                scores[each.score.name].append(each)
+                scores["loss" if each.score.network and is_called_loss(each.claim) else each.score.name].append(each)
         # A training score that calls itself a test score keeps its name, so that `lineage` objects.
         return [
             f"train_{name}" if all(c.kind == "train" and c.claim.split in (None, "train") for c in own) else name
@@ -206,7 +216,7 @@ class _Source:
         readable = filter(None, (self._read(name, options) for options in self._ways_to_read(name)))
         if name not in self._traced_names and f"train_{name}" not in self._traced_names:
             return next((metric for metric in readable if self._proper_results(metric)), None)
-        proper = [metric for metric in readable if self._proper_results(metric)]
+        proper = [metric for metric in readable if self._proper_results(metric) and not _are_epochs(metric)]
         return max(proper, key=lambda metric: sum(bool(r.n) for r in self._proper_results(metric)), default=None)
 
     def _proper_results(self, metric: DraftedMetric) -> list[Result]:
@@ -278,6 +288,8 @@ class _Source:
                 is_named = _own_name(claim) or (claim.metrics and not claim.other)
                 (scores if is_named or self._confirmer.under_another_name(claim) else others).append(claim)
         scores.sort(key=lambda claim: claim.place.offset)
+        if any(result.node and result.node.network for result in drafted):  # of a log, each name's last value will do
+            scores, others = ([*{(c.label.key, c.split): c for c in each}.values()] for each in (scores, others))
         lines = _lines((claim for claim in scores if not _is_among(claim, drafted)), 40)
         taken = {result.where for result in drafted}  # a setting on a result's line only tells which result it is
         start = min((result.claim.place.line for result in drafted if result.claim), default=0)
@@ -297,7 +309,7 @@ def _own_name(claim: Claim) -> str | None:
     label = claim.label
     text = label.key if parse(label.key) else f"{label.before} {label.key}"
     name = "_".join(word for word in re.findall(r"[^\s_/]+", text.lower()) if word not in (*SPLITS, "the"))
-    if claim.other or not words(name) or canonical(name) in _USUAL or names_n(name) is not None:
+    if claim.other or not words(name) or _SETUP.search(name) or canonical(name) in _USUAL or names_n(name) is not None:
         return None
     if claim.metrics:
         return name
@@ -305,6 +317,20 @@ def _own_name(claim: Claim) -> str | None:
     lead = claim.place.quote.partition(claim.text)[0].rstrip()
     is_stated = claim.n or claim.place.key or (lead.endswith(("=", ":")) and not re.search(r"\w\([^()]*$", lead))
     return name if is_stated and not claim.whole and _PROGRESS.isdisjoint(words(name)) else None
+
+
+def _are_epochs(metric: DraftedMetric) -> bool:
+    """Would it give one network a result for each of its epochs?"""
+    fits = {(score.network.run, score.fit) for score in metric.scores if score.network}
+    return len(fits) > len({run for run, _ in fits})
+
+
+def _without_progress(metrics: list[DraftedMetric]) -> list[DraftedMetric]:
+    """What only an epoch's line states is no result, if the network is scored again after its training."""
+    claims = {metric.name: [each.claim for each in metric.results.values() if each.claim] for metric in metrics}
+    logged = {name for name, own in claims.items() if all(_STEPS & claim.fields.keys() for claim in own)}
+    final = [metric for metric in metrics if metric.name not in logged]
+    return final if any(score.network for metric in final for score in metric.scores) else metrics
 
 
 def _stands_alone(metric: DraftedMetric) -> bool:

@@ -22,7 +22,7 @@ class Term:
         self.steps = range(0)  # of the pass, whose rows it has; none if that is not known
 
 
-def formulas(terms: list[Term], size: int) -> dict[str, float]:
+def formulas(terms: list[Term], size: int, trains: bool) -> dict[str, float]:
     """The value by each formula. `size` is how many rows the loader had, if it dropped some."""
     count, n = sum(term.count for term in terms), sum(term.n for term in terms)
     got = np.array([term.broadcast or (term.total, term.count) for term in terms], float)
@@ -34,7 +34,7 @@ def formulas(terms: list[Term], size: int) -> dict[str, float]:
     found["per row"] = got[:, 0].sum() / rows.sum()
     if len(terms) > 1:
         found |= {"mean of means": means.mean(), "mean of means by rows": means @ rows / rows.sum()}
-        found |= {"last batch": means[-1], "means over rows": means.sum() / rows.sum()}
+        found |= {"means over rows": means.sum() / rows.sum()} | ({} if trains else {"last batch": means[-1]})
     if size:
         found["over all rows"] = found["pooled"] * rows.sum() / size
     distinct: dict[str, float] = {}
@@ -162,6 +162,8 @@ def of_loss(name: str, options: dict[str, Any], result: Any, outputs: Any, targe
     if outputs is not None and term.truth is not None and outputs.ndim <= 2 and len(outputs) == size:
         term.predicted = outputs.reshape(size).astype(float) if outputs.size == size else probabilities(outputs)
         term.predicted = _sigmoid(term.predicted) if name.endswith("with_logits") else term.predicted
+    if name == "nll_loss" and outputs is not None and not np.allclose(np.exp(outputs).sum(axis=-1), 1, atol=1e-2):
+        options["metric"] = "loss"  # it was not given logarithms of probabilities
     if options["of classes"]:
         term.n, term.unit = count, "rows" if np.prod(wanted) == size else "targets"
     elif count == size * size > 1 and term.truth is not None and np.prod(shape) == size:

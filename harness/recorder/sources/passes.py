@@ -185,12 +185,13 @@ class Pass:
         return joined([measures.guesses(turn.outputs) for turn in self.turns])
 
     def summaries(self) -> list[Summary]:
-        """The whole pass and, where one line may have scored several sets of rows, each of those."""
+        """The whole pass and each set of rows that it may be made of. Of a training, a script prints the last batch."""
         self.latest.owner = None
         every = range(len(self.turns))
         edges = [] if self.iteration or self.trains else [at for at in every[1:] if self._starts_a_set(at)]
         parts = [range(*ends) for ends in zip([0, *edges], [*edges, len(every)])]  # noqa: B905
-        found = [Summary(self, steps) for steps in [every, *(parts if 1 < len(parts) <= _MOST_PARTS else ())]]
+        parts = parts if 1 < len(parts) <= _MOST_PARTS else [every[-1:]] * (self.trains and len(every) > 1)
+        found = [Summary(self, steps) for steps in [every, *parts]]
         return [each for each in found if each.scores or each.at_hand or each.is_cited]
 
     def _starts_a_set(self, at: int) -> bool:
@@ -218,7 +219,7 @@ class Summary:
         is_numbered = len({source for source, _ in numbered}) == 1 and numbered[0][0]
         self.rows: dict[str, Any] | None = {
             "digests": np.concatenate([turn.rows.digests for turn in turns]),
-            "cells": joined([turn.rows.cells for turn in turns]),
+            "cells": weights.padded([turn.rows.cells for turn in turns]),
             "source": is_numbered or "",
             "indices": np.concatenate([indices for _, indices in numbered]) if is_numbered else None,
         }
@@ -230,7 +231,7 @@ class Summary:
         self.fields = {
             "site": whole.line.site,
             "at": turns[-1].at,
-            "model": whole.networks[-1].name,
+            "model": "+".join(each.name for each in whole.networks),
             "weights": self.weights,
             "noise": whole.noise,
             "origin": "fresh" if any(each.origin == "fresh" for each in whole.used) else max(origins, default=""),
@@ -254,11 +255,14 @@ class Summary:
                 del called[key]
         iteration = whole.iteration
         size = iteration.size if iteration and iteration.size > iteration.kept == self.sizes[-1] else 0
-        for key, terms in [*inferred.items(), *called.items()]:
-            if key in inferred and any(each[0] == key[0] for each in called):
-                continue
-            if key[1] == "logits" and (key[0], "probabilities", key[2]) in inferred:
-                continue
+        sums = [(key[0], sum(term.total for term in terms)) for key, terms in called.items()]
+        others = [key for key in inferred if not any(name == key[0] for name, _ in sums)]
+        others = [key for key in others if key[1] != "logits" or (key[0], "probabilities", key[2]) not in inferred]
+        for key, terms in [*((key, inferred[key]) for key in others), *called.items()]:
+            total = sum(term.total for term in terms)
+            if key[0] == "loss" and any(name != "loss" and np.isclose(total, other, 1e-6) for name, other in sums):
+                continue  # the network has returned the loss that it computed
+            is_doubtful = key in others and len({each[2] for each in others if each[0] == key[0]}) > 1
             truth, predicted = joined([term.truth for term in terms]), joined([term.predicted for term in terms])
             places = self._places(terms, steps)
             if key[0] == "accuracy" and key in called:
@@ -271,7 +275,8 @@ class Summary:
                 "site": whole.sites.get(key),
                 "n": sum(term.n for term in terms),
                 "unit": max(term.unit for term in terms),
-                "values": measures.formulas(terms, size),
+                "meaning": key[2] + 1 if is_doubtful else 0,  # which of several tensors it takes for the labels
+                "values": measures.formulas(terms, size, whole.trains),
                 "places": places,
                 "truth": truth,
                 "predicted": predicted,

@@ -218,6 +218,11 @@ def _network_of(module: Any) -> weights.Network | None:
     """None for a module without weights, for a call within a backward pass, and within an estimator's own `fit`."""
     if open_calls.get() or torch._C._current_graph_task_id() != -1 or vars(module).get("_is_replica"):
         return None
+    if _process["id"] != os.getpid():
+        if torch.utils.data.get_worker_info():
+            return None
+        _process["id"] = os.getpid()  # its parent writes the passes that came before the fork
+        passes.lines.clear()
     network: weights.Network | None = _networks.get(module)
     if network is None and next(module.parameters(), None) is not None:
         ranks = torch.distributed.is_available() and torch.distributed.is_initialized()
@@ -225,9 +230,6 @@ def _network_of(module: Any) -> weights.Network | None:
             _process["is_one_of_ranks"] = True
             journal.write("problem", text="it cannot join the ranks of `torch.distributed`; score in a single process")
             return None
-        if _process["id"] != os.getpid() and not torch.utils.data.get_worker_info():
-            _process["id"] = os.getpid()
-            passes.lines.clear()
         network = weights.Network(module)
         _networks.set(module, network)
     return network
@@ -273,7 +275,8 @@ def _stepped(network: weights.Network, args: Any, kwargs: Any, output: Any, nois
             step.used = {id(each) for part in parts or () for each in vars(part)["_parameters"].values()}
             beside = [] if has_loader else _labels_at_hand(frames, main, count)
     is_read = main is not None and step.per_row == 1 and main.numel() <= MOST_CELLS and (is_same or not line.trains)
-    cells = None if follows or is_same or first is None else _cells(first, inputs, count)
+    mask = next((tensor for name, tensor in given if name == "attention_mask"), None)
+    cells = None if follows or is_same or first is None else _cells(first, inputs, mask)
     later(
         functools.partial(step.arrive, earlier if is_same else None, count), cells, main if is_read else None, *beside
     )
@@ -315,8 +318,11 @@ def _targets_per_row(main: Any, count: int, first: Any) -> int:
     return main.shape[1] if first is None or not first.is_floating_point() else 1
 
 
-def _cells(first: Any, inputs: list[Any], count: int) -> Any:
+def _cells(first: Any, inputs: list[Any], mask: Any) -> Any:
     """A row is its first input. Where that is a single number, such as a user's, the others like it belong to it."""
+    if mask is not None and mask.shape == first.shape:  # a text is the same however it is padded
+        return cells_of(first.detach() * mask)
+    count = len(first)
     columns = [each.reshape(count, 1) for each in inputs if each.numel() == len(each) == count]
     if first.numel() == count and len(columns) > 1:
         return torch.cat([column.detach().to(first.device, torch.float32) for column in columns], dim=1)
@@ -406,6 +412,10 @@ def _note_loss(function: Any, args: Any, kwargs: Any, result: Any) -> None:
         "ignore_index": given.get("ignore_index", -100),
         "reduction": "sum" if given.get("size_average") is False or result.ndim else given.get("reduction", "mean"),
     }
+    is_plain_loss = all(given.get(name) is None for name in ("weight", "pos_weight")) and not given.get(
+        "label_smoothing"
+    )
+    options["metric"] = _LOSSES[function.__name__] if is_plain_loss else "loss"
     frames = _frames()
     loss = (function.__name__, _place(frames), options, result.detach().sum(), outputs, targets)
     if _thread.called is not None:
@@ -416,7 +426,8 @@ def _note_loss(function: Any, args: Any, kwargs: Any, result: Any) -> None:
 
 def _measure_loss(step: Any, name: str, place: Any, options: Any, result: Any, *tensors: Any) -> None:
     def keep(result: Any, outputs: Any, targets: Any, *masks: Any) -> None:
-        passes.measured(_LOSSES[name], *place, measures.of_loss(name, options, result, outputs, targets), step, *masks)
+        term = measures.of_loss(name, options, result, outputs, targets)
+        passes.measured(options["metric"], *place, term, step, *masks)
 
     outputs, targets, *masks = tensors
     latest, _thread.may_go_on = step or _thread.latest.step, False

@@ -112,7 +112,7 @@ class Lesson:
             self.event = journal.write(
                 "lesson",
                 site=self.site,
-                rows=write_rows(every, joined(cells)),
+                rows=write_rows(every, padded(cells)),
                 sources=names,
                 indices=journal.array(numbered.astype(np.int32)),
                 twins=journal.array(np.flatnonzero(has_twin)),
@@ -317,6 +317,14 @@ def joined(parts: Any) -> Any:
     if not parts or any(part is None or part.shape[1:] != parts[0].shape[1:] for part in parts):
         return None
     return np.concatenate(parts)
+
+
+def padded(parts: Any) -> Any:
+    """The cells of batches end to end. Each batch of texts is as wide as its longest, and zeros change no digest."""
+    if any(part is None for part in parts):
+        return None
+    width = max(part.shape[1] for part in parts)
+    return np.concatenate([np.pad(part, [(0, 0), (0, width - part.shape[1])]) for part in parts])
 
 
 def write_rows(digests: Any, cells: Any) -> str:
