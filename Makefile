@@ -5,7 +5,8 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 .PHONY: run test lint
 
 run: $(VENV)/installed
-	@"$(VENV)/bin/harness" run experiments.yaml -e recorded -e tumour -e stump -e sweep -e improve
+	@"$(VENV)/bin/harness" run experiments.yaml -e recorded -e tumour -e stump -e sweep -e improve -e sums
+	@"$(VENV)/bin/harness" run experiments.yaml -e sums --replay
 
 test: $(VENV)/installed-dev
 	"$(VENV)/bin/pytest" -n auto

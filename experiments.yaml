@@ -96,6 +96,15 @@ experiments:
     checks: {class-support: false}  # the answers are free text, not classes
     agent: {script: agent.yaml}
 
+  sums:  # calls to a model's API, which `harness run -e sums --replay` answers from the tape
+    command: python scripted_model.py python evaluate.py
+    workdir: examples/sums
+    record: true
+    tape: tape.jsonl
+    data: {splits: {train: examples.csv, test: questions.csv}, id: id, label: answer}
+    metrics:
+      accuracy: {tolerance: noise}
+
   stump:  # the baseline of the sweep: one tree
     command: python forest.py --trees 1 --seed {seed}
     <<: &forest

@@ -3,9 +3,11 @@
 import ast
 import json
 import marshal
+import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -64,6 +66,16 @@ def prepare_calls(folder: Path, playback: Playback, seed: int | None, secrets: S
     (folder / "tape-settings").write_text(json.dumps(settings))
     if playback.tapes:
         write_replies(playback.calls(seed), folder / "tape-replies")
+
+
+def choose_hash_seed(folder: Path, replay: Path | None, of_tape: str) -> int:
+    """Return and record a PYTHONHASHSEED, so that a run which replays this one finds its sets in the same order."""
+    earlier = of_tape
+    with suppress(OSError, ValueError):
+        earlier = (replay / "hash-seed").read_text() if replay else earlier
+    seed = int(earlier) if re.fullmatch(r"[0-9]{1,9}", earlier) else 1 + int.from_bytes(os.urandom(3))
+    (folder / "hash-seed").write_text(str(seed))
+    return seed
 
 
 @cache

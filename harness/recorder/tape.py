@@ -60,7 +60,8 @@ class Call:
             return f"HTTP {status}: {said}" if said else f"HTTP {status}"
         if reply.is_whole or (reply.parsed and self.entry.get("closed")):
             return ""
-        return str(self.entry.get("error") or ("the reply broke off" if reply.parsed else "the reply is not JSON"))
+        otherwise = "the reply broke off" if reply.parsed else "the reply is not JSON" if status else "no reply came"
+        return str(self.entry.get("error") or otherwise)
 
     def quoted(self) -> str:
         """The end of a prompt, where its question usually is."""
@@ -112,8 +113,10 @@ class Tally:
     cut_off_prompts: list[str] = field(default_factory=list)  # the first few, quoted
     models: set[str] = field(default_factory=set)
     tokens: Counter[str] = field(default_factory=Counter)
+    waited: float = 0  # seconds for which the service was being waited for, and which a replay saves
     _failures: dict[int, list[Failure]] = field(default_factory=dict)  # by what was asked, until it is asked again
     _offset: int = 0
+    _latest: int = 0  # when a try last ended
 
     @property
     def failures(self) -> list[Failure]:
@@ -126,10 +129,9 @@ class Tally:
 
     @property
     def progress(self) -> str:
-        failed = len(self.failures)
-        return (
-            f"{self.answered + self.new:,} calls done" + f", {failed:,} failed" * bool(failed) if self.requests else ""
-        )
+        counts = {"calls done": self.answered + self.new, "failed": len(self.failures), "replayed": self.replayed}
+        shown = [f"{number:,} {what}" for what, number in counts.items() if number or what == "calls done"]
+        return ", ".join(shown) if self.requests else ""
 
     def update(self) -> Tally:
         """Count the lines that have been finished since the last update."""
@@ -152,6 +154,8 @@ class Tally:
         elif call.source == "empty":
             self.new += 1
         else:
+            self.waited += max(0, call.entry["ended"] - max(call.entry["began"], self._latest)) / 1e9
+            self._latest = call.entry["ended"]
             self._follow_tries(call)
             if not call.failure:
                 self._add_answer(call)
@@ -193,6 +197,10 @@ class Playback:
     @property
     def is_free(self) -> bool:
         return self.missing != "send"
+
+    def hash_seed(self, seed: int | None) -> str:
+        """The PYTHONHASHSEED under which the tapes were recorded, since a prompt may follow the order of a set."""
+        return next((str(call.entry.get("hash_seed", "")) for call in self.calls(seed)), "")
 
     def calls(self, seed: int | None) -> Iterator[Call]:
         """The calls that may answer. Where the service can be asked, only whole answers do."""

@@ -26,7 +26,7 @@ class RowView:
     tolerance: str = ""
     could_hide: float | None = None
     differs: bool = False
-    allowed: tuple[str, ...] = ()  # the rules of `lineage` that it breaks, with the person's leave
+    allowed: tuple[str, ...] = ()  # the rules of `lineage` or `calls` that it breaks, with the person's leave
     against_baseline: Change | None = None
 
     @property
@@ -80,9 +80,9 @@ def rows_of(runs: Sequence[Receipt], changes: Sequence[Change] = ()) -> list[Row
 
 def allowed_rules(run: Receipt, key: str) -> tuple[str, ...]:
     """The rules that would have failed this result, had the run's declaration not allowed them."""
-    options = run.declaration.get("checks", {}).get("lineage")
-    allowed = (options.get("allow") if isinstance(options, dict) else None) or ()
-    warnings = (finding for finding in run.warnings if finding.check == "lineage" and key in finding.results)
+    declared = (run.declaration.get("checks", {}).get(check) for check in ("lineage", "calls"))
+    allowed = [rule for options in declared if isinstance(options, dict) for rule in options.get("allow") or ()]
+    warnings = (finding for finding in run.warnings if key in finding.results)
     return tuple(dict.fromkeys(finding.rule for finding in warnings if finding.rule in allowed))
 
 

@@ -49,7 +49,7 @@ def _beside(value: float, larger: float) -> str:
 
 
 def allowed(rules: Sequence[str]) -> str:
-    """What stands beside a number that breaks these rules of `lineage`."""
+    """What stands beside a number that breaks these rules of `lineage` or `calls`."""
     return f"warning: {', '.join(rules)}" if rules else ""
 
 

@@ -102,9 +102,9 @@ def _with_asked_rows(entries: Entries, slicer: Slicer) -> Entries:
     results = {key: entry for key, entry in entries.items() if isinstance(entry, Result)}
     results = {key: result if result.node else replace(result, untraced="") for key, result in results.items()}
     if source.dataset and any(result.n is None for result in results.values()):
-        from harness.results.asked import Cells, evaluated_rows
+        from harness.results.asked import asked_about, evaluated_rows
 
-        asked = Cells(source.dataset).asked(source.record.tape)
+        asked = asked_about(source.dataset, source.record.tape)
         rows = evaluated_rows(source.dataset).loc[sorted(asked.rows if asked.is_sure else ())]
         for key, result in results.items():
             own, by_group = slicer.matching(rows, key.by), source.experiment.metrics[key.metric].unit == "group"

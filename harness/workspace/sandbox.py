@@ -82,6 +82,7 @@ class Reach:
     offline: bool = False
     keyless: bool = False  # the secrets that `env` names are replaced by a placeholder
     tape: Path | None = None  # a file beyond the copy, to which the recorder appends
+    hash_seed: int | None = None  # its PYTHONHASHSEED, unless the person has set one
 
     def cache(self, declared: Path) -> str:
         """The folder that a command finds where this cache is declared."""

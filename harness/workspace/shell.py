@@ -150,6 +150,8 @@ class Shell:
                 argv = [*self.sandbox.wrap(copy, named, reach, temporary), *argv]
             else:
                 self._link(copy, named, reach)
+            if reach.hash_seed is not None:
+                env.setdefault("PYTHONHASHSEED", str(reach.hash_seed))
             if reach.keyless:
                 env |= {name: placeholder(env.get(name, "")) for name in self._keys}
             if reach.offline:

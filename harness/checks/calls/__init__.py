@@ -41,7 +41,7 @@ def calls(
     if not tally.requests:
         raise Skipped("no call to a model's API was recorded")
     if attempt.when != "last":
-        yield from (_as_allowed(fault, allowed) for fault in (*_unanswered(tally), *_truncated(tally)))
+        yield from (_as_allowed(attempt, fault, allowed) for fault in (*_unanswered(tally), *_truncated(tally)))
         return ""
     data = attempt.experiment.data
     if attempt.experiment.blind:
@@ -53,15 +53,16 @@ def calls(
     found = label_in_prompt(attempt, seconds)
     if isinstance(found, str):
         return found
-    yield _as_allowed(found, allowed)
+    yield _as_allowed(attempt, found, allowed)
     return ""
 
 
-def _as_allowed(fault: Objection, allowed: list[Rule]) -> Objection:
+def _as_allowed(attempt: Attempt, fault: Objection, allowed: list[Rule]) -> Objection:
     if isinstance(fault, CheckWarning):
         return fault
     if fault.rule in allowed:
-        return CheckWarning(fault.message, notes=fault.notes, help=fault.help, rule=fault.rule)
+        keys = attempt.results.entries  # so that the rule stands beside each number
+        return CheckWarning(fault.message, notes=fault.notes, help=fault.help, rule=fault.rule, results=keys)
     waiver = f"to accept it, declare `checks: {{calls: {{allow: [{fault.rule}]}}}}`"
     fault.declare = "; ".join(filter(None, [fault.declare, waiver]))
     return fault

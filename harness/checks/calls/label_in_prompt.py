@@ -18,7 +18,7 @@ from harness.data.quoted_rows import words
 from harness.data.tables import Changes, normal_label
 from harness.errors import CheckFailed, Inconclusive, ReadError, Skipped
 from harness.recorder.tape import Call, read_calls
-from harness.results.asked import Cells, Request, evaluated_rows, input_columns, shared_start
+from harness.results.asked import asked_about, evaluated_rows, shared_start
 from harness.results.attempt import Attempt
 from harness.text import count, one_line
 
@@ -44,8 +44,7 @@ class Change:
 class _Search:
     def __init__(self, attempt: Attempt, seconds: float) -> None:
         self.attempt, self.seconds, self.data = attempt, seconds, attempt.data
-        self.cells, self.rows = Cells(self.data), evaluated_rows(self.data)
-        self.asked = self.cells.asked(attempt.record.tape)
+        self.rows, self.asked = evaluated_rows(self.data), asked_about(self.data, attempt.record.tape)
         if self.data.spec.in_code:
             if not (self.asked.rows and self.asked.is_sure):
                 raise Skipped("the requests do not show which rows are evaluated; declare `data.splits`")
@@ -66,7 +65,7 @@ class _Search:
             raise Inconclusive(reason, help="let it run on other labels, and without the network")
         if not again.calls.new and again.rows.finished:
             return ""
-        firsts = self.cells.asked(again.record.tape).first
+        firsts = asked_about(self.data, again.record.tape, self.asked.column).first
         changes = (change for change in self._changes(again, firsts) if not self._is_harmless(change))
         first = next(changes, None)
         if first is None:
@@ -96,10 +95,10 @@ class _Search:
         except ReadError as error:
             raise Inconclusive(f"the labels could not be rewritten: {error.message}") from None
 
-    def _changes(self, again: Attempt, firsts: dict[int, Request]) -> Iterator[Change]:
+    def _changes(self, again: Attempt, firsts: dict[int, int]) -> Iterator[Change]:
         """The first requests that the rerun did not make, each with the one that it made instead."""
         tape, other, made = self.attempt.record.tape, again.record.tape, _keys(again)
-        offsets = {row: (true.offset, firsts[row].offset) for row, true in self.asked.first.items() if row in firsts}
+        offsets = {row: (true, firsts[row]) for row, true in self.asked.first.items() if row in firsts}
         for row, (true, redrawn) in offsets.items() if self.asked.first else [(None, (0, 0))]:
             change = Change(row, next(read_calls(tape, true)), next(read_calls(other, redrawn)))
             if change.true.key not in made:
@@ -128,15 +127,10 @@ class _Search:
         for ours, theirs, own in (true, redrawn, label), (redrawn, true, words(self.redrawn[row])):
             if not all(map(_MARKER.fullmatch, Counter(ours) - Counter(theirs) - Counter(own))):
                 return False
-        others = self.rows.loc[row].drop([*self.data.declared, *self._question], errors="ignore")
+        others = self.rows.loc[row].drop([*self.data.declared, self.asked.column], errors="ignore")
         options = [words(item) for cell in others for item in _items(str(cell))]
         alike = [option for option in options if option and option != label and _is_number(option) == _is_number(label)]
         return _stands_among(label, alike, true)
-
-    @cached_property
-    def _question(self) -> list[str]:
-        columns = input_columns(self.data)
-        return [name for name in columns if not _items(self.rows[name].iloc[0])[1:]][:1]
 
     def _fault(self, change: Change, rows: int) -> CheckFailed:
         true, redrawn = change.true.prompt, change.redrawn.prompt

@@ -10,7 +10,7 @@ from harness.commands.init.first_run import FirstRun
 from harness.commands.init.metrics import Metrics
 from harness.data.dataset import Dataset
 from harness.declaration.data import Data, Table
-from harness.results.asked import Cells
+from harness.results.asked import asked_about
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,10 +28,9 @@ def asked_table(run: FirstRun, tables: Iterable[tuple[Table, pd.DataFrame]]) -> 
     """Of these tables, the one whose rows are the subject of most requests. Examples are the same in many."""
     found = []
     for table, frame in tables:
-        asked = Cells(Dataset(Data(file=table), "test", run.inputs.__getitem__)).asked(run.record.tape)
-        requests = len({request.offset for request in asked.first.values()})
+        asked = asked_about(Dataset(Data(file=table), "test", run.inputs.__getitem__), run.record.tape)
         is_sure = asked.is_sure or len(asked.rows) == len(frame)
-        found.append(AskedTable(table, frame, requests, len(asked.rows) if is_sure else 0))
+        found.append(AskedTable(table, frame, asked.requests, len(asked.rows) if is_sure else 0))
     return max((each for each in found if each.requests), key=lambda each: (each.requests, each.n), default=None)
 
 
