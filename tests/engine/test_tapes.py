@@ -32,13 +32,13 @@ def as_a_colleague(quiz):
 def test_a_kill_of_the_harness_loses_no_reply(quiz, service, either_mode):
     quiz.declare()
     released = threading.Event()
-    service.status = lambda land: 200 if land < 10 or not released.wait(60) else 500
+    service.status = lambda land: 200 if land < 10 or released.wait(120) else 500
     with quiz.start("run") as process:
         until(lambda: len(service.requests) == 10)
         process.kill()
     service.status = lambda land: 500 if land > 20 else 200
-    released.set()
     calls = quiz.run("--resume").receipt["calls"]
+    released.set()
     assert (calls["requests"], calls["replayed"], calls["failed"]) == (LANDS, 9, 4)
     service.status, service.requests = lambda land: 200, []
     done = quiz.run("--resume")
