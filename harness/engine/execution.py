@@ -96,7 +96,7 @@ def _run(commands: Commands, copy: Copy, execution: Execution, record: AttemptRe
         from harness.recorder.launch import choose_hash_seed, prepare, prepare_calls
 
         startup = f"{prepare(_made(recording), execution.replay)}\n{startup}"
-        prepare_calls(recording, execution.playback, execution.seed, commands.shell.handed)
+        prepare_calls(recording, execution.playback, execution.seed, commands.shell.keys)
         _made(execution.folder)
         execution.tape.touch()  # in the run's own folder, so that not even a kill of the harness loses a reply
         hash_seed = choose_hash_seed(recording, execution.replay, execution.playback.hash_seed(execution.seed))

@@ -61,7 +61,7 @@ def save(attempts: Sequence[Attempt], run: Path) -> str:
 
 
 def digest(tape: Path) -> str:
-    """Git may change the line endings, which is no change to the tape."""
+    """Git or an editor may change the line endings, which is no change to the tape."""
     summed = sha256()
     for line in _lines(tape):
         summed.update(line + b"\n")
@@ -133,4 +133,4 @@ def _damage(tape: Path) -> str:
 
 def _lines(tape: Path) -> Iterator[bytes]:
     with open(tape, "rb") as file:
-        yield from (line.rstrip(b"\r\n") for line in file)
+        yield from (line.rstrip(b"\r\n") for line in file if line.strip())

@@ -99,7 +99,8 @@ def _read_event(reply: Reply, event: dict[str, Any]) -> None:
     reasons += [event.get("stop_reason"), event.get("done_reason"), _at(event, "incomplete_details.reason")]
     reply.stop_reasons += [reason for reason in reasons if reason and isinstance(reason, str)]
     reply.error = reply.error or "the reply ended in an error" * ("error" in reasons)
-    reply.done |= event.get("done") is True or event.get("type") == "response.completed" or "promptFeedback" in event
+    reply.done |= event.get("done") is True or event.get("type") in ("response.completed", "message_stop")
+    reply.done |= bool(_at(event, "promptFeedback.blockReason"))  # a refusal is a reply
     if "usage" in event or "usageMetadata" in event or "prompt_eval_count" in event or "eval_count" in event:
         for kind, paths in _TOKENS.items():
             number = _first_number(event, paths)

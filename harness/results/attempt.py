@@ -95,10 +95,13 @@ class Results(Mapping["Key", Result]):
 
     def scorer(self, key: str) -> Scorer | None:
         """How a result or a declared metric is computed, if that is known."""
-        from harness.scoring import scorer_for
+        from harness.scoring import find_scorer, scorer_for
 
-        experiment = self.source.experiment
-        return scorer_for(experiment, key if key in experiment.metrics else self._keys[key].metric, self.scorers)
+        experiment, result = self.source.experiment, self.entries[self._keys[key]] if key in self._keys else None
+        found = scorer_for(experiment, key if key in experiment.metrics else self._keys[key].metric, self.scorers)
+        # The trace shows which metric a network's `loss` is.
+        node = result.node if isinstance(result, Result) and result.scored else None
+        return found or (find_scorer(node.name, {}) if node and node.network else None)
 
     @cached_property
     def _keys(self) -> dict[str, Key]:

@@ -34,6 +34,11 @@ def _is_secret(name: str, value: str) -> bool:
     return not (_SPECIAL_TOKEN if "TOKEN" in name.upper() else _FIELD_NAMES).fullmatch(value)
 
 
+def is_missing_secret(name: str) -> bool:
+    """Is this variable not set, and would it be a secret if it were?"""
+    return name not in os.environ and _NAME.search(name) is not None
+
+
 def placeholder(secret: str) -> str:
     """What a command gets in place of a secret when nothing is sent, since an SDK wants some key even then."""
     without_password = re.sub(r"://[^/\s]*@", "://user:none@", secret)

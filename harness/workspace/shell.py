@@ -16,7 +16,7 @@ from harness.workspace.copy import Copy
 from harness.workspace.layout import Layout, inside, repository
 from harness.workspace.process import Log, Outcome, execute
 from harness.workspace.scratch import linked, short_name
-from harness.workspace.secrets import placeholder, secrets
+from harness.workspace.secrets import is_missing_secret, placeholder, secrets
 from harness.workspace.tree import Content
 
 _WITHHELD = re.compile(r"GIT_(?:DIR|WORK_TREE|INDEX_FILE)|OLDPWD|BASH_ENV|GITHUB_(?:STEP_SUMMARY|OUTPUT|ENV|PATH)")
@@ -68,7 +68,7 @@ class Shell:
         self.python = python.ask(layout.workdir, experiment.command or "")
         secret = secrets()
         self.handed = [name for name in experiment.env if secret.get(name)]
-        self._keys = [name for name in experiment.env if name in secret or not os.environ.get(name)]
+        self.keys = [name for name in experiment.env if name in secret or is_missing_secret(name)]  # set or not
         self.withheld = [name for name in secret if secret[name] and name not in experiment.env]
         self.env = {
             name: value
@@ -153,7 +153,7 @@ class Shell:
             if reach.hash_seed is not None:
                 env.setdefault("PYTHONHASHSEED", str(reach.hash_seed))
             if reach.keyless:
-                env |= {name: placeholder(env.get(name, "")) for name in self._keys}
+                env |= {name: placeholder(env.get(name, "")) for name in self.keys}
             if reach.offline:
                 env |= {"HF_HUB_OFFLINE": "1", "WANDB_MODE": "offline"}  # or they would wait for their servers
                 env |= {} if self.sandbox else undo.enter_context(_closed_proxy())

@@ -158,6 +158,21 @@ post()
     assert most == [*more, "Town7-5"]
 
 
+def test_many_threads_may_make_the_first_call_at_once(run):
+    script = """
+import threading, requests
+from concurrent.futures import ThreadPoolExecutor
+sys.setswitchinterval(1e-5)
+together = threading.Barrier(16)
+def post(land):
+    together.wait()
+    return text(requests.post(CHAT, json=body(land), headers=AUTH).json())
+print(*ThreadPoolExecutor(16).map(post, range(64)), sep="\\n")
+"""
+    lines, tally = run(script)
+    assert lines == run(script, Playback([tally.tape], "end"))[0] == list(map(capital, range(64)))
+
+
 def test_a_stream_reaches_the_script_as_it_arrives_and_may_be_left_early(run, service):
     """The service sends the rest only after the script has ended."""
     ended = threading.Event()

@@ -84,7 +84,7 @@ def _unanswered(tally: Tally) -> Iterator[Objection]:
         reasons = Counter(failure.reason for failure in failures)
         notes = first([f"{number:,} × {reason}" for reason, number in reasons.most_common()], 3)
         yield CheckFailed(
-            f"{len(failures):,} of {tally.requests:,} requests went unanswered, which no score should count as replies",
+            f"{len(failures):,} of {tally.requests:,} requests went unanswered, so the score is not the model's",
             notes=[*notes, f"the first was {failures[0].prompt}"],
             help="try a failed request again, or wait for the service; the replies so far need not be paid for again",
             declare="`harness run --resume` sends only the others",

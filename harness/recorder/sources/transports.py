@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import functools
 import io
 import sys
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from .model_calls import ModelCall
 
 MODULES = ["httpx", "httpx2", "requests.adapters", "urllib.request", "aiohttp"]
+_loading = _thread.RLock()
 
 
 def patch(module: Any) -> None:
@@ -31,7 +33,8 @@ def patch(module: Any) -> None:
 def _begin(method: str, url: object, headers: Any, body: Any) -> ModelCall | None:
     if method.upper() != "POST":
         return None
-    from .model_calls import begin
+    with _loading:  # the recorder's own loader would hand a second thread half a module
+        from .model_calls import begin
 
     return begin(str(url), headers.items(), body)
 
