@@ -192,10 +192,7 @@ class Confirmer:
         far_fetched = score.recomputed and (score.meaning or (score.name != "accuracy" and match.significant < 4))
         if not named and (claim.whole or far_fetched):
             return False
-        # A pass has many wrong formulas, and a training has many passes.
-        if score.formula and not (named and (match.significant >= 4 or self._is_latest(match, named))):
-            return False
-        if score.network and not named and match.significant < 4 and not self._is_latest(match, named):
+        if score.network and not self._stands_out(match, named):
             return False
         if match.significant < 3 and (score.recomputed or not match.exact):
             says_little = not (named or match.exact or claim.in_array) and match.digits < 2 and abs(score.value) <= 1
@@ -210,6 +207,17 @@ class Confirmer:
             beside = [each for each in self._lines[claim.place.line][:_MOST_ON_A_LINE] if not each.whole]
             return 2 * sum(self._is_near(each.text) for each in beside) >= len(beside)
         return True
+
+    def _stands_out(self, match: Confirmation, named: bool) -> bool:
+        """A training has many passes, and a pass has many wrong formulas. So a short number matches one by chance."""
+        claim, score = match.claim, match.score
+        if (score.formula and not named) or (match.significant < 2 and not match.exact):
+            return False
+        if match.significant >= 4 or (named and not score.formula and not score.training):
+            return True
+        return not (claim.split in ("val", "test") and score.training and score.formula) and self._is_latest(
+            match, named
+        )
 
     def _is_latest(self, match: Confirmation, named: bool) -> bool:
         """Is it the latest evaluation that fits the claim's words, and that no number printed with it states?"""
@@ -368,7 +376,8 @@ def _support(match: Confirmation) -> tuple[bool, ...]:
     exactly_named = any(name == score.name or score.recomputed for name in claim.nearby_metrics)
     unrounded = match.exact and claim.digits < 2  # as Python prints 0.7
     by_words = claim.n == score.n, split, mentions_model(claim, score), exactly_named
-    return *by_words, bool(score.name), unrounded
+    is_passing_epoch = bool(score.network and score.unit == "rows" and not score.values)  # neither late nor the best
+    return *by_words, bool(score.name), unrounded, not (is_passing_epoch and claim.place.file)
 
 
 def _in_order(folds: list[set[int]]) -> list[int]:

@@ -50,7 +50,10 @@ def selection_behind(results: Results, result: Result, score: Score) -> Selectio
         return None
     if not beaten:
         return Selection(score.candidates, None, is_sure=True)
-    is_sure = not _SUPERLATIVES.isdisjoint(words(claim.label.text)) or _was_picked(score, beaten)
+    is_last_epoch = bool(score.network) and _is_one_training(score, beaten)
+    is_sure = not _SUPERLATIVES.isdisjoint(words(claim.label.text)) or (
+        _was_picked(score, beaten) and not is_last_epoch
+    )
     never_scored = all(other.recomputed for other in beaten) and not score.recomputed
     if not is_sure and (never_scored or _is_one_training(score, beaten)):
         return None

@@ -97,7 +97,9 @@ def against(outputs: Any, labels: Any) -> Iterator[tuple[str, str, Term]]:
             yield from _of_classes(taken_for, truth.astype(int), np.stack([1 - yes, yes], axis=1))
     if outputs.size == size and truth is not None:
         ours, theirs = outputs.reshape(size).astype(float), truth
-    elif outputs.ndim == labels.ndim and all(np.less_equal(outputs.shape, labels.shape)):
+    elif outputs.shape == labels.shape or (
+        2 < outputs.ndim == labels.ndim and all(np.less_equal(outputs.shape, labels.shape))
+    ):
         # A forecaster's batch holds some of the past before the days that it predicts.
         ours, theirs = outputs, labels[tuple(slice(-length, None) for length in outputs.shape)]
     else:

@@ -45,6 +45,7 @@ class Line:
 
     def __init__(self, site: dict[str, Any]) -> None:
         self.site, self.trains = site, False
+        self.masks = False  # only some rows of its steps are scored, as a graph's nodes are
         self.open: dict[Network, Pass] = {}
         self.closed: list[Summary] = []
         self.row_sets: dict[str, dict[str, Any]] = {}

@@ -121,12 +121,19 @@ def patch(module: Any) -> None:
 def _wrap(owner: Any, name: str, watcher: Callable[..., Any]) -> None:
     """The watcher is given the function and its arguments, and makes the call."""
     function, is_compiling = getattr(owner, name), torch.compiler.is_compiling
-    in_compiled_code, thread = torch._C._dynamo.eval_frame.get_eval_frame_callback, _thread
+    in_compiled_code, thread, own = torch._C._dynamo.eval_frame.get_eval_frame_callback, _thread, globals()
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:  # it names no global, which the compiler would try to import
-        if is_compiling() or in_compiled_code() or thread.is_busy:
+        if is_compiling():
             return function(*args, **kwargs)
-        return watcher(function, *args, **kwargs)
+        try:
+            if in_compiled_code() or thread.is_busy:
+                return function(*args, **kwargs)
+            return watcher(function, *args, **kwargs)
+        except BaseException as error:
+            while error.__traceback__ and error.__traceback__.tb_frame.f_globals is own:  # no frame of ours is shown
+                error.__traceback__ = error.__traceback__.tb_next
+            raise
 
     functools.update_wrapper(wrapper, function)
     if inspect.isbuiltin(function):
@@ -269,12 +276,12 @@ def _stepped(network: weights.Network, args: Any, kwargs: Any, output: Any, nois
     if not line.trains:
         step.noise = step.noise or _noise_in(module, thread.called or [])
         if not has_loader:
-            step.context = journal._events, [text for text in frames[0].f_locals.values() if type(text) is str]
+            step.context = journal._events, [v for each in frames[:4] for v in each.f_locals.values() if type(v) is str]
         if is_new:
             parts = thread.called if len(thread.called or ()) > 1 else module.modules()
-            step.used = {id(each) for part in parts or () for each in vars(part)["_parameters"].values()}
+            step.used = {id(each) for part in parts or () for each in part._parameters.values()}
             beside = [] if has_loader else _labels_at_hand(frames, main, count)
-    is_read = main is not None and step.per_row == 1 and main.numel() <= MOST_CELLS and (is_same or not line.trains)
+    is_read = main is not None and step.per_row == 1 and main.numel() <= MOST_CELLS and (line.masks or not line.trains)
     mask = next((tensor for name, tensor in given if name == "attention_mask"), None)
     cells = None if follows or is_same or first is None else _cells(first, inputs, mask)
     later(
@@ -377,11 +384,15 @@ def _noise_in(module: Any, called: list[Any]) -> str:
     is_opaque = len(called) == 1
     for part in module.modules() if is_opaque else called:
         if part.training:
-            kind = getattr(part, "original_name", None) or type(part).__name__
+            kind = weights.class_name(part)
             is_stacked = isinstance(part, torch.nn.RNNBase) and part.num_layers > 1
             if (is_stacked or isinstance(part, torch.nn.MultiheadAttention)) and part.dropout:
                 return "dropout"
-            if kind in ("Dropout", "Dropout1d", "Dropout2d", "Dropout3d") and is_opaque and part.p:
+            if (
+                kind in ("Dropout", "Dropout1d", "Dropout2d", "Dropout3d")
+                and is_opaque
+                and float(getattr(part, "p", 0))
+            ):
                 return "dropout"
             if kind.startswith("BatchNorm") and is_opaque and getattr(part, "running_mean", None) is not None:
                 return "batch norm"
@@ -475,6 +486,7 @@ def _masks(frames: list[FrameType], scored: Any) -> list[Any]:
     step, count = _thread.latest.step, _thread.latest.shape[0]
     if not scored.ndim or len(scored) >= count or step.per_row > 1:
         return []
+    step.line.masks = True
     found = [each for each in at_hand(frames) if each.ndim == 1]
     masks = [each for each in found if "bool" in str(each.dtype) and len(each) == count]
     return masks + [each for each in found if "int64" in str(each.dtype) and len(each) == len(scored)]

@@ -139,8 +139,7 @@ class Network:
 
     def __init__(self, module: Any) -> None:
         self.module = weakref.ref(module)
-        inner = vars(module)["_modules"].get("_orig_mod", module)  # of `torch.compile`
-        self.name = vars(inner).get("original_name") or type(inner).__name__
+        self.name = class_name(getattr(module, "_orig_mod", module))  # which `torch.compile` has wrapped
         self.parameters = [each for each in module.parameters() if is_plain(each)]
         self.is_read = False  # are `histories` those of its present weights, but for what it has been taught since?
         self.backwards = 0
@@ -270,6 +269,10 @@ class Network:
             step.on_learned()
         if moved or not still_waiting:
             self._pending.clear()
+
+
+def class_name(module: Any) -> str:
+    return str(module.original_name if isinstance(module, torch.jit.ScriptModule) else type(module).__name__)
 
 
 def read_all() -> None:
