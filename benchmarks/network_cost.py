@@ -70,7 +70,8 @@ def measure(folder: Path, kind: str, epochs: int, device: str, rounds: int) -> s
     loop = {name: statistics.median(map(float, (folder / name).read_text().split()[1:])) for name in costs}
     size = sum(file.stat().st_size for file in recording.iterdir())
     whole = costs["recorded"].seconds / costs["bare"].seconds
-    return f"{epochs} | {costs['bare'].seconds:.1f} s | {whole:.2f} | {loop['recorded'] / loop['bare']:.2f} | {size >> 10} KiB"
+    alone = loop["recorded"] / loop["bare"]
+    return f"{epochs} | {costs['bare'].seconds:.1f} s | {whole:.2f} | {alone:.2f} | {size >> 10} KiB"
 
 
 def main() -> None:

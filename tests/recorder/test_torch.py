@@ -215,8 +215,9 @@ KERAS = """\
 import keras
 keras.utils.set_random_seed(0)
 x, kind = x.numpy(), kind.numpy()
-for name, stop, watched in ("honest", 300, slice(300, 379)), ("leaky", 400, slice(300, 379)), ("tuned", 300, slice(379, 500)):
-    model = keras.Sequential([keras.layers.Dense(48, "tanh"), keras.layers.Dropout(0.2), keras.layers.Dense(3, "softmax")])
+apart, scored, layers = slice(300, 379), slice(379, 500), keras.layers
+for name, stop, watched in ("honest", 300, apart), ("leaky", 400, apart), ("tuned", 300, scored):
+    model = keras.Sequential([layers.Dense(48, "tanh"), layers.Dropout(0.2), layers.Dense(3, "softmax")])
     model.compile(keras.optimizers.Adam(0.1), "sparse_categorical_crossentropy", metrics=["accuracy"])
     stopping = keras.callbacks.EarlyStopping(patience=4, restore_best_weights=True)
     model.fit(x[:stop], kind[:stop], 100, 20, 0, [stopping], validation_data=(x[watched], kind[watched]))
