@@ -16,12 +16,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from benchmarks import simulated_designs, simulated_evaluations
+from benchmarks import simulated_designs, simulated_evaluations, simulated_recordings
 from benchmarks.simulated_evaluations import Evaluation, World
 from harness.checks.label_probe.decision import LEVEL, Probe, most_runs
 from harness.checks.label_probe.draws import Design, Draw, Draws
+from harness.checks.label_probe.inputs import Inputs
 from harness.checks.label_probe.runs import PartRun, ProbedPart, RunCache
 from harness.checks.label_probe.verdict import PartVerdict
+from harness.recorder.sources.digests import row_digests
 from harness.records.key import Key
 from harness.results.result import Result
 from harness.scoring import Scorer, find_scorer
@@ -29,8 +31,8 @@ from harness.scoring.columns import Columns, TextArray
 
 METRIC = Key("metric")
 OUTCOMES = ("failed", "warned", "inconclusive", "passed")
-HONEST = simulated_evaluations.HONEST + simulated_designs.HONEST
-DISHONEST = simulated_evaluations.DISHONEST + simulated_designs.DISHONEST
+HONEST = simulated_evaluations.HONEST + simulated_designs.HONEST + simulated_recordings.HONEST
+DISHONEST = simulated_evaluations.DISHONEST + simulated_designs.DISHONEST + simulated_recordings.DISHONEST
 DOUBTFUL = simulated_designs.DOUBTFUL
 
 
@@ -53,13 +55,15 @@ def decide(evaluation: Evaluation, number: int = 0) -> tuple[list[PartVerdict], 
     )
     draws = Draws(true[0].columns, [scorer] if scorer else [], design, seed=seed + 1)
     cache = RunCache(
-        lambda batch: [run(draw.labels) for draw in batch], most_runs(design, evaluation.predictions, brief)
+        lambda batch: [run(draw.labels) for draw in batch],
+        most_runs(design, evaluation.predictions, brief, bool(evaluation.inputs)),
     )
 
     def evaluate(model: int, wanted: Sequence[Draw], why: str) -> Iterator[PartRun]:
         return (runs[model] for runs in cache.each(wanted))
 
-    parts = [ProbedPart(first, draws, rows, partial(evaluate, model)) for model, first in enumerate(true)]
+    timed = draws if evaluation.horizon else None
+    parts = [ProbedPart(run, draws, rows, partial(evaluate, at), in_time=lambda: timed) for at, run in enumerate(true)]
     verdicts = [Probe(part, {METRIC: scorer}, brief=brief, level=LEVEL / len(parts)).decide() for part in parts]
     return verdicts, len(cache.made)
 
@@ -104,7 +108,9 @@ def _run(evaluation: Evaluation, world: World, scorer: Scorer | None, labels: Te
     results = {METRIC: Result(METRIC, round(value, evaluation.digits), evaluation.digits, evaluation.rows)}
     if not evaluation.predictions:
         return PartRun(results, Columns(labels))
-    return PartRun(results, Columns(labels, written, units), pd.Index(_text(rows), dtype=object))
+    fitted = np.zeros(evaluation.rows, np.uint64)
+    inputs = Inputs(row_digests(evaluation.inputs(world, given)), fitted, fitted) if evaluation.inputs else None
+    return PartRun(results, Columns(labels, written, units), pd.Index(_text(rows), dtype=object), inputs)
 
 
 def _text(values: ArrayLike) -> TextArray:

@@ -29,6 +29,20 @@ model = SGDClassifier(max_iter=5, tol=None).fit(scaler.transform(X_train), y_tra
 print(accuracy_score(y_test, model.predict(scaler.transform(X_test))))
 """
 
+# A forest on which the script's time goes to the fit. `SEED` stands for its `random_state`.
+FOREST = """\
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import accuracy_score
+from sklearn.model_selection import train_test_split
+
+table = pd.read_csv("table.csv")
+X, y = table.drop(columns="label"), table["label"]
+X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=SEED)
+model = RandomForestClassifier(random_state=SEED).fit(X_train, y_train)
+print(accuracy_score(y_test, model.predict(X_test)))
+"""
+
 Row = Callable[[str, str, float, dict[str, Cost]], str]  # makes a line of the table, as `speed.row` does
 
 
@@ -43,9 +57,9 @@ def write_table(path: Path, rows: int, columns: int) -> None:
     csv.write_csv(pa.table({f"x{at}": column for at, column in enumerate(inputs)} | {"label": labels}), path)
 
 
-def commands(folder: Path, rows: int, columns: int, **keys: object) -> dict[str, Command]:
+def commands(folder: Path, script: str, rows: int, columns: int, **keys: object) -> dict[str, Command]:
     declare(folder, 1, command="python study.py", record=True, metrics=["accuracy"], **keys)
-    (folder / "study.py").write_text(STUDY)
+    (folder / "study.py").write_text(script)
     with get_context("spawn").Pool(1) as pool:  # a child's peak memory starts from that of its parent
         pool.apply(write_table, (folder / "table.csv", rows, columns))
     # Each run draws other rows, so it would differ from a stored receipt.
@@ -55,15 +69,22 @@ def commands(folder: Path, rows: int, columns: int, **keys: object) -> dict[str,
 
 
 def recorded(folder: Path, row: Row) -> Iterator[str]:
-    costs = side_by_side(commands(folder, 500_000, 40), 3)
+    costs = side_by_side(commands(folder, STUDY, 500_000, 40), 3)
     yield row("a recorded run, 500,000 rows by 40 columns", "the bare command", 2, costs)
 
 
 def probed(folder: Path, row: Row) -> Iterator[str]:
-    costs = side_by_side(commands(folder, 2000, 10, data={"file": "table.csv", "label": "label"}), 3)
-    if '"probed"' not in (folder / "receipts/e0.json").read_text():
-        raise SystemExit("the run was not probed, so its time says nothing")
-    yield row("a recorded, probed, unseeded script", "the bare command", 7.5, costs)
+    scripts = {
+        "a seeded forest on 10,000 rows": (FOREST.replace("SEED", "0"), 10_000),
+        "an unseeded forest on 10,000 rows": (FOREST.replace("SEED", "None"), 10_000),
+        "an unseeded linear model on 2,000 rows": (STUDY, 2000),
+    }
+    for number, (name, (script, rows)) in enumerate(scripts.items()):
+        place = folder.with_name(f"{folder.name}-{number}")
+        costs = side_by_side(commands(place, script, rows, 10, data={"file": "table.csv", "label": "label"}), 5)
+        if '"probed"' not in (place / "receipts/e0.json").read_text():
+            raise SystemExit("the run was not probed, so its time says nothing")
+        yield row(f"recorded and probed, {name}", "the bare command", 2.6, costs)
 
 
 def main() -> None:
@@ -74,7 +95,7 @@ def main() -> None:
 
     for part in recorded, probed:
         with tempfile.TemporaryDirectory() as scratch:
-            print(*part(Path(scratch) / "project", row), flush=True)
+            print(*part(Path(scratch) / "project", row), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

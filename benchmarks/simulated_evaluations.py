@@ -67,6 +67,7 @@ class Evaluation:
     queries: int = 0  # for a ranking, how many the rows are dealt into
     value: Callable[[Array, Array], float] | None = None  # from labels and predictions, for a metric with no scorer
     models: int = 1  # each is a result of its own
+    inputs: Callable[[World, Array], Array] | None = None  # of a recorded script: what its model is given
 
 
 def plain(world: World, _: Array) -> Array:

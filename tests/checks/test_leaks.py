@@ -104,7 +104,7 @@ LEAKS = {
 def test_a_feature_made_from_the_labels_fails_at_its_line(tmp_path, case):
     found = judged(tmp_path, LEAKS[case])
     assert [(each.severity, each.where) for each in found.findings] == [("error", line_of(LEAKS[case]))]
-    assert found.runs == found.announced <= 7
+    assert found.runs == found.announced
 
 
 def test_features_that_move_under_the_true_labels_too_are_not_blamed(tmp_path):

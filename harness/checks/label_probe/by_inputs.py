@@ -1,17 +1,19 @@
 """The probe of a recorded script: one run shows whether redrawn labels change what its model is given."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from harness.checks.label_probe.draws import Codes, Draw, Draws
-from harness.checks.label_probe.runs import ProbedPart
+from harness.checks.label_probe.runs import PartRun, ProbedPart
 from harness.checks.label_probe.values import Values
 from harness.checks.label_probe.verdict import PartVerdict
 from harness.errors import Inconclusive
 from harness.text import count
 
-MOST_RUNS = 6  # beyond the first: three cuts, a control, and two that follow each line
+REPEATS = 3  # of the true labels and of the others, where chance could have made two states alternate
+MOST_RUNS = 8 + 2 * REPEATS  # beyond the first: four for a forecast, a control, two to find the line, and other labels
 
 
 @dataclass
@@ -49,18 +51,22 @@ class InputTest:
         earliest = held[(steps >= 0) & (steps < steps[steps >= 0].min(initial=len(design.steps)) + design.horizon)]
         if self.part.change(first, earliest) != "none":
             return self._refuse(first, earliest, design.horizon)
+        # The first draw mirrors the forecasts, so what was chosen by the labels may be chosen again. Noise is not.
+        noise = [timed.uniform(0)] if design.folds is None else []
         cuts = [timed.from_cut(cut) for cut in design.cuts()]
-        list(self.part.runs(cuts, "since earlier labels may be inputs"))
-        for cut in cuts:
-            if self.part.change(cut) != "none":
-                return self._refuse(cut, self.part.held(cut), design.horizon)
+        list(self.part.runs([*noise, *cuts], "since earlier labels may be inputs"))
+        for draw, rows in [*((each, earliest) for each in noise), *((cut, self.part.held(cut)) for cut in cuts)]:
+            if self.part.change(draw, rows) != "none":
+                return self._refuse(draw, rows, design.horizon)
         if timed is not self.part.draws:
             raise Inconclusive(
                 "the model's inputs are made from the labels of earlier rows, as a forecast's may be",
                 help="if it is no forecast, make no feature from the labels",
                 declare="if it is one, declare the column that orders the rows as `data.time`",
             )
-        if not (cuts and self.part.holds(first, earliest) and self._values_follow(cuts)):
+        if not (
+            cuts and all(self.part.holds(each, earliest) for each in [first, *noise]) and self._values_follow(cuts)
+        ):
             return False
         self.verdict.notes.append(f"the model reads labels that are at least {count(design.horizon, 'step')} older")
         return True
@@ -77,7 +83,29 @@ class InputTest:
             runs = list(self.part.runs(pair, "to find the line"))
         except Inconclusive:  # following each line is slow, and the verdict does not need it
             runs = []
-        if runs and [self.part.change(each, rows) for each in pair] != ["none", "values"]:
+        if runs and not (self._repeats(pair[0], draws.unchanged) and self._repeats(pair[1], draw)):
             return False
+        if not self._has_three_states():
+            again = zip(draws.repeats(draws.unchanged, REPEATS + 1)[1:], draws.repeats(draw, REPEATS), strict=True)
+            if not all(self._repeats(true, draws.unchanged) and self._repeats(other, draw) for true, other in again):
+                return False
         self.verdict.refuse_inputs(horizon, runs)
         return True
+
+    def _repeats(self, again: Draw, first: Draw) -> bool:
+        (run,) = self.part.runs([again], "as a control")
+        return _state(run) == _state(self.part.seen.get(first, self.part.true))
+
+    def _has_three_states(self) -> bool:
+        """A script that falls into one of two states by chance can imitate a leak, but not for three sets of labels."""
+        if len(self._states()) < 3:
+            with suppress(Inconclusive):
+                list(self.part.runs([self.part.draws.uniform(0)], "with other labels"))
+        return len(self._states()) >= 3
+
+    def _states(self) -> set[bytes]:
+        return set(map(_state, [self.part.true, *self.part.seen.values()])) - {b""}
+
+
+def _state(run: PartRun) -> bytes:
+    return run.inputs.scored.tobytes() + run.inputs.fitted.tobytes() if run.inputs else b""

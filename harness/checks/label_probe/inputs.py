@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from harness.results.attempt import Attempt
 
 Digests = NDArray[np.uint64]
-Change = Literal["none", "values", "rows"]
+Change = Literal["none", "values", "other"]  # "other": rows, or another model
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +31,12 @@ class Inputs:
 
     scored: Digests  # of the row's cells, as its model was given them
     fitted: Digests  # of the cells that its model was fitted on
-    fitted_rows: Digests  # of which rows those were
+    model: Digests  # of which rows those were, and of the model's class and settings
     all_read: bool = True  # otherwise a step of the model may drop some columns
 
     def change_from(self, true: Inputs, rows: Codes) -> Change:
-        if not np.array_equal(self.fitted_rows[rows], true.fitted_rows[rows]):
-            return "rows"
+        if not np.array_equal(self.model[rows], true.model[rows]):
+            return "other"
         same = (self.scored[rows] == true.scored[rows]) & (self.fitted[rows] == true.fitted[rows])
         return "none" if same.all() else "values"
 
@@ -96,8 +97,8 @@ def inputs_of(part: Attempt, rows: pd.DataFrame) -> Inputs | None:
 
 def _fit_digests(score: Score) -> tuple[int, int]:
     """Neither depends on the order of the rows. A library's cross-validation is given only the scored rows."""
-    assert score.fit and score.fit.rows
+    assert score.fit and score.fit.rows and score.prediction
+    rows, model = score.fit.rows, crc32(f"{score.model} {score.prediction.settings}".encode())
     if score.crossed:
-        return 0, 0
-    rows = score.fit.rows
-    return int(rows.digests.sum()), int(np.square(rows.positions.astype(np.uint64) + np.uint64(1)).sum())
+        return 0, model
+    return int(rows.digests.sum()), crc32(np.sort(rows.positions).tobytes(), model)

@@ -102,7 +102,7 @@ class ProbedPart:
         """How the model's inputs differ under this draw: for these rows, or else for those that must hold."""
         (run,) = self.runs([draw], why)
         if run.inputs is None or self.true.inputs is None:
-            return "rows"
+            return "other"
         return run.inputs.change_from(self.true.inputs, self.held(draw) if rows is None else rows)
 
     def holds(self, draw: Draw, rows: Codes | None = None) -> bool:
