@@ -22,10 +22,11 @@ MINOR = ("scaler", "duplicates")
 
 
 def is_at(finding: dict[str, Any], fault: dict[str, str]) -> bool:
-    """Is the line that the finding points at the faulty one? Rows that the data repeats have no line."""
-    if fault["kind"] == "duplicates":
+    """Does the finding point at the faulty line, or list it as one more that makes a feature from the labels?"""
+    if fault["kind"] == "duplicates":  # these have no line
         return bool(finding["check"] == "leakage")
-    return any(f" at {finding['where']}: " in note and fault["at"] in note for note in finding["notes"])
+    blaming = [note for note in finding["notes"] if f" at {finding['where']}: " in note or " is made at " in note]
+    return any(fault["at"].strip() in note for note in blaming)
 
 
 def measure(entry: dict[str, Any], sources: Path, folder: Path) -> tuple[Counter[str], list[str]]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from harness.recorder.graph import Site
@@ -47,37 +48,48 @@ def read_snapshots(folder: Path | None, until: float = math.inf) -> Snapshots:
     return found
 
 
-def first_with_other_values(true: Snapshots, other: Snapshots, label: str) -> tuple[Site, str] | None:
-    """The first line after which a column that reaches the model differs, with that column's name if it has one.
+def lines_with_other_values(true: Snapshots, other: Snapshots, label: str) -> dict[Site, str]:
+    """For each column that reaches the model and differs, the first line after which it does, with its name.
 
-    The snapshots end where the model predicted. Its columns are known by their names in the last frame
-    that a library was handed. Where there are none, it is the first table of the model's width that differs.
+    The snapshots end where the model predicted. Its columns are known by their names in the last frame that a library
+    was handed. Where there are none, the line is that of the first table of the model's width that differs.
     """
     handed = [(ours, theirs) for ours, theirs in _pairs(true, other) if ours.site is None]
     width = handed[-1][0].width if handed else 0
     moved = (_moved(ours, theirs) - {label} for ours, theirs in reversed(handed) if ours.width >= min(width, 2))
-    reaching = next(filter(None, moved), set())
-    for ours, theirs in _pairs(true, other):
-        if ours.site and reaching & _moved(ours, theirs):
-            return ours.site, min(reaching & _moved(ours, theirs))
-    site = _first(true, other, lambda ours, theirs: ours.width == width and ours.whole != theirs.whole, label)
-    return (site, "") if site else None
+    lines = _first_lines(_pairs(true, other), next(filter(None, moved), set()))
+    unlabelled = (pair for pair in _pairs(true, other) if label not in pair[0].columns and pair[0].width == width)
+    sites = [ours.site for ours, theirs in unlabelled if ours.site and ours.whole != theirs.whole]
+    return lines or dict.fromkeys(sites[:1], "")
 
 
-def first_with_other_rows(true: Snapshots, other: Snapshots, fewest: int) -> Site | None:
+def line_with_other_rows(true: Snapshots, other: Snapshots, fewest: int) -> Site | None:
     """The first line after which a table of at least so many rows holds other rows."""
-
-    def differs(ours: Snapshot, theirs: Snapshot) -> bool:
-        return ours.count >= fewest and (ours.count, ours.rows) != (theirs.count, theirs.rows)
-
-    return _first(true, other, differs)
+    large = (pair for pair in _pairs(true, other) if pair[0].count >= fewest)
+    return next((ours.site for ours, theirs in large if ours.site and not _same_rows(ours, theirs)), None)
 
 
-def _first(
-    true: Snapshots, other: Snapshots, differs: Callable[[Snapshot, Snapshot], bool], without: str | None = None
-) -> Site | None:
-    pairs = (pair for pair in _pairs(true, other) if without not in pair[0].columns)
-    return next((ours.site for ours, theirs in pairs if ours.site and differs(ours, theirs)), None)
+def lines_with_other_values_before(true: Snapshots, other: Snapshots, label: str, end: Site) -> dict[Site, str]:
+    """As `lines_with_other_values`, for runs that keep other rows from the line `end` on, or crash after it."""
+    handed = [ours for ours in true.values() if ours.site is None]
+    named = [ours for ours in handed if ours.columns and ours.width == handed[-1].width]
+    before = takewhile(lambda pair: pair[0].site != end, _pairs(true, other))
+    comparable = (pair for pair in before if pair[0].rows and _same_rows(*pair))
+    return _first_lines(comparable, named[-1].columns.keys() - {label} if named else set())
+
+
+def _first_lines(pairs: Iterable[tuple[Snapshot, Snapshot]], columns: set[str]) -> dict[Site, str]:
+    lines: dict[Site, str] = {}
+    for ours, theirs in pairs:
+        moved = columns & _moved(ours, theirs)
+        if ours.site and moved:
+            lines.setdefault(ours.site, min(moved))
+            columns = columns - moved
+    return lines
+
+
+def _same_rows(ours: Snapshot, theirs: Snapshot) -> bool:
+    return (ours.count, ours.rows) == (theirs.count, theirs.rows)
 
 
 def _pairs(true: Snapshots, other: Snapshots) -> Iterator[tuple[Snapshot, Snapshot]]:

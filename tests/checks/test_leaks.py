@@ -265,7 +265,7 @@ def test_dated_rows_that_forget_the_day_before_may_be_shuffled(tmp_path):
 
 def test_a_forecast_from_earlier_labels_is_probed_with_its_time(tmp_path):
     _, found = forecast(tmp_path, 'df["level"].shift().rolling(4).mean()', time="day")
-    assert (found.findings, found.probed, found.runs) == ([], True, found.announced) and found.runs <= 5
+    assert (found.findings, found.probed, found.runs) == ([], True, found.announced) and found.runs <= 6
 
 
 def test_without_its_time_a_forecast_is_not_accused_and_is_told_what_to_declare(tmp_path):
@@ -298,3 +298,32 @@ def test_the_inputs_are_probed_where_the_label_was_transformed(tmp_path, feature
     found = judge(tmp_path, script, {"plants.csv": plants()}, metrics="r2", data=DATA | {"label": "a"})
     expected = ("failed", [line_of(script)]) if '"a"' in feature else ("inconclusive", [])
     assert (found.state, [each.where for each in found.findings]) == expected and not found.probed
+
+
+def test_every_line_that_makes_a_feature_from_the_labels_is_quoted(tmp_path):
+    script = cleaned(f'df["a"] += {SICK}  # here', 'df["a"] *= 2', f'df["b"] -= {SICK}  # and here')
+    (finding,) = judged(tmp_path, script).findings
+    assert [note.split()[4] for note in finding.notes[:2]] == [
+        f"{line_of(script, mark)}:" for mark in ("# here", "# and")
+    ]
+
+
+def test_a_leak_is_found_although_a_filter_then_keeps_other_rows(tmp_path):
+    script = cleaned(f'df["b"] += {SICK}  # here', 'df = df[df["b"] < 1.5]  # filter')
+    found = [(each.severity, each.where) for each in judged(tmp_path, script).findings]
+    assert found == [("error", line_of(script)), ("warning", line_of(script, "# filter"))]
+
+
+def test_rows_are_followed_through_a_cleaning_of_each_small_group(tmp_path):
+    script = cleaned(
+        'df = pd.concat([part[part["f"] < 2] for _, part in df.groupby(df["e"].round(1))], ignore_index=True)'
+    )
+    trace = record(tmp_path, script).trace
+    assert trace.scores[0].rows.tables.tolist() == [trace.reads[0].table]
+
+
+def test_hourly_rows_under_a_daily_date_are_a_series_too(tmp_path):
+    header, *rows = river().splitlines()
+    days = [row.partition(",")[0] for row in rows]
+    table = "\n".join([header, *(days[at // 4] + row[10:] for at, row in enumerate(rows))])
+    assert [each.rule for each in forecast(tmp_path, shuffle=True, table=table)[1].findings] == ["shuffled-series"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -10,9 +11,11 @@ import pandas as pd
 
 from harness.checks.label_probe.command import Budget
 from harness.checks.label_probe.draws import SEED, Mask
-from harness.checks.label_probe.plan import content_columns
+from harness.checks.label_probe.inputs import recorded_score
+from harness.checks.label_probe.plan import Plan, content_columns
+from harness.checks.label_probe.verdict import PartVerdict, point_at
 from harness.data.dataset import Dataset, find_twins
-from harness.errors import CheckWarning, ReadError
+from harness.errors import CheckWarning, Objection, ReadError
 from harness.recorder import snapshots
 from harness.recorder.graph import Trace
 from harness.recorder.journals import Ints
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
 _BLANK = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "<NA>", "#N/A"]
 
 
-def filtered_by_label(attempt: Attempt, budget: Budget) -> Iterator[CheckWarning]:
+def filtered_by_label(attempt: Attempt, budget: Budget, plans: list[Plan]) -> Iterator[Objection]:
     """One run with the labels permuted, if rows are missing that have no blank and repeat no other row."""
     trace, data = attempt.results.trace, attempt.data
     if trace is None or not data.spec.in_code or not any(result.node for result in attempt.results.values()):
@@ -46,17 +49,29 @@ def filtered_by_label(attempt: Attempt, budget: Budget) -> Iterator[CheckWarning
     budget.about_to_make(1, "since rows were dropped")
     (again,) = attempt.workspace.reruns([permuted], budget.left, replay=True)
     others = _arrived(again.results.trace or read_trace(again.record.recording))
-    if not len(others) or np.array_equal(arrived, others):
+    if np.array_equal(arrived, others):
         return
     budget.about_to_make(2, "to find the line")
     control, again = attempt.workspace.reruns([{}, permuted], None, True, snapshots.startup())
     if not np.array_equal(arrived, _arrived(control.results.trace or Trace())):
         return
-    taken = (snapshots.read_snapshots(run.record.recording) for run in (control, again))
-    site = snapshots.first_with_other_rows(next(taken), next(taken), len(arrived))
-    if site and "duplicate" not in site.source:  # a row stops repeating another when its label does
+    score, label = recorded_score(control), data.spec.label or ""
+    prediction = score.prediction if score else None
+    true = snapshots.read_snapshots(control.record.recording, prediction.at if prediction else math.inf)
+    other = snapshots.read_snapshots(again.record.recording)
+    site = snapshots.line_with_other_rows(true, other, len(arrived))
+    if site is None:
+        return
+    # Other rows kept the probe from comparing the model's inputs. Up to this line they can still be compared.
+    lines = snapshots.lines_with_other_values_before(true, other, label, site)
+    if lines and prediction and prediction.reads_all_columns and plans and not any(plan.in_time for plan in plans):
+        verdict = PartVerdict(data.split)
+        verdict.refuse_inputs(0, [])
+        point_at(verdict.findings[0], lines)
+        yield from verdict.findings
+    if "duplicate" not in site.source:  # a row stops repeating another when its label does
         yield CheckWarning(
-            f"rows are kept or dropped by their `{data.spec.label}` before the split: "
+            f"rows are kept or dropped by their `{label}` before the split: "
             f"{len(arrived):,} of {len(whole):,} reach the model, and other rows do when the labels are permuted",
             where=str(site),
             notes=[site.quoted("the rows are chosen")],

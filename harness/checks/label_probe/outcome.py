@@ -9,10 +9,10 @@ from harness.checks.label_probe.command import ALLOW_NETWORK, Budget, Command
 from harness.checks.label_probe.decision import LEVEL, Probe, first_runs, most_runs
 from harness.checks.label_probe.dropped import filtered_by_label
 from harness.checks.label_probe.plan import Plan, Subject, make_plans
-from harness.checks.label_probe.verdict import PartVerdict
+from harness.checks.label_probe.verdict import PartVerdict, point_at
 from harness.data.dataset import lookalikes
-from harness.errors import Inconclusive, Objection, Skipped
-from harness.recorder.snapshots import first_with_other_values
+from harness.errors import CheckFailed, Inconclusive, Objection, Skipped
+from harness.recorder.snapshots import lines_with_other_values
 from harness.records.receipt import Evidence
 from harness.text import some
 
@@ -25,14 +25,17 @@ def probe(attempt: Attempt, seconds: float) -> Generator[Objection | Evidence, N
     try:
         plans, left_out = make_plans(attempt)
     except Inconclusive:  # the scored rows were not traced, which the test of dropped rows does not need
-        yield from filtered_by_label(attempt, budget)
+        yield from filtered_by_label(attempt, budget, [])
         raise
     verdicts = dict(_verdicts(attempt, plans, budget))
     findings = (finding for verdict in verdicts.values() for finding in verdict.findings)
     yield from {(finding.message, finding.where): finding for finding in findings}.values()
     if any(verdict.failed for verdict in verdicts.values()):
         return ""
-    yield from filtered_by_label(attempt, budget)
+    of_dropped_rows = list(filtered_by_label(attempt, budget, plans))
+    yield from of_dropped_rows
+    if any(isinstance(finding, CheckFailed) for finding in of_dropped_rows):
+        return ""
     for subject, verdict in verdicts.items():
         yield from (Evidence(key, "probed") for key in verdict.followed if subject.could_earn(key))
     if doubts := {subject: verdict.doubts for subject, verdict in verdicts.items() if verdict.doubts}:
@@ -108,9 +111,8 @@ def _locate(plan: Plan, subject: Subject, verdict: PartVerdict, finding: Objecti
     """Adds what the finding's reader needs to find the cause: the results, the twin columns and a recorded line."""
     attempt = plan.attempt
     runs = verdict.followed_lines
-    found = (
-        first_with_other_values(runs[0].snapshots, runs[1].snapshots, attempt.data.spec.label or "") if runs else None
-    )
+    label = attempt.data.spec.label or ""
+    found = lines_with_other_values(runs[0].snapshots, runs[1].snapshots, label) if runs else {}
     if subject.part.rows.by and not (finding.where or found):  # a finding about one value names its key itself
         finding.message += f", for {some(subject.results, 3)}"
     if plan.twins:
@@ -118,10 +120,7 @@ def _locate(plan: Plan, subject: Subject, verdict: PartVerdict, finding: Objecti
         finding.notes.append(f"the label is also spelled in {columns}, which was redrawn with it and is no feature")
     trace, nodes = attempt.results.trace, [result.node for result in subject.results.values() if result.node]
     if found:
-        site, column = found
-        what = f"`{column}`" if column and column in site.source else "it"  # another name could be a cell of the data
-        finding.where = str(site)
-        finding.notes.insert(0, site.quoted(f"{what} is made"))
+        point_at(finding, found)
     elif trace and nodes:
         from harness.checks.lineage.faults import likeliest_cause
 

@@ -1,14 +1,28 @@
 """What the probe concludes about one part, and the words in which it says so."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from harness.checks.label_probe.runs import PartRun
 from harness.errors import CheckFailed, CheckWarning, Inconclusive, Objection
+from harness.recorder.graph import Site
 from harness.records.key import Key
 from harness.results.result import Result
-from harness.text import count
+from harness.text import count, first
 
 SEED_IT = "seed every source of randomness"
+MOST_LINES = 8
+
+
+def point_at(finding: Objection, lines: Mapping[Site, str]) -> None:
+    """Point a finding at the first of the lines that make a column from the labels, and quote them."""
+    # A name that its line does not spell could be a cell of the data.
+    quotes = [
+        site.quoted(f"`{name}` is made" if name and name in site.source else "it is made")
+        for site, name in lines.items()
+    ]
+    finding.where = str(next(iter(lines)))
+    finding.notes[:0] = first(quotes, MOST_LINES)
 
 
 @dataclass

@@ -139,7 +139,7 @@ def _saw_scored_rows(score: Score, called_validation: bool) -> Iterator[Fault]:
     resamplers = [step for step in score.rows.history if step.how == "resample"] if score.rows else []
     made = _made_by_resampler(score) if resamplers else ""
     if made:
-        causes = (*((step.site, f"{step.name} resamples") for step in resamplers[::-1][:3]), *_fit_line(score))
+        causes = (*((step.site, "rows are resampled") for step in resamplers[::-1][:3]), *_fit_line(score))
         help = "split first, and resample only the training rows, as imbalanced-learn's `Pipeline` does"
         message = f"is scored on rows that were resampled before the split: {made}"
         yield Fault("resampled-before-split", message, score.site, causes, help)

@@ -77,7 +77,10 @@ def _is_numeric(cells: pd.Series[str]) -> bool:
 
 
 def _previous_rows(frame: pd.DataFrame, steps: Steps) -> Iterator[NDArray[np.intp]]:
-    """For each row, the one before it in time, or -1. Where times repeat, that is within a column that parts them."""
+    """For each row, the one before it in time, or -1.
+
+    Where times repeat, that is within a column that parts them, or else in the order of a file that is sorted by them.
+    """
     timed = np.flatnonzero(steps >= 0)
     rows = pd.DataFrame({"step": steps[timed], "row": timed}).sort_values("step", kind="stable")
     series: list[Any] = [np.zeros(len(rows))]
@@ -85,7 +88,8 @@ def _previous_rows(frame: pd.DataFrame, steps: Steps) -> Iterator[NDArray[np.int
         few = [name for name in frame.columns[:200] if 4 * frame[name].nunique() <= len(rows)]
         series += [frame[name].to_numpy()[rows["row"]] for name in few[:_MOST_SERIES]]
     for names in series:
-        if rows.assign(series=names).duplicated(["series", "step"]).mean() <= 0.1:
+        is_in_order = names is series[0] and rows["row"].is_monotonic_increasing
+        if is_in_order or rows.assign(series=names).duplicated(["series", "step"]).mean() <= 0.1:
             previous = np.full(len(steps), -1)
             previous[rows["row"]] = rows["row"].groupby(names).shift(fill_value=-1)
             yield previous

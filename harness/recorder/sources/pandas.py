@@ -46,6 +46,8 @@ def patch(pandas: Any) -> None:
     both.take = _then(both.take, _taken)
     for owner in both, series:
         owner._slice = _then(owner._slice, _sliced)
+    groups = pandas.core.groupby.ops.FrameSplitter
+    groups._chop = _then(groups._chop, _chopped)
     categories = series.cat
     categories.codes = property(_then(categories.codes.fget, _coded))
     pandas.factorize, series.factorize = _then(pandas.factorize, _factorized), _then(series.factorize, _factorized)
@@ -126,6 +128,11 @@ def _taken(source: Any, frame: Any, indices: Any = None, axis: Any = 0, **option
 def _sliced(source: Any, frame: Any, rows: slice, axis: int = 0) -> None:
     if axis == 0 and _ids(source) is not None:
         row_ids.set(frame, _ids(source)[rows])
+
+
+def _chopped(splitter: Any, group: Any, source: Any, rows: slice, *_: Any, **options: Any) -> None:
+    """`groupby` hands out each group as a slice of the sorted frame."""
+    _sliced(source, group, rows)
 
 
 def _note_copies(frame: Any, sources: list[Any]) -> None:
