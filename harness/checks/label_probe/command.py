@@ -42,6 +42,7 @@ class Budget:
     def __init__(self, attempt: Attempt, seconds: float) -> None:
         assert attempt.record.outcome
         self.attempt, self.declared, self.each, self.runs_made = attempt, seconds, attempt.record.outcome.seconds, 0
+        self.each -= min(attempt.calls.waited, self.each)  # a replay does not wait for a model's service
         self.seconds = min(seconds, 0.9 * attempt.workspace.seconds_left)  # the run must have time left to end in
         self.told = 0  # runs that were announced and are still to come
         self.deadline = time.monotonic() + self.seconds
