@@ -66,7 +66,7 @@ def _differences(attempt: Attempt, again: Attempt) -> Iterator[CheckFailed]:
                 f"{key} was {first.value:.10g} (n={first.n}), and {second.value:.10g} (n={second.n}) when run again",
                 where=first.where,
                 help=SEED_IT,
-                declare="for a value that varies by nature, declare a `tolerance`",
+                declare="for a value that varies by nature, declare a number as its `tolerance`",
             )
     if new := [key for key in again.results if key not in attempt.results]:
         yield CheckFailed(f"a second run also reported {some(new)}", help=SEED_IT)

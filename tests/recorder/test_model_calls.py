@@ -292,6 +292,23 @@ def test_only_the_last_try_of_a_request_counts(tmp_path, tries, requests, failed
     assert (tally.requests, len(tally.failures)) == (requests, failed)
 
 
+def test_the_time_spent_waiting_counts_calls_at_once_only_once(tmp_path):
+    tape = tape_of(tmp_path, (10, 20, 200, A), (15, 30, 200, A), (50, 60, 200, B))
+    assert Tally(tape).update().waited == pytest.approx(30e-9)
+
+
+def test_no_key_reaches_the_tape_from_a_url_a_body_or_a_reply(run, service):
+    service.text = lambda text: f"{text} {KEY}"
+    script = """
+import requests
+url = URL.replace("//", f"//user:{KEY}@") + f"/{KEY}/v1/completions?api-version=1&odd=private-value&api_key={KEY}"
+print(text(requests.post(url, json=body(1, user=KEY)).json()))
+"""
+    lines, tally = run(script)
+    assert lines == [f"Town7 {KEY}"] and not any(each in tally.tape.read_text() for each in (KEY, "private-value"))
+    assert run(script, Playback([tally.tape], "end"), key="another-key-of-mine")[0] == ["Town7 [key]"]
+
+
 def test_lines_that_a_kill_or_the_script_has_spoilt_are_passed_over(tmp_path):
     tape = tape_of(tmp_path, (1, 2, 200, A))
     line = tape.read_text()

@@ -31,7 +31,7 @@ _APIS = {
     r"/api/(?:chat|generate|embed|embeddings)": {"model"},
 }
 _KEPT_IN_QUERY = ("alt", "api-version", "beta")  # any other parameter may be a key
-_KEY_HEADER = re.compile(r"(?i)auth|key|token|secret")
+_HOLDS_KEY = re.compile(r"(?i)auth|key|token|secret|sig|code|pass")  # the name of a header or a parameter
 _SHORTEST_KEY = 12  # a local server's `not-needed` is no key, and may be a word of a prompt
 _OUTCOME = ("id", "status", "type", "reply", "error", "closed")  # what a replayed call takes from the tape
 
@@ -50,8 +50,7 @@ class ModelCall:
     def __init__(self, url: str, headers: Iterable[tuple[Any, Any]], request: dict[str, Any]) -> None:
         parts = urlsplit(url)
         query = parse_qsl(parts.query)
-        values = [str(value).rpartition(" ")[2] for name, value in headers if _KEY_HEADER.search(str(name))]
-        values += [value for name, value in query if name not in _KEPT_IN_QUERY]
+        values = [str(value).rpartition(" ")[2] for name, value in (*headers, *query) if _HOLDS_KEY.search(str(name))]
         values += [unquote(parts.password or ""), *(os.environ.get(name, "") for name in _settings["secrets"])]
         self.keys = sorted({value for value in values if len(value) >= _SHORTEST_KEY}, key=len, reverse=True)
         kept = urlencode([(name, value) for name, value in query if name in _KEPT_IN_QUERY])
