@@ -41,10 +41,10 @@ class Networks:
 
     def read(self, event: RecordedEvent, site: Site, placed: Callable[[Score], Score]) -> Predict:
         given, dropped, load = event["rows"], event.get("dropped") or {}, event["load"] or {}
-        rows = given and self.origins.rows(given["key"])
+        lessons = self._lessons_of(event)
+        fit, rows = self._fit(event, lessons, site), given and self.origins.rows(given["key"])
         if rows and given["source"]:
             rows = self._numbered(rows, event, given["source"], self.journals.array(given["indices"]))
-        lessons = self._lessons_of(event)
         network = NetworkPass(
             origin="" if lessons else event["origin"],
             run=min(lessons, default=event["weights"]),
@@ -61,7 +61,7 @@ class Networks:
             at=event["at"],
             rows=rows,
             values=outputs,
-            uses=(self._fit(event, lessons, site),),
+            uses=(fit,),
             classifier=bool(names & {"accuracy", "log_loss"}) or (outputs is not None and outputs.values.ndim > 1),
             network=network,
         )

@@ -64,8 +64,10 @@ class Batch:
         _recent.append(self)
 
     def holds(self, cells: Any) -> bool:
-        own = (cells_of(array) for array in self.arrays if len(array) == len(cells))
-        return any(each.shape == cells.shape and np.array_equal(each.astype(cells.dtype), cells) for each in own)
+        """Are its first row and its last those of some tensor here?"""
+        ends = slice(None, None, len(cells) - 1 or 1)
+        own = (cells_of(array[ends]).astype(cells.dtype) for array in self.arrays if len(array) == len(cells))
+        return cells[ends].tobytes() in (each.tobytes() for each in own)
 
     def has(self, count: int) -> bool:
         return len(self.indices) == count if self.indices is not None else count in map(len, self.arrays)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from math import prod
+
 import numpy as np
 
 TYPE_CHECKING = False
@@ -151,10 +153,10 @@ def of_loss(name: str, options: dict[str, Any], result: Any, outputs: Any, targe
     shape, wanted = options["shape"], options["target shape"]
     size = shape[0] if shape else 1
     if options["of classes"]:
-        count = int(np.prod(wanted)) if targets is None else int((targets != options["ignore_index"]).sum())
+        count = prod(wanted) if targets is None else int(np.count_nonzero(targets != options["ignore_index"]))
         size = wanted[0] if wanted else 1
     else:
-        count = int(np.prod(np.broadcast_shapes(shape, wanted)))
+        count = prod(shape if shape == wanted else np.broadcast_shapes(shape, wanted))
         count //= shape[1] if name == "cross_entropy" and len(shape) > 1 else 1
     if not count:
         return None
@@ -167,8 +169,8 @@ def of_loss(name: str, options: dict[str, Any], result: Any, outputs: Any, targe
     if name == "nll_loss" and outputs is not None and not np.allclose(np.exp(outputs).sum(axis=-1), 1, atol=1e-2):
         options["metric"] = "loss"  # it was not given logarithms of probabilities
     if options["of classes"]:
-        term.n, term.unit = count, "rows" if np.prod(wanted) == size else "targets"
-    elif count == size * size > 1 and term.truth is not None and np.prod(shape) == size:
+        term.n, term.unit = count, "rows" if prod(wanted) == size else "targets"
+    elif count == size * size > 1 and term.truth is not None and prod(shape) == size:
         term.broadcast, term.count = (term.total, count), size
         errors = np.nan if term.predicted is None else np.abs(term.predicted - term.truth)
         term.total = float(np.sum(errors ** {"mse_loss": 2, "l1_loss": 1}.get(name, np.nan)))

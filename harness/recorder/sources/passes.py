@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from .weights import Network, Rows
 
 # Of each line's passes, the latest are kept, and fewer of those with their predictions. So are the best.
-_LATEST, _LATEST_IN_FULL, _LATEST_IN_TRAINING = 100, 3, 1
+_LATEST, _LATEST_IN_FULL = 100, 3
 _MOST_ROW_SETS = 12  # of one line's earlier passes: rows that are drawn at random are others each time
 _MOST_STEPS, _MOST_PARTS = 200_000, 12
 _MONTE_CARLO = 3  # draws for one batch
@@ -48,13 +48,19 @@ class Line:
         self.masks = False  # only some rows of its steps are scored, as a graph's nodes are
         self.open: dict[Network, Pass] = {}
         self.closed: list[Summary] = []
+        self.last_epoch: Pass | None = None  # of a training, no earlier one is kept
         self.row_sets: dict[str, dict[str, Any]] = {}
 
     def close(self, network: Network) -> None:
-        self.closed += self.open.pop(network).summaries()
+        ended = self.open.pop(network)
+        ended.latest.owner = None
+        if ended.trains and not ended.is_cited:
+            self.last_epoch = ended
+            return
+        self.closed += ended.summaries()
         kept = {key for _, key in _champions.values()}
         latest = list(dict.fromkeys(each.serial for each in reversed(self.closed)))
-        recent = set(latest[: _LATEST_IN_TRAINING if self.trains else _LATEST])
+        recent = set(latest[:_LATEST])
         self.closed = [each for each in self.closed if each.serial in recent or each.weights in kept or each.is_cited]
         for each in self.closed:
             if each.is_whole and not (each.serial in latest[:_LATEST_IN_FULL] or each.weights in kept):
@@ -84,8 +90,9 @@ class Step:
         if earlier:
             self.rows, self.batch = earlier.rows, earlier.batch
         else:
-            self.rows, self.batch = weights.Rows(count, None if cells is None else cells.copy()), None
             self.batch = loaders.take(count, cells)
+            # A script may fill one tensor again and again, but a loader makes a new one for each batch.
+            self.rows = weights.Rows(count, cells if cells is None or self.batch else cells.copy())
             if self.batch and self.batch.indices is not None and self.batch.has(count):
                 self.rows.source, self.rows.indices = self.batch.iteration.source, self.batch.indices
                 self.rows.are_known = True
@@ -105,9 +112,9 @@ class Step:
                 _recent.remove(self.owner)
             _recent.append(self.owner)
 
-    def on_learned(self) -> None:
+    def on_learned(self, lesson: weights.Lesson) -> None:
         if self.owner:
-            self.owner.learned.update(self.networks[-1].learned())
+            self.owner.learned[lesson] = lesson.count
             self.owner.trains = True
 
 
@@ -116,9 +123,12 @@ class _Turn:
 
     def __init__(self, step: Step, keeps_cells: bool) -> None:
         self.rows, self.context, self.at, self.outputs = step.rows, step.context, step.at, step.outputs
-        if not keeps_cells and step.rows.cells is not None:
+        is_lesson = step.line.trains and step.rows.indices is not None  # whose rows are known by their indices
+        if is_lesson or not keeps_cells:
             self.rows = copy.copy(step.rows)
-            self.rows.digests, self.rows.cells = step.rows.digests, None
+            self.rows.cells = None
+            if not is_lesson:
+                self.rows.digests = step.rows.digests
 
 
 class Pass:
@@ -187,7 +197,6 @@ class Pass:
 
     def summaries(self) -> list[Summary]:
         """The whole pass and each set of rows that it may be made of. Of a training, a script prints the last batch."""
-        self.latest.owner = None
         every = range(len(self.turns))
         edges = [] if self.iteration or self.trains else [at for at in every[1:] if self._starts_a_set(at)]
         parts = [range(*ends) for ends in zip([0, *edges], [*edges, len(every)])]  # noqa: B905
@@ -211,7 +220,7 @@ class Summary:
         turns = whole.turns[steps.start : steps.stop]
         self.serial, self.is_cited = whole.serial, whole.is_cited and len(turns) == len(whole.turns)
         self.weights, self.is_whole = f"training {whole.serial}" if whole.trains else whole.weights, True
-        self.learned, self.first = whole.learned, turns[0].rows.key
+        self.learned, self.first = {each: n for each, n in whole.learned.items() if n}, turns[0].rows.key
         self.sizes = np.cumsum([0, *(turn.rows.count for turn in turns)])
         self.outputs = joined([turn.outputs for turn in turns])
         self.at_hand = whole.at_hand if self.outputs is not None else []
@@ -432,7 +441,7 @@ def write_all() -> None:
             line.close(network)
     arrays: dict[str, Any] = {}
     for line in lines.values():
-        for summary in line.closed:
+        for summary in [*line.closed, *(line.last_epoch.summaries() if line.last_epoch else ())]:
             summary.write(arrays)
     for digest, history in weights.saved:
         lessons = [[lesson.write(), count] for lesson, count in history.lessons.items()]

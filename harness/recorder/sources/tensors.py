@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 import threading
 from collections import deque
@@ -48,8 +49,8 @@ def catch_up(wait: bool = True) -> None:
 def _start_copy(tensor: Any, events: list[Any]) -> Any:
     if not is_tensor(tensor):
         return tensor
-    tensor = tensor.detach()
-    if tensor.is_floating_point() and tensor.element_size() < 4:  # NumPy has no bfloat16
+    tensor = tensor.detach() if tensor.requires_grad else tensor
+    if tensor.dtype.is_floating_point and tensor.dtype.itemsize < 4:  # NumPy has no bfloat16
         tensor = tensor.float()
     if not tensor.is_cuda:
         return tensor.cpu().clone() if _waiting else tensor.cpu()
@@ -59,15 +60,21 @@ def _start_copy(tensor: Any, events: list[Any]) -> Any:
 
 
 def is_tensor(value: Any) -> bool:
-    return isinstance(value, torch.Tensor)
+    return issubclass(type(value), torch.Tensor)
 
 
 def is_plain(value: Any) -> bool:
     """Is it a dense tensor of real numbers that holds data? Keras builds its layers on tensors that hold none."""
-    if not is_tensor(value) or type(value).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+    if not _is_plain_class(value.__class__) or value.layout is not torch.strided:
         return False
-    odd = value.is_meta or value.is_nested or value.is_quantized or value.is_complex()
-    return value.layout is torch.strided and not odd and not torch.nn.parameter.is_lazy(value) and value.numel() > 0
+    return not (value.is_meta or value.is_nested or value.is_quantized or value.dtype.is_complex or 0 in value.shape)
+
+
+@functools.cache
+def _is_plain_class(kind: Any) -> bool:
+    if not issubclass(kind, torch.Tensor) or issubclass(kind, torch.nn.parameter.UninitializedTensorMixin):
+        return False
+    return kind.__torch_dispatch__ is torch.Tensor.__torch_dispatch__
 
 
 def tensors_in(value: Any, name: str = "", depth: int = 2) -> Iterator[tuple[str, Any]]:
@@ -87,7 +94,7 @@ def tensors_in(value: Any, name: str = "", depth: int = 2) -> Iterator[tuple[str
 
 def cells_of(tensor: Any) -> Any:
     """A row for each entry of the first dimension, with evenly spread cells of it."""
-    flat = tensor.reshape(tensor.shape[0], -1)
+    flat = tensor if tensor.ndim == 2 else tensor.reshape(tensor.shape[0], -1)
     return flat if flat.shape[1] <= WIDEST else flat[:, :: -(-flat.shape[1] // WIDEST) | 1]
 
 

@@ -302,7 +302,7 @@ def _stepped(network: weights.Network, args: Any, kwargs: Any, output: Any, nois
 def _on_gradient(network: weights.Network, step: passes.Step, by_row: int | None, gradients: Any) -> None:
     gradient: Any = None if by_row is None else gradients[by_row]
     _thread.may_go_on = False
-    network.on_gradient(step, gradient.reshape(len(gradient), -1).any(dim=1).bool() if is_plain(gradient) else None)
+    network.on_gradient(step, gradient.reshape(gradient.shape[0], -1).any(dim=1) if is_plain(gradient) else None)
 
 
 def _rows_of(inputs: list[Any], main: Any) -> tuple[int, Any]:
@@ -333,7 +333,7 @@ def _cells(first: Any, inputs: list[Any], mask: Any) -> Any:
     columns = [each.reshape(count, 1) for each in inputs if each.numel() == len(each) == count]
     if first.numel() == count and len(columns) > 1:
         return torch.cat([column.detach().to(first.device, torch.float32) for column in columns], dim=1)
-    return cells_of(first.detach())
+    return cells_of(first.detach() if first.requires_grad else first)
 
 
 def _write_tables(frames: list[FrameType], first: Any) -> None:
@@ -428,7 +428,14 @@ def _note_loss(function: Any, args: Any, kwargs: Any, result: Any) -> None:
     )
     options["metric"] = _LOSSES[function.__name__] if is_plain_loss else "loss"
     frames = _frames()
-    loss = (function.__name__, _place(frames), options, result.detach().sum(), outputs, targets)
+    loss = (
+        function.__name__,
+        _place(frames),
+        options,
+        result.detach().sum() if result.ndim else result,
+        outputs,
+        targets,
+    )
     if _thread.called is not None:
         _thread.losses += (loss,)
     else:

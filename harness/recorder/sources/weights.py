@@ -30,7 +30,7 @@ if TYPE_CHECKING:
         taught: Any
         truth: Any
 
-        def on_learned(self) -> None: ...
+        def on_learned(self, lesson: Lesson) -> None: ...
 
 
 _SAMPLE = 32  # values of each matrix
@@ -61,7 +61,7 @@ class Lesson:
 
     def add(self, step: Step) -> None:
         rows = step.rows
-        if not rows.are_known:
+        if not rows.are_known or (rows.source in self.sources and self.sources[rows.source] >= rows.index_set()):
             return
         chosen = np.arange(rows.count) if step.taught is None else np.flatnonzero(step.taught)
         is_numbered = rows.indices is not None or len(chosen) < rows.count
@@ -151,6 +151,7 @@ class Network:
         self._pending: deque[Step] = deque(maxlen=_MOST_PENDING)
         self._task = -1
         self._visited: object = None
+        self._versioned: list[Any] = []
         self._witnesses: list[Any] = []
         self._gradient: tuple[Any, int] = (None, 0)
         self._version, self._sample, self._has_versions = 0, None, False
@@ -166,7 +167,7 @@ class Network:
         return is_new
 
     def _versions(self) -> int:
-        return sum([each._version for each in self.parameters if not each.is_inference()])
+        return sum([each._version for each in self._versioned])
 
     def _read(self) -> None:
         if self not in _unsettled:
@@ -176,6 +177,7 @@ class Network:
         module = self.module()
         if module is not None:
             self.parameters = [each for each in module.parameters() if is_plain(each)]
+        self._versioned = [each for each in self.parameters if not each.is_inference()]
         matrices = [each for each in self.parameters if each.ndim > 1] or self.parameters
         shapes = {id(each): tuple(each.shape) for each in matrices}
         later(functools.partial(self._identify, shapes), *map(_sample, matrices))
@@ -265,8 +267,9 @@ class Network:
         for step in self._pending if moved else ():
             line = step.line
             line.trains, self.updates = True, self.updates + 1
-            self.lessons.setdefault(line, Lesson(line.site)).add(step)
-            step.on_learned()
+            lesson = self.lessons.get(line) or self.lessons.setdefault(line, Lesson(line.site))
+            lesson.add(step)
+            step.on_learned(lesson)
         if moved or not still_waiting:
             self._pending.clear()
 
@@ -327,7 +330,7 @@ def padded(parts: Any) -> Any:
     if any(part is None for part in parts):
         return None
     width = max(part.shape[1] for part in parts)
-    return np.concatenate([np.pad(part, [(0, 0), (0, width - part.shape[1])]) for part in parts])
+    return np.concatenate([p if p.shape[1] == width else np.pad(p, [(0, 0), (0, width - p.shape[1])]) for p in parts])
 
 
 def write_rows(digests: Any, cells: Any) -> str:
@@ -355,6 +358,9 @@ class Rows:
     @functools.cached_property
     def key(self) -> str:
         return key_of(self.digests)
+
+    def index_set(self) -> set[int]:
+        return set(self.numbering()[1].tolist())
 
     def numbering(self) -> tuple[str, Any]:
         """Without a loader, the input is its own dataset, as all the nodes of a graph are."""
