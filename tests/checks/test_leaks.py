@@ -309,7 +309,11 @@ def test_every_line_that_makes_a_feature_from_the_labels_is_quoted(tmp_path):
 
 
 def test_a_leak_is_found_although_a_filter_then_keeps_other_rows(tmp_path):
-    script = cleaned(f'df["b"] += {SICK}  # here', 'df = df[df["b"] < 1.5]  # filter')
+    script = cleaned(
+        f'df["b"] += {SICK}  # here',
+        'df = df[df["b"] < 1.5]  # filter',
+        fit=FIT.replace("LogisticRegression()", "RandomForestClassifier(5)"),
+    )
     found = [(each.severity, each.where) for each in judged(tmp_path, script).findings]
     assert found == [("error", line_of(script)), ("warning", line_of(script, "# filter"))]
 

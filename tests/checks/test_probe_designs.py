@@ -212,7 +212,7 @@ def test_the_person_is_told_of_the_runs_before_they_begin(project):
     assert "label-probe: 3 more runs of the command, about" in project.harness("run").text
 
 
-def test_a_mean_of_samples_is_never_probed(counted):
+def test_a_mean_of_samples_without_predictions_does_not_earn_probed(counted):
     marks = """
         lines = [f"{row.id},{int(guess == row.label)}" for row, guess in zip(test, said)]
         open("marks.csv", "w").write("\\n".join(["id,score", *lines]))

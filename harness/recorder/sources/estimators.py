@@ -38,7 +38,7 @@ def describe(model: Any) -> dict[str, Any]:
         "parts": sorted({type(part).__name__ for part in given_parts(model)}),
         "settings": _settings(model),
         "classifier": is_kind(model, "Classifier"),
-        "reads_all_columns": not may_drop_columns(model) and len(parts(model)) == 1,
+        "reads_all_columns": not may_drop_columns(model),
         "fit": fit,
         "state": None if fit else state(model),
     }
