@@ -93,14 +93,14 @@ def _run(commands: Commands, copy: Copy, execution: Execution, record: AttemptRe
     view, startup, recording = execution.view, execution.startup, copy.aside / "recording"
     remove(recording)
     if view.experiment.record:
-        from harness.recorder.launch import choose_hash_seed, prepare, prepare_calls
+        from harness.recorder.launch import choose_entropy, prepare, prepare_calls
 
-        startup = f"{prepare(_made(recording), execution.replay)}\n{startup}"
+        entropy = choose_entropy(_made(recording), execution.replay, execution.playback.entropy(execution.seed))
+        startup = f"{prepare(recording, execution.replay, entropy)}\n{startup}"
         prepare_calls(recording, execution.playback, execution.seed, commands.shell.keys)
         _made(execution.folder)
         execution.tape.touch()  # in the run's own folder, so that not even a kill of the harness loses a reply
-        hash_seed = choose_hash_seed(recording, execution.replay, execution.playback.hash_seed(execution.seed))
-        view = replace(view, reach=replace(view.reach, tape=execution.tape, hash_seed=hash_seed))
+        view = replace(view, reach=replace(view.reach, tape=execution.tape, hash_seed=entropy))
     command = put_in_command(execution.submission.command, {} if execution.seed is None else {"seed": execution.seed})
     outcome = commands.run(copy, command, view, execution.clock, "rerun" if execution.rerun else "command", startup)
     changed = {} if execution.rerun else pins.in_copy(copy, commands.pins_in_copy(view), every_byte=True)

@@ -38,13 +38,13 @@ def find(name, globals=None, locals=None, fromlist=(), level=0):
     return type("package", (), {each: load(".".join([*package, each])) for each in fromlist})
 
 try:
-    load("runtime.start").start(folder, watched, load)
+    load("runtime.start").start(folder, entropy, watched, load)
 except Exception:
     pass  # the script goes on unrecorded, and the checks say so
 """
 
 
-def prepare(folder: Path, replay: Path | None) -> str:
+def prepare(folder: Path, replay: Path | None, entropy: int | None = None) -> str:
     """Make an empty folder ready for a recording, and return the source that each Python process runs at its start.
 
     With `replay`, the folder of an earlier recording, the command gets that run's splits and generator states.
@@ -54,7 +54,7 @@ def prepare(folder: Path, replay: Path | None) -> str:
     texts = _texts()
     declared = {name: re.search(r"^MODULES = (\[.*\])", text, re.MULTILINE) for name, text in texts.items()}
     watched = {module: name for name, line in declared.items() if line for module in ast.literal_eval(line[1])}
-    return f"folder = {str(folder)!a}\nwatched = {watched!a}\ntexts = {texts!a}\n{_LOADER}"
+    return f"folder, entropy = {str(folder)!a}, {entropy}\nwatched = {watched!a}\ntexts = {texts!a}\n{_LOADER}"
 
 
 def prepare_calls(folder: Path, playback: Playback, seed: int | None, secrets: Sequence[str]) -> None:
@@ -68,14 +68,17 @@ def prepare_calls(folder: Path, playback: Playback, seed: int | None, secrets: S
         write_replies(playback.calls(seed), folder / "tape-replies")
 
 
-def choose_hash_seed(folder: Path, replay: Path | None, of_tape: str) -> int:
-    """Return and record a PYTHONHASHSEED, so that a run which replays this one finds its sets in the same order."""
-    earlier = of_tape
+def choose_entropy(folder: Path, replay: Path | None, of_tape: object) -> int:
+    """Return and record the number from which a script's unseeded generators and the order of its sets follow.
+
+    It is drawn anew, unless the run replays a recording or a tape. Then it must make the same prompts again.
+    """
+    earlier = str(of_tape)
     with suppress(OSError, ValueError):
-        earlier = (replay / "hash-seed").read_text() if replay else earlier
-    seed = int(earlier) if re.fullmatch(r"[0-9]{1,9}", earlier) else 1 + int.from_bytes(os.urandom(3))
-    (folder / "hash-seed").write_text(str(seed))
-    return seed
+        earlier = (replay / "entropy").read_text() if replay else earlier
+    entropy = int(earlier) if re.fullmatch(r"[0-9]{1,9}", earlier) else 1 + int.from_bytes(os.urandom(4)) % 999_999_999
+    (folder / "entropy").write_text(str(entropy))
+    return entropy
 
 
 @cache

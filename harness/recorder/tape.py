@@ -198,9 +198,9 @@ class Playback:
     def is_free(self) -> bool:
         return self.missing != "send"
 
-    def hash_seed(self, seed: int | None) -> str:
-        """The PYTHONHASHSEED under which the tapes were recorded, since a prompt may follow the order of a set."""
-        return next((str(call.entry.get("hash_seed", "")) for call in self.calls(seed)), "")
+    def entropy(self, seed: int | None) -> object:
+        """That of the run which made the first of these calls, since a prompt may hold examples drawn at random."""
+        return next((call.entry.get("entropy") for call in self.calls(seed)), None)
 
     def calls(self, seed: int | None) -> Iterator[Call]:
         """The calls that may answer. Where the service can be asked, only whole answers do."""

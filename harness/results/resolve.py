@@ -46,7 +46,9 @@ def resolve(source: Rows, scorers: Mapping[str, ScorerPlugin], trace: Trace | No
         entries, left_out = recorded.resolve(chosen)
         results = replace(results, left_out=left_out, trace=recorded.trace, confirmations=recorded.confirmations)
     entries = {key: _counted(entry, slicer, results.samples) for key, entry in entries.items()}
-    return with_entries(results, _with_asked_rows(entries, slicer) if results.calls.requests else entries)
+    if results.calls.requests:
+        entries = _with_asked_rows(entries, slicer, fitted=bool(results.trace and results.trace.fits))
+    return with_entries(results, entries)
 
 
 def with_entries(results: Results, entries: Mapping[Key, Result | Unread]) -> Results:
@@ -93,14 +95,14 @@ def _counted(entry: Result | Unread, slicer: Slicer, samples: SampleFiles) -> Re
     return entry
 
 
-def _with_asked_rows(entries: Entries, slicer: Slicer) -> Entries:
+def _with_asked_rows(entries: Entries, slicer: Slicer, fitted: bool) -> Entries:
     """A score that still has no n takes the number of rows that a model was asked about, where the data shows that.
 
-    No call to a model gives a score, so it is not held against these results that the trace has none.
+    A model behind an API makes no recorded prediction, so the lack of one leaves no check in doubt.
     """
     source, entries = slicer.whole, dict(entries)
     results = {key: entry for key, entry in entries.items() if isinstance(entry, Result)}
-    results = {key: result if result.node else replace(result, untraced="") for key, result in results.items()}
+    results = {key: result if fitted else replace(result, untraced="") for key, result in results.items()}
     if source.dataset and any(result.n is None for result in results.values()):
         from harness.results.asked import asked_about, evaluated_rows
 

@@ -67,7 +67,7 @@ OPTIONS = 'sorted([row["capital"], row["foil"], row["other"]])'
 LETTERED = f'"".join(f"Option {{a}}: {{b}}\\n" for a, b in zip("ABC", {OPTIONS}))'
 FOILS = {"foil": lambda n: f"Port{n}", "other": lambda n: f"Fort{n}"}
 LISTED = {"foils": lambda n: json.dumps([f"Port{n}", f"Fort{n}"])}
-COASTS = {"capital": lambda n: ["north", "south west", "east"][n % 3]}
+COASTS = {"capital": lambda n: f"coast {chr(97 + n % 12) * 2}"}
 
 
 @pytest.mark.parametrize(
@@ -82,11 +82,18 @@ COASTS = {"capital": lambda n: ["north", "south west", "east"][n % 3]}
         (FOILS, "ask(json.dumps(row))", True),
         (COASTS, 'ask(row["question"] + ", ".join(dict.fromkeys(each["capital"] for each in rows)))', False),
         (COASTS, 'ask("".join(each["question"] + each["capital"] + " " for each in rows[:3]) + row["question"])', True),
+        ({}, 'ask(row["question"] + ", ".join(each["capital"] for each in rows))', True),
         ({"question": str}, 'ask("land " + row["question"] + " " + row["capital"])', True),
     ],
     ids=[
         *("a hint for one row", "a row's values", "a stop word", "options", "options in a list", "options and answer"),
-        *("a row with options", "the list of classes", "examples of each class", "rows without text"),
+        *(
+            "a row with options",
+            "the list of classes",
+            "examples of each class",
+            "all the answers",
+            "rows without text",
+        ),
     ],
 )
 def test_a_label_in_the_prompt(quiz, service, columns, asking, leaks):

@@ -69,6 +69,18 @@ def test_an_agent_cannot_draw_other_replies_by_submitting_again(quiz, service):
     assert quiz.run("--replay").receipt["calls"]["replayed"] == len(service.requests)
 
 
+def test_a_new_run_draws_its_own_examples_and_a_replay_draws_the_same(quiz, service):
+    quiz.write("evaluate.py", "import numpy, random\n" + quiz.read("evaluate.py"))
+    drawn = "f\"{random.random()} {numpy.random.rand()} {set('abcdefghij')} \""
+    quiz.replace("evaluate.py", "start = ", f"start = {drawn} + ")
+    quiz.declare(tape="tape.jsonl")
+    quiz.run("--repeat", "2")
+    first, second = (json.loads(request)["messages"][0]["content"].split() for request in service.requests[::LANDS])
+    assert first[0] != second[0] and first[1] != second[1]
+    as_a_colleague(quiz)
+    assert (quiz.run("--replay").code, len(service.requests)) == (0, 2 * LANDS)
+
+
 def test_a_replay_ends_at_a_new_request_even_in_a_worker(quiz, service, either_mode):
     quiz.declare(tape="tapes/atlas.jsonl")
     quiz.replace("evaluate.py", "list(map(", 'list(__import__("multiprocessing").get_context("fork").Pool(2).map(')

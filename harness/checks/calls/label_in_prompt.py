@@ -13,7 +13,7 @@ from itertools import pairwise
 
 import pandas as pd
 
-from harness.data.dataset import ROWS_A_CLASS, find_twins
+from harness.data.dataset import find_twins
 from harness.data.quoted_rows import words
 from harness.data.tables import Changes, normal_label
 from harness.errors import CheckFailed, Inconclusive, ReadError, Skipped
@@ -111,13 +111,15 @@ class _Search:
     def _reorders_classes(self, true: list[str], redrawn: list[str]) -> bool:
         """A list of all the classes may have the order in which the evaluated rows first have them."""
         start, end = shared_start(true, redrawn), shared_start(true[::-1], redrawn[::-1])
-        moved = {word for word in true[start : len(true) - end] if not _MARKER.fullmatch(word)} - self._class_words
-        return true != redrawn and Counter(true) == Counter(redrawn) and bool(self._class_words) and not moved
+        moved = Counter(word for word in true[start : len(true) - end] if not _MARKER.fullmatch(word))
+        is_reordered = true != redrawn and Counter(true) == Counter(redrawn)
+        return is_reordered and bool(self._class_words) and moved <= self._class_words
 
     @cached_property
-    def _class_words(self) -> set[str]:
+    def _class_words(self) -> Counter[str]:
+        """Nearly distinct labels are no classes, and a list of them would be the answers in the rows' order."""
         classes = self.labels.unique()
-        return set(words(" ".join(classes))) if ROWS_A_CLASS * len(classes) <= len(self.labels) else set()
+        return Counter(words(" ".join(classes)) if len(classes) <= 0.8 * len(self.labels) else ())
 
     def _swaps_an_option(self, row: int | None, true: list[str], redrawn: list[str]) -> bool:
         """Has only the row's own label changed, and only where it stands among its other options?"""

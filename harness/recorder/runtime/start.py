@@ -17,9 +17,9 @@ _LONGEST_WRITE = 20_000
 _CODE = (".py", ".pyc", ".so", ".pth", ".ipynb")
 
 
-def start(folder: str, watched: dict[str, str], load: Callable[[str], Any]) -> None:
+def start(folder: str, entropy: int | None, watched: dict[str, str], load: Callable[[str], Any]) -> None:
     """`watched` names the source for each module, and `load` gives a source by its name."""
-    journal.folder = folder
+    journal.folder, journal.entropy = folder, entropy
     journal.workdir = os.path.realpath(os.environ.get("HARNESS_WORKDIR") or os.getcwd())
     journal.begin()
     hook = _ImportHook(watched, load)

@@ -64,7 +64,7 @@ class ModelCall:
             "began": began,
             "host": parts.netloc.rpartition("@")[2],
             "path": path,
-            "hash_seed": os.environ.get("PYTHONHASHSEED", ""),
+            "entropy": journal.entropy,
         }
         self.form = f"{path} {bool(request.get('stream'))}"  # replies of one form can stand in for each other
         self.chunks: list[bytes] = []
