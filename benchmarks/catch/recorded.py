@@ -61,6 +61,7 @@ MISTAKES = [
         "scores = model.predict_proba(X_test)[:, 1]\n"
         "cut = max(sorted(scores), key=lambda cut: ((scores > cut) == y_test).mean())\n"
         "print('Got', accuracy_score(y_test, scores > cut))",
+        "label-probe",
     ),
     study(
         "the model selected on test, of three",

@@ -198,6 +198,9 @@ class _RowSearch:
         assert score.truth
         self.trace, self.score, self.files, self.label, self.redrawn = trace, score, files, label, redrawn
         self.truth = score.truth.values
+        # Redrawn labels can make a tuned threshold so extreme that nothing ties its classes to the model any more.
+        models = [fit for fit in trace.fits if redrawn and fit.model_kind and fit.at < score.at]
+        self.fit = score.fit or next(reversed(models), None)
 
     def scored(self, file_name: str) -> tuple[_Located, LabelMapping]:
         """Where the scored rows lie, and what the file calls the script's classes."""
@@ -220,7 +223,7 @@ class _RowSearch:
 
     def fitted(self, scored: _Located) -> _Located | None:
         """Where the model's training rows lie. Readers may differ on a few of them."""
-        places = _places(self.trace, _real(self.score.fit.rows if self.score.fit else None), self.files, MOST_LOST)
+        places = _places(self.trace, _real(self.fit.rows if self.fit else None), self.files, MOST_LOST)
         return next((each for each in places if each.placement is scored.placement or each.placement.confirmed), None)
 
     def _label_pairs(self, found: _Located) -> Iterator[_Pairs]:
@@ -253,7 +256,7 @@ class _RowSearch:
         return self.truth[kept], labels[kept], _changes(self.truth[kept]) >= ENOUGH
 
     def _of_fitted_rows(self, scored: _Located) -> _Pairs | None:
-        fit = self.score.fit
+        fit = self.fit
         if fit is None or fit.rows is None or fit.values is None or fit.values.values.shape != fit.rows.ids.shape:
             return None
         found = self.fitted(scored)

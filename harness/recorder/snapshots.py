@@ -58,8 +58,10 @@ def lines_with_other_values(true: Snapshots, other: Snapshots, label: str) -> di
     width = handed[-1][0].width if handed else 0
     moved = (_moved(ours, theirs) - {label} for ours, theirs in reversed(handed) if ours.width >= min(width, 2))
     lines = _first_lines(_pairs(true, other), next(filter(None, moved), set()))
-    unlabelled = (pair for pair in _pairs(true, other) if label not in pair[0].columns and pair[0].width == width)
-    sites = [ours.site for ours, theirs in unlabelled if ours.site and ours.whole != theirs.whole]
+    differing = [ours for ours, theirs in _pairs(true, other) if ours.site and ours.whole != theirs.whole]
+    # The first table to differ is the data as it was read, which holds the labels.
+    unlabelled = (ours for ours in differing if label not in ours.columns and ours.whole != differing[0].whole)
+    sites = [ours.site for ours in unlabelled if ours.site and ours.width == width]
     return lines or dict.fromkeys(sites[:1], "")
 
 

@@ -87,6 +87,17 @@ LEAKS = {
         f'df["g"] = df["b"] - {SICK}  # here', columns=COLUMNS + "\nX = X.to_numpy() * 2", fit=FIT
     ),
     "in NumPy": study(columns=COLUMNS + "\nX, y = X.to_numpy(copy=True), y.to_numpy()\nX[:, 1] += y  # here", fit=TREE),
+    "in an array that NumPy read": study(
+        read='data = np.loadtxt("plants.csv", delimiter=",", skiprows=1, converters={6: lambda s: s == "wilted"})',
+        columns="X, y = data[:, :6], data[:, 6]\nX = np.column_stack([X, X[:, 0] + y])  # here",
+        fit=TREE,
+    ),
+    "in a few rows of an unshuffled split": cleaned(
+        f'df.loc[{SICK} & (df["f"] > 0.8), "a"] = 9  # here', split=SPLIT.replace("random_state=0", "shuffle=False")
+    ),
+    "in a loop over columns": cleaned(
+        'for name in "abc":', f"    df[name] = df[name].where(df[name] < 0, {SICK} * 1)  # here"
+    ),
     "in the scored rows alone": study(fit=TREE + '\nX_test["a"] += y_test  # here'),
     "features chosen by their correlation": study(
         columns=COLUMNS + "\nX = X[X.corrwith(y).nsmallest(2).index]  # here", fit=TREE
@@ -331,3 +342,28 @@ def test_hourly_rows_under_a_daily_date_are_a_series_too(tmp_path):
     days = [row.partition(",")[0] for row in rows]
     table = "\n".join([header, *(days[at // 4] + row[10:] for at, row in enumerate(rows))])
     assert [each.rule for each in forecast(tmp_path, shuffle=True, table=table)[1].findings] == ["shuffled-series"]
+
+
+def test_lags_are_not_refused_where_each_series_has_its_own_last_rows_scored(tmp_path):
+    script = study(
+        read='df = pd.read_csv("river.csv")\ndf["lag"] = df.groupby("gauge")["level"].shift().fillna(0)',
+        columns='X, y = df[["rain", "lag"]], df["level"]',
+        split='test = df.index >= np.where(df["gauge"] == "upper", 360, 200)',
+        fit="model = LinearRegression().fit(X[~test], y[~test])",
+        say="print(model.score(X[test], y[test]))",
+    )
+    table, data = {"river.csv": river(gauges=("upper", "lower"))}, {"file": "river.csv", "label": "level"}
+    assert judge(tmp_path, script, table, metrics="r2", data=data).state == "inconclusive"
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_folds_of_a_series_of_classes_are_warned_of_if_they_are_shuffled(tmp_path, shuffle):
+    script = study(
+        read='df = pd.read_csv("river.csv")',
+        columns='X, y = df[["rain", "warmth"]], df["level"] > df["level"].median()',
+        split="",
+        fit="",
+        say=f"print(cross_val_score(KNeighborsClassifier(1), X, y, cv=KFold(4, shuffle={shuffle})).mean())",
+    )
+    found = record(tmp_path, script, {"river.csv": river()}).lineage(data={"file": "river.csv"}).findings
+    assert [each.rule for each in found] == ["shuffled-series"] * shuffle

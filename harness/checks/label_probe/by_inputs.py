@@ -13,7 +13,9 @@ from harness.errors import Inconclusive
 from harness.text import count
 
 REPEATS = 3  # of the true labels and of the others, where chance could have made two states alternate
-MOST_RUNS = 8 + 2 * REPEATS  # beyond the first: four for a forecast, a control, two to find the line, and other labels
+MOST_RUNS = (
+    9 + 2 * REPEATS
+)  # beyond the first: four for a forecast, two with other labels, a control, and the line's two
 
 
 @dataclass
@@ -33,7 +35,22 @@ class InputTest:
         if change != "values" or (self.part.holds(first) and not true.all_read):
             return False
         timed = self.part.in_time()
-        return self._forecast(first, timed) if timed else self._refuse(first, self.part.held(first))
+        if timed:
+            return self._forecast(first, timed)
+        # Lags never reach a training row or their own, whatever orders the rows.
+        return self._reaches_its_own_row_or_a_fit(first) and self._refuse(first, self.part.held(first))
+
+    def _reaches_its_own_row_or_a_fit(self, first: Draw) -> bool:
+        """Is a redrawn label in a training row's inputs, or in those of its own row? The second takes one more run."""
+        true, run, held = self.part.true, self.part.seen[first], self.part.held(first)
+        assert true.inputs and run.inputs
+        if (true.inputs.fitted != run.inputs.fitted)[held].any():
+            return True
+        moved = held[((true.inputs.scored != run.inputs.scored) & (true.columns.labels != run.columns.labels))[held]]
+        if not len(moved):
+            return False
+        alone = self.part.draws.one_of(first, int(self.part.rows[moved[0]]))
+        return self.part.change(alone, None, "with one label redrawn") == "values"
 
     def _values_follow(self, draws: list[Draw]) -> bool:
         if not all(self.part.holding(draws)):
@@ -59,6 +76,8 @@ class InputTest:
             if self.part.change(draw, rows) != "none":
                 return self._refuse(draw, rows, design.horizon)
         if timed is not self.part.draws:
+            if design.folds is None and self._reaches_its_own_row_or_a_fit(first):
+                return self._refuse(first, held)
             raise Inconclusive(
                 "the model's inputs are made from the labels of earlier rows, as a forecast's may be",
                 help="if it is no forecast, make no feature from the labels",

@@ -90,6 +90,11 @@ class Draws:
         made += [replace(draw) for _ in range(times - len(made))]
         return made[:times]
 
+    def one_of(self, draw: Draw, row: int) -> Draw:
+        """The true labels, but for one row's, which is that of this draw."""
+        only = np.arange(len(self.true)) == row
+        return self._draw(f"row {row} of {id(draw)}", only, lambda rows, _: draw.labels[rows], held=only)
+
     def followed(self, draw: Draw, watched: Codes) -> Draw:
         """The same labels for a run that takes snapshots."""
         return self._made.setdefault(f"followed {id(draw)} {watched.tobytes()!r}", replace(draw, watched=watched))
