@@ -67,6 +67,8 @@ OPTIONS = 'sorted([row["capital"], row["foil"], row["other"]])'
 LETTERED = f'"".join(f"Option {{a}}: {{b}}\\n" for a, b in zip("ABC", {OPTIONS}))'
 FOILS = {"foil": lambda n: f"Port{n}", "other": lambda n: f"Fort{n}"}
 LISTED = {"foils": lambda n: json.dumps([f"Port{n}", f"Fort{n}"])}
+LETTERS = {"capital": lambda n: "AB"[n % 2]}
+NUMBERS = {"capital": lambda n: str(n + 30), "foil": lambda n: str(n + 31), "other": lambda n: str(n + 60)}
 COASTS = {"capital": lambda n: f"coast {chr(97 + n % 12) * 2}"}
 
 
@@ -83,6 +85,13 @@ COASTS = {"capital": lambda n: f"coast {chr(97 + n % 12) * 2}"}
         (COASTS, 'ask(row["question"] + ", ".join(dict.fromkeys(each["capital"] for each in rows)))', False),
         (COASTS, 'ask("".join(each["question"] + each["capital"] + " " for each in rows[:3]) + row["question"])', True),
         ({}, 'ask(row["question"] + ", ".join(each["capital"] for each in rows))', True),
+        (
+            FOILS | LETTERS,
+            "ask(f\"{row['question']} A. {row['foil']} B. {row['other']} Hint: {row['capital']}\")",
+            True,
+        ),
+        (NUMBERS, f'ask(row["question"] + " ".join(f"({{a}}) {{b}}" for a, b in zip("abc", {OPTIONS})))', False),
+        (NUMBERS, f'ask(row["capital"] + " " + row["question"] + " ".join({OPTIONS}))', True),
         ({"question": str}, 'ask("land " + row["question"] + " " + row["capital"])', True),
     ],
     ids=[
@@ -92,6 +101,9 @@ COASTS = {"capital": lambda n: f"coast {chr(97 + n % 12) * 2}"}
             "the list of classes",
             "examples of each class",
             "all the answers",
+            "the right letter",
+            "numbers as options",
+            "numbers and answer",
             "rows without text",
         ),
     ],

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import pandas as pd
 
@@ -106,14 +106,14 @@ class _Search:
 
     def _is_harmless(self, change: Change) -> bool:
         true, redrawn = words(change.true.prompt), words(change.redrawn.prompt)
-        return self._reorders_classes(true, redrawn) or self._swaps_an_option(change.row, true, redrawn)
-
-    def _reorders_classes(self, true: list[str], redrawn: list[str]) -> bool:
-        """A list of all the classes may have the order in which the evaluated rows first have them."""
-        start, end = shared_start(true, redrawn), shared_start(true[::-1], redrawn[::-1])
-        moved = Counter(word for word in true[start : len(true) - end] if not _MARKER.fullmatch(word))
-        is_reordered = true != redrawn and Counter(true) == Counter(redrawn)
-        return is_reordered and bool(self._class_words) and moved <= self._class_words
+        if true == redrawn:
+            return False
+        start, end = shared_start(true, redrawn), len(true) - shared_start(true[::-1], redrawn[::-1])
+        # A list of all the classes may have the order in which the evaluated rows first have them.
+        moved = Counter(word for word in true[start:end] if not _MARKER.fullmatch(word))
+        if self._class_words and moved <= self._class_words and Counter(true) == Counter(redrawn):
+            return True
+        return any(first <= start and end <= last for first, last in self._lists_of_options(change.row, true))
 
     @cached_property
     def _class_words(self) -> Counter[str]:
@@ -121,18 +121,17 @@ class _Search:
         classes = self.labels.unique()
         return Counter(words(" ".join(classes)) if len(classes) <= 0.8 * len(self.labels) else ())
 
-    def _swaps_an_option(self, row: int | None, true: list[str], redrawn: list[str]) -> bool:
-        """Has only the row's own label changed, and only where it stands among its other options?"""
+    def _lists_of_options(self, row: int | None, prompt: list[str]) -> Iterator[tuple[int, int]]:
+        """Where the row's label stands among other cells of that row which are, as it is, numbers or not."""
         if row is None or row not in self.labels.index:
-            return False
+            return
         label = words(self.labels[row])
-        for ours, theirs, own in (true, redrawn, label), (redrawn, true, words(self.redrawn[row])):
-            if not all(map(_MARKER.fullmatch, Counter(ours) - Counter(theirs) - Counter(own))):
-                return False
         others = self.rows.loc[row].drop([*self.data.declared, self.asked.column], errors="ignore")
         options = [words(item) for cell in others for item in _items(str(cell))]
-        alike = [option for option in options if option and option != label and _is_number(option) == _is_number(label)]
-        return _stands_among(label, alike, true)
+        alike = [option for option in options if option and _is_number(option) == _is_number(label)]
+        for listed in _lists([label, *alike], prompt):
+            if len(listed) >= 3 and [prompt[start:end] for start, end in listed].count(label) == 1:
+                yield listed[0][0], listed[-1][1]
 
     def _fault(self, change: Change, rows: int) -> CheckFailed:
         true, redrawn = change.true.prompt, change.redrawn.prompt
@@ -167,19 +166,19 @@ def _is_number(cell: list[str]) -> bool:
     return all(word.lstrip("-")[0].isdigit() for word in cell)
 
 
-def _stands_among(label: list[str], options: list[list[str]], prompt: list[str]) -> bool:
-    """Is the label one of three options in a row, with the same words between them, but for their letters?"""
-    found, at = [], 0  # where each starts, and its words
-    longest_first = sorted([label, *options], key=len, reverse=True)
+def _lists(options: list[list[str]], prompt: list[str]) -> Iterator[list[tuple[int, int]]]:
+    """Yield the places of options that follow each other with the same few words between, but for their letters."""
+    places, at = [], 0
+    longest_first = sorted(filter(None, options), key=len, reverse=True)
     while at < len(prompt):
-        option = next((each for each in longest_first if each and prompt[at : at + len(each)] == each), None)
-        found += [(at, option)] if option else []
-        at += len(option) if option else 1
-    gaps = [
-        [word for word in prompt[start + len(option) : end] if not _MARKER.fullmatch(word)]
-        for (start, option), (end, _) in pairwise(found)
-    ]
-    return any(
-        before == after and len(before) <= 2 and label in [option for _, option in found[at : at + 3]]
-        for at, (before, after) in enumerate(pairwise(gaps))
-    )
+        size = next((len(option) for option in longest_first if prompt[at : at + len(option)] == option), 0)
+        places += [(at, at + size)] if size else []
+        at += size or 1
+
+    def between(pair: tuple[tuple[int, int], tuple[int, int]]) -> list[str]:
+        return [word for word in prompt[pair[0][1] : pair[1][0]] if not _MARKER.fullmatch(word)]
+
+    for gap, group in groupby(pairwise(places), between):
+        pairs = list(group)
+        if len(gap) <= 2:
+            yield [pairs[0][0], *(second for _, second in pairs)]
