@@ -33,7 +33,7 @@ def measure(entry: dict[str, Any], sources: Path, folder: Path) -> tuple[Counter
     """What to count for one script, and all that was not as labelled."""
     harness(folder, "init", "--", *copy_of(entry, sources, folder))
     drafted = (folder / "experiments.yaml").exists()
-    (receipt,) = json.loads(harness(folder, "run", "--json")) if drafted else [{"status": "no draft"}]
+    receipt: dict[str, Any] = json.loads(harness(folder, "run", "--json"))[0] if drafted else {"status": "no draft"}
     findings, faults = receipt.get("findings", []), entry.get("faults", [])
     major = [fault for fault in faults if fault["kind"] not in MINOR]
     missed = [fault for fault in major if not any(is_at(finding, fault) for finding in findings)]
@@ -56,12 +56,11 @@ def measure(entry: dict[str, Any], sources: Path, folder: Path) -> tuple[Counter
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--labels", type=Path, default=LABELS)
     parser.add_argument("--only", nargs="+", default=[""], help="only the scripts whose path holds one of these")
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the copies and their output")
     args, totals = parser.parse_args(), Counter[str]()
     with tempfile.TemporaryDirectory() as temporary:
-        for number, entry in enumerate(yaml.safe_load(args.labels.read_text())):
+        for number, entry in enumerate(yaml.safe_load(LABELS.read_text())):
             if any(word in entry["path"] for word in args.only):
                 counts, remarks = measure(entry, args.folder, (args.keep or Path(temporary)) / f"script-{number}")
                 totals.update(counts)

@@ -10,7 +10,7 @@ from benchmarks import simulated_designs, simulated_evaluations
 from benchmarks.simulated_designs import Model, centred_window, forecast, lags, last_value, scaled
 from benchmarks.simulated_evaluations import Array, Evaluation, World, plain
 
-KINDS = {
+KINDS: dict[str, Evaluation] = {
     each.name: each
     for module in (simulated_evaluations, simulated_designs)
     for each in module.HONEST + module.DISHONEST

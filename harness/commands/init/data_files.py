@@ -60,7 +60,9 @@ class DataFiles:
 
 def find_data(run: FirstRun, metrics: Metrics) -> DataFiles:
     tables = _Tables(run)
-    found, frame = (_traced if metrics.recorded else _by_name)(run, metrics, tables)
+    # The scores of a model behind an API rest on no recorded prediction, so they lead to no table.
+    traced = metrics.recorded and not (run.record.tape and not run.trace.fits)
+    found, frame = (_traced if traced else _by_name)(run, metrics, tables)
     if run.record.tape:
         found, frame = _asked_about(run, tables, found, frame)
     found = replace(found, unusable=tables.errors)
@@ -72,7 +74,7 @@ def find_data(run: FirstRun, metrics: Metrics) -> DataFiles:
             id=next((name for name in unique if _ID.fullmatch(name) and not is_unnamed(name)), None),
             group=next((name for name in frame.columns if _GROUP.fullmatch(name) and name not in unique), None),
         )
-    return found if metrics.recorded else _with_predictions(run, metrics, found, frame)
+    return found if traced else _with_predictions(run, metrics, found, frame)
 
 
 class _Tables:

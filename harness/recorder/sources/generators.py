@@ -37,6 +37,9 @@ def patch(module: Any) -> None:
     get, put = (getattr(module, name) for name in _GLOBAL[module.__name__])
     if earlier := replayed(module.__name__):
         put(restored(earlier["state"]))
+    elif journal.entropy is not None:  # as random as the system's seed, and a tape can give it again
+        seed = (journal.entropy + 1_000_000_007 * journal.number) % 2**32
+        put(module.Random(seed).getstate() if module.__name__ == "random" else module.RandomState(seed).get_state())
     journal.write("generator", key=module.__name__, state=saved(get()))
 
 
