@@ -23,6 +23,7 @@ from harness.results.attempt import Attempt
 from harness.text import one_line
 
 _CHECKED_SCORING = {"recomputed", "recorded"}  # evidence that does not rest on the command's own scoring
+_FEWEST_TARGETS = 0.95  # of trial 0's: how a text is cut into batches decides how much of its end is left over
 _T_OF_ONE_RERUN = 12.7  # Student's t for 95%, with one degree of freedom
 
 
@@ -208,7 +209,13 @@ class Search(Sealed):
         return set.intersection(*(set(attempt.results[self.key].evidence) for attempt in attempts))
 
     def _lost_evidence(self, before: Sequence[Attempt], after: Sequence[Attempt]) -> str:
-        return " or ".join(sorted(self._evidence(before) - self._evidence(after)))
+        """Return what the result was and no longer is. A network's n is the recorder's, and no data holds it."""
+        lost = sorted(self._evidence(before) - self._evidence(after))
+        old, new = (attempts[0].results[self.key].as_metric() for attempts in (before, after))
+        fewest = old.n * (_FEWEST_TARGETS if old.n_counts == "targets" else 1)
+        if not lost and old.n_counts and (new.n_counts != old.n_counts or new.n < fewest):
+            return f"scored on {old.n:,} {old.n_counts}"
+        return " or ".join(lost)
 
     def _gain(self, before: Sequence[Attempt], after: Sequence[Attempt]) -> Difference:
         return difference(side_of(before, self.key), side_of(after, self.key))

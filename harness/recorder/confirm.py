@@ -211,7 +211,7 @@ class Confirmer:
     def _stands_out(self, match: Confirmation, named: bool) -> bool:
         """A training has many passes, and a pass has many wrong formulas. So a short number matches one by chance."""
         claim, score = match.claim, match.score
-        if (score.formula and not named) or (match.significant < 2 and not match.exact):
+        if (score.formula and (match.significant < 3 or not named)) or (match.significant < 2 and not match.exact):
             return False
         if match.significant >= 4 or (named and not score.formula and not score.training):
             return True

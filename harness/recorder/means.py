@@ -36,6 +36,7 @@ def with_run_means(scores: list[Score]) -> list[Score]:
     """A network's scores, and their mean over its seeds or folds. Of the epochs of one training, the last counts."""
     means = []
     for loop in _loops(scores):
+        loop = [score for score in loop if score.network and not score.network.origin] or loop  # not before training
         last = list({_run_of(score): score for score in loop}.values())
         # Folds without a reset are one training, which goes on to learn the rows that it was scored on.
         first, fit = loop[0].rows, loop[-1].fit

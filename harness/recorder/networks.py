@@ -19,6 +19,7 @@ from harness.recorder.sources.digests import bits, digest_cells, key_of
 # What else a script may make of each score, under which name.
 _FORMS: dict[str, dict[str, Callable[[float], float]]] = {
     "log_loss": {"perplexity": np.exp, "bpc": lambda loss: loss / log(2)},
+    "accuracy": {"error": lambda accuracy: 1 - accuracy},
     "loss": {"perplexity": np.exp},
     "mse": {"rmse": np.sqrt},
 }
@@ -118,7 +119,7 @@ class Networks:
                 rows = self._numbered(rows, event, source, np.where(sources == number, indices, -1))
         # Twins stand twice, since how many there are says how many of the scored rows have one by chance.
         twins = self.journals.array(event["twins"])
-        places = np.concatenate([np.arange(count), twins[twins < count]])
+        places = np.concatenate([np.arange(count), len(rows) - len(twins) + np.flatnonzero(twins < count)])
         labels = self.journals.array(event["labels"])[places] if event["labels"] else None
         key = "" if labels is None else key_of(digest_cells(bits(labels[:, None])))
         values = None if labels is None else Vector(labels, key, key)

@@ -93,6 +93,19 @@ for start in [*range(0, 300, 50)] * 3:
 body.eval()
 print(f"test accuracy {(head(body(x[379:]).relu()).argmax(1) == kind[379:]).float().mean():.4f}")
 """
+DRAWN = """\
+model = network()
+descent = torch.optim.SGD(model.parameters(), 0.2)
+for rows in torch.randint(0, 300, (100, 32)):
+    descent.zero_grad()
+    F.cross_entropy(model(x[rows]), kind[rows]).backward()
+    descent.step()
+"""
+ENSEMBLE = """\
+members = [learn(network(), each) for each in (batches(0, 379), training, training)]
+right = sum((sum(each(rows) for each in members).argmax(1) == truth).sum() for rows, truth in testing)
+print(f"accuracy {right / 121:.4f}")
+"""
 LOSSES = "losses = [F.cross_entropy(model.eval()(rows), truth).item() for rows, truth in testing]\n"
 
 # The script, its metric, and the n.
@@ -203,6 +216,38 @@ HONEST = {
         "loss",
         320,
     ),
+    "batches that are stored in a list": (
+        LEARN + "stored = list(batches(379, 500, batch_size=11))\nhits(model, stored)\n"
+        'print(f"accuracy {hits(model, stored) / 121:.4f}")',
+        "accuracy",
+        121,
+    ),
+    "the likeliest of five classes": (
+        "best = learn(network(out=7), training)(x[379:]).topk(5).indices.T\n"
+        'print(f"accuracy {best.eq(kind[379:].expand_as(best))[0].float().mean():.4f}")',
+        "accuracy",
+        121,
+    ),
+    "an error rate": (LEARN + 'print(f"test error {1 - accuracy(model, testing):.4f}")', "error", 121),
+    "an ensemble": (ENSEMBLE, "accuracy", 121),
+    "several views of each batch": (
+        LEARN + "right = sum((sum(model(a * k) for k in (1, 1.2, 0.9)).argmax(1) == b).sum() for a, b in testing)\n"
+        'print(f"accuracy {right / 121:.4f}")',
+        "accuracy",
+        121,
+    ),
+    "the chance of the second class, for scikit-learn": (
+        "from sklearn.metrics import roc_auc_score\nwet = (kind == 0).long()\n"
+        "chance = learn(network(out=2), batches(0, 300, wet))(x[379:]).softmax(1)[:, 1].tolist()\n"
+        'print(f"AUC {roc_auc_score(wet[379:], chance):.4f}")',
+        "roc_auc",
+        121,
+    ),
+    "few distinct rows, drawn at random": (
+        "x = x.sign()\ntesting = batches(379, 500)\n" + DRAWN + SAY,
+        "accuracy",
+        121,
+    ),
     "levels of noise that are scored in silence": (
         LEARN + "each = [(model(x[379:] + level * torch.randn(121, 5)).argmax(1) == kind[379:]).float().mean()\n"
         "        for level in (0.1, 0.5, 2.0)]\n"
@@ -248,6 +293,8 @@ FAULTS = {
         FITTED,
         TEACHING,
     ),
+    "test rows among random draws": (DRAWN.replace("300", "420") + SAY, "accuracy", FITTED, "model(x[rows])"),
+    "test rows in one member of an ensemble": (ENSEMBLE.replace("379", "420"), "accuracy", FITTED, TEACHING),
     "test texts": (
         TOKENS + 'print(f"test loss {loss_of(text[30:]):.4f}")',
         "loss",
@@ -398,7 +445,7 @@ def test_history_follows_a_checkpoint_into_another_process(tmp_path):
     loading = 'torch.manual_seed(9)\nmodel = network()\nmodel.load_state_dict(torch.load("model.pt"))\n' + SAY
     assert [each.rule for each in train(tmp_path, saving, loading).lineage().findings] == [FITTED]
     pretrained = train(tmp_path, loading).lineage()
-    assert pretrained.state == "passed" and "weights were loaded" in pretrained.reason
+    assert pretrained.state == "passed" and "no recorded step trained" in pretrained.reason
 
 
 def test_an_average_of_weights_is_not_passed_as_pretrained(tmp_path):

@@ -41,7 +41,7 @@ def remarks(result: Result) -> Iterator[str]:
         if _formula(each):
             yield f"{result.key} is {_formula(each)[0]}; over all {each.n:,} {each.unit} it is {each.right:.4g}"
         if each.network and each.network.origin == "loaded":
-            yield f"{each.model}'s weights were loaded, so the rows that they learned from are not seen"
+            yield f"no recorded step trained {each.model}, so the rows that its weights learned from are not seen"
 
 
 def _formula(score: Score) -> tuple[str, ...]:

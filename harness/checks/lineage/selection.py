@@ -178,6 +178,6 @@ def _is_one_training(score: Score, beaten: list[Score]) -> bool:
     if fit is None or len(fits) < len(beaten):
         return False
     if score.network:
-        return all(other.network and other.network.run == score.network.run for other in beaten)
+        return all(each.network and (each.network.run == score.network.run or each.network.origin) for each in beaten)
     earlier = {learn.site for learn in fit.learns}
     return all(other.site in earlier or len(other.rows or ()) < len(fit.rows or ()) for other in fits)

@@ -29,6 +29,7 @@ class Iteration:
         self.site = sites.get(loader)
         self.indices: deque[Any] = deque()  # of the batches that workers are still making
         self.subsets: list[Any] = []
+        self.is_followed = True  # otherwise its batches are stored, or used far later than they are made
         self.source, self.size, self.kept = "", 0, 0
         dataset, batches = loader.dataset, loader.batch_sampler
         if batches is None or isinstance(dataset, torch.utils.data.IterableDataset) or not hasattr(dataset, "__len__"):
@@ -61,6 +62,8 @@ class Batch:
 
     def arrive(self, *arrays: Any) -> None:
         self.arrays, self.tensors = arrays, []
+        if len(_recent) == _recent.maxlen and not _recent[0].is_taken:
+            _recent[0].iteration.is_followed = False
         _recent.append(self)
 
     def holds(self, cells: Any) -> bool:
@@ -94,15 +97,19 @@ def on_batch(iterator: Any, data: Any) -> None:
         later(batch.arrive, *batch.tensors)
 
 
+def is_latest(batch: Batch | None) -> bool:
+    return bool(_recent) and batch is _recent[-1]
+
+
 def take(count: int, cells: Any) -> Batch | None:
     """The batch that holds a step's input. If the script has changed that, the next one that no step has taken."""
-    untaken = [batch for batch in _recent if not batch.is_taken]
-    candidates = [*untaken, *(batch for batch in reversed(_recent) if batch.is_taken)] if cells is not None else []
+    recent = [batch for batch in _recent if batch.iteration.is_followed]
+    untaken = [batch for batch in recent if not batch.is_taken]
+    candidates = [*untaken, *(batch for batch in reversed(recent) if batch.is_taken)] if cells is not None else []
     found = next((batch for batch in candidates if batch.holds(cells)), None)
     if found is None:
         found = next((each for each in untaken if each.iteration is _recent[-1].iteration and each.has(count)), None)
-    for batch in _recent if found else ():
-        batch.is_taken = batch.is_taken or batch.iteration is found.iteration  # type: ignore[union-attr]
-        if batch is found:
-            break
+    if found:
+        for batch in recent[: recent.index(found) + 1]:  # those that the script has skipped
+            batch.is_taken = batch.is_taken or batch.iteration is found.iteration
     return found

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+_IGNORED = -100  # a target that torch's losses pass over
+
+
 class Term:
     """One batch's part of a score: a sum, and how many things were summed."""
 
@@ -59,8 +62,8 @@ def follows(predicted: Any, own: Any) -> bool:
         return False
     if own.dtype.kind != "f":
         return bool((predicted == own).all())
-    ordered = predicted[np.lexsort((predicted, own))]
-    return bool((ordered[1:] >= ordered[:-1]).all())
+    steps = np.diff(predicted[np.lexsort((predicted, own))].astype(float))
+    return bool((steps >= -1e-6 * np.abs(predicted).max()).all())
 
 
 def in_order(one: Any, other: Any, own: Any, labels: list[Any]) -> tuple[Any, Any]:
@@ -135,17 +138,21 @@ def _sigmoid(logits: Any) -> Any:
 
 def of_comparison(left: Any, right: Any) -> Term | None:
     """The hits of `left == right`. Which side is the prediction is not known yet."""
-    if left.size != right.size:
-        return None
+    for axis in (0, 1) if left.ndim == 2 and left.shape == right.shape and min(left.shape) > 1 else ():
+        # Each label is set against the k likeliest classes, of which the first counts.
+        changes = sorted(np.count_nonzero(np.diff(side, axis=axis)) for side in (left, right))
+        if changes == [0, left.size - left.shape[1 - axis]]:
+            return of_comparison(left.take(0, axis), right.take(0, axis))
     ours, theirs = left.reshape(-1).copy(), right.reshape(-1).copy()
     is_square = left.shape != right.shape and np.broadcast(left, right).size > left.size
     size = left.size if left.size in left.shape or not left.ndim else len(left)
-    term = Term((ours == theirs).sum(), left.size, size, *((theirs, ours) if size == left.size else ()))
+    ignored = np.count_nonzero((ours == _IGNORED) | (theirs == _IGNORED))
+    term = Term((ours == theirs).sum(), left.size - ignored, size, *((theirs, ours) if size == left.size else ()))
     if is_square:
         (classes, times), sorted_theirs = np.unique(ours, return_counts=True), np.sort(theirs)
         hits = np.searchsorted(sorted_theirs, classes, side="right") - np.searchsorted(sorted_theirs, classes)
         term.broadcast = (float(times @ hits), left.size**2)
-    return term
+    return term if term.count else None
 
 
 def of_loss(name: str, options: dict[str, Any], result: Any, outputs: Any, targets: Any) -> Term | None:

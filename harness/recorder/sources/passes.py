@@ -15,6 +15,7 @@ import numpy as np
 from ..runtime.journal import journal
 from . import loaders, measures, weights
 from .digests import key_of
+from .predictions import renames
 from .tables import vector, written
 from .tensors import MOST_CELLS, WIDEST, catch_up, lock
 from .weights import joined
@@ -86,11 +87,14 @@ class Step:
         self.calls: Counter[object] = Counter()
 
     def arrive(self, same_input: Step | None, count: int, cells: Any, outputs: Any, *at_hand: Any) -> None:
-        earlier = self.follows or same_input
+        earlier, going_on = self.follows or same_input, self.line.open.get(self.networks[-1])
+        self.batch = None if earlier else loaders.take(count, cells)
+        latest = going_on.latest if going_on and not earlier and not self.line.trains else None
+        if latest and loaders.is_latest(latest.batch) and self.batch in (None, latest.batch):
+            earlier = latest if latest.rows.count == count else None  # another view of the same batch
         if earlier:
             self.rows, self.batch = earlier.rows, earlier.batch
         else:
-            self.batch = loaders.take(count, cells)
             # A script may fill one tensor again and again, but a loader makes a new one for each batch.
             self.rows = weights.Rows(count, cells if cells is None or self.batch else cells.copy())
             if self.batch and self.batch.indices is not None and self.batch.has(count):
@@ -134,7 +138,7 @@ class _Turn:
 class Pass:
     def __init__(self, first: Step, at_hand: tuple[Any, ...]) -> None:
         self.serial, self.line, self.networks, self.latest = next(_serial), first.line, first.networks, first
-        self.iteration = first.batch.iteration if first.batch else None
+        self.first_batch, self.iteration = first.batch, first.batch.iteration if first.batch else None
         self.trains, self.feeds_another, self.is_cited = first.line.trains, False, False
         self.weights, self.noise = self._weights(), ""
         self.learned = {lesson: count for each in self.networks for lesson, count in each.learned().items()}
@@ -148,6 +152,7 @@ class Pass:
         # The terms of each score: by a call's line, or by what the outputs were set against.
         self.terms: dict[tuple[Any, ...], list[Term]] = defaultdict(list)
         self.sites: dict[tuple[Any, ...], dict[str, Any]] = {}
+        self.calls: set[object] = set()
         self._beside = () if first.batch else at_hand
 
     def _weights(self) -> str:
@@ -155,6 +160,8 @@ class Pass:
 
     def goes_on_with(self, step: Step) -> bool:
         if (step.batch.iteration if step.batch else None) is not self.iteration or len(self.turns) >= _MOST_STEPS:
+            return False
+        if step.batch and step.batch is self.first_batch and len(self.turns) > 1:
             return False
         if self.trains:  # without a loader, an epoch is over when a row comes again
             return bool(self.iteration) or int(step.rows.digests[0]) not in self.seen
@@ -166,7 +173,8 @@ class Pass:
         if self.feeds_another or outputs is None or len(outputs) != rows.count:
             outputs = None
         if step.noise and not self.trains:
-            _draws[self.weights, rows.key] += 1
+            copies = np.unique(rows.digests, return_counts=True)[1]  # a batch may hold all its draws
+            _draws[self.weights, rows.key] += copies[0] if (copies == copies[0]).all() else 1
         if not self.iteration:
             self.seen.update(rows.digests.tolist() if self.trains or not self.turns else ())
         self.cells += rows.count * (rows.cells.shape[1] if rows.cells is not None else 1)
@@ -194,6 +202,16 @@ class Pass:
 
     def guesses(self) -> Any:
         return joined([measures.guesses(turn.outputs) for turn in self.turns])
+
+    def gives(self, predicted: Any, exactly: bool) -> bool:
+        """Are these its guesses? Or else its classes under other names, or its chances of the second of two?"""
+        given, own = measures.guesses(predicted), self.guesses()
+        if exactly or own is None or own.shape != given.shape:
+            return np.array_equal(given, own)
+        outputs = joined([turn.outputs for turn in self.turns])
+        margins = [outputs[:, 1] - outputs[:, 0], outputs[:, 1]] if np.shape(outputs)[1:] == (2,) else []
+        is_varied = (given != given[0]).any()
+        return any(measures.follows(given, each) for each in [own, *margins]) or (is_varied and renames(own, given))
 
     def summaries(self) -> list[Summary]:
         """The whole pass and each set of rows that it may be made of. Of a training, a script prints the last batch."""
@@ -266,7 +284,8 @@ class Summary:
         iteration = whole.iteration
         size = iteration.size if iteration and iteration.size > iteration.kept == self.sizes[-1] else 0
         sums = [(key[0], sum(term.total for term in terms)) for key, terms in called.items()]
-        others = [key for key in inferred if not any(name == key[0] for name, _ in sums)]
+        totals = {key: sum(term.total for term in terms) for key, terms in inferred.items()}
+        others = [key for key in totals if not any(name == key[0] and np.isclose(totals[key], to) for name, to in sums)]
         others = [key for key in others if key[1] != "logits" or (key[0], "probabilities", key[2]) not in inferred]
         for key, terms in [*((key, inferred[key]) for key in others), *called.items()]:
             total = sum(term.total for term in terms)
@@ -367,7 +386,7 @@ def measured(name: str, call: object, site: dict[str, Any], term: Term | None, s
     """Add a loss or a comparison to the pass whose outputs it was given. A loss within a network has its `step`."""
     if term is None or not _recent:
         return
-    owner, steps = (step.owner, None) if step else _source_of(term, name == "accuracy", masks)
+    owner, steps = (step.owner, None) if step else _source_of(term, call, name == "accuracy", masks)
     if owner is None:
         return
     step, last = owner.latest, range(len(owner.turns) - 1, len(owner.turns))
@@ -382,12 +401,15 @@ def measured(name: str, call: object, site: dict[str, Any], term: Term | None, s
     step.calls[call] += 1  # one line may score a graph's training nodes and then its test nodes
     key = (name, call, step.calls[call])
     owner.sites[key] = site
+    owner.calls.add(call)
     owner.keep(key, term, steps)
 
 
-def _source_of(term: Term, either_side: bool, masks: tuple[Any, ...]) -> tuple[Pass | None, range | None]:
+def _source_of(term: Term, call: object, either_side: bool, masks: tuple[Any, ...]) -> tuple[Pass | None, range | None]:
     """The pass whose guesses a term was given, and which of its steps. Failing that, the latest pass."""
     passes = [each for each in reversed(_recent) if each.latest.owner and not each.feeds_another]
+    # Two networks may agree on a batch, so a call stays with the pass that it scored at the batch before.
+    passes = [each for each in passes if call in each.calls and not each.latest.calls[call]][:1] or passes
     for each, predicted in itertools.product(passes, [term.predicted, *[term.truth] * either_side]):
         if predicted is None or each.turns[-1].outputs is None:
             continue
@@ -403,6 +425,9 @@ def _source_of(term: Term, either_side: bool, masks: tuple[Any, ...]) -> tuple[P
             steps = range(count - 1, count)
         return each, steps
     latest = next(iter(passes), None)
+    if latest and term.predicted is not None and not latest.trains:  # an ensemble has learned what its members have
+        for member in latest.line.open.values():
+            latest.learned.update(member.learned if member.latest.rows is latest.latest.rows else {})
     return latest, range(len(latest.turns)) if latest and term.size == latest.count else None
 
 
@@ -426,8 +451,7 @@ def behind(predicted: Any, exactly: bool) -> str | None:
     with lock:
         catch_up()
         for each in reversed(_recent):
-            given, own = measures.guesses(predicted), each.guesses()
-            if each.latest.owner and (np.array_equal if exactly else measures.follows)(given, own):
+            if each.latest.owner and each.gives(predicted, exactly):
                 each.is_cited = True
                 return name_of(each.serial)
     return None

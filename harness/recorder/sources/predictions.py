@@ -100,12 +100,13 @@ def derived_from(found: ScriptVector) -> str | None:
     for event, result in reversed(_recent):
         if len(result) == found.count:
             classes = result.argmax(axis=1) if result.shape[1] > 1 else result[:, 0]
-            if _renames(classes, values) or (result.shape[1] <= 2 and _rises_with(result[:, -1], values)):
+            if renames(classes, values) or (result.shape[1] <= 2 and _rises_with(result[:, -1], values)):
                 return str(event)
     return None
 
 
-def _renames(old: Any, new: Any) -> bool:
+def renames(old: Any, new: Any) -> bool:
+    """Are the new values a few classes' other names?"""
     _, first, inverse = np.unique(old, return_index=True, return_inverse=True)
     return 4 * len(first) <= len(old) and bool((new == new[first[inverse]]).all())
 

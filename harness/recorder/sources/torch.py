@@ -121,13 +121,15 @@ def patch(module: Any) -> None:
 def _wrap(owner: Any, name: str, watcher: Callable[..., Any]) -> None:
     """The watcher is given the function and its arguments, and makes the call."""
     function, is_compiling = getattr(owner, name), torch.compiler.is_compiling
-    in_compiled_code, thread, own = torch._C._dynamo.eval_frame.get_eval_frame_callback, _thread, globals()
+    set_compiler, thread, own = torch._C._dynamo.eval_frame.set_eval_frame, _thread, globals()
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:  # it names no global, which the compiler would try to import
         if is_compiling():
             return function(*args, **kwargs)
+        compiler = set_compiler(None)  # there is one between two graphs of compiled code
+        set_compiler(compiler)
         try:
-            if in_compiled_code() or thread.is_busy:
+            if compiler is not None or thread.is_busy:
                 return function(*args, **kwargs)
             return watcher(function, *args, **kwargs)
         except BaseException as error:

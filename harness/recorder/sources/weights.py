@@ -98,7 +98,7 @@ class Lesson:
         return list(new.values())
 
     def write(self) -> str:
-        """A row without an index has a twin if it came twice in a batch, or far more often than the others."""
+        """A row without an index is written again at the end if it came twice in a batch, or unusually often."""
         if not self.event:
             digests, sources, indices, cells, labels = zip(*self.parts)  # noqa: B905
             usual = np.quantile(list(self.times.values()), 0.1)
@@ -107,16 +107,16 @@ class Lesson:
             names = list(dict.fromkeys(sources))
             numbers = [np.full(size, -1) if each is None else each for size, each in zip(sizes, indices)]  # noqa: B905
             numbered = np.stack([np.repeat([names.index(each) for each in sources], sizes), np.concatenate(numbers)])
-            has_twin = np.isin(every, np.array(list(self.twins), np.uint64)) & (numbered[1] < 0)
-            truth = joined(labels)
+            twins = np.flatnonzero(np.isin(every, np.array(list(self.twins), np.uint64)) & (numbered[1] < 0))
+            order, table, truth = np.concatenate([np.arange(len(every)), twins]), padded(cells), joined(labels)
             self.event = journal.write(
                 "lesson",
                 site=self.site,
-                rows=write_rows(every, padded(cells)),
+                rows=write_rows(every[order], None if table is None else table[order]),
                 sources=names,
-                indices=journal.array(numbered.astype(np.int32)),
-                twins=journal.array(np.flatnonzero(has_twin)),
-                labels=None if truth is None else journal.array(truth),
+                indices=journal.array(numbered[:, order].astype(np.int32)),
+                twins=journal.array(twins),
+                labels=None if truth is None else journal.array(truth[order]),
             )
         return self.event
 
