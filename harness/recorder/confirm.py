@@ -163,8 +163,7 @@ class Confirmer:
         found = [each for each in self._near(claim) if _fits_words(each, metric)]
         named = bool(metric or claim.nearby_metrics) or (is_called_loss(claim) and any(e.score.network for e in found))
         found = [each for each in found if self._is_no_coincidence(each, named)]
-        sound = {each.score.at for each in found if not each.score.formula}
-        found = [each for each in found if not (each.score.formula and each.score.at in sound)]
+        found = _likeliest_of_each_pass(found)
         best = max(map(_support, found), default=None)
         return sorted((each for each in found if _support(each) == best), key=lambda each: self._order[each.score])
 
@@ -367,6 +366,18 @@ def _fits_words(match: Confirmation, metric: str) -> bool:
     names = claim.nearby_metrics or [score.name]
     is_name = match.significant >= 4 and re.search(r"\w +[A-Z] *$", claim.label.text)  # `Model C` is no setting
     return bool(score.name and (is_name or not claim.other)) and any(same_metric(name, score.name) for name in names)
+
+
+def _likeliest_of_each_pass(found: list[Confirmation]) -> list[Confirmation]:
+    """Of one pass's scores that round alike, it is the one by the right formula, and that the script asked for."""
+
+    def doubts(score: Score) -> tuple[bool, bool]:
+        return bool(score.formula), score.recomputed
+
+    fewest: dict[int, tuple[bool, bool]] = {}
+    for score in (each.score for each in found if each.score.network):
+        fewest[score.at] = min(doubts(score), fewest.get(score.at, (True, True)))
+    return [each for each in found if not each.score.network or doubts(each.score) == fewest[each.score.at]]
 
 
 def _support(match: Confirmation) -> tuple[bool, ...]:

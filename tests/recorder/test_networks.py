@@ -48,6 +48,9 @@ guess = model.eval()(near @ x).argmax(1)
 on_known, on_unknown = [(guess[nodes] == kind[nodes]).float().mean() for nodes in (known, unknown)]
 print(f"train accuracy {on_known:.4f}, test accuracy {on_unknown:.4f}")
 """
+SPARSE = GRAPH.replace("near @ x", "mixed").replace(
+    "known, unknown =", "mixed = (near @ x).to_sparse()\nknown, unknown ="
+)
 AUGMENTED = """\
 class Noisy(Dataset):
     def __len__(self): return 500
@@ -166,6 +169,7 @@ HONEST = {
         "accuracy",
         125,
     ),
+    "a sparse graph": (SPARSE, "accuracy", 125),
     "folds with a reset": (FOLDS, "accuracy", 500),
     "a mean over seeds": (
         "each = [accuracy(learn(network(), training), testing) for seed in range(4)]\n"
@@ -302,6 +306,7 @@ FAULTS = {
         "model(part[:, :-1], part[:, 1:])[1].backward",
     ),
     "test nodes": (GRAPH.replace("% 4 == 1", "% 3 == 1"), "accuracy", FITTED, "out = model("),
+    "test nodes of a sparse graph": (SPARSE.replace("% 4 == 1", "% 3 == 1"), "accuracy", FITTED, "out = model("),
     "folds without a reset": (FOLDS.replace("model.load_state_dict(first)", "pass"), "accuracy", FITTED, TEACHING),
     "the training rows": (LEARN + SAY.replace("testing", "training"), "accuracy", "training-score", "return sum("),
     "a step in the scoring loop": (

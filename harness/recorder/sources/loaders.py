@@ -40,9 +40,7 @@ class Iteration:
         while isinstance(dataset, torch.utils.data.Subset):
             self.subsets.append(np.asarray(dataset.indices))
             dataset = dataset.dataset
-        names = _datasets.get(dataset) or {}  # a dataset may be switched from one split to another
-        self.source = names.setdefault(len(dataset), str(next(_names)))
-        _datasets.set(dataset, names)
+        self.source = name_of(dataset, len(dataset))
 
     def next_indices(self) -> Any:
         found = np.asarray(self.indices.popleft()) if self.source and self.indices else None
@@ -74,6 +72,17 @@ class Batch:
 
     def has(self, count: int) -> bool:
         return len(self.indices) == count if self.indices is not None else count in map(len, self.arrays)
+
+
+def name_of(dataset: Any, size: int) -> str:
+    """A dataset that is switched from one split to another gets another name."""
+    names = _datasets.get(dataset) or {}
+    _datasets.set(dataset, names)
+    return str(names.setdefault(size, next(_names)))
+
+
+def is_named(dataset: Any) -> bool:
+    return _datasets.get(dataset) is not None
 
 
 def begin(iterator: Any, loader: Any) -> None:

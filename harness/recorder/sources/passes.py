@@ -78,6 +78,7 @@ class Step:
         self.noise: str = follows.noise if follows else ""  # "dropout" or "batch norm", if that was in training mode
         self.used: set[int] | None = None  # the ids of the parameters that it went through
         self.per_row = 1  # how many targets each row has, as a sequence's tokens are
+        self.source = ""  # the name of an input whose cells cannot be read
         self.rows: Rows
         self.batch: loaders.Batch | None = None
         self.owner: Pass | None = None
@@ -99,7 +100,9 @@ class Step:
             self.rows = weights.Rows(count, cells if cells is None or self.batch else cells.copy())
             if self.batch and self.batch.indices is not None and self.batch.has(count):
                 self.rows.source, self.rows.indices = self.batch.iteration.source, self.batch.indices
-                self.rows.are_known = True
+            elif self.source:
+                self.rows.source, self.rows.indices = self.source, np.arange(count)
+            self.rows.are_known = cells is not None or self.rows.indices is not None
         columns = [each for each in self.batch.arrays[1:] if each.size == len(each) == count] if self.batch else []
         self.truth = columns[0].reshape(count) if columns else None
         if self.follows and self.follows.owner:

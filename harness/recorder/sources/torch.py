@@ -272,6 +272,9 @@ def _stepped(network: weights.Network, args: Any, kwargs: Any, output: Any, nois
     step = passes.Step(line, network, earlier if follows else None)
     thread.latest, thread.may_go_on = latest if follows else _Input(step, count, first), not thread.losses
     thread.latest.step = step
+    if first is None and args:  # the rows of a sparse matrix or a graph are known by position, if it comes again
+        is_named, name = loaders.is_named(args[0]), loaders.name_of(args[0], count)
+        step.source = name if is_named else ""
     step.noise = step.noise or thread.noise or (noise_before if follows else "")
     step.per_row = 1 if main is None else _targets_per_row(main, count, first)
     beside = []
