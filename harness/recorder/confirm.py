@@ -160,7 +160,9 @@ class Confirmer:
 
     def _matches(self, claim: Claim, metric: str = "") -> list[Confirmation]:
         """The scores that a claim may be, the latest last. Without a `metric`, its own words must say which."""
-        found = [each for each in self._near(claim) if _fits_words(each, metric)]
+        # A heading names no digit that stands among other words, as in the path of a warning.
+        is_stray = claim.whole and significant_digits(claim) < 2 and not (metric or claim.metrics or claim.in_array)
+        found = [] if is_stray else [each for each in self._near(claim) if _fits_words(each, metric)]
         named = bool(metric or claim.nearby_metrics) or (is_called_loss(claim) and any(e.score.network for e in found))
         found = [each for each in found if self._is_no_coincidence(each, named)]
         found = _likeliest_of_each_pass(found)
@@ -299,8 +301,11 @@ def why_unconfirmed(trace: Trace) -> str:
         return f"the recorder missed some calls ({'; '.join(trace.problems[:2])})"
     if not trace.scores and not trace.predictions:
         return "the command called no metric, `score` or test that the recorder watches"
-    latest = dict.fromkeys(f"{score.name} at {score.site}" for score in reversed(trace.scores) if score.name)
-    calls = ", ".join(list(latest)[2::-1])
+    latest = [score for score in trace.scores if score.name][-3:]
+    if latest and latest[-1].network and latest[-1].prediction:
+        last_pass = f"the last was at {latest[-1].prediction.site}"
+        return f"no pass of a network gives it by a known formula ({last_pass}), or it has too few digits"
+    calls = ", ".join(f"{score.name} at {score.site}" for score in latest)
     last = f" (the last calls were {calls})" if calls else ""
     return f"no earlier call or prediction gives it as this metric{last}; a score needs three digits"
 

@@ -280,3 +280,9 @@ def test_a_number_that_a_call_returned_is_not_taken_for_another_metric_of_the_sa
     run = record(tmp_path, study(say=f"from sklearn.metrics import recall_score, roc_auc_score\n{say}"))
     found = run.results({"recall": {}, "roc_auc": {}})
     assert [each.value for each in found.values()] == pytest.approx(list(map(float, run.output.split())))
+
+
+def test_a_digit_in_a_warning_under_a_heading_is_no_score(tmp_path):
+    fit = "model = KNeighborsClassifier(1).fit(X_train, y_train)"
+    say = "model.predict(X_train)\nprint('Accuracy of the model:\\ncopy-1.aside/study.py:1: FutureWarning: soon')"
+    assert list(record(tmp_path, study(fit=fit, say=say)).attempt().results.confirmations) == []

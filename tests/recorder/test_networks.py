@@ -51,6 +51,16 @@ print(f"train accuracy {on_known:.4f}, test accuracy {on_unknown:.4f}")
 SPARSE = GRAPH.replace("near @ x", "mixed").replace(
     "known, unknown =", "mixed = (near @ x).to_sparse()\nknown, unknown ="
 )
+MIXED = (
+    GRAPH.replace("model(near @ x)", "near @ model(x)")
+    .replace("model.eval()(near @ x)", "(near @ model(x))")
+    .replace(
+        "model = ",
+        "graph = type('Graph', (), {})()\ngraph.known, graph.unknown = known, unknown\ndel known, unknown\nmodel = ",
+    )
+    .replace("[known]", "[graph.known]")
+    .replace("(known, unknown)", "(graph.known, graph.unknown)")
+)
 AUGMENTED = """\
 class Noisy(Dataset):
     def __len__(self): return 500
@@ -170,6 +180,36 @@ HONEST = {
         125,
     ),
     "a sparse graph": (SPARSE, "accuracy", 125),
+    "a graph that mixes the outputs, with its masks in an object": (MIXED, "accuracy", 125),
+    "contexts of a text that recur by chance": (
+        "x = torch.tensor(np.random.default_rng(0).zipf(2, (3000, 5)).clip(max=4)).float()\nkind = x[:, 0].long() % 3\n"
+        "testing = DataLoader(TensorDataset(x[2400:], kind[2400:]), 100)\n" + DRAWN.replace("300", "2400") + SAY,
+        "accuracy",
+        600,
+    ),
+    "a dataset that draws its rows anew": (
+        AUGMENTED.replace(
+            "return x[at] + 0.01 * torch.randn(5), kind[at]", "return (a := torch.randn(5)), a[:3].argmax()"
+        ).replace("range(379, 500)", "range(121)")
+        + SAY,
+        "accuracy",
+        121,
+    ),
+    "a last layer that is solved for, over a random one": (
+        "model = network().requires_grad_(False)\n"
+        "model[2].weight.copy_(torch.linalg.lstsq(model[:2](x[:300]), F.one_hot(kind[:300]).float()).solution.T)\n"
+        + SAY,
+        "accuracy",
+        121,
+    ),
+    "an accuracy over the tokens that are no padding": (
+        TOKENS.replace("ignore_index=-1", "ignore_index=0") + "targets = text[50:, 1:].clone()\ntargets[:, 6:] = 0\n"
+        "targets[:, :6].clamp_(min=1)\n"
+        "right = (model(text[50:, :-1], targets)[0].argmax(-1) == targets) & (targets != 0)\n"
+        'print(f"accuracy {right.sum() / 240:.5f}")',
+        "accuracy",
+        240,
+    ),
     "folds with a reset": (FOLDS, "accuracy", 500),
     "a mean over seeds": (
         "each = [accuracy(learn(network(), training), testing) for seed in range(4)]\n"
@@ -268,7 +308,7 @@ def test_an_honest_script_gets_its_n_and_passes(tmp_path, case):
     recorded = train(tmp_path, script)
     result, verdict = recorded.result(metric), recorded.lineage(metric)
     assert (result.n, result.evidence) == (n, ("printed", "recorded"))
-    assert result.as_metric().n_counts == ("targets" if script.startswith(TOKENS) else "rows")
+    assert result.as_metric().n_counts == ("targets" if "class Writer" in script else "rows")
     assert (verdict.state, verdict.findings) == ("passed", [])
 
 
@@ -307,6 +347,31 @@ FAULTS = {
     ),
     "test nodes": (GRAPH.replace("% 4 == 1", "% 3 == 1"), "accuracy", FITTED, "out = model("),
     "test nodes of a sparse graph": (SPARSE.replace("% 4 == 1", "% 3 == 1"), "accuracy", FITTED, "out = model("),
+    "test nodes whose outputs are mixed": (MIXED.replace("% 4 == 1", "% 3 == 1"), "accuracy", FITTED, "out = near"),
+    "test rows in a dataset that is a list": (
+        "model = learn(network(), DataLoader([*zip(x[:400], kind)], 50, shuffle=True))\n" + SAY,
+        "accuracy",
+        FITTED,
+        TEACHING,
+    ),
+    "a best state that was moved to the host, where it was": (
+        EPOCHS.replace(
+            "copy.deepcopy(model.state_dict())", "{k: v.detach().cpu() for k, v in model.state_dict().items()}"
+        )
+        + "model.load_state_dict(state)\n"
+        + SAY,
+        "accuracy",
+        "wrong-weights",
+        "best, state, at_best",
+    ),
+    "the best of some thresholds": (
+        "wet = (kind == 0).float()[:, None]\n"
+        "out = learn(network(out=1), batches(0, 300, wet), loss=F.binary_cross_entropy_with_logits)(x[379:])\n"
+        'print(f"accuracy {max(((out > cut) == wet[379:]).float().mean() for cut in (-3, -2, 0, 2, 3)):.4f}")',
+        "accuracy",
+        CHOSEN,
+        "print(",
+    ),
     "folds without a reset": (FOLDS.replace("model.load_state_dict(first)", "pass"), "accuracy", FITTED, TEACHING),
     "the training rows": (LEARN + SAY.replace("testing", "training"), "accuracy", "training-score", "return sum("),
     "a step in the scoring loop": (

@@ -50,6 +50,10 @@ def selection_behind(results: Results, result: Result, score: Score) -> Selectio
         return None
     if not beaten:
         return Selection(score.candidates, None, is_sure=True)
+    # The scores of one pass have no times of their own, as when it is cut at several thresholds.
+    later = scores[scores.index(score) :] if score.network and score in scores else []
+    if any(other.at == score.at and _line(other) == _line(score) and other in later for other in beaten):
+        return Selection(_count([score, *beaten]), beaten[0], is_sure=True)
     is_last_epoch = bool(score.network) and _is_one_training(score, beaten)
     is_sure = not _SUPERLATIVES.isdisjoint(words(claim.label.text)) or (
         _was_picked(score, beaten) and not is_last_epoch
@@ -142,6 +146,8 @@ def _is_comparable(other: Score, score: Score) -> bool:
 
 
 def _predictor(score: Score) -> object:
+    if score.network:  # one pass may be scored at several thresholds
+        return score.fit, f"{score.value:.5g}"
     return score.fit, None if score.unchanged and score.fit else score.values and score.values.name
 
 
@@ -160,7 +166,9 @@ def _wins_elsewhere(scores: list[Score], score: Score, beaten: list[Score]) -> b
     best = {other.fit for other in [score, *beaten] if not _margin(score, other)}
     contests: dict[object, list[Score]] = defaultdict(list)
     for other in scores:
-        if other.fit in fits and other.rows and not other.fitted and not other.rows.among(score.rows).any():
+        # A network may also be chosen by its loss on the training rows. Its accuracy there soon ties.
+        may_choose = other.fit in fits and (not other.fitted or (other.network and direction(other.name) == "min"))
+        if may_choose and other.rows and not other.rows.among(score.rows).any():
             # A network's line may draw other rows each time, as a loader that shuffles and drops some does.
             rows = (_line(other), other.n) if other.network else other.rows.signature
             contests[other.name, other.meaning, other.formula, rows].append(other)
@@ -178,6 +186,8 @@ def _is_one_training(score: Score, beaten: list[Score]) -> bool:
     if fit is None or len(fits) < len(beaten):
         return False
     if score.network:
-        return all(each.network and (each.network.run == score.network.run or each.network.origin) for each in beaten)
+        return fit not in fits and all(
+            each.network and (each.network.run == score.network.run or each.network.origin) for each in beaten
+        )
     earlier = {learn.site for learn in fit.learns}
     return all(other.site in earlier or len(other.rows or ()) < len(fit.rows or ()) for other in fits)

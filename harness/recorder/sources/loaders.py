@@ -18,6 +18,10 @@ sites = ByIdentity()  # where the script made each loader
 _iterations = ByIdentity()  # by iterator
 _datasets = ByIdentity()  # a name for each dataset, at each length that it has had
 _names = itertools.count(1)
+_COMPARED, _MOST_LABELS = 4, 1024  # of each batch, and of each dataset
+
+streams: set[str] = set()  # the datasets that gave other labels for one index
+_first_labels: dict[str, dict[int, bytes]] = {}
 progress = {"iterations": 0, "batches": 0}
 _recent: deque[Batch] = deque(maxlen=3)  # accelerate fetches a batch ahead
 
@@ -40,7 +44,7 @@ class Iteration:
         while isinstance(dataset, torch.utils.data.Subset):
             self.subsets.append(np.asarray(dataset.indices))
             dataset = dataset.dataset
-        self.source = name_of(dataset, len(dataset))
+        self.source = name_of(dataset if type(dataset).__weakrefoffset__ else loader, len(dataset))
 
     def next_indices(self) -> Any:
         found = np.asarray(self.indices.popleft()) if self.source and self.indices else None
@@ -63,6 +67,17 @@ class Batch:
         if len(_recent) == _recent.maxlen and not _recent[0].is_taken:
             _recent[0].iteration.is_followed = False
         _recent.append(self)
+        if self.indices is not None and arrays and len(arrays[-1]) == len(self.indices):
+            self._compare_labels(arrays[-1])
+
+    def _compare_labels(self, labels: Any) -> None:
+        """Augmentation keeps a row's label. A dataset that draws its rows anew does not, so its indices name none."""
+        first = _first_labels.setdefault(self.iteration.source, {})
+        for at, index in enumerate(self.indices[:_COMPARED].tolist()):
+            if index in first or len(first) < _MOST_LABELS:
+                label = labels[at].ravel()[:1].tobytes()
+                if first.setdefault(index, label) != label:
+                    streams.add(self.iteration.source)
 
     def holds(self, cells: Any) -> bool:
         """Are its first row and its last those of some tensor here?"""

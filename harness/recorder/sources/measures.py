@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-_IGNORED = -100  # a target that torch's losses pass over
+IGNORED = -100  # a target that torch's losses pass over
 
 
 class Term:
@@ -146,7 +146,7 @@ def of_comparison(left: Any, right: Any) -> Term | None:
     ours, theirs = left.reshape(-1).copy(), right.reshape(-1).copy()
     is_square = left.shape != right.shape and np.broadcast(left, right).size > left.size
     size = left.size if left.size in left.shape or not left.ndim else len(left)
-    ignored = np.count_nonzero((ours == _IGNORED) | (theirs == _IGNORED))
+    ignored = np.count_nonzero((ours == IGNORED) | (theirs == IGNORED))
     term = Term((ours == theirs).sum(), left.size - ignored, size, *((theirs, ours) if size == left.size else ()))
     if is_square:
         (classes, times), sorted_theirs = np.unique(ours, return_counts=True), np.sort(theirs)

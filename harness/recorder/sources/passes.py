@@ -84,6 +84,7 @@ class Step:
         self.owner: Pass | None = None
         self.outputs: Any = None  # if there are few for each row
         self.taught: Any = None  # which rows had a gradient
+        self.in_losses: list[Any] = follows.in_losses if follows else []  # the rows of each, or None for all
         self.truth: Any = None
         self.calls: Counter[object] = Counter()
 
@@ -259,13 +260,15 @@ class Summary:
         self.in_any_order = bool(whole.iteration) and not self.is_cited
         remarks = [history.remark for history in whole.histories if history.remark]
         origins = {history.origin for history in whole.histories}
+        # Earlier layers may be random on purpose, under a last one that was solved for.
+        is_fresh = any(each.origin == "fresh" for each in whole.used[0 if remarks else -1 :])
         self.fields = {
             "site": whole.line.site,
             "at": turns[-1].at,
             "model": "+".join(each.name for each in whole.networks),
             "weights": self.weights,
             "noise": whole.noise,
-            "origin": "fresh" if any(each.origin == "fresh" for each in whole.used) else max(origins, default=""),
+            "origin": "fresh" if is_fresh else max(origins - {"fresh"}, default="loaded"),
             "loaded": list({each.digest: None for each in whole.histories if each.origin == "loaded"})[-4:],
             "load": remarks[-1] if remarks else None,
         }
@@ -365,7 +368,7 @@ class Summary:
         ]
         rows = self.rows and {
             "key": weights.write_rows(self.rows["digests"], self.rows["cells"]),
-            "source": self.rows["source"],
+            "source": "" if self.rows["source"] in loaders.streams else self.rows["source"],
             "indices": array(self.rows["indices"]),
         }
         is_monte_carlo = self.fields["noise"] == "dropout" and _draws[self.weights, self.first] >= _MONTE_CARLO
@@ -397,7 +400,10 @@ def measured(name: str, call: object, site: dict[str, Any], term: Term | None, s
         term.n, term.unit, term.size, steps = term.count, "targets", step.rows.count, steps or last
         term.truth = term.predicted = None
     elif steps is None:
-        steps = last if term.size == step.rows.count else range(last.start, last.start)
+        term.places = _places_of_labels(term, step.rows.count, masks)
+        steps = last if term.size == step.rows.count or term.places is not None else last[:0]
+    if name != "accuracy":
+        step.in_losses.append(term.places)
     if name != "accuracy" and steps == last and step.truth is None and term.truth is not None:
         step.truth = np.zeros(step.rows.count, term.truth.dtype)
         step.truth[slice(None) if term.places is None else term.places] = term.truth
@@ -434,12 +440,28 @@ def _source_of(term: Term, call: object, either_side: bool, masks: tuple[Any, ..
     return latest, range(len(latest.turns)) if latest and term.size == latest.count else None
 
 
+def _places_of_labels(term: Term, count: int, masks: tuple[Any, ...]) -> Any:
+    """Where the script has gone on to mix the outputs, as along a graph's edges, the labels still show the mask."""
+    every, sides = np.arange(count), [side for side in (term.truth, term.predicted) if side is not None]
+    found = {
+        key_of(places): places
+        for places in (every[mask] for mask in masks if _fits(mask, count, term.size))
+        if any(np.array_equal(labels[places], side) for labels in masks if len(labels) == count for side in sides)
+    }
+    return next(iter(found.values())) if len(found) == 1 else None
+
+
+def _fits(mask: Any, count: int, size: int) -> bool:
+    """Does this array choose `size` rows out of `count`?"""
+    if mask.dtype == bool:
+        return len(mask) == count and mask.sum() == size
+    return bool(mask.dtype.kind == "i" and len(mask) == size < count and np.abs(mask).max() < count)
+
+
 def _places_of(given: Any, own: Any, masks: tuple[Any, ...]) -> Any:
     """Which of a step's rows these guesses are, if just one of the script's masks, or one slice, gives them."""
     every, size = np.arange(len(own)), len(given)
-    fitting = [
-        mask for mask in masks if (len(mask) == len(own) if mask.dtype == bool else np.abs(mask).max() < len(own))
-    ]
+    fitting = [mask for mask in masks if _fits(mask, len(own), size)]
     starts = np.flatnonzero(own[: len(own) - size + 1] == given[0]).tolist() if size >= 32 else []
     slices = [every[at : at + size] for at in starts if np.array_equal(own[at : at + 32], given[:32])]
     for candidates in [every[mask] for mask in fitting], slices[:100]:

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Mapping
+from types import ModuleType
 
 import numpy as np
 
@@ -99,13 +100,14 @@ def cells_of(tensor: Any) -> Any:
 
 
 def at_hand(frames: list[FrameType]) -> list[Any]:
-    """The tensors and the numeric arrays among the variables of the script's frames."""
+    """The tensors and the numeric arrays among the variables of the script's frames, and their attributes."""
     scopes = [*(frame.f_locals for frame in frames[:3]), frames[0].f_globals]
     found: dict[int, Any] = {}
     for value in [value for scope in scopes for name, value in list(scope.items()) if name[:1] != "_"]:
         if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.size:
             found[id(value)] = value
         elif type(value) is not list and not callable(value):  # a list mostly holds batches, or earlier outputs
-            held = value.tensors if isinstance(value, torch.utils.data.TensorDataset) else value
-            found.update((id(tensor), tensor) for _, tensor in tensors_in(held, depth=1))
+            is_holder = type(value).__dictoffset__ and not isinstance(value, (ModuleType, Mapping, torch.Tensor))
+            for held in value, vars(value) if is_holder else None:
+                found.update((id(tensor), tensor) for _, tensor in tensors_in(held, depth=1 + bool(is_holder)))
     return [each for each in found.values() if each.ndim]

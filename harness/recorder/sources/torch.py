@@ -42,7 +42,10 @@ _RANDOM_INITS = (*_RANDOM, *(f"{kind}_{name}" for kind in ("xavier", "kaiming") 
 _NO_INPUTS = ("label", "target", "mask", "type_ids", "position")  # in the name of an argument
 _LARGEST_TABLE = 1 << 26  # cells
 
-_networks, _states = ByIdentity(), ByIdentity()
+_networks, _tables = ByIdentity(), ByIdentity()
+# For a `state_dict()`, its line and the backward passes before it: by its last matrix, and by that one's memory.
+_states = ByIdentity()
+_latest_states: dict[int, tuple[dict[str, Any], int]] = {}
 _sites: dict[object, tuple[dict[str, Any], list[Any]]] = {}
 _is_own = functools.cache(lambda file: not is_installed(file))
 _wrappers: set[Any] = set()  # their code
@@ -82,6 +85,7 @@ class _Thread(threading.local):
     called: list[Any] | None = None  # the modules within the outermost one, while that runs
     losses: tuple[Any, ...] = ()  # that were computed within it
     noise = ""
+    ignored = measures.IGNORED  # by the latest loss
     batches = 0  # that loaders had given by the latest step
     latest: Any = None  # an `_Input`
     may_go_on = False  # nothing has been made of its output yet, so the next step may be given that
@@ -331,13 +335,16 @@ def _targets_per_row(main: Any, count: int, first: Any) -> int:
 
 
 def _cells(first: Any, inputs: list[Any], mask: Any) -> Any:
-    """A row is its first input. Where that is a single number, such as a user's, the others like it belong to it."""
+    """A row is its first input. Where that says too little, as a user's number does, others belong to it."""
     if mask is not None and mask.shape == first.shape:  # a text is the same however it is padded
         return cells_of(first.detach() * mask)
     count = len(first)
     columns = [each.reshape(count, 1) for each in inputs if each.numel() == len(each) == count]
-    if first.numel() == count and len(columns) > 1:
-        return torch.cat([column.detach().to(first.device, torch.float32) for column in columns], dim=1)
+    if first.numel() != count:  # categories come with numbers
+        numbers = [each for each in inputs[1:] if each.ndim == 2 and len(each) == count and each.is_floating_point()]
+        columns = [first, *numbers] if first.ndim == 2 and not first.is_floating_point() else []
+    if len(columns) > 1:
+        return cells_of(torch.cat([column.detach().to(first.device, torch.float32) for column in columns], dim=1))
     return cells_of(first.detach() if first.requires_grad else first)
 
 
@@ -352,8 +359,8 @@ def _write_tables(frames: list[FrameType], first: Any) -> None:
     cells = first.numel() // len(first) if first is not None else 0
     alike = [each for each in at_hand(frames) if each.ndim > 1 and _size(each) == cells * len(each) <= _LARGEST_TABLE]
     for each in sorted(alike, key=len, reverse=True)[:4]:
-        if len(each) > len(first) and not (_states.get(each) or getattr(each, "requires_grad", False)):
-            _states.set(each, True)
+        if len(each) > len(first) and not (_tables.get(each) or getattr(each, "requires_grad", False)):
+            _tables.set(each, True)
             later(write, cells_of(each))
 
 
@@ -425,14 +432,14 @@ def _note_loss(function: Any, args: Any, kwargs: Any, result: Any) -> None:
         "shape": tuple(outputs.shape),
         "target shape": tuple(targets.shape),
         "of classes": function.__name__ in ("cross_entropy", "nll_loss") and not targets.is_floating_point(),
-        "ignore_index": given.get("ignore_index", -100),
+        "ignore_index": given.get("ignore_index", measures.IGNORED),
         "reduction": "sum" if given.get("size_average") is False or result.ndim else given.get("reduction", "mean"),
     }
     is_plain_loss = all(given.get(name) is None for name in ("weight", "pos_weight")) and not given.get(
         "label_smoothing"
     )
     options["metric"] = _LOSSES[function.__name__] if is_plain_loss else "loss"
-    frames = _frames()
+    frames, _thread.ignored = _frames(), options["ignore_index"]
     loss = (
         function.__name__,
         _place(frames),
@@ -483,8 +490,15 @@ def _comparison(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _note_comparison(left: Any, right: Any) -> None:
+    """A script may leave out of its tokens' accuracy the padding that its loss ignores."""
+    padding = _thread.ignored
+    has_padding = padding != measures.IGNORED and _thread.latest.step.per_row > 1
+
     def keep(left: Any, right: Any, *masks: Any) -> None:
         passes.measured("accuracy", *place, measures.of_comparison(left, right), None, *masks)
+        for side, labels in enumerate((left, right)) if has_padding and left.shape == right.shape else ():
+            term = measures.of_comparison(left[labels != padding], right[labels != padding])
+            passes.measured("accuracy", (place[0], side), place[1], term, None)
 
     is_pair = is_plain(left) and is_plain(right) and left is not right and left.numel() == right.numel() <= MOST_CELLS
     if is_pair and (left.ndim or _thread.latest.shape[0] == 1):
@@ -494,14 +508,12 @@ def _note_comparison(left: Any, right: Any) -> None:
 
 
 def _masks(frames: list[FrameType], scored: Any) -> list[Any]:
-    """The variables that could have chosen these rows from among those of the latest step, as for a graph's nodes."""
+    """The variables that could have chosen these rows from among the latest step's, or be the labels of all those."""
     step, count = _thread.latest.step, _thread.latest.shape[0]
     if not scored.ndim or len(scored) >= count or step.per_row > 1:
         return []
     step.line.masks = True
-    found = [each for each in at_hand(frames) if each.ndim == 1]
-    masks = [each for each in found if "bool" in str(each.dtype) and len(each) == count]
-    return masks + [each for each in found if "int64" in str(each.dtype) and len(each) == len(scored)]
+    return [each for each in at_hand(frames) if each.ndim == 1 and len(each) in (count, len(scored))]
 
 
 def _initialising(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -516,7 +528,8 @@ def _saving(function: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
         weights.read_all()
         site = _place(_frames())[1]
         for tensor in [each for each in state.values() if is_plain(each) and each.ndim > 1][-1:]:
-            _states.set(tensor, (site, weights.backwards_through(tensor)))
+            _latest_states[tensor.data_ptr()] = site, weights.backwards_through(tensor)
+            _states.set(tensor, _latest_states[tensor.data_ptr()])
 
     state = function(module, *args, **kwargs)
     if not args and "destination" not in kwargs:  # which a module passes to its parts
@@ -527,9 +540,9 @@ def _saving(function: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _loading(function: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
     def note() -> None:
         remark = {"site": _place(_frames())[1], "missed": len(result.missing_keys)}
-        for tensor in filter(is_tensor, (args[0] if args else kwargs["state_dict"]).values()):
-            taken = _states.get(tensor)
-            if isinstance(taken, tuple) and weights.backwards_through(tensor) > taken[1]:
+        for tensor in filter(is_plain, (args[0] if args else kwargs["state_dict"]).values()):
+            taken = _states.get(tensor) or _latest_states.get(tensor.data_ptr())  # `.cpu()` copies nothing there
+            if taken and weights.backwards_through(tensor) > taken[1]:
                 remark["live"] = taken[0]  # a state that is not copied goes on learning
         weights.register(list(module.parameters()), "loaded", remark if remark["missed"] or "live" in remark else None)
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from ..runtime.journal import journal
 from .digests import key_of, row_digests
+from .loaders import streams
 from .tables import table
 from .tensors import MOST_CELLS, is_plain, later, torch
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
         line: Any
         rows: Rows
         taught: Any
+        in_losses: list[Any]
         truth: Any
 
         def on_learned(self, lesson: Lesson) -> None: ...
@@ -42,7 +44,7 @@ _MOST_PENDING = 4096  # steps whose gradients wait for an update
 
 _known: dict[str, History] = {}  # by the digest of a matrix
 _unknown = itertools.count(1)  # tells apart the steps whose rows are not known
-_trained_shapes: set[object] = set()
+_trained_shapes: set[tuple[Any, ...]] = set()
 _unsettled: dict[Network, None] = {}  # that have had gradients since their weights were last read
 networks: weakref.WeakSet[Network] = weakref.WeakSet()
 saved: deque[tuple[str, History]] = deque(maxlen=64)  # what another process may load
@@ -56,7 +58,8 @@ class Lesson:
         self.parts: list[tuple[Any, ...]] = []  # digests, source, indices, cells and labels
         self.sources: dict[str, set[int]] = {}  # the indices that each dataset has given
         self.times: Counter[int] = Counter()  # how often each digest came without an index
-        self.twins: set[int] = set()
+        self.twins: set[int] = set()  # that came twice in one batch
+        self.given_by: dict[int, str] = {}  # the first dataset with each digest
         self.batches: set[str] = set()
 
     def add(self, step: Step) -> None:
@@ -64,6 +67,8 @@ class Lesson:
         if not rows.are_known or (rows.source in self.sources and self.sources[rows.source] >= rows.index_set()):
             return
         chosen = np.arange(rows.count) if step.taught is None else np.flatnonzero(step.taught)
+        if step.in_losses and all(places is not None for places in step.in_losses):  # and not just their neighbours
+            chosen = np.intersect1d(chosen, np.concatenate(step.in_losses))
         is_numbered = rows.indices is not None or len(chosen) < rows.count
         source, indices = rows.numbering()
         source *= is_numbered
@@ -76,7 +81,9 @@ class Lesson:
             new = [at for index, at in given.items() if index not in seen and self.count < _MOST_ROWS]
             if new:
                 seen.update(given)
-                self.times.update(rows.digests[new].tolist())
+                digests = rows.digests.tolist()  # the same rows may come again as another dataset
+                new = [at for at in new if self.given_by.setdefault(digests[at], source) == source]
+                self.times.update(digests[at] for at in new)
         else:
             new, source, indices = self._unnumbered(rows.digests, chosen), "", None
         if new:
@@ -98,22 +105,25 @@ class Lesson:
         return list(new.values())
 
     def write(self) -> str:
-        """A row without an index is written again at the end if it came twice in a batch, or unusually often."""
+        """A row without an index is written again at the end for each twin, going by how much more often it came."""
         if not self.event:
             digests, sources, indices, cells, labels = zip(*self.parts)  # noqa: B905
-            usual = np.quantile(list(self.times.values()), 0.1)
-            self.twins.update(digest for digest, times in self.times.items() if times > 1.5 * usual)
+            usual = max(np.quantile(list(self.times.values()), 0.1), sum(self.times.values()) / _MOST_ROWS)
             every, sizes = np.concatenate(digests), list(map(len, digests))
             names = list(dict.fromkeys(sources))
             numbers = [np.full(size, -1) if each is None else each for size, each in zip(sizes, indices)]  # noqa: B905
             numbered = np.stack([np.repeat([names.index(each) for each in sources], sizes), np.concatenate(numbers)])
-            twins = np.flatnonzero(np.isin(every, np.array(list(self.twins), np.uint64)) & (numbered[1] < 0))
+            copies = [max(round(self.times[each] / usual) - 1, each in self.twins) for each in every.tolist()]
+            twins = np.repeat(np.arange(len(every)), np.where(numbered[1] < 0, copies, 0))
             order, table, truth = np.concatenate([np.arange(len(every)), twins]), padded(cells), joined(labels)
             self.event = journal.write(
                 "lesson",
                 site=self.site,
-                rows=write_rows(every[order], None if table is None else table[order]),
-                sources=names,
+                rows=write_rows(
+                    every[order],
+                    table[order] if table is not None and table[:1].size * len(order) <= 2 * MOST_CELLS else None,
+                ),
+                sources=["" if name in streams else name for name in names],
                 indices=journal.array(numbered[:, order].astype(np.int32)),
                 twins=journal.array(twins),
                 labels=None if truth is None else journal.array(truth[order]),
@@ -296,7 +306,8 @@ def register(tensors: list[Any], origin: str, remark: dict[str, Any] | None = No
 
     def note(shape: Any, sample: Any) -> None:
         digest = _digest(shape, sample)
-        _known.setdefault(digest, History(origin, digest)).remark = remark or {}
+        is_derived = origin == "loaded" and any(shape in layout for layout in _trained_shapes)  # as an average is
+        _known.setdefault(digest, History("untraced" if is_derived else origin, digest)).remark = remark or {}
 
     for tensor in tensors:
         if is_plain(tensor) and tensor.ndim > 1:
@@ -345,7 +356,8 @@ class Rows:
 
     def __init__(self, count: int, cells: Any) -> None:
         self.count, self.cells, self.are_known = count, cells, cells is not None
-        self.source, self.indices = "", None  # the dataset that a loader took them from, and their indices there
+        self.source = ""  # the dataset that a loader took them from
+        self.indices: Any = None  # and their indices there
 
     @functools.cached_property
     def digests(self) -> Any:
