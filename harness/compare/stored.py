@@ -119,7 +119,7 @@ def _against_stored(
         declared = options.get(key_of(key, new).metric) or MetricOptions()
         compared = _beside(new, old, declared, difference(Side.of(stored, key), Side.of(run, key)))
         if declared.tolerance == "noise" and not (
-            new.values or old.values or compared.matches or _is_replay(run, stored)
+            new.values or old.values or compared.matches or _is_exact_replay(run, stored)
         ):
             compared = _within_row_noise(compared, over_rows(new, old, tests().get(key)))
         own = list(_problems(new, old, declared, compared, same_code))
@@ -139,9 +139,9 @@ def _against_stored(
     return found, problems
 
 
-def _is_replay(run: Receipt, stored: Receipt) -> bool:
-    """The same replies leave no noise to allow for."""
-    return run.calls is not None and run.calls.replay_of == stored.id
+def _is_exact_replay(run: Receipt, stored: Receipt) -> bool:
+    """The same replies leave no noise to allow for, unless identical requests could get each other's."""
+    return run.calls is not None and run.calls.replay_of == stored.id and not run.calls.repeated
 
 
 def _within_row_noise(compared: Compared, noise: RowNoise | None) -> Compared:
@@ -262,7 +262,9 @@ def _causes(run: Receipt, stored: Receipt, never_run: NeverRun | None) -> list[s
     if idle:
         only = f"only {count(len(idle), 'file')} that the command does not lead to changed"
         return [f"{only}: look for an unfixed seed, a file that is not pinned, or code loaded by a computed name"]
-    if stored.calls:
+    if run.calls and run.calls.replay_of and run.calls.repeated:
+        return ["identical requests from several threads may get each other's replies: give each sample its own `seed`"]
+    if run.calls and not run.calls.replay_of:
         return ["no recorded file, code, package or command changed: the model's replies have"]
     return [
         "no recorded file, code, package or command changed: look for an unfixed seed, or a file that is not pinned"

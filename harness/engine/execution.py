@@ -96,8 +96,8 @@ def _run(commands: Commands, copy: Copy, execution: Execution, record: AttemptRe
         from harness.recorder.launch import choose_entropy, prepare, prepare_calls
 
         entropy = choose_entropy(_made(recording), execution.replay, execution.playback.entropy(execution.seed))
-        startup = f"{prepare(recording, execution.replay, entropy)}\n{startup}"
-        prepare_calls(recording, execution.playback, execution.seed, commands.shell.keys)
+        startup = f"{prepare(recording, execution.replay, entropy, commands.shell.keys)}\n{startup}"
+        prepare_calls(recording, execution.playback, execution.seed)
         _made(execution.folder)
         execution.tape.touch()  # in the run's own folder, so that not even a kill of the harness loses a reply
         view = replace(view, reach=replace(view.reach, tape=execution.tape, hash_seed=entropy))

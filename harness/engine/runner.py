@@ -22,6 +22,7 @@ from harness.results.rows import Rows
 from harness.workspace import inputs, pins
 from harness.workspace import patch as patches
 from harness.workspace.copy import LARGE, Copy, snapshot
+from harness.workspace.digests import of_bytes
 from harness.workspace.layout import Layout
 from harness.workspace.process import Outcome
 from harness.workspace.scratch import remove
@@ -156,7 +157,8 @@ class Runner:
         view = view.offline(keyless=True) if self.playback.is_free else view
         like = Execution(submission, patched, view, None, self.clock, folder, spare, kept)
         planned = [like.for_seed(seed) for seed in view.experiment.seeds] or [like]
-        planned = [replace(each, playback=self._playback(each.tape.relative_to(folder))) for each in planned]
+        source = of_bytes(repr([submission.command, sorted(code.items()), sorted(self.pinned.items())]).encode())
+        planned = [replace(each, playback=self._playback(each.tape.relative_to(folder), source)) for each in planned]
         executed = []
         for done in self.execute_seeds(planned):
             in_project = self.layout.by_shown_name(pins.in_project(self.originals, self.pinned))
@@ -166,10 +168,10 @@ class Runner:
             executed.append(replace(done, record=record))
         return executed
 
-    def _playback(self, below_attempt: Path) -> Playback:
+    def _playback(self, below_attempt: Path, code: str) -> Playback:
         """Earlier attempts answer a later one with the same seed, so a repair pays only for what it has changed."""
         earlier = earlier_tapes(self.earlier_runs, below_attempt)
-        return replace(self.playback, tapes=[*self.playback.tapes, *earlier])
+        return replace(self.playback, tapes=[*self.playback.tapes, *earlier], code=code)
 
     def execute_seeds(self, planned: list[Execution]) -> list[Executed]:
         return self.commands.at_once(self.execute, planned, self.jobs)
@@ -214,7 +216,7 @@ class Runner:
             views = [view.offline(keyless=bool(done.record.tape)) for view in views]
         playback = first.playback if first.playback.is_free else Playback()
         if replay and done.record.tape:
-            playback = Playback([done.record.tape], "send" if online and not free else "empty")
+            playback = Playback([done.record.tape], "send" if online and not free else "empty", first.playback.code)
         changed = [frozenset(self.views.resolve(first.view.files, each)) for each in changes]
         if not commands.shell.sandbox and (where := inputs.rooted(self.layout, self.base, frozenset().union(*changed))):
             raise Skipped(

@@ -40,6 +40,7 @@ def account(attempts: Sequence[Attempt], replay_of: str, tape: str = "") -> Call
         requests=sum(tally.requests for tally in tallies),
         replayed=sum(tally.replayed for tally in tallies),
         failed=sum(len(tally.failures) for tally in tallies),
+        repeated=sum(tally.repeated for tally in tallies),
         tokens=Tokens(**sum((tally.tokens for tally in tallies), Counter[str]())),
         models=sorted({model for tally in tallies for model in tally.models}),
         tape=tape,

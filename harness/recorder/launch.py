@@ -38,31 +38,30 @@ def find(name, globals=None, locals=None, fromlist=(), level=0):
     return type("package", (), {each: load(".".join([*package, each])) for each in fromlist})
 
 try:
-    load("runtime.start").start(folder, entropy, watched, load)
+    load("runtime.start").start(folder, entropy, secrets, watched, load)
 except Exception:
     pass  # the script goes on unrecorded, and the checks say so
 """
 
 
-def prepare(folder: Path, replay: Path | None, entropy: int | None = None) -> str:
+def prepare(folder: Path, replay: Path | None, entropy: int | None = None, secrets: Sequence[str] = ()) -> str:
     """Make an empty folder ready for a recording, and return the source that each Python process runs at its start.
 
     With `replay`, the folder of an earlier recording, the command gets that run's splits and generator states.
+    `secrets` names the variables whose values must stay out of the recording and off the tape.
     """
     for process, steps in _random_steps(replay).items() if replay else ():
         (folder / f"{REPLAY_FILE}.{process}").write_bytes(marshal.dumps(steps, 4))
     texts = _texts()
     declared = {name: re.search(r"^MODULES = (\[.*\])", text, re.MULTILINE) for name, text in texts.items()}
     watched = {module: name for name, line in declared.items() if line for module in ast.literal_eval(line[1])}
-    return f"folder, entropy = {str(folder)!a}, {entropy}\nwatched = {watched!a}\ntexts = {texts!a}\n{_LOADER}"
+    given = f"folder, entropy, secrets = {str(folder)!a}, {entropy}, {list(secrets)!a}"
+    return f"{given}\nwatched = {watched!a}\ntexts = {texts!a}\n{_LOADER}"
 
 
-def prepare_calls(folder: Path, playback: Playback, seed: int | None, secrets: Sequence[str]) -> None:
-    """Tell the recorder what answers the calls to a model, and which variables must stay off the tape.
-
-    `sources/model_calls.py` reads these files.
-    """
-    settings = {"missing": playback.missing, "secrets": list(secrets), "replies": bool(playback.tapes)}
+def prepare_calls(folder: Path, playback: Playback, seed: int | None) -> None:
+    """Tell the recorder what answers the calls to a model. `sources/model_calls.py` reads these files."""
+    settings = {"missing": playback.missing, "code": playback.code, "replies": bool(playback.tapes)}
     (folder / "tape-settings").write_text(json.dumps(settings))
     if playback.tapes:
         write_replies(playback.calls(seed), folder / "tape-replies")

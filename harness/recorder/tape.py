@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
+import math
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -13,13 +14,13 @@ from typing import Any, Literal
 
 from harness.recorder import replies
 from harness.recorder.replies import Reply
-from harness.text import count, one_line
+from harness.text import one_line
 
 FEW_TOKENS = 16  # a request for no more than these is meant to be cut off
 NOT_ON_TAPE = "was ended at a request that is not on the tape"
 _FIELDS = {"key": str, "id": int, "began": int, "ended": int, "host": str, "path": str, "request": dict}
 _OPTIONAL = {"status": int, "type": str, "reply": str, "error": str, "source": str}
-_EXAMPLES = 3
+_RECENT = 256  # requests
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,11 @@ class Call:
     @cached_property
     def prompt(self) -> str:
         return replies.prompt_of(self.entry["request"])
+
+    @cached_property
+    def asked(self) -> int:
+        """The same for requests that put the same prompt to the same model, whatever their settings."""
+        return hash((self.entry["path"], str(self.entry["request"].get("model")), self.prompt or self.key))
 
     @cached_property
     def reply(self) -> Reply:
@@ -99,6 +105,13 @@ class Failure:
     prompt: str  # quoted
 
 
+@dataclass(frozen=True)
+class CutOff:
+    limit: float
+    replies: int
+    prompt: str  # quoted
+
+
 @dataclass
 class Tally:
     """What one execution's calls came to. A request that was tried again counts once."""
@@ -109,12 +122,13 @@ class Tally:
     new: int = 0  # requests of a replayed rerun that were not on the tape, and got an empty reply
     missing: str = ""  # the request, quoted, that was not on the tape and ended a replay
     replies: int = 0  # one for each choice, and none for an embedding
-    cut_off: int = 0
-    cut_off_prompts: list[str] = field(default_factory=list)  # the first few, quoted
+    repeated: int = 0  # requests that were identical to a recent one, as further samples are
     models: set[str] = field(default_factory=set)
     tokens: Counter[str] = field(default_factory=Counter)
     waited: float = 0  # seconds for which the service was being waited for, and which a replay saves
     _failures: dict[int, list[Failure]] = field(default_factory=dict)  # by what was asked, until it is asked again
+    _cut_off: dict[int, list[CutOff]] = field(default_factory=dict)  # likewise, until it is given more tokens
+    _recent: deque[str] = field(default_factory=lambda: deque(maxlen=_RECENT))  # keys
     _offset: int = 0
     _latest: int = 0  # when a try last ended
 
@@ -122,6 +136,10 @@ class Tally:
     def failures(self) -> list[Failure]:
         """Of the requests that failed at their last try."""
         return [failure for failures in self._failures.values() for failure in failures]
+
+    @property
+    def cut_off(self) -> list[CutOff]:
+        return [each for tries in self._cut_off.values() for each in tries]
 
     @property
     def requests(self) -> int:
@@ -164,27 +182,37 @@ class Tally:
         """A try is the next of a failed one if it began after that, and asks the same model the same thing."""
         if not (self._failures or call.failure):
             return
-        asked = hash((call.entry["path"], str(call.entry["request"].get("model")), call.prompt or call.key))
-        failures = self._failures.pop(asked, [])
+        failures = self._failures.pop(call.asked, [])
         if failures and failures[0].ended <= call.entry["began"]:
             del failures[0]
         if call.failure:
             failures.append(Failure(call.entry["ended"], call.failure, call.quoted()))
         if failures:
-            self._failures[asked] = failures
+            self._failures[call.asked] = failures
 
     def _add_answer(self, call: Call) -> None:
-        reply, limit = call.reply, replies.token_limit(call.entry["request"])
+        reply = call.reply
         self.answered += 1
         self.replayed += call.source == "tape"
         self.replies += 0 if call.is_embedding else max(1, len(reply.stop_reasons))
         self.tokens.update(reply.tokens)
         if reply.model:
             self.models.add(one_line(reply.model, 200))
-        if reply.cut_off and (limit is None or limit > FEW_TOKENS):
-            self.cut_off += reply.cut_off
-            if len(self.cut_off_prompts) < _EXAMPLES:
-                self.cut_off_prompts.append((f"at {count(limit, 'token')}: " if limit else "") + call.quoted())
+        self.repeated += call.key in self._recent
+        self._recent.append(call.key)
+        if self._cut_off or reply.cut_off:
+            self._follow_limits(call)
+
+    def _follow_limits(self, call: Call) -> None:
+        """A reply that was cut off no longer counts once its prompt has been asked again with a higher limit."""
+        declared, tries = replies.token_limit(call.entry["request"]), self._cut_off.pop(call.asked, [])
+        limit = math.inf if declared is None else declared
+        if tries and tries[0].limit < limit:
+            self.replies -= tries.pop(0).replies
+        if call.reply.cut_off and limit > FEW_TOKENS:
+            tries.append(CutOff(limit, call.reply.cut_off, call.quoted()))
+        if tries:
+            self._cut_off[call.asked] = tries
 
 
 @dataclass(frozen=True)
@@ -193,6 +221,7 @@ class Playback:
 
     tapes: Sequence[Path] = ()
     missing: Literal["send", "empty", "end"] = "send"  # it is sent, gets an empty reply, or ends the command
+    code: str = ""  # a digest of what is to be run
 
     @property
     def is_free(self) -> bool:
@@ -203,10 +232,14 @@ class Playback:
         return next((call.entry.get("entropy") for call in self.calls(seed)), None)
 
     def calls(self, seed: int | None) -> Iterator[Call]:
-        """The calls that may answer. Where the service can be asked, only whole answers do."""
+        """The calls that may answer. Where the service can be asked, only answers do.
+
+        A stream that was left early serves only the same code, since other code may read on.
+        """
         for call in (call for tape in self.tapes for call in read_calls(tape)):
             real = call.source in ("service", "tape") and call.entry.get("seed", seed) == seed
-            if real and (self.is_free or (call.reply.is_whole and not call.failure)):
+            is_enough = call.reply.is_whole or (self.code and call.entry.get("code") == self.code)
+            if real and (self.is_free or (is_enough and not call.failure)):
                 yield call
 
 

@@ -97,6 +97,7 @@ class Calls(Record):
     requests: int
     replayed: int = 0  # those that a tape answered, at no cost
     failed: int = 0  # at their last try
+    repeated: int = 0  # those that were identical to a recent one. Threads may get their replies in another order
     tokens: Tokens = Field(default_factory=Tokens)  # of all the replies, the replayed ones too
     models: list[str] = []  # as the service named them in its replies
     tape: str = ""  # its digest, if the run passed its checks

@@ -63,6 +63,16 @@ def test_truncated_replies(quiz, service, cut, limit, found):
 
 
 ASK = 'ask(start + row["question"])'
+
+
+def test_a_reply_that_is_asked_for_again_with_more_tokens_is_not_truncated(quiz, service):
+    service.cut = lambda land: '"max_tokens": 99,' in service.requests[-1]
+    quiz.replace("evaluate.py", ASK, f'{ASK} and ask(start + row["question"], max_tokens=500)')
+    quiz.declare(data=None)
+    done = quiz.run()
+    assert (done.code, rules(done), len(service.requests)) == (0, [], 2 * LANDS)
+
+
 OPTIONS = 'sorted([row["capital"], row["foil"], row["other"]])'
 LETTERED = f'"".join(f"Option {{a}}: {{b}}\\n" for a, b in zip("ABC", {OPTIONS}))'
 FOILS = {"foil": lambda n: f"Port{n}", "other": lambda n: f"Fort{n}"}

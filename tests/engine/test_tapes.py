@@ -46,6 +46,26 @@ def test_a_kill_of_the_harness_loses_no_reply(quiz, service, either_mode):
     assert "none to resume" in quiz.run("--resume").stderr
 
 
+def test_a_stream_that_was_left_early_is_reused_only_by_the_same_code(quiz, service):
+    ended = threading.Event()
+    service.between_events = lambda sent: sent < 1 or ended.wait(120)
+    service.status = lambda land: 500 if land == 3 else 200
+    quiz.replace("evaluate.py", "**options}", '"stream": True}')
+    whole = 'json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"]'
+    quiz.replace("evaluate.py", whole, "urllib.request.urlopen(request).readline()")
+    quiz.run()
+    assert quiz.run("--resume").receipt["calls"]["replayed"] == LANDS - 1
+    quiz.replace("evaluate.py", "readline()", "readline(999)")
+    assert quiz.run("--resume").receipt["calls"]["replayed"] == 0
+    ended.set()
+
+
+def test_a_key_that_the_script_prints_is_in_no_file(quiz):
+    quiz.replace("evaluate.py", "print(", 'print("503 for /v1.0?key=" + os.environ["ATLAS_API_KEY"])\nprint(')
+    assert quiz.run().code == 0
+    assert not [path for path in quiz.root.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+
+
 def test_seeds_repeats_and_repeatable_call_anew_and_each_seed_is_replayed(quiz, service):
     service.wrong = lambda land: land % 4 == 0 or (land == 1 and len(service.requests) == 1)
     quiz.declare(command="python evaluate.py {seed}", seeds=[1, 2], tape="tape.jsonl")
@@ -101,6 +121,14 @@ def test_a_replay_allows_for_no_noise_and_can_be_accepted(quiz, service):
     assert quiz.run("--replay", "--accept").code == 0
     as_a_colleague(quiz)
     assert (quiz.run("--replay").code, len(service.requests)) == (0, LANDS)
+
+
+def test_a_replay_of_identical_requests_allows_for_noise(quiz):
+    quiz.declare(metrics={"accuracy": {"tolerance": "noise"}})
+    quiz.replace("evaluate.py", "is_right, rows)", "is_right, rows * 2)")
+    assert quiz.run().receipt["calls"]["repeated"] == LANDS
+    quiz.replace("evaluate.py", "return said ==", 'return row["id"] == "L4" or said ==')
+    assert quiz.run("--replay").code == 0
 
 
 def test_with_the_stored_rows_noise_is_judged_by_the_paired_test(quiz, service):

@@ -102,7 +102,7 @@ def run(tmp_path, service):
         (site := tmp_path / f"site-{len(os.listdir(tmp_path))}").mkdir()
         (recording := site / "recording").mkdir()
         (site / "sitecustomize.py").write_text(f"exec({prepare(recording, None)!r}, {{}})")
-        prepare_calls(recording, playback, None, [])
+        prepare_calls(recording, playback, None)
         env = {"PYTHONPATH": str(site), "HOME": str(site), "URL": service.url, "KEY": key, "SHIFT": str(shift)}
         done = subprocess.run(
             [sys.executable, "-c", HEAD + script], env=env, capture_output=True, text=True, timeout=120
@@ -120,7 +120,7 @@ def test_every_route_is_recorded_and_replayed(run, service, script, lands, compr
     lines, tally = run(script)
     assert lines == [capital(land) for land in range(1, lands + 1)]
     assert (tally.requests, tally.replayed, tally.failures, tally.models) == (requests, 0, [], {"atlas-1"})
-    assert (tally.tokens.total(), tally.replies, tally.cut_off) == (12 * requests, lands, lands - 1)
+    assert (tally.tokens.total(), tally.replies, len(tally.cut_off)) == (12 * requests, lands, lands - 1)
     assert not any(private in tally.tape.read_text() for private in (KEY, "Bearer", "private-cookie"))
 
     again, replayed = run(script, Playback([tally.tape], "end"), key="none")
@@ -156,6 +156,27 @@ post()
     assert (more, later.replayed) == ([*lines, "Town7-4"], 3)
     most, _ = run(script + "post(), post()", Playback([tally.tape, later.tape]))
     assert most == [*more, "Town7-5"]
+
+
+def test_a_retried_request_keeps_its_place_among_identical_ones(run, service):
+    service.status = lambda land: 429 if len(service.requests) == 1 else 200
+    service.text = lambda text: f"{text}-{len(service.requests)}"
+    script = """
+import httpx
+async def ask(client, first, refused, answered):
+    first or await refused.wait()
+    while (reply := await client.post(CHAT, json=body(1), headers=AUTH)).status_code != 200:
+        refused.set()
+        await answered.wait()
+    refused.set(), answered.set()
+    return text(reply.json())
+async def main():
+    client, *events = httpx.AsyncClient(), asyncio.Event(), asyncio.Event()
+    print(*await asyncio.gather(ask(client, True, *events), ask(client, False, *events)))
+asyncio.run(main())
+"""
+    lines, tally = run(script)
+    assert lines == run(script, Playback([tally.tape], "end"))[0] == ["Town7-3 Town7-2"]
 
 
 def test_many_threads_may_make_the_first_call_at_once(run):

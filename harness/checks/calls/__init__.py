@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Generator, Iterator
 from typing import Annotated, Literal
@@ -39,7 +40,7 @@ def calls(
         yield _not_on_tape(tally)
         return ""
     if not tally.requests:
-        raise Skipped("no call to a model's API was recorded")
+        raise Skipped("no call to a model's API was recorded; docs/model-api.md lists the libraries that are")
     if attempt.when != "last":
         yield from (_as_allowed(attempt, fault, allowed) for fault in (*_unanswered(tally), *_truncated(tally)))
         return ""
@@ -82,21 +83,24 @@ def _unanswered(tally: Tally) -> Iterator[Objection]:
     failures = tally.failures
     if failures:
         reasons = Counter(failure.reason for failure in failures)
+        refused = all(reason.startswith(("HTTP 400", "HTTP 413", "HTTP 422")) for reason in reasons)
         notes = first([f"{number:,} × {reason}" for reason, number in reasons.most_common()], 3)
         yield CheckFailed(
             f"{len(failures):,} of {tally.requests:,} requests went unanswered, so the score is not the model's",
             notes=[*notes, f"the first was {failures[0].prompt}"],
-            help="try a failed request again, or wait for the service; the replies so far need not be paid for again",
-            declare="`harness run --resume` sends only the others",
+            help="mend the requests that the service refuses" if refused else "try them again, or wait for the service",
+            declare="`harness run --resume` pays only for what was not answered, or has changed",
             rule="unanswered",
             binding=False,
         )
 
 
 def _truncated(tally: Tally) -> Iterator[Objection]:
-    message = f"{tally.cut_off:,} of {tally.replies:,} replies were truncated by their token limit"
-    notes, help = tally.cut_off_prompts, "raise the limit, which also counts a model's reasoning"
-    if ONE_IN * tally.cut_off > tally.replies:
+    cut_off = sum(each.replies for each in tally.cut_off)
+    message = f"{cut_off:,} of {tally.replies:,} replies were truncated by their token limit"
+    notes = [f"at {each.limit} tokens: " * (each.limit < math.inf) + each.prompt for each in tally.cut_off[:3]]
+    help = "raise the limit, which also counts a model's reasoning"
+    if ONE_IN * cut_off > tally.replies:
         yield CheckFailed(message, notes=notes, help=help, rule="truncated", binding=False)
-    elif tally.cut_off:
+    elif cut_off:
         yield CheckWarning(message, notes=notes, help=help, rule="truncated")

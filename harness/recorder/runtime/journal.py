@@ -22,6 +22,7 @@ class Journal:
     folder = ""
     workdir = ""  # files are named from here
     entropy: int | None = None  # takes the place of the system's, so that a tape need keep only this number
+    secrets: dict[str, str] = {}  # the values of the secret variables, by name
     number = 0  # processes are numbered in the order in which they start
     # Set by `calls`, which is loaded only with a library, since the script could see the modules that it imports.
     open_calls: Callable[[], tuple[Any, ...]] = tuple

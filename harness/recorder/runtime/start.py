@@ -14,12 +14,16 @@ if TYPE_CHECKING:
 
 MOST_FILES = MOST_WRITES = 20_000
 _LONGEST_WRITE = 20_000
+_SHORTEST_SECRET = 8  # as in the command's log, whose lines these are compared with
 _CODE = (".py", ".pyc", ".so", ".pth", ".ipynb")
 
 
-def start(folder: str, entropy: int | None, watched: dict[str, str], load: Callable[[str], Any]) -> None:
+def start(
+    folder: str, entropy: int | None, secrets: list[str], watched: dict[str, str], load: Callable[[str], Any]
+) -> None:
     """`watched` names the source for each module, and `load` gives a source by its name."""
     journal.folder, journal.entropy = folder, entropy
+    journal.secrets = {name: os.environ[name] for name in secrets if len(os.environ.get(name, "")) >= _SHORTEST_SECRET}
     journal.workdir = os.path.realpath(os.environ.get("HARNESS_WORKDIR") or os.getcwd())
     journal.begin()
     hook = _ImportHook(watched, load)
@@ -99,6 +103,8 @@ def noting_output(write: Callable[..., Any]) -> Callable[..., Any]:
             text = shown.get("text/markdown") or shown.get("text/plain", "") if isinstance(shown, dict) else shown
             if left[0] and ("." in text or "%" in text or text.isdigit()) and any(map(text.__contains__, "0123456789")):
                 left[0] -= 1
+                for name, secret in journal.secrets.items():
+                    text = text.replace(secret, f"[{name}]")
                 journal.write("output", text=text[:_LONGEST_WRITE], progress=bool(journal.open_calls()))
         except Exception:  # a number without a time can still be confirmed
             pass

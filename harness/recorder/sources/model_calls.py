@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import contextlib
 import hashlib
@@ -33,12 +34,13 @@ _APIS = {
 _KEPT_IN_QUERY = ("alt", "api-version", "beta")  # any other parameter may be a key
 _HOLDS_KEY = re.compile(r"(?i)auth|key|token|secret|sig|code|pass")  # the name of a header or a parameter
 _SHORTEST_KEY = 12  # a local server's `not-needed` is no key, and may be a word of a prompt
-_OUTCOME = ("id", "status", "type", "reply", "error", "closed")  # what a replayed call takes from the tape
+_OUTCOME = ("id", "status", "type", "reply", "error", "closed", "code")  # what a replayed call takes from the tape
 
-_settings: dict[str, Any] = {"missing": "send", "secrets": [], "replies": False}
+_settings: dict[str, Any] = {"missing": "send", "code": "", "replies": False}
 with contextlib.suppress(FileNotFoundError), open(f"{journal.folder}/{SETTINGS}", encoding="utf-8") as _file:
     _settings = json.load(_file)
 _unfinished: set[ModelCall] = set()
+_failed: dict[tuple[str, int], int] = {}  # the id of each try that failed, by its key and its caller
 
 
 class ModelCall:
@@ -51,7 +53,7 @@ class ModelCall:
         parts = urlsplit(url)
         query = parse_qsl(parts.query)
         values = [str(value).rpartition(" ")[2] for name, value in (*headers, *query) if _HOLDS_KEY.search(str(name))]
-        values += [unquote(parts.password or ""), *(os.environ.get(name, "") for name in _settings["secrets"])]
+        values += [unquote(parts.password or ""), *journal.secrets.values()]
         self.keys = sorted({value for value in values if len(value) >= _SHORTEST_KEY}, key=len, reverse=True)
         kept = urlencode([(name, value) for name, value in query if name in _KEPT_IN_QUERY])
         path = self._without_keys(unquote(parts.path) + f"?{kept}" * bool(kept))
@@ -60,13 +62,15 @@ class ModelCall:
         began = time.time_ns()
         self.entry: dict[str, Any] = {
             "key": hashlib.sha256(_encoded(f"{path} {self.request}")).hexdigest()[:32],
-            "id": began,  # a replayed call keeps the id of the call that was paid for
+            "id": began,  # orders identical requests. A further try, and a replay, keep it
             "began": began,
             "host": parts.netloc.rpartition("@")[2],
             "path": path,
             "entropy": journal.entropy,
         }
         self.form = f"{path} {bool(request.get('stream'))}"  # replies of one form can stand in for each other
+        self.caller = self.entry["key"], _caller()
+        self.entry["id"] = _failed.pop(self.caller, began)
         self.chunks: list[bytes] = []
         self.encoding = ""
         self.answered = False
@@ -137,9 +141,11 @@ class ModelCall:
         except KeyError:
             return
         if isinstance(error, GeneratorExit):
-            self.entry["closed"] = True
+            self.entry.update(closed=True, code=_settings["code"])
         elif error:
             self.entry["error"] = type(error).__name__
+        if self.status >= 400 or "error" in self.entry:
+            _failed[self.caller] = self.entry["id"]
         reply = _decompressed(b"".join(self.chunks), self.encoding).decode("utf-8", "surrogateescape")
         self.entry["reply"] = self._without_keys(reply)
         if self.status not in range(300, 400):  # the request that follows a redirect is the call
@@ -192,6 +198,14 @@ def begin(url: str, headers: Iterable[tuple[Any, Any]], body: Any) -> ModelCall 
     except Exception as error:
         _end_process(f"its earlier replies cannot be read ({type(error).__name__}: {error})")
     return call
+
+
+def _caller() -> int:
+    """The task that is running, or else the thread."""
+    try:
+        return id(sys.modules["asyncio"].current_task())
+    except (KeyError, AttributeError, RuntimeError):
+        return _thread.get_ident()
 
 
 @contextlib.contextmanager
