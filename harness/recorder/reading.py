@@ -100,7 +100,7 @@ class _Reader:
         saved_train, saved_test = event["sides"]
         test = self.journals.array(saved_test)
         train = self.journals.array(saved_train) if saved_train else np.delete(np.arange(len(wholes[0])), test)
-        split = Derive(name="split", how="split", site=site, series=event["series"])
+        split = Derive(name="split", how="split", site=site, rows=wholes[0], series=event["series"])
         for sides, positions, made in zip(self.sides, (train, test), event["made"], strict=True):
             # In reverse, so that the features win if the labels of two sides look alike.
             for whole, key in reversed(list(zip(wholes, made or [None] * len(wholes), strict=True))):

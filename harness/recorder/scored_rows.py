@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, product
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -38,6 +38,7 @@ class ScoredRows:
     predictions: pd.DataFrame  # all text, in the shape of a predictions file
     fitted: tuple[int, ...] | None  # for a split made in code, the positions of the training rows
     uncertain: list[str]  # the ids that could as well be those of identical rows, perhaps of training rows
+    mapping: LabelMapping
 
 
 @dataclass(frozen=True)
@@ -64,12 +65,28 @@ def scored_rows(trace: Trace, score: Score, dataset: Dataset, redrawn: bool) -> 
         ids: NDArray[Any] = found.file.frame[id_column].iloc[found.positions].str.strip().to_numpy()
     else:
         ids = found.positions if names is None else names[found.positions]
-    columns = {id_column: ids, **_predicted_columns(score, mapping)}
-    frame = pd.DataFrame(columns | ({} if score.fold is None else {"fold": score.fold})).astype(str)
+    frame = _as_predictions(score, mapping, id_column, ids)
     held_out = dataset.spec.in_code and score.fold is None and not redrawn
     fitted = search.fitted(found) if held_out else None
     positions = None if fitted is None else tuple(np.unique(fitted.positions[fitted.positions >= 0]).tolist())
-    return ScoredRows(frame, positions, frame[id_column][found.twins >= 0].tolist())
+    return ScoredRows(frame, positions, frame[id_column][found.twins >= 0].tolist(), mapping)
+
+
+def scored_again(true: ScoredRows, score: Score, labels: NDArray[Any]) -> ScoredRows:
+    """The same rows in a rerun that gave them these labels, if those are what it scored. Raises Untraced."""
+    _require_predictions(score)
+    assert score.truth
+    truth = score.truth.values
+    said = np.array([true.mapping.get(code, "") for code in truth.tolist()], object) if true.mapping else truth
+    if len(said) != len(labels) or (_cells(said) != _cells(normal_labels(pd.Series(labels)).to_numpy(object))).any():
+        raise Untraced("other rows were scored")
+    id_column = str(true.predictions.columns[0])
+    return replace(true, predictions=_as_predictions(score, true.mapping, id_column, true.predictions[id_column]))
+
+
+def _as_predictions(score: Score, mapping: LabelMapping, id_column: str, ids: Any) -> pd.DataFrame:
+    columns = {id_column: ids, **_predicted_columns(score, mapping)}
+    return pd.DataFrame(columns | ({} if score.fold is None else {"fold": score.fold})).astype(str)
 
 
 def scored_label(trace: Trace, score: Score, file: DataFile) -> str | None:
@@ -198,9 +215,6 @@ class _RowSearch:
         assert score.truth
         self.trace, self.score, self.files, self.label, self.redrawn = trace, score, files, label, redrawn
         self.truth = score.truth.values
-        # Redrawn labels can make a tuned threshold so extreme that nothing ties its classes to the model any more.
-        models = [fit for fit in trace.fits if redrawn and fit.model_kind and fit.at < score.at]
-        self.fit = score.fit or next(reversed(models), None)
 
     def scored(self, file_name: str) -> tuple[_Located, LabelMapping]:
         """Where the scored rows lie, and what the file calls the script's classes."""
@@ -219,11 +233,14 @@ class _RowSearch:
                     return found, mapping
             if found.placement.confirmed:
                 reason = f"what was scored is not `{self.label}` of {file_name}, nor a one-to-one recoding of it"
+                reason = (
+                    "other rows were fitted and scored, as by a split that reads the labels" if self.redrawn else reason
+                )
         raise Untraced(reason)
 
     def fitted(self, scored: _Located) -> _Located | None:
         """Where the model's training rows lie. Readers may differ on a few of them."""
-        places = _places(self.trace, _real(self.fit.rows if self.fit else None), self.files, MOST_LOST)
+        places = _places(self.trace, _real(self.score.fit.rows if self.score.fit else None), self.files, MOST_LOST)
         return next((each for each in places if each.placement is scored.placement or each.placement.confirmed), None)
 
     def _label_pairs(self, found: _Located) -> Iterator[_Pairs]:
@@ -256,7 +273,7 @@ class _RowSearch:
         return self.truth[kept], labels[kept], _changes(self.truth[kept]) >= ENOUGH
 
     def _of_fitted_rows(self, scored: _Located) -> _Pairs | None:
-        fit = self.fit
+        fit = self.score.fit
         if fit is None or fit.rows is None or fit.values is None or fit.values.values.shape != fit.rows.ids.shape:
             return None
         found = self.fitted(scored)

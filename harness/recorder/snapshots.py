@@ -19,7 +19,7 @@ class Snapshot:
     """A table as `sources.snapshots` saw it: after a line, or without a `site` as a library was handed it."""
 
     site: Site | None
-    count: int
+    count: int  # of its distinct rows
     width: int
     rows: str  # a digest of which rows of a file it holds, if that is known
     whole: str  # a digest of its cells
@@ -57,7 +57,7 @@ def lines_with_other_values(true: Snapshots, other: Snapshots, label: str) -> di
     handed = [(ours, theirs) for ours, theirs in _pairs(true, other) if ours.site is None]
     width = handed[-1][0].width if handed else 0
     moved = (_moved(ours, theirs) - {label} for ours, theirs in reversed(handed) if ours.width >= min(width, 2))
-    lines = _first_lines(_pairs(true, other), next(filter(None, moved), set()))
+    lines = _first_lines(_pairs(true, other), next(filter(None, moved), set()), label)
     differing = [ours for ours, theirs in _pairs(true, other) if ours.site and ours.whole != theirs.whole]
     # The first table to differ is the data as it was read, which holds the labels.
     unlabelled = (ours for ours in differing if label not in ours.columns and ours.whole != differing[0].whole)
@@ -77,17 +77,25 @@ def lines_with_other_values_before(true: Snapshots, other: Snapshots, label: str
     named = [ours for ours in handed if ours.columns and ours.width == handed[-1].width]
     before = takewhile(lambda pair: pair[0].site != end, _pairs(true, other))
     comparable = (pair for pair in before if pair[0].rows and _same_rows(*pair))
-    return _first_lines(comparable, named[-1].columns.keys() - {label} if named else set())
+    return _first_lines(comparable, set(named[-1].columns if named else ()), label)
 
 
-def _first_lines(pairs: Iterable[tuple[Snapshot, Snapshot]], columns: set[str]) -> dict[Site, str]:
+def _first_lines(pairs: Iterable[tuple[Snapshot, Snapshot]], columns: set[str], label: str) -> dict[Site, str]:
+    """The first line after which each of these columns differs, or the one that `get_dummies` made it from."""
     lines: dict[Site, str] = {}
-    for ours, theirs in pairs:
-        moved = columns & _moved(ours, theirs)
-        if ours.site and moved:
-            lines.setdefault(ours.site, min(moved))
-            columns = columns - moved
-    return lines
+    moved = [(ours.site, ours, _moved(ours, theirs) - {label}) for ours, theirs in pairs if ours.site]
+    for column in sorted(columns):
+        at = next((at for at, (_, _, names) in enumerate(moved) if column in names), None)
+        if at is not None:
+            site, made, _ = moved[at]
+            replaced = (
+                (line, name)
+                for line, _, names in moved[:at]
+                for name in sorted(names - made.columns.keys())
+                if column.startswith(f"{name}_")
+            )
+            lines.setdefault(*next(replaced, (site, column)))
+    return {site: lines[site] for site, _, _ in moved if site in lines}
 
 
 def _same_rows(ours: Snapshot, theirs: Snapshot) -> bool:

@@ -367,3 +367,65 @@ def test_folds_of_a_series_of_classes_are_warned_of_if_they_are_shuffled(tmp_pat
     )
     found = record(tmp_path, script, {"river.csv": river()}).lineage(data={"file": "river.csv"}).findings
     assert [each.rule for each in found] == ["shuffled-series"] * shuffle
+
+
+def test_copying_the_training_rows_of_one_class_with_replacement_is_no_filter(tmp_path):
+    fit = (
+        "train = X_train.assign(y=y_train)\n"
+        "train = pd.concat([train[train.y == 0], train[train.y == 1].sample(150, replace=True)])\n"
+        'model = LogisticRegression().fit(train.drop(columns="y"), train.y)'
+    )
+    found = judged(tmp_path, study(fit=fit))
+    assert (found.findings, found.probed, found.runs) == ([], True, 1)
+
+
+def test_copies_that_stay_in_their_rows_fold_are_no_fault(tmp_path):
+    say = "print(cross_val_score(LogisticRegression(), X, y, groups=df.index, cv=GroupKFold(4)).mean())"
+    assert (
+        lineage_of(tmp_path, cleaned("df = pd.concat([df, df.assign(a=df.a + 0.1)])", split="", fit="", say=say)) == []
+    )
+
+
+@pytest.mark.parametrize("leaks", [True, False])
+def test_a_model_may_be_fitted_to_the_logarithm_and_scored_on_the_label(tmp_path, leaks):
+    script = cleaned(
+        f'df["g"] = df["b"] + df["{"a" if leaks else "d"}"]  # here',
+        columns='X, y = df[["c", "g"]], df["a"]',
+        fit="model = LinearRegression().fit(X_train, np.log(y_train + 9))",
+        say="print(r2_score(y_test, np.exp(model.predict(X_test)) - 9))",
+    )
+    found = judge(tmp_path, script, {"plants.csv": plants()}, metrics="r2", data=DATA | {"label": "a"})
+    assert ([each.where for each in found.findings], found.probed) == ([line_of(script)] * leaks, not leaks)
+
+
+@pytest.mark.parametrize("shift", [0, 1])
+def test_a_forecast_may_be_scored_fold_after_fold(tmp_path, shift):
+    script = study(
+        read=f'df = pd.read_csv("river.csv")\ndf["g"] = df["level"].shift({shift}).rolling(3).mean().fillna(0)  # here',
+        columns='X, y = df[["rain", "g"]], df["level"]',
+        split="",
+        fit="",
+        say="print(cross_val_score(LinearRegression(), X, y, cv=TimeSeriesSplit(3)).mean())",
+    )
+    data = {"file": "river.csv", "label": "level", "time": "day"}
+    found = judge(tmp_path, script, {"river.csv": river()}, metrics="r2", data=data)
+    assert ([each.where for each in found.findings], found.probed) == ([line_of(script)] * (not shift), bool(shift))
+
+
+def test_the_column_behind_dummies_is_blamed(tmp_path):
+    script = cleaned(
+        f'df["g"] = np.where({SICK} ^ (df["f"] > 1), "x", "y")  # here', 'df = pd.get_dummies(df, columns=["g"])'
+    )
+    assert [each.where for each in judged(tmp_path, script).findings] == [line_of(script)]
+
+
+@pytest.mark.parametrize("leaks", [True, False])
+def test_a_leak_is_found_before_a_split_that_is_stratified_by_hand(tmp_path, leaks):
+    script = cleaned(
+        f'df["b"] += {SICK if leaks else 1}  # here',
+        split="X_train = X.groupby(y).sample(frac=0.7)\nX_test, y_train = X.drop(X_train.index), y[X_train.index]\n"
+        "y_test = y[X_test.index]",
+    )
+    found = judged(tmp_path, script)
+    assert [each.where for each in found.findings] == [line_of(script)] * leaks
+    assert leaks or "other rows" in found.reason

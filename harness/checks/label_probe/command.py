@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from harness.checks.label_probe.draws import Draw
-from harness.checks.label_probe.inputs import inputs_of, recorded_score
+from harness.checks.label_probe.inputs import inputs_of, recorded_score, retraced
 from harness.checks.label_probe.plan import Plan, Subject
 from harness.checks.label_probe.runs import PartRun, ProbedPart, RunCache
 from harness.data.tables import is_folder, normal_label
@@ -96,6 +96,7 @@ class Command:
     def __init__(self, plan: Plan, budget: Budget, most: int) -> None:
         self.plan, self.attempt, self.budget = plan, plan.attempt, budget
         self.cache = RunCache(self._run, most, plan.attempt.workspace.jobs, budget.about_to_make)
+        self.crashed = False  # in any run
         self.positions = {subject: plan.positions(subject) for subject in plan.subjects}
         labels = plan.draws.unchanged.labels
         self.true = {subject: _read(subject, subject.part, labels[rows]) for subject, rows in self.positions.items()}
@@ -115,6 +116,11 @@ class Command:
 
         plan, pinned = self.plan, subject.part.rows.pinned
         return ProbedPart(true, plan.draws, self.positions[subject], evaluate, pinned, lambda: plan.in_time)
+
+    @property
+    def lost_rows(self) -> bool:
+        """Did a run crash, or score other rows?"""
+        return any(isinstance(run, Inconclusive) for runs in self.cache.made.values() for run in runs.values())
 
     def control(self, subject: Subject, number: int) -> PartRun | Inconclusive:
         """Return a run under the true labels. A verdict rests on it, so it may outlast the probe's time."""
@@ -147,7 +153,10 @@ class Command:
         """The run, or why it cannot be judged for this subject."""
         try:
             part = _same_part(subject, self._finished(again))
-            run = _read(subject, part, draw.labels[self.positions[subject]])
+            labels = draw.labels[self.positions[subject]]
+            if part.rows.untraced:
+                part = retraced(subject.part, part, pd.Series(labels, self.attempt.data.ids(subject.rows), object))
+            run = _read(subject, part, labels)
         except Inconclusive as doubt:
             return doubt
         score = None if draw.watched is None else recorded_score(part)
@@ -191,6 +200,7 @@ class Command:
         if again.rows.finished:
             return again
         assert again.record.outcome
+        self.crashed = True
         code = again.record.outcome.code
         ended = again.record.outcome.stopped or (f"exited with {code}" if code else "")
         ended = ended or f"did not write {some(again.record.missing)}"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,8 +17,7 @@ from harness.checks.label_probe.verdict import PartVerdict, point_at
 from harness.data.dataset import Dataset, find_twins
 from harness.errors import CheckWarning, Objection, ReadError
 from harness.recorder import snapshots
-from harness.recorder.graph import Trace
-from harness.recorder.journals import Ints
+from harness.recorder.graph import Node, Trace
 from harness.recorder.reading import read_trace
 
 if TYPE_CHECKING:
@@ -29,62 +28,81 @@ if TYPE_CHECKING:
 _BLANK = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "<NA>", "#N/A"]
 
 
-def filtered_by_label(attempt: Attempt, budget: Budget, plans: list[Plan]) -> Iterator[Objection]:
-    """One run with the labels permuted, if rows are missing that have no blank and repeat no other row."""
-    trace, data = attempt.results.trace, attempt.data
-    if trace is None or not data.spec.in_code or not any(result.node for result in attempt.results.values()):
+def rows_by_label(attempt: Attempt, budget: Budget, plans: list[Plan], lost_rows: bool) -> Iterator[Objection]:
+    """Run the script with all its labels permuted, if rows are missing that have no blank and repeat no other.
+
+    With `lost_rows`, the probe's own runs crashed or scored other rows, so it could not compare the model's inputs.
+    Line by line they can still be compared, up to where the rows part.
+    """
+    trace, data, score = attempt.results.trace, attempt.data, recorded_score(attempt)
+    if trace is None or score is None or score.network or not data.spec.in_code or budget.left <= 3 * budget.each:
         return
-    whole, arrived = data.whole, _arrived(trace)
-    if not 0 < len(arrived) < len(whole) or budget.left <= budget.each:
-        return
-    blank = whole.isin(_BLANK)
-    if len(whole) - len(arrived) in _explained(
-        blank, whole.duplicated(content_columns(data, whole)).to_numpy(), data.spec.label
-    ):
+    whole, label, true = data.whole, data.spec.label or "", _Rows.of(trace)
+    kept = max(len(true.arrived), len(score.test_side.rows or ()) if score.test_side else 0)
+    repeats = whole.duplicated(content_columns(data, whole)).to_numpy() if kept < len(whole) else None
+    dropped = repeats is not None and len(whole) - kept not in _explained(whole.isin(_BLANK), repeats, label)
+    if not (dropped or lost_rows):
         return
     try:
-        permuted = _permuted(data, whole, ~blank[data.spec.label].to_numpy())
+        permuted = _permuted(data, whole, ~whole[label].isin(_BLANK).to_numpy())
     except ReadError:
         return
-    budget.about_to_make(1, "since rows were dropped")
-    (again,) = attempt.workspace.reruns([permuted], budget.left, replay=True)
-    others = _arrived(again.results.trace or read_trace(again.record.recording))
-    if np.array_equal(arrived, others):
+    if not lost_rows:
+        budget.about_to_make(1, "since rows were dropped")
+        if not true.part_from(_Rows.of_run(*attempt.workspace.reruns([permuted], budget.left, replay=True))):
+            return
+    budget.about_to_make(2, "to find the line that chooses rows")
+    control, again = attempt.workspace.reruns([{}, permuted], budget.left, True, snapshots.startup())
+    score = recorded_score(control) if control.rows.finished else None
+    if score is None or score.prediction is None or _Rows.of_run(control) != true:
         return
-    budget.about_to_make(2, "to find the line")
-    control, again = attempt.workspace.reruns([{}, permuted], None, True, snapshots.startup())
-    if not np.array_equal(arrived, _arrived(control.results.trace or Trace())):
-        return
-    score, label = recorded_score(control), data.spec.label or ""
-    prediction = score.prediction if score else None
-    true = snapshots.read_snapshots(control.record.recording, prediction.at if prediction else math.inf)
-    other = snapshots.read_snapshots(again.record.recording)
-    site = snapshots.line_with_other_rows(true, other, len(arrived))
-    if site is None:
-        return
-    # Other rows kept the probe from comparing the model's inputs. Up to this line they can still be compared.
-    lines = snapshots.lines_with_other_values_before(true, other, label, site)
-    if lines and prediction and prediction.reads_all_columns and plans and not any(plan.in_time for plan in plans):
+    ours = snapshots.read_snapshots(control.record.recording, score.prediction.at)
+    theirs = snapshots.read_snapshots(again.record.recording)
+    is_filtered = dropped and true.part_from(_Rows.of_run(again))
+    site = snapshots.line_with_other_rows(ours, theirs, kept) if is_filtered else None
+    end = site or snapshots.line_with_other_rows(ours, theirs, 1)
+    lines = snapshots.lines_with_other_values_before(ours, theirs, label, end) if end else {}
+    if lines and score.prediction.reads_all_columns and plans and not any(plan.in_time for plan in plans):
         verdict = PartVerdict(data.split)
         verdict.refuse_inputs(0, [])
         point_at(verdict.findings[0], lines)
         yield from verdict.findings
-    if "duplicate" not in site.source:  # a row stops repeating another when its label does
+    if site and "duplicate" not in site.source:  # a row stops repeating another when its label does
         yield CheckWarning(
             f"rows are kept or dropped by their `{label}` before the split: "
-            f"{len(arrived):,} of {len(whole):,} reach the model, and other rows do when the labels are permuted",
+            f"{kept:,} of {len(whole):,} are kept, and other rows are when the labels are permuted",
             where=str(site),
             notes=[site.quoted("the rows are chosen")],
             help="new rows come without labels, so filter only the training rows by theirs",
         )
 
 
-def _arrived(trace: Trace) -> Ints:
-    """The positions, in the tables that they come from, of the rows that a model was fitted on or scored on."""
-    nodes = [node for score in (*trace.scores, *trace.predictions) for node in (score, score.fit)]
-    distinct = {rows.signature: rows for node in nodes if node and (rows := node.rows)}
-    ids = np.unique(np.concatenate([np.zeros(0, np.int64), *(r.ids[~r.synthetic] for r in distinct.values())]))
-    return np.sort(ids & 0xFFFFFFFF)
+@dataclass(frozen=True)
+class _Rows:
+    """The positions of a run's rows, in the tables that they come from."""
+
+    arrived: frozenset[int]  # at a model, to be fitted on or scored
+    scored: frozenset[int]  # and held out
+
+    @classmethod
+    def of(cls, trace: Trace) -> _Rows:
+        scores = [*trace.scores, *trace.predictions]
+        held_out = [score for score in scores if not score.training]
+        return cls(_positions([*scores, *(score.fit for score in scores)]), _positions(held_out))
+
+    @classmethod
+    def of_run(cls, run: Attempt) -> _Rows:
+        """Of a run that crashed, they are those that it got to."""
+        return cls.of(run.results.trace or read_trace(run.record.recording))
+
+    def part_from(self, other: _Rows) -> bool:
+        """A stratified split changes only the scored rows, and a filter of the training rows only the others."""
+        return self.arrived != other.arrived and self.scored != other.scored
+
+
+def _positions(nodes: Iterable[Node | None]) -> frozenset[int]:
+    distinct = {node.rows.signature: node.rows for node in nodes if node and node.rows}
+    return frozenset().union(*(rows.positions[~rows.synthetic].tolist() for rows in distinct.values()))
 
 
 def _explained(blank: pd.DataFrame, repeats: Mask, label: str | None) -> set[int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 from zlib import crc32
 
@@ -14,7 +14,8 @@ from harness.checks.label_probe.draws import Codes
 from harness.data.ids import positions
 from harness.recorder.graph import Score, positions_in
 from harness.recorder.journals import Ints
-from harness.recorder.scored_rows import Untraced, data_file, rows_in, scored_label, scored_rows
+from harness.recorder.scored_rows import Untraced, data_file, rows_in, scored_again, scored_label, scored_rows
+from harness.results.resolve import with_entries
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,6 +72,20 @@ def held_out_rows(part: Attempt) -> tuple[Ints, Ints | None] | None:
     ):
         return None
     return np.sort(scored), rows_in(trace, score.fit.rows, file)
+
+
+def retraced(true: Attempt, again: Attempt, labels: pd.Series[str]) -> Attempt:
+    """The part of a rerun, with its rows known by their new `labels`, by id, where their cells did not tell."""
+    key = next((key for key, result in true.results.items() if result.scored and key in again.results), None)
+    before, score = (true.results[key].scored, again.results[key].node) if key else (None, None)
+    if not (again.rows.untraced and before and score):
+        return again
+    try:
+        scored = scored_again(before, score, labels.reindex(before.predictions[true.rows.id_column]).to_numpy(object))
+    except Untraced:
+        return again
+    entries = {key: replace(result, scored=scored, untraced="") for key, result in again.results.items()}
+    return replace(again, results=with_entries(again.results, entries)).parts[0]
 
 
 def inputs_of(part: Attempt, rows: pd.DataFrame) -> Inputs | None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from harness.checks.label_probe.command import ALLOW_NETWORK, Budget, Command
 from harness.checks.label_probe.decision import LEVEL, Probe, first_runs, most_runs
-from harness.checks.label_probe.dropped import filtered_by_label
+from harness.checks.label_probe.dropped import rows_by_label
 from harness.checks.label_probe.plan import Plan, Subject, make_plans
 from harness.checks.label_probe.verdict import PartVerdict, point_at
 from harness.data.dataset import lookalikes
@@ -25,14 +25,14 @@ def probe(attempt: Attempt, seconds: float) -> Generator[Objection | Evidence, N
     try:
         plans, left_out = make_plans(attempt)
     except Inconclusive:  # the scored rows were not traced, which the test of dropped rows does not need
-        yield from filtered_by_label(attempt, budget, [])
+        yield from rows_by_label(attempt, budget, [], lost_rows=False)
         raise
     verdicts = dict(_verdicts(attempt, plans, budget))
     findings = (finding for verdict in verdicts.values() for finding in verdict.findings)
     yield from {(finding.message, finding.where): finding for finding in findings}.values()
     if any(verdict.failed for verdict in verdicts.values()):
         return ""
-    of_dropped_rows = list(filtered_by_label(attempt, budget, plans))
+    of_dropped_rows = list(rows_by_label(attempt, budget, plans, any(each.lost_rows for each in verdicts.values())))
     yield from of_dropped_rows
     if any(isinstance(finding, CheckFailed) for finding in of_dropped_rows):
         return ""
@@ -68,6 +68,7 @@ def _verdicts(attempt: Attempt, plans: list[Plan], budget: Budget) -> Iterator[t
             _allow_for_lookalikes(plan, verdict)
             _allow_for_no_network(command, subject, verdict)
             verdict.doubts += filter(None, [subject.untraced])
+            verdict.lost_rows = command.lost_rows
             for finding in verdict.findings:
                 _locate(plan, subject, verdict, finding)
             yield subject, verdict
@@ -81,6 +82,10 @@ def _allow_for_no_network(command: Command, subject: Subject, verdict: PartVerdi
     if not (verdict.findings or (verdict.doubts and command.cache.made and command.budget.left > command.budget.each)):
         return
     true, control = command.true[subject], command.control(subject, 0)
+    if isinstance(control, Inconclusive) and subject.is_recorded and not command.crashed:
+        verdict.findings.clear()
+        verdict.doubts = [Inconclusive(f"in a rerun under the true labels, {control.reason}", help=control.help)]
+        return
     if isinstance(control, Inconclusive):
         reason = f"its runs have no network, and under the true labels too {control.reason}"
     elif control.repeats(true) or not control.repeats(command.control(subject, 1)):

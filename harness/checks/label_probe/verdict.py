@@ -33,6 +33,7 @@ class PartVerdict:
     doubts: list[Inconclusive] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     predictions_leak: bool = False  # the predictions were refused, and not only a value
+    lost_rows: bool = False  # a run crashed, or scored other rows
     followed_lines: list[PartRun] | None = None  # if the inputs were refused: under the true labels, and redrawn
 
     @property

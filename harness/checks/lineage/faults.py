@@ -14,6 +14,7 @@ from harness.claims import within_rounding
 from harness.declaration.metric_names import same_metric, split_of
 from harness.errors import CheckFailed, CheckWarning, Objection
 from harness.recorder.graph import Score, Trace
+from harness.recorder.journals import Ints
 from harness.records.key import Key
 from harness.results.attempt import Results
 from harness.results.recorded import DeclaredMetric
@@ -171,9 +172,19 @@ def _made_by_resampler(score: Score) -> str:
         return f"{synthetic:,} of the {len(score.rows):,} are synthetic"
     copies = score.fitted or 0
     if score.crossed and score.fit and score.fit.rows:
-        ids, counts = np.unique(score.fit.rows.ids, return_counts=True)
-        copies = int(np.isin(score.rows.ids, ids[counts > 1]).sum())
+        folds = [member.rows.ids for member in score.members if member.rows]
+        if not folds and score.fold is not None:
+            folds = [score.rows.ids[score.fold == fold] for fold in np.unique(score.fold)]
+        copies = sum(_with_a_copy_outside(fold, score.fit.rows.ids) for fold in folds or [score.rows.ids])
     return f"{copies:,} of the {len(score.rows):,} are copies of rows that the model is fitted on" if copies else ""
+
+
+def _with_a_copy_outside(fold: Ints, whole: Ints) -> int:
+    """How many rows of a fold are also among the others. Folds by group keep a row and its copies together."""
+    ids, inside = np.unique(fold, return_counts=True)
+    ordered = np.sort(whole)
+    everywhere = np.searchsorted(ordered, ids, side="right") - np.searchsorted(ordered, ids)
+    return int(inside[everywhere > inside].sum())
 
 
 def _training_score(score: Score, called_test: bool, quote: str) -> Fault:

@@ -96,6 +96,6 @@ def _write(data: Any, site: dict[str, Any] | None, variable: str) -> None:
     token = open_calls.set((*open_calls.get(), _OWN_WORK))
     try:
         found = column_digests(data, _watched, _MOST_CELLS)
-        journal.write("snapshot", site=site, variable=variable, count=len(data), **found)
+        journal.write("snapshot", site=site, variable=variable, **found)
     finally:
         open_calls.reset(token)

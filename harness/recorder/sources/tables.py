@@ -111,7 +111,8 @@ def column_digests(data: Any, watched: list[int], most_cells: int) -> dict[str, 
         found = cells(part(data, rows))
     named = hasattr(data, "columns") and data.shape[1] <= _WIDEST
     columns = {str(name): key_of(found[:, at]) for at, name in enumerate(data.columns)} if named else {}
-    return {"rows": which, "width": data.shape[1], "whole": key_of(found), "columns": columns}
+    count = len(np.unique(ids)) if known else len(data)  # a copy is no further row
+    return {"count": count, "rows": which, "width": data.shape[1], "whole": key_of(found), "columns": columns}
 
 
 def key(found: ScriptTable | ScriptVector | None) -> str | None:
