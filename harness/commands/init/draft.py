@@ -71,7 +71,7 @@ class Draft:
         if metrics.recorded:
             yield YamlLine(0, "record: true", "watches what the script fits, predicts and scores")
         elif run.record.tape:
-            yield YamlLine(0, "record: true", "records the calls to a model, so that none is paid for twice")
+            yield YamlLine(0, "record: true", "records the calls to a model, which checks and repairs replay")
         if run.record.tape:
             yield YamlLine(0, f"# tape: tapes/{self.name}.jsonl", "saves them, for `harness run --replay` with no key")
         if run.env:
