@@ -24,9 +24,10 @@ LOGGED_AFTER = 8  # and before a CI log does
 FIRST_PAUSE, LONGEST_PAUSE = 30, 300  # between such lines in a log; each pause is twice the last
 MOST_ROWS = 4  # a run with more results leaves them to the closing table
 
-# Every other note is shown each time. A quick probe is one that will take less than 20 seconds.
+# Every other note is shown each time. The probe's runs are quick if they will take less than 20 seconds.
 _SAID_ONCE = re.compile(
-    r"(?P<same>(?:no sandbox|`env` names|the code names).*)|label-probe: [^;]*, about 1?\d(\.\d+)? s\b",
+    r"(?P<same>(?:no sandbox|`env` names|the code names).*)"
+    r"|(?P<runs>label-probe: [^,]*), about 1?\d(\.\d+)? s\b(?P<why>.*)",
     re.S,
 )
 _COLOURS = {r"✗.*|\berror\[[\w-]+\]": "31", r"✓.*": "32", r"\bwarning\[[\w-]+\]": "33"}
@@ -67,7 +68,7 @@ class Progress(Watcher):
     def noted(self, run: Receipt, text: str) -> None:
         once = _SAID_ONCE.match(text)
         if once:
-            self._write(run, f"  note: {once[0]}" if self._is_new(once["same"] or "probe") else "")
+            self._write(run, f"  note: {once[0]}" if self._is_new(once["same"] or once["runs"] + once["why"]) else "")
         else:
             self._write(run, f"  {self._cell(run)}note: {text}")
 

@@ -8,7 +8,8 @@ from invented import finding, receipt, step
 from harness.reports.progress import Progress
 
 LOG = Path(".harness/runs/run-1/logs/001-attempt.log")
-QUICK = "label-probe: 3 more runs of the command, about 2.5 s; up to 24, about 20 s, if those do not settle it"
+QUICK = "label-probe: 3 more runs of the command, about 2.5 s"
+FURTHER = "label-probe: 8 more runs of the command, about 6 s, since the predictions moved"
 SLOW = QUICK.replace("2.5 s", "40 s")
 
 
@@ -65,12 +66,13 @@ def test_a_terminal_rewrites_the_lines_of_a_running_command_and_erases_them_at_i
 def test_a_second_outage_and_each_slow_probe_are_told_but_a_quick_probe_only_once():
     watched = Watched(*(runs := cells(2)))
     for run in runs:
-        for text in "no sandbox, since it is off", "the model service failed", QUICK, SLOW:
+        for text in "no sandbox, since it is off", "the model service failed", QUICK, FURTHER, SLOW:
             watched.progress.noted(run, text)
     assert watched.lines == [
         "  note: no sandbox, since it is off",
         "  trial[k=0]  note: the model service failed",
         "  note: label-probe: 3 more runs of the command, about 2.5 s",
+        f"  note: {FURTHER}",
         f"  trial[k=0]  note: {SLOW}",
         "  trial[k=1]  note: the model service failed",
         f"  trial[k=1]  note: {SLOW}",
