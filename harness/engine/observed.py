@@ -8,7 +8,10 @@ from harness.data.predictions import is_predicted
 from harness.errors import Undecided
 from harness.results.attempt import Attempt
 from harness.results.sampled import with_sample_predictions
+from harness.workspace import inputs
 from harness.workspace.digests import of_bytes
+from harness.workspace.layout import Layout, is_code
+from harness.workspace.tree import Tree
 
 
 def prediction_digests(attempts: Sequence[Attempt]) -> dict[str, str]:
@@ -39,10 +42,15 @@ def unseeded(attempt: Attempt) -> list[str]:
     return list(dict.fromkeys(f"{node.name} at {node.site}" for node in calls))[:10]
 
 
-def opened(attempt: Attempt) -> list[str] | None:
-    """The files among the receipt's `code` that a recorded script opened, or its command names. None if not known."""
+def opened(attempt: Attempt, layout: Layout, tree: Tree) -> list[str] | None:
+    """The files among the receipt's `code`, source apart, that a recorded script may have read. None if not known.
+
+    A compiled reader is not seen to open a file, so one counts too if the code names it.
+    """
     trace = attempt.results.trace
     if trace is None or not trace.started:
         return None
     seen = set(map(os.path.normpath, [*trace.opened, *(read.name for read in trace.reads)]))
-    return [name for name in attempt.record.code if name in seen or name in attempt.command]
+    files = {name: os.path.basename(name) for name in attempt.record.code if not is_code(name)}
+    named = inputs.mentioned(layout, tree, {files[name] for name in files.keys() - seen})
+    return [name for name in files if name in seen or files[name] in named or name in attempt.command]

@@ -236,7 +236,7 @@ class Run:
                 kept=kept.named_digests(self.store.kept(self.request.id), self.runner.layout),
                 predictions=observed.prediction_digests(attempts),
                 unseeded=observed.unseeded(attempts[0]),
-                opened=observed.opened(attempts[0]),
+                opened=observed.opened(attempts[0], self.runner.layout, self.runner.base),
                 needs_accept=bool(lasting or self.history.concerns),
                 improvement=improvement,
             )

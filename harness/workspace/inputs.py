@@ -78,10 +78,10 @@ def rooted(layout: Layout, tree: Tree, names: Collection[str]) -> str:
     return ""
 
 
-def mentioned(layout: Layout, tree: Tree, variables: Collection[str]) -> list[str]:
-    """Return those of the variables that the command or the project's code names."""
-    texts = _code_texts(layout, tree) if variables else ()
-    return sorted({name for _, text in texts for name in variables if name in text})
+def mentioned(layout: Layout, tree: Tree, names: Collection[str]) -> list[str]:
+    """Return those of the variables or files that the command or the project's code names."""
+    texts = _code_texts(layout, tree) if names else ()
+    return sorted({name for _, text in texts for name in names if name in text})
 
 
 def _code_texts(layout: Layout, tree: Tree) -> Iterator[tuple[str, str]]:
