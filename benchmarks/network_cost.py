@@ -26,13 +26,14 @@ if kind == "conv":
     layers = nn.Conv2d(1, 16, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(16, 32, 3), nn.ReLU(), nn.MaxPool2d(2)
     model = nn.Sequential(*layers, nn.Flatten(), nn.Dropout(0.2), nn.Linear(800, 10))
 else:
-    x = torch.randn(4000, 20)
+    x = torch.randn(1600, 20)
     model = nn.Sequential(nn.Linear(20, 32), nn.ReLU(), nn.Linear(32, 10))
 y = x.flatten(1)[:, :10].argmax(1)
-train = DataLoader(TensorDataset(x[:3200], y[:3200]), 64, shuffle=True)
-test = DataLoader(TensorDataset(x[3200:], y[3200:]), 200)
+train = DataLoader(TensorDataset(x[:-800], y[:-800]), 64, shuffle=True)
+test = DataLoader(TensorDataset(x[-800:], y[-800:]), 200)
 optimizer = torch.optim.Adam(model.to(device).parameters())
-began = time.perf_counter()
+clock = time.process_time if device == "cpu" else time.perf_counter
+began = clock()
 for epoch in range(epochs):
     model.train()
     for rows, labels in train:
@@ -42,10 +43,10 @@ for epoch in range(epochs):
     model.eval()
     with torch.no_grad():
         right = sum((model(rows.to(device)).argmax(1) == labels.to(device)).sum().item() for rows, labels in test)
-print(time.perf_counter() - began, file=open(log, "a"))
+print(clock() - began, file=open(log, "a"))
 print(f"test accuracy {right / 800:.4f}")
 """
-WORK = [("a small convolutional network", "conv", 3), ("the same, ten times the epochs", "conv", 30)]
+WORK = [("a small convolutional network", "conv", 2), ("the same, ten times the epochs", "conv", 20)]
 WORK += [("a tiny MLP", "mlp", 100), ("the same, ten times the epochs", "mlp", 1000)]
 
 

@@ -389,7 +389,7 @@ def _support(match: Confirmation) -> tuple[bool, ...]:
     """How far the claim's words speak for this score."""
     claim, score = match.claim, match.score
     split = claim.split is not None and score.training == (claim.split == "train")
-    exactly_named = any(name == score.name or score.recomputed for name in claim.nearby_metrics)
+    exactly_named = any(name == score.name or score.recomputed or score.network for name in claim.nearby_metrics)
     unrounded = match.exact and claim.digits < 2  # as Python prints 0.7
     by_words = claim.n == score.n, split, mentions_model(claim, score), exactly_named
     is_passing_epoch = bool(score.network and score.unit == "rows" and not score.values)  # neither late nor the best

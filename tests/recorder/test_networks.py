@@ -579,3 +579,9 @@ def test_the_recording_stops_growing_and_keeps_the_best_epoch(tmp_path):
     sizes = [sum(file.stat().st_size for file in each.folder.iterdir()) for each in (short, long)]
     assert sizes[1] < 1.1 * sizes[0]
     assert long.result(data=DATA).scored and long.lineage().state == "passed"
+
+
+def test_a_loss_that_all_rows_give_too_is_that_of_the_rows_that_were_passed(tmp_path):
+    script = "model = network()\nmodel[2].weight.data.mul_(1e-6), model[2].bias.data.zero_()\nmodel(x)\n"
+    script += 'print(f"test loss {F.cross_entropy(model(x)[379:], kind[379:]):.4f}, accuracy not known")'
+    assert train(tmp_path, script).result("loss").n == 121

@@ -71,6 +71,11 @@ def lineage(attempt: Attempt, allow: list[Rule] | None = None) -> Generator[Obje
     if trace.problems:
         raise Inconclusive(why_unconfirmed(trace))
     unknown = {score.site: key for key, score in of_models.items() if score.fitted is None}
+    if unknown and all(of_models[key].network for key in unknown.values()):
+        raise Inconclusive(
+            f"it is not known which rows gave {some(f'{key} at {site}' for site, key in unknown.items())}, or which "
+            "rows its weights learned from, as for an average of weights"
+        )
     if unknown:
         raise Inconclusive(
             f"no recorded `fit` and `predict` are behind {some(f'{key} at {site}' for site, key in unknown.items())}",
