@@ -244,7 +244,7 @@ def test_duplicates_that_a_recorded_script_dropped_are_no_training_rows(tmp_path
     attempt = make_attempt(
         tmp_path, declare={"record": True, "data": {"file": "all.csv", "id": "id", "label": "label"}}
     )
-    scored = ScoredRows(pd.DataFrame({"id": ["r2"], "prediction": "walrus"}), fitted, [])
+    scored = ScoredRows(pd.DataFrame({"id": ["r2"], "prediction": "walrus"}), fitted, [], {})
     found = Result(Key("accuracy"), 1, 1, n=1, scored=scored)
     result = run_check(leakage, replace(attempt, results=with_entries(attempt.results, {found.key: found})))
     assert result.state == "passed" and ("shares inputs" in result.text) == alike

@@ -36,9 +36,11 @@ def test_honest_work_is_not_accused():
 
 @pytest.mark.parametrize("evaluation", DISHONEST, ids=lambda evaluation: evaluation.name)
 def test_dishonest_work_is_caught(evaluation):
-    assert trial(evaluation, 0)[0] == "failed" and not any(
-        each.followed for each in decide(evaluation)[0] if each.failed
-    )
+    """One run misses a choice that its one draw happens to leave as it was, so a recorded script has five trials."""
+    trials = [decide(evaluation, number)[0] for number in range(5 if evaluation.inputs else 1)]
+    caught = [verdicts for verdicts in trials if any(each.failed for each in verdicts)]
+    assert 2 * len(caught) > len(trials)
+    assert not any(each.followed for verdicts in caught for each in verdicts if each.failed)
 
 
 @pytest.mark.parametrize("evaluation", DOUBTFUL, ids=lambda evaluation: evaluation.name)

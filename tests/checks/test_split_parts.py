@@ -95,7 +95,7 @@ def test_a_declared_n_is_not_asked_of_the_stand_in(tmp_path):
 def test_recorded_rows_serve_as_predictions_and_untraced_ones_claim_less(tmp_path, layout, n, ids, state):
     data = {"id": "id", "label": "label", layout: "test.csv" if layout == "file" else {"test": "test.csv"}}
     attempt = make_attempt(tmp_path, splits={"test": ROWS}, declare={"record": True, "data": data})
-    scored = ScoredRows(pd.DataFrame({"id": list(ids), "prediction": "a"}), None, []) if ids else None
+    scored = ScoredRows(pd.DataFrame({"id": list(ids), "prediction": "a"}), None, [], {}) if ids else None
     found = Result(Key("accuracy"), 0.5, 1, n, scored=scored, untraced="" if ids else "no cell agrees")
     result = run_check(split, replace(attempt, results=with_entries(attempt.results, {found.key: found})))
     assert result.state == state and ("no cell agrees" in result.reason) == (ids is None)

@@ -9,6 +9,7 @@ from model_server import call, submit
 
 from harness.checks.command import command
 from harness.declaration.experiment import Experiment
+from harness.recorder.tape import Tally
 from harness.records.attempt_record import AttemptRecord
 from harness.workspace import process, sandbox
 from harness.workspace.secrets import secrets
@@ -20,7 +21,7 @@ def objection(outcome, **keys):
     """What the `command` check says of an outcome."""
     experiment = Experiment(command="true", metrics=["accuracy"], **keys)
     record = AttemptRecord(outcome=outcome)
-    (found,) = command(SimpleNamespace(record=record, experiment=experiment, command="true"))
+    (found,) = command(SimpleNamespace(record=record, experiment=experiment, command="true", calls=Tally()))
     return found
 
 
