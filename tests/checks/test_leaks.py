@@ -276,7 +276,7 @@ def test_dated_rows_that_forget_the_day_before_may_be_shuffled(tmp_path):
 
 def test_a_forecast_from_earlier_labels_is_probed_with_its_time(tmp_path):
     _, found = forecast(tmp_path, 'df["level"].shift().rolling(4).mean()', time="day")
-    assert (found.findings, found.probed, found.runs) == ([], True, found.announced) and found.runs <= 6
+    assert (found.findings, found.probed, found.runs) == ([], True, found.announced) and found.runs <= 7
 
 
 def test_without_its_time_a_forecast_is_not_accused_and_is_told_what_to_declare(tmp_path):

@@ -14,8 +14,8 @@ from harness.text import count
 
 REPEATS = 3  # of the true labels and of the others, where chance could have made two states alternate
 MOST_RUNS = (
-    9 + 2 * REPEATS
-)  # beyond the first: four for a forecast, two with other labels, a control, and the line's two
+    10 + 2 * REPEATS
+)  # beyond the first: five for a forecast, two with other labels, a control, and the line's two
 
 
 @dataclass
@@ -69,7 +69,7 @@ class InputTest:
         if self.part.change(first, earliest) != "none":
             return self._refuse(first, earliest, design.horizon)
         # The first draw mirrors the forecasts, so what was chosen by the labels may be chosen again. Noise is not.
-        noise = [timed.uniform(0)] if design.folds is None else []
+        noise = [timed.uniform(0), timed.uniform(1)] if design.folds is None else []
         cuts = [timed.from_cut(cut) for cut in design.cuts()]
         list(self.part.runs([*noise, *cuts], "since earlier labels may be inputs"))
         for draw, rows in [*((each, earliest) for each in noise), *((cut, self.part.held(cut)) for cut in cuts)]:
