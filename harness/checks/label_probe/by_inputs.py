@@ -12,10 +12,8 @@ from harness.checks.label_probe.verdict import PartVerdict
 from harness.errors import Inconclusive
 from harness.text import count
 
-REPEATS = 3  # of the true labels and of the others, where chance could have made two states alternate
-MOST_RUNS = (
-    10 + 2 * REPEATS
-)  # beyond the first: five for a forecast, two with other labels, a control, and the line's two
+REPEATS = 2  # more of each kind of run: a script that falls into one of a few states by chance can imitate a leak
+MOST_RUNS = 9 + 2 * REPEATS  # beyond the first: five for a forecast, one with one label, a control, and the line's two
 
 
 @dataclass
@@ -98,32 +96,18 @@ class InputTest:
             return False
         watched = self.part.rows[rows] if horizon else np.zeros(0, np.intp)
         pair = [draws.followed(each, watched) for each in (draws.unchanged, draw)]
-        try:
-            runs = list(self.part.runs(pair, "to find the line"))
-        except Inconclusive:  # following each line is slow, and the verdict does not need it
-            runs = []
-        if runs and not (self._repeats(pair[0], draws.unchanged) and self._repeats(pair[1], draw)):
+        again = [*draws.repeats(draws.unchanged, REPEATS + 1)[1:], *draws.repeats(draw, REPEATS)]
+        with suppress(Inconclusive):  # if time runs out, the runs so far decide
+            list(self.part.runs(pair, "to find the line"))
+            list(self.part.runs(again, "to rule out chance"))
+        seen = self.part.seen
+        expected = {
+            each: self.part.true if each.labels is draws.unchanged.labels else seen[draw] for each in [*pair, *again]
+        }
+        if any(_state(seen[each]) != _state(run) for each, run in expected.items() if each in seen):
             return False
-        if not self._has_three_states():
-            again = zip(draws.repeats(draws.unchanged, REPEATS + 1)[1:], draws.repeats(draw, REPEATS), strict=True)
-            if not all(self._repeats(true, draws.unchanged) and self._repeats(other, draw) for true, other in again):
-                return False
-        self.verdict.refuse_inputs(horizon, runs)
+        self.verdict.refuse_inputs(horizon, [seen[each] for each in pair] if pair[1] in seen else [])
         return True
-
-    def _repeats(self, again: Draw, first: Draw) -> bool:
-        (run,) = self.part.runs([again], "as a control")
-        return _state(run) == _state(self.part.seen.get(first, self.part.true))
-
-    def _has_three_states(self) -> bool:
-        """A script that falls into one of two states by chance can imitate a leak, but not for three sets of labels."""
-        if len(self._states()) < 3:
-            with suppress(Inconclusive):
-                list(self.part.runs([self.part.draws.uniform(0)], "with other labels"))
-        return len(self._states()) >= 3
-
-    def _states(self) -> set[bytes]:
-        return set(map(_state, [self.part.true, *self.part.seen.values()])) - {b""}
 
 
 def _state(run: PartRun) -> bytes:
