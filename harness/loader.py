@@ -21,7 +21,7 @@ from harness.workspace.digests import of_bytes
 from harness.workspace.layout import Layout, Patterns
 
 NAME = r"\w[\w.+ -]{0,99}"
-_TOP = ("version", "defaults", "experiments")
+_TOP = ("version", "defaults", "experiments", "papers")
 _MERGED = ("limits", "agent", "checks")  # key by key; any other value replaces its default whole
 
 
@@ -35,7 +35,7 @@ def load(file: str | PathLike[str] = "experiments.yaml") -> Project:
     document = YamlFile(path, typed=_in_checks)
     _refuse(document, _outline(document.value))
     registry, defaults = Registry.load(path.parent), document.value.get("defaults") or {}
-    project = Project(path, of_bytes(document.source), {}, registry)
+    project = Project(path, of_bytes(document.source), {}, registry, papers=_papers(document.value))
     found: list[Problem] = []
     for name, own in document.value["experiments"].items():
         for place, message, advice in _add(project, name, _merge(defaults, own)):
@@ -76,6 +76,8 @@ def _outline(top: Any) -> Iterator[Problem]:
         yield Problem(("version",), f"version {top['version']} is not known", "this harness reads `version: 1`")
     if not isinstance(top.get("defaults") or {}, dict):
         yield Problem(("defaults",), "`defaults` must be a map of experiment keys")
+    if not all(isinstance(name, str) and name.strip() and "\0" not in name for name in _papers(top)):
+        yield Problem(("papers",), "`papers` must be a list of files", "write `papers: [paper/main.tex, README.md]`")
     experiments = top.get("experiments")
     if not experiments or not isinstance(experiments, dict):
         yield Problem(("experiments",), "`experiments` must be a map from a name to an experiment")
@@ -91,6 +93,11 @@ def _outline(top: Any) -> Iterator[Problem]:
             yield Problem(place, f"`{name}` and `{folded[name.casefold()]}` would share a receipt on some disks")
         if not isinstance(body or {}, dict):
             yield Problem(place, f"the experiment `{name}` must be a map", "give it a `command` and `metrics`")
+
+
+def _papers(top: dict[str, Any]) -> list[Any]:
+    declared = top.get("papers") or []
+    return declared if isinstance(declared, list) else [declared]
 
 
 def _merge(defaults: dict[str, Any], own: dict[str, Any] | None) -> dict[str, Any]:

@@ -32,6 +32,7 @@ class Project:
     experiments: dict[str, Experiment]  # by the name of the cell, such as `sweep[lr=0.1]`, with its settings put in
     registry: Registry
     cells: dict[str, Cell] = field(default_factory=dict)
+    papers: list[str] = field(default_factory=list)  # as they were declared: relative to the root
 
     @property
     def root(self) -> Path:

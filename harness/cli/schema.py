@@ -66,10 +66,13 @@ def schema(registry: Registry) -> dict[str, Any]:
         "propertyNames": {"pattern": f"^{NAME}$"},
         "additionalProperties": _ref("Experiment"),
     }
+    papers = {"description": "What `harness paper` reads.", **_any(_TEXT, {"type": "array", "items": _TEXT})}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "experiments.yaml",
-        **_closed({"version": {"const": 1}, "defaults": _ref("Experiment"), "experiments": experiments}),
+        **_closed(
+            {"version": {"const": 1}, "defaults": _ref("Experiment"), "experiments": experiments, "papers": papers}
+        ),
         "required": ["experiments"],
         "$defs": definitions,
     }
