@@ -90,6 +90,12 @@ class Judged(Event):
     lasting: dict[str, str] = {}  # see CheckFailed.lasting
 
 
+class Found(Event):
+    """The declared command ran on the project's own files, before the agent changed any. No check stands behind it."""
+
+    as_found: dict[str, Metric]
+
+
 class Stepped(Event):
     step: Step
     in_receipt: bool = True  # the one command of a run without an agent is only shown

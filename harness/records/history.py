@@ -15,6 +15,7 @@ _FIELDS = (
     events.Prepared,
     events.Digested,
     events.Called,
+    events.Found,
     events.Opened,
     events.Ended,
     events.Timed,

@@ -1,5 +1,6 @@
 """The record of a run."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,7 +11,10 @@ from harness.records.key import Key, brackets
 
 FORMAT = 1
 
-Status = Literal["passed", "differs", "failed", "gave-up", "limit", "error"]
+# A note that quotes code: `SVC is fitted at study.py:12: model.fit(X, y)`.
+QUOTED_CODE = re.compile(r"(?P<what>.{1,200}?) at (?P<place>.{1,300}?:\d+): (?P<source>.+)")
+
+Status = Literal["passed", "differs", "failed", "gave-up", "limit", "error", "running"]  # no file holds the last
 State = Literal["passed", "failed", "inconclusive", "skipped", "off", "crashed"]
 
 
@@ -63,11 +67,20 @@ class Finding(Record):
     results: list[str] = []  # the keys of those that it is about, if it says
 
     def __str__(self) -> str:
-        lines = [f"{self.severity}[{self.check}]: {self.message}"]
-        lines += [f"  --> {self.where}"] if self.where else []
-        lines += [f"  {line}" for note in self.notes for line in note.splitlines()]
-        lines += [f"  help: {self.help}"] if self.help else []
-        return "\n".join(lines)
+        details = [*self.details, *([f"help: {self.help}"] if self.help else [])]
+        return "\n  ".join([f"{self.severity}[{self.check}]: {self.message}", *details])
+
+    @property
+    def details(self) -> list[str]:
+        """The lines of its place and its notes, which name the place once and quote each line of code once."""
+        lines = [line for note in self.notes for line in note.splitlines()]
+        quoted: dict[str, int] = {}  # the first line that quotes each place
+        for number, line in enumerate(lines):
+            quote = QUOTED_CODE.fullmatch(line)
+            if quote and quoted.setdefault(quote["place"], number) != number:
+                lines[number] = f"{quote['what']} at {quote['place']}"
+        place = lines.pop(quoted[self.where]) if self.where in quoted else self.where
+        return [f"--> {place}", *(line for line in lines if line != place)] if place else lines
 
 
 class Step(Record):
@@ -184,6 +197,7 @@ class Receipt(Record):
     concerns: str = ""  # the agent's own doubts, unchecked
     attempts: int = 0
     metrics: dict[str, Metric] = {}
+    as_found: dict[str, Metric] = {}  # what the project reported before the agent changed it, unchecked
     rows: str = ""  # digest of the evaluated ids, for a split made in code
     predictions: dict[str, str] = {}  # digest of each result's predictions, over all its seeds
     unseeded: list[str] = []  # the recorded calls that drew random numbers without a seed

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,9 @@ from harness.text import some
 from harness.workspace.digests import of_bytes
 from harness.workspace.locks import ignored_by_git, locked, write_whole
 from harness.workspace.scratch import remove
+
+# These fields of a receipt say what was asked. All the others but `metrics` may change with any run.
+_DECLARED = ("format", "experiment", "settings", "declaration", "pins", "files", "plugins")
 
 _clock, _latest = threading.Lock(), [datetime.fromtimestamp(0, UTC)]
 
@@ -152,9 +156,16 @@ def with_digest(receipt: Receipt) -> Receipt:
 
 
 def seal(receipt: Receipt) -> bytes:
-    """Return the receipt's file, which holds its digest."""
-    fields = with_digest(receipt).model_dump(mode="json")
-    return json.dumps(fields, indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+    """Return the receipt's file, which holds its digest.
+
+    Each result has a line, and all that belongs to this one run is on the last. So a diff shows the results that
+    moved, and the receipts of two runs conflict in one place.
+    """
+    fields, spelled = with_digest(receipt).model_dump(mode="json"), partial(json.dumps, ensure_ascii=False)
+    declared = spelled({name: fields.pop(name) for name in _DECLARED}, indent=2).removesuffix("\n}")
+    results = ",".join(f"\n    {spelled(key)}: {spelled(metric)}" for key, metric in fields.pop("metrics").items())
+    text = f'{declared},\n  "metrics": {{{results}\n  }},\n  {spelled(fields)[1:-1]}\n}}\n'
+    return text.encode(errors="backslashreplace")
 
 
 def read_receipt(path: Path, shown: str = "") -> Receipt:
