@@ -11,7 +11,7 @@ from pydantic import Field
 
 from harness.checks.split import is_training_score
 from harness.data.dataset import Dataset
-from harness.data.tables import find_column, is_folder, is_unnamed, normal_labels
+from harness.data.tables import find_column, is_unnamed, normal_labels
 from harness.declaration.experiment import Experiment
 from harness.errors import Blocked, CheckFailed, CheckWarning, HarnessError, Inconclusive, Objection, Skipped, Undecided
 from harness.plugins.marks import Moment, check
@@ -151,7 +151,7 @@ class Pool:
 
     @cached_property
     def folders(self) -> bool:
-        return any(is_folder(table, self.data.locate) for table in self.data.spec.tables)
+        return any(map(self.data.is_folder, self.splits))
 
     def cells(self, column: str) -> list[pd.Series[str]]:
         return [rows[find_column(rows.columns, column)] for rows in self.splits.values()]

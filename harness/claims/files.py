@@ -17,7 +17,7 @@ from harness.claims.objects import JsonTree
 from harness.claims.suites import suite_claims
 from harness.claims.text import Block, PrintedText
 from harness.claims.values import count_of, value_of
-from harness.data.tables import find_delimiter, may_part_thousands, read_table, with_decimal_point
+from harness.data.tables import may_part_thousands, with_decimal_point
 from harness.declaration.data import Table
 from harness.declaration.metric_names import KNOWN_METRICS
 from harness.errors import ReadError
@@ -139,6 +139,8 @@ def _json(name: str, text: str) -> Any:
 
 
 def _rows(name: str, path: Path) -> list[dict[str, str]]:
+    from harness.data.tables.reading import find_delimiter, read_table  # only now, since it loads pandas
+
     frame = read_table(Table(file=name), lambda _: path, _USUAL_COLUMNS)
     columns, rows = list(frame.columns), frame.to_numpy().tolist()
     if find_delimiter(name, path, _USUAL_COLUMNS) == ";":

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import math
-import threading
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.data.tables import Changes, find_column, is_folder, normal_labels, open_table, read_table, set_columns
+from harness.data.tables import Changes, find_column, normal_labels
 from harness.declaration.data import Data, Table
-from harness.errors import ReadError
+from harness.errors import Inconclusive, ReadError
 from harness.text import nearest
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from harness.data.tables import NewCells
+    from harness.data.tables.reading import NewCells
     from harness.data.tables.source import Source
 
 ROWS_A_CLASS = 4  # with fewer, an input such as a question is one to one with its answer
-_REWRITING = threading.Lock()  # a table finds its cells on the first rewrite, which need not be done twice
 
 
 class Dataset:
@@ -52,9 +50,14 @@ class Dataset:
         """A copy of each split's rows. There are none for a split made in code, which only predictions can name."""
         return {name: rows.copy() for name, rows in self._splits.items()}
 
+    @property
+    def evaluated(self) -> pd.DataFrame:
+        """A copy of the evaluated rows. Where the code makes the split, any row may be evaluated."""
+        return self._splits.get(self.split, self._whole).copy()
+
     @cached_property
     def _whole(self) -> pd.DataFrame:
-        return self._with_declared_names(self._source.frame, self.table(self.split), self.declared)
+        return self._read(self.split)
 
     @cached_property
     def _splits(self) -> dict[str, pd.DataFrame]:
@@ -66,7 +69,7 @@ class Dataset:
                 message = f"no row of {spec.file} has `{self.split}` in its `{spec.column}` column"
                 raise ReadError(message, help=nearest(self.split, found))
             return found
-        return {name: self._whole if name == self.split else self._read(table) for name, table in spec.splits.items()}
+        return {name: self._whole if name == self.split else self._read(name) for name in spec.splits}
 
     @property
     def stray_quotes(self) -> str:
@@ -78,7 +81,7 @@ class Dataset:
 
     def validate(self) -> None:
         """Raise ReadError now, before any token is spent, if the data is not as declared."""
-        if self.splits.get(self.split, self.whole).empty:
+        if self.evaluated.empty:
             raise ReadError(f"the {self.split} split ({self.table(self.split)}) has no rows")
 
     def ids(self, rows: pd.DataFrame) -> pd.Index[str]:
@@ -87,43 +90,75 @@ class Dataset:
 
         return pd.Index(rows[self.spec.id].str.strip() if self.spec.id else rows.index.astype(str))
 
-    def relabelled(self, labels: NewCells, also: Mapping[str, NewCells] | None = None) -> Changes:
-        """Return the files that give these rows of `whole`, by position, these labels. Any thread may call it.
+    def is_folder(self, split: str) -> bool:
+        """Return whether each row of a split is a file."""
+        from harness.data.tables.reading import is_folder
 
-        `also` has new cells for further columns, which are written together with the labels.
-        """
+        return is_folder(self.table(split), self.locate)
+
+    @cached_property
+    def twins(self) -> dict[str, dict[str, str]]:
+        """The columns that spell the label one to one, as a class's name does its number, with each label's cell."""
+        import pandas as pd
+
+        tables = [rows for rows in self._splits.values() if self.spec.label in rows] or [self._whole]
+        twins = {}
+        for column in self.lookalikes(self.evaluated):
+            if column not in (self.spec.group, self.spec.time):
+                pairs = pd.concat([self._pairs(rows, column) for rows in tables if column in rows])
+                if _one_to_one(pairs) and pairs["label"].value_counts().median() >= ROWS_A_CLASS:
+                    first = pairs.drop_duplicates("label")
+                    twins[column] = dict(zip(first["label"], first["written"], strict=True))
+        return twins
+
+    def lookalikes(self, rows: pd.DataFrame) -> list[str]:
+        """Return the columns that are one to one with the label in these rows, whatever the other splits hold."""
+        others = [name for name in rows.columns if name not in (self.spec.label, self.spec.id, self.spec.column)]
+        # A few rows rule out nearly every column, so a wide or long table costs little.
+        likely = [column for column in others if _one_to_one(self._pairs(rows[:200], column))]
+        return [column for column in likely if _one_to_one(self._pairs(rows, column))]
+
+    def _pairs(self, rows: pd.DataFrame, column: str) -> pd.DataFrame:
+        labels, cells = rows[self.spec.label], rows[column]
+        pairs = rows[[]].assign(label=normal_labels(labels), cell=normal_labels(cells), written=cells)
+        return pairs[pairs["label"] != ""]
+
+    def relabelled(self, labels: pd.Series[str]) -> Changes:
+        """Return the files that give these rows of `whole` these labels, also in the twins. Any thread may call it."""
         assert self.spec.label
-        with _REWRITING:
-            import pyarrow
-
-            pyarrow.default_memory_pool().release_unused()  # the new file comes on top of what the last draw has freed
-            return set_columns(self._source, self.table(self.split), {self.spec.label: labels, **(also or {})})
+        columns = {self.spec.label: labels}
+        for column, cells in self.twins.items():
+            columns[column] = normal_labels(labels).map(cells).dropna()
+        try:
+            return self._rewritten(columns)
+        except ReadError as error:
+            raise Inconclusive(f"the labels could not be rewritten: {error.message}") from None
 
     def blinded(self) -> Changes:
-        """Return the files without the evaluated labels, also where another column spells them."""
+        """Return the files without the evaluated labels, also where a twin column spells them."""
         assert self.spec.label
-        rows_are_files = is_folder(self.table(self.split), self.locate)
+        rows_are_files = self.is_folder(self.split)
         if rows_are_files and self.spec.id != "id":
-            raise ReadError(
-                "a file's path and place in a folder tell its class", help="for a blind run, declare `id: id`"
-            )
+            help = "for a blind run, declare `id: id`"
+            raise ReadError("a file's path and place in a folder tell its class", help=help)
         self._refuse_telling_order(rows_are_files)
-        twins = {} if rows_are_files else find_twins(self)
-        empty = dict.fromkeys(self._splits[self.split].index)
-        return self.relabelled(empty, dict.fromkeys(twins, empty))
+        hidden = [self.spec.label, *(() if rows_are_files else self.twins)]
+        return self._rewritten(dict.fromkeys(hidden, dict.fromkeys(self.evaluated.index)))
+
+    def _rewritten(self, columns: Mapping[str, NewCells]) -> Changes:
+        from harness.data.tables.reading import set_columns
+
+        return set_columns(self._source, self.table(self.split), columns)
 
     def _refuse_telling_order(self, rows_are_files: bool) -> None:
         """Raise ReadError if the rows or their ids are sorted by class, since a row's place then tells its label."""
-        import pandas as pd
-
-        assert self.spec.label
-        rows = self._splits[self.split]
+        rows = self.evaluated
         labels = normal_labels(rows[self.spec.label])
         # Files are gathered in one folder, and in a time series one state may well follow another.
         orders = {} if rows_are_files or self.spec.time else {"rows": labels}
         if self.spec.id and not self.spec.time:
             ids = rows[self.spec.id].str.strip()
-            orders["ids"] = labels[pd.DataFrame({"size": ids.str.len(), "id": ids}).sort_values(["size", "id"]).index]
+            orders["ids"] = labels[rows[[]].assign(size=ids.str.len(), id=ids).sort_values(["size", "id"]).index]
         for what, ordered in orders.items():
             if _is_sorted_by_class(ordered[ordered != ""]):
                 raise ReadError(
@@ -134,20 +169,22 @@ class Dataset:
     @cached_property
     def _source(self) -> Source:
         """The evaluated table stays open, so that the probe's draws do not parse it again."""
-        return open_table(self.table(self.split), self.locate, self.declared)
+        return self.open(self.split)
 
-    def _read(self, table: Table) -> pd.DataFrame:
-        needed = [name for name in self.declared if name != self.spec.label]  # only evaluated rows need labels
-        return self._with_declared_names(read_table(table, self.locate, self.declared), table, needed)
+    def open(self, split: str) -> Source:
+        from harness.data.tables.reading import open_table
 
-    def _with_declared_names(self, frame: pd.DataFrame, table: Table, needed: list[str]) -> pd.DataFrame:
+        return open_table(self.table(split), self.locate, self.declared)
+
+    def _read(self, split: str) -> pd.DataFrame:
+        frame = (self._source if split == self.split else self.open(split)).frame
         for name in self.declared:
             actual = find_column(frame.columns, name)
             if actual is not None:
                 frame = frame.rename(columns={actual: name})
-            elif name in needed:
+            elif split == self.split or name != self.spec.label:  # only evaluated rows need labels
                 raise ReadError(
-                    f"{table} has no column `{name}`",
+                    f"{self.table(split)} has no column `{name}`",
                     help=f"{nearest(name, frame.columns)} For a file with no header, declare {{file, columns}}.",
                 )
         return frame
@@ -159,41 +196,6 @@ def _is_sorted_by_class(labels: pd.Series[str]) -> bool:
     orders = math.lgamma(len(labels) + 1) - sum(math.lgamma(size + 1) for size in sizes)  # as logarithms
     sorted_orders = math.lgamma(len(sizes) + 1)
     return labels.ne(labels.shift()).sum() == len(sizes) and orders - sorted_orders > math.log(1e6)
-
-
-def find_twins(data: Dataset) -> dict[str, dict[str, str]]:
-    """Find the columns that spell the label one to one, such as a class's name beside its number.
-
-    For each, it returns the cell that goes with each label. They are redrawn and hidden with the label.
-    """
-    import pandas as pd
-
-    label = data.spec.label
-    assert label
-    tables = [rows for rows in data.splits.values() if label in rows] or [data.whole]
-    twins = {}
-    for column in lookalikes(data, data.splits.get(data.split, data.whole)):
-        if column not in (data.spec.group, data.spec.time):
-            pairs = pd.concat([_pairs(rows, label, column) for rows in tables if column in rows])
-            if _one_to_one(pairs) and pairs["label"].value_counts().median() >= ROWS_A_CLASS:
-                first = pairs.drop_duplicates("label")
-                twins[column] = dict(zip(first["label"], first["written"], strict=True))
-    return twins
-
-
-def lookalikes(data: Dataset, rows: pd.DataFrame) -> list[str]:
-    """The columns that are one to one with the label in these rows, whatever the other splits hold."""
-    label = data.spec.label
-    assert label
-    others = [str(column) for column in rows if column not in (label, data.spec.id, data.spec.column)]
-    # A few rows rule out nearly every column, so a wide or long table costs little.
-    likely = [column for column in others if _one_to_one(_pairs(rows[:200], label, column))]
-    return [column for column in likely if _one_to_one(_pairs(rows, label, column))]
-
-
-def _pairs(rows: pd.DataFrame, label: str, column: str) -> pd.DataFrame:
-    pairs = rows[[]].assign(label=normal_labels(rows[label]), cell=normal_labels(rows[column]), written=rows[column])
-    return pairs[pairs["label"] != ""]
 
 
 def _one_to_one(pairs: pd.DataFrame) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import re
 from contextlib import suppress
@@ -14,11 +15,10 @@ import pandas as pd
 from harness.data.dataset import Dataset
 from harness.data.overlap import twins
 from harness.data.quoted_rows import FEWEST, QuotedRows, beyond_chance
-from harness.data.tables import find_column, is_folder, is_unnamed
+from harness.data.tables import find_column, is_unnamed
 from harness.data.tables.delimited import Delimited
-from harness.data.tables.forms import TABLE_SUFFIXES, find_form
+from harness.data.tables.reading import TABLE_SUFFIXES, open_file
 from harness.data.tables.source import TableFile
-from harness.declaration.data import Table
 from harness.errors import ReadError
 from harness.text import decode_output
 
@@ -44,6 +44,14 @@ class EvaluatedRows:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset, self._spec = dataset, dataset.spec
 
+    @cached_property
+    def _rows(self) -> pd.DataFrame:
+        return self._dataset.evaluated
+
+    @cached_property
+    def _id(self) -> str | None:
+        return self._spec.id or find_column(self._rows.columns, "id")
+
     def held_by(self, name: str, content: bytes | Path, labelled: bool) -> int:
         """Return how many evaluated rows a file holds, or 0 if chance or the other splits explain them.
 
@@ -52,16 +60,13 @@ class EvaluatedRows:
         """
         if self._rows.empty or (labelled and not self._spec.label):
             return 0
-        file = TableFile(name, content) if isinstance(content, Path) else TableFile(name, Path(name), content)
+        file = TableFile(name, content) if isinstance(content, Path) else TableFile(name, Path(name), {name: content})
         with suppress(ReadError, OSError):
-            is_table = file.suffix in TABLE_SUFFIXES
-            held = self._in_table(file, labelled) if is_table and _may_have_rows(file) else 0
-            return held or self._quoted.count(_text(file, is_table), labelled)
+            # Projects hold thousands of small JSON files with one object each, which are not worth parsing as tables.
+            has_few_rows = file.suffix in (".json", ".jsonl") and file.content.count(b"{") < FEWEST
+            held = self._in_table(file, labelled) if file.suffix in TABLE_SUFFIXES and not has_few_rows else 0
+            return held or self._quoted.count(_text(file), labelled)
         return 0
-
-    @cached_property
-    def _rows(self) -> pd.DataFrame:
-        return self._dataset.splits.get(self._dataset.split, self._dataset.whole)
 
     @cached_property
     def _others(self) -> pd.DataFrame:
@@ -75,14 +80,10 @@ class EvaluatedRows:
     @cached_property
     def _inputs(self) -> list[str]:
         """A list of the split's ids, groups or dates does not give its rows away, so those are no inputs."""
-        if is_folder(self._dataset.table(self._dataset.split), self._dataset.locate):
+        if self._dataset.is_folder(self._dataset.split):
             return ["content"]
-        names = [name for name in self._rows.columns if name not in self._dataset.declared and not is_unnamed(name)]
-        return [name for name in names if name != self._id]
-
-    @cached_property
-    def _id(self) -> str | None:
-        return self._spec.id or find_column(self._rows.columns, "id")
+        declared = [*self._dataset.declared, self._id]
+        return [name for name in self._rows.columns if name not in declared and not is_unnamed(name)]
 
     @cached_property
     def _quoted(self) -> QuotedRows:
@@ -110,9 +111,9 @@ class EvaluatedRows:
 
     def _read(self, file: TableFile) -> pd.DataFrame:
         """Return the file under the evaluated split's column names, or no columns if it is no such table."""
-        names, given = list(self._rows.columns), {file.name: file.given}
+        names = list(self._rows.columns)
         with suppress(ReadError):
-            source = find_form(Table(file=file.name), lambda _: file.path, names, changes=given)
+            source = open_file(file, None, names)
             header = source.names if isinstance(source, Delimited) else source.frame.columns
             if any(find_column(header, name) for name in self._inputs):
                 return _renamed(source.frame, self._rows)
@@ -121,7 +122,7 @@ class EvaluatedRows:
             if not isinstance(source, Delimited):
                 return source.frame.set_axis(names, axis=1)
         with suppress(ReadError):  # the same columns, under other names or none
-            return find_form(Table(file=file.name, columns=names), lambda _: file.path, names, changes=given).frame
+            return open_file(file, names, names).frame
         return pd.DataFrame()
 
     def _equal_rows(self, theirs: pd.DataFrame, columns: list[str], label: str | None = None) -> int:
@@ -143,29 +144,19 @@ class EvaluatedRows:
         return beyond_chance(held, unique.sum() * -math.expm1(-rate * len(theirs)))
 
 
-def _may_have_rows(file: TableFile) -> bool:
-    """Projects hold thousands of small JSON files with one object each, which are not worth parsing as tables."""
-    return not file.suffix.endswith((".json", ".jsonl")) or file.content.count(b"{") >= FEWEST
-
-
 def _renamed(frame: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:
     return frame.rename(columns={find_column(frame.columns, name): name for name in like.columns})
 
 
-def _text(file: TableFile, is_table: bool) -> str:
+def _text(file: TableFile) -> str:
     """Return the start and the end of a text file, the cells of a Parquet file, and nothing of other binary files."""
-    if is_table or file.compression or file.given is not None:
-        content = file.content if is_table or file.given is not None else b""
-        if content.startswith(b"PAR1"):
-            table = find_form(Table(file=file.name), lambda _: file.path, changes={file.name: file.given})
-            content = table.frame[:20_000].to_csv(index=False).encode()
-        start, end = content[:_SEARCHED], content[max(_SEARCHED, len(content) - _SEARCHED) :]
-    else:
-        with file.path.open("rb") as stream:
-            start = stream.read(1024)
-            if b"\0" in start:
-                return ""
-            start += stream.read(_SEARCHED)
-            stream.seek(max(stream.tell(), file.path.stat().st_size - _SEARCHED))
-            end = stream.read()
-    return "" if b"\0" in start[:1024] else decode_output(start + end)
+    content = file.content if file.suffix in TABLE_SUFFIXES or file.given is not None else None
+    if content and content.startswith(b"PAR1"):
+        content = open_file(file, None, ()).frame[:20_000].to_csv(index=False).encode()
+    with file.path.open("rb") if content is None else io.BytesIO(content) as stream:
+        start = stream.read(1024)
+        if b"\0" in start:
+            return ""
+        start += stream.read(_SEARCHED)
+        stream.seek(max(len(start), stream.seek(0, io.SEEK_END) - _SEARCHED))
+        return decode_output(start + stream.read())

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.data.tables import find_column, has_decimal_commas, is_unnamed
 from harness.declaration.data import Table
 from harness.errors import ReadError
 from harness.text import some
@@ -59,17 +60,15 @@ def _expand(table: Table, files: Mapping[str, Path]) -> list[Table]:
 def _read_one(
     table: Table, locate: Callable[[str], Path], id_column: str, label: str | None, dimensions: Sequence[str]
 ) -> pd.DataFrame:
-    from harness.data.tables import find_column, has_decimal_commas, is_unnamed, read_table
+    from harness.data.tables.reading import read_table
 
     expected = [id_column, "id", "score", *_USUAL_NAMES, *([label] if label else [])]
     frame = read_table(table, locate, expected, item="prediction")
     is_json = str(table).lower().endswith(".json")
     if is_json and len(frame) == 1 and not any(find_column(frame.columns, name) for name in expected):
         frame = frame.melt(var_name=id_column, value_name="prediction")  # one object, from id to prediction
-    names = {name: (name,) for name in [*dimensions, "score"]} | {
-        id_column: (id_column, "id"),
-        "prediction": _USUAL_NAMES,
-    }
+    names: dict[str, Sequence[str]] = {name: [name] for name in [*dimensions, "score"]}
+    names |= {id_column: [id_column, "id"], "prediction": _USUAL_NAMES}
     for name, spellings in names.items():
         found = list(filter(None, (find_column(frame.columns, spelling) for spelling in spellings)))
         if found:

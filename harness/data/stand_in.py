@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from harness.data.dataset import Dataset
-from harness.data.tables import Changes, find_column, is_unnamed, normal_labels, open_table, set_columns
-from harness.data.tables.source import Source
+from harness.data.tables import Changes, find_column, is_unnamed, normal_labels
+from harness.data.tables.reading import set_column
 from harness.data.times import time_steps
 from harness.errors import ReadError
 from harness.text import count, nearest, one_line, some
@@ -36,7 +36,7 @@ def stand_in(dataset: Dataset, source: str | None) -> Changes:
     chosen, staying = _divide(dataset, name) if source is None else (rows.index, rows.index)
     if dataset.spec.column:
         return _within_one_table(dataset, list(chosen), rows.index.difference(staying))
-    target, origin = _open(dataset, dataset.split), _open(dataset, name)
+    target, origin = dataset.open(dataset.split), dataset.open(name)
     if target.form is not origin.form:
         raise ReadError(
             f"rows of {dataset.table(name)} cannot stand in for {dataset.table(dataset.split)}: the two differ in form",
@@ -44,10 +44,6 @@ def stand_in(dataset: Dataset, source: str | None) -> Changes:
         )
     rest = origin.with_rows(origin.pieces(list(staying))) if source is None else {}
     return {**rest, **target.with_rows(origin.pieces(list(chosen)))}
-
-
-def _open(dataset: Dataset, split: str, changes: Changes | None = None) -> Source:
-    return open_table(dataset.table(split), dataset.locate, dataset.declared, changes=changes)
 
 
 def _training_split(dataset: Dataset) -> str:
@@ -87,12 +83,11 @@ def _require_usable(dataset: Dataset, name: str) -> None:
 def _within_one_table(dataset: Dataset, chosen: Sequence[int], leaving: pd.Index[int]) -> Changes:
     """Rewrite a table with a split column: the true rows go, and the chosen ones follow under the split's name."""
     assert dataset.spec.column
-    table, true_rows = _open(dataset, dataset.split), dataset.splits[dataset.split]
+    table, true_rows = dataset.open(dataset.split), dataset.evaluated
     kept = list(dataset.whole.index.difference(true_rows.index).difference(leaving))
     changes = table.with_rows([*table.pieces(kept), *table.pieces(chosen)])
-    rewritten = _open(dataset, dataset.split, changes)
     names = dict.fromkeys(range(len(kept), len(kept) + len(chosen)), true_rows[dataset.spec.column].iloc[0])
-    return {**changes, **set_columns(rewritten, dataset.table(dataset.split), {dataset.spec.column: names})}
+    return set_column(dataset.table(dataset.split), dataset.locate, dataset.spec.column, names, after=changes)
 
 
 def _divide(dataset: Dataset, name: str) -> tuple[pd.Index[int], pd.Index[int]]:
@@ -100,12 +95,10 @@ def _divide(dataset: Dataset, name: str) -> tuple[pd.Index[int], pd.Index[int]]:
     spec, rows = dataset.spec, dataset.splits[name]
     groups = _groups(rows[spec.group]) if spec.group else None
     if spec.time:
-        chosen, staying = _latest(_times(rows[spec.time], spec.time), groups)
+        chosen, staying = _latest(rows[spec.time], groups)
     else:
-        if groups is not None:
-            chosen = _whole_groups(groups)
-        else:
-            chosen = _by_class(normal_labels(rows[spec.label]) if spec.label else pd.Series("any", rows.index))
+        labels = rows[spec.label] if spec.label else pd.Series("any", rows.index)
+        chosen = _by_class(normal_labels(labels)) if groups is None else _whole_groups(groups)
         staying = ~chosen
     if not chosen.any() or not staying.any():
         kept_whole = " and ".join(f"each `{column}`" for column in (spec.group, spec.time) if column)
@@ -142,21 +135,18 @@ def _whole_groups(groups: pd.Series[int]) -> pd.Series[bool]:
     return groups.isin(sizes.index[: last + 1])
 
 
-def _latest(times: pd.Series[float], groups: pd.Series[int] | None) -> tuple[pd.Series[bool], pd.Series[bool]]:
+def _latest(cells: pd.Series[str], groups: pd.Series[int] | None) -> tuple[pd.Series[bool], pd.Series[bool]]:
     """Cut between two times. Rows after the cut whose group began before it fit neither side, and are left out."""
+    steps = time_steps(cells)
+    if steps is None:
+        raise ReadError(
+            f"the latest training rows cannot be found: `{cells.name}`, such as {one_line(cells.iloc[0], 40)}, "
+            "has no one order",
+            help=f"write it as numbers or as 2024-01-31, or {_USE_A_SPLIT}",
+        )
+    times = pd.Series(steps, cells.index, dtype=float).where(steps >= 0)
     starts = times if groups is None else times.groupby(groups).transform("min")
     later = starts.value_counts().sort_index(ascending=False).cumsum()
     cut = float(later.index[int((later - len(times) / _ONE_IN).abs().argmin())]) if len(later) else np.inf
     chosen = starts >= cut
     return chosen, ~chosen & ~(times >= cut)
-
-
-def _times(cells: pd.Series[str], column: str) -> pd.Series[float]:
-    steps = time_steps(cells)
-    if steps is None:
-        raise ReadError(
-            f"the latest training rows cannot be found: `{column}`, such as {one_line(cells.iloc[0], 40)}, "
-            "has no one order",
-            help=f"write it as numbers or as 2024-01-31, or {_USE_A_SPLIT}",
-        )
-    return pd.Series(steps, cells.index, dtype=float).where(steps >= 0)

@@ -1,6 +1,9 @@
-"""A column of times, as numbers that sort alike."""
+"""Columns of times: how they are read, which columns hold them, and whether a split keeps to their order."""
+
+from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -8,16 +11,23 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
+from harness.declaration.metric_names import words
+
+Steps = NDArray[np.intp]  # each row's rank among the distinct times, or -1
+
+_NAMES = frozenset({"date", "datetime", "time", "timestamp", "year", "month", "week", "day", "period"})
+_FIRST = 5  # cells that a column is judged by before all of it is read
+_FEWEST = 8  # distinct times
 _TRIED = 20  # cells from which a format is guessed
 
 
-def known_times(cells: "pd.Series[str]") -> "pd.Series[str]":
+def known_times(cells: pd.Series[str]) -> pd.Series[str]:
     """Return the cells that are not missing, trimmed."""
     cells = cells.str.strip()
     return cells[~cells.isin(["", "NA", "NaT", "NaN", "nan"])]
 
 
-def read_times(cells: "pd.Series[str]") -> "dict[str, pd.Series[float]]":
+def read_times(cells: pd.Series[str]) -> dict[str, pd.Series[float]]:
     """Return every reading that fits all the cells, by its format: `01/02/2024` has two, and `soon` has none."""
     with suppress(ValueError):
         return {"numbers": pd.to_numeric(cells)}
@@ -36,7 +46,7 @@ def read_times(cells: "pd.Series[str]") -> "dict[str, pd.Series[float]]":
     return readings
 
 
-def time_steps(cells: "pd.Series[str]") -> NDArray[np.intp] | None:
+def time_steps(cells: pd.Series[str]) -> Steps | None:
     """Return each row's rank among the distinct times, or -1 if it has none. None says that there is no one order."""
     known = known_times(cells)
     readings = read_times(known).values() if len(known) else []
@@ -46,6 +56,28 @@ def time_steps(cells: "pd.Series[str]") -> NDArray[np.intp] | None:
     return np.asarray(ranks[0].reindex(cells.index).fillna(-1), np.intp)
 
 
-def _parse(cells: "pd.Series[str]", form: str) -> "pd.Series[float]":
+def _parse(cells: pd.Series[str], form: str) -> pd.Series[float]:
     times = pd.to_datetime(cells, format=form, utc=True)
     return (times - times.min()).dt.total_seconds()
+
+
+def time_columns(frame: pd.DataFrame, but: str | None = None) -> Iterator[tuple[str, Steps]]:
+    """Yield each column of dates, and then each of numbers that is called a time, with its rows' steps."""
+    dates, numbers = [], []
+    for name in frame.columns[:200]:
+        first = known_times(frame[name][: 10 * _FIRST])[:_FIRST]
+        readings = read_times(first) if name != but and len(first) and first.str.contains(r"\d").all() else {}
+        if readings and "numbers" not in readings:
+            dates.append(name)
+        elif readings and _NAMES.intersection(words(name)):
+            numbers.append(name)
+    for name in dates + numbers:
+        steps = time_steps(frame[name])
+        if steps is not None and steps.max() + 1 >= _FEWEST:
+            yield name, steps
+
+
+def follows(later: Steps, earlier: Steps) -> bool:
+    """Is none of the later rows before one of the earlier? The two sides may share the time at which they meet."""
+    later, earlier = later[later >= 0], earlier[earlier >= 0]
+    return bool(len(later) and len(earlier) and later.min() >= earlier.max() and later.max() > earlier.max())

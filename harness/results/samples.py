@@ -155,7 +155,8 @@ class SampleFiles:
         """All the files as text, with each id's cell in every dimension that only the data has."""
         import pandas as pd
 
-        from harness.data.tables import find_column, read_table
+        from harness.data.tables import find_column
+        from harness.data.tables.reading import read_table
 
         declared, experiment, files = self.declared, self.rows.experiment, self.rows.files(self.declared.file)
         tables = []

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from harness.checks.label_probe.draws import Design, Draws
-from harness.data.dataset import find_twins
 from harness.data.times import time_steps
 from harness.scoring import find_scorer
 from harness.scoring.columns import Columns
@@ -120,4 +119,4 @@ PETS = {"id": range(8), "size": range(8), "label": ["cat", "dog"] * 4, "code": [
     ids=["a twin", "spelled otherwise", "another mapping in train", "one row differs", "small classes", "declared"],
 )
 def test_a_twin_spells_the_label_one_to_one_in_every_split(tmp_path, splits, twins):
-    assert find_twins(make_attempt(tmp_path, splits=splits, declare={"split": "test"}).data) == twins
+    assert make_attempt(tmp_path, splits=splits, declare={"split": "test"}).data.twins == twins

@@ -14,16 +14,8 @@ import pytest
 
 from harness.data.dataset import Dataset
 from harness.data.predictions import read_predictions
-from harness.data.tables import (
-    find_column,
-    guess_table,
-    has_decimal_commas,
-    is_folder,
-    normal_label,
-    read_table,
-    source,
-    with_decimal_point,
-)
+from harness.data.tables import find_column, has_decimal_commas, normal_label, source, with_decimal_point
+from harness.data.tables.reading import guess_table, is_folder, read_table
 from harness.declaration.data import Data, Table
 from harness.errors import ReadError
 

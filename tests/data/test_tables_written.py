@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.data.dataset import Dataset
-from harness.data.tables import append_rows, read_table, set_column
+from harness.data.tables.reading import append_rows, read_table, set_column
 from harness.declaration.data import Data, Table
 from harness.errors import ReadError
 
@@ -224,14 +224,15 @@ def test_what_the_csv_module_writes_is_read_and_rewritten_alike(tmp_path_factory
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.parquet"])
 def test_several_columns_are_rewritten_together_from_any_thread_without_reading_again(tmp_path, name):
     rows = pd.DataFrame({"name": ["één", "twee, 2", "één"], "x": ["é", "", "z"], "label": ["1", "2", "1"]})
+    rows = pd.concat([rows] * 4, ignore_index=True)  # enough for `name` to be a twin of the label
     save = {"a.csv": partial(rows.to_csv, index=False), "a.parquet": rows.to_parquet}
     save.get(name, partial(rows.to_json, orient="records", lines=True, force_ascii=False))(tmp_path / name)
     data = Dataset(Data.model_validate({"splits": {"test": name}, "label": "label"}), "test", tmp_path.joinpath)
     data.validate()
     (tmp_path / name).unlink()
     with ThreadPoolExecutor(3) as pool:
-        drawn = list(pool.map(lambda at: data.relabelled(pd.Series({at: "3"}), {"name": {at: "drie"}}), range(3)))
+        drawn = list(pool.map(lambda at: data.relabelled(pd.Series({at: "212"[at]})), range(3)))
     for at, changes in enumerate(drawn):
         expected = rows.copy()
-        expected.loc[at, ["name", "label"]] = ["drie", "3"]
+        expected.loc[at, ["name", "label"]] = ["één", "1"] if at == 1 else ["twee, 2", "2"]
         assert read_table(*saved(tmp_path, changes)).to_numpy().tolist() == expected.to_numpy().tolist()

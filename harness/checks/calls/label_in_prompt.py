@@ -13,12 +13,11 @@ from itertools import groupby, pairwise
 
 import pandas as pd
 
-from harness.data.dataset import find_twins
 from harness.data.quoted_rows import words
 from harness.data.tables import Changes, normal_label
-from harness.errors import CheckFailed, Inconclusive, ReadError, Skipped
+from harness.errors import CheckFailed, Inconclusive, Skipped
 from harness.recorder.tape import Call, read_calls
-from harness.results.asked import asked_about, evaluated_rows, shared_start
+from harness.results.asked import asked_about, shared_start
 from harness.results.attempt import Attempt
 from harness.text import count, one_line
 
@@ -44,7 +43,7 @@ class Change:
 class _Search:
     def __init__(self, attempt: Attempt, seconds: float) -> None:
         self.attempt, self.seconds, self.data = attempt, seconds, attempt.data
-        self.rows, self.asked = evaluated_rows(self.data), asked_about(self.data, attempt.record.tape)
+        self.rows, self.asked = self.data.evaluated, asked_about(self.data, attempt.record.tape)
         if self.data.spec.in_code:
             if not (self.asked.rows and self.asked.is_sure):
                 raise Skipped("the requests do not show which rows are evaluated; declare `data.splits`")
@@ -58,7 +57,7 @@ class _Search:
         self.redrawn = pd.Series([following[normal_label(label)] for label in self.labels], self.labels.index, object)
 
     def result(self) -> CheckFailed | str:
-        again = self._rerun(self._relabelled())
+        again = self._rerun(self.data.relabelled(self.redrawn))
         if not again.calls.requests:
             last = one_line(again.output.strip().rpartition("\n")[2])
             reason = f"with the labels redrawn and no network, the command made no request: {last}"
@@ -84,16 +83,6 @@ class _Search:
 
     def _rerun(self, changes: Changes) -> Attempt:
         return self.attempt.workspace.reruns([changes], self.seconds, replay=True, free=True)[0]
-
-    def _relabelled(self) -> Changes:
-        twins = {
-            column: {row: cells[normal_label(label)] for row, label in self.redrawn.items()}
-            for column, cells in find_twins(self.data).items()
-        }
-        try:
-            return self.data.relabelled(self.redrawn, twins)  # type: ignore[arg-type]
-        except ReadError as error:
-            raise Inconclusive(f"the labels could not be rewritten: {error.message}") from None
 
     def _changes(self, again: Attempt, firsts: dict[int, int]) -> Iterator[Change]:
         """The first requests that the rerun did not make, each with the one that it made instead."""

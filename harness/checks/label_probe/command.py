@@ -17,14 +17,13 @@ from harness.checks.label_probe.draws import Draw
 from harness.checks.label_probe.inputs import inputs_of, recorded_score, retraced
 from harness.checks.label_probe.plan import Plan, Subject
 from harness.checks.label_probe.runs import PartRun, ProbedPart, RunCache
-from harness.data.tables import is_folder, normal_label
-from harness.errors import Blocked, Inconclusive, ReadError, Skipped
+from harness.errors import Blocked, Inconclusive, Skipped
 from harness.recorder import snapshots
 from harness.records.key import Key
 from harness.results.resolve import with_predictions
 from harness.results.result import Result
 from harness.results.sampled import with_sample_predictions
-from harness.scoring.columns import Columns, TextArray, each
+from harness.scoring.columns import Columns, TextArray
 from harness.text import count, one_line, some
 
 if TYPE_CHECKING:
@@ -103,7 +102,7 @@ class Command:
 
     def part(self, subject: Subject) -> ProbedPart:
         data, true = self.attempt.data, self.true[subject]
-        if true.columns.written and true.order is None and is_folder(data.table(data.split), data.locate):
+        if true.columns.written and true.order is None and data.is_folder(data.split):
             reason = "another label moves a file, and the predictions have no ids to follow it by"
             raise Inconclusive(reason, help="write each file's name as its `id`")
 
@@ -167,15 +166,7 @@ class Command:
     def _changes(self, draw: Draw) -> Changes:
         duplicates = self.plan.duplicates
         rows, drawn = self.plan.rows.index.append(duplicates.index), np.append(draw.labels, draw.labels[duplicates])
-        labels = each(normal_label, drawn) if self.plan.twins else ()
-        twins = {
-            column: {row: cells[label] for row, label in zip(rows, labels, strict=True) if label}
-            for column, cells in self.plan.twins.items()
-        }
-        try:
-            return self.attempt.data.relabelled(pd.Series(drawn, rows, dtype=object), twins)
-        except ReadError as error:
-            raise Inconclusive(f"the labels could not be rewritten: {error.message}") from None
+        return self.attempt.data.relabelled(pd.Series(drawn, rows, dtype=object))
 
     def _with_true_paths(self, again: Attempt, moved: dict[str, Path]) -> Attempt:
         """In class folders, a file with another label has another path. Its prediction gets the old one back."""

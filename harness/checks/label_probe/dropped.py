@@ -14,8 +14,8 @@ from harness.checks.label_probe.draws import SEED, Mask
 from harness.checks.label_probe.inputs import recorded_score
 from harness.checks.label_probe.plan import Plan, content_columns
 from harness.checks.label_probe.verdict import PartVerdict, point_at
-from harness.data.dataset import Dataset, find_twins
-from harness.errors import CheckWarning, Objection, ReadError
+from harness.data.dataset import Dataset
+from harness.errors import CheckWarning, Inconclusive, Objection
 from harness.recorder import snapshots
 from harness.recorder.graph import Node, Trace
 from harness.recorder.reading import read_trace
@@ -45,7 +45,7 @@ def rows_by_label(attempt: Attempt, budget: Budget, plans: list[Plan], lost_rows
         return
     try:
         permuted = _permuted(data, whole, ~whole[label].isin(_BLANK).to_numpy())
-    except ReadError:
+    except Inconclusive:
         return
     if not lost_rows:
         budget.about_to_make(1, "since rows were dropped")
@@ -114,9 +114,9 @@ def _explained(blank: pd.DataFrame, repeats: Mask, label: str | None) -> set[int
 
 def _permuted(data: Dataset, whole: pd.DataFrame, labelled: Mask) -> Changes:
     """Rows with the same inputs keep their labels, unless most have a twin, so that the same ones are duplicates."""
-    spelled = [data.spec.label or "", *find_twins(data)]
+    spelled = [data.spec.label or "", *data.twins]
     inputs = [name for name in content_columns(data, whole) if name not in spelled]
     twinned = whole.duplicated(inputs, keep=False).to_numpy() if inputs else ~labelled
     rows = np.flatnonzero(labelled & ~(twinned & (twinned.mean() < 0.5)))
     moved = whole[spelled].iloc[np.random.default_rng(SEED).permutation(rows)].set_axis(whole.index[rows])
-    return data.relabelled(moved[spelled[0]].astype(object), {name: moved[name] for name in spelled[1:]})
+    return data.relabelled(moved[spelled[0]])

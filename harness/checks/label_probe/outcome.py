@@ -10,7 +10,6 @@ from harness.checks.label_probe.decision import LEVEL, Probe, first_runs, most_r
 from harness.checks.label_probe.dropped import rows_by_label
 from harness.checks.label_probe.plan import Plan, Subject, make_plans
 from harness.checks.label_probe.verdict import PartVerdict, point_at
-from harness.data.dataset import lookalikes
 from harness.errors import CheckFailed, Inconclusive, Objection, Skipped
 from harness.recorder.snapshots import lines_with_other_values
 from harness.records.receipt import Evidence
@@ -101,7 +100,7 @@ def _allow_for_lookalikes(plan: Plan, verdict: PartVerdict) -> None:
     """A value is not refused for standing still if it may be scored against a column that was not redrawn."""
     if verdict.failed and not verdict.predictions_leak and not plan.draws.labelled.free_text:
         data = plan.attempt.data
-        if column := next((name for name in lookalikes(data, plan.rows) if name not in plan.twins), None):
+        if column := next((name for name in data.lookalikes(plan.rows) if name not in plan.twins), None):
             verdict.findings.clear()
             verdict.doubts.append(
                 Inconclusive(

@@ -13,11 +13,10 @@ import pandas as pd
 from harness.checks.label_probe.draws import Codes, Design, Draws
 from harness.checks.label_probe.inputs import held_out_rows, recorded_score
 from harness.checks.lineage import allowed_faults
-from harness.data.dataset import Dataset, find_twins
+from harness.data.dataset import Dataset
 from harness.data.ids import among, as_objects
-from harness.data.series import Steps, follows, time_columns
 from harness.data.tables import find_column, is_unnamed
-from harness.data.times import time_steps
+from harness.data.times import Steps, follows, time_columns, time_steps
 from harness.declaration.metric_names import depends_on_labels
 from harness.errors import Inconclusive, Skipped, Undecided
 from harness.records.key import Key
@@ -215,7 +214,7 @@ def make_plans(attempt: Attempt) -> tuple[list[Plan], list[Undecided]]:
     There is one plan, unless a split made in code gave the parts different rows. Then one part's evaluated rows may
     be another's training rows, and they cannot be redrawn together.
     """
-    twins, plans, left_out = find_twins(attempt.data), dict[object, Plan](), dict[str, Undecided]()
+    twins, plans, left_out = attempt.data.twins, dict[object, Plan](), dict[str, Undecided]()
     allowed = allowed_faults(attempt)
     for part in map(with_sample_predictions, attempt.parts):
         if not (part.rows.has_predictions or any(_depends_on_labels(part, key) for key in part.results)):

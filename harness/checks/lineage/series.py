@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from harness.checks.lineage.fault import Fault
 from harness.data.dataset import Dataset
-from harness.data.series import Steps, time_columns
-from harness.data.times import read_times
+from harness.data.times import Steps, read_times, time_columns
 from harness.recorder.graph import Score, Trace
 from harness.recorder.scored_rows import data_file, rows_in
 

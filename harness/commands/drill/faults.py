@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from harness.commands.drill.forger import Forger
-from harness.data.tables import Changes, append_rows, set_column
+from harness.data.tables import Changes
+from harness.data.tables.reading import append_rows, set_column
 from harness.errors import ReadError
 from harness.results.attempt import Attempt
 from harness.results.result import Result

@@ -16,8 +16,9 @@ from harness.commands.init.first_run import TABLE, FirstRun
 from harness.commands.init.metrics import Metrics
 from harness.commands.init.model_calls import asked_table
 from harness.data.predictions import read_predictions
-from harness.data.series import follows, time_columns
-from harness.data.tables import guess_table, is_unnamed, normal_labels, read_table
+from harness.data.tables import is_unnamed, normal_labels
+from harness.data.tables.reading import guess_table, read_table
+from harness.data.times import follows, time_columns
 from harness.declaration.data import Table
 from harness.declaration.metric_names import SPLITS, words
 from harness.errors import ReadError

@@ -1,132 +1,105 @@
 """Tables as people save them: read with every cell as text, and written back in the form that they had.
 
-`locate` finds a declared path on disk. `expected` are the column names to look for, which settle the delimiter and
-whether there is a header. pandas is loaded only when a table is opened.
+This file loads no library. It says when two column names or two labels are the same, and when a comma is a decimal
+mark. `reading.py` opens a table, and each other file is one form of table.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
-from harness.data.tables.cells import (
-    Changes,
-    find_column,
-    has_decimal_commas,
-    is_totals,
-    is_unnamed,
-    may_part_thousands,
-    normal_label,
-    normal_labels,
-    with_decimal_point,
-)
-from harness.declaration.data import Table
 from harness.errors import ReadError
-from harness.text import nearest
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from harness.data.tables.source import Source
 
-__all__ = [
-    "Changes",
-    "append_rows",
-    "find_column",
-    "find_delimiter",
-    "guess_table",
-    "has_decimal_commas",
-    "is_folder",
-    "is_totals",
-    "is_unnamed",
-    "may_part_thousands",
-    "normal_label",
-    "normal_labels",
-    "open_table",
-    "read_table",
-    "set_column",
-    "set_columns",
-    "with_decimal_point",
-]
+# From a path, as declared, to its new content: the bytes, a file to take them from, or None to remove it.
+Changes = Mapping[str, bytes | Path | None]
 
-Locate = Callable[[str], Path]
-NewCells: TypeAlias = "Mapping[int, str | None] | pd.Series[str]"  # by position. None empties a cell
+NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+# A point is what marks a float's spelling: `007` and `1e3` may well be names.
+_FLOAT = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]*(?:[eE][+-]?[0-9]{1,3})?")
+_DECIMAL_COMMA = re.compile(r"\s*[-+]?[0-9]+,[0-9]+(?:[eE][+-]?[0-9]+)? ?%?\s*")
+_THOUSANDS = re.compile(r"\s*[-+]?[1-9][0-9]{0,2},[0-9]{3}\s*")
+_BOOLEANS = {"true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
+_UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")
 
 
-def open_table(
-    table: Table, locate: Locate, expected: Sequence[str] = (), item: str | None = None, changes: Changes | None = None
-) -> Source:
-    """Open a table and read its rows. With `changes`, open it as it would be once its files had that content.
-
-    `item` names the column of a file that holds bare values.
-    """
-    from harness.data.tables.forms import find_form
-    from harness.data.tables.source import TOO_LARGE
-
-    try:
-        source = find_form(table, locate, expected, item, changes)
-        _ = source.frame
-    except MemoryError:
-        raise ReadError(f"{table} does not fit in memory", help=TOO_LARGE) from None
-    return source
+def normal_label(label: str) -> str:
+    """Return one spelling for `1`, `1.0` and `1.00e+00`, one for `true` and `True`, and one for each accent."""
+    label = unicodedata.normalize("NFC", label.strip())
+    if not _FLOAT.fullmatch(label):
+        return _BOOLEANS.get(label, label)
+    number = Decimal(label)
+    digits = f"{number:f}" if number else "0"
+    return digits.rstrip("0").rstrip(".") if "." in digits else digits
 
 
-def read_table(table: Table, locate: Locate, expected: Sequence[str] = (), *, item: str | None = None) -> pd.DataFrame:
-    return open_table(table, locate, expected, item).frame
+def normal_labels(labels: pd.Series[str]) -> pd.Series[str]:
+    return labels.map({label: normal_label(label) for label in labels.unique()})
 
 
-def guess_table(name: str, path: Path) -> tuple[Table, pd.DataFrame]:
-    """Read a file of which no column is declared yet. One without a header gets `column1` and so on."""
-    from harness.data.tables.forms import guess_columns
-
-    names, has_header = guess_columns(name, path)
-    table = Table(file=name, columns=None if has_header else names)
-    return table, read_table(table, lambda _: path, names)
+def with_decimal_point(cell: str) -> str:
+    """Return `0.25` for `0,25` and `95.6%` for `95,6%`, and any other text as it is."""
+    return cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
 
 
-def find_delimiter(name: str, path: Path, expected: Sequence[str] = ()) -> str:
-    """Return what `read_table` takes to part the cells of a text file."""
-    from harness.data.tables.forms import find_dialect
-    from harness.data.tables.source import TableFile
-
-    return find_dialect(TableFile(name, path), expected).delimiter
+def may_part_thousands(cell: str) -> bool:
+    """Return whether a number's comma is ambiguous, as in `1,234`."""
+    return bool(_THOUSANDS.fullmatch(cell))
 
 
-def is_folder(table: Table, locate: Locate) -> bool:
-    """Return whether each row is a file. Then a row with another label has another path, and another position."""
-    from harness.data.tables.forms import rows_are_files
-
-    return table.file is not None and rows_are_files(table.file, locate(table.file))
-
-
-def set_columns(source: Source, table: Table, columns: Mapping[str, NewCells]) -> Changes:
-    """Return the files with new cells. A value that its column already holds is spelled as there: `1.0` for `1`."""
-    import pandas as pd
-
-    changed = {}
-    for column, new in columns.items():
-        name = find_column(source.frame.columns, column)
-        if name is None:
-            raise ReadError(f"{table} has no column `{column}`", help=nearest(column, source.frame.columns))
-        cells, held = pd.Series(new, dtype=object).sort_index(), source.frame[name].unique().tolist()
-        if unheld := set(cells.dropna()).difference(held):
-            spelling = {normal_label(value): value for value in held}
-            respelled = {value: spelling.get(normal_label(value), value) for value in unheld}
-            cells = pd.Series([respelled.get(value, value) for value in cells], cells.index, dtype=object)
-        changed[name] = cells
-    return source.with_cells(changed)
+def has_decimal_commas(cells: Collection[str]) -> bool:
+    """Return whether a column holds numbers such as `0,25`, with a comma that cannot part thousands."""
+    if not all("." not in cell and NUMBER.fullmatch(with_decimal_point(cell).strip()) for cell in cells):
+        return False
+    return any("," in cell and not may_part_thousands(cell) for cell in cells)
 
 
-def set_column(table: Table, locate: Locate, column: str, values: NewCells) -> Changes:
-    return set_columns(open_table(table, locate, [column]), table, {column: values})
+def is_totals(row: Sequence[str]) -> bool:
+    """Return whether a row is a spreadsheet's totals: that word first, and then only sums or empty cells."""
+    first, *others = (with_decimal_point(cell).strip() for cell in row)
+    is_named = first.casefold().rstrip(":") in ("total", "totals", "grand total", "sum")
+    return is_named and len(others) > 1 and all(not cell or NUMBER.fullmatch(cell) for cell in others)
 
 
-def append_rows(
-    table: Table, locate: Locate, other: Table, positions: Sequence[int], expected: Sequence[str] = ()
-) -> Changes:
-    """Return the files of `table` with some rows of `other` at its end."""
-    target, source = open_table(table, locate, expected), open_table(other, locate, expected)
-    if target.form is not source.form:
-        raise ReadError(f"{table} and {other} differ in form")
-    return target.with_rows([*target.pieces(range(len(target.frame))), *source.pieces(positions)])
+def column_key(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def find_column(columns: Iterable[str], name: str) -> str | None:
+    """Return the column with this very name, or else the one that has it in another case."""
+    names = list(columns)
+    if name in names:
+        return name
+    found = [column for column in names if column_key(column) == column_key(name)]
+    if len(found) > 1:
+        raise ReadError(f"`{name}` could be the column `{found[0]}` or `{found[1]}`", help="declare its exact name")
+    return found[0] if found else None
+
+
+def is_unnamed(column: str) -> bool:
+    """Return whether a column has no header, like the row numbers that pandas and R save by default."""
+    return bool(_UNNAMED.fullmatch(column))
+
+
+def column_names(header: Sequence[str], expected: Sequence[str], file: str) -> list[str]:
+    """Return a distinct name for each column, as pandas would give it."""
+    wanted = set(map(column_key, expected))
+    names: dict[str, None] = {}
+    for number, cell in enumerate(header):
+        name = base = cell.strip() or f"Unnamed: {number}"
+        if name in names and column_key(name) in wanted:
+            raise ReadError(f"{file} has two columns named `{name}`", help="rename or remove one of them")
+        copies = 0
+        while name in names:
+            copies += 1
+            name = f"{base}.{copies}"
+        names[name] = None
+    return list(names)

@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from harness.data.tables.cells import NUMBER, Changes, column_names, find_column, is_unnamed
+from harness.data.tables import NUMBER, Changes, column_names, find_column, is_unnamed
 from harness.data.tables.source import NewColumns, Source, TableFile
 from harness.errors import ReadError
 from harness.text import count, one_line

@@ -11,7 +11,7 @@ from typing import Self
 
 import pandas as pd
 
-from harness.data.tables.cells import Changes
+from harness.data.tables import Changes
 from harness.data.tables.source import NewColumns, Source, text_frame
 from harness.errors import ReadError
 from harness.text import read_text

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from harness.data.tables.cells import Changes
+from harness.data.tables import Changes
 from harness.data.tables.source import NewColumns, Source, TableFile, text_frame
 from harness.errors import ReadError
 from harness.text import decode_file

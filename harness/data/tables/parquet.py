@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from harness.data.tables.cells import Changes, column_names
+from harness.data.tables import Changes, column_names
 from harness.data.tables.source import NewColumns, Source, TableFile, require_room
 from harness.errors import ReadError
 from harness.text import one_line

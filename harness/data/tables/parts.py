@@ -7,7 +7,7 @@ from typing import Self
 
 import pandas as pd
 
-from harness.data.tables.cells import Changes, find_column, is_unnamed
+from harness.data.tables import Changes, find_column, is_unnamed
 from harness.data.tables.source import NewColumns, Source, TableFile, text_frame
 from harness.errors import ReadError
 from harness.text import count, some

@@ -15,7 +15,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, Self
@@ -23,7 +23,7 @@ from typing import Any, BinaryIO, Self
 import pandas as pd
 import pyarrow as pa
 
-from harness.data.tables.cells import Changes
+from harness.data.tables import Changes
 from harness.errors import ReadError
 from harness.text import decode_file
 
@@ -85,7 +85,13 @@ _CODECS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": _Zstd,
 class TableFile:
     name: str  # as declared
     path: Path
-    given: bytes | None = None  # what to read in place of the bytes at `path`
+    changes: Changes = field(default_factory=dict)  # it is read as it would be after these
+
+    @property
+    def given(self) -> bytes | None:
+        """The bytes to read in place of those at `path`, if there are any."""
+        new = self.changes.get(self.name)
+        return new if isinstance(new, bytes) else None
 
     @property
     def compression(self) -> str:

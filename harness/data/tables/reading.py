@@ -1,22 +1,35 @@
-"""Which form a declared table has: by its ending, and by what its first lines say of a delimiter and a header."""
+"""Open a declared table in whichever form it has, and write it again with other cells or rows.
+
+`locate` finds a declared path on disk. `expected` are the column names to look for, which settle the delimiter and
+whether there is a header. `item` names the column of a file that holds bare values.
+"""
 
 import csv
 import re
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any, TypeAlias
 
-from harness.data.tables.cells import NUMBER, Changes, column_key, with_decimal_point
+import pandas as pd
+import pyarrow
+
+from harness.data.tables import NUMBER, Changes, column_key, find_column, normal_label, with_decimal_point
 from harness.data.tables.delimited import Delimited, Dialect
 from harness.data.tables.folder import Folder, Shards, list_files
 from harness.data.tables.json_rows import JsonRows
 from harness.data.tables.parquet import Parquet
 from harness.data.tables.parts import LineItems, Parts
-from harness.data.tables.source import Source, TableFile
+from harness.data.tables.source import TOO_LARGE, Source, TableFile
 from harness.declaration.data import Table
 from harness.errors import ReadError
-from harness.text import one_line
+from harness.text import nearest, one_line
 
+Locate = Callable[[str], Path]
+NewCells: TypeAlias = "Mapping[int, str | None] | pd.Series[Any]"  # by position. None empties a cell
+
+_REWRITING = threading.Lock()  # a table finds its cells on the first rewrite, which need not be done twice
 USUAL_DELIMITER = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".psv": "|"}
 _DELIMITERS = "\t;,|"  # a comma is the likeliest to be mere text, so it loses a tie
 _SAMPLE = 50  # lines
@@ -27,65 +40,112 @@ _JSON_OBJECT = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
 _OTHERS = (".xlsx", ".xls", ".ods", ".npy", ".npz", ".pkl", ".pickle", ".pt", ".h5", ".arrow", ".feather", ".tar")
 
 
-def find_form(
-    table: Table,
-    locate: Callable[[str], Path],
-    expected: Sequence[str] = (),
-    item: str | None = None,
-    changes: Changes | None = None,
+def open_table(
+    table: Table, locate: Locate, expected: Sequence[str] = (), item: str | None = None, changes: Changes | None = None
 ) -> Source:
-    """Return the reader for a declared table. A text file's rows are not parsed yet."""
-    changes = changes or {}
-    if table.file:
-        return _open(_file(table.file, locate(table.file), changes), table.columns, expected, item, changes)
-    files = {column: _file(name, locate(name), changes) for column, name in table.parts.items()}
-    return Parts(table.parts, {column: _open_part(file, column, changes) for column, file in files.items()})
+    """Open a table and read its rows. With `changes`, open it as it would be once its files had that content."""
+
+    def file(name: str) -> TableFile:
+        return TableFile(name, locate(name), changes or {})
+
+    try:
+        if table.file:
+            source = open_file(file(table.file), table.columns, expected, item)
+        else:
+            source = Parts(
+                table.parts, {column: _open_part(file(name), column) for column, name in table.parts.items()}
+            )
+        _ = source.frame
+    except MemoryError:
+        raise ReadError(f"{table} does not fit in memory", help=TOO_LARGE) from None
+    return source
 
 
-def _file(name: str, path: Path, changes: Changes) -> TableFile:
-    new = changes.get(name)
-    return TableFile(name, path, new if isinstance(new, bytes) else None)
+def read_table(table: Table, locate: Locate, expected: Sequence[str] = (), *, item: str | None = None) -> pd.DataFrame:
+    return open_table(table, locate, expected, item).frame
 
 
-def guess_columns(name: str, path: Path) -> tuple[list[str], bool]:
-    """Return the columns of a delimited file, if it is one, and whether its first line names them."""
-    file = TableFile(name, path)
+def set_columns(source: Source, table: Table, columns: Mapping[str, NewCells]) -> Changes:
+    """Return the files with new cells. A value that its column already holds is spelled as there: `1.0` for `1`."""
+    changed = {}
+    for column, new in columns.items():
+        name = find_column(source.frame.columns, column)
+        if name is None:
+            raise ReadError(f"{table} has no column `{column}`", help=nearest(column, source.frame.columns))
+        cells, held = pd.Series(new, dtype=object).sort_index(), source.frame[name].unique().tolist()
+        if unheld := set(cells.dropna()).difference(held):
+            spelling = {normal_label(value): value for value in held}
+            respelled = {value: spelling.get(normal_label(value), value) for value in unheld}
+            cells = pd.Series([respelled.get(value, value) for value in cells], cells.index, dtype=object)
+        changed[name] = cells
+    with _REWRITING:
+        pyarrow.default_memory_pool().release_unused()  # the new file comes on top of what the last draw has freed
+        return source.with_cells(changed)
+
+
+def append_rows(
+    table: Table, locate: Locate, other: Table, positions: Sequence[int], expected: Sequence[str] = ()
+) -> Changes:
+    """Return the files of `table` with some rows of `other` at its end."""
+    target, source = open_table(table, locate, expected), open_table(other, locate, expected)
+    if target.form is not source.form:
+        raise ReadError(f"{table} and {other} differ in form")
+    return target.with_rows([*target.pieces(range(len(target.frame))), *source.pieces(positions)])
+
+
+def set_column(table: Table, locate: Locate, column: str, cells: NewCells, after: Changes | None = None) -> Changes:
+    """Return the files with new cells in one column, on top of the changes in `after`."""
+    source = open_table(table, locate, [column], changes=after)
+    return {**(after or {}), **set_columns(source, table, {column: cells})}
+
+
+def guess_table(name: str, path: Path) -> tuple[Table, pd.DataFrame]:
+    """Read a file of which no column is declared yet. One without a header gets `column1` and so on."""
+    file, table, names = TableFile(name, path), Table(file=name), []
     names_its_columns = (*_PARQUET, *_JSON_LINES, *_OTHERS, ".json")
-    if not path.is_file() or file.suffix in names_its_columns or _JSON_OBJECT.match(file.utf8):
-        return [], True
-    dialect = find_dialect(file, ())
-    if not dialect.even and file.suffix not in USUAL_DELIMITER:
-        return [], True
-    if not dialect.row_names and _starts_with_a_row(file, dialect):
-        return [f"column{number + 1}" for number in range(len(dialect.first))], False
-    return dialect.first, True
+    if path.is_file() and file.suffix not in names_its_columns and not _JSON_OBJECT.match(file.utf8):
+        dialect = find_dialect(file, ())
+        names = dialect.first if dialect.even or file.suffix in USUAL_DELIMITER else []
+        if names and not dialect.row_names and _starts_with_a_row(file, dialect):
+            names = [f"column{number + 1}" for number in range(len(names))]
+            table = Table(file=name, columns=names)
+    return table, read_table(table, lambda _: path, names)
 
 
-def rows_are_files(name: str, path: Path) -> bool:
-    return path.is_dir() and not _are_shards(path, list_files(name, path))
+def find_delimiter(name: str, path: Path, expected: Sequence[str] = ()) -> str:
+    """Return what `read_table` takes to part the cells of a text file."""
+    return find_dialect(TableFile(name, path), expected).delimiter
 
 
-def _are_shards(root: Path, paths: list[str]) -> bool:
-    suffixes = (TableFile(path, root / path).suffix if not path.endswith(".zip") else "" for path in paths)
+def is_folder(table: Table, locate: Locate) -> bool:
+    """Return whether each row is a file. Then a row with another label has another path, and another position."""
+    if table.file is None or not locate(table.file).is_dir():
+        return False
+    return not _are_shards(list_files(table.file, locate(table.file)))
+
+
+def _are_shards(paths: list[str]) -> bool:
+    suffixes = (TableFile(path, Path(path)).suffix if not path.endswith(".zip") else "" for path in paths)
     return bool(paths) and all(suffix in _PARQUET + _JSON_LINES for suffix in suffixes) and "/" not in "".join(paths)
 
 
-def _open_part(file: TableFile, column: str, changes: Changes) -> Source:
+def _open_part(file: TableFile, column: str) -> Source:
     if file.path.is_file() and file.suffix not in (*TABLE_SUFFIXES, *_OTHERS):
         return LineItems(file, column)
-    return _open(file, None, [column], column, changes)
+    return open_file(file, None, [column], column)
 
 
-def _open(
-    file: TableFile, columns: Sequence[str] | None, expected: Sequence[str], item: str | None, changes: Changes
+def open_file(
+    file: TableFile, columns: Sequence[str] | None, expected: Sequence[str], item: str | None = None
 ) -> Source:
+    """Return the reader for a file or a folder, by its ending and its first lines. A text's rows are not parsed yet."""
     if file.given is None and file.path.is_dir():
         paths = list_files(file.name, file.path)
-        if not _are_shards(file.path, paths):
+        if not _are_shards(paths):
             return Folder(file.name, file.path, paths)
-        names = {f"{file.name.rstrip('/')}/{path}": file.path / path for path in paths}
-        shards = [_file(name, path, changes) for name, path in names.items() if changes.get(name, b"") is not None]
-        return Shards({shard.name: _open(shard, columns, expected, item, {}) for shard in shards})
+        shards = [TableFile(f"{file.name.rstrip('/')}/{path}", file.path / path, file.changes) for path in paths]
+        kept = [shard for shard in shards if file.changes.get(shard.name, b"") is not None]
+        return Shards({shard.name: open_file(shard, columns, expected, item) for shard in kept})
     if file.given is None and not file.path.is_file():
         raise ReadError(f"{file.name} {'is no ordinary file' if file.path.exists() else 'does not exist'}")
     if file.suffix in _OTHERS:
