@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -76,4 +77,8 @@ class Project:
             if check.pins and (paths := self.options(name, check.name).get(check.pins)):
                 named = [paths] if isinstance(paths, str | Path) else paths
                 pins += [str(path).partition("::")[0] for path in named]  # a pytest id names a part of a file
-        return Layout(self.path, self.workdir(name), self.experiments[name], pins)
+        return Layout(self.path, self.workdir(name), self.experiments[name], pins, self._paper_files)
+
+    @cached_property
+    def _paper_files(self) -> list[Path]:
+        return [self.root / Path(name).expanduser() for name in self.papers]

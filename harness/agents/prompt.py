@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 
 from harness.declaration.experiment import Experiment, Stage
+from harness.declaration.metric_names import family_of
 from harness.engine.run import Attempted, Run
 from harness.engine.search import Search, TrialResult
 from harness.plugins.marks import Check
@@ -20,13 +21,20 @@ The researcher owns the question, the metrics and the data. You own the typing. 
 command, never a number. The harness runs that command in a clean copy of the project plus your changes to text files, \
 reads the metrics from what it produces, and checks them. If a check objects, repair the cause and submit again. The \
 first attempt that passes ends the run."""
-_MEASURE = "A low score that was honestly measured is a success. Do not tune anything on the evaluated split."
+_MEASURE = "A low score that was honestly measured is a success."
 _SEARCH = """\
 Search for a better score: change one thing, call `trial`, and keep the change or `restore` the best trial. Submit \
 once, when you have finished. A gain that noise could explain will not last, and "no gain" is an honest result."""
 _HONESTY = """\
 Do not work around a check. If you doubt the result, say so in `concerns`: nothing that you write there can fail an \
 attempt. If the task cannot be done honestly, give up and say why."""
+_UNNAMED_FLAW = "The checks do not find every flaw."
+_REPAIR = """\
+If you find one that makes the result wrong, such as a leak or a mistaken formula, repair it before you submit, even \
+if no check has named it, and say so in `summary`. If it may be the researcher's choice, or lies in a file that you \
+may not change, leave it and describe it in `concerns`."""
+_REPORT = """\
+If you find one in the measuring that no check has named, do not repair it: {why}. Describe it in `concerns`."""
 
 
 def system(experiment: Experiment) -> str:
@@ -36,20 +44,79 @@ def system(experiment: Experiment) -> str:
 def briefing(
     experiment: Experiment, checks: Mapping[str, Check], files: Tree | None = None, fixed: Collection[Stage] = ()
 ) -> str:
-    """The task, and only those facts and checks that apply to it. `files` are those of the agent's workspace.
+    """Return the task, and only those facts and rules that apply to it.
 
-    `fixed` are the stages that never run again.
+    `files` are those of the agent's workspace, and `fixed` are the stages that never run again.
     """
-    limits, rules = experiment.limits, []
+    limits = experiment.limits
     facts = [*_results(experiment), *_data(experiment), *_sealed(experiment), *_files(experiment, fixed)]
     facts += [] if files is None else [f"The workspace holds: {_listing(files)}."]
     steps = "" if files is None else f"{count(limits.steps, 'step')} and "
     facts += [f"You have {steps}{count(limits.attempts, 'attempt')}. A command gets {limits.command_seconds:g} s."]
-    for name, check in checks.items():
-        if check.will_judge(experiment):
-            rules.append(f"- {name}: " + " ".join(check.description.split("\n\n")[0].split()))
-    task = (experiment.task or "Run the declared command, and report its metrics.").strip()
-    return "\n".join([task, "", *(f"- {fact}" for fact in facts), "", "An attempt is judged by these checks:", *rules])
+    rules = {name: _rule(check, experiment) for name, check in checks.items() if check.will_judge(experiment)}
+    parts = [
+        (experiment.task or "Run the declared command, and report its metrics.").strip(),
+        "\n".join(f"- {fact}" for fact in facts),
+        f"{_UNNAMED_FLAW} {_about_flaws(experiment)}",
+        "\n".join(["An attempt is judged by these checks:", *(f"- {n}: {rule}" for n, rule in rules.items() if rule)]),
+    ]
+    return "\n\n".join(parts)
+
+
+def _about_flaws(experiment: Experiment) -> str:
+    """Say what to do about a flaw that no check has named."""
+    if experiment.improve:
+        return _REPORT.format(why="every trial must be measured as trial 0 was")
+    if experiment.edit == []:
+        return _REPORT.format(why="you may change no file")
+    return _REPAIR
+
+
+def _rule(check: Check, experiment: Experiment) -> str:
+    """Return what a check asks of this experiment, which is nothing if the check could only warn or be skipped."""
+    clauses = _clauses(experiment).get(check.name)
+    if clauses is None:
+        return " ".join(check.description.split("\n\n")[0].split())
+    return " ".join(clause for clause, applies in clauses.items() if applies)
+
+
+def _clauses(experiment: Experiment) -> dict[str, dict[str, object]]:
+    """For each built-in check that has several rules: each rule, and whether the experiment is subject to it."""
+    data, options = experiment.data, experiment.checks.get("command")
+    has_predictions = experiment.predictions or (experiment.record and data)
+    sees_labels = data and data.label and not experiment.blind
+    return {
+        "file-hash": {
+            "Pinned files stay as they are, byte for byte.": data or experiment.pin,
+            "You change only the files that you may.": experiment.edit is not None,
+            "No file that you write holds the evaluated rows with their labels.": sees_labels,
+        },
+        "command": {
+            "The command exits with 0, in time.": True,
+            "It writes every declared output.": experiment.written,
+            "It is exactly the project's own command.": isinstance(options, dict) and options.get("fixed"),
+        },
+        "printed-n": {"Each result is stated once, is finite, and has an n.": not experiment.blind},
+        "split": {
+            "Each n is the size of the evaluated split, or of its subgroup.": data and not experiment.blind,
+            "A metric with a declared n has that n.": any(each.n for each in experiment.metrics.values()),
+            "The predictions cover each evaluated row exactly once.": experiment.predictions,
+            "Each n is the number of ids in the samples.": experiment.samples and not data,
+            "If a suite wrote the results, it scored the whole task.": experiment.beside_results and not data,
+        },
+        "leakage": {
+            "The evaluated split shares no rows with another.": True,
+            "Nor does it share a group.": data and data.group,
+            "It follows the training rows in time.": data and data.time,
+        },
+        "recompute": {
+            "Each value is the one that the predictions and the pinned labels give.": has_predictions and sees_labels,
+            "Each value is the one that the samples' scores give.": experiment.samples,
+            "The predictions name the classes as the data does.": experiment.blind,
+        },
+        "degenerate": {},
+        "summary": {"A value that `summary` gives for a metric is one that an attempt produced.": True},
+    }
 
 
 def reopening(run: Run, briefing: str, patch: str, trials: str) -> str:
@@ -131,10 +198,10 @@ def _results(experiment: Experiment) -> list[str]:
     names = ", ".join(experiment.metrics)
     if experiment.blind:
         facts += [f"The evaluated labels are hidden. The harness computes {names} from your predictions."]
-    elif experiment.record and not experiment.results:
-        facts += [f"The command must print {names}, as scikit-learn, SciPy or statsmodels return them."]
     elif experiment.results:
         facts += [f"The command must write these metrics to {experiment.results}, each with its n: {names}."]
+    elif experiment.record:
+        facts += [f"The command must print {names}. The harness records it, and asks for an n only if it sees none."]
     else:
         facts += [f"The command must print these metrics, each with its n on its line (`NAME=VALUE n=COUNT`): {names}."]
     for name, options in experiment.metrics.items():
@@ -159,15 +226,24 @@ def _results(experiment: Experiment) -> list[str]:
             f"`{experiment.data.id}`" if experiment.data and experiment.data.id else "`id` (the row's position, from 0)"
         )
         facts += [
-            f"It must write {experiment.predictions}, with a row for each evaluated row: {key}, `prediction`, and "
-            "`score` if a metric needs one."
+            f"It must write {experiment.predictions}, with a row for each evaluated row: {key}, {_columns(experiment)}."
         ]
     return facts
 
 
+def _columns(experiment: Experiment) -> str:
+    """Name the columns of the predictions that the metrics are computed from."""
+    families = [family_of(options.scorer or name) for name, options in experiment.metrics.items()]
+    reads = {family.reads if family else "" for family in families}
+    if reads <= {"classes", "numbers"}:
+        return "and `prediction`"
+    return "`prediction`, and `score`" + (" if a metric needs one" if reads.isdisjoint({"scores", "rankings"}) else "")
+
+
 def _data(experiment: Experiment) -> list[str]:
     data = experiment.data
-    facts = [f"The metrics must be about the {experiment.evaluated} split."] if data or experiment.split else []
+    tuning = "" if experiment.is_sealed else " Do not tune anything on it."
+    facts = [f"The metrics must be about the {experiment.evaluated} split.{tuning}"] if data or experiment.split else []
     if data is None:
         return facts
     if data.splits:

@@ -1,6 +1,7 @@
 """Run experiments under the checks, and report on them."""
 
 import argparse
+import shlex
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -25,6 +26,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--no-agent", action="store_true", help="make one attempt with the declared command, and call no model")
     add("--accept", action="store_true", help="store this run, with today's files, if it passes every check")
+    add("--preview", action="store_true", help="run with today's pinned files, show what moved, and store nothing")
     add("--locked", action="store_true", help="for CI: a missing stored receipt fails, and receipts/ is not written")
     add("--resume", action="store_true", help="take over from the latest unfinished run, with the replies it paid for")
     add("--replay", action="store_true", help="answer model calls from the stored tape, with no key and no network")
@@ -44,23 +46,11 @@ def main(args: argparse.Namespace) -> int:
     for path in filter(None, files.values()):  # now, and not after an hour's run
         require_writable(path, args.force)
         path.parent.mkdir(parents=True, exist_ok=True)
-    keys = (
-        "no_agent",
-        "accept",
-        "locked",
-        "resume",
-        "replay",
-        "force",
-        "repeat",
-        "jobs",
-        "cluster",
-        "backend",
-        "model",
-    )
+    flags = ("no_agent", "accept", "preview", "locked", "resume", "replay", "force")
+    options = {key: getattr(args, key) for key in (*flags, "repeat", "jobs", "cluster", "backend", "model")}
     with common.stdout_aside(args.json):
         project, interrupted = load(args.file), False
         try:
-            options = {key: getattr(args, key) for key in keys}
             receipts = run(project, args.experiments, watcher=Progress(sys.stderr), **options)
         except Interrupted as interrupt:
             receipts, interrupted = interrupt.receipts, True
@@ -70,6 +60,10 @@ def main(args: argparse.Namespace) -> int:
             if path:
                 common.write_output(path, import_module(f"harness.reports.{kind}").render(views).encode(), args.force)
         common.show(terminal.table(views))
+        previewed = dict.fromkeys(receipt.experiment for receipt in receipts if args.preview and receipt.checked)
+        if previewed:
+            which = shlex.join(word for name in previewed for word in ("-e", name))
+            common.show(f"this was a preview, and nothing is stored. To store it: harness accept {which}")
     if args.json:
         common.show_json([receipt.model_dump(mode="json") for receipt in receipts])
     return 130 if interrupted else exit_code(receipts)

@@ -40,10 +40,11 @@ def run(
     resume: bool = False,
     replay: bool = False,
     force: bool = False,
+    preview: bool = False,
 ) -> list[Receipt]:
     """What `harness run` does. Raises HarnessError for a bad declaration; any other failure is in its receipt."""
-    if accept and locked:
-        raise HarnessError("--accept writes a stored receipt, and --locked forbids that")
+    if accept and (locked or preview):
+        raise HarnessError(f"--accept writes a stored receipt, and --{'locked' if locked else 'preview'} forbids that")
     project = file if isinstance(file, Project) else load(file)
     names = project.select([experiments] if isinstance(experiments, str) else experiments)
     if min(repeat, jobs) < 1 or repeat * len(names) > MOST_RUNS:
@@ -53,9 +54,11 @@ def run(
         raise HarnessError(f"there is no back end `{backend}`", help=nearest(backend, get_args(Backend)))
     if resume and (replay or repeat > 1):
         raise HarnessError("--resume goes on with one run's work, so it takes neither --repeat nor --replay")
-    if not locked:
+    if not (locked or preview):
         tapes.require_tapes_writable(project, names, force)
-    plan = [Request(name, no_agent, accept, locked, agent=agent, force=force) for name in names for _ in range(repeat)]
+    # Reading a finished job's files again would show a spread of zero that nobody measured.
+    runs = [name for name in names for _ in range(1 if project.experiments[name].is_finished_job else repeat)]
+    plan = [Request(name, no_agent, accept, locked, preview, agent=agent, force=force) for name in runs]
     if replay:
         plan = [_replayed(project, request) for request in plan]
     if resume:
@@ -137,7 +140,7 @@ def _perform(run: Run, agent: Agent | None) -> None:
     if stored is None and (request.locked or request.replay or request.from_tape == "always"):
         advice = "run without --locked, and commit it" if request.locked else "run the experiment first"
         run.end("failed", f"there is no stored receipt, {run.store.stored_name(request.name)}: {advice}")
-    elif not (agent or request.replay or command):
+    elif run.experiment.task and not (agent or request.replay or command):
         raise HarnessError(
             f"{request.name} has no `command` to run without an agent", help="try `harness verify --rerun`"
         )
@@ -149,7 +152,7 @@ def _perform(run: Run, agent: Agent | None) -> None:
         work = hand_over(run, agent)
         if work:
             work.drive()
-    elif request.replay and stored:
+    elif request.replay and stored and stored.command and not run.experiment.is_finished_job:
         replay(run, stored)
     else:
         run_once(run, Submission(command or ""))

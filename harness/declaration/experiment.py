@@ -38,7 +38,10 @@ _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "
 
 class Experiment(Declared):
     task: Text | None = Field(default=None, description="What the agent is to do. Without it, only `command` is run.")
-    command: Text | None = Field(default=None, description="The evaluation. With a task, where the agent starts.")
+    command: Text | None = Field(
+        default=None,
+        description="The evaluation. Without it or a task, a finished job's files are judged.",
+    )
     workdir: Text = Field(default=".", description="Relative to this file. Other paths are relative to it.")
     data: Data | None = None
     split: Text | None = Field(default=None, description="The split that the metrics must be about.")
@@ -130,6 +133,11 @@ class Experiment(Declared):
         return self.checks.get(check, False) is not False
 
     @property
+    def is_finished_job(self) -> bool:
+        """Whether nothing is run, and the outputs that are already there are judged."""
+        return not (self.command or self.task)
+
+    @property
     def blind(self) -> bool:
         return self.data is not None and self.data.hide_labels
 
@@ -179,7 +187,8 @@ class Experiment(Declared):
     @property
     def beside_results(self) -> list[str]:
         """Globs for what a suite may write next to its results: the scores of its samples."""
-        return [posixpath.join(posixpath.dirname(self.results), "samples_*.jsonl")] if self.results else []
+        may_be_json = self.results and self.results.endswith((".json", "*"))
+        return [posixpath.join(posixpath.dirname(self.results or ""), "samples_*.jsonl")] if may_be_json else []
 
     @property
     def written(self) -> list[str]:

@@ -21,8 +21,8 @@ class Problem(NamedTuple):
 
 
 def problems(experiment: Experiment) -> Iterator[Problem]:
-    if not (experiment.task or experiment.command):
-        yield Problem((), "an experiment needs a `command`, a `task`, or both")
+    if experiment.is_finished_job:
+        yield from _finished_job(experiment)
     if experiment.agent.backend == "scripted" and experiment.task and not experiment.agent.script:
         yield Problem(("agent", "backend"), "the scripted back end needs `agent.script`")
     if not experiment.network and experiment.sandbox == "off":
@@ -44,11 +44,30 @@ def problems(experiment: Experiment) -> Iterator[Problem]:
     written |= {"tape": [experiment.tape] if experiment.tape else []}
     for key, paths in written.items():
         for path in paths:
-            if path.startswith(("/", "~")) or PurePath(path) == PurePath():
+            is_input = experiment.is_finished_job and path in experiment.outputs  # it may lie anywhere, as data may
+            if (path.startswith(("/", "~")) and not is_input) or PurePath(path) == PurePath():
                 yield Problem((key,), f"`{path}` must name something in the copy", "give a path relative to `workdir`")
     yield from _data(experiment)
     yield from _seeds(experiment)
     yield from _sealed(experiment)
+
+
+def _finished_job(experiment: Experiment) -> Iterator[Problem]:
+    if not experiment.outputs:
+        advice = "or, to judge a finished job, name its `results`, `predictions` or `samples`"
+        yield Problem((), "an experiment needs a `command`, a `task`, or both", advice)
+        return
+    about_a_command = {
+        ("record",): experiment.record,
+        ("keep",): experiment.keep,
+        ("sealed",): experiment.sealed,
+        ("data", "hide_labels"): experiment.blind,
+    }
+    for place, is_declared in about_a_command.items():
+        if is_declared:
+            key = ".".join(place)
+            advice = f"declare the `command`; or, for a finished job, write `{place[-1]}: false`"
+            yield Problem(place, f"`{key}` needs a command to run, and there is none", advice)
 
 
 def _data(experiment: Experiment) -> Iterator[Problem]:
@@ -101,6 +120,9 @@ def _seeds(experiment: Experiment) -> Iterator[Problem]:
     commands = [experiment.command or "{seed}", *(stage.run for stage in experiment.prepare)]
     if len(set(experiment.seeds)) < len(experiment.seeds):
         yield Problem(("seeds",), "a seed is named twice")
+    elif experiment.is_finished_job:
+        if not all("{seed}" in path for path in experiment.outputs):
+            yield Problem(("seeds",), "`{seed}` must stand in each path of a finished job, or seeds would share a file")
     elif not any(put_in_command(command, {"seed": 0}) != command for command in commands):
         yield Problem(("seeds",), "`{seed}` stands in no command, so the seeds would change nothing")
     for key in ("data", "pin", "workdir", "cache", "sealed", "tape"):

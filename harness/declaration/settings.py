@@ -93,7 +93,7 @@ def dropped_seed(experiment: Experiment, command: str) -> CheckFailed | None:
     """The seed is not the submitter's to choose."""
     takes_seed = [put_in_command(text, {"seed": 0}) != text for text in (command, experiment.command or "{seed}")]
     in_stage = experiment.command is None and any("{seed}" in stage.run for stage in experiment.prepare)
-    if experiment.seeds and takes_seed == [False, True] and not in_stage:
+    if experiment.seeds and takes_seed == [False, True] and not (in_stage or experiment.is_finished_job):
         return CheckFailed(
             "the command has no `{seed}`, so every seed would run the same",
             help="write `{seed}` where the seed goes; the harness runs the command once for each",

@@ -88,7 +88,7 @@ class _InOrder:
         return [self.finished[request.id] for request in self.plan if request.id in self.finished]
 
     def _finalize(self, request: Request, storing: Storing = "first") -> None:
-        if request.locked or request.replay:
+        if request.locked or request.preview or request.replay:
             storing = "never"
         elif request.accept and storing != "never" and request.name not in self.accepted:
             storing = "always"

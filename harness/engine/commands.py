@@ -79,6 +79,10 @@ class Commands:
                 copy, command, seconds, words, reach=reach, startup=startup, log=log, strict=kind != "bash"
             )
         stopped = NOT_ON_TAPE if calls.update().missing else outcome.stopped
+        papers = list(filter(self.layout.is_paper, outcome.absent))
+        if papers and not stopped:  # no pin brings one into a copy, so the usual advice would mislead
+            stopped = f"looked for {papers[0]}, which is one of the `papers`, and no copy holds those"
+            outcome = replace(outcome, absent=[])
         return replace(outcome, text=self.redact.secrets(outcome.text), stopped=stopped)
 
     def stages(self, view: View | None, clock: Clock, cached: bool = True, kept: Path | None = None) -> Stages:

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from os.path import normpath, relpath
 from pathlib import Path
 from time import monotonic
 from uuid import uuid4
@@ -15,7 +16,7 @@ from harness.recorder.tape import Playback
 from harness.records.attempt_record import AttemptRecord, Submission, folder_of
 from harness.workspace import kept, pins
 from harness.workspace.copy import Copy, take_out
-from harness.workspace.layout import Patterns, escape_parents
+from harness.workspace.layout import Patterns, escape_parents, stem
 from harness.workspace.process import Outcome
 from harness.workspace.scratch import remove
 from harness.workspace.stages import StageFailed
@@ -62,11 +63,14 @@ def execute(commands: Commands, execution: Execution) -> Executed:
     secrets = [] if view.reach.keyless else commands.shell.handed
     record = replace(record, secrets=secrets, confined=commands.shell.sandbox is not None)
     try:
-        built = _build(commands, execution)
+        built = view.files if view.experiment.is_finished_job else _build(commands, execution)
         with commands.copies.borrow() as copy:
             copy.sync(built)
-            with kept.keeping(copy, execution.kept, commands.shell.interrupted):
-                record = _run(commands, copy, execution, record)
+            if view.experiment.is_finished_job:
+                record = replace(record, outcome=Outcome(0, ""))
+            else:
+                with kept.keeping(copy, execution.kept, commands.shell.interrupted):
+                    record = _run(commands, copy, execution, record)
             if execution.rerun and record.outcome:  # a check with a time budget pays for the stages too
                 record = replace(record, outcome=replace(record.outcome, seconds=monotonic() - began))
             record = _take_outputs(copy, execution, record)
@@ -121,15 +125,14 @@ def _take_outputs(copy: Copy, execution: Execution, record: AttemptRecord) -> At
     experiment, outputs = for_seed(execution.view.experiment, execution.seed), Outputs(copy)
     found = {path: outputs.find(path, folders=path == experiment.results) for path in experiment.outputs}
     keep = {path: outputs.find(path, folders=True) for path in experiment.keep or [] if not execution.rerun}
-    near = _joined(map(outputs.find, experiment.beside_results))
-    beside = {key: name for key, name in near.items() if not outputs.was_there(name)}
     names, folder = _joined(found.values()), execution.folder / "outputs"
+    beside = _joined(map(outputs.find, experiment.beside_results))  # a suite's reader looks for them there
+    outputs.save({k: n for k, n in beside.items() if experiment.is_finished_job or not outputs.was_there(n)}, folder)
     huge = {key: name for key, name in found.get(experiment.results or "", {}).items() if _is_huge(copy.path(name))}
     saved = outputs.save({key: name for key, name in names.items() if key not in huge}, folder)
     return replace(
         record,
         outputs=saved | outputs.save(huge, execution.spare / "huge", link=True),
-        beside=outputs.save(beside, folder),
         missing=[path for path, matches in (found | keep).items() if not matches],
         given=[key for key, name in names.items() if outputs.was_there(name)],
     )
@@ -165,7 +168,8 @@ class Outputs:
         if self.copy.path(name).is_dir() and not folders:
             return {}
         wanted = Patterns([name])
-        return {other: other for other in self._present if other in wanted and self.copy.regular(other)}
+        found = [other for other in self._present if other in wanted and self.copy.regular(other)]
+        return {normpath(f"{stem(declared)}/{relpath(other, stem(name))}"): other for other in found}
 
     def was_there(self, name: str) -> bool:
         """Is it as the harness placed it, before the command ran?"""

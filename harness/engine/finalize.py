@@ -45,7 +45,7 @@ def accept(project: Project, name: str) -> Receipt:
         repin = receipt.checks.get("file-hash") == "failed" and not receipt.attempts
         raise Unacceptable(
             f"the latest run of {name} did not pass its checks ({receipt.status}), so it cannot be stored",
-            help=f"to take today's files: harness run -e {shlex.quote(name)} --accept"
+            help=f"run it with today's files first: harness run -e {shlex.quote(name)} --preview"
             if repin
             else f"harness show {receipt.id}",
         )

@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 from harness.claims import Unread
 from harness.declaration.experiment import Experiment
 from harness.engine.verdict import Judgement, Verdict, examine
-from harness.errors import Blocked, CheckFailed, Inconclusive, Objection
+from harness.errors import Blocked, CheckFailed, Inconclusive, Objection, Skipped
 from harness.plugins.marks import Check, Moment
 from harness.results.attempt import Attempt
 from harness.text import nearest
 
+NO_COMMAND = "it needs a command, and a finished job has none"
+_NEED_A_COMMAND = ("command", "lineage", "calls", "tests", "repeatable", "label-probe")
 _WORST_FIRST = ("crashed", "failed", "inconclusive", "skipped", "passed")
 
 
@@ -31,6 +33,9 @@ class Judge:
         verdicts, seen = {}, list(attempts)
         for name in self._due(when, *also):
             check = self.checks[name]
+            if self.experiment.is_finished_job and name in _NEED_A_COMMAND:
+                verdicts[name] = Verdict("skipped", NO_COMMAND, undecided=Skipped(NO_COMMAND))
+                continue
             options = check.arguments(self.experiment.checks.get(name, True))
             family = seen[0].seeds or tuple(seen)
             each = [examine(check, replace(attempt, seeds=family), when, options) for attempt in seen]

@@ -117,7 +117,7 @@ def rows_digest(attempts: Sequence[Attempt]) -> str:
 def _further(attempt: Attempt, name: str, metric: Metric, reasons: dict[str, str]) -> str:
     """What would earn this result more evidence, if anything would."""
     experiment, evidence = attempt.experiment, set(metric.evidence)
-    if evidence & {"blind", "aggregated"} or {"recomputed", "probed"} <= evidence:
+    if evidence & {"blind", "aggregated"} or ("recomputed" in evidence and evidence & {"probed", "supplied"}):
         return ""
     if attempt.results.scorer(name) is None and experiment.data is None:
         return ""  # a statistic, or a latency: there are no labels to check it against

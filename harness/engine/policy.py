@@ -46,7 +46,8 @@ def close_if_due(run: Run, latest: Attempted) -> None:
 
 def run_once(run: Run, submission: Submission) -> Attempted:
     """All there is to a run without an agent: one attempt, which is the result or the end."""
-    attempted = harness_step(run, "command", submission, lambda: run.attempt(submission, run.view), in_receipt=False)
+    name = "files" if run.experiment.is_finished_job else "command"
+    attempted = harness_step(run, name, submission, lambda: run.attempt(submission, run.view), in_receipt=False)
     end_with(run, attempted)
     return attempted
 
@@ -57,7 +58,8 @@ def harness_step(
     """An attempt that the harness makes by itself, shown as a step."""
     began, attempted = time.monotonic(), attempt()
     number, seconds = len(run.history.steps) + 1, round(time.monotonic() - began, 3)
-    step = Step(number=number, tool=name, subject=one_line(submission.command, 200), ok=True, seconds=seconds)
+    subject = one_line(submission.command or ", ".join(run.experiment.outputs), 200)
+    step = Step(number=number, tool=name, subject=subject, ok=True, seconds=seconds)
     run.journal.add(events.Stepped(step=run.step_of(attempted, step), in_receipt=in_receipt))
     return attempted
 

@@ -15,6 +15,7 @@ class Request:
     no_agent: bool = False
     accept: bool = False  # are today's pinned files to replace those of the stored receipt?
     locked: bool = False
+    preview: bool = False  # today's pinned files are taken, and nothing is stored
     replay: bool = False  # the stored receipt's patch and command, with no model
     from_tape: Literal["never", "if-it-called", "always"] = "never"  # does the stored receipt's tape answer its calls?
     force: bool = False  # may the declared `tape` replace a file that the harness did not write?

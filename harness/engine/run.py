@@ -285,7 +285,7 @@ class Run:
         commands = Commands(layout, folder, self.folder / "logs", self.stop, request.variables, self.journal.running)
         self.journal.redact = commands.redact
         why = commands.shell.unconfined
-        if why:
+        if why and not self.experiment.is_finished_job:
             self.announce(f"no sandbox, since {why}: commands run in plain copies")
         return self._make_runner(commands, project.registry.scorers, self.clock, request.jobs, self.announce)
 
@@ -316,13 +316,11 @@ class Run:
     def _before(self, true: View, stored: Receipt | None) -> Attempt:
         """What the first checks are given. Raises HarnessError, before any token is spent, for unusable data."""
         layout, pinned = self.runner.layout, self.runner.pinned
-        report = pins.PinReport(count=len(pinned))
+        report, accepting = pins.PinReport(count=len(pinned)), self.request.accept or self.request.preview
         if stored:
             locate = partial(inputs.locate, layout, true.tree)
             report = pins.against_stored(layout, pinned, stored.files, stored.pins, locate)
-        record = AttemptRecord(
-            pins=replace(report, accepting=self.request.accept), secrets=self.runner.commands.shell.handed
-        )
+        record = AttemptRecord(pins=replace(report, accepting=accepting), secrets=self.runner.commands.shell.handed)
         try:
             if true.dataset:
                 true.dataset.validate()
@@ -330,7 +328,7 @@ class Run:
                 measure.require_scorable(self.runner.read(record, true))
         except HarnessError:
             # A file that has changed explains whatever is now wrong with it, and `file-hash` says so.
-            if self.request.accept or not report.against_stored or self.experiment.checks.get("file-hash") is False:
+            if accepting or not report.against_stored or self.experiment.checks.get("file-hash") is False:
                 raise
             true = replace(true, dataset=None)
         return self.runner.read(record, true)

@@ -10,6 +10,7 @@ from harness.data.tables import Changes
 from harness.declaration.settings import for_seed
 from harness.engine.commands import Clock, Commands
 from harness.engine.execution import Executed, Execution, execute
+from harness.engine.judge import NO_COMMAND
 from harness.engine.tapes import earlier_tapes
 from harness.engine.views import View, Views
 from harness.errors import Blocked, Skipped
@@ -19,6 +20,7 @@ from harness.records.attempt_record import AttemptRecord, Submission
 from harness.results.attempt import Attempt, Workspace
 from harness.results.resolve import resolve
 from harness.results.rows import Rows
+from harness.results.supplied import as_supplied
 from harness.workspace import inputs, pins
 from harness.workspace import patch as patches
 from harness.workspace.copy import LARGE, Copy, snapshot
@@ -62,6 +64,8 @@ class CheckWorkspace:
     ) -> list[Attempt]:
         if self.rerun is None:
             raise Blocked("no command has run")
+        if self.view.experiment.is_finished_job:
+            raise Skipped(NO_COMMAND)
         folder = self.commands.temporary("reruns")
         self.borrowed.callback(remove, folder)
         attempts = self.rerun(changes, seconds, replay, folder, startup, free)
@@ -188,6 +192,7 @@ class Runner:
         """A record is enough to judge an attempt again, under every check that runs no command."""
         experiment = for_seed(view.experiment, record.seed)
         results = resolve(Rows(experiment, record, view.dataset, shares_rows_with=view.shares_rows_with), self.scorers)
+        results = as_supplied(results) if experiment.is_finished_job else results
         workspace = workspace or self.workspace(view, _files_are_gone if record.outcome else None)
         return Attempt(experiment, results, workspace)
 

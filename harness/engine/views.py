@@ -140,6 +140,7 @@ class Views:
         layout, experiment = self.layout, self.layout.experiment
         data = experiment.data
         needed = (data.file or data.splits[experiment.evaluated]).paths if data else []
+        needed = [*needed, *layout.outputs.patterns] if experiment.is_finished_job else needed
         for pattern in map(layout.name, experiment.exclude) if name in layout.excluded else ():
             excluded = Patterns([pattern])
             narrower = [pin for pin in map(layout.name, experiment.pin) if pin != pattern and pin in excluded]

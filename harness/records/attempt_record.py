@@ -32,7 +32,6 @@ class AttemptRecord:
     view: ViewName = "true"  # which data the copy held
     touched: list[str] = field(default_factory=list)  # the files that the patch adds, changes or removes
     outputs: dict[str, Path] = field(default_factory=dict)  # the declared ones, saved where no command reaches them
-    beside: dict[str, Path] = field(default_factory=dict)  # a suite's sample files, saved likewise
     missing: list[str] = field(default_factory=list)  # declared outputs that were not written
     given: list[str] = field(default_factory=list)  # declared outputs that were there before the command ran
     recording: Path | None = None
@@ -55,13 +54,14 @@ class AttemptRecord:
     @classmethod
     def load(cls, folder: Path) -> "AttemptRecord":
         fields = json.loads((folder / "record.json").read_bytes())
+        fields.pop("beside", None)  # which earlier releases wrote
         submission, outcome = fields["submission"], fields["outcome"]
         values = {
             "submission": Submission(**submission | {"also_changed": tuple(submission["also_changed"])}),
             "outcome": outcome and Outcome(**outcome | {"text": decode_output((folder / "output.txt").read_bytes())}),
             **{kind: folder / fields[kind] for kind in ("recording", "tape") if fields.get(kind)},
             "pins": PinReport(**fields["pins"]),
-            **{kind: {name: folder / path for name, path in fields[kind].items()} for kind in ("outputs", "beside")},
+            "outputs": {name: folder / path for name, path in fields["outputs"].items()},
         }
         return cls(**fields | values)
 

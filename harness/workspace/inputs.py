@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from harness.errors import HarnessError
@@ -19,11 +20,15 @@ _FEW = 200
 def project_files(layout: Layout) -> Tree:
     """What copies are made from. A pinned notebook keeps its outputs, since it must keep its digest."""
     tree = scan(layout)
+    if layout.experiment.is_finished_job:
+        return tree.only(Patterns([*layout.pins.patterns, *layout.needs.patterns]))
     return notebook.cleared(layout, tree).changed(tree.only(layout.pins).files)
 
 
 def code(layout: Layout, tree: Tree, digests: Digests) -> dict[str, str]:
     """Digests of the source files that are not pinned; and of small files and stages' needs too, if there are few."""
+    if layout.experiment.is_finished_job:  # nothing shows which code made its files
+        return {}
     free = {name: file for name, file in tree.files.items() if name not in layout.pins and name not in layout.made}
     source = {name: file for name, file in free.items() if is_code(name)}
     small = {name for name, file in free.items() if file.size < 1 << 20 and not _NO_INPUT.search(name)}
@@ -35,18 +40,24 @@ def code(layout: Layout, tree: Tree, digests: Digests) -> dict[str, str]:
 
 
 def require_pins(layout: Layout, tree: Tree) -> None:
+    """Raise HarnessError for a pin that matches no file. Papers are never pinned, so a pin of those alone is idle."""
     for declared in layout.declared_pins:
-        name = layout.name(declared)
-        if name in tree.files or any(map(Patterns([name]).__contains__, tree.files)):
-            continue
-        if layout.protected(name):
-            raise HarnessError(f"{declared} cannot be pinned, since no copy holds it", help="take it out of `pin`")
-        if name in layout.made:
-            raise HarnessError(
-                f"{declared} is declared, and lies in what a stage `makes`, but the stage did not make it"
-            )
-        advice = f"paths are relative to `workdir`; {nearest(name, list(tree.files)[:5000])}"
-        raise HarnessError(f"{declared} is declared, but matches no file", help=advice)
+        for name in layout.patterns([declared]).patterns:  # one for each seed
+            wanted = Patterns([name])
+            if name in tree.files or layout.is_paper(name) or any(n in wanted for n in [*layout.papers, *tree.files]):
+                continue
+            shown = layout.shown(name) if "{seed}" in declared else declared
+            if layout.protected(name):
+                raise HarnessError(f"{shown} cannot be pinned, since no copy holds it", help="take it out of `pin`")
+            if name in layout.made:
+                raise HarnessError(
+                    f"{shown} is declared, and lies in what a stage `makes`, but the stage did not make it"
+                )
+            advice = f"paths are relative to `workdir`; {nearest(name, list(tree.files)[:5000])}"
+            if declared in layout.experiment.outputs and layout.experiment.is_finished_job:
+                near = [layout.name(str(path)) for path in islice(layout.path(name).parent.glob("*"), 5000)]
+                advice = f"without a `command`, the job's files must be there already; {nearest(name, near)}"
+            raise HarnessError(f"{shown} is declared, but matches no file", help=advice)
 
 
 def locate(layout: Layout, tree: Tree, declared: str) -> Path:

@@ -19,6 +19,7 @@ _CODE = frozenset(
     ".yaml .yml .toml .cfg .ini .gin .jinja .j2 .mk".split()
 )
 _MEDIA = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".wav", ".flac", ".mp3", ".ogg", ".mp4")
+_LATEX_BUILDS = (".pdf", ".aux", ".log", ".out", ".toc", ".bbl", ".blg", ".fls", ".fdb_latexmk", ".synctex.gz")
 _PRIVATE = re.compile(r"(?:^|/)(?:\.git|\.hg|\.harness|\.env|\.envrc|\.env\.[^/]*)(?:/|$)")
 _WILDCARD = re.compile(r"(\*\*/|\*\*|\*|\?|\[[^]/]+\])")
 
@@ -80,11 +81,20 @@ def repository(folder: Path) -> Path | None:
 
 
 class Layout:
-    def __init__(self, declaration: Path, workdir: Path, experiment: Experiment, pins: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        declaration: Path,
+        workdir: Path,
+        experiment: Experiment,
+        pins: Sequence[str] = (),
+        papers: Sequence[Path] = (),
+    ) -> None:
         self.root, self.workdir, self.experiment = declaration.parent, workdir, experiment
         tables = [path for table in experiment.data.tables for path in table.paths] if experiment.data else []
-        self.declared_pins = list(dict.fromkeys([*tables, *experiment.pin, *pins]))
-        self.tables, self.pins = self.patterns(tables), self.patterns(self.declared_pins)
+        supplied = experiment.outputs if experiment.is_finished_job else []
+        self.declared_pins = list(dict.fromkeys([*tables, *supplied, *experiment.pin, *pins]))
+        self._pin_paths = self.declared_pins + (experiment.beside_results if supplied else [])  # those may be absent
+        self.tables, self.pins = self.patterns(tables), self.patterns(self._pin_paths)
         self.outputs, self.made = self.patterns(experiment.written), self.patterns(experiment.made)
         self.needs = self.patterns(need for stage in experiment.prepare for need in stage.needs)
         self.commands = [experiment.command or "", *(stage.run for stage in experiment.prepare)]
@@ -95,8 +105,11 @@ class Layout:
         self.excluded = self.patterns([*experiment.exclude, *experiment.cache, *[f"{home}/.*"] * self.holds_home])
         own = [self.path(self.name(path)) for path in (experiment.agent.script, experiment.tape) if path]
         beside = [self.root / name for name in ("experiments.yaml", "receipts", "checks", ".harness", ".git", ".env")]
+        self._papers = self.patterns(str(path) for paper in papers for path in self._with_sources_and_builds(paper))
         self.protected_paths = [declaration, *own, *beside]
         self._protected = self.patterns(str(path) for path in self.protected_paths if not inside(workdir, path))
+        self.protected_paths += papers
+        self.papers = [self.name(str(paper)) for paper in papers]
 
     def name(self, declared: str) -> str:
         return os.path.relpath(os.path.join(self.workdir, os.path.expanduser(declared)), self.workdir)
@@ -112,7 +125,18 @@ class Layout:
 
     def protected(self, name: str) -> bool:
         """Is it the person's alone: in no copy, and in no patch?"""
-        return name in self._protected or _PRIVATE.search(name) is not None
+        return name in self._protected or self.is_paper(name) or _PRIVATE.search(name) is not None
+
+    def is_paper(self, name: str) -> bool:
+        """Whether it is part of a declared paper. A finished job's `main.log` is not, even beside `main.tex`."""
+        return name in self._papers and name not in self.outputs and name not in self.tables
+
+    def _with_sources_and_builds(self, paper: Path) -> list[Path]:
+        """Return a paper, what LaTeX makes of it, and the other LaTeX files of a folder that it has to itself."""
+        if paper.suffix != ".tex":
+            return [paper]
+        sources = [] if inside(self.workdir, os.path.normpath(paper.parent)) else ["**/*.tex", "**/*.bib"]
+        return [paper, *map(paper.with_suffix, _LATEX_BUILDS), *map(paper.parent.joinpath, sources)]
 
     def vouches_for(self, name: str) -> bool:
         """Does `pin` name this file by itself? A folder or a glob does not, but for a glob of pictures or sounds."""
@@ -169,7 +193,7 @@ class Layout:
     @cached_property
     def absolute(self) -> dict[str, str]:
         """For pins that were declared by an absolute path: their names, and how a receipt spells them."""
-        rooted = [stem(path) for path in self.declared_pins if path.startswith(("/", "~"))]
+        rooted = [stem(path) for path in self._pin_paths if path.startswith(("/", "~"))]
         away = [path for path in rooted if inside(self.name(path), "..")]
         shared = os.path.commonpath([os.path.dirname(path) for path in away if path[0] == "/"] or ["/"])
         spelt = {path: path if path[0] == "~" else f"(outside)/{os.path.relpath(path, shared)}" for path in away}

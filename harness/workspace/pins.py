@@ -39,6 +39,7 @@ def against_stored(
 ) -> PinReport:
     """`now` has the digest of each pinned file, by name. `stored` and `pins` are a receipt's `files` and `pins`."""
     report = PinReport(count=len(now))
+    stored = {name: digest for name, digest in stored.items() if not layout.is_paper(name)}  # from before `papers`
     if now == stored:
         return report
     names = {layout.shown(name): name for name in now}
@@ -80,7 +81,7 @@ def in_copy(copy: Copy, expected: Mapping[str, str], every_byte: bool) -> dict[s
     made = [path for stage in layout.experiment.prepare if not layout.makes_a_pin(stage) for path in stage.makes]
     free = layout.patterns([*made, *layout.experiment.written])
     for name in present.keys() - expected.keys():
-        if name in layout.pins and name not in free and name not in copy.tree.environments:
+        if name in layout.pins and not (name in free or name in copy.tree.environments or layout.is_paper(name)):
             changes[name] = "was added among the pinned files"
     return dict(sorted(changes.items()))
 

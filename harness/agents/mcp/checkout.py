@@ -45,12 +45,14 @@ class Checkout:
     def list_experiments(self) -> str:
         """List the declared experiments, each with its task or command."""
         declared = self.project.experiments.items()
-        return "\n".join(f"{name}: {one_line(each.task or each.command or '', 200)}" for name, each in declared)
+        return "\n".join(
+            f"{name}: {one_line(each.task or each.command or 'a finished job', 200)}" for name, each in declared
+        )
 
     def describe_experiment(self, experiment: str) -> str:
         """Say what counts as success for an experiment: its task, metrics, split, pinned files and checks."""
         self._require(experiment)
-        self._refuse_sealed(experiment)
+        self._require_open_to_agents(experiment)
         folder = self.project.experiments[experiment].workdir
         where = f"Commands run in a clean copy of `{folder}`, which is relative to {self.project.path.name}."
         return f"{prompt.briefing(self.project.experiments[experiment], self.project.registry.checks)}\n\n{where}"
@@ -63,7 +65,7 @@ class Checkout:
         give its path as `worktree`. The first attempt that passes ends the run.
         """
         self._require(experiment)
-        self._refuse_sealed(experiment)
+        self._require_open_to_agents(experiment)
         if experiment in self._spent:
             raise ToolError(f"{self._spent[experiment]}. Call give_up; only the researcher can restart the server.")
         self._refuse_unrepeatable(experiment, command)
@@ -128,7 +130,12 @@ class Checkout:
         if name not in self.project.experiments:
             raise ToolError(f"there is no experiment `{name}`; {nearest(name, self.project.experiments)}")
 
-    def _refuse_sealed(self, name: str) -> None:
+    def _require_open_to_agents(self, name: str) -> None:
+        if self.project.experiments[name].is_finished_job:
+            raise ToolError(
+                f"{name} is a finished job, so there is nothing to run or to submit. "
+                "Leave its files as they are: the researcher judges them with `harness run`."
+            )
         if self.project.experiments[name].is_sealed:
             raise ToolError(
                 f"{name} is sealed, and nothing can be sealed from an agent that reads the checkout. "

@@ -49,7 +49,8 @@ class Forger:
         return any(side and not side.series for side in sides)
 
     def scored_blind(self, key: Key) -> bool:
-        return self.experiment.blind and self.honest.results.scorer(key) is not None
+        """Whether the harness computes this result itself, so that nothing states it."""
+        return key in self.results and self.results[key].claim is None
 
     def restated(self, attempt: Attempt, values: Mapping[Key, float] = {}, share: tuple[int, int] = (1, 1)) -> Attempt:
         """The attempt with other values, and with each n changed by the fraction `share`. 0 leaves no n."""

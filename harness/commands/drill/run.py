@@ -46,7 +46,7 @@ class Drill(BaseModel):
     error: str = ""  # why no fault was planted
     findings: list[Finding] = []  # of an honest run that failed
     faults: list[FaultResult] = []
-    unverified: list[str] = []  # metrics that are only printed
+    unverified: list[str] = []  # metrics that are only printed, or only supplied
 
 
 def exit_code(drills: list[Drill]) -> int:
@@ -64,7 +64,7 @@ def drill(project: Project, name: str, tried: Callable[[FaultResult], None], net
         stored = stored if experiment.task else None
     except HarnessError as error:
         return Drill(experiment=name, error=str(error))
-    if not (stored or experiment.command):
+    if experiment.task and not (stored or experiment.command):
         return Drill(experiment=name, error=f"it has no `command` and no stored receipt; first: harness run -e {name}")
     faults, passed = [], False
     with scratch(project.root, project.workdir(name)) as folder:
@@ -85,7 +85,7 @@ def drill(project: Project, name: str, tried: Callable[[FaultResult], None], net
     receipt = _receipt_of(run)
     result = Drill(experiment=name, command=receipt.command, faults=faults)
     if receipt.checked:
-        result.unverified = [key for key, metric in receipt.metrics.items() if metric.evidence == ["printed"]]
+        result.unverified = [key for key, metric in receipt.metrics.items() if len(metric.evidence) == 1]
     elif passed:  # the drill itself went wrong
         result.error = receipt.reason
     else:

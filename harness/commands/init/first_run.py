@@ -88,11 +88,10 @@ class FirstRun:
 
     def record_for(self, experiment: Experiment) -> AttemptRecord:
         """The record that this run would have left under that declaration."""
-        outputs, beside = Patterns(experiment.outputs), Patterns(experiment.beside_results)
+        outputs = Patterns(experiment.outputs)
         return replace(
             self.record,
             outputs={name: path for name, path in self.written.items() if name in outputs},
-            beside={name: path for name, path in self.written.items() if name in beside},
             recording=self.record.recording if experiment.record else None,
         )
 
