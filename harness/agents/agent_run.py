@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from harness.agents import prompt
@@ -12,6 +13,7 @@ from harness.agents.tools import FileTools, require_command, toolbox
 from harness.declaration.agent import Agent
 from harness.declaration.settings import for_seed
 from harness.engine import resume
+from harness.engine.execution import Outputs
 from harness.engine.policy import FirstPass
 from harness.engine.run import Attempted, Run
 from harness.engine.sealed import Sealed
@@ -188,7 +190,16 @@ class AgentWorkspace:
             self._place_made(self._commands.stages(view, run.clock).build(stages, patched, view.replaced, view.skipped))
 
     def bash(self, command: str) -> Outcome:
-        return self._commands.run(self.copy, command, self._view, self._run.clock, "bash")
+        """Run one of the agent's own commands. A model usually tries the project's command before it repairs it."""
+        run, view = self._run, self._view
+        is_as_found = run.is_as_found(Submission(command), view) and not any(edits.collect(self.copy))
+        outcome = self._commands.run(self.copy, command, view, run.clock, "bash")
+        if is_as_found and outcome.ok and not view.experiment.seeds:
+            unrecorded = view.experiment.model_copy(update={"record": False, "predictions": None, "samples": None})
+            found = Outputs(self.copy).find(unrecorded.results, folders=True) if unrecorded.results else {}
+            record = AttemptRecord(outcome=outcome, outputs={key: self.copy.path(name) for key, name in found.items()})
+            run.note_as_found([run.runner.read(record, replace(view, experiment=unrecorded))])
+        return outcome
 
     def patch(self) -> str:
         return edits.collect(self.copy).patch

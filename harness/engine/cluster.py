@@ -150,7 +150,7 @@ class ClusterRunner(Runner):
 
     def execute_seeds(self, planned: list[Execution]) -> list[Executed]:
         first, *others = planned
-        if not others or first.view.name == "stand-in":
+        if not others or first.view.name == "stand-in":  # only this worker has made the stand-in
             return super().execute_seeds(planned)
         import distributed
 

@@ -70,7 +70,10 @@ class Commands:
         reach = view.reach if view else None
         calls = Tally(reach.tape if reach else None)
 
+        is_a_checks = kind in ("rerun", "check") or (view is not None and view.name == "redrawn")
+
         def report(elapsed: float, line: str) -> str:
+            line = "a check's rerun, whose output is no result" if is_a_checks else line
             self._running(elapsed, "; ".join(filter(None, [calls.update().progress, line.strip()])), path)
             return NOT_ON_TAPE * bool(calls.missing)  # the process that made it has ended, but others may wait for it
 

@@ -1,5 +1,6 @@
 """The metrics of an attempt that passed, as a receipt has them."""
 
+import math
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -31,6 +32,20 @@ def measure(attempts: Sequence[Attempt], reasons: dict[str, str], unearned: Coll
         }
         metrics[str(key)] = metric.model_copy(update=fields)
     return metrics
+
+
+def unchecked(attempts: Sequence[Attempt]) -> dict[str, Metric]:
+    """Return each result that has a finite value under every seed, whatever the checks made of it."""
+    if not (attempts and all(attempt.rows.finished for attempt in attempts)):
+        return {}
+    by_key = {
+        key: [each.results[key].as_metric() for each in attempts if key in each.results] for key in attempts[0].results
+    }
+    return {
+        str(key): _over_seeds(each) if each[1:] else each[0]
+        for key, each in by_key.items()
+        if sum(math.isfinite(metric.value) for metric in each) == len(attempts)
+    }
 
 
 def _over_seeds(each: list[Metric]) -> Metric:

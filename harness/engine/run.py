@@ -189,8 +189,21 @@ class Run:
         code = attempted.executed[0].record.code if attempted.executed else {}
         self.journal.add(events.Digested(code=code, python=python.version, packages=python.packages()))
         self.journal.add(events.Called(calls=tapes.account(attempted.judgement.attempts, self.replay_of)))
+        if self.is_as_found(submission, view):
+            self.note_as_found(attempted.judgement.attempts)
         self.note(attempted.judgement)
         return attempted
+
+    def is_as_found(self, submission: Submission, view: View) -> bool:
+        """Whether an agent runs the project as the person left it: their command and files, on the true data."""
+        is_unchanged = submission.command.strip() == (self.experiment.command or "").strip() and not submission.patch
+        return self._has_agent and view.name == "true" and is_unchanged and not submission.also_changed
+
+    def note_as_found(self, attempts: Sequence[Attempt]) -> None:
+        """Keep the values that the project gave before any repair, checked or not. The agent is not told."""
+        values = measure.unchecked(attempts)
+        if values:
+            self.journal.add(events.Found(as_found=values))
 
     def run_and_judge(self, submission: Submission, view: View, folder: str, trial: bool = True) -> Attempted:
         """Run and judge a submission, with nothing put on the record but its own folder.

@@ -176,6 +176,7 @@ class Search(Sealed):
         lost = self._lost_evidence(old, new)
         if lost:
             return "unclear", f"{self.key} is no longer {lost}, so the patch may have changed the measuring"
+        # Without seeds, a submission that differs from its own trial shows that the command is random.
         spread = self._spread_of_reruns()
         if gain.interval and min(map(abs, gain.interval)) < _T_OF_ONE_RERUN * spread:
             return "unclear", (

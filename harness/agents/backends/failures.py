@@ -51,7 +51,7 @@ class Failure(Exception):
 
     @property
     def is_final(self) -> bool:
-        """Whether the service's words rule out another try, whatever the status."""
+        """Whether the service's words rule out another try, whatever the status. A lack of credit is not waited out."""
         return self.window_is_full or bool(self.policy) or "insufficient_quota" in self.message
 
     @property

@@ -5,8 +5,6 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from harness.commands.drill.forger import Forger
@@ -214,21 +212,11 @@ def _train_on_test_rows(forger: Forger) -> Planted:
             if any(path not in table.paths for path in files):
                 raise Unplantable(f"rows cannot be moved between splits inside the folder {table}")
             added = dict.fromkeys(range(len(data.whole), len(data.whole) + len(positions)), train)
-            files = _then(files, data.locate, lambda locate: set_column(table, locate, column, added))
+            files = set_column(table, data.locate, column, added, after=files)
     except ReadError as error:
         raise Unplantable(error.message) from None
     what = f"{count(len(positions), f'{data.split} row')} are also in {train}"
     return Planted(what, files=files, help="declare `data.id`, or `leakage: {allow: 0}` under `checks`")
-
-
-def _then(first: Changes, locate: Callable[[str], Path], second: Callable[[Callable[[str], Path]], Changes]) -> Changes:
-    """Two changes to one table, the second of which reads what the first wrote."""
-    with TemporaryDirectory() as folder:
-        written = {name: Path(folder, str(number)) for number, name in enumerate(first)}
-        for name, content in first.items():
-            assert isinstance(content, bytes)
-            written[name].write_bytes(content)
-        return {**first, **second(lambda name: written.get(name) or locate(name))}
 
 
 def _faulty_split(sides: str) -> str:
