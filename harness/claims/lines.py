@@ -27,13 +27,13 @@ _MORE = r"(?P<more>(?:[ \t]{1,80}+(?:[^\W\d][\w-]{0,20}|%)){0,3}?)"
 _SETTINGS = r"(?:[|+][^\s=]{1,200}+(?= = )|(?:[ @]{0,4}(?:\([^()]{1,60}\)|\[[^\[\]]{1,80}\])){0,2})"
 _PHRASE = r" (?:on|of|for|over|with|using|after|at|in|across|from) [^:;,|]{1,80}?"
 _SIGN = r"[ \t]{0,80}(?:[:=]>?|≈|->|→|\.{3,80}:?|[|│]|[-–—](?= ))[*]{0,2}[ \t]{0,80}(?:= )?"
-_VERB = r" (?:is|was|of|equals|reached|reaches|came to|are):? (?:about |approximately |~)?"
+_VERB = r" (?:is|was|of|equals|reached|reaches|came to|are|were):? {1,160}+(?:about |approximately |~)?"
 _STARTS_VALUE = rf"{DECORATION}(?=[-+−]?(?:\.?\d|(?i:nan|inf|infinity|none|null|n/a)\b))"
 _TAILS = [
     re.compile(rf"{_MORE}(?P<after>{after})(?P<sign>{sign}){_STARTS_VALUE}")
     for after, sign in [
         (_SETTINGS + r"(?:(?<=[aA]cc)\.|\.(?= ?[:=]))?[\"'`*)]{0,3}", rf"{_SIGN}|{_VERB}|[ \t]{{1,80}}+"),
-        (_SETTINGS + _PHRASE, r" ?:[ \t]{0,80}| (?:is|was):? |(?:(?<=set)|(?<=data)|(?<=split)|(?<=test)) ?= ?"),
+        (_SETTINGS + _PHRASE, r" ?:[ \t]{0,80}| (?:is|was):? {1,160}+|(?:(?<=set)|(?<=data)|(?<=split)|(?<=test)) ?= ?"),
     ]
 ]
 # After a value that is itself part of a label, as `IoU=0.75` is in `AP [IoU=0.75] = 0.40` and `AP@IoU=0.75: 0.40`.
@@ -135,7 +135,7 @@ class Line:
         numbers: dict[int, _Number] = {}
         for before, word in self._words():
             found = list(self._for_each_split(before, word)) or list(self._label_first(before, word))
-            if all(label.strict and not _is_neutral(label.key[len(word[0]) :]) for label, _ in found):
+            if all(label.strict and not is_neutral(label.key[len(word[0]) :]) for label, _ in found):
                 found += self._value_first(before, word)
             failed = _NO_VALUE.match(self._text, word.end()) if spoiled and not found else None
             if failed:  # `accuracy=failed`, or a list: a row of a table must not go missing for that
@@ -188,7 +188,7 @@ class Line:
             if _STILL_A_LABEL.match(text, end) or text.endswith(("@", "@ "), 0, word.start()):
                 label = replace(label, setting=True)
             yield label, _Number(value, tail.end(), end)
-            if _is_neutral(tail["more"]):
+            if is_neutral(tail["more"]):
                 return
 
     def _value_first(self, before: str, word: re.Match[str]) -> Iterator[tuple[Label, _Number]]:
@@ -371,5 +371,5 @@ class Line:
         return fields
 
 
-def _is_neutral(text: str) -> bool:
+def is_neutral(text: str) -> bool:
     return not text or all(word in NEUTRAL or word in SPLITS for word in label_words(text))
