@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_serializer
 
 from harness.records.key import Key, brackets
 
@@ -140,6 +140,14 @@ class Improvement(Record):
     stand_in_difference: float = 0  # what the submission had gained on the stand-in
 
 
+class Replaced(Record):
+    """The figures of a replaced receipt that its successor does not have. A paper may still quote them."""
+
+    until: str  # the id of the successor
+    metrics: dict[str, Metric] = {}
+    improvement: Improvement | None = None
+
+
 class Discrepancy(Record):
     """One reason why a run `differs`."""
 
@@ -198,6 +206,7 @@ class Receipt(Record):
     attempts: int = 0
     metrics: dict[str, Metric] = {}
     as_found: dict[str, Metric] = {}  # what the project reported before the agent changed it, unchecked
+    replaced: list[Replaced] = []  # oldest first; only a stored receipt has any
     rows: str = ""  # digest of the evaluated ids, for a split made in code
     predictions: dict[str, str] = {}  # digest of each result's predictions, over all its seeds
     unseeded: list[str] = []  # the recorded calls that drew random numbers without a seed
@@ -232,6 +241,22 @@ class Receipt(Record):
     python: str = ""
     packages: dict[str, str] = {}
     digest: str = ""
+
+    @field_serializer("replaced")
+    def _briefly(self, replaced: list[Replaced]) -> list[dict[str, Any]]:
+        return [each.model_dump(mode="json", exclude_defaults=True) for each in replaced]
+
+    def handed_on(self, successor: "Receipt") -> list[Replaced]:
+        """Return what `replaced` holds in the receipt that replaces this one."""
+        figures = {"value", "n", "sd", "interval"}
+        moved = {
+            key: Metric(**metric.model_dump(include={*figures, "digits", "by", "values"}))
+            for key, metric in self.metrics.items()
+            if any(getattr(metric, name) != getattr(successor.metrics.get(key), name, None) for name in figures)
+        }
+        search = self.improvement and self.improvement.model_copy(update={"trials": [], "basis": ""})
+        own = Replaced(until=successor.id, metrics=moved, improvement=search)
+        return [*self.replaced, own] if moved or search else self.replaced
 
     @property
     def cell(self) -> str:
