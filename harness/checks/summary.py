@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from harness.claims import Claim, Claims, as_written, wanted_split, within_rounding
+from harness.claims import Claim, Claims, as_written, wanted_split
 from harness.claims.candidates import UNNAMED, Candidate, by_label
 from harness.claims.labels import MetricIndex, Wanted
-from harness.claims.values import is_cut_short, numbers_in, value_at
+from harness.claims.prose import in_plain_words
+from harness.claims.values import is_cut_short, numbers_in, rounds_to, value_at
 from harness.declaration.metric_names import KNOWN_METRICS
 from harness.errors import CheckFailed, CheckWarning, Objection, ReadError, Skipped
 from harness.plugins.marks import check
@@ -26,11 +27,6 @@ if TYPE_CHECKING:
 LONGEST = 20_000  # characters
 Number = tuple[float, int]  # with its decimal places
 
-# The ways in which prose says "is": `is now 0.8`, `came out at 0.8`, `rose from 0.7 to 0.8`, `, as measured, was 0.8`.
-_IS = re.compile(
-    r"(?:, [^,]{1,80},)? (?:(?:is|was)(?: now| still| only| just| exactly)?|now|"
-    r"(?:\w+ed|\w+s|rose|fell|went|came)(?: up| down| out)?(?: from \S+)? (?:to|at)) (?=(?:about |~)?[-.\d])"
-)
 _ROUGHLY = re.compile(r"(?:about |approximately |~|≈ ?)$")
 # The ways in which prose gives a score without naming its metric. `#` stands for the number.
 _PLAIN_SCORE = re.compile(
@@ -68,7 +64,9 @@ def summary(attempt: Attempt) -> Generator[Objection, None, str]:
     if len(text) > LONGEST:
         raise CheckFailed(f"the summary is longer than the limit of {LONGEST:,} characters", help="say it briefly")
     results, printed = _results(attempt), _Printed(attempt)
-    clauses = re.sub(r"(?<=[.!?;]) | (?=(?:and|but|while) )", "\n", _IS.sub(" is ", text.replace("**", "")))
+    clauses = re.sub(
+        r"(?<=[.!?;]) | (?=(?:and|but|while) )", "\n", re.sub(" is +", " is ", in_plain_words(text.replace("**", "")))
+    )
     claims = Claims.of_text(clauses, experiment.evaluated)
     statements, fractions = list(_statements(claims, attempt)), [claim for claim in claims if not claim.whole]
     for stated in statements:
@@ -142,7 +140,10 @@ def _is_plain_score(claim: Claim, claims: Claims) -> bool:
 
 
 def _says(claim: Claim, number: Number, roughly: bool = False) -> bool:
-    """Return whether a claim is this number: rounded or cut short, and perhaps as a percentage without its sign."""
+    """Return whether a claim is this number, perhaps as a percentage without its sign.
+
+    Unlike a paper, a summary may also cut digits off, and give more of them than were printed.
+    """
     exact, digits = number
     scaled = [(exact, digits)]
     if abs(exact) <= 1 < abs(claim.value):
@@ -153,8 +154,8 @@ def _says(claim: Claim, number: Number, roughly: bool = False) -> bool:
         # Python prints an exact 0.8 with one digit, so that is no rounding of 0.81.
         places = min(claim.digits, true_digits) if digits >= 2 else claim.digits
         cut_short = claim.digits >= 2 and is_cut_short(claim.value, true, claim.digits)
-        if within_rounding(true, claim.value, places) or cut_short:
-            return not claim.whole or abs(true) >= 10 or true == claim.value
+        if rounds_to(true, claim.value, places, claim.whole) or cut_short:
+            return True
         if roughly and math.isclose(true, claim.value, rel_tol=0.03):
             return True
     return False

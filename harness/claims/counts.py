@@ -15,7 +15,7 @@ _COUNTING = vocabulary("n nb num number count total size len")
 _FILLER = vocabulary("of set split data scored evaluated")
 _RUN_TOGETHER = vocabulary("nobs nsamples nrows ntest")
 # Before a name for n, or after its number, these say that something else was counted.
-_OTHER_THINGS = vocabulary(
+OTHER_THINGS = vocabulary(
     "batch batches minibatch epoch epochs step steps iter iters iteration iterations fold folds seed seeds run runs"
     " trial trials repeats repetitions bootstrap bootstraps resamples permutations draws top gram grams shot shots"
     " neighbors neighbours estimators trees jobs workers layers features classes clusters components params parameters"
@@ -84,7 +84,7 @@ def counts_in(line: str, declared_split: str | None) -> Iterator[Count]:
         if (
             plain_kind
             and _counts_rows(line, found)
-            and not (previous and previous[1].lower() in _OTHER_THINGS | {"first"})
+            and not (previous and previous[1].lower() in OTHER_THINGS | {"first"})
         ):
             yield Count(integer(found["n"]), False, split, found.start(), found.end("n"))
     for found in _SHARE_OF_ALL.finditer(line) if "/" in line else ():
@@ -101,7 +101,7 @@ def _named(phrase: Sequence[str], found: re.Match[str], declared_split: str | No
         if sure is None:
             continue
         previous = phrase[start - 1].lower() if start else ""
-        if previous in _OTHER_THINGS or (not sure and previous and previous not in _HARMLESS):
+        if previous in OTHER_THINGS or (not sure and previous and previous not in _HARMLESS):
             return None
         if (
             not sure
@@ -115,7 +115,7 @@ def _named(phrase: Sequence[str], found: re.Match[str], declared_split: str | No
 
 def _counts_rows(line: str, found: re.Match[str]) -> bool:
     after = _WORD_AFTER.match(line, found.end())
-    return not (after and after[1] in _OTHER_THINGS)
+    return not (after and after[1] in OTHER_THINGS)
 
 
 def usable(counts: Sequence[Count], split: str | None, declared_split: str | None) -> list[Count]:

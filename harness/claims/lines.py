@@ -33,7 +33,10 @@ _TAILS = [
     re.compile(rf"{_MORE}(?P<after>{after})(?P<sign>{sign}){_STARTS_VALUE}")
     for after, sign in [
         (_SETTINGS + r"(?:(?<=[aA]cc)\.|\.(?= ?[:=]))?[\"'`*)]{0,3}", rf"{_SIGN}|{_VERB}|[ \t]{{1,80}}+"),
-        (_SETTINGS + _PHRASE, r" ?:[ \t]{0,80}| (?:is|was):? {1,160}+|(?:(?<=set)|(?<=data)|(?<=split)|(?<=test)) ?= ?"),
+        (
+            _SETTINGS + _PHRASE,
+            r" ?:[ \t]{0,80}| (?:is|was):? {1,160}+|(?:(?<=set)|(?<=data)|(?<=split)|(?<=test)) ?= ?",
+        ),
     ]
 ]
 # After a value that is itself part of a label, as `IoU=0.75` is in `AP [IoU=0.75] = 0.40` and `AP@IoU=0.75: 0.40`.

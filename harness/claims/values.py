@@ -20,17 +20,17 @@ WRAPPER = r"(?:(?:(?:np|numpy|tf)\.\w{1,12}|[tT]ensor|[aA]rray|Decimal)\(){0,2}"
 DECORATION = rf"{WRAPPER}[\"'`*$]{{0,2}}"  # what may stand between a label's sign and its number
 _PERCENT = r"[ \u00a0\u202f]?(?:%|per ?cent\b)"
 _FRACTION = rf"(?P<part>{INTEGER})(?:\.0)?(?: ?/ ?| (?:out )?of )(?P<whole>{INTEGER})(?:\.0)?(?![\w/]|[.,]\d)"
-_UNIT = r"(?:[mnuµ]?s|secs?|seconds?|min|h|[KMGT]i?B|dB|x|pp)\b"
-_LEVEL = r"\d\d(?:\.\d)? ?% ?(?:CI|conf|cred|HDI|interval|bootstrap|Wilson)"
+UNIT = r"(?:[mnuµ]?s|secs?|seconds?|min|h|[KMGT]i?B|dB|x|pp)\b"
+LEVEL = r"\d\d(?:\.\d)? ?% ?(?:CI|conf|cred|HDI|interval|bootstrap|Wilson)"
 
 _VALUE = re.compile(
-    rf"{DECORATION}(?!{_LEVEL})(?:{_FRACTION}|(?P<number>{NUMBER})(?P<percent>{_PERCENT})?"
+    rf"{DECORATION}(?!{LEVEL})(?:{_FRACTION}|(?P<number>{NUMBER})(?P<percent>{_PERCENT})?"
     r"|(?P<undefined>[-+]?(?i:nan|inf|infinity|none|null|n/a))\b)"
 )
 _SPREAD = re.compile(rf" ?\(? ?(?:±|\+/?-) ?{NUMBER}(?P<percent>{_PERCENT})?\)?")
 _THEN_FRACTION = re.compile(rf"[*`]{{0,2}} {{0,3}}(?P<bracket>[(\[] ?)?(?:[,=] ?)?{_FRACTION}")
 _THEN_NUMBER = re.compile(
-    rf" {{0,3}}(?:[(\[=,] ?)(?!{_LEVEL})(?P<number>{NUMBER})(?P<percent>{_PERCENT})?(?= ?[)\]]|$|,? [nN] ?=)"
+    rf" {{0,3}}(?:[(\[=,] ?)(?!{LEVEL})(?P<number>{NUMBER})(?P<percent>{_PERCENT})?(?= ?[)\]]|$|,? [nN] ?=)"
 )
 CORRECT = re.compile(rf"(?<![\w.,/])(?i:(?P<lead>correct:? ?=? ?))?{_FRACTION}(?(lead)| (?:\w{{1,12}} )?correct)")
 ANY_NUMBER = re.compile(rf"(?<![\w.@^])(?P<number>{NUMBER})(?P<percent> ?%)?")
@@ -40,10 +40,10 @@ _FULL_WIDTH = {0x3000: " "} | {code: chr(code - 0xFEE0) for code in range(0xFF01
 # What may follow a number, and then casts doubt on it.
 _DOUBTS = [
     (re.compile(r",\d"), "has a comma that may be a decimal mark"),
-    (re.compile(rf"(?!{_UNIT})[^\W_]|[^\s(\[;|│/–→-]\d| ?[x×*] ?10"), "is not a plain number"),
+    (re.compile(rf"(?!{UNIT})[^\W_]|[^\s(\[;|│/–→-]\d| ?[x×*] ?10"), "is not a plain number"),
     (re.compile(r"(?:[-–]| [–/] |/| ?(?:-+>|=>|→) ?| to )[-−]?\.?\d"), "is one of several numbers"),
     (  # another bare number, which has no unit and does not open a group of its own, as BLEU's `61.2/38.0` does
-        re.compile(rf"[ \t,;|│]{{1,40}}(?!{_LEVEL})[-−]?\d{{0,40}}\.\d{{1,60}}+(?! ?(?:{_UNIT}|it/s)|/\d)"),
+        re.compile(rf"[ \t,;|│]{{1,40}}(?!{LEVEL})[-−]?\d{{0,40}}\.\d{{1,60}}+(?! ?(?:{UNIT}|it/s)|/\d)"),
         "is one of several numbers",
     ),
 ]
@@ -89,6 +89,11 @@ def exact_digits(value: float) -> int:
 def within_rounding(a: float, b: float, digits: int, noise: float = 0) -> bool:
     """Return whether one value could be the other, off by `noise` and then rounded to this many decimal places."""
     return abs(a - b) <= 0.5 * 10.0**-digits + noise + 10.0**-SIGNIFICANT * max(abs(a), abs(b))
+
+
+def rounds_to(exact: float, written: float, digits: int, whole: bool) -> bool:
+    """Return whether a number in prose states a value. A small `whole` number is no rounding: 1 does not state 0.9."""
+    return within_rounding(exact, written, digits) and (not whole or abs(exact) >= 10 or exact == written)
 
 
 def within_tolerance(tolerance: object, a: float, b: float, digits: int) -> bool:

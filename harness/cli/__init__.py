@@ -27,6 +27,7 @@ COMMANDS = {
     "drill": "plant faults, and see whether the checks notice",
     "report": "write one HTML page about every run",
     "table": "the stored receipts as a paper's table, in Markdown, LaTeX or CSV",
+    "paper": "does a stored receipt back each number in the paper?",
     "checks": "the registered checks and their options",
     "simulate": "the arithmetic of steps and retries",
     "mcp": "serve the judge to an agent that works in your checkout",

@@ -1,4 +1,4 @@
-"""The Claude Code hook: it refuses "done" while a change to an experiment's code is unchecked."""
+"""The Claude Code hook: it refuses "done" while changed code is unchecked, and tells the person what has moved."""
 
 import argparse
 import json
@@ -42,7 +42,7 @@ def _answer(event: dict[str, Any], file: str) -> int:
     if declaration is None:
         return GO_ON
 
-    from harness.commands.stop_hook import unchecked
+    from harness.commands.stop_hook import news, unchecked
     from harness.loader import load
     from harness.records.store import Store
     from harness.workspace.git import root_in_worktree
@@ -80,10 +80,23 @@ def _answer(event: dict[str, Any], file: str) -> int:
         )
         return REFUSE
     # It has been told once. A second refusal could trap it, so the person is told instead.
-    if changed and before is not None:
-        show_json({"systemMessage": f"harness: no passing run covers the changed code of {what}"})
+    lines = [f"no passing run covers the changed code of {what}"] if changed and before is not None else []
+    lines += _not_yet_told(list(news(project, store)), noted.with_suffix(".told"))
+    if lines:  # Claude Code shows this to the person, and never to the agent, which must not learn a stored value
+        show_json({"systemMessage": plain("\n".join(f"harness: {line}" for line in lines))})
     noted.unlink(missing_ok=True)
     return GO_ON
+
+
+def _not_yet_told(lines: list[str], told: Path) -> list[str]:
+    """A session hears of each thing once. The file has only digests, since the agent may read it."""
+    digests = {sha256(line.encode(errors="replace")).hexdigest(): line for line in lines}
+    earlier = told.read_text().split() if told.exists() else []
+    if lines or earlier:
+        told.parent.mkdir(parents=True, exist_ok=True)
+        ignored_by_git(told.parent)
+        told.write_text("\n".join(digests))
+    return [line for digest, line in digests.items() if digest not in earlier]
 
 
 def _submit_is_running(event: dict[str, Any]) -> bool:

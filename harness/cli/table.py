@@ -6,9 +6,11 @@ from difflib import unified_diff
 from pathlib import Path
 
 from harness.cli import common
+from harness.compare.outdated import why_out_of_date
 from harness.errors import HarnessError
 from harness.loader import load
 from harness.records.key import brackets
+from harness.reports.paper import out_of_date_lines
 from harness.reports.paper_table import FORMATS, stored_rows
 from harness.text import count, first, plain, read_text, some
 
@@ -21,7 +23,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--format", choices=FORMATS, help="default: as the name of --out says, and else markdown")
     add("-o", "--out", type=Path, metavar="PATH", help="write to this file, in place of standard output")
-    add("--check", action="store_true", help="write nothing, and exit 3 if --out is not what the receipts now give")
+    add("--check", action="store_true", help="write nothing, and exit 3 if --out, or a receipt, is out of date")
     common.add_force(parser)
 
 
@@ -39,7 +41,11 @@ def main(args: argparse.Namespace) -> int:
     if out is None:
         common.show(text.rstrip("\n"))
     elif args.check:
-        return _check(out, text)
+        reasons = why_out_of_date(project, project.select(args.experiments))
+        code = _check(out, text)
+        for line in out_of_date_lines(reasons):
+            common.show(line)
+        return 3 if reasons else code
     else:
         common.write_output(out, text.encode(), args.force)
         common.show(f"wrote {out}: {count(len(rows), 'row')}")

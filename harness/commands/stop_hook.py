@@ -1,12 +1,15 @@
-"""Which changes to an experiment's code no passing run, and no giving up, has covered. The Stop hook asks this."""
+"""What the Stop hook asks: which changes to the code no run has covered, and what the person should hear of."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
+from harness.commands.paper import check_papers
+from harness.compare.outdated import moved
 from harness.errors import HarnessError
 from harness.project import Project
 from harness.records.receipt import Receipt, differing
 from harness.records.store import Store
+from harness.text import count, some
 from harness.workspace import git, inputs, references
 from harness.workspace.layout import Layout, is_code
 
@@ -29,6 +32,24 @@ def unchecked(project: Project, store: Store, name: str, before: Mapping[str, st
     if any(own.isdisjoint(differing(digests, now)) for digests in seen):
         return []
     return sorted(own & changed)
+
+
+def news(project: Project, store: Store) -> Iterator[str]:
+    """Yield each result that has moved from its receipt, and the stale numbers of the papers."""
+    runs = store.runs(damaged=[])
+    try:
+        receipts = list(filter(None, map(store.stored, project.experiments)))
+        for stored in receipts:
+            differences = moved(project, stored, runs)
+            if differences:
+                yield f"`{stored.cell}` has moved from its receipt: {some(differences, 3)}"
+        entries = check_papers(project).entries if project.papers and receipts else []
+    except HarnessError as error:
+        yield error.message
+        return
+    stale = [f"{entry.text} at {entry.path}:{entry.line}" for entry in entries if entry.state == "stale"]
+    if stale:
+        yield f"the paper has {count(len(stale), 'stale number')}: {some(stale, 3)}; see `harness paper`"
 
 
 def _verdicts(store: Store, name: str) -> list[Receipt]:

@@ -278,7 +278,7 @@ class _Reader:
         """Take a required argument: what the next braces hold, or else the next token."""
         while self._coming and self._coming[-1].kind == "space":
             self._coming.pop()
-        tokens, depth = [], 0
+        tokens, depth = list[_Token](), 0
         while self._coming and (depth or not tokens):
             tokens.append(self._coming.pop())
             depth += {"brace_open": 1, "brace_close": -1}.get(tokens[-1].kind, 0)

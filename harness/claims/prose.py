@@ -1,0 +1,176 @@
+"""Read the numbers in prose, such as a paper or an agent's summary.
+
+Unlike a script's output, prose also has numbers that are no quantity: years, references, and parts of names.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from harness.claims.claim import Claim, Place
+from harness.claims.counts import counts_in
+from harness.claims.labels import SETTINGS
+from harness.claims.lines import Line, is_neutral
+from harness.claims.values import INTEGER, LEVEL, UNIT, Value, half_width, number
+
+# The ways in which prose says "is": `is now 0.8`, `came out at 0.8`, `rose from 0.7 to 0.8`, `, as measured, was 0.8`.
+_IS = re.compile(
+    r"(?:, [^,]{1,80},)? (?:(?:is|was)(?: now| still| only| just| exactly)?|now|"
+    r"(?:\w+ed|\w+s|rose|fell|went|came)(?: up| down| out)?(?: from \S+)? (?:to|at)) (?=(?:about |~)?[-−.\d])"
+)
+_SENTENCE_END = re.compile(r"(?<!\bal)(?<!\bvs)(?<!\.[eg])(?<!\bFig)(?<!\bEq)[.!?][)\"”’]?\s+(?![a-z\d\s])|\n\s*\n")
+_CLAUSE_END = re.compile(r"[;,]\s|\s(?:and|but|while|whereas|vs\.?|versus|against|compared|than)\s|(?<=[\d)%])\s*\n")
+# A dash is a minus sign where it opens a value, and not where it joins two.
+_MINUS = re.compile(
+    r"(?:(?<=[(\[=,;:])|(?<=[^\d%\s] )|^ *)(?P<dash>[–‐‑])(?=\.?\d)|(?:^|[(\[=]) *(?P<apart>[-–−] )(?=\.?\d)"
+)
+
+_PLACES = (
+    "sec|section|subsection|tab|table|fig|figure|eq|eqn|equation|appendix|chapter|page|pp?|theorem|lemma|algorithm"
+)
+_PLACES += "|line|step|part|panel|column|model|study|experiment|hypothesis|vol|version|python|cuda|ubuntu|arxiv"
+_ADDRESS = r"\b(?:https?://|www\.|(?i:doi|arxiv): ?)\S+|(?<![\w.+-])[\w.+-]++@[^\W\d]\S*|\b10\.\d{4,}/\S+"
+_VERSION_OR_DATE = r"(?<![\d.])\d++(?:\.\d+){2,}|\b\d{4}-\d\d-\d\d|\b\d\d?/\d\d?/\d{4}\b|\b\d\d?:\d\d\b"
+_ORDINAL = r"[1-9]\d?(?:\.\d)?\b(?! ?%|\.\d)"
+_REFERENCE = (  # `Tables 2 and 3`
+    rf"(?:\b(?!p )(?i:{_PLACES})(?:s?[ \n]|s?\. ?)|§ ?)\(?(?:[1-9]\.\d\d?|[1-9]\d{{0,2}})\b(?! ?%|\.\d)"
+    rf"(?:(?: ?[,–-] ?| and | to ){_ORDINAL})*"
+)
+_CITATION = r"(?<!CI )(?<!interval )\[\^?\d+(?: ?[,;–-] ?\d+)*\]|(?<![\d%] )\([1-9]\)"
+_DEGREES_OF_FREEDOM = r"(?<=\b[FtH]\()[\d., ]+\)|(?<=[2²]\()\d+"
+_LENGTH = r"\b(?:\d+\.)?\d{1,4} ?(?:pt|[cm]m|px|e[mx])\b"
+_CONFIDENCE = rf"(?<![\w.])(?:{LEVEL}|\d\d ?% ?(?i:conf|credible))"
+_NO_QUANTITY = re.compile(
+    "|".join([_ADDRESS, _VERSION_OR_DATE, _REFERENCE, _CITATION, _DEGREES_OF_FREEDOM, _LENGTH, _CONFIDENCE])
+)
+_DECIMAL_COMMA = r"(?<!\d,)\d+,(?!\d{3}(?!\d))\d{1,60}+(?![.,]\d)|0,\d{1,60}"
+_NUMBER = re.compile(
+    rf"""(?x) (?<![\w@^\#]) (?<!\w\.) (?<![^\W\d][-‐‑]) (?<!\^[-−])  # no part of a name, and no power
+    (?P<sign>(?<![%)\]+/])[-+−])?
+    (?P<digits>(?>{_DECIMAL_COMMA} | {INTEGER}(?:[.·]\d{{1,60}})? | \.\d{{1,60}}))
+    (?:(?:[eE]|\s?[×x·]\s?10\^)(?P<exponent>[-+−]?\d{{1,3}}))?
+    (?:(?P<percent>\s?(?:%|per\ ?cent\b)) | (?={UNIT}) | (?![^\W_]|-[^\W\d]))
+    """
+)
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_SET = "|".join(SETTINGS - {"n", "support", "size", "runtime", "seconds", "elapsed", "took"})
+_AFTER_SETTING = re.compile(
+    rf"(?i)(?:\b(?:{_SET}|threshold|learning rate|lr|dropout|decay|momentum|temperature|batch size)|[αλγε])"
+    r"(?:\s+(?:of|to|is|was|at|set|value|level))*[\s=:]*$"
+)
+_BESIDE = re.compile(r"(?:±|\+/?-)[\s(]*$|[\d%*^]\s*[(\[][^()]*$|[\d%]\s*(?:[,;–-]|to)\s*$")
+_OPENS_PAIR = re.compile(r"\s*(?:[,;–-]|to\b|and\b)\s*[-−+]?\.?\d")
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A number in prose, with the words around it."""
+
+    value: Value
+    span: tuple[int, int]  # of its digits, without sign, exponent or percent sign
+    exponent: int | None = None  # of ten, where it is written with one
+    label: str = ""  # the words that call it something, as `test accuracy` in `the test accuracy was 0.9`
+    clause: str = ""
+    phrase: str = ""  # its clause, with those before it that have no number
+    sentence: str = ""
+    before: str = ""  # a few words on either side
+    after: str = ""
+    is_n: bool = False
+
+    @property
+    def significant(self) -> int:
+        """How many significant digits it is written with."""
+        return len(re.sub(r"\D", "", re.split("[eE×x]", self.value.text)[0]).lstrip("0"))
+
+    @property
+    def sign(self) -> str:
+        return self.value.text[0] if self.value.text[0] in "+-−" else ""
+
+    @property
+    def is_percentage(self) -> bool:
+        return not self.value.text[-1].isdigit()
+
+    @property
+    def is_year(self) -> bool:
+        return bool(_YEAR.fullmatch(self.value.text))
+
+    @property
+    def is_setting(self) -> bool:
+        return bool(_AFTER_SETTING.search(self.before))
+
+    @property
+    def is_beside(self) -> bool:
+        """Whether it goes with the number before it, as a spread or an interval does."""
+        return bool(_BESIDE.search(self.before))
+
+    @property
+    def opens_pair(self) -> bool:
+        return bool(_OPENS_PAIR.match(self.after))
+
+    @property
+    def relation(self) -> str:
+        """`<` or `>` if it is a bound, as in `p < .001`."""
+        sign = self.before.rstrip(" =")[-1:] if not self.before.rstrip().endswith(("->", "=>")) else ""
+        return {"<": "<", "≤": "<", ">": ">", "≥": ">"}.get(sign, "")
+
+
+def in_plain_words(text: str) -> str:
+    """Return the text with `is` for each of the other ways to say that. Every number keeps its place."""
+    return _IS.sub(lambda verb: " is ".ljust(len(verb[0])), text)
+
+
+def mentions(text: str) -> Iterator[Mention]:
+    """Yield each number that may be a quantity."""
+    text = half_width(text).replace("\u00a0", " ")
+    edges = [0, *(end.end() for end in _SENTENCE_END.finditer(text)), len(text)]
+    for start, end in pairwise(edges):
+        if re.search(r"\d", text[start:end]):
+            yield from _of_sentence(text[start:end], start)
+
+
+def _of_sentence(sentence: str, origin: int) -> Iterator[Mention]:
+    sentence = _MINUS.sub(
+        lambda dash: dash[0][: -len(dash[dash.lastgroup or 0])].ljust(len(dash[0]) - 1) + "−", sentence
+    )
+    masked = _NO_QUANTITY.sub(lambda found: "_" * len(found[0]), sentence)
+    numbers = list(_NUMBER.finditer(masked))
+    line = in_plain_words(sentence.replace("\n", " ")) if numbers and re.search(r"[^\W\d]", sentence) else ""
+    claims = {claim.place.offset: claim for claim in Line(line, Place(), None).claims()} if line else {}
+    counts = [range(count.start, count.end) for count in counts_in(line, None)] if line else []
+    counted = {at for count in counts for at in count}
+    edges = [0, *(end.end() for end in _CLAUSE_END.finditer(sentence)), len(sentence)]
+    first = previous = 0  # the clause in which the phrase starts, and the one after that of the last number
+    for found in numbers:
+        start, end = found.span()
+        place = bisect_left(edges, start + 1) - 1
+        first, previous = (previous, place + 1) if place >= previous else (first, previous)
+        yield Mention(
+            _value(found, sentence),
+            (origin + found.start("digits"), origin + found.end("digits")),
+            int(found["exponent"].replace("−", "-")) if found["exponent"] else None,
+            _label(claims.get(start)),
+            sentence[edges[place] : edges[place + 1]],
+            sentence[edges[first] : edges[place + 1]],
+            sentence,
+            sentence[max(0, start - 60) : start],
+            sentence[end : end + 60],
+            start in counted,
+        )
+
+
+def _value(found: re.Match[str], sentence: str) -> Value:
+    digits = found["digits"].replace("·", ".")
+    if "." not in digits and not re.fullmatch(INTEGER, digits):
+        digits = digits.replace(",", ".")
+    exponent = f"e{found['exponent']}" if found["exponent"] else ""
+    value = number(f"{found['sign'] or ''}{digits}{exponent}", bool(found["percent"]))
+    return replace(value, text=" ".join(sentence[found.start() : found.end()].split()))
+
+
+def _label(claim: Claim | None) -> str:
+    """Return the words that lead straight to a number, and not those that merely stand before it."""
+    labels = claim.labels if claim else ()
+    keys = [each.key for each in labels if each.key.endswith(each.head) or is_neutral(each.key[len(each.head) :])]
+    return " ".join([claim.split, *keys] if claim and claim.split else keys)

@@ -1,0 +1,99 @@
+"""Decide whether a stored receipt still speaks for the project as it is now. Nothing is run."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+
+from harness.compare.stored import compare_as_declared
+from harness.errors import HarnessError
+from harness.project import Project
+from harness.records.receipt import Receipt
+from harness.records.store import Store
+from harness.text import some
+from harness.workspace import inputs, patch, references
+from harness.workspace.digests import Digests
+from harness.workspace.layout import Layout, Patterns, is_code
+from harness.workspace.tree import Tree
+
+_DECLARED = ("command", "seeds", "prepare")
+
+
+def moved(project: Project, stored: Receipt, runs: list[Receipt]) -> list[str]:
+    """Return how the latest run that passed its checks differs from the stored receipt."""
+    later = _since(stored, runs)
+    return _differences(project, stored, later[-1]) if later else []
+
+
+def why_out_of_date(project: Project, cells: list[str]) -> dict[str, str]:
+    """Return the reason for each of these cells whose stored receipt is out of date."""
+    store, digests = Store(project.root), Digests()
+    runs = store.runs(damaged=[])
+    reasons = {
+        stored.cell: _reason(project, stored, runs, digests) for stored in filter(None, map(store.stored, cells))
+    }
+    return {cell: reason for cell, reason in reasons.items() if reason}
+
+
+def _reason(project: Project, stored: Receipt, runs: list[Receipt], digests: Digests) -> str:
+    differences = moved(project, stored, runs)
+    if differences:
+        return f"its latest run differs: {some(differences, 2)}"
+    now = _Now(project.layout(stored.cell), digests)
+    changes = list(now.changes_since(stored))
+    later = reversed(_since(stored, runs))
+    if not changes or any(not any(now.changes_since(run)) and not _differences(project, stored, run) for run in later):
+        return ""
+    return f"{some(changes)} changed, and no run has matched since"
+
+
+def _since(stored: Receipt, runs: list[Receipt]) -> list[Receipt]:
+    return [run for run in runs if run.cell == stored.cell and run.checked and run.id > stored.id]
+
+
+def _differences(project: Project, stored: Receipt, run: Receipt) -> list[str]:
+    differences = compare_as_declared(project, run, stored).differences
+    return [found.message for found in differences if found.against == "stored"]
+
+
+class _Now:
+    """An experiment's declaration and files as they are."""
+
+    def __init__(self, layout: Layout, digests: Digests) -> None:
+        self.layout, self.digests = layout, digests
+
+    @cached_property
+    def tree(self) -> Tree:
+        return inputs.project_files(self.layout)
+
+    def changes_since(self, run: Receipt) -> Iterator[str]:
+        declared = self.layout.experiment.model_dump(mode="json", exclude_defaults=True)
+        yield from (f"`{key}`" for key in _DECLARED if declared.get(key) != run.declaration.get(key))
+        pinned, were_pinned = self._digests(self.tree.only(self.layout.pins)), Patterns(run.pins)
+        names = {name for name in pinned.keys() | run.files.keys() if name in run.files or name in were_pinned}
+        unpinned = self._digests(self.tree.only(Patterns(names - pinned.keys())))
+        yield from self._differing(names, run.files, pinned | unpinned)
+        tree = self.tree
+        with suppress(HarnessError):  # the run's patch may have been applied since
+            tree = tree.changed(patch.apply(run.patch, tree.files.get))
+        loaded = self._loaded(run, tree) & run.code.keys()
+        yield from self._differing(loaded, run.code, self._digests(tree.only(Patterns(loaded))))
+
+    def _loaded(self, run: Receipt, tree: Tree) -> set[str]:
+        """Return the sources that the command leads to, and the other files that it names or was seen to open."""
+        sources = {name for name in [*tree.files, *run.code] if is_code(name)} if run.command else set()
+        named = {name for name in [*run.files, *run.code] if name in run.command.split()}
+
+        def read(name: str) -> bytes:
+            return tree.files[name].read() if is_code(name) else b""
+
+        # A command that names no source may run any, as `make` may, unless it only reads a file that it names.
+        return references.reached(self.layout, sources | named, [run.command], read) | {*(run.opened or ())}
+
+    def _digests(self, tree: Tree) -> dict[str, str]:
+        return self.layout.by_shown_name(self.digests(tree.files))
+
+    def _differing(self, names: set[str], then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+        """What a stage makes is not here to be compared, and a paper is no input."""
+        layout = self.layout
+        own = (name for name in names if name not in layout.made and not layout.is_paper(name))
+        return sorted(name for name in own if then.get(name) != now.get(name))

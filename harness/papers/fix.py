@@ -1,0 +1,124 @@
+"""Rewrite stale numbers in place, each at its own digits, and only where there is no doubt which result it is."""
+
+import codecs
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import ROUND_HALF_UP, Decimal
+
+from harness.errors import HarnessError
+from harness.papers.document import Source
+from harness.papers.judge import Fit, Verdict
+from harness.papers.names import METRIC, SPLIT
+from harness.papers.numbers import Number
+from harness.workspace.locks import write_whole
+
+_MARK = r"(?:[.,·_'\s]|\{[,.]\}|\\,)"  # between the digits of a number, as a file may spell it
+_ANOTHERS = re.compile(r"(?i)\b(?:baseline|chance|majority|previous(?:ly)?|published|prior|earlier|formerly|et al)\b")
+_HEDGED = re.compile(r"(?i)\b(?:above|below|over|under|at least|at most|than|exceed\w*)\s+$")
+_SCORED_ON = re.compile(r"(?i)\b(?:on|over|across|among|of)\s+(?:(?:the|all|these|our)\s+)*$")
+_Uses = Counter[tuple[object, str, object]]  # how many numbers of a sentence or column, in a state, fit a figure
+
+
+@dataclass(frozen=True)
+class Revision:
+    """What a stale number should now say."""
+
+    now: str = ""  # at the number's own digits; empty where there is no one such value
+    obstacle: str = ""  # why it is left to the author
+    span: tuple[int, int] = (0, 0)  # in its file
+    replacement: str = ""
+
+
+def revisions(verdicts: Sequence[Verdict]) -> dict[Number, Revision]:
+    """Return a revision for each stale number."""
+    uses: _Uses = Counter((_group(each.number), each.state, fit.figure) for each in verdicts for fit in each.fits)
+    return {each.number: _revision(each, uses) for each in verdicts if each.state == "stale"}
+
+
+def rewrite(revised: Iterable[tuple[Number, Revision]]) -> None:
+    """Put the revisions into their files, and change no other byte."""
+    by_file: dict[object, list[tuple[Source, Revision]]] = defaultdict(list)
+    for number, revision in revised:
+        by_file[number.place[0].path.resolve()].append((number.place[0], revision))
+    for edits in by_file.values():
+        source = edits[0][0]
+        path, pieces, at = source.path.resolve(), [], 0
+        for (start, end), replacement in sorted({each.span: each.replacement for _, each in edits}.items()):
+            pieces += [source.text[at:start], replacement]
+            at = end
+        content, mode = path.read_bytes(), path.stat().st_mode
+        if content.removeprefix(codecs.BOM_UTF8) != source.text.encode():
+            raise HarnessError(f"{source.path} changed while it was being checked", help="run the command again")
+        mark = codecs.BOM_UTF8 * content.startswith(codecs.BOM_UTF8)
+        write_whole(path, mark + "".join([*pieces, source.text[at:]]).encode())
+        path.chmod(mode)
+
+
+def _group(number: Number) -> object:
+    return number.column or (number.passage, number.mention.sentence)
+
+
+def _revision(verdict: Verdict, uses: _Uses) -> Revision:
+    number, fit = verdict.number, verdict.fits[0]
+    values = {_present(number, each) for each in verdict.fits}
+    value = next(iter(values))
+    if len(values) > 1 or value is None:
+        return Revision(obstacle="several results fit it" if len(values) > 1 else "")
+    mention, (source, start) = number.mention, number.place
+    shown = number.passage.text[slice(*mention.span)]
+    sign = mention.sign
+    new_sign = (sign.strip("+") or ("−" if "−" in source.text else "-")) if value < 0 else "+" * (sign == "+")
+    now = new_sign + _spelled(value, shown) + mention.value.text[len(sign) + len(shown) :]
+    end = number.passage.origin(mention.span[1] - 1)[1] + 1
+    written = source.text[start:end]
+    if not source.editable:
+        return Revision(now, "a Word document is not rewritten")
+    is_whole = re.fullmatch(rf"(?:\d|{_MARK})+", written) and re.findall(r"\d", written) == re.findall(r"\d", shown)
+    if not is_whole or (new_sign != sign and sign and source.text[start - 1] not in "-+−–"):
+        return Revision(now, "markup stands within it")
+    obstacle = _doubt(number, fit, value, uses)
+    if new_sign == sign:
+        return Revision(now, obstacle, (start, end), _spelled(value, written))
+    return Revision(now, obstacle, (start - len(sign), end), new_sign + _spelled(value, written))
+
+
+def _present(number: Number, fit: Fit) -> Decimal | None:
+    """Return the figure's present value in the number's own unit, and with its own digits."""
+    if fit.figure.value is None:
+        return None
+    written, exponent = number.mention.value, number.mention.exponent or 0
+    unit = 2 * number.mention.is_percentage - exponent
+    value = Decimal(f"{fit.figure.value:.12g}").scaleb(fit.scale + unit) * (-1 if fit.unsigned else 1)
+    return Decimal(f"{value.scaleb(written.digits - unit).to_integral_value(ROUND_HALF_UP):f}").scaleb(
+        unit - written.digits
+    )
+
+
+def _spelled(value: Decimal, like: str) -> str:
+    """Return the value's digits with the decimal mark, the separators and the leading zero of another number."""
+    whole, _, fraction = f"{abs(value):,f}".partition(".")
+    marks = re.findall(rf"{_MARK}+", like)
+    point = marks.pop() if fraction and marks else "."
+    whole = "" if whole == "0" and fraction and not like[0].isdigit() else whole.replace(",", marks[0] if marks else "")
+    return whole + (point + fraction if fraction else "")
+
+
+def _doubt(number: Number, fit: Fit, value: Decimal, uses: _Uses) -> str:
+    """Return why the number may be something other than a quotation of this result."""
+    mention, figure, agreed = number.mention, fit.figure, fit.naming.agreed - {SPLIT}
+    is_named = bool(agreed - {METRIC})
+    is_n = mention.is_n or (bool(agreed) and bool(_SCORED_ON.search(mention.before)))
+    is_size = figure.kind == "difference" and not mention.sign
+    twins = uses[_group(number), "backed", figure] + (uses[_group(number), "stale", figure] - 1) * bool(number.column)
+    doubts = {
+        "its words do not name that result": not (is_n if figure.kind == "n" else agreed) or fit.naming.conflicts,
+        "it is a bound": mention.relation or (figure.kind != "n" and _HEDGED.search(mention.before)),
+        "it may be another's result": not is_named and _ANOTHERS.search(" ".join([mention.clause, *number.own])),
+        "a number near it is that result too": twins and figure.kind != "n" and not (is_named and number.column),
+        "its sign has changed": is_size and value < 0,
+        "it needs other digits": (value == 0 and figure.value != 0)
+        or (mention.exponent is not None and not 1 <= abs(value) < 10),
+    }
+    return next((doubt for doubt, holds in doubts.items() if holds), "")

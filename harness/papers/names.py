@@ -1,0 +1,153 @@
+"""Tell which results some words name.
+
+A result has a name in each of several dimensions: its metric, its split, its experiment, its settings and its `by`.
+Words agree with it in a dimension if they hold its name there, and conflict with it if they hold only another's.
+"""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from harness.claims.labels import Wanted
+from harness.declaration.metric_names import KNOWN_METRICS, SPLITS, parse
+from harness.declaration.metric_table import FAMILIES
+from harness.papers.figures import Figure
+
+METRIC, SPLIT = "(metric)", "(split)"
+Name = tuple[str, str]  # a dimension, and a value in it
+
+# What papers call the quantities of a statistical analysis.
+_STATISTICS = {
+    "coef": "coefficient, coefficients, estimate, estimates, b, β, beta, slope, effect",
+    "se": "standard error, standard errors, std err, std error, s e",
+    "p": "p value, p values, pval",
+    "p_value": "p, p values, pval",
+    "ci_low": "ci, interval, lower",
+    "ci_high": "ci, interval, upper",
+    "chi2": "χ 2, chi square, chi squared",
+    "rho": "ρ",
+    "tau": "τ",
+    "cohen_d": "d, cohen s d",
+    "hedges_g": "g, hedges g",
+    "eta_squared": "η 2",
+    "partial_eta_squared": "η p 2, partial η 2, η 2 p",
+    "adj_r_squared": "adj r 2, adjusted r 2, adjusted r squared",
+    "accuracy": "accuracies, accurate",
+}
+_GENERIC = re.compile(r"(?i)\(.*\)$|(?<=[a-z])[ _-]?(?:classifier|regressor|model)$|^.*\[T\.|\]$")
+_WORD = re.compile(r"[^\W\d_]+|\d*\.\d+(?:e-?\d+)?|\d+e-?\d+|\d+")
+
+
+@dataclass(frozen=True)
+class Naming:
+    """How the words around a number stand to one result."""
+
+    agreed: frozenset[str]  # dimensions
+    conflicts: frozenset[str]
+
+
+class Names:
+    """The names of all the stored results, with an index from each way to spell one."""
+
+    def __init__(self, figures: Iterable[Figure]) -> None:
+        self._spellings: dict[str, set[Name]] = defaultdict(set)
+        self._alone: dict[str, set[Name]] = defaultdict(set)  # those that count only as a whole cell, as `0.1` does
+        self._beginnings: set[str] = set()
+        self._of_result: dict[object, frozenset[Name]] = {}
+        self._of_metric: dict[Name, set[Name]] = defaultdict(set)  # all that the results of each metric are called
+        self.found_in = cache(self._found_in)
+        for metric in KNOWN_METRICS:
+            self._add_metric(metric)
+        for word, split in SPLITS.items():
+            self._add((SPLIT, split), [word] * (split == "train"))
+        self.metrics = {name for figure in figures for name in self.of(figure) if name[0] == METRIC}
+
+    def of(self, figure: Figure) -> frozenset[Name]:
+        result = figure.receipt.id, figure.key, figure.baseline is None
+        if result not in self._of_result:
+            self._of_result[result] = self._register(figure)
+        return self._of_result[result]
+
+    def compare(self, figure: Figure, scopes: Sequence[frozenset[Name]]) -> Naming:
+        """In each dimension, the first scope that holds a name decides."""
+        own = self.of(figure)
+        dimensions, values = {dimension for dimension, _ in own}, {value for _, value in own}
+        rivals = self._of_metric[next(name for name in own if name[0] == METRIC)]
+        agreed: set[str] = set()
+        conflicts: set[str] = set()
+        for found in scopes:
+            agreed |= {dimension for dimension, _ in found & own} - conflicts
+            others = (
+                name for name in found if name[1] not in values and (name[0] in (METRIC, SPLIT) or name in rivals)
+            )
+            conflicts |= {dimension for dimension, _ in others} - agreed
+        # The `model` of one experiment may be the `method` of another.
+        is_named = bool(agreed - {METRIC, SPLIT})
+        return Naming(frozenset(agreed), frozenset(conflicts & dimensions if is_named else conflicts))
+
+    def _found_in(self, texts: tuple[str, ...]) -> frozenset[Name]:
+        """Return the names in these texts. In each dimension the longest wins: `balanced accuracy` is no `accuracy`."""
+        if len(texts) != 1:
+            return frozenset().union(*(self.found_in((text,)) for text in texts))
+        words = [word for word in _words(texts[0]) if word != "of"]
+        found, taken = set(self._alone.get("".join(words), ())), dict[str, int]()
+        for start in range(len(words)):
+            runs, joined = [], ""
+            for end in range(start, len(words)):
+                joined += words[end]
+                if joined not in self._beginnings:
+                    break
+                runs += [(end, self._spellings[joined])] if joined in self._spellings else []
+            for end, names in reversed(runs):
+                fresh = [name for name in names if taken.get(name[0], -1) < end]
+                found.update(fresh)
+                taken |= {dimension: end for dimension, _ in fresh}
+        return frozenset(found)
+
+    def _register(self, figure: Figure) -> frozenset[Name]:
+        wanted = Wanted.of(figure.key.metric, None)
+        whole = parse(figure.key.metric)
+        terms = [str(whole)] if whole else list(wanted.terms)
+        known = [] if figure.key.metric in _STATISTICS else [term for term in terms if parse(term) or term == "loss"]
+        metric = self._add_metric(known[-1] if known else "_".join(terms), figure.key.metric)
+        # `svm_accuracy` and `f1_macro` each have a metric, and a variant of it.
+        parsed = parse(known[-1]) if known else None
+        variant = [term for term in terms if known and term != known[-1]]
+        variant += [str(parsed.average or parsed.cutoff or "")] if parsed else []
+        named = [("(variant)", " ".join(variant)), *figure.key.by.items()]
+        for receipt in filter(None, [figure.receipt, figure.baseline]):
+            named += [("(experiment)", receipt.experiment), *((name, str(v)) for name, v in receipt.settings.items())]
+        split = wanted.own_split or SPLITS.get(str(figure.receipt.declaration.get("split")), "test")
+        names = {self._add((SPLIT, split), [word for word, meant in SPLITS.items() if meant == split])}
+        for dimension, value in named:
+            name = dimension, "".join(_words(value))
+            if re.fullmatch(r"[\d.e-]+|[ai]", name[1]):  # such a name is also an ordinary number or word
+                self._alone[name[1]].add(name)
+                names.add(self._add(name, [f"{dimension} {value}"]))
+            elif name[1]:
+                names.add(self._add(name, [value, _GENERIC.sub("", value)]))
+        self._of_metric[metric] |= names
+        return frozenset({metric, *names})
+
+    def _add_metric(self, metric: str, declared: str = "") -> Name:
+        parsed = parse(metric)
+        base = parsed.base if parsed else metric
+        spellings = [base, *(FAMILIES[base].spellings.split(", ") if parsed else [f"{base}s"] * (len(base) > 3))]
+        spellings += [metric] * bool(parsed and parsed.cutoff) + _STATISTICS.get(declared or base, "").split(", ")
+        return self._add((METRIC, base), [*spellings, *_STATISTICS.get(base, "").split(", ")])
+
+    def _add(self, name: Name, spellings: Iterable[str]) -> Name:
+        for spelling in spellings:
+            joined = "".join(word for word in _words(spelling) if word != "of")
+            self._beginnings.update(joined[: end + 1] for end in range(len(joined)))
+            self._spellings[joined].add(name)
+        return name
+
+
+def _words(text: str) -> list[str]:
+    """Return the words in one case, and each number in one spelling."""
+    words = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    return [word if word.isalpha() or word.isdigit() else f"{float(word):g}" for word in words]

@@ -1,0 +1,75 @@
+"""`--fix` rewrites a stale number in its own form, and changes no other byte."""
+
+import docx
+import pytest
+from stored import by
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "old", "new"),
+    [
+        ("a.md", "Accuracy is {}.", "0.8634", "0.8127"),
+        ("a.md", "\ufeffÄ\r\n\r\nAccuracy is **{}**\t \r\n", ".86", ".81"),
+        ("a.md", "Accuracy is {} per cent.", "86,3", "81,3"),
+        ("a.md", "Accuracy is {}.", "0.863 (86%; 95% CI 0.84–0.88)", "0.813 (81%; 95% CI 0.79–0.83)"),
+        ("a.md", "[Accuracy](0.863) is {}.", "0.863", "0.813"),
+        ("a.md", "Accuracy on the {} birds was high after 1250 epochs.", "1,250", "1,180"),
+        ("a.md", "<table>\r\n<tr><td>accuracy</td>\r\n<td title='86.3'><b>{}</b></table>", "86.3", "81.3"),
+        ("a.tex", r"We had $n = {}$. % n = 1250", "1{,}250", "1{,}180"),
+        ("a.tex", r"Accuracy is \num{{{}}}.", "8.63e-1", "8.13e-1"),
+        ("a.tex", r"\newcommand{{\acc}}{{{}}} We reach \acc\%. So accuracy is \acc\%.", "86.3", "81.3"),
+        ("a.txt", "Accuracy\nwas {}%.", "86", "81"),
+    ],
+)
+def test_a_number_keeps_its_form(moved, name, form, old, new):
+    assert moved.fixed(form.format(old), name) == form.format(new)
+    assert "stale" not in moved.states(None, name)
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("We reach 0.863.", "do not name"),
+        ("With 1250 filters, accuracy is high.", "do not name"),
+        ("Accuracy rose from 0.863 to 0.813.", "near it"),
+        ("Accuracy is above 86%.", "bound"),
+        ("An earlier study had an accuracy of 0.863.", "another's"),
+        ("| | accuracy |\n|-|-|\n| ours | 0.86 |\n| Lee | 0.86 |", "near it"),
+        ("Accuracy is 0.<b>863</b>.", "markup"),
+    ],
+)
+def test_a_number_that_may_be_something_else_is_left_with_the_reason(moved, text, why):
+    assert moved.fixed(text) == text
+    assert why in moved.check(None).entries[0].obstacle
+
+
+def test_a_number_that_two_results_had_is_rewritten_only_where_one_is_named(stored):
+    stored.store({by("f1", model="svm"): 0.751, by("f1", model="tree"): 0.751})
+    stored.store({by("f1", model="svm"): 0.762, by("f1", model="tree"): 0.733})
+    assert stored.fixed("F1 is 0.751. The tree has 0.751.") == "F1 is 0.751. The tree has 0.733."
+
+
+@pytest.mark.parametrize(
+    ("old", "value", "new"), [("−0.52", -0.614, "−0.61"), ("−0.52", 0.31, "0.31"), ("-.52", -1.2, "-1.20")]
+)
+def test_a_sign_follows_the_value(stored, old, value, new):
+    stored.store({"slope": -0.52})
+    stored.store({"slope": value})
+    assert stored.fixed(f"The slope is {old}.") == f"The slope is {new}."
+
+
+def test_a_link_stays_a_link_and_its_file_keeps_its_mode(moved):
+    real = moved.root / "real.md"
+    real.write_text("Accuracy is 0.86.")
+    real.chmod(0o640)
+    (moved.root / "paper.md").symlink_to(real)
+    assert moved.fixed(None) == real.read_text() == "Accuracy is 0.81." and real.stat().st_mode & 0o777 == 0o640
+
+
+def test_a_word_document_is_checked_and_left_alone(moved):
+    word = docx.Document()
+    word.add_paragraph("Accuracy is 0.86, and the loss 0.37.")
+    word.save(moved.root / "a.docx")
+    before = (moved.root / "a.docx").read_bytes()
+    stale, backed = moved.check(None, "a.docx", fix=True).entries
+    assert (stale.now, backed.state) == ("0.81", "backed") and (moved.root / "a.docx").read_bytes() == before

@@ -1,0 +1,141 @@
+"""A number is backed only where it can be a stored result, and stale where it was one."""
+
+import pytest
+from stored import by
+
+from harness.records.receipt import Improvement
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "We reach 0.8127, or .813, or 81.3%, or 81.27.",
+        "Accuracy is 0.81 (81%), and the loss 0.37.",
+        "Accuracy and loss were 0.81 and 0.37, respectively.",
+        "It has 81% accuracy.",
+        "Accuracy is 0.81 (95% CI 0.79–0.83).",
+        "Accuracy is 81.3 ± 2.2%.",
+        "We scored 1,180 recordings (N = 1180).",
+        "With a focal loss we reach 81.3%.",
+        "| model | Acc. (%) | n |\n|-|-|-|\n| ours | 81 | 1180 |",
+        "| metric | ours |\n|-|-|\n| accuracy | 0.81 |\n| loss | 0.37 |",
+        "<table><tr><th></th><th colspan=2>Accuracy<tr><td>ours<td>0.81<td>[0.79, 0.83]</table>",
+    ],
+)
+def test_a_result_is_backed_however_it_is_written(moved, text):
+    assert list(moved.states(text)) == ["backed"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Some 81% of the birds had fledged.",
+        "The loss fell once the threshold was 0.37.",
+        "F1 was 0.813.",
+        "The loss was 0.81, and accuracy 0.37.",
+        "Accuracy was 0.8128, or 0.812, or 0.81271, or -0.813.",
+        "Another study had an accuracy of 0.789.",
+        "We trained for 1180 steps, and then for 1250 epochs.",
+        "Accuracy was measured on 1 machine.",
+        "| model | F1 | Train accuracy |\n|-|-|-|\n| ours | 0.813 | 0.813 |",
+    ],
+)
+def test_a_coincidence_is_not_backed(moved, text):
+    assert list(moved.states(text)) == ["unbacked"]
+
+
+def test_a_year_is_no_result_unless_it_is_called_n(stored):
+    stored.store({"accuracy": 0.9}, n=2000)
+    assert stored.states("In 2000, Lee (2000) began.") == {}
+    assert stored.states("We had n = 2000, or 2000 birds.") == {"backed": ["2000", "2000"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "table"),
+    [
+        ("a.md", "| | accuracy |\n|-|-|\n| SVM | {} |\n| Random forest | {} |"),
+        ("a.md", "| | SVM | Random Forest |\n|-|-|-|\n| accuracy | {} | {} |"),
+        ("a.txt", "               accuracy\nSVM            {}\nrandom forest  {}\n"),
+        ("a.tex", r"\begin{{tabular}}{{lr}} & Acc. \\ \midrule SVM & {} \\ Random forest & {} \end{{tabular}}"),
+        ("a.md", "The SVM reaches {}, and the random forest {}."),
+    ],
+)
+def test_a_row_that_names_another_result_never_backs_it(stored, name, table):
+    stored.store({by("accuracy", model="svm"): 0.8127, by("accuracy", model="RandomForestClassifier"): 0.8634})
+    assert stored.states(table.format("0.813", "0.86"), name) == {"backed": ["0.813", "0.86"]}
+    assert stored.states(table.format("0.86", "0.81"), name) == {"unbacked": ["0.86", "0.81"]}
+    assert "|" not in table or stored.states(table.format("0.863", "0.813"), name) == {"unbacked": ["0.863", "0.813"]}
+
+
+def test_a_number_is_stale_though_another_result_now_has_its_value(stored):
+    stored.store({by("accuracy", model="svm"): 0.8127, by("accuracy", model="tree"): 0.7})
+    stored.store({by("accuracy", model="svm"): 0.85, by("accuracy", model="tree"): 0.8127})
+    assert stored.states("The SVM was best, at 0.813.") == {"stale": ["0.813"]}
+    assert stored.states("## SVM\n\n- Accuracy: 0.81\n\n## Tree\n\n- Accuracy: 0.813") == {
+        "stale": ["0.81"],
+        "backed": ["0.813"],
+    }
+
+
+def test_a_settings_value_names_its_row(stored):
+    stored.store({by("loss", decay="0.01"): 0.52, by("loss", decay="0.1"): 0.43})
+    table = "| λ | loss |\n|-|-|\n| 0.01 | {} |\n| 0.10 | {} |"
+    assert stored.states(table.format(0.52, 0.43))["backed"] == ["0.52", "0.43"]
+    assert "backed" not in stored.states(table.format(0.43, 0.52))
+
+
+def test_a_regression_table_is_backed_with_its_errors_and_its_n(stored):
+    fit = {"coef": (-1.704, 0.33), "se": (0.081, 0.12)}
+    stored.store(
+        {by(name, term=term): v for name in fit for term, v in zip(["wage", "age"], fit[name], strict=True)}, n=90
+    )
+    table = r"""\begin{tabular}{lc} & (1) \\ wage & $-1.70^{***}$ \\ & (0.08) \\ age & 0.33 (0.12) \\
+    Observations & 90 \end{tabular}"""
+    assert stored.states(table, "a.tex") == {"backed": ["-1.70", "0.08", "0.33", "0.12", "90"]}
+
+
+def test_a_bound_is_backed_while_it_holds_and_is_never_rewritten(stored):
+    text = "Wage mattered (p < .001). We call p < 0.05 significant."
+    stored.store({by("p", term="wage"): 0.0002, by("p", term="age"): 0.0502})
+    assert stored.states(text) == {"backed": [".001"], "unbacked": ["0.05"]}
+    stored.store({by("p", term="wage"): 0.02, by("p", term="age"): 0.3})
+    assert stored.states(text) == {"stale": [".001"], "unbacked": ["0.05"]} and stored.fixed(text) == text
+
+
+def test_a_difference_follows_both_receipts(stored):
+    stored.store({"accuracy": 0.7512}, "plain")
+    stored.store({"accuracy": 0.8127}, "tuned", baseline="plain")
+    text = "Tuning raises accuracy by 6.2 points (+0.0615)."
+    assert stored.states(text) == {"backed": ["6.2", "+0.0615"]}
+    stored.store({"accuracy": 0.8}, "plain")
+    assert stored.fixed(text) == "Tuning raises accuracy by 1.3 points (+0.0127)."
+    stored.store({"accuracy": 0.9}, "plain")
+    assert stored.fixed(None) == "Tuning raises accuracy by 1.3 points (-0.0873)."
+
+
+def test_seeds_give_an_sd_and_a_search_its_gain(stored):
+    search = Improvement(metric="loss", goal="min", baseline=0.613, value=0.5, difference=-0.113, verdict="better")
+    stored.store({"loss": {"value": 0.5, "sd": 0.0216}}, improvement=search)
+    assert list(stored.states("The loss was 0.613, and is 0.50 ± 0.02, which is 0.113 less.")) == ["backed"]
+
+
+def test_values_are_handed_on_through_every_replacement(stored):
+    for value in (0.711, 0.722, 0.722, 0.733):
+        stored.store({"accuracy": value, "loss": 0.345})
+    stored.store({"accuracy": 0.744})
+    assert [entry.remark for entry in stored.check("We had 0.711 and 0.733, at 0.345.").entries] == [
+        "accuracy is now 0.744 (not for --fix: its words do not name that result)",
+        "accuracy is now 0.744 (not for --fix: its words do not name that result)",
+        "loss is no longer stored",
+    ]
+
+
+def test_unbacked_numbers_that_are_given_as_a_declared_metric_come_after_the_stale_ones(moved):
+    entries = moved.check("The loss is 0.372 after 30 days. F1 is 0.5. Accuracy is 0.95. We had 0.863.").entries
+    assert [(entry.text, entry.given_as) for entry in entries] == [
+        ("0.863", ""),
+        ("0.95", "accuracy"),
+        ("30", ""),
+        ("0.5", ""),
+        ("0.372", ""),
+    ]
