@@ -21,6 +21,7 @@ _IS = re.compile(
     r"(?:\w+ed|\w+s|rose|fell|went|came)(?: up| down| out)?(?: from \S+)? (?:to|at)) (?=(?:about |~)?[-−.\d])"
 )
 _SENTENCE_END = re.compile(r"(?<!\bal)(?<!\bvs)(?<!\.[eg])(?<!\bFig)(?<!\bEq)[.!?][)\"”’]?\s+(?![a-z\d\s])|\n\s*\n")
+_READ_AT_ONCE = re.compile(r"(?s).{1,1000}\S{0,200}")  # a longer sentence is a list, and is read in pieces
 _CLAUSE_END = re.compile(r"[;,]\s|\s(?:and|but|while|whereas|vs\.?|versus|against|compared|than)\s|(?<=[\d)%])\s*\n")
 # A dash is a minus sign where it opens a value, and not where it joins two.
 _MINUS = re.compile(
@@ -50,7 +51,7 @@ _NUMBER = re.compile(
     rf"""(?x) (?<![\w@^\#]) (?<!\w\.) (?<![^\W\d][-‐‑]) (?<!\^[-−])  # no part of a name, and no power
     (?P<sign>(?<![%)\]+/])[-+−])?
     (?P<digits>(?>{_DECIMAL_COMMA} | {INTEGER}(?:[.·]\d{{1,60}})? | \.\d{{1,60}}))
-    (?:(?:[eE]|\s?[×x·]\s?10\^)(?P<exponent>[-+−]?\d{{1,3}}))?
+    (?:(?:[eE]|\s?[×x·]\s?10\^)(?P<exponent>[-+−]?[0-2]?\d?\d)(?!\d))?
     (?:(?P<percent>\s?(?:%|per\ ?cent\b)) | (?={UNIT}) | (?![^\W_]|-[^\W\d]))
     """
 )
@@ -126,8 +127,8 @@ def mentions(text: str) -> Iterator[Mention]:
     text = half_width(text).replace("\u00a0", " ")
     edges = [0, *(end.end() for end in _SENTENCE_END.finditer(text)), len(text)]
     for start, end in pairwise(edges):
-        if re.search(r"\d", text[start:end]):
-            yield from _of_sentence(text[start:end], start)
+        for sentence in _READ_AT_ONCE.finditer(text, start, end):
+            yield from _of_sentence(sentence[0], sentence.start()) if re.search(r"\d", sentence[0]) else ()
 
 
 def _of_sentence(sentence: str, origin: int) -> Iterator[Mention]:

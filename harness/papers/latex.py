@@ -49,7 +49,7 @@ _CODE = re.compile(  # what is not cut into tokens, since `%` and `$` mean nothi
     rf"\\begin\s*\{{(?P<name>(?:{_UNREAD})\*?)\}}(?s:.*?)(?:\\end\s*\{{(?P=name)\}}|\Z)"
     r"|\\(?:url|href|path|doi|lstinline|mintinline\{\w+\})\s*\{[^{}]*\}"
     r"|\\(?:verb\*?|lstinline)(?P<mark>[^\w\s]).*?(?P=mark)"
-    r"|\\iffalse\b(?s:.*?)\\(?:fi|else)\b|\\(?:endinput\b|end\s*\{document\})(?s:.*)"
+    r"|\\iffalse\b(?s:.*?)(?:\\(?:fi|else)\b|\Z)|\\(?:endinput\b|end\s*\{document\})(?s:.*)"
 )
 _WORDS = re.compile(r"#\d|[^\W_][^\\%${}\[\]()&#^_~*\n-]*+")
 _SYMBOLS = {",": "\u2009", "~": " ", "--": "–", "---": "—", "!": "", "percent": "%", "textsuperscript": "^"}

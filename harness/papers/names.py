@@ -56,9 +56,10 @@ class Names:
         self._spellings: dict[str, set[Name]] = defaultdict(set)
         self._alone: dict[str, set[Name]] = defaultdict(set)  # those that count only as a whole cell, as `0.1` does
         self._beginnings: set[str] = set()
+        self._added: set[tuple[Name, str]] = set()
         self._of_result: dict[object, frozenset[Name]] = {}
         self._of_metric: dict[Name, set[Name]] = defaultdict(set)  # all that the results of each metric are called
-        self.found_in = cache(self._found_in)
+        self.found_in, self._add_metric = cache(self._found_in), cache(self._metric)
         for metric in KNOWN_METRICS:
             self._add_metric(metric)
         for word, split in SPLITS.items():
@@ -132,7 +133,7 @@ class Names:
         self._of_metric[metric] |= names
         return frozenset({metric, *names})
 
-    def _add_metric(self, metric: str, declared: str = "") -> Name:
+    def _metric(self, metric: str, declared: str = "") -> Name:
         parsed = parse(metric)
         base = parsed.base if parsed else metric
         spellings = [base, *(FAMILIES[base].spellings.split(", ") if parsed else [f"{base}s"] * (len(base) > 3))]
@@ -140,7 +141,8 @@ class Names:
         return self._add((METRIC, base), [*spellings, *_STATISTICS.get(base, "").split(", ")])
 
     def _add(self, name: Name, spellings: Iterable[str]) -> Name:
-        for spelling in spellings:
+        for spelling in (each for each in spellings if (name, each) not in self._added):
+            self._added.add((name, spelling))
             joined = "".join(word for word in _words(spelling) if word != "of")
             self._beginnings.update(joined[: end + 1] for end in range(len(joined)))
             self._spellings[joined].add(name)

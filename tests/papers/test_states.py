@@ -32,6 +32,7 @@ def test_a_result_is_backed_however_it_is_written(moved, text):
         "Some 81% of the birds had fledged.",
         "The loss fell once the threshold was 0.37.",
         "F1 was 0.813.",
+        "It is 1e299 or 1e-299 or 0.5e999 or 1e999 times.",
         "The loss was 0.81, and accuracy 0.37.",
         "Accuracy was 0.8128, or 0.812, or 0.81271, or -0.813.",
         "Another study had an accuracy of 0.789.",
