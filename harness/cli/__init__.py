@@ -1,4 +1,7 @@
-"""The command line. A command is a module here with `arguments(parser)` and `main(args)`, imported once chosen."""
+"""The command line. A command is a module here with `arguments(parser)` and `main(args)`, imported once chosen.
+
+It uses argparse and plain text, which keep the start quick.
+"""
 
 import argparse
 import atexit
@@ -10,7 +13,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from harness.cli.common import discard
+from harness.cli.common import discard, warn
 from harness.errors import HarnessError, explain
 from harness.text import nearest, plain
 from harness.version import __version__
@@ -87,7 +90,7 @@ def _dispatch(words: list[str]) -> int:
     except BrokenPipeError:  # as under `| head`
         return 141
     except (HarnessError, OSError) as error:
-        print(f"error: {plain(explain(error))}", file=sys.stderr)
+        warn(f"error: {explain(error)}")
     except Exception:  # Python's own exit code, 1, would mean that an experiment failed
         import traceback
 

@@ -9,6 +9,7 @@ from harness.engine.tapes import keep_declared, require_tapes_writable
 from harness.errors import HarnessError
 from harness.loader import load
 from harness.reports import terminal
+from harness.reports.account import accounts_of
 from harness.text import plain, some
 
 
@@ -36,9 +37,7 @@ def main(args: argparse.Namespace) -> int:
                 code = 1
             else:
                 accepted.append(receipt)
-                lines = terminal.step_lines(receipt, None, receipt.warnings)
-                lines += terminal.result_lines(receipt, findings=False)
-                common.show("\n".join([f"{name}: run {receipt.id}", *lines]))
+                common.say(f"{terminal.table(accounts_of(project, [receipt]))}\n  it is run {receipt.id}")
     if args.json:
         common.show_json([receipt.model_dump(mode="json") for receipt in accepted])
     return code

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -12,8 +11,6 @@ from harness.loader import load
 from harness.project import Project
 from harness.records.receipt import Receipt
 from harness.records.store import Store
-from harness.reports.notices import ended_worse
-from harness.text import plain
 from harness.workspace import patch
 from harness.workspace.layout import inside
 from harness.workspace.locks import write_whole
@@ -34,17 +31,17 @@ def main(args: argparse.Namespace) -> int:
         try:
             done = apply(project, receipt)
         except Conflict as conflict:
-            print(f"error: {plain(conflict.message)}; no file was changed", file=sys.stderr)
+            common.warn(f"error: {conflict.message}; no file was changed")
             return 1
         lines = [f"{what} {name}" for name, what in done.items()]
         lines = lines or ["its patch is already in your files" if receipt.patch else "it has no patch"]
         if done and not receipt.checked:
             lines.append(f"warning: this run did not pass its checks ({receipt.status})")
-        if done and ended_worse(receipt):
+        if done and receipt.ended_worse:
             lines.append("warning: this patch scored worse than the unpatched command")
         if receipt.command and receipt.command != project.experiments[receipt.cell].command:
             lines.append(f"to run it with --no-agent, declare its command: {receipt.command}")
-        common.show("\n  ".join([f"{receipt.cell}: run {receipt.id}", *lines]))
+        common.say("\n  ".join([f"{receipt.cell}: run {receipt.id}", *lines]))
     if args.json:
         common.show_json({"id": receipt.id, "experiment": receipt.experiment, "files": done})
     return 0

@@ -2,14 +2,13 @@
 
 import argparse
 from collections import Counter
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
 from harness.cli import common
 from harness.errors import HarnessError
-from harness.records.events import Started
-from harness.records.store import Store, read_receipt
+from harness.records.receipt import Receipt
+from harness.records.store import Store
 from harness.text import count, first, size
 from harness.workspace import kept, scratch
 
@@ -30,15 +29,19 @@ def main(args: argparse.Namespace) -> int:
     if args.keep < 0:
         raise HarnessError("--keep cannot be negative")
     root = Path(args.file).parent.resolve()
-    runs = {run: _parts_of(run, args.outputs) for run in _old_runs(root, args.keep)}
+    store = Store(root)
+    known = {run.id: run for run in (*store.unfinished(), *store.runs(damaged=[]))}
+    runs = {run: _parts_of(run, args.outputs) for run in _old_runs(store, known, args.keep)}
     runs = {run: parts for run, parts in runs.items() if parts}
-    caches = [] if args.keep_stages else _caches(root)
+    caches = [] if args.keep_stages else _caches(store)
     doomed = [*chain.from_iterable(runs.values()), *caches]
     freed, stages = sum(map(_bytes_in, doomed)), sum(map(Path.is_dir, caches))
     lost = [run / "kept" for run in runs if args.outputs]
     outputs = [str(path.relative_to(root)) for folder in lost for path in kept.files(folder).values()]
     left = [folder for folder in root.glob(".harness/runs/*/kept") if folder not in lost]
     if not args.dry_run:
+        for run in (known[folder.name] for folder in runs if folder.name in known):
+            store.retire(run)
         _remove(root, doomed)
     if args.json:
         summary = {"runs": len(runs), "stages": stages, "kept": outputs, "bytes": freed}
@@ -51,32 +54,27 @@ def main(args: argparse.Namespace) -> int:
     note = common.describe_kept(left)
     if note:
         why = "they belong to the stored and the latest runs" if args.outputs else "--outputs removes those of old runs"
-        common.show(f"{note}; {why}")
+        common.say(f"{note}; {why}")
     return 0
 
 
-def _old_runs(root: Path, keep: int) -> list[Path]:
-    """Return all runs but the latest `keep` of each experiment, the stored ones and those under way."""
-    store, seen, runs = Store(root), Counter[str](), []
-    stored = set()  # their predictions are what a paired test compares with, and their kept files are the result
-    for path in store.all_stored():
-        with suppress(HarnessError):
-            stored.add(read_receipt(path).id)
-    names = {receipt.id: receipt.cell for receipt in store.runs(damaged=[])}
-    # A killed run has no receipt, and counts like any other, since `--resume` needs the latest.
-    killed = (store.history(run) for run in store.ids() if not (store.folder(run) / "receipt.json").exists())
-    names |= {receipt.id: receipt.cell for receipt in (each.receipt() for each in killed if each.latest(Started))}
-    active = {run for run in store.ids() if scratch.in_use(store.folder(run))}
+def _old_runs(store: Store, known: dict[str, Receipt], keep: int) -> list[Path]:
+    """Return all runs but the latest `keep` of each cell, the stored ones and those under way."""
+    # A stored run's predictions are what a paired test compares with, and its kept files are the result.
+    stored = {run.id for run in store.read_all(store.all_stored(), damaged=[])}
+    seen, old = Counter[str](), []
     for run in reversed(store.ids()):
-        seen[names.get(run, "")] += 1
-        if run not in stored | active and (run not in names or seen[names[run]] > keep):
-            runs.append(store.folder(run))
-    return runs
+        is_latest = False
+        if run in known:  # also if it was killed, since `--resume` needs the latest
+            seen[known[run].cell] += 1
+            is_latest = seen[known[run].cell] <= keep or known[run].status == "running"
+        if not (is_latest or run in stored or scratch.in_use(store.folder(run))):
+            old.append(store.folder(run))
+    return old
 
 
-def _caches(root: Path) -> list[Path]:
+def _caches(store: Store) -> list[Path]:
     """Return the caches of stages and of sealed and blind copies, unless a run is under way."""
-    store = Store(root)
     if any(scratch.in_use(store.folder(run)) for run in store.ids()):
         return []
     stages = sorted((store.home / "stages").glob("*"), reverse=True)  # leftovers first

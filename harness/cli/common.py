@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.text import count, plain, size
+from harness.text import count, fit, plain, size
 from harness.workspace.outputs import require_writable
 
 
@@ -73,7 +73,7 @@ def tell_kept(folders: Iterable[Path]) -> None:
     with suppress(OSError):  # as with progress, nobody may be watching
         note = describe_kept(folders)
         if note:
-            print(plain(note), file=sys.stderr)
+            warn(note)
 
 
 def show(text: str) -> None:
@@ -81,6 +81,15 @@ def show(text: str) -> None:
         print(plain(text))
     except BrokenPipeError:  # as under `| head`: the work goes on, and the exit code is still its own
         discard(1)
+
+
+def say(text: str) -> None:
+    """Show prose, whose lines are broken to fit the terminal."""
+    show(fit(plain(text), sys.stdout))
+
+
+def warn(text: str) -> None:
+    print(fit(plain(text), sys.stderr), file=sys.stderr)
 
 
 def show_json(value: object) -> None:

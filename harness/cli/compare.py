@@ -15,6 +15,8 @@ from harness.records.receipt import Receipt, exit_code
 from harness.records.store import Store, read_receipt
 from harness.reports import paired as wording
 from harness.reports import terminal
+from harness.reports.account import Account
+from harness.reports.notices import accept_advice
 
 _FIELDS = {"id", "experiment", "settings", "status", "metrics", "comparison"}
 
@@ -33,8 +35,11 @@ def main(args: argparse.Namespace) -> int:
         for before, after in pairs:
             tested = pair(project, before, after) if before and before.id != after.id else None
             lines = [f"{after.cell}: run {after.id} against {before.id if before else 'nothing'}"]
-            lines += terminal.result_lines(after, advice=len(args.files) < 2)
-            common.show("\n".join(lines + ([wording.describe(tested)] if tested else [])))
+            account, advice = Account.of_run(after), [] if declared else list(accept_advice(after))
+            lines += terminal.result_lines(
+                account, [n for n in account.notices if n.level != "detail" and n not in advice]
+            )
+            common.say("\n".join(lines + ([wording.describe(tested)] if tested else [])))
             fields = after.model_dump(mode="json", include=_FIELDS)
             results.append(fields | {"paired": wording.as_json(tested) if tested else None})
     if args.json:

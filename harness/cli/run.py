@@ -15,8 +15,8 @@ from harness.loader import load
 from harness.records.receipt import exit_code
 from harness.records.store import Store
 from harness.reports import terminal
+from harness.reports.account import accounts_of
 from harness.reports.progress import Progress
-from harness.reports.view import views_of
 from harness.workspace.outputs import require_writable
 
 
@@ -37,6 +37,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", help="in place of agent.model")
     add("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
     add("--markdown", type=Path, metavar="FILE", help="also write a Markdown summary")
+    common.add_verbose(parser)
     common.add_force(parser)
     common.add_json(parser)
 
@@ -51,19 +52,20 @@ def main(args: argparse.Namespace) -> int:
     with common.stdout_aside(args.json):
         project, interrupted = load(args.file), False
         try:
-            receipts = run(project, args.experiments, watcher=Progress(sys.stderr), **options)
+            receipts = run(project, args.experiments, watcher=Progress(sys.stderr, verbose=args.verbose), **options)
         except Interrupted as interrupt:
             receipts, interrupted = interrupt.receipts, True
-        common.tell_kept(Store(project.root).kept(receipt.id) for receipt in receipts)
-        views = views_of(project, receipts)
+        accounts = accounts_of(project, receipts)
         for kind, path in files.items():  # first, in case the output cannot be written
             if path:
-                common.write_output(path, import_module(f"harness.reports.{kind}").render(views).encode(), args.force)
-        common.show(terminal.table(views))
+                report = import_module(f"harness.reports.{kind}").render(accounts)
+                common.write_output(path, report.encode(), args.force)
+        kept = common.describe_kept(Store(project.root).kept(receipt.id) for receipt in receipts)
+        common.say(terminal.table(accounts, args.verbose, kept))
         previewed = dict.fromkeys(receipt.experiment for receipt in receipts if args.preview and receipt.checked)
         if previewed:
             which = shlex.join(word for name in previewed for word in ("-e", name))
-            common.show(f"this was a preview, and nothing is stored. To store it: harness accept {which}")
+            common.say(f"this was a preview, and nothing is stored. To store it: harness accept {which}")
     if args.json:
         common.show_json([receipt.model_dump(mode="json") for receipt in receipts])
     return 130 if interrupted else exit_code(receipts)

@@ -1,15 +1,16 @@
 """Show one run's steps, findings and patch."""
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 
 from harness.cli import common
 from harness.errors import HarnessError
+from harness.loader import load
 from harness.records.receipt import Receipt
 from harness.records.store import Store
 from harness.reports import terminal
-from harness.reports.notices import trials_of
-from harness.reports.view import unfinished_runs
+from harness.reports.account import Account, accounts_of
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,29 +19,45 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    file, run = common.declaration_and_run(args)
-    store = Store(Path(file).parent)  # a declaration that is broken today does not hide yesterday's runs
-    receipt = _find(store, run)
+    file, wanted = common.declaration_and_run(args)
+    store = Store(Path(file).parent)
+    run = _find(store, wanted)
     if args.json:
-        common.show_json(receipt.model_dump(mode="json"))
+        common.show_json(run.model_dump(mode="json"))
         return 0
-    common.show(terminal.whole(receipt, trials_of(receipt, store)))
-    if store.folder(receipt.id).is_dir():
-        common.show(f"\nThe transcript and each attempt's output are in {store.folder(receipt.id)}/")
-    note = common.describe_kept([store.kept(receipt.id)])
-    if note:
-        common.show(f"It {note}")
+    account, alone = _account_with(file, store, run), Account.of_run(run, store.trials(run))
+    common.say(terminal.whole(run, account if account and account.cells[0].counted == [run] else alone))
+    if run.patch:
+        common.show(f"\npatch\n{run.patch.rstrip()}")
+    if account and account.cells[0].counted != [run]:
+        place = f"This is run #{account.runs.index(run) + 1} of {len(account.runs)} that were made together:\n"
+        common.say("\n" + place * (len(account.runs) > 1) + terminal.table([account]))
+    if store.folder(run.id).is_dir():
+        common.say(f"\nThe transcript and each attempt's output are in {store.folder(run.id)}/")
+    kept = common.describe_kept([store.kept(run.id)])
+    if kept:
+        common.say(f"It {kept}")
     return 0
 
 
 def _find(store: Store, wanted: str | None) -> Receipt:
     """The latest run may be one that was killed, and an earlier pass must not be taken for it."""
-    unfinished = list(unfinished_runs(store))
+    unfinished = store.unfinished()
     found = [run for run in unfinished if wanted in (None, run.experiment, run.cell)]
     try:
         found.append(store.find(wanted))
     except HarnessError:
-        found = found or [run for run in unfinished if wanted and wanted in run.id]
+        found = found or [run for run in store.known(damaged=[]) if wanted and wanted in run.id]
         if not found:
             raise
     return max(found, key=lambda run: run.id)
+
+
+def _account_with(file: str, store: Store, run: Receipt) -> Account | None:
+    """Give the account of this run's batch. A declaration that is broken today does not hide yesterday's runs."""
+    with suppress(HarnessError), common.stdout_aside():
+        project, batch = load(file), run.batch or run.id
+        runs = [each for each in store.known(damaged=[]) if each.cell != run.cell or (each.batch or each.id) == batch]
+        if run.cell in project.experiments and run in runs and run.ended:
+            return accounts_of(project, runs, [run.cell], just_made=False)[0]
+    return None

@@ -5,6 +5,7 @@ import sys
 from dataclasses import asdict, dataclass, field
 
 from harness.cli import common
+from harness.compare.today import pinned_paths
 from harness.engine.tapes import stored_tape
 from harness.errors import HarnessError, ReadError
 from harness.loader import load
@@ -14,7 +15,7 @@ from harness.records.store import Store
 from harness.text import count, first, some
 from harness.workspace import digests, notebook, pins
 from harness.workspace.layout import Layout
-from harness.workspace.tree import File, Tree, find
+from harness.workspace.tree import File, Tree
 
 _SHOWN = 20
 
@@ -46,7 +47,7 @@ def _files(project: Project, names: list[str]) -> tuple[object, int]:
         common.show(f"{found.experiment}: {fine if found.status == 'passed' else '✗ ' + found.status}")
         for lead, lines in ("", found.problems), ("note: ", found.notes):
             for line in first(lines, _SHOWN):
-                common.show(f"  {lead}{line}")
+                common.say(f"  {lead}{line}")
     return list(map(asdict, results)), max({"passed": 0, "failed": 1, "error": 2}[found.status] for found in results)
 
 
@@ -56,13 +57,13 @@ def _rerun(project: Project, names: list[str], network: bool) -> tuple[object, i
     from harness.engine.request import Request
     from harness.records.receipt import exit_code
     from harness.reports import terminal
+    from harness.reports.account import accounts_of
     from harness.reports.progress import Progress
-    from harness.reports.view import views_of
 
     plan = [Request(name, replay=True, from_tape="never" if network else "if-it-called") for name in names]
     receipts = carry_out(project, plan, perform, Progress(sys.stderr))
-    common.tell_kept(Store(project.root).kept(receipt.id) for receipt in receipts)
-    common.show(terminal.table(views_of(project, receipts)))
+    kept = common.describe_kept(Store(project.root).kept(receipt.id) for receipt in receipts)
+    common.say(terminal.table(accounts_of(project, receipts), kept=kept))
     return [receipt.model_dump(mode="json") for receipt in receipts], exit_code(receipts)
 
 
@@ -83,10 +84,7 @@ def verify(project: Project, name: str) -> Verification:
     if stored is None:
         return Verification(name, "failed", problems=[f"there is no stored receipt; `harness run -e {name}` makes one"])
     layout = project.layout(name)
-    paths = {file: path for pattern in layout.pins.patterns for file, path in find(layout, pattern).items()}
-    made = [file for file in stored.files if file in layout.made] if layout.made.patterns else []
-    if layout.made.patterns:
-        paths = {file: path for file, path in paths.items() if file not in layout.made}
+    paths, made = pinned_paths(layout), [file for file in stored.files if file in layout.made]
     files = {file: digest for file, digest in stored.files.items() if file not in layout.made}
     report = pins.against_stored(layout, digests.of_files(paths), files, stored.pins, paths.__getitem__)
     found = Verification(name, "failed" if report.against_stored else "passed", len(paths))

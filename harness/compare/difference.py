@@ -30,6 +30,7 @@ class Side:
     metrics: Sequence[Metric]
     seeds: Sequence[int | None] = ()
     rows: Callable[[], Sequence[ResultRows]] | None = None  # raises Undecided, with the reason why there are none
+    unit: str = "seeds"  # or "runs", where the items are repeated runs
 
     @classmethod
     def of(cls, run: Receipt, key: str, rows: Callable[[], Sequence[ResultRows]] | None = None) -> Side:
@@ -69,7 +70,7 @@ class Difference:
         paired = by_seed.keys() == set(after.seeds) and len(by_seed) == len(after.values)
         earlier = [by_seed[seed] for seed in after.seeds] if paired else before.values
         rounding = max(0 if is_exact(metric) else 10.0**-metric.digits for metric in (*before.metrics, *after.metrics))
-        return seed_difference(earlier, after.values, paired=paired, rounding=rounding)
+        return seed_difference(earlier, after.values, paired=paired, rounding=rounding, unit=after.unit)
 
     def test(self) -> PairedTest:
         """Test it over the seeds if both sides have several, and otherwise row by row. Raises Undecided."""
@@ -80,6 +81,8 @@ class Difference:
             return paired_test(before, after)
         self._require_same_n()
         if len(self.before.metrics) == 1 or len(self.after.metrics) == 1:
+            if self.after.unit == "runs":
+                raise Inconclusive("only one side has several runs; make both with `--repeat`")
             raise Inconclusive("only one of the runs has several `seeds`; declare them for both")
         seeds = self.over_seeds
         if seeds is None:

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from harness.compare.difference import Difference, difference
+from harness.compare.difference import Difference, Side, difference
 from harness.compare.saved_rows import SavedRows
 from harness.data.predictions import is_predicted
 from harness.data.tables import normal_labels
 from harness.errors import HarnessError, Inconclusive, Undecided
 from harness.project import Project
-from harness.records.receipt import Receipt, key_of
+from harness.records.receipt import Receipt, batches, key_of
 from harness.records.store import Store
 from harness.scoring import Scorer, find_scorer
 from harness.stats.intervals import Bounds
@@ -30,7 +30,8 @@ class Change:
     difference: float
     test: PairedTest | None = None
     note: str = ""  # why this result has no test, where the others may
-    interval: Bounds | None = None  # 95%, of the difference, over seeds
+    interval: Bounds | None = None  # 95%, of the difference, over seeds or runs
+    spread: Bounds | None = None  # of the earlier value: the range of its seeds or runs, or else its interval
 
 
 @dataclass(frozen=True)
@@ -47,69 +48,102 @@ class Paired:
 @dataclass(frozen=True)
 class Baseline:
     name: str
-    paired: Paired | None = None
-    note: str = ""  # why there is nothing to compare with
+    note: str  # which runs stand for it, or why there is nothing to compare with
+    runs: Sequence[Receipt] = ()
+    changes: Sequence[Change] = ()
+
+
+def changes(
+    project: Project | None, before: Sequence[Receipt], after: Sequence[Receipt], only: str | None = None
+) -> list[Change]:
+    """Compare each result, or `only` one, of two sets of runs. Where repeated runs vary, their means are compared."""
+    old, new = ([_saved(project, run) for run in runs if run.checked] for runs in (before, after))
+    found = []
+    for key, earlier in _counterparts(before, after).items():
+        if only not in (None, key):
+            continue
+        was, now = [each for each in old if earlier in each.metrics], [each for each in new if key in each.metrics]
+        sides = [Side([each.metrics[name] for each in own], unit="runs") for name, own in ((earlier, was), (key, now))]
+        if all(len(set(side.values)) == len(side.sizes) == 1 for side in sides):
+            scorer = _scorer(project, now[0].receipt, key)
+            sides = [was[0].side(earlier, scorer), now[0].side(key, scorer)]
+        found.append(_change(key, difference(*sides)))
+    return found
 
 
 def pair(project: Project | None, before: Receipt, after: Receipt) -> Paired | None:
-    """Returns None unless both runs passed their checks and they share a metric."""
-    keys = dict(_counterparts(before, after))
-    if not (before.checked and after.checked and keys):
+    """Compare two runs, also row by row. Returns None unless both passed their checks and they share a metric."""
+    found = changes(project, [before], [after])
+    if not found:
         return None
-    old, new, changes = _saved(project, before), _saved(project, after), []
-    for key, earlier in keys.items():
-        scorer = _scorer(project, after, key)
-        changes.append(_change(key, difference(old.side(earlier, scorer), new.side(key, scorer))))
-    notes, tables = {change.note for change in changes}, list(_tables(old, new, keys))
+    notes = {change.note for change in found}
+    tables = list(_tables(_saved(project, before), _saved(project, after), _counterparts([before], [after])))
     if len(notes) == 1 and not tables:
-        return Paired(before.id, after.id, [replace(change, note="") for change in changes], notes.pop())
-    found = {name: _changed(was, now) for name, was, now in tables}
-    changed = pd.concat({name: rows for name, (rows, _) in found.items()} or {"": pd.DataFrame()}, names=["result"])
+        return Paired(before.id, after.id, [replace(change, note="") for change in found], notes.pop())
+    moved = {name: _changed(was, now) for name, was, now in tables}
+    changed = pd.concat({name: rows for name, (rows, _) in moved.items()} or {"": pd.DataFrame()}, names=["result"])
     changed = changed.reset_index(level=0, drop=len(tables) < 2).fillna("")
-    rows, rescored = sum(len(now) for *_, now in tables), sum(number for _, number in found.values())
-    return Paired(before.id, after.id, changes, "", rows, changed, rescored)
+    rows, rescored = sum(len(now) for *_, now in tables), sum(number for _, number in moved.values())
+    return Paired(before.id, after.id, found, "", rows, changed, rescored)
 
 
-def against_baseline(project: Project, receipt: Receipt, others: Sequence[Receipt] = ()) -> Baseline | None:
-    """Returns None if the experiment names no baseline, or the run has no result."""
-    name = project.baseline_of(receipt.cell) if receipt.cell in project.experiments else None
-    if name is None or not receipt.checked:
-        return None
+def against_baseline(project: Project, runs: Sequence[Receipt], name: str, known: Sequence[Receipt]) -> Baseline:
+    """Set runs that were made together beside the cell `name`, whose `known` runs come oldest first."""
     try:
-        base = next((run for run in others if run.cell == name and run.checked), None) or _earlier(project, name)
+        stored = Store(project.root).stored(name)
     except HarnessError as error:
-        return Baseline(name, note=error.message)
-    if base is None:
-        return Baseline(name, note=f"it has no run that passed its checks; run `harness run -e {shlex.quote(name)}`")
-    paired = pair(project, base, receipt)
-    return Baseline(name, paired, "" if paired else "the two experiments share no metric")
+        return Baseline(name, error.message)
+    base = _standing_for(project, stored, known, runs[0].batch)
+    if not base:
+        return Baseline(name, f"it has no run that passed its checks; run `harness run -e {shlex.quote(name)}`")
+    which = f"its run {base[0].id}" if len(base) == 1 else f"the mean of its {len(base)} runs from {base[0].id} on"
+    if stored is None or stored.files != base[0].files:
+        which += ", not stored"
+    elif len(base) == 1:
+        which += ", the stored receipt" if base[0].id == stored.id else ", equal to the stored receipt"
+    found = changes(project, base, runs)
+    return Baseline(name, which if found else "the two experiments share no metric", base, found)
 
 
-def _earlier(project: Project, name: str) -> Receipt | None:
-    store = Store(project.root)
-    stored = store.stored(name)
-    if stored and (_saved(project, stored).files or _has_seeds(stored)):
-        return stored
-    runs = [run for run in reversed(store.runs(name, damaged=[])) if run.checked]
+def _standing_for(project: Project, stored: Receipt | None, known: Sequence[Receipt], batch: str) -> list[Receipt]:
+    """Return the runs that stand for a baseline: its present receipt, with the repeats that were made with it.
+
+    Its runs in the variant's own batch take their place if they are repeats that all matched that receipt, or if that
+    receipt is of other pinned files. Without a stored receipt, its latest runs serve.
+    """
+    finished = (runs for runs in batches(known) if all(run.ended for run in runs))
+    passed = [[run for run in runs if run.checked] for runs in finished if any(run.checked for run in runs)]
+    alongside = next((runs for runs in passed if runs[0].batch == batch != ""), [])
     if stored is None:
-        return runs[0] if runs else None
-    # A fresh clone has the stored receipt and not its predictions. A run here that matched it has some.
-    matched = (run for run in runs if run.status == "passed" and run.comparison and run.comparison.stored == stored.id)
-    return next((run for run in matched if _saved(project, run).files), stored)
+        return alongside or (passed[-1] if passed else [])
+    compared = [run for run in alongside if run.comparison and run.comparison.stored == stored.id]
+    if compared and compared[0].files != stored.files:
+        return alongside
+    if len(compared) > 1 and all(run.status == "passed" for run in compared):
+        return alongside
+    own = next((runs for runs in passed if any(run.id == stored.id for run in runs)), [stored])
+    # A fresh clone has the stored receipt and not its predictions. A run here that gave the same values has some.
+    figures = {key: (metric.value, metric.n) for key, metric in stored.metrics.items()}
+    equal = (run for run in known[::-1] if {key: (m.value, m.n) for key, m in run.metrics.items()} == figures)
+    lenders = (run for run in equal if run.status == "passed" and _saved(project, run).files)
+    return own if len(own) > 1 or _saved(project, stored).files else [next(lenders, stored)]
 
 
-def _counterparts(before: Receipt, after: Receipt) -> Iterator[tuple[str, str]]:
-    """Each later key with the earlier one: the same, or a single result on as many rows, as a baseline's for models."""
-    for key, metric in after.metrics.items():
+def _counterparts(before: Sequence[Receipt], after: Sequence[Receipt]) -> dict[str, str]:
+    """Give each later key its earlier one: the same, or a single result on as many rows, as a baseline's for models."""
+    old, new = ({k: m for run in runs if run.checked for k, m in run.metrics.items()} for runs in (before, after))
+    found = {}
+    for key, metric in new.items():
         whole = key_of(key, metric).metric
-        if key in before.metrics:
-            yield key, key
-        elif whole in before.metrics and before.metrics[whole].n == metric.n:
-            yield key, whole
+        if key in old or (whole in old and old[whole].n == metric.n):
+            found[key] = key if key in old else whole
+    return found
 
 
 def _change(key: str, found: Difference) -> Change:
-    change = Change(key, found.baseline, found.value, found.difference)
+    values = found.before.values
+    spread = (min(values), max(values)) if len(values) > 1 else found.before.metrics[0].interval
+    change = Change(key, found.baseline, found.value, found.difference, spread=spread)
     try:
         return replace(change, test=found.test(), interval=found.over_seeds.interval if found.over_seeds else None)
     except Undecided as why:
@@ -133,10 +167,6 @@ def _tables(
             seen.add(files)
             with suppress(Inconclusive):  # the note of that key's change says why
                 yield str(key), in_order_of(new.read(key), old.read(earlier)), new.read(key)
-
-
-def _has_seeds(run: Receipt) -> bool:
-    return any(len(metric.values) > 1 for metric in run.metrics.values())
 
 
 def _saved(project: Project | None, receipt: Receipt) -> SavedRows:

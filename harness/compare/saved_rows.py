@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from harness.compare.difference import Side
+from harness.compare.difference import Side, is_exact
 from harness.data.predictions import is_predicted
 from harness.errors import Inconclusive, Skipped, Undecided
 from harness.records.receipt import Receipt
@@ -51,7 +51,7 @@ class SavedRows:
     """What `save_rows` left in a run's folder, which may be on another machine."""
 
     def __init__(self, receipt: Receipt, folder: Path | None) -> None:
-        self.receipt, self.folder = receipt, folder
+        self.receipt, self.metrics, self.folder = receipt, receipt.metrics, folder
         self._tables: dict[str, pd.DataFrame] = {}  # by file, since many results may share one
 
     @cached_property
@@ -62,17 +62,18 @@ class SavedRows:
         with suppress(OSError, ValueError, AttributeError):
             index = json.loads((self.folder / INDEX).read_bytes())
             return {key: f"scored/{Path(str(name)).name}" for key, name in index.items()}
-        return _migrated_index(self.receipt, self.folder)
+        # In the folders of the first release, all results share one table.
+        return dict.fromkeys(self.metrics, "scored.csv") if (self.folder / "scored.csv").is_file() else {}
 
     def read(self, key: str) -> pd.DataFrame:
         """Raises Inconclusive."""
         run = self.receipt.id
         if self.folder is None or key not in self.files:
-            if {"recomputed", "aggregated"} & {w for metric in self.receipt.metrics.values() for w in metric.evidence}:
-                if not self.files:
-                    raise Inconclusive(f"the predictions of run {run} are not in this project's .harness folder")
+            if not any(map(is_exact, self.metrics.values())):
+                raise Inconclusive(f"run {run} has no labelled predictions; {HOW_TO_GET_ROWS}")
+            if self.files:
                 raise Inconclusive(f"run {run} has no predictions for it")
-            raise Inconclusive(f"run {run} has no labelled predictions; {HOW_TO_GET_ROWS}")
+            raise Inconclusive(f"the predictions of run {run} are not in this project's .harness folder")
         name = self.files[key]
         if name in self._tables:
             return self._tables[name]
@@ -96,14 +97,6 @@ class SavedRows:
             return [ResultRows(frame, None if SAMPLE in frame else scorer)]
 
         return Side.of(self.receipt, key, rows)
-
-
-def _migrated_index(receipt: Receipt, folder: Path) -> dict[str, str]:
-    """Return the index for a folder that has none, because all its results share the one table `scored.csv`.
-
-    Released versions wrote such folders. Nothing is moved, so the folder may be read-only, and they still open it.
-    """
-    return dict.fromkeys(receipt.metrics, "scored.csv") if (folder / "scored.csv").is_file() else {}
 
 
 def _frame(attempt: Attempt, key: str) -> pd.DataFrame:

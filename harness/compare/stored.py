@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
+from math import hypot
 from typing import TYPE_CHECKING
 
 from harness.claims import exact_digits, within_rounding, within_tolerance
 from harness.compare.difference import Difference, Side, difference, is_exact
-from harness.compare.noise import RowNoise, over_rows
 from harness.declaration.metric import MetricOptions
 from harness.project import Project
 from harness.records.key import Key
 from harness.records.receipt import Compared, Comparison, Discrepancy, Metric, Receipt, differing, key_of
-from harness.stats.intervals import FEWEST_FOR_NOISE, detectable_change, noise_margin
-from harness.text import count, one_line, some
+from harness.stats.intervals import FEWEST_FOR_NOISE, LEVEL, detectable_change, noise_margin
+from harness.text import count, decimals, one_line, some
 from harness.workspace.layout import is_code
 
 if TYPE_CHECKING:
@@ -59,10 +59,9 @@ def compare_as_declared(project: Project, run: Receipt, stored: Receipt | None) 
 
     @cache
     def tests() -> dict[str, "PairedTest | None"]:
-        from harness.compare.pairing import pair
+        from harness.compare.pairing import changes
 
-        paired = stored and pair(project, stored, run)
-        return {change.metric: change.test for change in paired.changes} if paired else {}
+        return {change.metric: change.test for change in changes(project, [stored], [run])} if stored else {}
 
     return compare(run, stored, project.experiments[run.cell].metrics, never_run, tests)
 
@@ -73,7 +72,11 @@ def with_comparison(run: Receipt, comparison: Comparison) -> Receipt:
 
 
 def _against_expect(run: Receipt, options: OptionsByMetric, remarks: Remarks) -> tuple[dict[str, Compared], Problems]:
-    """Noise plays no part here, or an unstable run would reproduce anything."""
+    """Compare within `tolerance`, or else at the coarser of the expected and the printed digits.
+
+    A value that the harness computed is known to all the expected digits. Noise plays no part here, or an unstable run
+    would reproduce anything.
+    """
     unmet = {name: declared.expected for name, declared in options.items()}
     found, problems = {}, Problems()
     for name, metric in run.metrics.items():
@@ -121,7 +124,7 @@ def _against_stored(
         if declared.tolerance == "noise" and not (
             new.values or old.values or compared.matches or _is_exact_replay(run, stored)
         ):
-            compared = _within_row_noise(compared, over_rows(new, old, tests().get(key)))
+            compared = _within_row_noise(compared, new, old, tests().get(key))
         own = list(_problems(new, old, declared, compared, same_code))
         for remark in _remarks(new, old, declared, compared, replay=run.backend == "none"):
             remarks.setdefault(remark, []).append(key)
@@ -144,10 +147,21 @@ def _is_exact_replay(run: Receipt, stored: Receipt) -> bool:
     return run.calls is not None and run.calls.replay_of == stored.id and not run.calls.repeated
 
 
-def _within_row_noise(compared: Compared, noise: RowNoise | None) -> Compared:
-    unknown = f"{compared.tolerance}, since `tolerance: noise` has neither seeds, rows nor an interval to go by"
-    fields = {"matches": noise.explains, "tolerance": noise.tolerance} if noise else {"tolerance": unknown}
-    return compared.model_copy(update=fields)
+def _within_row_noise(compared: Compared, new: Metric, old: Metric, paired: "PairedTest | None") -> Compared:
+    """Decide `tolerance: noise` without seeds: by the paired test, or else by Newcombe's unpaired interval."""
+    if paired:
+        matches, tolerance = paired.p >= LEVEL, f"p={paired.p:.2g} by the {paired.method}"
+    elif new.interval and old.interval:
+        facing = new.interval[new.value < old.value] - new.value, old.interval[new.value >= old.value] - old.value
+        margin = hypot(*facing)
+        matches, tolerance = (
+            abs(new.value - old.value) <= margin,
+            f"the noise of {old.n:,} unpaired rows is ±{margin:.2g}",
+        )
+    else:
+        matches = False
+        tolerance = f"{compared.tolerance}, since `tolerance: noise` has neither seeds, rows nor an interval to go by"
+    return compared.model_copy(update={"matches": matches, "tolerance": tolerance})
 
 
 def _other_calls(run: Receipt, stored: Receipt) -> Iterator[str]:
@@ -243,7 +257,7 @@ def _tolerance(options: MetricOptions, digits: int) -> str:
 
 def _spelled(value: float, reference: float, digits: int) -> tuple[str, str, str]:
     """Both values and their difference, with enough decimals to show it."""
-    fewest = max(0, min(digits, 6))
+    fewest = max(decimals(each, max(0, min(digits, 6))) for each in (value, reference))
     apart = (n for n in range(fewest, 16) if round(value, n) != round(reference, n) and round(value - reference, n))
     places = fewest if within_rounding(value, reference, exact_digits(reference or value)) else next(apart, fewest)
     return f"{value:.{places}f}", f"{reference:.{places}f}", f"{value - reference:+z.{places}f}"

@@ -2,7 +2,6 @@
 
 import json
 import threading
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,6 @@ from harness.records import events
 from harness.records.history import History
 from harness.records.receipt import Finding, Receipt, Step
 from harness.workspace.secrets import Redactor
-
-_VERBATIM = {"experiment", "settings", "patch", "files", "code", "packages"}
 
 
 class Journal:
@@ -48,7 +45,7 @@ class Journal:
         """Show the watcher a step, with the findings that it has not seen."""
         findings, self._untold = self._untold, []
         if self._heading and (step or findings):
-            shown = scrubbed(self._heading.model_copy(update={"findings": findings}), self.redact.everything)
+            shown = self._heading.model_copy(update={"findings": findings}).scrubbed(self.redact.everything)
             self._watcher.stepped(self._heading, step, shown.findings)
 
     def _tell(self, event: events.Event) -> None:
@@ -73,17 +70,3 @@ class Journal:
             except OSError as error:
                 # The run goes on, since its receipt is built from the events in memory.
                 self._tell(events.Noted(text=f"{file} cannot be written ({error.strerror}), so it will have gaps"))
-
-
-def scrubbed(receipt: Receipt, redact: Callable[[str], str]) -> Receipt:
-    """Return the receipt without secrets and this machine's paths. A patch stays exact, so `submit` refuses those."""
-
-    def clean(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: inner if key == "by" else clean(inner) for key, inner in value.items()}
-        if isinstance(value, list):
-            return list(map(clean, value))
-        return redact(value).encode(errors="replace").decode() if isinstance(value, str) else value
-
-    fields = receipt.model_dump(exclude=_VERBATIM)
-    return Receipt.model_validate(clean(fields) | {name: getattr(receipt, name) for name in _VERBATIM})

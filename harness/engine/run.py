@@ -15,7 +15,7 @@ from harness.declaration.settings import dropped_seed, dropped_setting
 from harness.engine import measure, observed, tapes
 from harness.engine.commands import Clock, Commands
 from harness.engine.execution import Executed
-from harness.engine.journal import Journal, scrubbed
+from harness.engine.journal import Journal
 from harness.engine.judge import Judge
 from harness.engine.request import Request
 from harness.engine.runner import Runner
@@ -115,7 +115,7 @@ class Run:
                 last.append(events.Ended(status="error", reason=explain(error)))
             for event in last:
                 self.journal.add(event)
-            self.receipt = scrubbed(self.history.receipt(), self.journal.redact.everything)
+            self.receipt = self.history.receipt().scrubbed(self.journal.redact.everything)
         return isinstance(error, Exception | KeyboardInterrupt)
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from harness.records import events
-from harness.records.receipt import Finding, Receipt, State, Status, Step, Tokens
+from harness.records.receipt import KILLED, Finding, Receipt, State, Status, Step, Tokens
 
 E = TypeVar("E", bound=events.Event)
 
@@ -79,7 +79,7 @@ class History:
 
     def receipt(self) -> Receipt:
         """Of a run that has not ended, as after a kill, the status is `error`."""
-        fields: dict[str, Any] = {"status": "error", "reason": "the run did not end: it was killed, or is under way"}
+        fields: dict[str, Any] = {"status": "error", "reason": KILLED}
         for event in self.events:
             if isinstance(event, _FIELDS):
                 fields |= dict(event)

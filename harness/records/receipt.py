@@ -1,7 +1,7 @@
 """The record of a run."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,9 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field, field_serializer
 from harness.records.key import Key, brackets
 
 FORMAT = 1
+KILLED = "the run was killed before it ended"
 
 # A note that quotes code: `SVC is fitted at study.py:12: model.fit(X, y)`.
 QUOTED_CODE = re.compile(r"(?P<what>.{1,200}?) at (?P<place>.{1,300}?:\d+): (?P<source>.+)")
+_VERBATIM = {"experiment", "settings", "patch", "files", "code", "packages"}
 
 Status = Literal["passed", "differs", "failed", "gave-up", "limit", "error", "running"]  # no file holds the last
 State = Literal["passed", "failed", "inconclusive", "skipped", "off", "crashed"]
@@ -269,6 +271,37 @@ class Receipt(Record):
         return self.status in ("passed", "differs")
 
     @property
+    def ended(self) -> bool:
+        """Did it come to its own end, and not to a kill or an interrupt?"""
+        return self.status != "running" and not (self.status == "error" and self.reason in (KILLED, "interrupted"))
+
+    @property
+    def ended_worse(self) -> bool:
+        """Did a search pass its checks with a result that is worse than the unpatched command's?"""
+        return self.checked and self.improvement is not None and self.improvement.verdict == "worse"
+
+    @property
+    def on_stand_in(self) -> bool:
+        """Did an agent work on a stand-in? Then only the step `sealed` ran on the true data."""
+        return self.backend != "none" and bool(self.declaration.get("sealed") or "improve" in self.declaration)
+
+    def scrubbed(self, redact: Callable[[str], str]) -> "Receipt":
+        """Return it without secrets and this machine's paths. A patch stays exact, so `submit` refuses those."""
+
+        def clean(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: inner if key == "by" else clean(inner) for key, inner in value.items()}
+            if isinstance(value, list):
+                return list(map(clean, value))
+            return redact(value).encode(errors="replace").decode() if isinstance(value, str) else value
+
+        verbatim = {name: getattr(self, name) for name in _VERBATIM}
+        return Receipt.model_validate(clean(self.model_dump(exclude=_VERBATIM)) | verbatim)
+
+    def checks_in(self, state: str) -> list[str]:
+        return [check for check, own in self.checks.items() if own == state]
+
+    @property
     def current(self) -> list[Finding]:
         """The findings that hold for the result, as opposed to those of attempts that were replaced."""
         return [finding for finding in self.findings if finding.attempt in (0, self.attempts)]
@@ -276,6 +309,14 @@ class Receipt(Record):
     @property
     def warnings(self) -> list[Finding]:
         return [finding for finding in self.current if finding.severity == "warning"]
+
+
+def batches(runs: Iterable[Receipt]) -> list[list[Receipt]]:
+    """Group a cell's runs by the `harness run` that made them."""
+    found: dict[str, list[Receipt]] = {}
+    for run in runs:
+        found.setdefault(run.batch or run.id, []).append(run)
+    return list(found.values())
 
 
 def checks_of(findings: Iterable[Finding], severity: str = "error") -> list[str]:

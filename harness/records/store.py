@@ -4,10 +4,10 @@ import json
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,12 @@ from pydantic import ValidationError
 from harness.errors import HarnessError, ReadError
 from harness.records import events
 from harness.records.history import History
-from harness.records.receipt import FORMAT, Receipt
+from harness.records.receipt import FORMAT, KILLED, Receipt, Trial
 from harness.text import some
 from harness.workspace.digests import of_bytes
 from harness.workspace.locks import ignored_by_git, locked, write_whole
-from harness.workspace.scratch import remove
+from harness.workspace.scratch import in_use, remove
+from harness.workspace.secrets import Redactor
 
 # These fields of a receipt say what was asked. All the others but `metrics` may change with any run.
 _DECLARED = ("format", "experiment", "settings", "declaration", "pins", "files", "plugins")
@@ -78,8 +79,42 @@ class Store:
         return []
 
     def runs(self, experiment: str | None = None, damaged: list[str] | None = None) -> list[Receipt]:
-        """Oldest first. A damaged receipt is an error, unless there is a list to name it in."""
+        """Return the runs that have a folder and a receipt, oldest first."""
         return list(self._read(self.ids(), experiment, damaged))
+
+    def known(self, damaged: list[str]) -> list[Receipt]:
+        """Return every run, oldest first: also the unfinished, the cleaned, and those stored on another machine."""
+        elsewhere = self.read_all([*self.home.glob("cleaned/*.json"), *self.all_stored()], damaged)
+        runs = {run.id: run for run in (*self.unfinished(), *self.runs(damaged=damaged), *elsewhere)}
+        return [runs[run] for run in sorted(runs)]
+
+    def unfinished(self) -> list[Receipt]:
+        """Return the runs that have events and no receipt, as they were killed or are under way. None has a result."""
+        histories = (self.history(run) for run in self.ids() if not (self.folder(run) / "receipt.json").exists())
+        runs = [history.receipt() for history in histories if history.latest(events.Started)]
+        # A run that is over may wait for another of its batch, before its receipt is written.
+        busy = {run.batch or run.id for run in runs if in_use(self.folder(run.id))}
+        ending = {False: ("error", KILLED), True: ("running", "the run is still under way")}
+        for place, run in enumerate(runs):
+            status, reason = ending[(run.batch or run.id) in busy]
+            runs[place] = run.model_copy(update={"status": status, "reason": reason, "metrics": {}})
+        return [run.scrubbed(self.redact) for run in runs]
+
+    def retire(self, run: Receipt) -> None:
+        """Keep the receipt of a run whose folder is to be removed, so that it still counts in every account."""
+        (self.home / "cleaned").mkdir(exist_ok=True)
+        write_whole(self.home / "cleaned" / f"{run.id}.json", seal(run))
+
+    @cached_property
+    def redact(self) -> Callable[[str], str]:
+        """Events and transcripts hold this machine's paths, which a receipt and a report do not."""
+        return Redactor({str(self.root.resolve()): ".", str(Path.home()): "~"}).everything
+
+    def trials(self, run: Receipt) -> list[Trial]:
+        """A search that failed or was killed has its trials only in its events."""
+        if run.improvement or "improve" not in run.declaration:
+            return run.improvement.trials if run.improvement else []
+        return [tried.trial for tried in self.history(run.id).all(events.Tried)]
 
     def latest(self, experiment: str | None = None) -> Receipt | None:
         return next(self._read(self.ids()[::-1], experiment, None), None)
@@ -128,7 +163,7 @@ class Store:
         return locked(self.home / "locks" / f"{name.partition('[')[0]}.lock")
 
     def keep(self, receipt: Receipt) -> None:
-        """Make it the stored receipt. Hold the experiment's lock."""
+        """Make it the stored receipt, in one rename, so that a kill leaves the old one or the new. Hold the lock."""
         path = self.stored_path(receipt.cell)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -136,19 +171,19 @@ class Store:
         except OSError as error:
             raise HarnessError(f"cannot write {self.stored_name(receipt.cell)}: {error.strerror}") from None
 
-    def _read(self, ids: list[str], experiment: str | None, damaged: list[str] | None) -> Iterator[Receipt]:
-        for run in ids:
-            if not (path := self.folder(run) / "receipt.json").exists():
-                continue
+    def read_all(self, paths: Iterable[Path], damaged: list[str] | None) -> Iterator[Receipt]:
+        """A damaged receipt is an error, unless there is a list to name it in."""
+        for path in filter(Path.exists, paths):
             try:
-                receipt = read_receipt(path, f".harness/runs/{run}/receipt.json")
+                yield read_receipt(path, str(path.relative_to(self.root)))
             except ReadError as error:
                 if damaged is None:
                     raise ReadError(error.message, help="delete that run's folder") from None
                 damaged.append(error.message)
-            else:
-                if experiment in (None, receipt.experiment, receipt.cell):
-                    yield receipt
+
+    def _read(self, ids: list[str], experiment: str | None, damaged: list[str] | None) -> Iterator[Receipt]:
+        runs = self.read_all((self.folder(run) / "receipt.json" for run in ids), damaged)
+        return (run for run in runs if experiment in (None, run.experiment, run.cell))
 
 
 def with_digest(receipt: Receipt) -> Receipt:

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness.records.receipt import Receipt
-from harness.reports import repeats
-from harness.reports.paired import describe_baseline
-from harness.reports.terminal import row_line
-from harness.reports.view import CellView, ExperimentView
+from harness.reports import terminal
+from harness.reports.account import Account
+from harness.reports.paired import change_line
 from harness.reports.wording import agent
 from harness.text import MARK, one_line, plain
 
@@ -16,13 +15,17 @@ _OUTCOMES = {"failed": "failure", "crashed": "error", "skipped": "skipped", "inc
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def render(views: Sequence[ExperimentView]) -> str:
-    seconds = sum(run.seconds for view in views for run in view.runs)
+def render(accounts: Sequence[Account]) -> str:
+    seconds = sum(run.seconds for account in accounts for run in account.runs)
     root = Element("testsuites", name="harness", time=f"{seconds:.3f}")
-    for cell in (cell for view in views for cell in view.cells):
-        for number, run in enumerate(cell.runs, 1):
-            name = f"{cell.name} #{number}" if len(cell.runs) > 1 else cell.name  # CI merges equal names
-            root.append(_suite(run, name, cell))
+    for account in accounts:
+        for cell in account.cells:
+            about_sweep = account.about_sweep if cell is account.cells[0] else ()
+            told = [terminal.table([Account(account.name, [cell], about_sweep=about_sweep)], verbose=True)]
+            told += [f"  {change_line(row.change)}" for row in cell.rows if row.change]
+            for number, run in enumerate(cell.runs, 1):
+                name = f"{cell.name} #{number}" if len(cell.runs) > 1 else cell.name  # CI merges equal names
+                root.append(_suite(run, name, "\n".join(told) if number == 1 else ""))
     _count(root)
     del root.attrib["skipped"]  # which Jenkins' schema allows only on a suite
     for element in root.iter():
@@ -32,9 +35,9 @@ def render(views: Sequence[ExperimentView]) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n<!-- {MARK} -->\n{tostring(root, encoding="unicode")}\n'
 
 
-def _suite(run: Receipt, name: str, cell: CellView) -> Element:
-    own = ExperimentView(name, [cell]) if len(cell.runs) == 1 else ExperimentView.of_run(run)
-    seconds = f"{run.seconds:.3f}"
+def _suite(run: Receipt, name: str, output: str) -> Element:
+    """The first run of a cell has the `output`, which is the account of them all."""
+    own, seconds = Account.of_run(run), f"{run.seconds:.3f}"
     suite = Element("testsuite", {"timestamp": run.started} if run.started else {}, name=name, time=seconds)
     properties = SubElement(suite, "properties")
     facts = {"run": run.id, "status": run.status, "agent": agent(run), "reservations": own.reservations}
@@ -42,11 +45,10 @@ def _suite(run: Receipt, name: str, cell: CellView) -> Element:
         SubElement(properties, "property", name=key, value=facts[key])
     result = SubElement(suite, "testcase", classname=name, name="result", time=seconds)
     if run.status != "passed":
-        causes = [notice.whole for _, notice in own.notices if notice.level != "note"] or [run.status]
+        causes = list(map(str, own.concerning)) or [run.status]
         tag = "error" if run.status == "error" else "failure"
         SubElement(result, tag, type=run.status, message=one_line(causes[0], 200)).text = "\n".join(causes)
-    output = [*map(row_line, own.cells[0].rows), *(notice.whole for _, notice in own.notices)]
-    SubElement(result, "system-out").text = "\n".join(output + (_of_all_runs(cell) if run is cell.runs[0] else []))
+    SubElement(result, "system-out").text = output
     for check, state in run.checks.items():
         case = SubElement(suite, "testcase", classname=name, name=f"check {check}")
         if state in _OUTCOMES:
@@ -56,11 +58,6 @@ def _suite(run: Receipt, name: str, cell: CellView) -> Element:
             SubElement(case, _OUTCOMES[state], message=message).text = "\n".join(causes)
     _count(suite)
     return suite
-
-
-def _of_all_runs(cell: CellView) -> list[str]:
-    lines = [cell.headline, repeats.describe(cell.runs)] if len(cell.runs) > 1 else []
-    return lines + ([describe_baseline(cell.baseline)] if cell.baseline else [])
 
 
 def _count(element: Element) -> None:

@@ -5,37 +5,39 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from harness.reports import repeats
+from harness.reports.account import Account, CellAccount
 from harness.reports.terminal import notice_lines
-from harness.reports.view import CellView, ExperimentView
 from harness.text import MARK, cut, one_line, plain, some
 
 _HEAD = ["experiment", "status", "metric", "value", "n", "95% interval", "comparison", "evidence"]
 _BLOCK_LIMIT = 6_000  # GitHub drops a job's whole summary beyond 1 MiB
 
 
-def render(views: Sequence[ExperimentView]) -> str:
-    statuses = Counter(view.status for view in views)
+def render(accounts: Sequence[Account]) -> str:
+    statuses = Counter(account.status for account in accounts)
     lines = [f"<!-- {MARK} -->", "", f"## harness: {', '.join(f'{n} {s}' for s, n in statuses.items()) or 'no runs'}"]
     lines += ["", _row(_HEAD), "| --- | --- | --- | ---: | ---: | --- | --- | --- |"]
-    lines += [row for view in views for cell in view.cells for row in _rows(cell)]
-    for view in views:
-        runs = some(_code(run.id) for run in view.runs)
-        lines += ["", f"### {_code(view.name)}: {view.headline}", "", f"From {runs} ({_code(view.agents)})."]
-        lines += _block("\n".join(notice_lines(view, whole=True))) if view.notices else []
-        lines += [line for cell in view.cells if len(cell.runs) > 1 for line in _block(repeats.describe(cell.runs))]
+    lines += [row for account in accounts for cell in account.cells for row in _rows(cell)]
+    for account in accounts:
+        runs = some(_code(run.id) for run in account.runs)
+        lines += ["", f"### {_code(account.name)}: {account.headline}", "", f"From {runs} ({_code(account.agents)})."]
+        lines += _block("\n".join(notice_lines(account.notices))) if account.notices else []
+        for cell in (cell for cell in account.cells if len(cell.counted) > 1):
+            lines += _block(f"{cell.name}\n{repeats.describe(cell.runs)}")
     return "\n".join(lines) + "\n"
 
 
-def _rows(cell: CellView) -> list[str]:
+def _rows(cell: CellAccount) -> list[str]:
     status = cell.headline if cell.status == "passed" else f"**{cell.headline}**"
-    reservations = ExperimentView(cell.name, [cell]).reservations
+    reservations = Account(cell.name, [cell]).reservations
     if reservations:
         status += f", but {_code(reservations)}"
     rows = []
     for row in cell.rows:
         comparison = f"**{row.comparison}**" if row.differs else row.comparison
         evidence = ", ".join(map(_code, row.metric.evidence))
-        rows.append([_code(row.key), row.value_and_warning, row.n, row.interval, comparison, evidence])
+        value = row.value_and_warning + (f" (over {row.over})" if row.over else "")
+        rows.append([_code(row.key), value, row.n, row.interval, comparison, evidence])
     return [_row([_code(cell.name), status, *row]) for row in rows or [[""] * (len(_HEAD) - 2)]]
 
 

@@ -1,17 +1,25 @@
-"""All that a reader must be told of a run beside its numbers, and what a search for a better score came to."""
+"""All that a reader must be told of some runs beside their numbers."""
+
+from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal, get_args
 
-from harness.records import events
-from harness.records.receipt import Calls, Comparison, Finding, Improvement, Receipt, Trial
+from harness.project import Project
+from harness.records.receipt import Calls, Comparison, Finding, Improvement, Receipt, Trial, key_of
 from harness.records.store import Store
-from harness.reports.wording import change, number, signed
+from harness.reports.rows import Row, rows_of
+from harness.reports.wording import chance, change, number, signed
+from harness.stats.intervals import LEVEL
 from harness.text import count, some
 
-Level = Literal["error", "warning", "note"]  # a note needs no attention
+if TYPE_CHECKING:
+    from harness.compare.pairing import Baseline, Change
+
+Level = Literal["error", "warning", "note", "detail"]  # a note needs no attention, and a detail is told on request
+LEVELS = get_args(Level)
 
 
 @dataclass(frozen=True)
@@ -20,50 +28,73 @@ class Notice:
     label: str
     text: str
     finding: Finding | None = field(default=None, compare=False)  # with its place, notes and help
+    place: str = ""  # keeps apart two findings that have the same words
+    cells: str = ""  # those of a sweep that it is about, unless that is all of them
     beside_number: bool = False  # a report that sets its notices apart also shows this one at the result
 
     def __str__(self) -> str:
-        return f"{self.label}: {self.text}"
-
-    @property
-    def whole(self) -> str:
-        return str(self.finding or self)
+        return f"{self.cells} {self.finding or f'{self.label}: {self.text}'}".lstrip()
 
 
-def notices_of(run: Receipt) -> Iterator[Notice]:
-    """The worst first. The findings of attempts that were replaced are left out."""
+def of_runs(runs: Sequence[Receipt], trials: Sequence[Trial]) -> Iterator[Notice]:
+    """Of a cell's runs that were made together. Beside their mean, a single run's difference is only a detail."""
+    yield from _of_search(runs[-1], trials, f"run #{len(runs)} " * (len(runs) > 1)) if runs else ()
+    each = [list(differences(run)) for run in runs]
+    if any(own != each[0] for own in each):
+        moved = [f"#{place}" for place, run in enumerate(runs, 1) if run.status == "differs"]
+        text = f"{some(moved)} of the {len(runs)} runs; `--verbose` or `harness show` says how"
+        yield from [Notice("warning", "differs", text)] if moved else ()
+        each = [
+            [replace(n, level="detail", label=f"run #{place} {n.label}") if n.label != "why" else n for n in own]
+            for place, own in enumerate(each, 1)
+        ]
+    for run, own in zip(runs, each, strict=True):
+        yield from (*own, *of_run(run))
+    for run in (run for run in runs if run.stored):
+        path = Store.stored_name(run.cell)  # the cells of a matrix share a folder, and so share this notice
+        yield Notice("note", "note", f"stored in {path.rpartition('/')[0]}/" if run.settings else f"stored as {path}")
+    yield from accept_advice(runs[-1]) if runs else ()
+
+
+def differences(run: Receipt) -> Iterator[Notice]:
+    found = run.comparison or Comparison()
+    for difference in found.differences:
+        accepted = run.stored and difference.against == "stored"
+        yield Notice("note" if accepted else "warning", "accepted" if accepted else "differs", difference.message)
+    yield from (Notice("note" if run.stored else "warning", "why", cause) for cause in found.causes)
+
+
+def of_run(run: Receipt) -> Iterator[Notice]:
+    """The findings of attempts that were replaced are left out."""
     if not run.checked:
-        yield Notice("error", run.status, run.reason or "no attempt passed")
-    yield from _differences(run)
-    for finding in run.warnings if run.checked else run.current:
-        yield Notice(finding.severity, f"{finding.severity}[{finding.check}]", finding.message, finding)
-    for check in in_state(run, "inconclusive"):
+        yield Notice("note" if run.status == "running" else "error", run.status, run.reason or "no attempt passed")
+    for found in run.warnings if run.checked else run.current:
+        label, place = f"{found.severity}[{found.check}]", found.where.partition(": ")[0]
+        yield Notice(found.severity, label, found.message, found, place)
+    for check in run.checks_in("inconclusive"):
         yield Notice("warning", f"{check} is inconclusive", run.reasons.get(check, "it gave no reason"))
-    off = in_state(run, "off")
-    if off:
-        yield Notice("warning", "switched off", ", ".join(off))
+    if run.checks_in("off"):
+        yield Notice("warning", "switched off", ", ".join(run.checks_in("off")))
     for warning in run.comparison.warnings if run.comparison else ():
         yield Notice("warning", "warning", warning)
     if run.concerns:
-        yield Notice(
-            "warning", "the agent's concerns, in its own words and unchecked", run.concerns, beside_number=True
-        )
+        label = "the agent's concerns, in its own words and unchecked"
+        yield Notice("warning", label, run.concerns, beside_number=True)
     if run.calls:
         yield Notice("note", "calls", describe_calls(run.calls), beside_number=True)
     if run.earlier_passes:
         passed = count(run.earlier_passes, "run")
         yield Notice("note", "not the first", f"the same server had already passed {passed} of this experiment")
     if run.looks:
-        times = "once" if run.looks == 1 else f"{run.looks} times"
-        text = f"the sealed data has been opened {times}, this run included"
-        more = "; each further look makes it a less fresh test" if run.looks > 1 else ""
-        yield Notice("note", "looks", text + more)
+        times = "once, by this run" if run.looks == 1 else f"{run.looks} times; each look makes it a less fresh test"
+        yield Notice("note", "looks", f"the sealed data has been opened {times}")
     if run.kept:
-        yield Notice("note", "kept", f"{some(run.kept)}, in the run's folder under kept/")
+        yield Notice("detail", "kept", f"{some(run.kept)}, in the run's folder under kept/")
     further: dict[str, dict[str, None]] = {}
     for key, metric in run.metrics.items() if run.checked else ():
-        further.setdefault(metric.further, {})[key.partition("[")[0] if metric.by else key] = None
-    yield from (Notice("note", f"for more evidence on {some(keys)}", text) for text, keys in further.items() if text)
+        further.setdefault(metric.further, {})[key_of(key, metric).metric] = None
+    for text in filter(None, further):  # the advice is given once, with the receipt that is stored
+        yield Notice("note" if run.stored else "detail", f"for more evidence on {some(further[text])}", text)
 
 
 def describe_calls(calls: Calls) -> str:
@@ -73,26 +104,8 @@ def describe_calls(calls: Calls) -> str:
     return ", ".join(parts + ([f"served by {some(calls.models)}"] if calls.models else []))
 
 
-def in_state(run: Receipt, state: str) -> list[str]:
-    return [check for check, own in run.checks.items() if own == state]
-
-
-def _differences(run: Receipt) -> Iterator[Notice]:
-    found = run.comparison or Comparison()
-    for difference in found.differences:
-        accepted = run.stored and difference.against == "stored"
-        yield Notice("note" if accepted else "warning", "accepted" if accepted else "differs", difference.message)
-    yield from (Notice("note" if run.stored else "warning", "why", cause) for cause in found.causes)
-
-
-def stored_as(run: Receipt) -> Notice:
-    """The cells of a matrix share a folder, and so share this notice."""
-    path = Store.stored_name(run.cell)
-    return Notice("note", "note", f"stored in {path.rpartition('/')[0]}/" if run.settings else f"stored as {path}")
-
-
 def accept_advice(run: Receipt) -> Iterator[Notice]:
-    """Why a run that passed its checks was not stored, and the command that stores it."""
+    """Say why a run that passed its checks was not stored, and give the command that stores it."""
     if run.stored or not run.checked or run.comparison is None:
         return
     command = f"`harness accept -e {shlex.quote(run.experiment)}`"
@@ -109,56 +122,92 @@ def accept_advice(run: Receipt) -> Iterator[Notice]:
         yield Notice("note", "not stored", f"{why}{command} stores the run")
 
 
-def on_stand_in(run: Receipt) -> bool:
-    """Did the agent work on a stand-in? Then only the step `sealed` ran on the true data."""
-    return run.backend != "none" and bool(run.declaration.get("sealed") or "improve" in run.declaration)
+def uncounted(status: str, runs: Sequence[Receipt], changed: str) -> Notice:
+    """Say why these runs give no result of today's, and what they came to."""
+    ended, why = [run for run in runs if run.ended], next((run.reason for run in runs if not run.ended), "")
+    values = some((f"{row.key} {row.value_and_warning}" for row in rows_of(ended)), 3) or "no checked value"
+    if status == "out of date":
+        command = f"harness run -e {shlex.quote(runs[0].experiment)}"
+        text = f"{changed} changed since its last run, which gave {values}; `{command}` renews it"
+    elif ended:
+        passed = f"{sum(run.checked for run in ended)} of the {len(ended)} that had ended passed the checks"
+        text = f"{why}, so the runs that were made with it are not counted; {passed}, with {values}"
+    else:
+        text = why
+    return Notice("note" if status == "running" else "warning", status, text, beside_number=status == "running")
 
 
-def ended_worse(run: Receipt) -> bool:
-    """Did a search pass its checks with a result that is worse than the unpatched command's?"""
-    return run.checked and run.improvement is not None and run.improvement.verdict == "worse"
+def later_expectations(project: Project, run: Receipt) -> Iterator[Notice]:
+    met = run.comparison.against_expect if run.comparison else {}
+    compared = {key_of(key, run.metrics[key]).metric for key in met}
+    compared |= {name for name, options in run.declaration.get("metrics", {}).items() if "expect" in options}
+    declared = project.experiments[run.cell].metrics
+    later = [name for name, options in declared.items() if options.expected and name not in compared]
+    if later:
+        text = f"`expect` for {some(later)} was declared after this run; `harness compare` sets them side by side"
+        yield Notice("warning", "not compared", text)
 
 
-def trials_of(run: Receipt, store: Store) -> list[Trial]:
-    """A search that failed or was killed has its trials only in its events."""
-    if run.improvement or "improve" not in run.declaration:
-        return run.improvement.trials if run.improvement else []
-    return [tried.trial for tried in store.history(run.id).all(events.Tried)]
+def hidden_changes(rows: Sequence[Row]) -> Iterator[Notice]:
+    hidden: dict[str, float] = {}
+    for row in rows:
+        if row.could_hide:
+            hidden[row.name] = max(row.could_hide, hidden.get(row.name, 0))
+    if hidden:
+        sizes = some(f"{size:.2g} in {name}" for name, size in hidden.items())
+        yield Notice("note", "noise", f"a change of about {sizes} could have hidden in the stored seeds' spread")
 
 
-def search_notices(run: Receipt, trials: Sequence[Trial]) -> Iterator[Notice]:
+def of_baseline(baseline: Baseline) -> Notice:
+    """Name the baseline's runs, and the tests against them."""
+    parts = [baseline.note, *dict.fromkeys(each.test.method for each in baseline.changes if each.test)]
+    untested = dict.fromkeys(each.note for each in baseline.changes if each.note)
+    parts += [f"no paired test: {some(untested, 2)}"] if untested else []
+    return Notice("note", f"baseline {baseline.name}", "; ".join(parts))
+
+
+def lead(rival: str, found: Change, goal: str, best_of: int = 1) -> str:
+    """Say how a sweep's best cell stands against a rival.
+
+    Against the baseline, each cell had its chance to win by luck, so Bonferroni's correction applies. Against the
+    runner-up, the two-sided test needs none.
+    """
+    if not found.difference:
+        return f"ties with {rival}"
+    verb = "leads" if (found.difference > 0) == (goal == "max") else "trails"
+    if found.test is None:
+        return f"{verb} {rival} by {number(abs(found.difference))}, with no measure of the noise"
+    p, corrected = min(1, found.test.p * best_of), f" as the best of {best_of}" * (best_of > 1)
+    return f"{verb} {rival} {'beyond' if p < LEVEL else 'within'} noise ({chance(p)}{corrected})"
+
+
+def _of_search(run: Receipt, trials: Sequence[Trial], which: str) -> Iterator[Notice]:
+    """`which` names the run, if it is one of several."""
     found = run.improvement if run.checked else None
     if found:
-        yield Notice("note", "on the sealed data", _outcome(found), beside_number=True)
         verdict = f"{found.verdict} ({found.basis})" if found.basis else found.verdict
-        yield Notice("warning" if ended_worse(run) else "note", "verdict", verdict, beside_number=True)
-        yield Notice("note", "on the stand-in", _survival(found))
-        if run.patch and not ended_worse(run):
-            command = f"harness apply {shlex.quote(run.id)}"
-            yield Notice("note", "next", f"`{command}` brings the patch into the project")
+        yield Notice("note", f"{which}on the sealed data", _outcome(found), beside_number=True)
+        yield Notice("warning" if run.ended_worse else "note", f"{which}verdict", verdict, beside_number=True)
+        yield Notice("note", f"{which}on the stand-in", _survival(found))
+        if run.patch and not run.ended_worse:
+            yield Notice("note", "next", f"`harness apply {shlex.quote(run.id)}` brings the patch into the project")
     elif trials:
         first, values = number(trials[0].value), [trial.value for trial in trials]
         span = f"from {number(min(values))} to {number(max(values))}; the project's own command scored {first}"
-        yield Notice("note", "on the stand-in", f"{count(len(trials) - 1, 'trial')} and no verdict, {span}")
+        yield Notice("note", f"{which}on the stand-in", f"{count(len(trials) - 1, 'trial')} and no verdict, {span}")
 
 
 def _outcome(found: Improvement) -> str:
-    result = f"{found.metric} {number(found.value)}"
     if found.baseline is None or found.difference is None:
-        return f"{result}, and the unpatched command has no score"
-    return (
-        f"{result} against {number(found.baseline)} unpatched, a change of {change(found.difference, found.interval)}"
-    )
+        return f"the unpatched command has no {found.metric}"
+    return f"{found.metric} {change(found.difference, found.interval)} against {number(found.baseline)} unpatched"
 
 
 def _survival(found: Improvement) -> str:
-    """How much of the gain on the stand-in was still there on the sealed data."""
-    chosen = "the submission" if found.chosen is None else f"trial {found.chosen}"
-    text = (
-        f"{count(max(len(found.trials) - 1, 0), 'trial')}; {chosen} changed it by {signed(found.stand_in_difference)}"
-    )
-    gained = found.stand_in_difference > 0 if found.goal == "max" else found.stand_in_difference < 0
-    if not gained or found.difference is None:
+    """Say how much of the gain on the stand-in was still there on the sealed data."""
+    chosen, gain = "the submission" if found.chosen is None else f"trial {found.chosen}", found.stand_in_difference
+    text = f"{count(max(len(found.trials) - 1, 0), 'trial')}; {chosen} changed it by {signed(gain)}"
+    if found.difference is None or (gain <= 0 if found.goal == "max" else gain >= 0):
         return text
-    share = found.difference / found.stand_in_difference
+    share = found.difference / gain
     return f"{text}, and {'all' if share >= 1 else 'none' if share <= 0 else f'{share:.0%}'} of that gain survived"

@@ -9,23 +9,13 @@ from harness.reports.wording import chance, columns, number, signed
 from harness.text import count, one_line, plain
 
 if TYPE_CHECKING:
-    from harness.compare.pairing import Baseline, Change, Paired
+    from harness.compare.pairing import Change, Paired
 
 
 def describe(paired: Paired, rows: int = 10) -> str:
     """With up to `rows` of the rows that changed."""
-    lines = [_line(change, f"{number(change.before)} -> {number(change.after)}") for change in paired.changes]
-    return _indented([*lines, *_summary(paired), *_table(paired, rows)])
-
-
-def describe_baseline(baseline: Baseline) -> str:
-    if baseline.paired is None:
-        return _indented([f"baseline {baseline.name}: {baseline.note}"])
-    lines = [
-        _line(change, f"{number(change.after)} against {number(change.before)}") for change in baseline.paired.changes
-    ]
-    title = f"run {baseline.paired.after} against baseline {baseline.name} (run {baseline.paired.before})"
-    return _indented([title, *(f"  {line}" for line in [*lines, *_summary(baseline.paired)])])
+    lines = [*map(change_line, paired.changes), *_summary(paired), *_table(paired, rows)]
+    return plain("\n".join(f"  {line}" for line in lines))
 
 
 def as_json(found: Paired) -> dict[str, Any]:
@@ -59,7 +49,8 @@ def evidence(change: Change) -> str:
     return f"no paired test: {change.note}" if change.note else ""
 
 
-def _line(change: Change, values: str) -> str:
+def change_line(change: Change) -> str:
+    values = f"{number(change.before)} -> {number(change.after)}"
     return "  ".join(filter(None, [f"{change.metric} {values} ({signed(change.difference)})", evidence(change)]))
 
 
@@ -71,7 +62,3 @@ def _table(paired: Paired, limit: int) -> list[str]:
     lines = [f"  {line}" for line in columns(cells).split("\n")]
     left = len(paired.changed) - limit
     return lines + ([f"  and {left:,} more; --json lists them all"] if left > 0 else [])
-
-
-def _indented(lines: list[str]) -> str:
-    return plain("\n".join(f"  {line}" for line in lines))

@@ -1,8 +1,7 @@
-"""Runs as a person watches them. Only a terminal has lines that are rewritten: those about a running command."""
+"""Runs as a person watches them. Results are left to the closing account, so that each is shown once."""
 
 import os
 import re
-import shutil
 import threading
 import time
 from collections import Counter
@@ -14,36 +13,33 @@ from typing import TextIO
 from harness.engine.watcher import Watcher
 from harness.records.receipt import Finding, Receipt, Step
 from harness.reports import terminal
-from harness.reports.notices import on_stand_in
-from harness.reports.view import ExperimentView
+from harness.reports.account import Account
 from harness.reports.wording import agent
-from harness.text import one_line, plain
+from harness.text import fit, one_line, plain, width_of
 
 LIVE_AFTER = 2  # seconds that a command runs before a terminal shows it
 LOGGED_AFTER = 8  # and before a CI log does
 FIRST_PAUSE, LONGEST_PAUSE = 30, 300  # between such lines in a log; each pause is twice the last
-MOST_ROWS = 4  # a run with more results leaves them to the closing table
+LONG_RUN = 300  # seconds. Nobody should wait for the rest of a batch of such runs to see a first result
 
-# Every other note is shown each time. The probe's runs are quick if they will take less than 20 seconds.
-_SAID_ONCE = re.compile(
-    r"(?P<same>(?:no sandbox|`env` names|the code names).*)"
-    r"|(?P<runs>label-probe: [^,]*), about 1?\d(\.\d+)? s\b(?P<why>.*)",
-    re.S,
-)
-_COLOURS = {r"✗.*|\berror\[[\w-]+\]": "31", r"✓.*": "32", r"\bwarning\[[\w-]+\]": "33"}
+_SAID_ONCE = re.compile(r"no sandbox|`env` names|the code names")  # these notes hold for every run
+_QUICK_PROBE = re.compile(r"label-probe: [^,]*, about 1?\d(\.\d+)? s\b")  # less than 20 seconds
+# A search's last step passes its checks also when the patch is worse, so it is not shown as a success.
+_COLOURS = {r"✗.*|\berror\[[\w-]+\]": "31", r"✓(?! on the sealed data).*": "32", r"\bwarning\[[\w-]+\]": "33"}
 _ERASE_TWO_LINES = "\r\x1b[K\x1b[A\x1b[K"
 _UNWRAPPED = "\x1b[?7l{}\x1b[?7h"  # a line that wrapped could not be erased
 
 
 class Progress(Watcher):
-    def __init__(self, stream: TextIO, clock: Callable[[], float] = time.monotonic) -> None:
-        self.stream, self._clock, self._lock = stream, clock, threading.RLock()
+    """Shows an agent's steps, and a line for each of several runs. A terminal also has two lines that are rewritten."""
+
+    def __init__(self, stream: TextIO, clock: Callable[[], float] = time.monotonic, verbose: bool = False) -> None:
+        self.stream, self._clock, self._verbose, self._lock = stream, clock, verbose, threading.RLock()
         self._terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
         self._colour = self._terminal and not os.environ.get("NO_COLOR")
         self._labels: dict[str, str] = {}  # by run
-        self._at_once, self._ended, self._width = False, 0, 0
+        self._at_once, self._ended, self._width, self._has_written = False, 0, 0, False
         self._said: set[str] = set()  # what holds for many runs, and is said once
-        self._section = ""  # what the latest lines were about; an empty line sets the next apart
         self._live: Path | None = None  # the log of the command that the terminal shows
         self._next_due, self._pause = 0.0, FIRST_PAUSE  # when a running command may next be shown
 
@@ -57,63 +53,56 @@ class Progress(Watcher):
 
     def began(self, run: Receipt) -> None:
         how = agent(run) + (": no model is called" if run.backend == "scripted" else "")
-        how += "; every step but `sealed` is on stand-in rows" if on_stand_in(run) else ""
-        section = run.experiment if _in_one_line(run) else self._labels[run.id]
-        if self._at_once:
-            self._write(run, "" if _in_one_line(run) else f"began ({how})")
-        elif section != self._section:
-            self._write(run, "\n" * bool(self._section) + f"{section}  ({how})")
-            self._section = section
+        how += "; every step but `sealed` is on stand-in rows" if run.on_stand_in else ""
+        if self._shows_steps(run):
+            self._write(run, f"began ({how})" if self._at_once else f"{self._labels[run.id]}  ({how})")
 
     def noted(self, run: Receipt, text: str) -> None:
-        once = _SAID_ONCE.match(text)
-        if once:
-            self._write(run, f"  note: {once[0]}" if self._is_new(once["same"] or once["runs"] + once["why"]) else "")
-        else:
-            self._write(run, f"  {self._cell(run)}note: {text}")
+        if _SAID_ONCE.match(text):
+            self._write(None, f"note: {text}" if self._is_new(text) else "")
+        elif self._verbose or not _QUICK_PROBE.match(text):
+            self._write(run, f"  note: {text}")
 
     def running(self, run: Receipt, seconds: float, line: str, log: Path) -> None:
         if seconds < (LIVE_AFTER if self._terminal else LOGGED_AFTER):
             return
-        status = f"  {self._cell(run)}running for {_duration(seconds)}" + (
-            f": {one_line(line)}" if line.strip() else ""
-        )
-        place = f"  its output is in {os.path.relpath(log)}"
+        status = f"  running for {_duration(seconds)}" + (f": {one_line(line)}" if line.strip() else "")
+        place = f"    its output is in {os.path.relpath(log)}"
         with self._lock:
             if self._clock() < self._next_due and log != self._live:
                 return
             if self._terminal:
-                width = shutil.get_terminal_size().columns - 1
-                self._emit(_UNWRAPPED.format(f"{plain(self._lead(run) + status)[:width]}\n{plain(place)[:width]}"), log)
+                width = (width_of(self.stream) or 80) - 1
+                self._emit(_UNWRAPPED.format(f"{plain(self._led(run, status))[:width]}\n{plain(place)[:width]}"), log)
                 self._next_due = self._clock() + LIVE_AFTER  # of several commands, one keeps the lines until it ends
             else:
-                self._write(run, f"{status}\n  {place}")
+                self._write(run, f"{status}\n{place}")
                 self._next_due, self._pause = self._clock() + self._pause, min(2 * self._pause, LONGEST_PAUSE)
 
     def stepped(self, run: Receipt, step: Step | None, findings: list[Finding]) -> None:
-        # With several runs under way, the findings of a run are shown at its end, in one piece.
-        lines = terminal.step_lines(run, step, [] if self._at_once else findings)
-        self._write(run, "" if _in_one_line(run) else "\n".join(lines))
+        if self._shows_steps(run):
+            shown = [finding for finding in findings if self._verbose or finding.severity == "error"]
+            lines = [terminal.step_line(run, step, findings)] if step else []
+            self._write(run, "\n".join(lines + terminal.finding_lines(shown, whole=self._verbose)))
 
     def ended(self, run: Receipt) -> None:
         self._ended += 1
-        view, done = ExperimentView.of_run(run), f"{self._ended} of {len(self._labels)} done"
-        rows, status = view.cells[0].rows, run.status + (f", but {view.reservations}" if view.reservations else "")
-        results = [f"  {terminal.row_line(row)}" for row in rows] if len(rows) <= MOST_ROWS else []
-        results += [] if run.checked else [f"  {run.status}: {one_line(run.reason, 200)}"]
-        findings = run.warnings if run.checked else run.current
-        if _in_one_line(run):
-            mark = {"passed": "✓", "differs": "≠"}.get(run.status, "✗")
-            outcome = f"{rows[0].key} {rows[0].value_and_warning}" if rows else one_line(run.reason)
-            line = f"  {self._cell(run)}{mark} {status}  {outcome}" + (f"; {done}" if self._at_once else "")
-            lines = [line, *terminal.step_lines(run, None, [f for f in findings if self._is_new(str(f))])]
-        elif self._at_once:
-            lines = [f"ended: {status} ({agent(run)}); {done}", *terminal.step_lines(run, None, findings), *results]
-        else:
-            lines = results
-        self._write(run, "\n".join(lines))
-        if self._ended == len(self._labels):
-            self._emit("\n")
+        is_last, account = self._ended == len(self._labels), Account.of_run(run)
+        if len(self._labels) > 1 and (self._at_once or not self._shows_steps(run) or not run.checked):
+            mark = {"passed": "✓", "differs": "≠", "worse": "≠"}.get(account.status, "✗")
+            parts = [f"  {mark} {run.status}" + (f", but {account.reservations}" if account.reservations else "")]
+            parts += [] if run.checked else [one_line(run.reason)]
+            parts += [f"{self._ended} of {len(self._labels)} done"] * self._at_once
+            errors = [f for f in run.current if f.severity == "error" and not self._shows_steps(run)]
+            news = terminal.finding_lines([f for f in errors if self._is_new(f.message)], whole=False)
+            self._write(run, "; ".join(parts))
+            self._write(None, "\n".join(news))
+        if run.seconds > LONG_RUN and not is_last:
+            self._write(run, "\n".join(f"  {row.key} {row.value_and_warning}" for row in account.rows[:4]))
+        self._emit("\n" if is_last and self._has_written else "")
+
+    def _shows_steps(self, run: Receipt) -> bool:
+        return self._verbose or run.backend != "none"
 
     def _is_new(self, text: str) -> bool:
         with self._lock:
@@ -121,19 +110,19 @@ class Progress(Watcher):
             self._said.add(text)
         return new
 
-    def _cell(self, run: Receipt) -> str:
-        """The name of a cell that has no heading of its own."""
-        return f"{self._labels[run.id]:<{self._width}}  " if _in_one_line(run) and not self._at_once else ""
+    def _led(self, run: Receipt | None, line: str) -> str:
+        """Put the run's name before a line, unless it stands under that run's own heading."""
+        if run and self._at_once:
+            return f"{self._labels[run.id]:<{self._width}} | {line.removeprefix('  ')}"
+        if run and len(self._labels) > 1 and not self._shows_steps(run):
+            return f"{self._labels[run.id]:<{self._width}}{line}"
+        return line
 
-    def _lead(self, run: Receipt) -> str:
-        return f"{self._labels[run.id]:<{self._width}} | " if self._at_once else ""
-
-    def _write(self, run: Receipt, text: str) -> None:
-        text = "".join(f"{plain(self._lead(run))}{line}\n" for line in plain(text).splitlines())
+    def _write(self, run: Receipt | None, text: str) -> None:
+        text = fit("".join(f"{plain(self._led(run, line))}\n" for line in plain(text).splitlines()), self.stream)
         for pattern, code in _COLOURS.items() if self._colour else ():
-            # A search's last step passes its checks also when the patch is worse, so it is not shown as a success.
-            if not ("improve" in run.declaration and "✓ on the sealed data" in text and code == "32"):
-                text = re.sub(pattern, f"\x1b[{code}m\\g<0>\x1b[0m", text)
+            text = re.sub(pattern, f"\x1b[{code}m\\g<0>\x1b[0m", text)
+        self._has_written |= bool(text)
         self._emit(text)
 
     def _emit(self, text: str, live: Path | None = None) -> None:
@@ -141,11 +130,6 @@ class Progress(Watcher):
             erased, self._live = _ERASE_TWO_LINES if self._live else "", live
             self.stream.write(erased + text)
             self.stream.flush()
-
-
-def _in_one_line(run: Receipt) -> bool:
-    """A sweep without an agent has no steps to show."""
-    return bool(run.settings) and run.backend == "none"
 
 
 def _duration(seconds: float) -> str:

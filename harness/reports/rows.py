@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING
 
@@ -11,35 +11,31 @@ from harness.records.receipt import Comparison, Metric, Receipt, key_of
 from harness.reports import wording
 
 if TYPE_CHECKING:
-    from harness.compare.pairing import Change
+    from harness.compare.pairing import Baseline, Change
 
 _N_FROM = {"predictions": "counted", "recorded": "recorded", "samples": "samples", "requests": "asked"}
 
 
 @dataclass(frozen=True)
-class RowView:
+class Row:
     key: str
     metric: Metric  # over several runs, its `values` are theirs
     value: str
-    over: str = ""  # what a mean and its sd are over: "5 seeds" or "3 runs"
-    standing: str = ""  # against the stored receipt and `expect`
-    tolerance: str = ""
-    could_hide: float | None = None
-    differs: bool = False
-    allowed: tuple[str, ...] = ()  # the rules of `lineage` or `calls` that it breaks, with the person's leave
-    against_baseline: Change | None = None
+    n: str  # with where it came from, unless it was printed
+    over: str  # what a mean and its sd are over: "5 seeds" or "3 runs"
+    standing: str  # against the stored receipt and `expect`
+    tolerance: str
+    could_hide: float | None
+    differs: bool
+    allowed: tuple[str, ...]  # the rules of `lineage` or `calls` that it breaks, with the person's leave
+    as_found: str  # what the project reported before an agent repaired it, if that was something else
+    change: Change | None = None  # from the baseline
+    baseline: str = ""  # the name of that experiment
 
     @property
     def name(self) -> str:
         """The metric's name, without the dimensions."""
         return key_of(self.key, self.metric).metric
-
-    @property
-    def n(self) -> str:
-        """With where it came from, unless it was printed."""
-        origin = _N_FROM.get(self.metric.n_from)
-        unit = " targets" * (self.metric.n_counts == "targets")
-        return f"{self.metric.n}{unit}{f' ({origin})' if origin else ''}" if self.metric.n else "not printed"
 
     @property
     def warning(self) -> str:
@@ -55,63 +51,83 @@ class RowView:
 
     @property
     def gain(self) -> str:
-        """The difference from the baseline, with its interval over seeds or its p."""
-        found = self.against_baseline
-        if found is None:
+        """The difference from the baseline, with its interval over seeds or runs, or else with its p."""
+        if self.change is None:
             return ""
-        text = wording.change(found.difference, found.interval)
-        return f"{text}, {wording.chance(found.test.p)}" if found.test and not found.interval else text
+        text = wording.change(self.change.difference, self.change.interval)
+        return (
+            f"{text}, {wording.chance(self.change.test.p)}" if self.change.test and not self.change.interval else text
+        )
 
     @property
     def comparison(self) -> str:
-        return "; ".join(filter(None, [self.standing, self.gain and f"vs baseline {self.gain}"]))
+        gain, as_found = self.gain and f"vs {self.baseline} {self.gain}", self.as_found and f"as found {self.as_found}"
+        return "; ".join(filter(None, [self.standing, gain, as_found]))
 
 
-def rows_of(runs: Sequence[Receipt], changes: Sequence[Change] = ()) -> list[RowView]:
-    """A row for each key. A number that failed its checks is no result, so it is in none."""
-    from_baseline = {change.metric: change for change in changes}
-    by_key: dict[str, list[RowView]] = {}
+def rows_of(runs: Sequence[Receipt], baseline: Baseline | None = None) -> list[Row]:
+    """Return a row for each key. A number that failed its checks is no result, so it is in none."""
+    by_key: dict[str, list[Row]] = {}
     for run in runs:
-        moved = {(found.metric, str(found.against)) for found in (run.comparison or Comparison()).differences}
+        found = run.comparison or Comparison()
+        moved = {(difference.metric, str(difference.against)) for difference in found.differences}
         for key in run.metrics if run.checked else ():
-            by_key.setdefault(key, []).append(_of_run(run, key, moved, from_baseline.get(key)))
-    return [rows[0] if len(rows) == 1 else _over_runs(rows) for rows in by_key.values()]
+            by_key.setdefault(key, []).append(_of_run(run, key, found, moved))
+    results = {key: _over_runs(rows) for key, rows in by_key.items()}
+    if baseline:
+        name = baseline.name.partition("[")[0]
+        results |= {each.metric: replace(results[each.metric], change=each, baseline=name) for each in baseline.changes}
+    return list(results.values())
 
 
 def allowed_rules(run: Receipt, key: str) -> tuple[str, ...]:
-    """The rules that would have failed this result, had the run's declaration not allowed them."""
+    """Return the rules that would have failed this result, had the run's declaration not allowed them."""
     declared = (run.declaration.get("checks", {}).get(check) for check in ("lineage", "calls"))
     allowed = [rule for options in declared if isinstance(options, dict) for rule in options.get("allow") or ()]
     warnings = (finding for finding in run.warnings if key in finding.results)
     return tuple(dict.fromkeys(finding.rule for finding in warnings if finding.rule in allowed))
 
 
-def _of_run(run: Receipt, key: str, moved: set[tuple[str, str]], change: Change | None) -> RowView:
+def _of_run(run: Receipt, key: str, found: Comparison, moved: set[tuple[str, str]]) -> Row:
     """Only the run's own comparison is read, so a later `accept` or `expect` cannot change what is said of it."""
-    metric, found = run.metrics[key], run.comparison or Comparison()
-    stored, expected = found.against_stored.get(key), found.against_expect.get(key)
-    left_stored = bool({(key, "stored"), ("", "stored")} & moved)
-    missed = (key, "expect") in moved
+    metric, stored, expected = run.metrics[key], found.against_stored.get(key), found.against_expect.get(key)
+    left_stored, missed = bool({(key, "stored"), ("", "stored")} & moved), (key, "expect") in moved
     apart = next((each for each in (stored, expected) if each and not each.matches), None)
-    standing = [_against_stored(run, key, left_stored), _against_expect(run, key, missed)]
-    return RowView(
+    standing = _against_stored(run, key, found, left_stored), _against_expect(run, key, found, missed)
+    return Row(
         key,
         metric,
         value=apart.shown[0] if apart and metric.sd is None else wording.value(metric),
+        n=_size([metric]),
         over=f"{len(metric.values)} seeds" if metric.sd is not None else "",
-        standing=", ".join(filter(None, standing)),
+        standing=", ".join(filter(None, standing)) if run.comparison else "",
         tolerance="; ".join(dict.fromkeys(each.tolerance for each in (stored, expected) if each)),
         could_hide=stored.could_hide if stored and stored.matches else None,
         differs=missed or (left_stored and not run.stored),
         allowed=allowed_rules(run, key),
-        against_baseline=change,
+        as_found=_as_found(run, key),
     )
 
 
-def _against_stored(run: Receipt, key: str, moved: bool) -> str:
-    found = run.comparison
-    if found is None:
+def _size(metrics: Sequence[Metric]) -> str:
+    least, most = min(metric.n for metric in metrics), max(metric.n for metric in metrics)
+    unit, origin = " targets" * (metrics[0].n_counts == "targets"), _N_FROM.get(metrics[0].n_from)
+    size = str(most) if least == most else f"{least} to {most}"
+    return size + unit + (f" ({origin})" if origin else "") if most else "not printed"
+
+
+def _as_found(run: Receipt, key: str) -> str:
+    """A search is left out, since its verdict already sets the result beside the unpatched command's."""
+    before, after = run.as_found.get(key), run.metrics[key]
+    if before is None or run.improvement or (not run.patch and run.command == run.declaration.get("command")):
         return ""
+    if before.n not in (0, after.n):
+        return f"{wording.value(before)} (n={before.n})"
+    digits = min(before.digits, after.digits)
+    return wording.value(before) if round(before.value, digits) != round(after.value, digits) else ""
+
+
+def _against_stored(run: Receipt, key: str, found: Comparison, moved: bool) -> str:
     if key not in found.values:
         return "new" if found.stored else "first receipt" if run.stored else "nothing stored"
     compared = found.against_stored.get(key)  # a receipt of the first release has only `values`
@@ -127,10 +143,8 @@ def _against_stored(run: Receipt, key: str, moved: bool) -> str:
     return f"{sign} {compared.shown[1]} ({by})"
 
 
-def _against_expect(run: Receipt, key: str, missed: bool) -> str:
-    if run.comparison is None:
-        return ""
-    compared = run.comparison.against_expect.get(key)
+def _against_expect(run: Receipt, key: str, found: Comparison, missed: bool) -> str:
+    compared = found.against_expect.get(key)
     if compared:
         expected = compared.shown[1]
         return f"reproduced {expected}" if compared.matches else f"≠ expected {expected} ({compared.change})"
@@ -138,28 +152,30 @@ def _against_expect(run: Receipt, key: str, missed: bool) -> str:
     return "" if declared is None else f"{'≠ expected' if missed else 'reproduced'} {declared}"
 
 
-def _over_runs(rows: list[RowView]) -> RowView:
-    """The mean has only the evidence that every run has."""
-    first, values = rows[0], [row.metric.value for row in rows]
+def _over_runs(rows: list[Row]) -> Row:
+    """Return the row of the runs' mean, which has only the evidence that every run has."""
+    if len(rows) == 1:
+        return rows[0]
+    first, values, differing = rows[0], [row.metric.value for row in rows], sum(row.differs for row in rows)
     evidence = [word for word in first.metric.evidence if all(word in row.metric.evidence for row in rows)]
-    mean, sd = fmean(values), stdev(values)
-    fields = {"value": mean, "values": values, "sd": sd, "interval": None} if sd else {}
-    return RowView(
-        first.key,
-        first.metric.model_copy(update={"evidence": evidence, **fields}),
-        value=wording.mean_and_sd(mean, sd) if sd else first.value,
-        over=f"{len(rows)} runs" if sd else first.over,
-        standing=_standing_of_runs(rows) if sd else first.standing,
-        tolerance=(rows[-1] if sd else first).tolerance,
+    row = replace(
+        first,
+        metric=first.metric.model_copy(update={"evidence": evidence}),
+        n=_size([row.metric for row in rows]),
         could_hide=rows[-1].could_hide,
-        differs=any(row.differs for row in rows),
+        differs=bool(differing),
         allowed=tuple(dict.fromkeys(rule for row in rows for rule in row.allowed)),
-        against_baseline=first.against_baseline,
+        as_found=first.as_found if len({row.as_found for row in rows}) == 1 else "",
     )
-
-
-def _standing_of_runs(rows: list[RowView]) -> str:
-    differing = sum(row.differs for row in rows)
-    if differing:
-        return f"≠ in {differing} of {len(rows)} runs"
-    return rows[0].standing if len({row.standing for row in rows}) == 1 else f"none of {len(rows)} runs differs"
+    if len({(row.metric.value, row.metric.n) for row in rows}) == 1:
+        return row
+    mean, sd = fmean(values), stdev(values)
+    n = first.metric.n if row.n == first.n else 0
+    return replace(
+        row,
+        metric=row.metric.model_copy(update={"value": mean, "n": n, "values": values, "sd": sd, "interval": None}),
+        value=wording.mean_and_sd(mean, sd),
+        over=f"{len(rows)} runs",
+        standing=f"≠ in {differing} of {len(rows)} runs" if differing else f"none of {len(rows)} runs differs",
+        tolerance=rows[-1].tolerance,
+    )

@@ -1,118 +1,145 @@
-"""Results and steps as text."""
+"""Accounts and steps as text. Whoever prints it fits it to the terminal."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from textwrap import indent
 
-from harness.records.receipt import Finding, Receipt, Step, Trial, checks_of
-from harness.reports.notices import accept_advice, on_stand_in
-from harness.reports.rows import RowView
-from harness.reports.view import CellView, ExperimentView
+from harness.records.receipt import Finding, Receipt, Step, checks_of
+from harness.reports import repeats
+from harness.reports.account import Account, CellAccount
+from harness.reports.notices import Notice
+from harness.reports.rows import Row
 from harness.reports.wording import agent, columns
 from harness.text import count, cut, one_line, plain
 
-MOST_ROWS = 50  # of one cell in the table; those that differ come first beyond that
+MOST_ROWS = 50  # of one cell; those that differ come first beyond that
 MOST_NOTICES = 5  # of one kind under one experiment
 
 _SHORT = {"read_file": "read", "write_file": "write", "edit_file": "edit"}
 
 
-def step_lines(run: Receipt, step: Step | None, findings: Sequence[Finding]) -> list[str]:
+def table(accounts: Sequence[Account], verbose: bool = False, kept: str = "") -> str:
+    """Give each experiment a heading, its results, its notices, and one line on how far it was checked.
+
+    `kept` says where the runs' outputs are. For a single experiment it is part of that last line.
+    """
     lines = []
-    if step:
-        mark = "✗ " if not step.ok else "✓ " if step.attempt else ""
-        if step.attempt and on_stand_in(run):
-            mark += "on the sealed data: " if step.tool == "sealed" else "on the stand-in: "
-        outcome = mark + (step.outcome if step.ok else one_line(", ".join(checks_of(findings)) or step.outcome, 90))
-        tool = one_line(_SHORT.get(step.tool, step.tool), 30)
-        lines.append(f"  {step.number:>2} {tool:<7} {one_line(step.subject, 70):<36} {outcome}".rstrip())
-    return lines + [indent(str(finding), " " * 5) for finding in findings]
+    for account in accounts:
+        notices = [notice for notice in account.notices if verbose or notice.level != "detail"]
+        lines += [heading(account), *result_lines(account, notices, verbose)]
+        if len(account.cells) == 1 and len(account.cells[0].counted) > 1:
+            lines.append(indent(repeats.describe(account.runs), "  "))
+        for run in {str(run.checks): run for run in account.runs}.values() if verbose else ():
+            lines.append(indent(f"the checks of run {run.id}\n{_checks(run)}", "  "))
+        last = "; ".join(filter(None, [checked(account), kept if len(accounts) == 1 else ""]))
+        lines += [f"  {last}"] if last else []
+    return "\n".join(lines + ([kept] if kept and len(accounts) > 1 else [])) or "no run was made"
 
 
-def row_line(row: RowView) -> str:
-    n = f"n={row.n}" if row.metric.n else f"n {row.n}"
-    cells = [f"{row.key} {row.value_and_warning}", n, row.interval, ", ".join(row.metric.evidence), row.comparison]
-    return "  ".join(filter(None, cells))
+def heading(account: Account) -> str:
+    beside = f", but {account.reservations}" if account.reservations else ""
+    return f"{account.name} ({account.agents}): {account.headline}{beside}"
 
 
-def result_lines(run: Receipt, advice: bool = True, trials: Sequence[Trial] = (), findings: bool = True) -> list[str]:
-    """All that one run came to. `advice` is that on `harness accept`."""
-    view = ExperimentView.of_run(run, trials)
-    left_out = [] if advice else list(accept_advice(run))
-    notices = [notice for _, notice in view.notices if notice not in left_out]
-    lines = [*map(row_line, view.cells[0].rows), *(str(notice) for notice in notices if findings or not notice.finding)]
-    return [f"  {_hanging(line)}" for line in lines]
+def checked(account: Account) -> str:
+    """Say what the values are means of, the evidence that they all have, and how many checks passed."""
+    runs = [run for cell in account.cells for run in cell.counted if run.checked]
+    if not runs:
+        return ""
+    over = " or ".join(dict.fromkeys(row.over for row in account.rows if row.over))
+    states = Counter(runs[-1].checks.values())
+    tally = [f"{count(states.pop('passed', 0), 'check')} passed", *(f"{n} {state}" for state, n in states.items())]
+    alike = all(run.checks == runs[-1].checks for run in runs)
+    parts = over and f"mean ± sd over {over}", _shared_evidence(account), ", ".join(tally) if alike else ""
+    return "; ".join(filter(None, parts))
 
 
-def table(views: Sequence[ExperimentView]) -> str:
-    """One table, in which each experiment has a heading, its results, and then its notices."""
-    rows = [["", "value", "n", "evidence", "comparison"]] if any(c.rows for v in views for c in v.cells) else []
-    for view in views:
-        beside = f", but {view.reservations}" if view.reservations else ""
-        rows.append([f"{view.name} ({view.agents}): {view.headline}{beside}"])
-        rows += [row for cell in view.cells for row in _cell_rows(cell)]
-        rows += [[f"    {_hanging(line, 6)}"] for line in notice_lines(view)]
-    parts = [columns(rows) if rows else "no run was made"]
-    repeated = [view.runs for view in views if len(view.cells) == 1 and len(view.runs) > 1]
-    if repeated:
-        from harness.reports import repeats
-
-        parts += map(repeats.describe, repeated)
-    return "\n\n".join(parts)
+def result_lines(account: Account, notices: Iterable[Notice], every_row: bool = True) -> list[str]:
+    own_evidence = not _shared_evidence(account)
+    rows = [row for cell in account.cells for row in _cell_rows(cell, own_evidence, every_row)]
+    lines = columns(rows).split("\n") if rows else []
+    return [f"  {line}" for line in (*lines, *map(_hanging, notice_lines(notices)))]
 
 
-def notice_lines(view: ExperimentView, whole: bool = False) -> list[str]:
-    """With `whole`, a finding has its place, notes and help."""
+def row_cells(row: Row, with_evidence: bool = True) -> list[str]:
+    n = f"n {row.n}" if row.n == "not printed" else f"n={row.n}"
+    return [one_line(row.key), row.value_and_warning, row.interval, n, _evidence(row) * with_evidence, row.comparison]
+
+
+def notice_lines(notices: Iterable[Notice]) -> list[str]:
     kinds: dict[str, list[str]] = {}
-    for cells, notice in view.notices:
-        kinds.setdefault(notice.label, []).append(
-            f"{cells} {cut(notice.whole if whole else str(notice), 2000)}".lstrip()
-        )
+    for notice in notices:
+        kinds.setdefault(notice.label, []).append(cut(str(notice), 6000))
     lines = []
     for label, own in kinds.items():
-        lines += own[:MOST_NOTICES]
-        left = own[MOST_NOTICES:]
-        if left:
-            lines.append(f"{label}: and {len(left):,} more, which `harness show` lists for each run")
+        left = len(own) - MOST_NOTICES
+        lines += own[:MOST_NOTICES] + [f"{label}: and {left:,} more, which `harness show` lists"] * (left > 0)
     return lines
 
 
-def _cell_rows(cell: CellView) -> list[list[str]]:
-    lead = f"  {cell.settings} " if cell.settings else "  "
-    shown = cell.rows if len(cell.rows) <= MOST_ROWS else sorted(cell.rows, key=lambda row: not row.differs)[:MOST_ROWS]
-    rows = [[lead + one_line(row.key), row.value_and_warning, row.n, _evidence(row), row.comparison] for row in shown]
-    left = len(cell.rows) - len(shown)
-    if left:
-        rows.append([f"{lead}and {left:,} more; `harness show {cell.runs[-1].id}` lists them all"])
-    if cell.settings and not all(run.checked for run in cell.runs):
-        rows.append([lead + cell.headline])
-    return rows
+def step_line(run: Receipt, step: Step, findings: Sequence[Finding]) -> str:
+    mark = "✗ " if not step.ok else "✓ " if step.attempt else ""
+    if step.attempt and run.on_stand_in:
+        mark += "on the sealed data: " if step.tool == "sealed" else "on the stand-in: "
+    outcome = mark + (step.outcome if step.ok else one_line(", ".join(checks_of(findings)) or step.outcome, 90))
+    tool = one_line(_SHORT.get(step.tool, step.tool), 30)
+    return f"  {step.number:>2} {tool:<7} {one_line(step.subject, 70):<26}  {outcome}".rstrip()
 
 
-def _evidence(row: RowView) -> str:
-    """`printed` is the least, so the table has room for it only where there is no more."""
-    return ", ".join(word for word in row.metric.evidence if word != "printed") or ", ".join(row.metric.evidence)
+def finding_lines(findings: Iterable[Finding], whole: bool = True) -> list[str]:
+    """A finding that is not `whole` has its message and the first of its details."""
+    texts = (str(f) if whole else "\n  ".join([str(f).partition("\n")[0], *f.details[:1]]) for f in findings)
+    return [indent(text, " " * 5) for text in texts]
 
 
-def _hanging(text: str, depth: int = 4) -> str:
-    """Further lines are indented, so that an agent's words cannot pass for the harness's."""
-    return plain(text).strip().replace("\n", "\n" + " " * depth)
-
-
-def whole(run: Receipt, trials: Sequence[Trial] = ()) -> str:
-    """Everything about one run."""
+def whole(run: Receipt, account: Account) -> str:
+    """Tell all of one run but its patch. The account is of this run alone."""
     facts = [f"run {run.id}", f"{run.seconds:.1f} s", count(run.attempts, "attempt")]
     facts += [f"{run.tokens.total:,} tokens"] if run.tokens.total else []
-    facts += [f"sandbox: {run.sandbox}", *([f"shared cache: {', '.join(run.cache)}"] if run.cache else [])]
+    facts += [f"sandbox: {run.sandbox}"] if run.command else []
+    facts += [f"shared cache: {', '.join(run.cache)}"] if run.cache else []
     facts += [f"resumes {run.resumes}"] if run.resumes else []
     by_step: dict[int, list[Finding]] = {step.number: [] for step in run.steps}
     loose: list[Finding] = []
     for finding in run.findings:
         by_step.get(finding.step, loose).append(finding)
-    lines = [f"{run.cell}  ({agent(run)})  {run.status}", f"  {', '.join(facts)}", "", *step_lines(run, None, loose)]
-    lines += [line for step in run.steps for line in step_lines(run, step, by_step[step.number])]
-    lines += [
-        f"  {key}: {_hanging(text)}" for key, text in [("command", run.command), ("summary", run.summary)] if text
-    ]
-    checks = [[name, state, one_line(run.reasons.get(name, ""), 200)] for name, state in run.checks.items()]
-    lines += [*result_lines(run, trials=trials, findings=False), "", "checks", indent(columns(checks or [[""]]), "  ")]
-    return "\n".join(lines + (["", "patch", run.patch.rstrip("\n")] if run.patch else []))
+    beside = f", but {account.reservations}" if account.reservations else ""
+    lines = [f"{run.cell}  ({agent(run)})  {run.status}{beside}", f"  {', '.join(facts)}", "", *finding_lines(loose)]
+    for step in run.steps:
+        lines += [step_line(run, step, by_step[step.number]), *finding_lines(by_step[step.number])]
+    said = [f"{key}: {text}" for key, text in [("command", run.command), ("summary", run.summary)] if text]
+    said += [str(notice) for notice in account.notices if not notice.finding] + [checked(account)]
+    lines += [*result_lines(account, ()), *(f"  {_hanging(text)}" for text in said if text)]
+    return "\n".join([*lines, "", "checks", _checks(run)])
+
+
+def _checks(run: Receipt) -> str:
+    rows = [[name, state, one_line(run.reasons.get(name, ""), 300)] for name, state in run.checks.items()]
+    return indent(columns(rows or [[""]]), "  ")
+
+
+def _cell_rows(cell: CellAccount, with_evidence: bool, every_row: bool) -> list[list[str]]:
+    lead, shown = f"{cell.settings} ".lstrip(), cell.rows
+    if len(shown) > MOST_ROWS and not every_row:
+        shown = sorted(shown, key=lambda row: not row.differs)[:MOST_ROWS]
+    rows = [[lead + key, *others] for key, *others in (row_cells(row, with_evidence) for row in shown)]
+    if len(shown) < len(cell.rows):
+        rows.append([f"{lead}and {len(cell.rows) - len(shown):,} more; `harness show {cell.runs[-1].id}` lists them"])
+    if cell.settings and not all(run.checked for run in cell.runs):
+        rows.append([lead + cell.headline])
+    return rows
+
+
+def _evidence(row: Row) -> str:
+    """`printed` is the least, so it is named only where there is no more."""
+    return ", ".join(word for word in row.metric.evidence if word != "printed") or ", ".join(row.metric.evidence)
+
+
+def _shared_evidence(account: Account) -> str:
+    kinds = set(map(_evidence, account.rows))
+    return kinds.pop() if len(kinds) == 1 else ""
+
+
+def _hanging(text: str) -> str:
+    """Further lines are indented, so that an agent's words cannot pass for the harness's."""
+    return plain(text).strip().replace("\n  ", "\n").replace("\n", "\n    ")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from harness.records.receipt import Metric, Receipt
+from harness.text import decimals
 
 
 def number(value: float) -> str:
@@ -10,8 +11,13 @@ def number(value: float) -> str:
     if abs(value) < 1e15 and value == int(value):
         return f"{int(value):,}"
     if 0.01 <= abs(value) < 1e15:
-        return f"{value:,.4f}" if abs(value) < 1000 else f"{value:,.2f}"
+        return f"{value:,.{decimals(value, 4 if abs(value) < 1000 else 2)}f}"
     return f"{value:.4g}"
+
+
+def share(value: float) -> str:
+    """A percentage, which is 0% or 100% only for none or all."""
+    return f"{value:.{decimals(value, 2) - 2}%}"
 
 
 def signed(value: float) -> str:
@@ -66,6 +72,6 @@ def agent(receipt: Receipt) -> str:
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:
-    """Aligned text. A row's last cell may run on, and widens no column."""
+    """Aligned text. A row's last cell may run on, and widens no column. An empty column takes no room."""
     widths = [max((len(row[at]) for row in rows if at < len(row) - 1), default=0) for at in range(max(map(len, rows)))]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join("  ".join(filter(None, map(str.ljust, row, widths))).rstrip() for row in rows)

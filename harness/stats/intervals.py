@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Bounds = tuple[float, float]
 
 Z = 1.959963984540054  # the normal distribution's 97.5th percentile
+LEVEL = 0.05  # of a test: a smaller p is beyond noise
 FEWEST_FOR_NOISE = 3  # seeds: the spread of two values says next to nothing
 
 
@@ -74,7 +75,7 @@ class SeedDifference:
 
 
 def seed_difference(
-    before: Sequence[float], after: Sequence[float], *, paired: bool, rounding: float = 0
+    before: Sequence[float], after: Sequence[float], *, paired: bool, rounding: float = 0, unit: str = "seeds"
 ) -> SeedDifference | None:
     """Compare two sets of values, one for each seed. Returns None where the seeds show no noise to measure.
 
@@ -91,7 +92,7 @@ def seed_difference(
         old, new = variance(before) / len(before), variance(after) / len(after)
         error, share = math.sqrt(old + new), old / (old + new)
         freedom = 1 / (share**2 / (len(before) - 1) + (1 - share) ** 2 / (len(after) - 1))
-        method = f"Welch's t over {len(before)} and {len(after)} seeds"
+        method = f"Welch's t over {len(before)} and {len(after)} {unit}"
     from scipy.special import stdtr
 
     difference, half = fmean(after) - fmean(before), t_quantile(freedom) * error

@@ -209,7 +209,7 @@ def test_under_jobs_two_draws_run_at_once(counted, tmp_path):
 
 
 def test_the_person_is_told_of_the_runs_before_they_begin(project):
-    assert "label-probe: 3 more runs of the command, about" in project.harness("run").text
+    assert "label-probe: 3 more runs of the command, about" in project.harness("run", "--verbose").text
 
 
 def test_a_mean_of_samples_without_predictions_does_not_earn_probed(counted):

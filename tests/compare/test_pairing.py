@@ -6,10 +6,11 @@ import shutil
 import pytest
 
 import harness
-from harness.compare.pairing import against_baseline, pair
+from harness.compare.pairing import pair
 from harness.loader import load
 from harness.records.store import Store
-from harness.reports.paired import as_json, describe, describe_baseline
+from harness.reports.account import accounts_of
+from harness.reports.paired import as_json, change_line, describe
 
 # It gets wrong the rows whose numbers are in the range that it is given.
 SCRIPT = """\
@@ -51,6 +52,10 @@ def runs(tmp_path):
         return project, *harness.run(project, only)
 
     return run
+
+
+def baseline_of(project, run):
+    return accounts_of(project, [run])[0].cells[0].baseline
 
 
 def test_it_shows_the_rows_that_changed_and_a_paired_test(runs):
@@ -119,32 +124,30 @@ def test_a_run_that_failed_has_nothing_to_compare(runs):
 
 def test_the_baseline_is_shown_and_leaves_the_status_alone(runs):
     project, old, new = runs(new=experiment("0 20", baseline="old"))
-    text = describe_baseline(against_baseline(project, new, [old, new]))
-    assert "accuracy 0.5000 against 0.7500 (-0.2500)  p = 0.002" in text
+    assert "accuracy 0.7500 -> 0.5000 (-0.2500)  p = 0.002" in change_line(*baseline_of(project, new).changes)
     assert new.status == "passed"
-    assert against_baseline(project, old) is None
+    assert baseline_of(project, old) is None
 
 
-def test_the_baseline_is_this_batchs_run_then_the_stored_one_then_the_latest(runs):
+def test_the_baseline_is_the_stored_receipt_and_else_the_latest_run(runs):
     _, stored, _ = runs()
     project, moved, new = runs(old=experiment("0 15"))
-    assert against_baseline(project, new, [moved]).paired.before == moved.id
-    assert against_baseline(project, new).paired.before == stored.id
+    assert baseline_of(project, new).runs == [stored]
     Store(project.root).stored_path("old").unlink()
-    assert against_baseline(project, new).paired.before == moved.id
+    assert baseline_of(project, new).runs == [moved]
 
 
 def test_in_a_fresh_clone_a_run_that_matched_the_stored_baseline_lends_its_predictions(runs, tmp_path):
     runs()
     shutil.rmtree(tmp_path / ".harness")
     project, new = runs(only="new")
-    assert "are not in this project's .harness folder" in against_baseline(project, new).paired.note
+    assert "are not in this project's .harness folder" in baseline_of(project, new).changes[0].note
     runs(only="old")
-    assert against_baseline(project, new).paired.changes[0].test
+    assert baseline_of(project, new).changes[0].test
 
 
 def test_a_baseline_that_never_ran_says_how_to_run_it(runs):
-    assert "harness run -e old" in describe_baseline(against_baseline(*runs(only="new")))
+    assert "harness run -e old" in baseline_of(*runs(only="new")).note
 
 
 def test_a_released_run_has_only_scored_csv_and_is_still_paired(runs):
@@ -190,7 +193,7 @@ def test_runs_with_seeds_are_compared_over_their_seeds(runs):
         return {"command": f"echo loss={value} n=40", "metrics": ["loss"], "seeds": [1, 2, 3]} | keys
 
     project, _, new = runs(seeded("0.{seed}0"), seeded("0.{seed}{seed}", baseline="old"))
-    (change,) = against_baseline(project, new).paired.changes
+    (change,) = baseline_of(project, new).changes
     assert change.test.method == "paired t over 3 seeds"
     assert change.interval == pytest.approx((0.02 - 0.02484, 0.02 + 0.02484), abs=1e-5)
     assert "declare them for both" in pair(*runs(seeded(0.5, seeds=[]), seeded("0.{seed}"))).note

@@ -40,7 +40,7 @@ def cluster(empty):
 def test_jobs_give_what_a_serial_run_gives(several):
     together = several.run("--repeat", "2", "--jobs", "4")
     assert results(together) == results(several.run("--repeat", "2"))
-    assert "good #2  | ended: passed" in together.stderr and "4 of 4 done" in together.stderr
+    assert "good #2  | ✓ passed" in together.stderr and "4 of 4 done" in together.stderr
 
 
 def test_the_first_planned_run_is_stored_whichever_ends_first(empty):

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from harness.records.receipt import Comparison, Discrepancy
 from harness.reports import junit, markdown
-from harness.reports.view import CellView, ExperimentView
+from harness.reports.account import Account, CellAccount
 from harness.reports.wording import chance, number, signed
 
 AWKWARD = "a | b <b>bold</b> ``` [link](there) \x1b[31mred\x00 \uffff ]]> \n# heading"
@@ -20,18 +20,18 @@ MOVED = Comparison(
 )
 
 
-def views(*receipts):
+def accounts(*receipts):
     """The runs of one experiment count as made together."""
     names = dict.fromkeys(run.experiment for run in receipts)
-    return [ExperimentView(name, [CellView(name, [r for r in receipts if r.experiment == name])]) for name in names]
+    return [Account(name, [CellAccount(name, [r for r in receipts if r.experiment == name])]) for name in names]
 
 
 def parsed(*receipts):
-    return fromstring(junit.render(views(*receipts)).encode())
+    return fromstring(junit.render(accounts(*receipts)).encode())
 
 
 def shown(*receipts):
-    return MarkdownIt("commonmark").enable("table").render(markdown.render(views(*receipts)))
+    return MarkdownIt("commonmark").enable("table").render(markdown.render(accounts(*receipts)))
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_junit_stays_well_formed_whatever_was_printed():
 
 @pytest.mark.parametrize("render", [junit.render, markdown.render])
 def test_a_difference_comes_with_its_cause(render):
-    text = render(views(receipt("differs", comparison=MOVED)))
+    text = render(accounts(receipt("differs", comparison=MOVED)))
     assert "was 0.75" in text
     assert "evaluate.py changed" in text
 
@@ -70,7 +70,7 @@ def test_a_difference_comes_with_its_cause(render):
 @pytest.mark.parametrize("render", [junit.render, markdown.render])
 def test_findings_that_were_repaired_are_left_out(render):
     text = render(
-        views(receipt("limit", attempts=2, findings=[finding(message="old"), finding(message="new", attempt=2)]))
+        accounts(receipt("limit", attempts=2, findings=[finding(message="old"), finding(message="new", attempt=2)]))
     )
     assert "error[split]: new" in text
     assert "error[split]: old" not in text
@@ -78,11 +78,11 @@ def test_findings_that_were_repaired_are_left_out(render):
 
 def test_markdown_sets_a_metric_beside_its_interval_and_stored_value():
     row = "| `trial` | **differs** | `accuracy` | 0.8000 | 120 | [0.7200, 0.8600] | **≠ stored 0.7500** | `printed` |"
-    assert row in markdown.render(views(receipt("differs", comparison=MOVED)))
+    assert row in markdown.render(accounts(receipt("differs", comparison=MOVED)))
 
 
 def test_markdown_shows_no_number_that_failed_its_checks():
-    assert "0.8000" not in markdown.render(views(receipt("failed")))
+    assert "0.8000" not in markdown.render(accounts(receipt("failed")))
 
 
 def test_other_peoples_text_is_no_markup_in_markdown():

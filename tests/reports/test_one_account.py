@@ -1,13 +1,12 @@
 """The terminal, the page, JUnit and Markdown say the same of the same runs."""
 
-import html
 import re
-import sys
 
 import pytest
 import yaml
 from invented import finding, receipt
 from lab import until
+from readers import UNPROBED, counting, lacking, page, reports, with_baseline, words
 
 from harness.commands.run import run
 from harness.engine.finalize import accept
@@ -15,71 +14,14 @@ from harness.loader import load
 from harness.records.receipt import Improvement, Metric, Trial
 from harness.records.store import Store, with_digest
 from harness.reports import junit, markdown, paper_table, terminal
-from harness.reports.html import render
-from harness.reports.html.contents import gather
-from harness.reports.view import CellView, ExperimentView, views_of
+from harness.reports.account import Account, CellAccount, accounts_of
 
-# It gets wrong as many rows as it is told.
-GUESS = """\
-import sys
-wrong = int(sys.argv[1])
-rows = [f"r{n},{'ab'[(n % 2) ^ (n < wrong)]}" for n in range(40)]
-print("id,prediction", *rows, sep="\\n", file=open("out.csv", "w"))
-print(f"accuracy={1 - wrong / 40:.4f} n=40")
-"""
 DOUBT = """\
 from harness import Inconclusive, check
 @check("doubt")
 def doubt(attempt):
     raise Inconclusive("too few")
 """
-UNPROBED = {"label-probe": False, "repeatable": False}
-
-
-def page(lab):
-    project = load(lab / "experiments.yaml")
-    return render(gather(project, project.select()))
-
-
-def words(markup):
-    return " ".join(html.unescape(re.sub(r"(?s)<style>.*</style>|<[^>]*>", "", markup)).split())
-
-
-def reports(lab, *names, **options):
-    """Makes runs, and returns what each reader is then told."""
-    project = load(lab / "experiments.yaml")
-    views = views_of(project, run(project, names, **options))
-    texts = {"terminal": terminal.table(views), "junit": html.unescape(junit.render(views))}
-    return texts | {"markdown": markdown.render(views), "page": words(page(lab))}
-
-
-def lacking(told, *phrases):
-    return [(reader, phrase) for reader, text in told.items() for phrase in phrases if phrase not in text]
-
-
-def counting(lab):
-    """The start of a command that counts its own runs in `$n`."""
-    (folder := lab.root.parent / "count").mkdir()
-    lab.experiment["cache"] = [str(folder)]
-    return f"echo >> {folder}/runs; n=$(wc -l < {folder}/runs); "
-
-
-def with_baseline(lab, base, model):
-    lab.write("test.csv", "id,label\n" + "".join(f"r{n},{'ab'[n % 2]}\n" for n in range(40)))
-    lab.write("guess.py", GUESS)
-    data = {"splits": {"test": "test.csv"}, "id": "id", "label": "label"}
-    shared = lab.experiment | {"data": data, "predictions": "out.csv", "metrics": ["accuracy"], "checks": UNPROBED}
-    base, model = (command.replace("guess", f"{sys.executable} -S guess.py") for command in (base, model))
-    experiments = {"base": shared | {"command": base}, "model": shared | {"command": model, "baseline": "base"}}
-    lab.write("experiments.yaml", yaml.safe_dump({"experiments": experiments}))
-
-
-def test_repeated_runs_have_one_comparison_with_the_baseline_which_names_its_runs(empty):
-    count = counting(empty)
-    with_baseline(empty, count + "guess $((9 + n))", count + "guess $((10 - n))")
-    told, store = reports(empty, repeat=3), Store(empty.root)
-    assert lacking(told, "+0.1000", "p = 0.12", store.runs("base")[0].id, store.runs("model")[0].id) == []
-    assert f"its run {store.runs('base')[0].id}, the stored receipt, against run" in told["page"]
 
 
 def test_repeats_without_an_agent_count_the_runs_that_crashed(empty):
@@ -95,8 +37,7 @@ def test_a_baseline_that_differs_and_was_not_accepted_is_not_compared_with(empty
     with_baseline(empty, "guess 20", "guess 6")
     assert run(empty / "experiments.yaml", "base")[0].status == "differs"
     assert lacking(reports(empty, "model"), "+0.1000", "p = 0.12", stored.id) == []
-    together = reports(empty)
-    assert lacking(together, "+0.3500") == [] and "which itself differs" in together["page"]
+    assert lacking(reports(empty), "vs base +0.1000", f"{stored.id}, the stored receipt") == []
 
 
 def test_what_was_switched_off_or_left_undecided_stands_beside_the_status(empty):
@@ -125,7 +66,9 @@ def test_a_killed_run_is_the_latest_run_and_the_earlier_pass_is_not(empty):
     with empty.start("run") as process:
         try:
             until(lambda: len(list(empty.root.glob(".harness/runs/*/logs/*.log"))) == 2)
-            assert "the run is still under way" in page(empty)
+            meanwhile = page(empty)
+            assert "the run is still under way" in meanwhile and '"badge running">1 running' in meanwhile
+            assert "badge error" not in meanwhile and "Needs attention" not in meanwhile
         finally:
             process.kill()
             (gate / "open").touch()
@@ -193,12 +136,12 @@ def test_a_sweep_is_one_table_with_its_spread_its_baseline_and_what_could_have_h
     told = reports(empty)
     assert lacking(told, "0.7257 ± 0.0168", "+0.3023 [+0.2985, +0.3061]", "could have hidden", "over 3 seeds") == []
     lines = told["terminal"].partition("sweep (no agent): 2 of 2 cells passed\n")[2].splitlines()
-    assert [line.split()[0] for line in lines] == ["[k=0.5]", "[k=0.7]", "values:", "noise:", "baseline"]
+    assert [line.split()[0] for line in lines] == ["[k=0.5]", "[k=0.7]", "noise:", "baseline", "mean"]
     assert page(empty).count('<svg class="spread"') == 2
 
 
 def table_of(*runs, **fields):
-    return terminal.table([ExperimentView("trial", [CellView("trial", runs, **fields)])])
+    return terminal.table([Account("trial", [CellAccount("trial", runs, **fields)])])
 
 
 @pytest.mark.parametrize("origin, word", [("recorded", "recorded"), ("samples", "samples"), ("predictions", "counted")])
@@ -207,13 +150,14 @@ def test_an_n_that_was_not_printed_says_where_it_came_from(origin, word):
 
 
 def test_kept_files_are_named():
-    assert "kept: out/model.pkl" in table_of(receipt(kept={"out/model.pkl": "digest"}))
+    account = Account.of_run(receipt(kept={"out/model.pkl": "digest"}))
+    assert ["kept: out/model.pkl" in terminal.table([account], verbose) for verbose in (False, True)] == [False, True]
 
 
 def test_a_thousand_keys_fit_a_screen_and_show_has_them_all():
     many = receipt(metrics={f"m[k={n}]": Metric(value=n, n=9, by={"k": str(n)}, further="more") for n in range(1000)})
     assert len(table_of(many).splitlines()) < 60 and "and 950 more" in table_of(many)
-    assert terminal.whole(many).count("m[k=") == 1000
+    assert terminal.whole(many, Account.of_run(many)).count("m[k=") == 1000
 
 
 @pytest.mark.parametrize(
@@ -259,9 +203,9 @@ def stored_everywhere(lab, stored):
     lab.declare(command="echo accuracy=0.8 n=120", metrics=["accuracy"])
     project = load(lab / "experiments.yaml")
     lab.write(Store.stored_name("trial"), with_digest(stored).model_dump_json())
-    views, rows = views_of(project, [stored]), paper_table.stored_rows(project, ["trial"])
-    told = {"terminal": terminal.table(views), "show": terminal.whole(stored), "page": page(lab)}
-    told |= {"junit": junit.render(views), "summary": markdown.render(views)}
+    accounts, rows = accounts_of(project, [stored]), paper_table.stored_rows(project, ["trial"])
+    told = {"terminal": terminal.table(accounts), "show": terminal.whole(stored, accounts[0]), "page": page(lab)}
+    told |= {"junit": junit.render(accounts), "summary": markdown.render(accounts)}
     return told | {name: render(rows) for name, render in paper_table.FORMATS.items()}
 
 

@@ -21,9 +21,9 @@ class Terminal(io.StringIO):
 class Watched:
     """Runs that are planned, with a clock that the test sets."""
 
-    def __init__(self, *runs, stream=None, at_once=False):
+    def __init__(self, *runs, stream=None, at_once=False, verbose=False):
         self.now, self.stream = 0, stream or io.StringIO()
-        self.progress = Progress(self.stream, lambda: self.now)
+        self.progress = Progress(self.stream, lambda: self.now, verbose)
         self.progress.planned(list(runs), at_once)
 
     @property
@@ -54,7 +54,7 @@ def test_a_log_tells_of_a_long_command_after_some_seconds_and_then_ever_less_oft
 
 def test_a_terminal_rewrites_the_lines_of_a_running_command_and_erases_them_at_its_end(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
-    watched = Watched(run := receipt(), stream=Terminal())
+    watched = Watched(run := receipt(backend="scripted"), stream=Terminal())
     watched.command(run, 4)
     watched.progress.stepped(run, step(1), [])
     *frames, last = watched.stream.getvalue().split("\r\x1b[K\x1b[A\x1b[K")
@@ -63,20 +63,21 @@ def test_a_terminal_rewrites_the_lines_of_a_running_command_and_erases_them_at_i
     assert last.split() == ["1", "submit", "python", "evaluate.py"]
 
 
-def test_a_second_outage_and_each_slow_probe_are_told_but_a_quick_probe_only_once():
+def test_a_second_outage_and_each_slow_probe_are_told_but_a_quick_probe_only_on_request():
     watched = Watched(*(runs := cells(2)))
     for run in runs:
         for text in "no sandbox, since it is off", "the model service failed", QUICK, FURTHER, SLOW:
             watched.progress.noted(run, text)
     assert watched.lines == [
-        "  note: no sandbox, since it is off",
-        "  trial[k=0]  note: the model service failed",
-        "  note: label-probe: 3 more runs of the command, about 2.5 s",
-        f"  note: {FURTHER}",
-        f"  trial[k=0]  note: {SLOW}",
-        "  trial[k=1]  note: the model service failed",
-        f"  trial[k=1]  note: {SLOW}",
+        "note: no sandbox, since it is off",
+        "trial[k=0]  note: the model service failed",
+        f"trial[k=0]  note: {SLOW}",
+        "trial[k=1]  note: the model service failed",
+        f"trial[k=1]  note: {SLOW}",
     ]
+    watched = Watched(runs[0], verbose=True)
+    watched.progress.noted(runs[0], QUICK)
+    assert watched.lines == [f"  note: {QUICK}"]
 
 
 def test_a_sweep_takes_a_line_for_each_cell_and_tells_a_shared_finding_once():
@@ -86,13 +87,12 @@ def test_a_sweep_takes_a_line_for_each_cell_and_tells_a_shared_finding_once():
         watched.progress.began(run)
         watched.progress.stepped(run, step(1, "command", ok=False, attempt=1), run.findings)
         watched.progress.ended(run)
-    assert watched.lines[:4] == [
-        "trial  (no agent)",
-        "  trial[k=0]   ✗ failed  split objected",
+    assert watched.lines[:3] == [
+        "trial[k=0]   ✗ failed; split objected",
         "     error[split]: 80 rows, not 120",
-        "  trial[k=1]   ✗ failed  split objected",
+        "trial[k=1]   ✗ failed; split objected",
     ]
-    assert len(watched.lines) == 103
+    assert len(watched.lines) == 102
 
 
 def test_a_trial_is_shown_as_it_ends_and_each_attempt_says_which_data_it_was_on():
@@ -110,9 +110,16 @@ def test_a_trial_is_shown_as_it_ends_and_each_attempt_says_which_data_it_was_on(
 
 
 def test_a_cells_line_does_not_pass_over_a_check_that_was_undecided():
-    watched = Watched(*(runs := cells(1, checks={"label-probe": "inconclusive"})))
+    watched = Watched(*(runs := cells(2, checks={"label-probe": "inconclusive"})))
     watched.progress.ended(runs[0])
-    assert watched.lines[0] == "  trial[k=0]  ✓ passed, but label-probe inconclusive  accuracy 0.8000"
+    assert watched.lines[0] == "trial[k=0]  ✓ passed, but label-probe inconclusive"
+
+
+def test_only_a_long_run_shows_its_result_before_the_others_have_ended():
+    for seconds, is_shown in (10, False), (3600, True):
+        watched = Watched(*(runs := cells(2, seconds=seconds)))
+        watched.progress.ended(runs[0])
+        assert ("accuracy 0.8000" in watched.lines[-1]) == is_shown
 
 
 def test_the_sealed_step_of_a_search_is_not_green_since_its_patch_may_be_worse(monkeypatch):

@@ -4,8 +4,11 @@ import json
 import shutil
 
 import pytest
+from agent_session import route_keys
 from invented import finding, receipt, step
 from lab import Lab
+from model_server import call, say, submit
+from runtimes import runtime
 
 from harness.records.history import History
 from harness.records.key import Key
@@ -119,7 +122,7 @@ def test_every_experiment_has_its_status_and_every_checked_value_its_support(rea
         "simple 2 of 2 runs passed the checks no agent accuracy printed, recomputed, probed"
         " 0.7500 [0.5981, 0.8581] 40 first receipt",
         "model 2 of 2 runs passed the checks scripted agent accuracy printed, recomputed, probed"
-        " 0.9500 [0.8350, 0.9862] 40 first receipt against the baseline +0.2000, p = 0.0078",
+        " 0.9500 [0.8350, 0.9862] 40 first receipt vs simple +0.2000, p = 0.0078 0.5981 0.9862",
         "idle not run no checked value",
     ]
 
@@ -314,3 +317,57 @@ def sequels(status, state, *objectors):
 def test_a_finding_is_called_repaired_only_once_its_check_passed():
     assert sequels("passed", "passed", "split", "split") == ["split objected again at step 2", "repaired"]
     assert sequels("limit", "skipped", "split", "command") == ["split was skipped at the last attempt", "not repaired"]
+
+
+def test_a_sweeps_plot_has_every_cell_a_scale_the_baselines_spread_the_best_cell_and_each_p(empty, opened):
+    shared = {"seeds": [1, 2, 4], "metrics": ["loss"]}
+    sweep = {"command": "echo loss=0.{a}{b}{seed}{seed} n=9", "matrix": {"a": [4, 3, 2, 1], "b": [4, 3, 1, 2]}}
+    experiments = {
+        "base": shared | {"command": "echo loss=0.3{seed} n=9"},
+        "sweep": shared | sweep | {"baseline": "base"},
+    }
+    empty.write("experiments.yaml", json.dumps({"experiments": experiments}))
+    assert empty.harness("run").code == 0
+    written(empty)
+    table = opened(empty).locator("#results tbody:has(a:text('sweep'))")
+    assert [table.locator(mark).count() for mark in (".spread .mark", ".spread .band", ".spread .best")] == [16, 16, 1]
+    assert table.locator("tr:has(.best) th").inner_text().startswith("[a=1,b=1] loss best")
+    assert table.locator(".ruler text").all_text_contents() == ["0.1111", "0.4444"]
+    assert all(", p " in text for text in table.locator(".comparison").all_inner_texts())
+    assert "it leads base beyond noise (p = " in table.inner_text()
+
+
+# How far the sticky head of its table reaches over the element that has the focus.
+HIDDEN = """() => (document.activeElement.closest("table")?.tHead.getBoundingClientRect().bottom ?? -1e9)
+    - document.activeElement.getBoundingClientRect().top"""
+
+
+def test_the_sticky_head_does_not_hide_the_row_that_has_the_focus(empty, opened):
+    experiments = {f"e{number}": {"command": "true", "metrics": ["m"]} for number in range(40)}
+    empty.write("experiments.yaml", json.dumps({"experiments": experiments}))
+    written(empty)
+    page = opened(empty, viewport={"width": 1100, "height": 500})
+    page.locator("#results .heading a").last.focus()
+    for _ in range(39):
+        page.evaluate("scrollBy(0, document.activeElement.getBoundingClientRect().top - 75)")
+        page.keyboard.press("Shift+Tab")
+        assert page.evaluate(HIDDEN) <= 0
+
+
+@pytest.mark.parametrize("route", ["anthropic", "responses", "claude-sdk", "copilot"])
+def test_a_real_sdks_transcript_from_a_scripted_server_is_on_the_page(empty, model, opened, route):
+    agent = route_keys(route, model.url)
+    empty.env |= runtime(agent["backend"])
+    empty.write("evaluate.py", "print('epoch', 40 + 2)\nprint('speed=2.5')\n")
+    empty.declare(task="Report the speed.", metrics=["speed"], agent=agent)
+    look, repair = (
+        call("bash", command="echo $((6 * 9))"),
+        call("edit_file", path="evaluate.py", old="2.5", new="2.5 n=4"),
+    )
+    model.play([say("I look <first>."), look], submit(), repair, submit())
+    assert empty.run().code == 0
+    written(empty)
+    looked, refused, edited, passed = opened(empty).locator(".step").all_text_contents()
+    assert "I look <first>." in looked and "echo $((6 * 9))" in looked and "54" in looked
+    assert "error[printed-n]" in refused and "2.5 n=4" in edited
+    assert "the command's outputepoch 42\nspeed=2.5 n=4" in passed

@@ -7,17 +7,16 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from harness.reports import paired, wording
+from harness.records.receipt import QUOTED_CODE
+from harness.records.store import Store
+from harness.reports import notices, paired, wording
+from harness.reports.account import status_of
 from harness.reports.html import charts, steps
 from harness.reports.html.contents import Contents
-from harness.reports.notices import notices_of, on_stand_in
-from harness.reports.view import ExperimentView
 from harness.text import MARK, count, cut, plain
 from harness.version import __version__
 
 _HUNK = re.compile(r"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
-# A note that quotes code: `SVC is fitted at study.py:12: model.fit(X, y)`.
-_QUOTED = re.compile(r"(?P<what>.{1,200}?) at (?P<place>.{1,300}?:\d+): (?P<source>.+)")
 
 
 def render(contents: Contents) -> str:
@@ -36,16 +35,17 @@ def render(contents: Contents) -> str:
         evidence=paired.evidence,
         prose=prose,
         name=name,
-        quoted_code=quoted_code,
+        quoted_code=QUOTED_CODE.fullmatch,
         diff_lines=diff_lines,
-        notices=notices_of,
-        on_stand_in=on_stand_in,
-        colour=lambda run: ExperimentView.of_run(run).colour,
+        notices=lambda run: [*notices.differences(run), *notices.of_run(run)],
+        status=status_of,
+        chance=wording.chance,
         count_of=count,
         cut=cut,
-        timeline=lambda run: steps.timeline(run, contents.store.history(run.id)),
+        timeline=lambda run: steps.timeline(run, Store(contents.project.root).history(run.id)),
         moment=lambda started: f"{started[:16].replace('T', ' ')} UTC" if started else "",
     )
+    templates.tests["quoting"] = lambda line: bool(QUOTED_CODE.fullmatch(line))
     templates.globals.update(charts=charts, steps=steps, mark=MARK, version=__version__)
     return templates.get_template("page.html").render(contents=contents)
 
@@ -63,10 +63,6 @@ def prose(text: str) -> Markup:
 def name(text: str) -> Markup:
     """A long name may be broken between its words."""
     return Markup("<wbr>").join(re.split(r"(?<=[_,=/])|(?=\[)", plain(text)))
-
-
-def quoted_code(note: str) -> re.Match[str] | None:
-    return _QUOTED.fullmatch(note)
 
 
 def diff_lines(patch: str, limit: int) -> list[tuple[str, str]]:

@@ -7,7 +7,7 @@ from itertools import accumulate
 from markupsafe import Markup
 
 from harness.records.receipt import Improvement, Receipt, Trial
-from harness.reports.rows import RowView
+from harness.reports.rows import Row
 from harness.reports.wording import change, number, signed
 from harness.text import count, plain
 
@@ -34,34 +34,45 @@ class Scale:
         return {self.low: spell(self.low), self.high: spell(self.high)}
 
 
-def shared_scales(rows: Sequence[RowView]) -> dict[str, Scale]:
+def shared_scales(rows: Sequence[Row]) -> dict[str, Scale]:
     """A scale for each metric that has several rows to compare."""
-    by_name: dict[str, list[RowView]] = {}
+    by_name: dict[str, list[Row]] = {}
     for row in rows:
         by_name.setdefault(row.name, []).append(row)
     return {
         name: Scale([value for row in own for value in _extent(row)], 5, 95)
         for name, own in by_name.items()
-        if len(own) > 1 or own[0].against_baseline
+        if len(own) > 1 or own[0].change
     }
 
 
-def _extent(row: RowView) -> list[float]:
-    baseline = [row.against_baseline.before] if row.against_baseline else []
+def _extent(row: Row) -> list[float]:
+    baseline = [row.change.before, *(row.change.spread or ())] if row.change else []
     return [row.metric.value, *row.metric.values, *(row.metric.interval or ()), *baseline]
 
 
-def spread(row: RowView, x: Scale) -> Markup:
-    """A result with its interval or each seed's value, and the baseline's as a dashed line."""
+def spread(row: Row, x: Scale, is_best: bool) -> Markup:
+    """A result with its interval or each seed's value, and the baseline as a dashed line in a band of its spread."""
     metric, marks = row.metric, [_line("axis", "0", "50%", "100%", "50%")]
-    if row.against_baseline:
-        marks.append(_line("dashed", x(row.against_baseline.before), "0", x(row.against_baseline.before), "100%"))
+    if row.change and row.change.spread:
+        marks.append(_line("band", x(row.change.spread[0]), "50%", x(row.change.spread[1]), "50%"))
+    if row.change:
+        marks.append(_line("dashed", x(row.change.before), "0", x(row.change.before), "100%"))
     low_and_high = metric.interval or (metric.values and (min(metric.values), max(metric.values)))
     if low_and_high:
         marks.append(_line("interval", x(low_and_high[0]), "50%", x(low_and_high[1]), "50%"))
     marks += [_dot("each", x(value), "50%", 2.5) for value in metric.values[:CROWDED]]
     marks.append(_dot("moved" if row.differs else "mark", x(metric.value), "50%", 4.5))
-    return _chart("spread", f"on a scale from {' to '.join(x.ends.values())}", marks)
+    marks += [_dot("best", x(metric.value), "50%", 8)] if is_best else []
+    return _chart("spread", f"{'the best, ' * is_best}on a scale from {' to '.join(x.ends.values())}", marks)
+
+
+def ruler(x: Scale) -> Markup:
+    """The scale under one metric's spreads."""
+    marks = [_line("tick", x(x.low), "0", x(x.high), "0")]
+    for (value, text), side in zip(x.ends.items(), ("start", "end"), strict=False):
+        marks += [_line("tick", x(value), "0", x(value), "25%"), _text(side, x(value), "68%", text)]
+    return _chart("ruler", " to ".join(x.ends.values()), marks)
 
 
 def history(runs: Sequence[Receipt], stored: Receipt | None, key: str) -> Markup:
@@ -71,7 +82,7 @@ def history(runs: Sequence[Receipt], stored: Receipt | None, key: str) -> Markup
     reference = [stored.metrics[key].value] if stored and key in stored.metrics else []
     y = Scale([*values, *reference, *(end for metric in found.values() for end in metric.interval or ())], 70, 10)
     x, size = Scale([1, len(runs)], 25, 96), 2 if len(runs) > CROWDED else 4.5
-    marks = _axes(x, y, {1: "run 1", len(runs): f"run {len(runs)}"})
+    marks = _axes(x, y, {1: "oldest", len(runs): "newest"})
     marks += [_line("dashed", "21%", y(value), "100%", y(value)) for value in reference]
     for place, run in enumerate(runs, 1):
         metric = found.get(place)

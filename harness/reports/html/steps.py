@@ -12,7 +12,6 @@ from harness.records.attempt_record import records_in
 from harness.records.history import History
 from harness.records.receipt import Finding, Receipt, State, Step
 from harness.records.store import Store
-from harness.reports.view import redactor
 from harness.text import cut
 
 States = Mapping[int, Mapping[str, State]]  # of the checks, by attempt
@@ -37,7 +36,9 @@ class TimelineEntry:
 def timeline(run: Receipt, history: History) -> list[TimelineEntry]:
     steps = run.steps
     if not steps and run.attempts:  # the one command of a run without an agent
-        steps = [Step(number=1, tool="command", subject=run.command, ok=run.checked, attempt=1)]
+        steps = [
+            Step(number=1, tool="command" if run.command else "files", subject=run.command, ok=run.checked, attempt=1)
+        ]
     submits = {step.attempt: step.number for step in steps if step.attempt}
     states, found = _states(run, history), dict[int, list[FollowedFinding]]()
     for finding in run.findings:
@@ -60,7 +61,7 @@ def _states(run: Receipt, history: History) -> States:
 
 
 def _follow(run: Receipt, finding: Finding, place: int, states: States) -> FollowedFinding:
-    """Silence is no repair: a check says nothing when the command crashes before it."""
+    """A finding is repaired at the first attempt that passes its check. After a crash, a check's silence is no pass."""
     if finding.severity != "error" or not run.steps:
         return FollowedFinding(finding)
     again = {other.step for other in run.findings if (other.check, other.severity) == (finding.check, "error")}
@@ -86,25 +87,25 @@ class StepTexts:
     """Those of one experiment's runs, which share one allowance."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._redact, self._left = store, redactor(store).everything, EXPERIMENT_LIMIT
+        self._store, self._left = store, EXPERIMENT_LIMIT
 
     def of(self, run: Receipt) -> dict[int, list[StepText]]:
-        """By the number of the step."""
-        found = {number: [*self._fitted(parts)] for number, parts in self._transcribed(run)}
+        """Give what each step sent and got back, by its number. An attempt also has its command's output."""
+        found = dict(self._transcribed(run))
         attempts = {step.number: step.attempt for step in run.steps} or {1: run.attempts}
         for number, attempt in attempts.items():
-            if attempt and number not in found:  # the harness made it, so it is in no transcript
-                found[number] = [*self._fitted(self._of_attempt(run, attempt))]
-        return found
+            if attempt:
+                # A step that the harness made is in no transcript.
+                command = [StepText("command", run.command)] if run.command and attempt == run.attempts else []
+                found[number] = found.get(number, command) + self._outputs(run, attempt)
+        return {number: list(self._fitted(parts)) for number, parts in found.items()}
 
     def _fitted(self, parts: list[StepText]) -> Iterator[StepText]:
         for title, text in parts:
             if self._left <= 0:
-                yield StepText(
-                    "left out", "The page has no room for more of this experiment. The run's folder has it all."
-                )
+                yield StepText("left out", "The page has no room for more. The run's folder has it all.")
                 return
-            shown = cut(self._redact(text), PART_LIMIT)
+            shown = cut(self._store.redact(text), PART_LIMIT)
             self._left -= len(shown)
             yield StepText(title, shown)
 
@@ -115,10 +116,9 @@ class StepTexts:
             if isinstance(number := entry.get("step"), int):
                 sent = entry.get("arguments", {})
                 for name, value in sent.items() if isinstance(sent, dict) else [("arguments", sent)]:
-                    parts.append(
-                        StepText(name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-                    )
-                parts.append(StepText("output", str(entry.get("text") or entry.get("result") or "")))
+                    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+                    parts.append(StepText(name, text))
+                parts.append(StepText("the agent was told", str(entry.get("text") or entry.get("result") or "")))
                 yield number, [part for part in parts if part.text or part.title == "new"]
                 parts = []
 
@@ -130,9 +130,10 @@ class StepTexts:
                     if isinstance(entry := json.loads(line), dict):
                         yield entry
 
-    def _of_attempt(self, run: Receipt, attempt: int) -> list[StepText]:
-        parts = [StepText("command", run.command)] if attempt == run.attempts else []
-        with suppress(OSError, ValueError, HarnessError):
+    def _outputs(self, run: Receipt, attempt: int) -> list[StepText]:
+        try:
             records = records_in(self._store.folder(run.id) / f"attempt-{attempt}", run.declaration.get("seeds", []))
-            parts += [StepText("output" + ("" if r.seed is None else f", seed {r.seed}"), r.output) for r in records]
-        return parts
+        except (OSError, ValueError, HarnessError):
+            return []
+        titles = ("the command's output" + ("" if each.seed is None else f", seed {each.seed}") for each in records)
+        return [StepText(title, each.output) for title, each in zip(titles, records, strict=True) if each.output]
