@@ -28,15 +28,15 @@ _MINUS = re.compile(
     r"(?:(?<=[(\[=,;:])|(?<=[^\d%\s] )|^ *)(?P<dash>[–‐‑])(?=\.?\d)|(?:^|[(\[=]) *(?P<apart>[-–−] )(?=\.?\d)"
 )
 
-_PLACES = (
-    "sec|section|subsection|tab|table|fig|figure|eq|eqn|equation|appendix|chapter|page|pp?|theorem|lemma|algorithm"
-)
-_PLACES += "|line|step|part|panel|column|model|study|experiment|hypothesis|vol|version|python|cuda|ubuntu|arxiv"
+_PLACES = "sec|section|subsection|tab|table|fig|figure|eq|eqn|equation|appendix|chapter|page|pp?|theorem|lemma|vol"
+_PLACES += "|version|python|cuda|ubuntu"
+_NUMBERED = "algorithm|line|step|part|panel|column|model|study|experiment|hypothesis"  # which may also precede a result
 _ADDRESS = r"\b(?:https?://|www\.|(?i:doi|arxiv): ?)\S+|(?<![\w.+-])[\w.+-]++@[^\W\d]\S*|\b10\.\d{4,}/\S+"
 _VERSION_OR_DATE = r"(?<![\d.])\d++(?:\.\d+){2,}|\b\d{4}-\d\d-\d\d|\b\d\d?/\d\d?/\d{4}\b|\b\d\d?:\d\d\b"
 _ORDINAL = r"[1-9]\d?(?:\.\d)?\b(?! ?%|\.\d)"
 _REFERENCE = (  # `Tables 2 and 3`
-    rf"(?:\b(?!p )(?i:{_PLACES})(?:s?[ \n]|s?\. ?)|§ ?)\(?(?:[1-9]\.\d\d?|[1-9]\d{{0,2}})\b(?! ?%|\.\d)"
+    rf"(?:(?:\b(?!p )(?i:{_PLACES})(?:s?[ \n]|s?\. ?)|§ ?)\(?(?:[1-9]\.\d\d?|[1-9]\d{{0,2}})"
+    rf"|\b(?i:{_NUMBERED})s? [1-9])\b(?! ?%|[.,]\d)"
     rf"(?:(?: ?[,–-] ?| and | to ){_ORDINAL})*"
 )
 _CITATION = r"(?<!CI )(?<!interval )\[\^?\d+(?: ?[,;–-] ?\d+)*\]|(?<![\d%] )\([1-9]\)"

@@ -95,6 +95,8 @@ def check_papers(project: Project, paths: Sequence[Path] = (), fix: bool = False
         verdicts, revised = read()
     entries = [_entry(each, revised.get(each.number, Revision()), is_several) for each in verdicts]
     entries.sort(key=lambda entry: (["stale", "unbacked", "backed"].index(entry.state), not entry.given_as))
+    # A paper that is only named here may lie in a pinned folder too, and is no input for all that.
+    project = replace(project, papers=[*project.papers, *map(os.path.abspath, paths)])
     return PaperCheck(entries, fixed, project, verdicts)
 
 

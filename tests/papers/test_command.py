@@ -63,6 +63,11 @@ def test_code_that_the_command_does_not_load_leaves_a_receipt_as_it_is(study):
     assert study.harness("paper").code == study.harness("table", "--out", "table.tex", "--check").code == 0
 
 
+def test_a_paper_in_a_pinned_folder_is_no_input(study):
+    study.write("data/notes.md", "Accuracy is 0.844.")
+    assert study.harness("paper", "data/notes.md").code == 0 and study.harness("paper").code == 3
+
+
 def test_a_latest_run_that_differs_fails_both_checks_and_is_told_to_the_person_once(study):
     def stop():
         event = json.dumps({"session_id": "s", "hook_event_name": "Stop", "cwd": str(study.root)})

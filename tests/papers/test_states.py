@@ -16,6 +16,7 @@ from harness.records.receipt import Improvement
         "Accuracy is 0.81 (95% CI 0.79–0.83).",
         "Accuracy is 81.3 ± 2.2%.",
         "We scored 1,180 recordings (N = 1180).",
+        "In this study 1180 birds were seen.",
         "With a focal loss we reach 81.3%.",
         "| model | Acc. (%) | n |\n|-|-|-|\n| ours | 81 | 1180 |",
         "| metric | ours |\n|-|-|\n| accuracy | 0.81 |\n| loss | 0.37 |",
