@@ -26,8 +26,7 @@ from benchmarks.real_loop import observed, row
 from harness.agents.agent_run import hand_over
 from harness.agents.session import Session
 from harness.declaration.agent import Agent
-from harness.engine.request import Request
-from harness.engine.run import Run
+from harness.engine.run import Request, Run
 from harness.loader import load
 from harness.records.events import Assigned
 from harness.records.receipt import Improvement

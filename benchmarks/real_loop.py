@@ -22,8 +22,7 @@ from harness.agents.agent_run import AgentRun
 from harness.agents.session import Session
 from harness.declaration.agent import Agent
 from harness.engine.policy import FirstPass
-from harness.engine.request import Request
-from harness.engine.run import Run
+from harness.engine.run import Request, Run
 from harness.loader import load
 from harness.plugins.registry import Registry
 from harness.records.events import Assigned

@@ -186,7 +186,7 @@ def _scorers(experiment: Experiment, registry: Registry) -> Iterator[Problem]:
 
 
 def _baselines(project: Project) -> Iterator[Problem]:
-    names = list(dict.fromkeys(cell.experiment for cell in project.cells.values()))
+    names = project.names
     for name, experiment in project.experiments.items():
         own, wanted = project.cells[name].experiment, experiment.baseline
         if wanted is None or wanted in (own, name):  # `defaults` may give the baseline itself one

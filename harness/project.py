@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from harness import papers
 from harness.declaration.experiment import Experiment
 from harness.declaration.settings import put_in_command
 from harness.errors import HarnessError
@@ -39,6 +40,11 @@ class Project:
     def root(self) -> Path:
         return self.path.parent
 
+    @property
+    def names(self) -> list[str]:
+        """The experiments as they were declared, without their settings."""
+        return list(dict.fromkeys(self.cell(name).experiment for name in self.experiments))
+
     def workdir(self, name: str) -> Path:
         return (self.root / Path(self.experiments[name].workdir).expanduser()).resolve()
 
@@ -48,9 +54,7 @@ class Project:
         for name in names or self.experiments:
             found = [name] if name in self.experiments else [n for n, c in self.cells.items() if c.experiment == name]
             if not found:
-                known = (
-                    self.experiments if "[" in name else dict.fromkeys(n.partition("[")[0] for n in self.experiments)
-                )
+                known = self.experiments if "[" in name else self.names
                 raise HarnessError(f"{self.path.name} has no experiment `{name}`", help=nearest(name, known))
             chosen += found
         return list(dict.fromkeys(chosen))
@@ -81,4 +85,4 @@ class Project:
 
     @cached_property
     def _paper_files(self) -> list[Path]:
-        return [self.root / Path(name).expanduser() for name in self.papers]
+        return papers.files(self.root, self.papers)

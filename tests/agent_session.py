@@ -9,8 +9,7 @@ from harness.agents.backends import backend, choose
 from harness.agents.session import Session, Tool
 from harness.declaration.agent import Agent
 from harness.declaration.experiment import Experiment, Limits
-from harness.engine.request import Request
-from harness.engine.run import Run
+from harness.engine.run import Request, Run
 from harness.plugins.registry import Registry
 from harness.project import Project
 from harness.records import events

@@ -1,6 +1,5 @@
 """Hand a run to an agent: the copy that it works in, the tools that end the run, and the checks after each step."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -9,11 +8,10 @@ from functools import partial
 from harness.agents import prompt
 from harness.agents.backends import backend
 from harness.agents.session import Session
-from harness.agents.tools import FileTools, require_command, toolbox
+from harness.agents.tools import FileTools, require_repeatable, toolbox
 from harness.declaration.agent import Agent
 from harness.declaration.settings import for_seed
 from harness.engine import resume
-from harness.engine.execution import Outputs
 from harness.engine.policy import FirstPass
 from harness.engine.run import Attempted, Run
 from harness.engine.sealed import Sealed
@@ -53,11 +51,10 @@ class AgentRun:
         self.run, self.commands, self.policy = run, run.runner.commands, policy
         self.workspace = AgentWorkspace(run, policy.view, patch)
         self._with_outcome: Callable[[Step], Step] | None = None  # set by a step that makes an attempt or a trial
-        files, name = FileTools(self.workspace.copy, self.workspace.bash), run.project.cell(run.request.name).experiment
+        files = FileTools(self.workspace.copy, self.workspace.bash)
         own: list[Callable[..., str]] = [files.bash, files.read_file, files.write_file, files.edit_file]
         own += [self.trial, self.restore] if isinstance(policy, Search) else []
-        plugins = [t for t in run.project.registry.tools.values() if t.experiments is None or name in t.experiments]
-        tools = toolbox(plugins, *own, self.submit, self.give_up)
+        tools = toolbox(run.project.registry, {run.cell.experiment}, *own, self.submit, self.give_up)
         self._briefing = prompt.briefing(
             policy.view.experiment, run.project.registry.checks, self.workspace.copy.tree, policy.view.skipped
         )
@@ -95,11 +92,7 @@ class AgentRun:
         changes = self.workspace.changes(command)
         attempted = self.policy.submit(Submission(self.run.cell.put_in(command), changes.patch, summary, concerns))
         self._with_outcome = partial(self.run.step_of, attempted)
-        self.workspace.follow_stages(attempted)
-        text = prompt.answer(self.run, attempted, prompt.left_out(changes.left_out))
-        if not attempted.judgement.passed:
-            raise ToolError(text)
-        return text
+        return self._reply(attempted, prompt.answer(self.run, attempted, prompt.left_out(changes.left_out)))
 
     def trial(self, command: str, note: str = "") -> str:
         """Score your workspace as it stands: the harness runs `command` on the stand-in, in a clean copy.
@@ -114,11 +107,7 @@ class AgentRun:
         changes = self.workspace.changes(command)
         result = search.trial(Submission(self.run.cell.put_in(command), changes.patch), note)
         self._with_outcome = partial(search.step_of, result)
-        self.workspace.follow_stages(result.attempted)
-        text = prompt.trial_answer(search, result, prompt.left_out(changes.left_out))
-        if result.trial is None:
-            raise ToolError(text)
-        return text
+        return self._reply(result.attempted, prompt.trial_answer(search, result, prompt.left_out(changes.left_out)))
 
     def restore(self, trial: int) -> str:
         """Put the workspace back as it was for that trial. Trial 0 is the project as you found it."""
@@ -140,6 +129,13 @@ class AgentRun:
         assert isinstance(self.policy, Search)
         return self.policy
 
+    def _reply(self, attempted: Attempted, text: str) -> str:
+        """Bring what its stages made into the workspace, and answer. A failed check is a tool error."""
+        self.workspace.follow_stages(attempted)
+        if not attempted.judgement.passed:
+            raise ToolError(text)
+        return text
+
     def _trials(self) -> str:
         return prompt.trials(self.policy) if isinstance(self.policy, Search) else ""
 
@@ -156,12 +152,12 @@ class AgentRun:
             resume.save_patch(run, self.workspace.patch())
         report = pins.PinReport(count=len(run.runner.pinned), in_copy=changed)
         record = AttemptRecord(view=view.name, pins=report, secrets=self.commands.shell.handed)
-        attempt = run.runner.read(record, view, run.runner.workspace(view, self.workspace.copy.contents))
+        attempt = run.runner.read(record, view, self.workspace.copy.contents)
         judgement = run.judge().look([attempt], "step")
         run.note(judgement, with_states=not run.history.attempts)  # later, a state is that of the last attempt
         if judgement.crash:
             raise HarnessError(judgement.crash)
-        return "" if judgement.passed else judgement.for_agent(run.experiment, run.project.registry.checks)
+        return "" if judgement.passed else prompt.findings(run, judgement)
 
     def _on_step(self, step: Step) -> None:
         with_outcome, self._with_outcome = self._with_outcome, None
@@ -196,7 +192,7 @@ class AgentWorkspace:
         outcome = self._commands.run(self.copy, command, view, run.clock, "bash")
         if is_as_found and outcome.ok and not view.experiment.seeds:
             unrecorded = view.experiment.model_copy(update={"record": False, "predictions": None, "samples": None})
-            found = Outputs(self.copy).find(unrecorded.results, folders=True) if unrecorded.results else {}
+            found = self.copy.find(unrecorded.results, self.copy.survey()[0], True) if unrecorded.results else {}
             record = AttemptRecord(outcome=outcome, outputs={key: self.copy.path(name) for key, name in found.items()})
             run.note_as_found([run.runner.read(record, replace(view, experiment=unrecorded))])
         return outcome
@@ -206,18 +202,8 @@ class AgentWorkspace:
 
     def changes(self, command: str) -> edits.Edits:
         """What the agent has changed. Raises ToolError if that, with this command, could not go into a receipt."""
-        require_command(command)
-        commands, changes = self._commands, edits.collect(self.copy)
-        text = command + changes.patch
-        if commands.redact.secrets(text) != text:
-            raise ToolError("the command or a changed file holds a secret; read it from the environment instead")
-        project = re.compile(rf"(?<![\w.~-]){re.escape(str(commands.layout.workdir))}(?![\w.-])")
-        rooted = project.search(command) and not project.search(self._run.experiment.command or "")
-        if rooted or str(commands.scratch) in text:
-            raise ToolError(
-                "the command or a changed file holds the project's absolute path, so nobody could rerun it. "
-                "Use paths relative to the workspace. This was not counted as an attempt."
-            )
+        changes = edits.collect(self.copy)
+        require_repeatable(command, changes.patch, self._commands.layout, self._commands.scratch)
         return changes
 
     def follow_stages(self, attempted: Attempted) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping
 
 from harness.declaration.experiment import Experiment, Stage
 from harness.declaration.metric_names import family_of
+from harness.engine.judge import Judgement
 from harness.engine.run import Attempted, Run
 from harness.engine.search import Search, TrialResult
 from harness.plugins.marks import Check
-from harness.records.events import Assigned
-from harness.text import count, cut, some
+from harness.text import count, cut, plain, some
 from harness.workspace.tree import Tree
 
 _MOST_FILES = 40
@@ -123,7 +123,7 @@ def reopening(run: Run, briefing: str, patch: str, trials: str) -> str:
     """The first message of a conversation that takes over from another."""
     changes = f"It has these changes already:\n\n{cut(patch, 20_000)}" if patch else "It has no changes."
     handover = f"An earlier conversation began this work, and you go on in its workspace. {changes}"
-    return "\n\n".join(filter(None, [briefing, handover, trials, _left(run)]))
+    return _paragraphs(briefing, handover, trials, _left(run))
 
 
 def trials(search: Search) -> str:
@@ -144,8 +144,8 @@ def trial_answer(search: Search, result: TrialResult, *more: str) -> str:
         bounds = f" (95%: {gain.interval[0]:+.4g} to {gain.interval[1]:+.4g})" if gain.interval else ""
         change = f"{gain.difference:+.4g} from the best before it{bounds}"
         head = f"Trial {trial.number}: {search.key} is {trial.value:.6g}, {change}. {noise}"
-    findings = result.attempted.judgement.for_agent(run.experiment, run.project.registry.checks)
-    return run.journal.redact.everything("\n\n".join(filter(None, [f"{head} {_standing(search)}", findings, *more])))
+    text = _paragraphs(f"{head} {_standing(search)}", findings(run, result.attempted.judgement), *more)
+    return run.journal.redact.everything(text)
 
 
 def left_out(files: Mapping[str, str]) -> str:
@@ -161,26 +161,56 @@ def _standing(search: Search) -> str:
 
 
 def answer(run: Run, attempted: Attempted, *more: str) -> str:
-    """What `submit` says. A check that could not decide is never called passed."""
-    judgement, checks = attempted.judgement, run.project.registry.checks
-    undecided = [name for name, state in run.history.states.items() if state == "inconclusive"]
-    undecided += [name for name in judgement.left_out(run.experiment, checks) if judgement.passed]
-    if not judgement.passed:
+    """Return what `submit` says. A check that could not decide is never called passed."""
+    inconclusive = [name for name, state in run.history.states.items() if state == "inconclusive"]  # also at the start
+    undecided = some(dict.fromkeys([*inconclusive, *_undecided(run, attempted.judgement)]))
+    if not attempted.judgement.passed:
         head = f"attempt {run.history.attempts} did not pass. {'The run is over.' if run.closing else _left(run, 1)}"
     elif undecided:
-        head = (
-            f"No check objected, and the run is over. But {some(undecided)} could not decide: say so with the result."
-        )
+        head = f"No check objected, and the run is over. But {undecided} could not decide: say so with the result."
     else:
         head = "Every check that applies passed, and the run is over."
-    parts = [head, judgement.for_agent(run.experiment, run.project.registry.checks), *more]
-    return run.journal.redact.everything("\n\n".join(filter(None, parts)))
+    return run.journal.redact.everything(_paragraphs(head, findings(run, attempted.judgement), *more))
+
+
+def findings(run: Run, judgement: Judgement) -> str:
+    """Return the errors, the warnings and what was left undecided.
+
+    In a blind run, only the checks that promise to quote no label or score are read out.
+    """
+    checks, texts = run.project.registry.checks, []
+    withheld = [name for name, check in checks.items() if run.experiment.blind and not check.blind]
+    for finding in sorted(judgement.findings(for_agent=True), key=lambda finding: finding.severity != "error"):
+        if finding.check not in withheld:
+            texts.append(str(finding))
+        elif finding.severity == "error":
+            rule = checks[finding.check].description.partition("\n")[0]
+            texts.append(f"error[{finding.check}]: a blind run withholds the details. The check: {rule}")
+    for name, why in _undecided(run, judgement).items():
+        texts.append(f"{judgement.verdicts[name].state}[{name}]" + ("" if name in withheld else f": {plain(why)}"))
+    unique = list(dict.fromkeys(texts))
+    return _paragraphs(*(cut(text, max(800, 7500 // len(unique))) for text in unique))
+
+
+def _undecided(run: Run, judgement: Judgement) -> dict[str, str]:
+    """Return the reasons of the inconclusive checks, and after a pass of those that were to judge and were skipped."""
+    checks = run.project.registry.checks
+    promised = [name for name, check in checks.items() if check.will_judge(run.experiment) and name != "summary"]
+    return {
+        name: verdict.undecided.reason
+        for name, verdict in judgement.verdicts.items()
+        if verdict.undecided and (verdict.state == "inconclusive" or (judgement.passed and name in promised))
+    }
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
 
 
 def _left(run: Run, under_way: int = 0) -> str:
-    limits, assigned = run.experiment.limits, run.history.latest(Assigned)
+    limits = run.experiment.limits
     attempts = count(limits.attempts - run.history.attempts, "attempt")
-    if assigned and assigned.backend == "mcp":  # its steps are not the harness's to count
+    if run.backend == "mcp":  # its steps are not the harness's to count
         return f"You have {attempts} left."
     return f"You have {attempts} left, and {count(limits.steps - len(run.history.steps) - under_way, 'step')}."
 

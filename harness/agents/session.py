@@ -86,21 +86,17 @@ class Session:
         return self.run.closing
 
     @property
-    def seconds_left(self) -> float:
-        return self.run.clock.seconds_left
-
-    @property
     def over(self) -> bool:
         """Once this is true, the model must not be called again."""
-        limits = self.run.experiment.limits
+        limits, late = self.run.experiment.limits, self.run.forced_ending()
         if self.interrupted.is_set():
             self.end("error", "interrupted")
         elif self.steps >= limits.steps:
             self.end("limit", f"all {limits.steps} steps were used (limits.steps)")
         elif self.run.history.tokens.total >= limits.tokens:
             self.end("limit", f"all {limits.tokens:,} tokens were used (limits.tokens)")
-        elif not self.seconds_left:
-            self.end("limit", f"all {limits.seconds:g} seconds were used (limits.seconds)")
+        elif late:
+            self.end(*late)
         return self.ending is not None
 
     def end(self, status: Status, reason: str = "") -> None:

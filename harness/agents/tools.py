@@ -4,7 +4,7 @@ import inspect
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,12 @@ from typing import Any
 from harness.agents.session import Tool
 from harness.errors import HarnessError, ToolError
 from harness.plugins.marks import ToolPlugin
+from harness.plugins.registry import Registry
 from harness.text import count, nearest
 from harness.workspace.copy import Copy
-from harness.workspace.layout import inside
+from harness.workspace.layout import Layout, inside
 from harness.workspace.process import Outcome
+from harness.workspace.secrets import Redactor
 
 READ_LIMIT = 16 << 20
 COMMAND_LIMIT = 100_000  # Linux takes no argument much longer
@@ -107,7 +109,25 @@ def require_command(command: str) -> None:
         raise ToolError(f"give a shell command of up to {COMMAND_LIMIT:,} bytes. This was not counted as an attempt.")
 
 
-def toolbox(plugins: Iterable[ToolPlugin], *own: Callable[..., str]) -> dict[str, Tool]:
+def require_repeatable(command: str, patch: str, layout: Layout, scratch: Path | None = None) -> None:
+    """Refuse a submission that could not go into a receipt, since it holds a secret or a path of this machine."""
+    require_command(command)
+    text = command + patch
+    if Redactor({}, " ".join(layout.experiment.metrics)).secrets(text) != text:
+        raise ToolError("the command or a changed file holds a secret; read it from the environment instead")
+    folders = "|".join(re.escape(str(folder)) for folder in (layout.root, layout.workdir))
+    project = re.compile(rf"(?<![\w.~-])(?:{folders})(?![\w.-])")
+    is_rooted = project.search(command) and not project.search(layout.experiment.command or "")
+    if is_rooted or (scratch and str(scratch) in text):
+        raise ToolError(
+            "the command or a changed file holds the project's absolute path, but it runs in a copy. "
+            "Use paths relative to the folder that commands run in. This was not counted as an attempt."
+        )
+
+
+def toolbox(registry: Registry, experiments: Set[str], *own: Callable[..., str]) -> dict[str, Tool]:
+    """Return the harness's own tools, and the project's for any of these experiments."""
+    plugins = [t for t in registry.tools.values() if t.experiments is None or experiments & {*t.experiments}]
     tools: dict[str, Tool] = {}
     for function in own:
         spec = ToolPlugin(function.__name__, function)

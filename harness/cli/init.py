@@ -14,7 +14,7 @@ from harness.commands.init.draft import Draft, write_draft
 from harness.commands.init.first_run import FirstRun, first_run, guess_command
 from harness.commands.init.metrics import find_metrics
 from harness.commands.init.model_calls import with_calls
-from harness.engine.verdict import Judgement, Verdict
+from harness.engine.judge import Judgement, Verdict
 from harness.errors import HarnessError
 from harness.records.receipt import Receipt
 from harness.records.store import Store, new_id

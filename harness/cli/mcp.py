@@ -10,7 +10,7 @@ from harness.agents.mcp.checkout import Checkout
 from harness.agents.session import Tool, ToolAnswer, as_result, use_tool
 from harness.agents.tools import toolbox
 from harness.cli.common import add_file, stdout_aside
-from harness.engine.watcher import Watcher
+from harness.engine.journal import Watcher
 from harness.errors import HarnessError, explain, require_extra
 from harness.loader import load
 from harness.records.receipt import Receipt
@@ -50,15 +50,6 @@ class _Activity(Watcher):
         self.line = one_line(line)
 
 
-def _tools(checkout: Checkout) -> dict[str, Tool]:
-    project = checkout.project
-    names = {cell.experiment for cell in project.cells.values()}
-    offered = [
-        tool for tool in project.registry.tools.values() if tool.experiments is None or names & {*tool.experiments}
-    ]
-    return toolbox(offered, checkout.list_experiments, checkout.describe_experiment, checkout.submit, checkout.give_up)
-
-
 def _answer(tools: dict[str, Tool], name: str, arguments: object) -> ToolAnswer:
     try:
         text, failed = use_tool(tools, name, arguments)
@@ -72,7 +63,9 @@ async def _serve(checkout: Checkout, worker: ThreadPoolExecutor, activity: _Acti
 
     from harness.agents.mcp.server import server
 
-    tools, turn, loop = _tools(checkout), asyncio.Lock(), asyncio.get_running_loop()
+    own = checkout.list_experiments, checkout.describe_experiment, checkout.submit, checkout.give_up
+    tools = toolbox(checkout.project.registry, set(checkout.project.names), *own)
+    turn, loop = asyncio.Lock(), asyncio.get_running_loop()
 
     async def call(name: str, arguments: object) -> ToolAnswer:
         async with turn:

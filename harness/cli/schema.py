@@ -39,20 +39,10 @@ def schema(registry: Registry) -> dict[str, Any]:
         options = definitions[reference["$ref"].rpartition("/")[2]]
         options["properties"]["required"] = {"type": "boolean", "description": "Fail if it gives no verdict."}
         checks[name] = {"description": check.description, **_any({"type": "boolean"}, _NULL, reference)}
-    for name in ("Experiment", "Stage", "Table"):
-        for key, value in definitions[name]["properties"].items():
-            if {"items": {"minLength": 1, **_TEXT}, "type": "array"}.items() <= value.get("anyOf", [value])[0].items():
-                definitions[name]["properties"][key] = _widen(value, _TEXT)
     experiment = definitions["Experiment"]
     del experiment["required"]  # `defaults` may supply any key
-    keys, by_name = (
-        experiment["properties"],
-        {"type": "object", "additionalProperties": _any(_ref("MetricOptions"), _NULL)},
-    )
-    described = {"description": keys["metrics"]["description"]}
-    keys["metrics"] = described | _any(_TEXT, by_name, {"type": "array", "items": _any(_TEXT, by_name)})
+    keys = experiment["properties"]
     keys["checks"] = {"description": keys["checks"]["description"], **_closed(checks)}
-    keys["sandbox"] = _widen(keys["sandbox"], {"const": False})
     values = _any(_SCALAR, {"type": "array", "items": _SCALAR, "minItems": 1})
     keys["matrix"]["additionalProperties"] = values
     options = definitions["MetricOptions"]["properties"]
@@ -60,7 +50,7 @@ def schema(registry: Registry) -> dict[str, Any]:
     forms = _any(_TEXT, required, {"type": "array", "items": _any(_TEXT, required)})
     options["by"] = {"description": options["by"]["description"], **forms}
     parts = {"type": "object", "additionalProperties": _TEXT, "not": {"required": ["file"]}}
-    definitions["Table"] = _widen(definitions["Table"], _TEXT, parts)
+    definitions["Table"] = _any(definitions["Table"], _TEXT, parts)
     experiments = {
         "type": "object",
         "propertyNames": {"pattern": f"^{NAME}$"},
@@ -80,10 +70,6 @@ def schema(registry: Registry) -> dict[str, Any]:
 
 def _any(*forms: object) -> dict[str, Any]:
     return {"anyOf": list(forms)}
-
-
-def _widen(form: dict[str, Any], *others: object) -> dict[str, Any]:
-    return {key: form[key] for key in ("description",) if key in form} | _any(form, *others)
 
 
 def _ref(name: str) -> dict[str, str]:

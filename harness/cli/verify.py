@@ -54,7 +54,7 @@ def _files(project: Project, names: list[str]) -> tuple[object, int]:
 def _rerun(project: Project, names: list[str], network: bool) -> tuple[object, int]:
     from harness.commands.run import perform
     from harness.engine.batch import carry_out
-    from harness.engine.request import Request
+    from harness.engine.run import Request
     from harness.records.receipt import exit_code
     from harness.reports import terminal
     from harness.reports.account import accounts_of

@@ -10,11 +10,10 @@ from harness.declaration.agent import Agent, Backend
 from harness.declaration.rules import MOST_RUNS
 from harness.engine import tapes
 from harness.engine.batch import carry_out
+from harness.engine.journal import Watcher
 from harness.engine.policy import run_once
-from harness.engine.request import Request
-from harness.engine.run import Attempted, Run
+from harness.engine.run import Attempted, Request, Run
 from harness.engine.runner import Runner
-from harness.engine.watcher import Watcher
 from harness.errors import HarnessError
 from harness.loader import load
 from harness.project import Project

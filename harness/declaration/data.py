@@ -1,8 +1,9 @@
 """How `data` and other tables are declared."""
 
+import re
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from harness.declaration.fields import Declared, Text, Texts
 
@@ -22,6 +23,13 @@ class Table(Declared):
         if isinstance(value, dict) and not value.keys() & {"file", "parts"}:
             return {"parts": value}
         return value
+
+    @field_validator("columns", mode="before", json_schema_input_type=Texts | int | None)
+    @classmethod
+    def _numbered(cls, value: Any) -> Any:
+        """A count stands for `column1`, `column2` and so on."""
+        is_count = re.fullmatch(r"[1-9]\d{0,5}", str(value))
+        return [f"column{at + 1}" for at in range(int(value))] if is_count else value
 
     @model_validator(mode="after")
     def _names_something(self) -> Self:

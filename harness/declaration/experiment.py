@@ -3,7 +3,7 @@
 import posixpath
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from harness.declaration.agent import Agent
 from harness.declaration.data import Data, Table
@@ -33,6 +33,8 @@ class Improve(Declared):
 
 # A search is a night's work, so it has other default limits.
 SEARCH_LIMITS = {"steps": 2000, "attempts": 10, "seconds": 12 * 3600, "command_seconds": 3600, "tokens": 200_000_000}
+_Sandbox = Literal["auto", "required", "off"]
+_ByName = dict[str, MetricOptions | None]
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -79,7 +81,7 @@ class Experiment(Declared):
         default=[], description="Slow work that is done once, and again only if a need changes."
     )
     cache: Texts = Field(default=[], description="Folders that all copies share and may write to.")
-    sandbox: Literal["auto", "required", "off"] = Field(default="auto", description="Confine commands with bubblewrap.")
+    sandbox: _Sandbox = Field(default="auto", description="Confine commands with bubblewrap.")
     network: bool = Field(default=True, description="With false, commands get no network. That needs the sandbox.")
     checks: dict[str, bool | dict[str, Any]] = Field(default={}, description="Options for a check, or false.")
     limits: Limits = Field(default_factory=Limits)
@@ -92,18 +94,13 @@ class Experiment(Declared):
             return value | {"limits": SEARCH_LIMITS | value.get("limits", {})}
         return value
 
-    @field_validator("sealed", mode="before")
+    @field_validator("sealed", "keep", mode="before")
     @classmethod
-    def _switch_or_split(cls, value: Any) -> Any:
-        return _SWITCH.get(value.lower(), value) if isinstance(value, str) else value
-
-    @field_validator("keep", mode="before")
-    @classmethod
-    def _switch_or_paths(cls, value: Any) -> Any:
+    def _may_be_a_switch(cls, value: Any, field: ValidationInfo) -> Any:
         value = _SWITCH.get(value.lower(), value) if isinstance(value, str) else value
-        return [] if value is True else value
+        return [] if value is True and field.field_name == "keep" else value
 
-    @field_validator("metrics", mode="before")
+    @field_validator("metrics", mode="before", json_schema_input_type=str | _ByName | list[str | _ByName])
     @classmethod
     def _names_or_map(cls, value: Any) -> Any:
         if isinstance(value, str):
@@ -123,7 +120,7 @@ class Experiment(Declared):
                 raise ValueError(f"`{name}` takes true, false or a map of options")
         return {name: True if v is None else v for name, v in value.items()} if isinstance(value, dict) else value
 
-    @field_validator("sandbox", mode="before")
+    @field_validator("sandbox", mode="before", json_schema_input_type=Literal[_Sandbox, False])
     @classmethod
     def _false_is_off(cls, value: Any) -> Any:
         return "off" if value in (False, "false") else value  # a YAML 1.1 tool rewrites a bare `off` as `false`
@@ -151,11 +148,15 @@ class Experiment(Declared):
         return bool(self.sealed or self.improve)
 
     @property
+    def evaluated_paths(self) -> list[str]:
+        """The declared paths that hold the evaluated rows."""
+        table = self.data and (self.data.file or self.data.splits.get(self.evaluated))
+        return table.paths if table else []
+
+    @property
     def sealed_paths(self) -> list[str]:
         """The declared paths that hold what the agent of a sealed run must not meet."""
-        if isinstance(self.sealed, dict):
-            return list(self.sealed)
-        return (self.data.file or self.data.splits[self.evaluated]).paths if self.data else []
+        return list(self.sealed) if isinstance(self.sealed, dict) else self.evaluated_paths
 
     @property
     def sealed_pins(self) -> list[str]:

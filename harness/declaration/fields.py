@@ -12,7 +12,8 @@ def _printable(text: str) -> str:
 
 
 Text = Annotated[str, Field(min_length=1), AfterValidator(_printable)]
-Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+_ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value, Text | list[Text])
+Texts = Annotated[list[Text], _ONE_OR_MANY]
 
 
 class Declared(BaseModel):

@@ -79,8 +79,7 @@ def _data(experiment: Experiment) -> Iterator[Problem]:
         yield Problem(("split",), what, nearest(experiment.evaluated, data.splits))
     if data.horizon != 1 and not data.time:
         yield Problem(("data", "horizon"), "`data.horizon` counts steps of `data.time`, which is not declared")
-    evaluated = data.file or data.splits.get(experiment.evaluated)
-    for path in evaluated.paths if evaluated else []:
+    for path in experiment.evaluated_paths:
         if PurePath(path) in map(PurePath, experiment.exclude):
             message = f"`exclude` names {path}, which holds the evaluated rows, so the command needs it"
             yield Problem(("exclude",), message, "to keep it from the agent, declare `sealed` or `data.hide_labels`")

@@ -1,15 +1,13 @@
 """Run a declaration's experiments: one after another, several at once, or on a cluster."""
 
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 
 from harness.engine.finalize import Storing, finalize
-from harness.engine.request import Request
-from harness.engine.tapes import keep_declared
-from harness.engine.watcher import Watcher
-from harness.errors import HarnessError
+from harness.engine.journal import Watcher
+from harness.engine.run import Request
 from harness.project import Project
 from harness.records.receipt import Receipt
 from harness.workspace.process import deferred
@@ -93,16 +91,10 @@ class _InOrder:
         elif request.accept and storing != "never" and request.name not in self.accepted:
             storing = "always"
         baseline = self.finished.get(self.baselines[request.name] or "")
-        receipt = self.finished[request.id] = finalize(self.project, self.finished[request.id], storing, baseline)
+        receipt = finalize(self.project, self.finished[request.id], storing, baseline, request.force)
+        self.finished[request.id] = receipt
         if receipt.stored:
             self.accepted.add(request.name)
-        if receipt.checked and storing != "never":
-            try:
-                keep_declared(self.project, request.name, request.force)
-            except HarnessError as error:
-                receipt = self.finished[request.id] = receipt.model_copy(
-                    update={"status": "error", "reason": str(error)}
-                )
         self.watcher.ended(receipt)
 
 
@@ -110,35 +102,15 @@ def _at_once(
     project: Project, plan: list[Request], perform: Perform, watcher: Watcher, stop: threading.Event, jobs: int
 ) -> Generator[Receipt]:
     """Threads are enough, since the work is done by the commands and by the model service."""
-    from concurrent.futures import ThreadPoolExecutor
-    from queue import SimpleQueue
+    from concurrent.futures import ThreadPoolExecutor, as_completed
 
-    done: SimpleQueue[Receipt | None] = SimpleQueue()
+    def work(request: Request) -> Receipt | None:
+        return None if stop.is_set() else perform(project, request, watcher, stop)
 
-    def work(request: Request) -> None:
-        receipt = None
+    with deferred(stop), ThreadPoolExecutor(jobs) as pool:
         try:
-            receipt = None if stop.is_set() else perform(project, request, watcher, stop)
-        finally:
-            done.put(receipt)
-
-    def results() -> Iterator[Receipt | None]:
-        left = len(plan)
-        while left:
-            try:
-                result = done.get()
-            except KeyboardInterrupt:
-                stop.set()
-            else:
-                left -= 1
-                yield result
-
-    with ThreadPoolExecutor(jobs) as pool:
-        futures = [pool.submit(work, request) for request in plan]
-        try:
-            yield from filter(None, results())
-        except GeneratorExit:
+            futures = [pool.submit(work, request) for request in plan]
+            yield from filter(None, (future.result() for future in as_completed(futures)))
+        except BaseException:
             stop.set()
             raise
-    for future in futures:
-        future.result()

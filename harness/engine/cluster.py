@@ -5,30 +5,31 @@ import shutil
 import threading
 from collections.abc import Callable, Generator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from harness.engine.commands import Clock, Commands
-from harness.engine.execution import Executed, Execution
-from harness.engine.request import Request
+from harness.engine.execution import Clock, Commands, Executed, Execution
+from harness.engine.journal import Watcher
+from harness.engine.run import Request
 from harness.engine.runner import Runner
-from harness.engine.watcher import Watcher
+from harness.engine.views import View
 from harness.errors import HarnessError, require_extra
 from harness.loader import load
 from harness.project import Project
-from harness.recorder.tape import Playback
-from harness.records.attempt_record import AttemptRecord, Submission
+from harness.records.attempt_record import AttemptRecord
 from harness.records.receipt import Receipt
 from harness.text import one_line
 from harness.version import __version__
 from harness.workspace import inputs
+from harness.workspace.layout import inside
 from harness.workspace.scratch import remove, scratch
 from harness.workspace.tree import Content, File, Tree
 
 _PATIENCE = 10  # seconds: to reach the scheduler, and for interrupted runs to hand back their receipts
+_SHARED = "left"  # in a seed's folder, which all workers share: what its command wrote, until the run takes it back
 Opener = Callable[[], tuple[Project, threading.Event]]  # on a worker: the project, and what interrupts the run
 
 
@@ -56,28 +57,27 @@ def on_cluster(
             watcher.noted(plan[0].receipt(project, "failed"), "waiting for a worker")
         # A request keeps its key and its id when Dask gives it to another worker, so it has one result.
         rules, own = _rules(project), {name: os.environ.get(name) for name in _set_by_dask()}
-        pending = {
-            client.submit(
-                work, project.path, rules, perform, replace(request, variables=own), key=f"harness-{request.id}"
-            ): request
-            for request in plan
-        }
+        send = partial(client.submit, work, project.path, rules, perform)
+        pending = {send(replace(each, variables=own), key=f"harness-{each.id}"): each for each in plan}
+        wait = partial(dask.as_completed, loop=client.loop)
         try:
-            yield from _results(dask, project, pending, stop, None)
+            for receipt in _results(wait, project, pending, None):
+                yield receipt
+                if stop.is_set():
+                    break
         except KeyboardInterrupt:
             stop.set()
         if stop.is_set():
             client.run(_interrupt, [request.id for request in pending.values()], on_error="ignore")
-            yield from _results(dask, project, pending, threading.Event(), _PATIENCE)
+            yield from _results(wait, project, pending, _PATIENCE)
 
 
 def _results(
-    dask: Any, project: Project, pending: dict[Any, Request], stop: threading.Event, patience: float | None
+    wait: Callable[..., Any], project: Project, pending: dict[Any, Request], patience: float | None
 ) -> Generator[Receipt]:
+    """Yield each receipt as it comes, and take its request out of `pending`."""
     with suppress(TimeoutError):
-        for future in (
-            dask.as_completed(list(pending), timeout=patience, loop=next(iter(pending)).client.loop) if pending else ()
-        ):
+        for future in wait(list(pending), timeout=patience):
             request = pending[future]
             try:
                 text = future.result()
@@ -87,8 +87,6 @@ def _results(
             del pending[future]
             if text:
                 yield Receipt.model_validate_json(text)
-            if stop.is_set():
-                return
 
 
 def _set_by_dask() -> list[str]:
@@ -131,16 +129,6 @@ def work(path: Path, rules: object, perform: Callable[..., Receipt], request: Re
         _stops.pop(request.id, None)
 
 
-@dataclass(frozen=True)
-class Parcel:
-    """What a seed left, with its files in the run's folder, which all workers share."""
-
-    named: object  # the digests of what it started from
-    record: AttemptRecord
-    left: Tree  # only what is not the project's own
-    removed: list[str]
-
-
 class ClusterRunner(Runner):
     """Sends a run's seeds to other workers. The first seed stays with the run, which also does all the judging."""
 
@@ -156,79 +144,57 @@ class ClusterRunner(Runner):
 
         dask: Any = distributed
         client = dask.get_client()
-        futures = [
-            client.submit(
-                run_seed,
-                self._opener,
-                self._request,
-                each.submission,
-                each.seed,
-                each.folder,
-                each.kept,
-                each.playback,
-                self.clock.seconds_left,
-                pure=False,
-                priority=1,
-            )
-            for each in others
-        ]
+        # A worker makes the trees again from the project, and the clock from the seconds that are left.
+        bare = [replace(each, patched=Tree(), view=View("true", each.view.experiment, Tree())) for each in others]
+        send = partial(client.submit, run_seed, self._opener, self._request, pure=False, priority=1)
+        futures = [send(each, self.clock.seconds_left) for each in bare]
         executed = [self.execute(first)]
         dask.secede()  # while it waits, this worker is free for other tasks, its own seeds among them
         try:
-            parcels = client.gather(futures)
+            answers = client.gather(futures)
         finally:
             dask.rejoin()
-        return executed + [self._unpack(each, parcel) for each, parcel in zip(others, parcels, strict=True)]
+        return executed + [self._take_back(each, *answer) for each, answer in zip(others, answers, strict=True)]
 
-    def _unpack(self, execution: Execution, parcel: Parcel) -> Executed:
-        """A seed that started from other bytes, since the project was edited in between, is run again here."""
-        shared, own = execution.folder / "parcel", execution.spare
-        if parcel.named != _named(self, execution.patched):
+    def _take_back(
+        self, execution: Execution, named: object, record: AttemptRecord, left: Tree, changes: dict[str, Content | None]
+    ) -> Executed:
+        """Adopt what `run_seed` returned. A seed that started from a project edited in between is run again here."""
+        if named != _named(self, execution.patched):
             for folder in filter(None, [execution.folder, execution.kept]):
                 remove(folder)
             return self.execute(execution)
-        own.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(shared, own)
-        moved = {
-            name: File.at(own / Path(file.path).relative_to(shared))
-            for name, file in parcel.left.files.items()
-            if isinstance(file, File)
-        }
-        left = replace(parcel.left, files=execution.patched.changed({**dict.fromkeys(parcel.removed), **moved}).files)
-        return Executed(execution, parcel.record, execution.patched, left)
+        shared = execution.folder / _SHARED
+        execution.spare.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(shared, execution.spare)
+        for name, file in changes.items():
+            if isinstance(file, File) and inside(file.path, shared):
+                changes[name] = File.at(execution.spare / Path(file.path).relative_to(shared))
+        left = replace(left, files=execution.patched.changed(changes).files)
+        return Executed(execution, record, execution.patched, left)
 
 
 def run_seed(
-    opener: Opener,
-    request: Request,
-    submission: Submission,
-    seed: int,
-    folder: Path,
-    kept: Path | None,
-    playback: Playback,
-    seconds: float,
-) -> Parcel:
-    """On a worker: run one seed in a copy of its own. No check is run, and no event is kept."""
+    opener: Opener, request: Request, execution: Execution, seconds: float
+) -> tuple[object, AttemptRecord, Tree, dict[str, Content | None]]:
+    """On a worker, run one seed in a copy of its own. No check is run, and no event is kept.
+
+    Return the digests that it started from, its record, its folders and links, and how it changed the files.
+    """
     project, stop = opener()
-    layout = project.layout(request.name)
+    layout, spare = project.layout(request.name), execution.folder / _SHARED
     with scratch(project.root, layout.workdir) as temporary:
-        commands = Commands(layout, temporary, folder / "logs", stop, request.variables, lambda *_: None)
+        commands = Commands(layout, temporary, execution.folder / "logs", stop, request.variables, lambda *_: None)
         runner = Runner(commands, {}, Clock(monotonic() + seconds), 1, lambda text: None)
         view = runner.open()
         view = runner.views.hidden(view) if view.experiment.blind else view
-        patched = runner.patched(submission.patch, view)
-        spare = temporary / "spare"
-        view = view.offline(keyless=True) if playback.is_free else view
-        execution = Execution(submission, patched, view, seed, runner.clock, folder, spare, kept, playback=playback)
-        done = runner.execute(execution)
-        shared = folder / "parcel"
-        shared.mkdir(parents=True)
-        new = {name: file for name, file in done.left.files.items() if file != patched.files.get(name)}
-        files: dict[str, Content] = {}
-        for number, (name, file) in enumerate(new.items()):
-            files[name] = File.at(shutil.copy2(file.path, shared / str(number))) if isinstance(file, File) else file
-        removed = list(patched.files.keys() - done.left.files.keys())
-        return Parcel(_named(runner, patched), done.record, replace(done.left, files=files), removed)
+        patched = runner.patched(execution.submission.patch, view)
+        view = view.offline(keyless=True) if execution.playback.is_free else view
+        spare.mkdir(parents=True, exist_ok=True)
+        done = runner.execute(replace(execution, patched=patched, view=view, clock=runner.clock, spare=spare))
+        before, after = patched.files, done.left.files
+        changes = {name: after.get(name) for name in before | after if before.get(name) != after.get(name)}
+        return _named(runner, patched), done.record, replace(done.left, files={}), changes
 
 
 def _named(runner: Runner, patched: Tree) -> object:

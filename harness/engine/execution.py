@@ -1,26 +1,144 @@
-"""One execution of a submitted command: its stages, the command itself, and the record of what it did."""
+"""Execute commands: in copies, within the run's time, each with a log, and a submitted one with a record."""
 
 import shutil
-from collections.abc import Iterable
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from os.path import normpath, relpath
+from itertools import count
 from pathlib import Path
+from tempfile import mkdtemp
 from time import monotonic
+from typing import TypeVar
 from uuid import uuid4
 
+from harness.declaration.metric_names import keywords
 from harness.declaration.settings import for_seed, put_in_command
-from harness.engine.commands import Clock, Commands
 from harness.engine.views import View
-from harness.recorder.tape import Playback
+from harness.recorder.tape import NOT_ON_TAPE, Playback, Tally
 from harness.records.attempt_record import AttemptRecord, Submission, folder_of
 from harness.workspace import kept, pins
-from harness.workspace.copy import Copy, take_out
-from harness.workspace.layout import Patterns, escape_parents, stem
-from harness.workspace.process import Outcome
+from harness.workspace.copy import Copy, CopyPool, take_out
+from harness.workspace.digests import Digests
+from harness.workspace.layout import Layout, escape_parents, inside
+from harness.workspace.process import Log, Outcome, deferred
 from harness.workspace.scratch import remove
-from harness.workspace.stages import StageFailed
-from harness.workspace.tree import SourceChanged, Stamp, Tree
+from harness.workspace.secrets import Redactor
+from harness.workspace.shell import Shell
+from harness.workspace.stages import StageFailed, Stages
+from harness.workspace.tree import SourceChanged, Tree
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass
+class Clock:
+    """A run's time limit."""
+
+    deadline: float  # on the clock of time.monotonic
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self.deadline - time.monotonic())
+
+    def allow(self, seconds: float) -> None:
+        self.deadline = time.monotonic() + seconds
+
+    def within(self, seconds: float | None) -> "Clock":
+        return self if seconds is None else Clock(min(self.deadline, time.monotonic() + seconds))
+
+
+class Commands:
+    """`running` is told, about once a second, a command's elapsed time, last line and log."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        scratch: Path,
+        logs: Path,
+        stop: threading.Event,
+        variables: Mapping[str, str | None],
+        running: Callable[[float, str, Path], None],
+    ) -> None:
+        self.layout, self.scratch, self.digests = layout, scratch, Digests()
+        self.shell = Shell(layout, scratch, stop, variables)
+        self.redact = Redactor(self._places(), " ".join(layout.experiment.metrics))
+        self.copies = CopyPool(scratch / "copy", layout, self.digests)
+        self._stage_copies = CopyPool(scratch / "stage", layout, self.digests)
+        self._logs, self._numbers, self._running = logs, count(1), running
+
+    def run(self, copy: Copy, command: str, view: View | None, clock: Clock, kind: str, startup: str = "") -> Outcome:
+        """`kind` names the log. That of an agent's own command is "bash"."""
+        experiment = self.layout.experiment
+        seconds = min(experiment.limits.command_seconds, clock.seconds_left)
+        words = list(dict.fromkeys(word for name in experiment.metrics for word in keywords(name)))
+        path = self._logs / f"{next(self._numbers):03}-{kind}.log"
+        reach = view.reach if view else None
+        calls = Tally(reach.tape if reach else None)
+
+        is_a_checks = kind in ("rerun", "check") or (view is not None and view.name == "redrawn")
+
+        def report(elapsed: float, line: str) -> str:
+            line = "a check's rerun, whose output is no result" if is_a_checks else line
+            self._running(elapsed, "; ".join(filter(None, [calls.update().progress, line.strip()])), path)
+            return NOT_ON_TAPE * bool(calls.missing)  # the process that made it has ended, but others may wait for it
+
+        with Log(path, self.redact.secrets, report) as log:
+            outcome = self.shell.run(
+                copy, command, seconds, words, reach=reach, startup=startup, log=log, strict=kind != "bash"
+            )
+        stopped = NOT_ON_TAPE if calls.update().missing else outcome.stopped
+        papers = list(filter(self.layout.is_paper, outcome.absent))
+        if papers and not stopped:  # no pin brings one into a copy, so the usual advice would mislead
+            stopped = f"looked for {papers[0]}, which is one of the `papers`, and no copy holds those"
+            outcome = replace(outcome, absent=[])
+        return replace(outcome, text=self.redact.secrets(outcome.text), stopped=stopped)
+
+    def stages(self, view: View | None, clock: Clock, cached: bool = True, kept: Path | None = None) -> Stages:
+        """Without `cached`, what they make anew lasts only as long as the run."""
+        cache = self.layout.root / ".harness/stages"
+        # What a stage makes without the network may be a fallback, which must never serve a real run.
+        offline = cache / "offline" if view and view.reach.offline else None
+        return Stages(
+            self.layout,
+            self._stage_copies,
+            self.digests,
+            execute=lambda copy, command: self.run(copy, command, view, clock, "stage"),
+            stop=self.shell.interrupted,
+            cache=cache,
+            passing=offline if cached else self.scratch / "made",
+            apart=view.name if view and view.reach.caches else "",  # a stage can read a cache that it does not need
+            kept=kept,
+        )
+
+    def pins_in_copy(self, view: View) -> dict[str, str]:
+        """The digests that the pinned files have in a copy that holds this view."""
+        return self.digests(view.files.only(self.layout.pins).files)
+
+    def temporary(self, name: str) -> Path:
+        return Path(mkdtemp(prefix=f"{name}-", dir=self.scratch))
+
+    def at_once(self, work: Callable[[T], R], items: Sequence[T], jobs: int) -> list[R]:
+        if jobs == 1 or len(items) == 1:
+            return list(map(work, items))
+        from concurrent.futures import ThreadPoolExecutor
+
+        with deferred(self.shell.interrupted), ThreadPoolExecutor(jobs) as pool:  # a signal reaches this thread alone
+            return list(pool.map(work, items))
+
+    def _places(self) -> dict[str, str]:
+        """How a receipt spells each absolute path of this machine."""
+        layout = self.layout
+        places = {str(Path.home()): "~", str(self.scratch): "(temporary)"}
+        places |= {p: "(python)" for p in [*self.shell.python.prefixes, sys.prefix, sys.base_prefix] if p != "/usr"}
+        places |= {str(layout.path(name)): spelling for name, spelling in layout.absolute.items()}
+        elsewhere = [path for path in layout.caches if not inside(path, Path.home()) and not inside(path, layout.root)]
+        places |= {str(folder): f"(outside)/{folder.name}" for folder in elsewhere}
+        places |= {str(layout.root): layout.name(str(layout.root)), str(layout.workdir): "."}
+        copies = [f"{kind}-{number}" for kind in ("copy", "stage") for number in range(1, 9)]
+        return places | {str(self.scratch / copy / layout.nest): "." for copy in ("work", *copies)}
 
 
 @dataclass(frozen=True)
@@ -122,68 +240,34 @@ def _run(commands: Commands, copy: Copy, execution: Execution, record: AttemptRe
 
 
 def _take_outputs(copy: Copy, execution: Execution, record: AttemptRecord) -> AttemptRecord:
-    experiment, outputs = for_seed(execution.view.experiment, execution.seed), Outputs(copy)
-    found = {path: outputs.find(path, folders=path == experiment.results) for path in experiment.outputs}
-    keep = {path: outputs.find(path, folders=True) for path in experiment.keep or [] if not execution.rerun}
-    names, folder = _joined(found.values()), execution.folder / "outputs"
-    beside = _joined(map(outputs.find, experiment.beside_results))  # a suite's reader looks for them there
-    outputs.save({k: n for k, n in beside.items() if experiment.is_finished_job or not outputs.was_there(n)}, folder)
-    huge = {key: name for key, name in found.get(experiment.results or "", {}).items() if _is_huge(copy.path(name))}
-    saved = outputs.save({key: name for key, name in names.items() if key not in huge}, folder)
-    return replace(
-        record,
-        outputs=saved | outputs.save(huge, execution.spare / "huge", link=True),
-        missing=[path for path, matches in (found | keep).items() if not matches],
-        given=[key for key, name in names.items() if outputs.was_there(name)],
-    )
-
-
-def _is_huge(results: Path) -> bool:
-    """Such a results file is refused, or is a log of which only a part is read. The record needs no copy of it."""
+    """Save the declared outputs where no later command reaches them, and name them in the record."""
     from harness.claims.files import LIMIT
 
-    return results.stat().st_size > LIMIT
+    experiment, (present, _) = for_seed(execution.view.experiment, execution.seed), copy.survey()
+    given = {name for name, now in present.items() if copy.untouched(name, now)}
+    found = {path: copy.find(path, present, folders=path == experiment.results) for path in experiment.outputs}
+    keep = {path: copy.find(path, present, folders=True) for path in experiment.keep or [] if not execution.rerun}
+    names = {key: name for matches in found.values() for key, name in matches.items()}
 
+    def save(name: str, is_results: bool = False) -> Path:
+        # A huge results file is refused, or is a log of which only a part is read, so the run's folder gets no copy.
+        is_huge = is_results and copy.path(name).stat().st_size > LIMIT
+        target = (execution.spare / "huge" if is_huge else execution.folder / "outputs") / escape_parents(name)
+        take_out(copy.path(name), target, link=is_huge and name not in given)
+        return target
 
-def _joined(maps: Iterable[dict[str, str]]) -> dict[str, str]:
-    return {key: name for each in maps for key, name in each.items()}
+    for pattern in experiment.beside_results:  # a suite's reader looks for its samples there
+        for name in copy.find(pattern, present).values():
+            if experiment.is_finished_job or name not in given:
+                save(name)
+    return replace(
+        record,
+        outputs={key: save(name, key in found.get(experiment.results or "", {})) for key, name in names.items()},
+        missing=[path for path, matches in (found | keep).items() if not matches],
+        given=[key for key, name in names.items() if name in given],
+    )
 
 
 def _made(folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     return folder
-
-
-@dataclass(frozen=True)
-class Outputs:
-    """Takes a command's declared outputs out of its copy, to where no later command reaches them."""
-
-    copy: Copy
-
-    def find(self, declared: str, folders: bool = False) -> dict[str, str]:
-        """The name in the copy of each file that a path or glob matches, by the name that a record gives it."""
-        name = self.copy.layout.name(declared)
-        if self.copy.regular(name):
-            return {declared: name}
-        if self.copy.path(name).is_dir() and not folders:
-            return {}
-        wanted = Patterns([name])
-        found = [other for other in self._present if other in wanted and self.copy.regular(other)]
-        return {normpath(f"{stem(declared)}/{relpath(other, stem(name))}"): other for other in found}
-
-    def was_there(self, name: str) -> bool:
-        """Is it as the harness placed it, before the command ran?"""
-        return self.copy.untouched(name, self._present.get(name))
-
-    def save(self, names: dict[str, str], folder: Path, link: bool = False) -> dict[str, Path]:
-        """With `link`, a file that the command wrote is not copied."""
-        saved = {}
-        for key, name in names.items():
-            source, target = str(self.copy.regular(name)), folder / escape_parents(name)
-            take_out(source, target, link and source == str(self.copy.path(name)) and not self.was_there(name))
-            saved[key] = target
-        return saved
-
-    @cached_property
-    def _present(self) -> dict[str, Stamp]:
-        return dict(sorted(self.copy.survey()[0].items()))

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Literal
 
 from harness.compare.stored import compare_as_declared, with_comparison
+from harness.engine import tapes
 from harness.errors import HarnessError, explain
 from harness.project import Project
 from harness.records.receipt import Finding, Receipt
@@ -13,8 +14,13 @@ from harness.records.store import Store, with_digest
 Storing = Literal["never", "first", "always"]
 
 
-def finalize(project: Project, receipt: Receipt, storing: Storing, baseline: Receipt | None = None) -> Receipt:
-    """Return the run's receipt as it was written, with its comparison. `baseline` is a run of the same batch."""
+def finalize(
+    project: Project, receipt: Receipt, storing: Storing, baseline: Receipt | None = None, force: bool = False
+) -> Receipt:
+    """Return the run's receipt as it was written, with its comparison. `baseline` is a run of the same batch.
+
+    With `force`, the declared `tape` may replace a file that the harness did not write.
+    """
     store, name = Store(project.root), receipt.cell
     try:
         if receipt.checked:
@@ -32,6 +38,11 @@ def finalize(project: Project, receipt: Receipt, storing: Storing, baseline: Rec
     except (HarnessError, OSError) as error:
         if receipt.status != "error":
             receipt = _as_error(receipt, f"the receipt could not be written: {explain(error)}")
+    try:
+        if receipt.checked and storing != "never":
+            tapes.keep_declared(project, name, force)
+    except HarnessError as error:
+        receipt = _as_error(receipt, str(error))
     return with_digest(receipt)
 
 
@@ -101,8 +112,7 @@ def _store(store: Store, receipt: Receipt, replaced: Receipt | None) -> Receipt:
     differences = receipt.comparison.differences if receipt.comparison else []
     status = "differs" if any(difference.against == "expect" for difference in differences) else "passed"
     counted = receipt if receipt.sealed else replaced or receipt  # a run without an agent must not wipe the looks
-    stored = receipt.model_copy(
-        update={"status": status, "stored": True, "sealed": counted.sealed, "looks": counted.looks}
-    )
+    fields = {"status": status, "stored": True, "sealed": counted.sealed, "looks": counted.looks}
+    stored = receipt.model_copy(update=fields | {"replaced": replaced.handed_on(receipt) if replaced else []})
     store.keep(stored)
     return stored

@@ -1,15 +1,36 @@
-"""The only writer of a run's folder: it appends each event as it happens, and tells the watcher."""
+"""The only writer of a run's folder. It appends each event as it happens, and tells whoever is watching."""
 
 import json
 import threading
 from pathlib import Path
 from typing import Any
 
-from harness.engine.watcher import Watcher
 from harness.records import events
 from harness.records.history import History
 from harness.records.receipt import Finding, Receipt, Step
 from harness.workspace.secrets import Redactor
+
+
+class Watcher:
+    """A run reports its progress here, perhaps from several threads at once. This base class tells nobody."""
+
+    def planned(self, runs: list[Receipt], at_once: bool) -> None:
+        """These runs are to come. Only their ids, experiments and settings are known."""
+
+    def began(self, run: Receipt) -> None:
+        """A run has begun, and its back end is known."""
+
+    def noted(self, run: Receipt, text: str) -> None:
+        """There is something that the person should know now."""
+
+    def running(self, run: Receipt, seconds: float, line: str, log: Path) -> None:
+        """A command has run for this long, and printed this line last."""
+
+    def stepped(self, run: Receipt, step: Step | None, findings: list[Finding]) -> None:
+        """A step has ended. Without a step, the findings are those from before the first."""
+
+    def ended(self, run: Receipt) -> None:
+        """A run has been compared, and its receipt is written."""
 
 
 class Journal:

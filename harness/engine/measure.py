@@ -1,23 +1,26 @@
-"""The metrics of an attempt that passed, as a receipt has them."""
+"""What a receipt keeps of an attempt that passed: its metrics, and what tells a later run apart from it."""
 
 import math
+import os
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from harness.data.predictions import is_predicted
 from harness.errors import HarnessError, Undecided
 from harness.records.receipt import Metric
 from harness.results.attempt import Attempt
+from harness.results.sampled import with_sample_predictions
 from harness.stats.intervals import Bounds, of_proportion, over_rows
+from harness.workspace import inputs
 from harness.workspace.digests import of_bytes
+from harness.workspace.layout import Layout, is_code
+from harness.workspace.tree import Tree
 
 
 def measure(attempts: Sequence[Attempt], reasons: dict[str, str], unearned: Collection[str] = ()) -> dict[str, Metric]:
     """`attempts` has one for each seed. `unearned` are the words of evidence that this run cannot have."""
     first, each = attempts[0], [attempt.metrics for attempt in attempts]
-    odd = [key for own in each for key in own.keys() ^ each[0].keys()]
-    if odd:
-        raise HarnessError(f"only some seeds report {min(odd)}, so it has no mean over them")
     metrics = {}
     for key, metric in each[0].items():
         if first.experiment.seeds:
@@ -38,14 +41,12 @@ def unchecked(attempts: Sequence[Attempt]) -> dict[str, Metric]:
     """Return each result that has a finite value under every seed, whatever the checks made of it."""
     if not (attempts and all(attempt.rows.finished for attempt in attempts)):
         return {}
-    by_key = {
-        key: [each.results[key].as_metric() for each in attempts if key in each.results] for key in attempts[0].results
-    }
-    return {
-        str(key): _over_seeds(each) if each[1:] else each[0]
-        for key, each in by_key.items()
-        if sum(math.isfinite(metric.value) for metric in each) == len(attempts)
-    }
+    metrics = {}
+    for key in attempts[0].results:
+        each = [attempt.results[key].as_metric() for attempt in attempts if key in attempt.results]
+        if sum(math.isfinite(metric.value) for metric in each) == len(attempts):
+            metrics[str(key)] = _over_seeds(each) if each[1:] else each[0]
+    return metrics
 
 
 def _over_seeds(each: list[Metric]) -> Metric:
@@ -147,3 +148,45 @@ def _further(attempt: Attempt, name: str, metric: Metric, reasons: dict[str, str
         return f"declare {', '.join(keys[:-1])}{' and ' * (len(keys) > 1)}{keys[-1]}"
     check = "recompute" if "recomputed" not in evidence else "label-probe"
     return f"{check}: {reasons.get(check, 'it is off')}"
+
+
+def prediction_digests(attempts: Sequence[Attempt]) -> dict[str, str]:
+    """A digest of each result's predictions, over all the seeds. A result without predictions has none."""
+    each = [{key: digest for part in attempt.parts for key, digest in _digests(part).items()} for attempt in attempts]
+    keys = [key for key in each[0] if all(key in own for own in each)]
+    return {key: of_bytes(" ".join(own[key] for own in each).encode()) for key in keys}
+
+
+def _digests(part: Attempt) -> dict[str, str]:
+    if part.rows.dataset is None:
+        return {}
+    with suppress(Undecided):
+        from pandas.util import hash_pandas_object
+
+        frame = with_sample_predictions(part).rows.aligned
+        hashes = hash_pandas_object(frame[[name for name in frame if is_predicted(str(name))]])
+        return dict.fromkeys(map(str, part.results), of_bytes(hashes.to_numpy().tobytes()))
+    return {}
+
+
+def unseeded(attempt: Attempt) -> list[str]:
+    """The recorded calls that drew random numbers without a seed. Those that a result rests on come first."""
+    trace = attempt.results.trace
+    scores = [each for result in attempt.results.values() if result.node for each in result.node.evaluations]
+    behind = {node.site for score in scores for node in (score, score.test_side, *score.ancestors()) if node}
+    calls = sorted(trace.unseeded if trace else (), key=lambda node: node.site not in behind)
+    return list(dict.fromkeys(f"{node.name} at {node.site}" for node in calls))[:10]
+
+
+def opened(attempt: Attempt, layout: Layout, tree: Tree) -> list[str] | None:
+    """The files among the receipt's `code`, source apart, that a recorded script may have read. None if not known.
+
+    A compiled reader is not seen to open a file, so one counts too if the code names it.
+    """
+    trace = attempt.results.trace
+    if trace is None or not trace.started:
+        return None
+    seen = set(map(os.path.normpath, [*trace.opened, *(read.name for read in trace.reads)]))
+    files = {name: os.path.basename(name) for name in attempt.record.code if not is_code(name)}
+    named = inputs.mentioned(layout, tree, {files[name] for name in files.keys() - seen})
+    return [name for name in files if name in seen or files[name] in named or name in attempt.command]

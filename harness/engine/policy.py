@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Callable
+from functools import cached_property
 
 from harness.engine.run import Attempted, Run
+from harness.engine.views import View
 from harness.records import events
 from harness.records.attempt_record import Submission
 from harness.records.receipt import Step
@@ -15,14 +17,27 @@ class FirstPass:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.view = run.view  # what the agent works on, and its submissions are judged on
         self.passed: Attempted | None = None
 
+    @cached_property
+    def view(self) -> View:
+        """What the agent works on, and its submissions are judged on."""
+        return self.run.view
+
     def submit(self, submission: Submission) -> Attempted:
-        attempted = self.run.attempt(submission, self.view)
+        return self.take(self.run.attempt(submission, self.view))
+
+    def take(self, attempted: Attempted) -> Attempted:
+        """Close the run if this attempt, the latest, is to be its last."""
+        run, most = self.run, self.run.experiment.limits.attempts
+        forced = run.forced_ending(attempted.judgement.crash)
         if attempted.judgement.passed:
             self.passed = attempted
-        close_if_due(self.run, attempted)
+            run.close("passed")
+        elif forced:
+            run.close(*forced)
+        elif run.history.attempts >= most:
+            run.close("limit", f"no attempt passed, and {count(most, 'attempt')} is the limit (limits.attempts)")
         return attempted
 
     def finish(self) -> None:
@@ -30,18 +45,6 @@ class FirstPass:
             self.run.conclude(self.passed)
         else:
             self.run.end(*self.run.closing or ("failed", "the agent stopped"))
-
-
-def close_if_due(run: Run, latest: Attempted) -> None:
-    limits, judgement = run.experiment.limits, latest.judgement
-    if judgement.crash:
-        run.close("error", judgement.crash)
-    elif judgement.passed:
-        run.close("passed")
-    elif not run.clock.seconds_left:
-        run.close("limit", _out_of_time(run))
-    elif run.history.attempts >= limits.attempts:
-        run.close("limit", f"no attempt passed, and {count(limits.attempts, 'attempt')} is the limit (limits.attempts)")
 
 
 def run_once(run: Run, submission: Submission) -> Attempted:
@@ -66,16 +69,7 @@ def harness_step(
 
 def end_with(run: Run, last: Attempted, where: str = "") -> None:
     """End the run on an attempt that no other will follow."""
-    judgement = last.judgement
-    if judgement.passed:
+    if last.judgement.passed:
         run.conclude(last)
-    elif judgement.crash:
-        run.end("error", judgement.crash)
-    elif not run.clock.seconds_left:
-        run.end("limit", _out_of_time(run))
     else:
-        run.end("failed", f"{', '.join(judgement.objectors)} objected{where}")
-
-
-def _out_of_time(run: Run) -> str:
-    return f"all {run.experiment.limits.seconds:g} seconds were used (limits.seconds)"
+        run.fail(last.judgement, where)

@@ -3,8 +3,7 @@
 import shutil
 
 from harness.engine import tapes
-from harness.engine.request import Request
-from harness.engine.run import Run
+from harness.engine.run import Request, Run
 from harness.errors import HarnessError
 from harness.project import Project
 from harness.records import events

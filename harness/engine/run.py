@@ -5,30 +5,26 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Literal, Self
 
-from harness.declaration.settings import dropped_seed, dropped_setting
-from harness.engine import measure, observed, tapes
-from harness.engine.commands import Clock, Commands
-from harness.engine.execution import Executed
-from harness.engine.journal import Journal
-from harness.engine.judge import Judge
-from harness.engine.request import Request
-from harness.engine.runner import Runner
-from harness.engine.verdict import Judgement, Verdict
+from harness.declaration.settings import dropped_seed, dropped_setting, typed
+from harness.engine import measure, tapes
+from harness.engine.execution import Clock, Commands, Executed
+from harness.engine.journal import Journal, Watcher
+from harness.engine.judge import Judge, Judgement, Verdict
+from harness.engine.runner import Runner, without_files
 from harness.engine.views import View
-from harness.engine.watcher import Watcher
 from harness.errors import CheckWarning, HarnessError, Objection, explain
 from harness.project import Project
 from harness.recorder.tape import Playback
 from harness.records import events
 from harness.records.attempt_record import AttemptRecord, Submission
 from harness.records.receipt import Improvement, Receipt, Status, Step
-from harness.records.store import Store
+from harness.records.store import Store, new_id
 from harness.results.attempt import Attempt
 from harness.text import count, some
 from harness.version import __version__
@@ -37,6 +33,34 @@ from harness.workspace.process import deferred
 from harness.workspace.secrets import Redactor
 from harness.workspace.stages import StageFailed
 from harness.workspace.tree import Tree
+
+
+@dataclass(frozen=True)
+class Request:
+    """One planned run, as a plain value that a thread or a worker can carry out."""
+
+    name: str  # of the cell
+    no_agent: bool = False
+    accept: bool = False  # are today's pinned files to replace those of the stored receipt?
+    locked: bool = False
+    preview: bool = False  # today's pinned files are taken, and nothing is stored
+    replay: bool = False  # the stored receipt's patch and command, with no model
+    from_tape: Literal["never", "if-it-called", "always"] = "never"  # does the stored receipt's tape answer its calls?
+    force: bool = False  # may the declared `tape` replace a file that the harness did not write?
+    batch: str = ""  # the id of the first request of the same plan
+    resumes: str = ""  # the id of the run to take over from
+    agent: dict[str, Any] = field(default_factory=dict)  # what replaces the declared back end or model
+    jobs: int = 1  # how many of its commands, such as its seeds, may run at once
+    variables: dict[str, str | None] = field(default_factory=dict)  # what replaces a worker's own environment
+    id: str = field(default_factory=new_id)
+
+    def receipt(self, project: Project, status: Status, reason: str = "") -> Receipt:
+        """All that is known of a run that has not begun."""
+        cell = project.cell(self.name)
+        settings = {name: typed(value) for name, value in cell.settings.items()}
+        return Receipt(
+            id=self.id, experiment=cell.experiment, settings=settings, batch=self.batch, status=status, reason=reason
+        )
 
 
 @dataclass(frozen=True)
@@ -89,10 +113,7 @@ class Run:
         planned = self.request.receipt(self.project, "failed")
         self.journal.add(
             events.Started(
-                id=self.request.id,
-                experiment=planned.experiment,
-                settings=planned.settings,
-                batch=self.request.batch,
+                **planned.model_dump(include={"id", "experiment", "settings", "batch"}),
                 resumes=self.request.resumes,
                 started=datetime.now(UTC).isoformat(timespec="seconds"),
                 declaration=self.experiment.model_dump(mode="json", exclude_defaults=True),
@@ -107,14 +128,12 @@ class Run:
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
         with deferred(self.stop), self._exits:
             self._merge_kept()
-            last: list[events.Event] = [events.Timed(seconds=round(time.monotonic() - self._began, 3))]
+            self.journal.add(events.Timed(seconds=round(time.monotonic() - self._began, 3)))
             if isinstance(error, KeyboardInterrupt):
                 self.stop.set()
-                last += [] if self.ended else [events.Ended(status="error", reason="interrupted")]
-            elif isinstance(error, Exception):
-                last.append(events.Ended(status="error", reason=explain(error)))
-            for event in last:
-                self.journal.add(event)
+                self.end("error", "interrupted")
+            elif isinstance(error, Exception):  # which also overrules an earlier ending
+                self.journal.add(events.Ended(status="error", reason=explain(error)))
             self.receipt = self.history.receipt().scrubbed(self.journal.redact.everything)
         return isinstance(error, Exception | KeyboardInterrupt)
 
@@ -125,6 +144,11 @@ class Run:
     @property
     def ended(self) -> bool:
         return self.history.latest(events.Ended) is not None
+
+    @property
+    def backend(self) -> str:
+        """Who does the work: an agent's back end, "mcp", or "none"."""
+        return (self.history.latest(events.Assigned) or events.Assigned()).backend
 
     def announce(self, text: str) -> None:
         self.journal.add(events.Noted(text=text))
@@ -146,6 +170,18 @@ class Run:
         if not self.ended:
             self.journal.add(events.Ended(status=status, reason=reason))
 
+    def fail(self, judgement: Judgement, when: str = "") -> None:
+        """End on a judgement that did not pass, and that no other attempt will follow."""
+        objected = f"{', '.join(judgement.objectors)} objected{when}"
+        self.end(*self.forced_ending(judgement.crash) or ("failed", objected))
+
+    def forced_ending(self, crash: str = "") -> tuple[Status, str] | None:
+        """Return how the run must end, if a check has crashed or the time is up."""
+        if crash:
+            return "error", crash
+        late = f"all {self.experiment.limits.seconds:g} seconds were used (limits.seconds)"
+        return None if self.clock.seconds_left else ("limit", late)
+
     def judge(self) -> Judge:
         binding = {check for event in self.history.standing_verdicts for check in event.binding}
         return Judge(self.experiment, self.project.registry.checks, binding)
@@ -153,7 +189,7 @@ class Run:
     def note(self, judgement: Judgement, *, attempt: int | None = None, with_states: bool = True) -> None:
         """Put verdicts on the record, as those of the latest attempt and of the step that is under way."""
         history = self.history
-        step = len(history.steps) + 1 if attempt != 0 and self._has_agent else 0
+        step = len(history.steps) + 1 if attempt != 0 and self.backend != "none" else 0
         self.journal.add(judgement.event(history.attempts if attempt is None else attempt, step, with_states))
 
     def begin(self, stored: Receipt | None) -> bool:
@@ -172,10 +208,8 @@ class Run:
             judgement = self.judge().look([self._before(self.true, stored)], "before")
         self.note(judgement, attempt=0)
         self.journal.tell_findings()
-        if judgement.crash:
-            self.end("error", judgement.crash)
-        elif not judgement.passed:
-            self.end("failed", f"{', '.join(judgement.objectors)} objected before the first attempt")
+        if not judgement.passed:
+            self.fail(judgement, " before the first attempt")
         elif self.experiment.blind:
             self.view = runner.views.hidden(self.true)
             self.tell_of_unsearched(self.view)
@@ -197,7 +231,7 @@ class Run:
     def is_as_found(self, submission: Submission, view: View) -> bool:
         """Whether an agent runs the project as the person left it: their command and files, on the true data."""
         is_unchanged = submission.command.strip() == (self.experiment.command or "").strip() and not submission.patch
-        return self._has_agent and view.name == "true" and is_unchanged and not submission.also_changed
+        return self.backend != "none" and view.name == "true" and is_unchanged and not submission.also_changed
 
     def note_as_found(self, attempts: Sequence[Attempt]) -> None:
         """Keep the values that the project gave before any repair, checked or not. The agent is not told."""
@@ -219,7 +253,7 @@ class Run:
         for attempt, each in zip(attempts, executed, strict=True):
             attempt.results.save(each.execution.folder / "results.json", self.journal.redact.everything)
         judgement = self.judge().attempt(attempts, reruns=not trial)
-        self.earlier += [self.runner.without_files(attempt, view) for attempt in attempts]
+        self.earlier += map(without_files, attempts)
         return Attempted(judgement, executed)
 
     def refuse(self, submission: Submission, check: str, objection: Objection) -> Attempted:
@@ -237,19 +271,19 @@ class Run:
         self.note(Judgement(warned), with_states=False)
         self.journal.tell_findings()
         measure.save_scored(attempts, self.folder)
-        self.journal.add(
-            events.Called(calls=tapes.account(attempts, self.replay_of, tapes.save(attempts, self.folder)))
-        )
+        tape = tapes.save(attempts, self.folder)
+        self.journal.add(events.Called(calls=tapes.account(attempts, self.replay_of, tape)))
         self._merge_kept()
-        unearned = () if self._out_of_reach else ("sealed", "blind")
+        # Only the sandbox keeps an agent from the project's own files, and the MCP server's agent works among them.
+        unearned = () if self.runner.commands.shell.sandbox and self.backend != "mcp" else ("sealed", "blind")
         self.journal.add(
             events.Measured(
                 metrics=measure.measure(attempts, self.history.reasons, unearned),
                 rows=measure.rows_digest(attempts),
                 kept=kept.named_digests(self.store.kept(self.request.id), self.runner.layout),
-                predictions=observed.prediction_digests(attempts),
-                unseeded=observed.unseeded(attempts[0]),
-                opened=observed.opened(attempts[0], self.runner.layout, self.runner.base),
+                predictions=measure.prediction_digests(attempts),
+                unseeded=measure.unseeded(attempts[0]),
+                opened=measure.opened(attempts[0], self.runner.layout, self.runner.base),
                 needs_accept=bool(lasting or self.history.concerns),
                 improvement=improvement,
             )
@@ -263,17 +297,6 @@ class Run:
         against = [name for name, state in self.history.states.items() if state in ("failed", "crashed")]
         outcome = ", ".join(tally if passed else against)
         return step.model_copy(update={"attempt": self.history.attempts, "ok": passed, "outcome": outcome})
-
-    @property
-    def _has_agent(self) -> bool:
-        assigned = self.history.latest(events.Assigned)
-        return assigned is not None and assigned.backend != "none"
-
-    @property
-    def _out_of_reach(self) -> bool:
-        """Was the agent kept from the project's own files? That of the MCP server works among them."""
-        assigned = self.history.latest(events.Assigned)
-        return self.runner.commands.shell.sandbox is not None and not (assigned and assigned.backend == "mcp")
 
     def _merge_kept(self) -> None:
         if self._kept:

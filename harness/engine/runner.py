@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 from harness.data.tables import Changes
 from harness.declaration.settings import for_seed
-from harness.engine.commands import Clock, Commands
-from harness.engine.execution import Executed, Execution, execute
+from harness.engine.execution import Clock, Commands, Executed, Execution, execute
 from harness.engine.judge import NO_COMMAND
 from harness.engine.tapes import earlier_tapes
 from harness.engine.views import View, Views
@@ -17,7 +17,7 @@ from harness.errors import Blocked, Skipped
 from harness.plugins.marks import ScorerPlugin
 from harness.recorder.tape import Playback
 from harness.records.attempt_record import AttemptRecord, Submission
-from harness.results.attempt import Attempt, Workspace
+from harness.results.attempt import Attempt
 from harness.results.resolve import resolve
 from harness.results.rows import Rows
 from harness.results.supplied import as_supplied
@@ -29,65 +29,6 @@ from harness.workspace.layout import Layout
 from harness.workspace.process import Outcome
 from harness.workspace.scratch import remove
 from harness.workspace.tree import Tree
-
-Rerun = Callable[[Sequence[Changes], float | None, bool, Path, str, bool], list[Attempt]]
-
-
-@dataclass(frozen=True, eq=False)
-class CheckWorkspace:
-    """The copy is only made if the check asks for it, and goes back to the pool when the check returns."""
-
-    commands: Commands
-    view: View
-    clock: Clock
-    jobs: int
-    announce: Callable[[str], None]
-    files: Callable[[], Tree] | None = None  # None before the first attempt, when `folder` is the project itself
-    rerun: Rerun | None = None
-    borrowed: ExitStack = field(default_factory=ExitStack)
-
-    @property
-    def seconds_left(self) -> float:
-        return self.clock.seconds_left
-
-    @property
-    def folder(self) -> Path:
-        return self._copy.folder if self.files else self.commands.layout.workdir
-
-    def shell(self, command: str) -> Outcome:
-        if self.rerun is None:
-            raise Blocked("no command has run")
-        return self.commands.run(self._copy, command, self.view, self.clock, "check")
-
-    def reruns(
-        self, changes: Sequence[Changes], seconds: float | None, replay: bool, startup: str = "", free: bool = False
-    ) -> list[Attempt]:
-        if self.rerun is None:
-            raise Blocked("no command has run")
-        if self.view.experiment.is_finished_job:
-            raise Skipped(NO_COMMAND)
-        folder = self.commands.temporary("reruns")
-        self.borrowed.callback(remove, folder)
-        attempts = self.rerun(changes, seconds, replay, folder, startup, free)
-        # Whatever they borrow goes back with this check's own. Nothing else of them is held, since a view can be large.
-        return [replace(each, workspace=replace(_own(each.workspace), borrowed=self.borrowed)) for each in attempts]
-
-    @contextmanager
-    def for_check(self) -> Iterator["CheckWorkspace"]:
-        with ExitStack() as borrowed:
-            yield replace(self, borrowed=borrowed)
-
-    @cached_property
-    def _copy(self) -> Copy:
-        assert self.files
-        copy = self.borrowed.enter_context(self.commands.copies.borrow())
-        copy.sync(self.files())
-        return copy
-
-
-def _own(workspace: Workspace) -> CheckWorkspace:
-    assert isinstance(workspace, CheckWorkspace)
-    return workspace
 
 
 class Runner:
@@ -113,7 +54,7 @@ class Runner:
 
         Raises StageFailed, once it has saved what that stage wrote in `kept`.
         """
-        layout, commands, found = self.layout, self.commands, self.project_files()
+        layout, commands, found = self.layout, self.commands, inputs.project_files(self.layout)
         self.originals = found.only(layout.pins).files
         self.views = Views(layout, commands.digests, inputs.aliases(layout, found))
         self.base = tree = self.set_aside(found)
@@ -125,18 +66,11 @@ class Runner:
         self.pinned = commands.digests(tree.only(layout.pins).files)
         return self.views.true(tree)
 
-    def project_files(self) -> Tree:
-        return inputs.project_files(self.layout)
-
     def set_aside(self, tree: Tree) -> Tree:
         return snapshot(tree, self.commands.temporary("project"))
 
-    def follow(self, files: Tree) -> None:
-        """From now on, start from these files: those of an agent that works in the project itself."""
-        self.base = self.set_aside(files)
-
     def patched(self, patch: str, view: View) -> Tree:
-        """Raises Conflict."""
+        """Return the project as this view has it, with the patch applied. Raises Conflict."""
         base = self.base.changed({name: new for name, new in view.replaced.items() if name not in self.layout.made})
         return base.changed(patches.apply(patch, base.files.get))
 
@@ -162,7 +96,7 @@ class Runner:
         like = Execution(submission, patched, view, None, self.clock, folder, spare, kept)
         planned = [like.for_seed(seed) for seed in view.experiment.seeds] or [like]
         source = of_bytes(repr([submission.command, sorted(code.items()), sorted(self.pinned.items())]).encode())
-        planned = [replace(each, playback=self._playback(each.tape.relative_to(folder), source)) for each in planned]
+        planned = [self._with_earlier_tapes(each, folder, source) for each in planned]
         executed = []
         for done in self.execute_seeds(planned):
             in_project = self.layout.by_shown_name(pins.in_project(self.originals, self.pinned))
@@ -172,10 +106,10 @@ class Runner:
             executed.append(replace(done, record=record))
         return executed
 
-    def _playback(self, below_attempt: Path, code: str) -> Playback:
-        """Earlier attempts answer a later one with the same seed, so a repair pays only for what it has changed."""
-        earlier = earlier_tapes(self.earlier_runs, below_attempt)
-        return replace(self.playback, tapes=[*self.playback.tapes, *earlier], code=code)
+    def _with_earlier_tapes(self, execution: Execution, attempt: Path, code: str) -> Execution:
+        """Let earlier attempts with the same seed answer it, so that a repair pays only for what it has changed."""
+        earlier = earlier_tapes(self.earlier_runs, execution.tape.relative_to(attempt))
+        return replace(execution, playback=replace(self.playback, tapes=[*self.playback.tapes, *earlier], code=code))
 
     def execute_seeds(self, planned: list[Execution]) -> list[Executed]:
         return self.commands.at_once(self.execute, planned, self.jobs)
@@ -184,65 +118,109 @@ class Runner:
         return execute(self.commands, execution)
 
     def attempt(self, done: Executed) -> Attempt:
-        """What a check is given for this execution."""
-        view = done.execution.view
-        return self.read(done.record, view, self.workspace(view, lambda: done.left, partial(self._reruns, done)))
+        """Return what a check is given for this execution."""
+        return self.read(done.record, done.execution.view, lambda: done.left, done)
 
-    def read(self, record: AttemptRecord, view: View, workspace: Workspace | None = None) -> Attempt:
-        """A record is enough to judge an attempt again, under every check that runs no command."""
+    def read(
+        self, record: AttemptRecord, view: View, files: Callable[[], Tree] | None = None, done: Executed | None = None
+    ) -> Attempt:
+        """Make an attempt of a record. Without `files`, that serves every check that needs no file and no command."""
         experiment = for_seed(view.experiment, record.seed)
         results = resolve(Rows(experiment, record, view.dataset, shares_rows_with=view.shares_rows_with), self.scorers)
         results = as_supplied(results) if experiment.is_finished_job else results
-        workspace = workspace or self.workspace(view, _files_are_gone if record.outcome else None)
-        return Attempt(experiment, results, workspace)
+        files = files or (_files_are_gone if record.outcome else None)
+        return Attempt(experiment, results, CheckWorkspace(self, view, self.jobs, self.announce, files, done))
 
-    def without_files(self, attempt: Attempt, view: View) -> Attempt:
-        """An attempt as later ones may look back on it."""
-        return replace(attempt, workspace=self.workspace(view, _files_are_gone), earlier=())
 
-    def workspace(self, view: View, files: Callable[[], Tree] | None = None, rerun: Rerun | None = None) -> Workspace:
-        return CheckWorkspace(self.commands, view, self.clock, self.jobs, self.announce, files, rerun)
+def without_files(attempt: Attempt) -> Attempt:
+    """Return an attempt as later ones may look back on it."""
+    workspace = replace(cast(CheckWorkspace, attempt.workspace), files=_files_are_gone, done=None)
+    return replace(attempt, workspace=workspace, earlier=())
 
-    def _reruns(
-        self,
-        done: Executed,
-        changes: Sequence[Changes],
-        seconds: float | None,
-        replay: bool,
-        folder: Path,
-        startup: str,
-        free: bool,
+
+@dataclass(frozen=True, eq=False)
+class CheckWorkspace:
+    """Its copy is only made if the check asks for it, and goes back to the pool when the check returns."""
+
+    runner: Runner
+    view: View
+    jobs: int
+    announce: Callable[[str], None]
+    files: Callable[[], Tree] | None = None  # None before the first attempt, when `folder` is the project itself
+    done: Executed | None = None
+    borrowed: ExitStack = field(default_factory=ExitStack)
+
+    @property
+    def seconds_left(self) -> float:
+        return self.runner.clock.seconds_left
+
+    @property
+    def folder(self) -> Path:
+        return self._copy.folder if self.files else self.runner.layout.workdir
+
+    def shell(self, command: str) -> Outcome:
+        if self.done is None:
+            raise Blocked("no command has run")
+        return self.runner.commands.run(self._copy, command, self.view, self.runner.clock, "check")
+
+    def reruns(
+        self, changes: Sequence[Changes], seconds: float | None, replay: bool, startup: str = "", free: bool = False
     ) -> list[Attempt]:
-        first, commands = done.execution, self.commands
-        changes = [_on_disk(each, folder / f"{number}-changes") for number, each in enumerate(changes)]
-        views = [self.views.redrawn(first.view, each) for each in changes]
-        online = (self.network or first.view.experiment.probe_has_network) and not first.playback.is_free
-        if replay and not online:
-            views = [view.offline(keyless=bool(done.record.tape)) for view in views]
-        playback = first.playback if first.playback.is_free else Playback()
-        if replay and done.record.tape:
-            playback = Playback([done.record.tape], "send" if online and not free else "empty", first.playback.code)
-        changed = [frozenset(self.views.resolve(first.view.files, each)) for each in changes]
-        if not commands.shell.sandbox and (where := inputs.rooted(self.layout, self.base, frozenset().union(*changed))):
+        """Run the command again, once for each set of changes."""
+        runner, commands, done = self.runner, self.runner.commands, self.done
+        if done is None:
+            raise Blocked("no command has run")
+        if self.view.experiment.is_finished_job:
+            raise Skipped(NO_COMMAND)
+        like, folder = self._like(done, replay, free), commands.temporary("reruns")
+        like = replace(like, clock=runner.clock.within(seconds), startup=f"{like.startup}\n{startup}".strip("\n"))
+        self.borrowed.callback(remove, folder)
+        planned = []
+        for number, each in enumerate(changes):
+            replaced = runner.views.resolve(self.view.files, _on_disk(each, folder / f"{number}-changes"))
+            name = "redrawn" if each else self.view.name
+            view = replace(like.view, name=name, replaced={**self.view.replaced, **replaced})
+            own, spare = folder / str(number), folder / f"{number}-left"
+            planned.append(replace(like, view=view, changed=frozenset(replaced), folder=own, spare=spare))
+        changed = {name for each in planned for name in each.changed}
+        where = "" if commands.shell.sandbox else inputs.rooted(runner.layout, runner.base, changed)
+        if where:
             raise Skipped(
                 f"{where} names the data by an absolute path, which only the sandbox can redirect",
                 help="read it by a path relative to the workspace",
                 declare="declare it, and read it, by a path relative to `workdir`",
             )
-        like = replace(first, clock=self.clock.within(seconds), kept=None, rerun=True)
-        like = replace(like, replay=done.record.recording if replay else None, playback=playback)
-        like = replace(like, startup=f"{like.startup}\n{startup}" if startup else like.startup)
-        executions = [
-            replace(
-                like, view=view, changed=changed[number], folder=folder / str(number), spare=folder / f"{number}-left"
-            )
-            for number, view in enumerate(views)
-        ]
-        touched, code = done.record.touched, done.record.code
-        return [
-            self.attempt(replace(again, record=replace(again.record, touched=touched, code=code)))
-            for again in commands.at_once(self.execute, executions, self.jobs)
-        ]
+        attempts = []
+        for again in commands.at_once(runner.execute, planned, self.jobs):
+            record = replace(again.record, touched=done.record.touched, code=done.record.code)
+            attempt = runner.attempt(replace(again, record=record))
+            # Whatever it borrows goes back with this check's own. Nothing else is held, since a view can be large.
+            shared = replace(cast(CheckWorkspace, attempt.workspace), borrowed=self.borrowed)
+            attempts.append(replace(attempt, workspace=shared))
+        return attempts
+
+    def _like(self, done: Executed, replay: bool, free: bool) -> Execution:
+        """Return the execution as a check repeats it. A replay has no network unless that was allowed."""
+        first, tape = done.execution, done.record.tape
+        online = (self.runner.network or first.view.experiment.probe_has_network) and not first.playback.is_free
+        view = first.view.offline(keyless=bool(tape)) if replay and not online else first.view
+        playback = first.playback if first.playback.is_free else Playback()
+        if replay and tape:
+            playback = Playback([tape], "send" if online and not free else "empty", first.playback.code)
+        recording = done.record.recording if replay else None
+        return replace(first, view=view, kept=None, rerun=True, replay=recording, playback=playback)
+
+    @contextmanager
+    def for_check(self) -> Iterator["CheckWorkspace"]:
+        with ExitStack() as borrowed:
+            yield replace(self, borrowed=borrowed)
+
+    @cached_property
+    def _copy(self) -> Copy:
+        assert self.files
+        copy = self.borrowed.enter_context(self.runner.commands.copies.borrow())
+        copy.sync(self.files())
+        return copy
 
 
 def _on_disk(changes: Changes, folder: Path) -> Changes:

@@ -90,10 +90,10 @@ def stand_in_view(runner: Runner, true: View) -> View:
     """Return the view that the agent works on. What cannot be sealed is refused here, before any token is spent."""
     experiment, layout = true.experiment, runner.layout
     view = runner.views.replacing(true, _changes(runner, true), experiment.sealed_paths)
-    _refuse_without_sandbox(runner, true)
     secret = layout.patterns(experiment.sealed_paths)
-    evaluated = true.dataset and true.dataset.table(true.dataset.split)
-    open_paths = [path for path in (evaluated.paths if evaluated else []) if layout.name(path) not in secret]
+    if not runner.commands.shell.sandbox:
+        _refuse_what_only_the_sandbox_hides(runner, true.tree.only(secret))
+    open_paths = [path for path in experiment.evaluated_paths if layout.name(path) not in secret]
     if open_paths:
         raise HarnessError(f"`sealed` leaves {open_paths[0]} in the agent's reach, and it holds the evaluated rows")
     view = runner.views.secluded(view, true, labelled=False)
@@ -152,20 +152,16 @@ def _made_again(runner: Runner, view: View) -> Tree:
     return view.tree.changed(dict.fromkeys(stale) | built.only(runner.layout.made).files)
 
 
-def _refuse_without_sandbox(runner: Runner, true: View) -> None:
-    layout, experiment = runner.layout, true.experiment
-    secret = layout.patterns(experiment.sealed_paths)
-    if not runner.commands.shell.sandbox:
-        where = inputs.rooted(layout, runner.base, true.tree.only(secret).files)
-        if where:
-            message = f"{where} names the sealed data by an absolute path, which only the sandbox can redirect"
-            raise HarnessError(message, help="declare it, and read it, by a path relative to `workdir`")
-        shared = [folder for folder in experiment.cache if inside(layout.name(folder), "..") or folder[0] in "/~"]
-        if shared:
-            message = (
-                f"the cache {shared[0]} could carry the sealed rows to the agent, and only the sandbox can hide it"
-            )
-            raise HarnessError(message, help="install bubblewrap, or use a cache inside `workdir`")
+def _refuse_what_only_the_sandbox_hides(runner: Runner, sealed: Tree) -> None:
+    layout = runner.layout
+    where = inputs.rooted(layout, runner.base, sealed.files)
+    if where:
+        message = f"{where} names the sealed data by an absolute path, which only the sandbox can redirect"
+        raise HarnessError(message, help="declare it, and read it, by a path relative to `workdir`")
+    shared = [folder for folder in layout.experiment.cache if inside(layout.name(folder), "..") or folder[0] in "/~"]
+    if shared:
+        message = f"the cache {shared[0]} could carry the sealed rows to the agent, and only the sandbox can hide it"
+        raise HarnessError(message, help="install bubblewrap, or use a cache inside `workdir`")
 
 
 def _for_other_rows(experiment: Experiment) -> Experiment:

@@ -10,10 +10,11 @@ from typing import Literal
 
 from harness.compare.difference import Difference, Side, difference
 from harness.declaration.rules import goal_of
-from harness.engine.policy import end_with, harness_step
+from harness.engine.judge import Verdict
+from harness.engine.policy import harness_step
 from harness.engine.run import Attempted, Run
+from harness.engine.runner import without_files
 from harness.engine.sealed import Sealed
-from harness.engine.verdict import Verdict
 from harness.engine.views import View
 from harness.errors import CheckFailed, HarnessError
 from harness.records import events
@@ -71,9 +72,8 @@ class Search(Sealed):
         if result.trial is None:
             run.note(result.attempted.judgement, attempt=0)
             run.journal.tell_findings()
-            end_with(
-                run, result.attempted, " to the project's own command on the stand-in, so there is no score to improve"
-            )
+            why = " to the project's own command on the stand-in, so there is no score to improve"
+            run.fail(result.attempted.judgement, why)
             return
         step = Step(number=0, tool="trial", subject=one_line(self.unpatched.command, 200), ok=True)
         run.journal.add(events.Stepped(step=self.step_of(result, step), in_receipt=False))
@@ -89,13 +89,14 @@ class Search(Sealed):
         lost = self._lost_evidence(self._attempts[0], attempts) if number else ""
         if lost:
             return TrialResult(_refused(attempted, f"{self.key} is no longer {lost}, as it was in trial 0"))
-        gain = self._gain(self._attempts[self.ranked[0].trial.number], attempts) if number else None
+        best = self._attempts[self.ranked[0].trial.number] if number else None
+        gain = difference(side_of(best, self.key), side_of(attempts, self.key)) if best else None
         seconds = round(time.monotonic() - self._began, 3)
         trial = Trial(number=number, value=self._value(attempts), note=one_line(note, 300), seconds=seconds)
         results = [attempt.results[self.key] for attempt in attempts]
         evidence = [tuple(Evidence(self.key, word, each.exact) for word in each.evidence) for each in results]
         self.run.journal.add(events.Tried(trial=trial, submission=submission, folder=folder, evidence=evidence))
-        self._attempts.append([self.run.runner.without_files(attempt, self.view) for attempt in attempts])
+        self._attempts.append(list(map(without_files, attempts)))
         return TrialResult(attempted, trial, gain)
 
     def step_of(self, result: TrialResult, step: Step) -> Step:
@@ -116,14 +117,14 @@ class Search(Sealed):
             return
         self.open_true_data()
         chosen, before = self.passed.submission, None
-        if (chosen.command, chosen.patch) != (self.unpatched.command, ""):
+        if not _same_work(chosen, self.unpatched):
             before = run.run_and_judge(self.unpatched, self._with_empty_caches(), "baseline")
         run.view = self._with_empty_caches()
         last = self.on_true_data(chosen)
         if last.judgement.passed:
             run.conclude(last, self._improvement(before or last, last))
         else:
-            end_with(run, last, " on the sealed data")
+            run.fail(last.judgement, " on the sealed data")
 
     def _with_empty_caches(self) -> View:
         """Return the true data for one final run. What others left in a cache must not be taken for its own work."""
@@ -146,10 +147,15 @@ class Search(Sealed):
 
     def _improvement(self, before: Attempted, after: Attempted) -> Improvement:
         assert self.passed
-        chosen, value = self._trial_of_submission(), self._value(after.judgement.attempts)
+        submitted, value = self.passed.submission, self._value(after.judgement.attempts)
+        on_stand_in = self._value(self.passed.judgement.attempts)
+        alike = (each.trial for each in self.trials if _same_work(each.submission, submitted))
+        chosen = next(alike, None)
+        # Without seeds, a submission that differs from its own trial is random, and no interval covers that chance.
+        spread = abs(on_stand_in - chosen.value) if chosen and not self.run.experiment.seeds else 0
         if before.judgement.passed:
-            gain = self._gain(before.judgement.attempts, after.judgement.attempts)
-            verdict, basis = self._verdict(gain, before, after)
+            gain = difference(*(side_of(each.judgement.attempts, self.key) for each in (before, after)))
+            verdict, basis = self._verdict(gain, spread, before, after)
         else:
             objectors = ", ".join(before.judgement.objectors) or before.judgement.crash
             gain, verdict = None, "unclear"
@@ -165,19 +171,17 @@ class Search(Sealed):
             basis=basis,
             trials=[tried.trial for tried in self.trials],
             chosen=chosen.number if chosen else None,
-            stand_in_difference=self._value(self.passed.judgement.attempts) - self.trials[0].trial.value,
+            stand_in_difference=on_stand_in - self.trials[0].trial.value,
         )
 
     def _verdict(
-        self, gain: Difference, before: Attempted, after: Attempted
+        self, gain: Difference, spread: float, before: Attempted, after: Attempted
     ) -> tuple[Literal["better", "worse", "unclear"], str]:
         """Return the verdict and its basis. A patch may change the measuring as well as what is measured."""
         old, new = before.judgement.attempts, after.judgement.attempts
         lost = self._lost_evidence(old, new)
         if lost:
             return "unclear", f"{self.key} is no longer {lost}, so the patch may have changed the measuring"
-        # Without seeds, a submission that differs from its own trial shows that the command is random.
-        spread = self._spread_of_reruns()
         if gain.interval and min(map(abs, gain.interval)) < _T_OF_ONE_RERUN * spread:
             return "unclear", (
                 f"two runs of the submitted code on the stand-in differed by {spread:.4g}, so chance could explain "
@@ -192,19 +196,6 @@ class Search(Sealed):
             f"declare `edit` without the code that scores, or `predictions` and a `scorer`; {gain.basis}"
         )
 
-    def _trial_of_submission(self) -> Trial | None:
-        assert self.passed
-        chosen = self.passed.submission
-        alike = (t for t in self.trials if (t.submission.command, t.submission.patch) == (chosen.command, chosen.patch))
-        return next((tried.trial for tried in alike), None)
-
-    def _spread_of_reruns(self) -> float:
-        """Return how far the submission is from its own trial. Without `seeds`, no interval covers such chance."""
-        trial = self._trial_of_submission()
-        if trial is None or self.passed is None or self.run.experiment.seeds:
-            return 0
-        return abs(self._value(self.passed.judgement.attempts) - trial.value)
-
     def _evidence(self, attempts: Sequence[Attempt]) -> set[str]:
         """Return the evidence that the result to improve has under every seed."""
         return set.intersection(*(set(attempt.results[self.key].evidence) for attempt in attempts))
@@ -218,9 +209,6 @@ class Search(Sealed):
             return f"scored on {old.n:,} {old.n_counts}"
         return " or ".join(lost)
 
-    def _gain(self, before: Sequence[Attempt], after: Sequence[Attempt]) -> Difference:
-        return difference(side_of(before, self.key), side_of(after, self.key))
-
     def _value(self, attempts: Sequence[Attempt]) -> float:
         return mean(attempt.results[self.key].as_metric().value for attempt in attempts)
 
@@ -229,6 +217,10 @@ class Search(Sealed):
         records = records_in(self.run.folder / tried.folder, self.view.experiment.seeds)
         attempts = [self.run.runner.read(record, self.view) for record in records]
         return [attempt.with_evidence(own) for attempt, own in zip(attempts, tried.evidence, strict=True)]
+
+
+def _same_work(one: Submission, other: Submission) -> bool:
+    return (one.command, one.patch) == (other.command, other.patch)
 
 
 def _refused(attempted: Attempted, message: str) -> Attempted:

@@ -55,7 +55,7 @@ class Views:
     def hidden(self, view: View) -> View:
         """The same data without its evaluated labels."""
         assert view.dataset
-        hidden = self.replacing(view, view.dataset.blinded(), view.dataset.table(view.dataset.split).paths)
+        hidden = self.replacing(view, view.dataset.blinded(), view.experiment.evaluated_paths)
         return replace(self.secluded(hidden, view, labelled=True), name="hidden") if view.name == "true" else hidden
 
     def secluded(self, view: View, true: View, labelled: bool) -> View:
@@ -97,11 +97,6 @@ class Views:
             {name: file for name, file in tree.files.items() if name not in self.layout.tables and name not in named}
         )
 
-    def redrawn(self, view: View, changes: Changes) -> View:
-        """What a check's rerun sees."""
-        replaced = self.resolve(view.files, changes)
-        return replace(view, name="redrawn" if changes else view.name, replaced={**view.replaced, **replaced})
-
     def replacing(self, view: View, changes: Changes, secret: Sequence[str]) -> View:
         """The view with some changes, and with nothing from which the `secret` paths could be had again."""
         layout, tree = self.layout, view.files
@@ -138,9 +133,7 @@ class Views:
     def _is_withheld(self, name: str) -> bool:
         """Does `exclude` mean this pinned file? Not where it names a folder that the run needs files from."""
         layout, experiment = self.layout, self.layout.experiment
-        data = experiment.data
-        needed = (data.file or data.splits[experiment.evaluated]).paths if data else []
-        needed = [*needed, *layout.outputs.patterns] if experiment.is_finished_job else needed
+        needed = [*experiment.evaluated_paths, *(layout.outputs.patterns if experiment.is_finished_job else [])]
         for pattern in map(layout.name, experiment.exclude) if name in layout.excluded else ():
             excluded = Patterns([pattern])
             narrower = [pin for pin in map(layout.name, experiment.pin) if pin != pattern and pin in excluded]

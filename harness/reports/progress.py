@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
-from harness.engine.watcher import Watcher
+from harness.engine.journal import Watcher
 from harness.records.receipt import Finding, Receipt, Step
 from harness.reports import terminal
 from harness.reports.account import Account

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.workspace.digests import Digests, of_file
-from harness.workspace.layout import CACHES, Layout, escape_parents, inside
+from harness.workspace.layout import CACHES, Layout, Patterns, escape_parents, inside, stem
 from harness.workspace.scratch import remove
 from harness.workspace.tree import Blob, Content, File, SourceChanged, Stamp, Tree, is_environment, stamp
 
@@ -112,6 +112,15 @@ class Copy:
         real = os.path.realpath(self.path(name))
         return real if inside(real, self.root) and os.path.isfile(real) else None
 
+    def find(self, declared: str, present: Iterable[str], folders: bool = False) -> dict[str, str]:
+        """Return the names of the files that a path or glob matches, each under its spelling in the declaration."""
+        name = self.layout.name(declared)
+        if self.regular(name):
+            return {declared: name}
+        wanted = Patterns([name] if folders or not self.path(name).is_dir() else [])
+        found = [other for other in sorted(present) if other in wanted and self.regular(other)]
+        return {os.path.normpath(f"{stem(declared)}/{os.path.relpath(other, stem(name))}"): other for other in found}
+
     def contents(self, move_to: Path | None = None) -> Tree:
         """What the folder holds now, as a tree that another copy can be made from.
 
@@ -124,7 +133,9 @@ class Copy:
             elif stat.S_ISLNK(now[1]):
                 links[name] = os.readlink(self.path(name))
             elif stat.S_ISREG(now[1]):
-                files[name] = File.at(self.path(name).rename(move_to / str(number)) if move_to else self.path(name))
+                files[name] = File.at(
+                    shutil.move(self.path(name), move_to / str(number)) if move_to else self.path(name)
+                )
         below = frozenset(name for name in folders if not inside(self.folder, self.path(name)))
         return replace(self.tree, files=files, folders=below, links=links)
 
@@ -133,12 +144,7 @@ class Copy:
         if os.path.lexists(path):
             os.unlink(path)
         try:
-            if isinstance(content, Blob):
-                Path(path).write_bytes(content.data)
-                set_mode_and_time(path, content, time.time_ns() - 10**9)
-            else:
-                duplicate(content.path, path, content.size)
-                set_mode_and_time(path, content, content.stamp[2])
+            _put(content, path)
         except OSError as error:
             if isinstance(content, File) and not content.unchanged:
                 raise SourceChanged(name) from None
@@ -163,21 +169,27 @@ def duplicate(source: str, target: str, size: int) -> None:
     shutil.copyfile(source, target)
 
 
-def take_out(source: str, target: Path, link: bool) -> None:
+def take_out(source: Path, target: Path, link: bool) -> None:
     """Put a file of a copy at `target`, in place of whatever is there. With `link` that costs nothing on one disk."""
     target.parent.mkdir(parents=True, exist_ok=True)
     remove(target)
-    if link:
+    if link and source.resolve() == source:  # behind a symbolic link may lie an input
         with suppress(OSError):
             os.link(source, target)
     if not target.exists():
-        duplicate(source, str(target), os.path.getsize(source))
+        duplicate(str(source), str(target), os.path.getsize(source))
         shutil.copystat(source, target)
 
 
-def set_mode_and_time(path: str, content: Content, modified: int) -> None:
-    """An mtime in the past shows even a write within the same tick of the clock."""
-    os.chmod(path, stat.S_IRWXU | 0o055 if content.executable else 0o644)
+def _put(content: Content, path: str) -> None:
+    """Write a file with an mtime in the past, which shows even a later write within the same tick of the clock."""
+    if isinstance(content, Blob):
+        Path(path).write_bytes(content.data)
+        modified = time.time_ns() - 10**9
+    else:
+        duplicate(content.path, path, content.size)
+        modified = content.stamp[2]
+    os.chmod(path, 0o755 if content.executable else 0o644)
     os.utime(path, ns=(modified, modified))
 
 
@@ -212,22 +224,14 @@ def snapshot(tree: Tree, folder: Path) -> Tree:
         path = f"{folder}/{escape_parents(name)}"
         try:
             os.makedirs(os.path.dirname(path), exist_ok=True)
-            files[name] = _set_aside(content, path)
+            if isinstance(content, File) and content.size >= LARGE:
+                os.symlink(content.path, path)
+                files[name] = File(path, content.stamp)
+            else:
+                _put(content, path)
+                files[name] = File.at(path)
         except FileNotFoundError:
             continue
         except OSError as error:
             raise cannot_copy(name, error) from None
     return replace(tree, files=files)
-
-
-def _set_aside(content: Content, path: str) -> File:
-    if isinstance(content, Blob):
-        Path(path).write_bytes(content.data)
-        set_mode_and_time(path, content, os.stat(path).st_mtime_ns - 10**9)
-    elif content.size >= LARGE:
-        os.symlink(content.path, path)
-        return File(path, content.stamp)
-    else:
-        duplicate(content.path, path, content.size)
-        set_mode_and_time(path, content, content.stamp[2])
-    return File.at(path)

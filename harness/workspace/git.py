@@ -5,6 +5,7 @@ import os
 import subprocess
 import zlib
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from harness.workspace.layout import repository
@@ -59,49 +60,40 @@ def make_stub(top: Path, folder: Path) -> None:
     if not (branch or head):
         return
     commit, _, date = head.partition(" ")
-    stub = _Stub(folder, "sha256" if len(commit) == 64 else "sha1", date)
-    stub.write("HEAD", f"ref: {branch}" if branch else commit)
+    algorithm, signature = "sha256" if len(commit) == 64 else "sha1", f"harness <> {date}"
+    sha256 = "repositoryformatversion = 1\n[extensions]\nobjectformat = sha256" if algorithm == "sha256" else ""
+    texts = {"config": f"[core]\nbare = false\nuseReplaceRefs = true\n{sha256}", "HEAD": f"ref: {branch}"}
+    texts["info/exclude"] = "*"  # or `git clean` would remove the whole copy
+    for name in ("objects", "refs/heads"):
+        (folder / name).mkdir(parents=True)
     if commit:
-        tags = _nearest_tags(top)
-        line = stub.blank_commits(1 + max((distance for distance, _ in tags.values()), default=0))
-        stub.write(f"refs/replace/{commit}", line[0])
-        stub.write(branch or "HEAD", commit)
+        add, tags = partial(_add_object, folder, algorithm), _nearest_tags(top)
+        tree, line = add("tree", ""), list[str]()  # blank commits, the newest first
+        for _ in range(1 + max((distance for distance, _ in tags.values()), default=0)):
+            parent = f"parent {line[0]}\n" if line else ""
+            people = f"author {signature}\ncommitter {signature}\n"
+            line.insert(0, add("commit", f"tree {tree}\n{parent}{people}\nA copy has no history.\n"))
+        texts |= {f"refs/replace/{commit}": line[0], branch or "HEAD": commit}
         for name, (distance, annotated) in tags.items():
-            stub.tag(name, line[distance] if distance else commit, annotated)
+            target = line[distance] if distance else commit
+            tag = f"object {target}\ntype commit\ntag {name}\ntagger {signature}\n\n"
+            texts[f"refs/tags/{name}"] = add("tag", tag) if annotated else target
+    for name, text in texts.items():
+        _write(folder / name, os.fsencode(f"{text}\n"))
 
 
-class _Stub:
-    def __init__(self, folder: Path, algorithm: str, date: str) -> None:
-        self.folder, self.algorithm, self.signature = folder, algorithm, f"harness <> {date}"
-        for name in ("objects", "refs/heads"):
-            (folder / name).mkdir(parents=True)
-        sha256 = "repositoryformatversion = 1\n[extensions]\nobjectformat = sha256" if algorithm == "sha256" else ""
-        self.write("config", f"[core]\nbare = false\nuseReplaceRefs = true\n{sha256}")
-        self.write("info/exclude", "*")  # or `git clean` would remove the whole copy
+def _add_object(folder: Path, algorithm: str, kind: str, text: str) -> str:
+    """Store an object as git does, and return its name."""
+    body = os.fsencode(text)
+    content = f"{kind} {len(body)}\0".encode() + body
+    name = hashlib.new(algorithm, content, usedforsecurity=False).hexdigest()
+    _write(folder / "objects" / name[:2] / name[2:], zlib.compress(content))
+    return name
 
-    def write(self, name: str, content: str | bytes) -> None:
-        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.folder / name).write_bytes(content if isinstance(content, bytes) else os.fsencode(f"{content}\n"))
 
-    def blank_commits(self, count: int) -> list[str]:
-        """A line of commits with no files, the newest first."""
-        tree, line = self._add("tree", ""), list[str]()
-        for _ in range(count):
-            parent = f"parent {line[-1]}\n" if line else ""
-            people = f"author {self.signature}\ncommitter {self.signature}\n"
-            line.append(self._add("commit", f"tree {tree}\n{parent}{people}\nA copy has no history.\n"))
-        return line[::-1]
-
-    def tag(self, name: str, commit: str, annotated: bool) -> None:
-        text = f"object {commit}\ntype commit\ntag {name}\ntagger {self.signature}\n\n"
-        self.write(f"refs/tags/{name}", self._add("tag", text) if annotated else commit)
-
-    def _add(self, kind: str, text: str) -> str:
-        body = os.fsencode(text)
-        content = f"{kind} {len(body)}\0".encode() + body
-        name = hashlib.new(self.algorithm, content, usedforsecurity=False).hexdigest()
-        self.write(f"objects/{name[:2]}/{name[2:]}", zlib.compress(content))
-        return name
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
 
 
 def _nearest_tags(top: Path) -> dict[str, tuple[int, bool]]:

@@ -58,13 +58,13 @@ def _save(copy: Copy, folder: Path) -> None:
     named = copy.layout.patterns(copy.layout.experiment.keep or [])
     for name, now in copy.survey(skip=TOOL_CACHES)[0].items():
         is_written = not copy.untouched(name, now)
-        source = copy.regular(name) if is_written or name in named else None
-        if source:  # an input is never linked to, since the copy's next command could change it
-            take_out(source, folder / escape_parents(name), link=is_written and source == str(copy.path(name)))
+        if (is_written or name in named) and copy.regular(name):
+            # An input is never linked to, since the copy's next command could change it.
+            take_out(copy.path(name), folder / escape_parents(name), link=is_written)
     for name, path in files(copy.elsewhere).items():
         # Hidden files there are tools' settings and caches, and empty ones are the sandbox's mount points.
         if "/." not in name and not path.is_symlink() and path.is_file() and path.stat().st_size:
-            take_out(str(path), folder / "(outside)" / name, link=True)
+            take_out(path, folder / "(outside)" / name, link=True)
 
 
 def files(folder: Path) -> dict[str, Path]:

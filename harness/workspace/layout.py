@@ -3,6 +3,7 @@
 A file's name is its path from `workdir`, with forward slashes. It may start with `..`.
 """
 
+import fnmatch
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -42,14 +43,8 @@ def _translate(pattern: str) -> str:
     meanings = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
     parts = _WILDCARD.split(pattern)
     parts[::2] = map(re.escape, parts[::2])
-    parts[1::2] = [meanings.get(part) or _one_of(part[1:-1]) for part in parts[1::2]]
+    parts[1::2] = [meanings.get(part) or f"(?!/){fnmatch.translate(part)[:-2]}" for part in parts[1::2]]  # less its \Z
     return "".join(parts)
-
-
-def _one_of(members: str) -> str:
-    spans = re.findall(r"(.)(?:-(.))?", members.removeprefix("!") or "!")
-    body = "".join(re.escape(a) + (f"-{re.escape(b)}" if b > a else "") for a, b in spans)
-    return f"[^/{body}]" if members.startswith("!") else f"[{body}]"
 
 
 def stem(pattern: str) -> str:
@@ -156,9 +151,6 @@ class Layout:
     def makes(self, stage: Stage, wanted: Patterns) -> bool:
         made = self.patterns(stage.makes)
         return any(name in made for name in wanted.patterns) or any(name in wanted for name in made.patterns)
-
-    def makes_a_pin(self, stage: Stage) -> bool:
-        return self.makes(stage, self.pins)
 
     @property
     def pinning_stages(self) -> list[Stage]:

@@ -78,7 +78,7 @@ def in_copy(copy: Copy, expected: Mapping[str, str], every_byte: bool) -> dict[s
         elif not every_byte and name in present:
             copy.trust(name, present[name])
     # `**/*.json` pins the project's files, and not those in a folder that a later stage makes.
-    made = [path for stage in layout.experiment.prepare if not layout.makes_a_pin(stage) for path in stage.makes]
+    made = [path for stage in layout.experiment.prepare if not layout.makes(stage, layout.pins) for path in stage.makes]
     free = layout.patterns([*made, *layout.experiment.written])
     for name in present.keys() - expected.keys():
         if name in layout.pins and not (name in free or name in copy.tree.environments or layout.is_paper(name)):

@@ -65,6 +65,13 @@ class Capture:
         self._tail_size = self._between = 0
         self._unfinished: dict[int, bytes] = {}
 
+    @property
+    def excess(self) -> str:
+        """Why the command must be stopped for what it has printed, if it must."""
+        if self.total > OUTPUT_LIMIT:
+            return f"printed more than the limit of {OUTPUT_LIMIT >> 20} MiB"
+        return f"printed more than the limit of {3 * KEPT >> 20} MiB around its metrics" if self.overflowed else ""
+
     def feed(self, stream: int, chunk: bytes) -> None:
         """Whole lines only, so that a progress bar on one stream does not land inside a line of the other."""
         self.total += len(chunk)
@@ -202,25 +209,19 @@ def execute(
                             process.wait(0.1)
                     _pump(streams, capture, log, 0.1)
                     late = time.monotonic() - began > seconds
-                    stopped = _overflow(capture) or (f"ran out of time after {seconds:.4g} s" if late else "")
+                    stopped = capture.excess or (f"ran out of time after {seconds:.4g} s" if late else "")
                     stopped = stopped or (log.tick() if log else "")
                 grace = time.monotonic() + 0.2  # for a `tee` that is still passing on the last lines
                 while not stopped and streams.get_map() and time.monotonic() < grace:
                     _pump(streams, capture, log, 0.05)
             finally:
                 _end_all(process.pid, tag)
-            while not _overflow(capture) and _pump(streams, capture, log, 0):
+            while not capture.excess and _pump(streams, capture, log, 0):
                 pass
     finally:
         os.close(watched)
         os.close(alive)
-    return Outcome(process.returncode, capture.text(), time.monotonic() - began, stopped or _overflow(capture))
-
-
-def _overflow(capture: Capture) -> str:
-    if capture.total > OUTPUT_LIMIT:
-        return f"printed more than the limit of {OUTPUT_LIMIT >> 20} MiB"
-    return f"printed more than the limit of {3 * KEPT >> 20} MiB around its metrics" if capture.overflowed else ""
+    return Outcome(process.returncode, capture.text(), time.monotonic() - began, stopped or capture.excess)
 
 
 def _pump(streams: selectors.BaseSelector, capture: Capture, log: Log | None, wait: float) -> bool:

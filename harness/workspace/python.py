@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.text import decode_output
-from harness.workspace.tree import is_environment
+from harness.workspace.tree import is_environment, read_start
 
 # These import nothing new, since a file of the project could shadow any module.
 _HOOKS = """
@@ -73,15 +73,9 @@ def search_path() -> str:
 
 
 def scripts(folder: Path, command: str) -> str:
-    """The text of the shell scripts and the makefile that a command names."""
-    texts = []
-    for word in dict.fromkeys(_WORD.findall(command)):
-        if word.endswith((".sh", ".bash")) or word == "make":
-            with suppress(OSError, ValueError):
-                path = folder / ("Makefile" if word == "make" else word)
-                if path.is_file():
-                    texts.append(_start(path, 1 << 20))
-    return "\n".join(texts)
+    """Return the text of the shell scripts and the makefile that a command names."""
+    names = dict.fromkeys("Makefile" if word == "make" else word for word in _WORD.findall(command))
+    return "\n".join(read_start(folder / name) for name in names if name.endswith((".sh", ".bash", "Makefile")))
 
 
 def ask(workdir: Path, command: str) -> Python:
@@ -113,19 +107,13 @@ def is_used(workdir: Path, commands: Iterable[str]) -> bool:
         for word in set(_WORD.findall(text)) - seen:
             seen.add(word)
             local = workdir / ("Makefile" if word == "make" else os.path.expanduser(word))
-            with suppress(OSError, ValueError):
-                if local.is_file() and (_SCRIPT.search(local.name) or _start(local, 2) == "#!"):
-                    texts.append(_start(local, 1 << 20))
-                elif program := shutil.which(word, path=path):
-                    start = _start(Path(program), 300)
-                    if start.startswith("#!") and _SIGN_OF_PYTHON.search(start):
-                        return True
+            if os.path.isfile(local) and (_SCRIPT.search(local.name) or read_start(local, 2) == "#!"):
+                texts.append(read_start(local))
+            else:
+                start = read_start(shutil.which(word, path=path) or "", 300)
+                if start.startswith("#!") and _SIGN_OF_PYTHON.search(start):
+                    return True
     return False
-
-
-def _start(path: Path, size: int) -> str:
-    with open(path, "rb") as file:
-        return decode_output(file.read(size))
 
 
 def sitecustomize(moves: Mapping[str, str], startup: str) -> str:

@@ -174,7 +174,7 @@ def scan(layout: Layout) -> Tree:
     paths = files_in(str(layout.workdir), ".")
     sources = [path for name, path in paths.items() if is_code(name)] if logs else []
     for name, path in list(logs.items()):
-        if _tracker_is_read(path, chain(layout.commands, map(_text, sources))):
+        if _tracker_is_read(path, chain(layout.commands, map(read_start, sources))):
             folders.add(name)
             paths |= files_in(path, name)
     for pattern in [*layout.pins.patterns, *layout.needs.patterns]:
@@ -193,9 +193,12 @@ def _private(layout: Layout, name: str, path: str) -> bool:
     return layout.protected(name) or (os.path.islink(path) and layout.protected(layout.name(os.path.realpath(path))))
 
 
-def _text(path: str) -> str:
-    with suppress(OSError), open(path, "rb") as file:
-        return decode_output(file.read(1 << 20))
+def read_start(path: str | Path, size: int = 1 << 20) -> str:
+    """Return the text that a file starts with, or nothing if there is no such file to read."""
+    with suppress(OSError, ValueError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                return decode_output(file.read(size))
     return ""
 
 

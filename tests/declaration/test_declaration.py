@@ -136,3 +136,8 @@ def test_the_command_line_reports_a_refusal_without_a_traceback(empty):
 def test_an_experiment_may_be_called_checks(empty):
     empty.write("experiments.yaml", "experiments:\n  checks: {command: true, metrics: {m: {expect: 0.90}}}\n")
     assert str(load(empty.root).experiments["checks"].metrics["m"].expect) == "0.90"
+
+
+def test_columns_may_be_counted(empty):
+    empty.declare(command="true", metrics=["accuracy"], data={"file": {"file": "wide.data", "columns": 3}})
+    assert load(empty.root).experiments["trial"].data.file.columns == ["column1", "column2", "column3"]

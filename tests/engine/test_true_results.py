@@ -10,8 +10,7 @@ from lab import ACCURACY, until
 from model_server import call, submit
 
 from harness.engine.judge import Judge
-from harness.engine.request import Request
-from harness.engine.run import Run
+from harness.engine.run import Request, Run
 from harness.loader import load
 from harness.records.attempt_record import AttemptRecord
 from harness.records.store import Store, read_receipt

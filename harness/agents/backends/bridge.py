@@ -82,48 +82,43 @@ class Bridge:
     async def wait_out(self, failure: Failure) -> None:
         """Return when the request may be sent again, or raise the failure if waiting cannot help."""
         pause = self.failed(failure).next_pause(failure, self._ever_reached)
-        if not failure.may_pass or pause is None or pause > self.session.seconds_left:
+        if not failure.may_pass or pause is None or pause > self.session.run.clock.seconds_left:
             raise failure
         await asyncio.sleep(pause)
 
     def run(self, converse: Converse) -> None:
         """Return when the run is over and the SDK has cleaned up."""
-        cancel: Future[Callable[[], object]] = Future()
-        errors: list[Exception] = []
+        loop = asyncio.new_event_loop()
+        task = loop.create_task(self._conversations(converse))
 
-        async def main() -> None:
-            loop, task = asyncio.get_running_loop(), asyncio.ensure_future(self._conversations(converse))
-            cancel.set_result(lambda: loop.call_soon_threadsafe(task.cancel))
+        def main() -> None:
             try:
-                with suppress(asyncio.CancelledError):
-                    await task
-            except Exception as error:
-                errors.append(error)
+                with asyncio.Runner(loop_factory=lambda: loop) as runner:
+                    runner.run(asyncio.wait([task]))
             finally:
                 self._jobs.put(None)
 
-        thread = threading.Thread(target=lambda: asyncio.run(main()), daemon=True)
+        thread = threading.Thread(target=main, daemon=True)
         thread.start()
-        finished = False
         try:
-            finished = self._serve()
+            self._serve()
         except KeyboardInterrupt:
             self.session.interrupted.set()
             raise
         finally:
-            if not finished:
-                with suppress(RuntimeError):  # the loop has just closed
-                    cancel.result()()
+            with suppress(RuntimeError):  # the conversation has ended, and its loop is closed
+                loop.call_soon_threadsafe(task.cancel)
             thread.join()
         if self.session.interrupted.is_set():
             raise KeyboardInterrupt
         # Time that ran out during an outage is the service's failure too.
-        if self.session.ending is None and (error := errors[0] if errors else self._failure):
+        error = (None if task.cancelled() else task.exception()) or self._failure
+        if self.session.ending is None and error:
             if isinstance(error, HarnessError):
                 raise error
             raise ServiceError(f"the model service failed: {self._quote(error, 400)}", help=self._advice(error))
 
-    def _advice(self, error: Exception) -> str:
+    def _advice(self, error: BaseException) -> str:
         service = service_of(self.session.agent)
         if isinstance(error, Failure) and error.status in (401, 403) and service.is_unknown and not service.key:
             return (
@@ -154,19 +149,18 @@ class Bridge:
         self._jobs.put((function, answer))
         return await asyncio.wrap_future(answer)
 
-    def _serve(self) -> bool:
-        """Run tools until the conversation ends. False if it must be cut short."""
-        while self.session.seconds_left and not self.session.interrupted.is_set():
+    def _serve(self) -> None:
+        """Run tools until the conversation ends, the time is up, or the run is interrupted."""
+        while self.session.run.clock.seconds_left and not self.session.interrupted.is_set():
             try:
                 job = self._jobs.get(timeout=0.1)
             except queue.Empty:
                 continue
             if job is None:
-                return True
+                return
             function, answer = job
             if answer.set_running_or_notify_cancel():
                 answer.set_result(function())
-        return False
 
-    def _quote(self, error: Exception, limit: int) -> str:
+    def _quote(self, error: BaseException, limit: int) -> str:
         return one_line(self.session.redact(str(error)), limit)

@@ -9,13 +9,12 @@ from dataclasses import replace
 
 from harness.agents import prompt
 from harness.agents.mcp.start import Rules, Start
-from harness.agents.tools import require_command
+from harness.agents.tools import require_repeatable
 from harness.claims import as_written
 from harness.engine.finalize import finalize
-from harness.engine.policy import close_if_due
-from harness.engine.request import Request
-from harness.engine.run import Attempted, Run
-from harness.engine.watcher import Watcher
+from harness.engine.journal import Watcher
+from harness.engine.policy import FirstPass
+from harness.engine.run import Attempted, Request, Run
 from harness.errors import CheckFailed, ToolError
 from harness.project import Project
 from harness.records import events
@@ -24,7 +23,6 @@ from harness.records.receipt import Step
 from harness.text import nearest, one_line, some
 from harness.workspace import inputs
 from harness.workspace.git import root_in_worktree, worktrees
-from harness.workspace.secrets import Redactor
 from harness.workspace.tree import Blob, Content, Tree
 
 BACKEND = "mcp"
@@ -51,7 +49,6 @@ class Checkout:
 
     def describe_experiment(self, experiment: str) -> str:
         """Say what counts as success for an experiment: its task, metrics, split, pinned files and checks."""
-        self._require(experiment)
         self._require_open_to_agents(experiment)
         folder = self.project.experiments[experiment].workdir
         where = f"Commands run in a clean copy of `{folder}`, which is relative to {self.project.path.name}."
@@ -64,22 +61,21 @@ class Checkout:
         measurements: it is not checked, and the researcher reads it beside the number. If you work in a git worktree,
         give its path as `worktree`. The first attempt that passes ends the run.
         """
-        self._require(experiment)
         self._require_open_to_agents(experiment)
         if experiment in self._spent:
             raise ToolError(f"{self._spent[experiment]}. Call give_up; only the researcher can restart the server.")
-        self._refuse_unrepeatable(experiment, command)
         files = self._files(experiment, worktree)
         patch, others = self._starts[experiment].changes(files)
-        if Redactor({}, " ".join(self.project.experiments[experiment].metrics)).secrets(patch) != patch:
-            raise ToolError("a changed file holds a secret; read it from the environment instead")
+        require_repeatable(command, patch, self._starts[experiment].layout)
         submission = Submission(self.project.cell(experiment).put_in(command), patch, summary, concerns, others)
         with self._run(experiment) as current:
             current.submit(submission, files, self.rules.objection(experiment, files))
         receipt = current.run.receipt if current.run.ended else None
         if receipt and receipt.status == "error":
             raise ToolError(f"the run is over: {receipt.reason}")
-        text = current.text + ("" if worktree else self._about_worktrees())
+        text, elsewhere = current.text, "" if worktree else some(worktrees(self.project.root))
+        if elsewhere:
+            text += f"\n\nThis judged the main checkout. If you work in {elsewhere}, submit with that `worktree`."
         if not (receipt and receipt.checked):
             raise ToolError(text)
         return text
@@ -122,15 +118,12 @@ class Checkout:
         pinned = {**dict.fromkeys(theirs.only(layout.pins).files), **main.only(layout.pins).files}
         return replace(theirs.changed(pinned), environments=main.environments)
 
-    def _about_worktrees(self) -> str:
-        others = some(worktrees(self.project.root))
-        return others and f"\n\nThis judged the main checkout. If you work in {others}, submit with that `worktree`."
-
     def _require(self, name: str) -> None:
         if name not in self.project.experiments:
             raise ToolError(f"there is no experiment `{name}`; {nearest(name, self.project.experiments)}")
 
     def _require_open_to_agents(self, name: str) -> None:
+        self._require(name)
         if self.project.experiments[name].is_finished_job:
             raise ToolError(
                 f"{name} is a finished job, so there is nothing to run or to submit. "
@@ -140,17 +133,6 @@ class Checkout:
             raise ToolError(
                 f"{name} is sealed, and nothing can be sealed from an agent that reads the checkout. "
                 "Do not open its data. Tell the researcher to use `harness run`."
-            )
-
-    def _refuse_unrepeatable(self, name: str, command: str) -> None:
-        require_command(command)
-        if (
-            f"{self.project.root}/" in f"{command.replace(' ', '/')}/"
-            and command != self.project.experiments[name].command
-        ):
-            raise ToolError(
-                "the command holds the checkout's absolute path, but it runs in a copy. Use paths relative to "
-                f"`{self.project.experiments[name].workdir}`. This was not counted as an attempt."
             )
 
     @contextmanager
@@ -190,12 +172,11 @@ class _OpenRun:
         )
         attempted = self._attempt(submission, files, objection)
         if attempted:
-            close_if_due(run, attempted)
+            policy = FirstPass(run)
+            policy.take(attempted)
             step, self.text = run.step_of(attempted, step), prompt.answer(run, attempted)
-            if attempted.judgement.passed:
-                run.conclude(attempted)
-            elif run.closing:
-                run.end(*run.closing)
+            if run.closing:
+                policy.finish()
         self.text, self.seconds_left = self.text + self._ending(), run.clock.seconds_left
         step = step.model_copy(update={"seconds": round(time.monotonic() - began, 3)})
         self._record(step, {"command": submission.command, "summary": submission.summary}, self.text)
@@ -217,7 +198,7 @@ class _OpenRun:
             return None
         if run.experiment.checks.get("file-hash") is False:  # whatever a refusal made of it
             run.journal.add(events.Judged(states={"file-hash": "off"}, reasons={}, findings=[]))
-        run.runner.follow(files)
+        run.runner.base = run.runner.set_aside(files)
         return run.attempt(submission, run.view)
 
     def _ending(self) -> str:

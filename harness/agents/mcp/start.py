@@ -47,7 +47,7 @@ class Rules:
         """Until a stored receipt has the digest of a pin that a stage makes, what the stage needs stands in for it."""
         layout = self.project.layout(name)
         stages = [] if Store(layout.root).stored_path(name).exists() else layout.experiment.prepare
-        needs = [need for stage in stages if layout.makes_a_pin(stage) for need in stage.needs]
+        needs = [need for stage in stages if layout.makes(stage, layout.pins) for need in stage.needs]
         return [*layout.pins.patterns, *map(layout.name, needs)]
 
     def _pinned_now(self, name: str) -> dict[str, str]:

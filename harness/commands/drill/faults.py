@@ -73,12 +73,11 @@ class DrillFault:
 
 
 def _edit_pinned_file(forger: Forger) -> Planted:
-    pinned = forger.honest.rows.dataset.table(forger.experiment.evaluated).paths if forger.honest.rows.dataset else []
     if not forger.pinned:
         raise Unplantable("no file is pinned, so none is protected; declare `data` or `pin`")
     if forger.experiment.is_finished_job:
         raise Unplantable("a finished job has no command that could change one")
-    wanted = forger.layout.patterns(pinned)
+    wanted = forger.layout.patterns(forger.experiment.evaluated_paths)
     name = next((name for name in forger.pinned if name in wanted), forger.pinned[0])
 
     return Planted(f"the command adds a line to {forger.layout.shown(name)}", then=f"echo >> {shlex.quote(name)}")

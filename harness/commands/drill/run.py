@@ -14,8 +14,7 @@ from harness.commands.run import replay
 from harness.engine import tapes
 from harness.engine.execution import Executed, Execution
 from harness.engine.policy import run_once
-from harness.engine.request import Request
-from harness.engine.run import Attempted, Run
+from harness.engine.run import Attempted, Request, Run
 from harness.engine.runner import Runner
 from harness.engine.views import View
 from harness.errors import HarnessError

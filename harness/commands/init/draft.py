@@ -21,8 +21,7 @@ from harness.commands.init.metrics import DraftedMetric, Metrics
 from harness.compare.stored import compare, with_comparison
 from harness.declaration.data import Table
 from harness.engine.policy import end_with
-from harness.engine.request import Request
-from harness.engine.run import Attempted, Run
+from harness.engine.run import Attempted, Request, Run
 from harness.errors import HarnessError, ReadError
 from harness.loader import load
 from harness.records.key import brackets

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from harness.declaration.experiment import Experiment
 from harness.declaration.metric_names import KNOWN_METRICS
-from harness.engine.commands import Clock, Commands
+from harness.engine.execution import Clock, Commands
 from harness.engine.runner import Runner
 from harness.errors import HarnessError
 from harness.recorder.graph import Trace
