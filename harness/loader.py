@@ -109,7 +109,7 @@ def _merge(defaults: dict[str, Any], own: dict[str, Any] | None) -> dict[str, An
 
 
 def _depth(value: Any, place: KeyPath) -> int:
-    """How much of a place this value has."""
+    """Return how much of a place this value has."""
     return 1 + _depth(value[place[0]], place[1:]) if place and isinstance(value, dict) and place[0] in value else 0
 
 

@@ -49,7 +49,7 @@ class Project:
         return (self.root / Path(self.experiments[name].workdir).expanduser()).resolve()
 
     def select(self, names: Iterable[str] | None = None) -> list[str]:
-        """These cells, and every cell of these experiments; or all of them."""
+        """Return these cells and every cell of these experiments, or all cells if none is named."""
         chosen: list[str] = []
         for name in names or self.experiments:
             found = [name] if name in self.experiments else [n for n, c in self.cells.items() if c.experiment == name]

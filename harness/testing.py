@@ -47,7 +47,7 @@ def make_attempt(
     summary: str = "",
     declare: Mapping[str, Any] | None = None,
 ) -> Attempt:
-    """An attempt that printed these values and n. Its tables are written to `folder`, and read back as real ones are.
+    """Make an attempt that printed these values and n. Its tables are written to `folder`, and read back.
 
     Columns called id, label, group and time are declared as such. `declare` adds or replaces experiment keys.
     """

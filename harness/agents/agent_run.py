@@ -201,7 +201,7 @@ class AgentWorkspace:
         return edits.collect(self.copy).patch
 
     def changes(self, command: str) -> edits.Edits:
-        """What the agent has changed. Raises ToolError if that, with this command, could not go into a receipt."""
+        """Return what the agent has changed. Raises ToolError if that or the command cannot go into a receipt."""
         changes = edits.collect(self.copy)
         require_repeatable(command, changes.patch, self._commands.layout, self._commands.scratch)
         return changes
@@ -213,7 +213,7 @@ class AgentWorkspace:
             self._place_made(executed.built.changed(dict.fromkeys(pinned)))
 
     def undo_changes_to_pins(self) -> dict[str, str]:
-        """Returns how each had been changed."""
+        """Put back the pinned files that the agent has changed, and return how each had been changed."""
         expected = self._commands.pins_in_copy(self._view)
         changed = pins.in_copy(self.copy, expected, every_byte=False) if expected else {}
         self.copy.place((name, self.copy.tree.files.get(name)) for name in changed)

@@ -81,7 +81,7 @@ def _rule(check: Check, experiment: Experiment) -> str:
 
 
 def _clauses(experiment: Experiment) -> dict[str, dict[str, object]]:
-    """For each built-in check that has several rules: each rule, and whether the experiment is subject to it."""
+    """Return the rules of each built-in check that has several, and whether each applies to the experiment."""
     data, options = experiment.data, experiment.checks.get("command")
     has_predictions = experiment.predictions or (experiment.record and data)
     sees_labels = data and data.label and not experiment.blind
@@ -120,14 +120,14 @@ def _clauses(experiment: Experiment) -> dict[str, dict[str, object]]:
 
 
 def reopening(run: Run, briefing: str, patch: str, trials: str) -> str:
-    """The first message of a conversation that takes over from another."""
+    """Return the first message of a conversation that takes over from another."""
     changes = f"It has these changes already:\n\n{cut(patch, 20_000)}" if patch else "It has no changes."
     handover = f"An earlier conversation began this work, and you go on in its workspace. {changes}"
     return _paragraphs(briefing, handover, trials, _left(run))
 
 
 def trials(search: Search) -> str:
-    """The table of trials so far."""
+    """Return the table of trials so far."""
     rows = [f"{tried.trial.number} | {tried.trial.value:.6g} | {tried.trial.note}" for tried in search.trials]
     way = "Raise" if search.goal == "max" else "Lower"
     return "\n".join([f"{way} {search.key}. The trials so far:", "trial | value | note", *rows, _standing(search)])
@@ -216,7 +216,7 @@ def _left(run: Run, under_way: int = 0) -> str:
 
 
 def _listing(tree: Tree) -> str:
-    """The files, or else the top folders with the number of files in each."""
+    """Return the files, or else the top folders with the number of files in each."""
     if len(tree.files) <= _MOST_FILES:
         return ", ".join(sorted(tree.files)) or "no file"
     tops = Counter("".join(name.partition("/")[:2]) for name in sorted(tree.files))

@@ -174,7 +174,7 @@ class Session:
 
 
 def use_tool(tools: Mapping[str, Tool], name: str, arguments: object) -> tuple[str, bool]:
-    """What a tool says, and whether it failed."""
+    """Call a tool, and return what it says and whether it failed."""
     if name not in tools:
         return f"there is no such tool; {nearest(name, tools)}", True
     try:

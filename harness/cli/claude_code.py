@@ -16,7 +16,7 @@ Part = TypeVar("Part", dict[str, Any], list[Any])
 
 
 def install(folder: Path) -> list[Path]:
-    """Returns the files that it changed: none the second time. If one file is damaged, neither is written."""
+    """Add the settings, and return the files that changed. If one file is damaged, neither is written."""
     servers, settings = _Settings(folder, ".mcp.json"), _Settings(folder, ".claude/settings.json")
     servers.part("mcpServers", empty={}).setdefault(SERVER, {"command": "harness", "args": ["mcp"]})
     enabled = settings.part("enabledMcpjsonServers", empty=[])
@@ -44,7 +44,7 @@ class _Settings:
         self.original = json.dumps(self.content)
 
     def part(self, *keys: str, empty: Part) -> Part:
-        """The object or list at `keys`, which is added if it is not there."""
+        """Return the object or list at `keys`, which is added if it is not there."""
         parent = self.part(*keys[:-1], empty={}) if keys[1:] else self.content
         found = parent.setdefault(keys[-1], empty)
         if not isinstance(found, type(empty)):

@@ -41,7 +41,7 @@ def run(
     force: bool = False,
     preview: bool = False,
 ) -> list[Receipt]:
-    """What `harness run` does. Raises HarnessError for a bad declaration; any other failure is in its receipt."""
+    """Do what `harness run` does. A bad declaration raises HarnessError; any other failure is in a receipt."""
     if accept and (locked or preview):
         raise HarnessError(f"--accept writes a stored receipt, and --{'locked' if locked else 'preview'} forbids that")
     project = file if isinstance(file, Project) else load(file)
@@ -114,7 +114,7 @@ def _resumed(project: Project, plan: list[Request]) -> list[Request]:
 
 
 def _assign(run: Run) -> Agent | None:
-    """The agent that will do the work, if any."""
+    """Return the agent that will do the work, if any."""
     declared, request = run.experiment.agent, run.request
     if not run.experiment.task or request.no_agent or request.replay:
         run.journal.add(events.Assigned())

@@ -40,7 +40,7 @@ class YamlFile:
             raise ReadError(f"{self.name} is nested deeper than the limit of {DEPTH_LIMIT} levels") from None
 
     def line(self, place: Iterable[str | int]) -> int:
-        """Of this place, or of the nearest one above it that the file has."""
+        """Return the line of this place, or of the nearest one above it that the file has."""
         steps = tuple(place)
         return next(self._lines[steps[:end]] for end in range(len(steps), -1, -1) if steps[:end] in self._lines)
 

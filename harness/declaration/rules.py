@@ -96,7 +96,7 @@ def _data(experiment: Experiment) -> Iterator[Problem]:
 
 
 def matrix_problems(experiment: Experiment) -> Iterator[Problem]:
-    """What must hold before a matrix is expanded."""
+    """Yield the problems that must be mended before a matrix can be expanded."""
     runs = math.prod(map(len, experiment.matrix.values())) * max(1, len(experiment.seeds))
     if runs > MOST_RUNS:
         yield Problem(("matrix",), f"`matrix` and `seeds` make {runs:,} runs, and the limit is {MOST_RUNS:,}")
@@ -155,7 +155,7 @@ def _sealed(experiment: Experiment) -> Iterator[Problem]:
 
 
 def goal_of(experiment: Experiment) -> Literal["min", "max"] | None:
-    """Which way a search is to move its metric."""
+    """Return which way a search is to move its metric."""
     assert experiment.improve
     key = experiment.improved
     metric = key if key in experiment.metrics else key.partition("[")[0]

@@ -34,12 +34,12 @@ def with_settings(experiment: Experiment, settings: Mapping[str, object]) -> Exp
 
 
 def cells(experiment: Experiment) -> Iterator[dict[str, str]]:
-    """Each combination of the matrix's values. Without a matrix, the one with no settings."""
+    """Yield each combination of the matrix's values. Without a matrix, there is one with no settings."""
     return (dict(zip(experiment.matrix, values, strict=True)) for values in product(*experiment.matrix.values()))
 
 
 def typed(text: str) -> str | int | float:
-    """A setting as a receipt has it: a number, if that is spelled as it was declared."""
+    """Return a setting as a receipt has it: a number, if that is spelled as it was declared."""
     for kind in (int, float):
         with suppress(ValueError):
             number = kind(text)
@@ -53,7 +53,7 @@ def for_seed(experiment: Experiment, seed: int | None) -> Experiment:
 
 
 def uses(experiment: Experiment, name: str) -> bool:
-    """Does `{name}` stand in a command or a path? The task's words alone change nothing that is run."""
+    """Return whether `{name}` stands in a command or a path. A task's words change nothing that is run."""
     without_task = experiment.model_copy(update={"task": None}) if experiment.command else experiment
     return with_settings(without_task, {name: "other"}) != with_settings(without_task, {})
 

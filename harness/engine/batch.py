@@ -70,7 +70,7 @@ class _InOrder:
                 self.baselines[name] = self.waiting[baseline][-1].id
 
     def add(self, receipt: Receipt) -> None:
-        """A variant waits for its baseline's first run, which it is compared with."""
+        """Take a finished run. A variant waits for its baseline's first run, which it is compared with."""
         self.finished[receipt.id] = receipt
         for name in [receipt.cell, *self.variants.get(receipt.cell, ())]:
             queue, baseline = self.waiting[name], self.baselines[name]

@@ -90,7 +90,7 @@ def _results(
 
 
 def _set_by_dask() -> list[str]:
-    """The variables that a worker gets from its nanny. A command must have the person's values instead."""
+    """Return the variables that a worker gets from its nanny. A command must have the person's values instead."""
     from dask import config
 
     nanny = config.get("distributed.nanny")
@@ -198,5 +198,5 @@ def run_seed(
 
 
 def _named(runner: Runner, patched: Tree) -> object:
-    """What a receipt names: the code and the pinned files."""
+    """Return the digests that a receipt names: those of the code and of the pinned files."""
     return inputs.code(runner.layout, patched, runner.commands.digests), runner.pinned

@@ -97,7 +97,7 @@ class Commands:
         return replace(outcome, text=self.redact.secrets(outcome.text), stopped=stopped)
 
     def stages(self, view: View | None, clock: Clock, cached: bool = True, kept: Path | None = None) -> Stages:
-        """Without `cached`, what they make anew lasts only as long as the run."""
+        """Return what runs the stages. Without `cached`, what they make lasts only as long as the run."""
         cache = self.layout.root / ".harness/stages"
         # What a stage makes without the network may be a fallback, which must never serve a real run.
         offline = cache / "offline" if view and view.reach.offline else None
@@ -114,7 +114,7 @@ class Commands:
         )
 
     def pins_in_copy(self, view: View) -> dict[str, str]:
-        """The digests that the pinned files have in a copy that holds this view."""
+        """Return the digests that the pinned files have in a copy that holds this view."""
         return self.digests(view.files.only(self.layout.pins).files)
 
     def temporary(self, name: str) -> Path:
@@ -129,7 +129,7 @@ class Commands:
             return list(pool.map(work, items))
 
     def _places(self) -> dict[str, str]:
-        """How a receipt spells each absolute path of this machine."""
+        """Return how a receipt spells each absolute path of this machine."""
         layout = self.layout
         places = {str(Path.home()): "~", str(self.scratch): "(temporary)"}
         places |= {p: "(python)" for p in [*self.shell.python.prefixes, sys.prefix, sys.base_prefix] if p != "/usr"}
@@ -201,7 +201,7 @@ def execute(commands: Commands, execution: Execution) -> Executed:
 
 
 def _build(commands: Commands, execution: Execution) -> Tree:
-    """A stage that needs a file which a check has replaced runs anew, even on the same bytes: it may be unseeded."""
+    """Run the stages. One that needs a file which a check has replaced runs anew, since it may be unseeded."""
     view, tree = execution.view, execution.patched
     usual = commands.stages(view, execution.clock, cached=not execution.rerun, kept=execution.kept)
     for stage in for_seed(view.experiment, execution.seed).prepare:

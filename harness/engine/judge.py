@@ -133,7 +133,7 @@ class Judgement:
         ]
 
     def event(self, attempt: int, step: int, with_states: bool = True) -> Judged:
-        """Without `with_states`, only a crash changes a check's state."""
+        """Return the verdicts as an event. Without `with_states`, only a crash changes a check's state."""
         shown = {c: verdict for c, verdict in self.verdicts.items() if with_states or verdict.state == "crashed"}
         errors = [(check, each) for check, each in self._objections() if is_error(each)]
         return Judged(
@@ -173,7 +173,7 @@ class Judge:
         return Judgement({name: waiting if self._on(name) else Verdict("off") for name in self.checks})
 
     def look(self, attempts: Sequence[Attempt], when: Moment, *also: Moment) -> Judgement:
-        """The verdicts of the checks of these moments. A check sees the evidence that built-in ones have earned."""
+        """Call the checks of these moments. A check sees the evidence that built-in ones have earned."""
         verdicts, seen = {}, list(attempts)
         for name in self._due(when, *also):
             check = self.checks[name]

@@ -50,7 +50,7 @@ def unchecked(attempts: Sequence[Attempt]) -> dict[str, Metric]:
 
 
 def _over_seeds(each: list[Metric]) -> Metric:
-    """The mean has only the evidence that every seed has."""
+    """Return the mean over seeds, which has only the evidence that every seed has."""
     from statistics import mean, stdev
 
     values = [metric.value for metric in each]
@@ -77,7 +77,7 @@ def _interval(attempt: Attempt, key: str, metric: Metric) -> tuple[Bounds, str] 
 
 
 def _has_rows(attempt: Attempt, key: str, metric: Metric) -> bool:
-    """Asked first, so that a run without rows loads no numerical library."""
+    """Return whether rows lie behind a result. Without any, a run loads no numerical library."""
     return "aggregated" in metric.evidence or (
         attempt.rows.dataset is not None and attempt.part(key).rows.has_predictions
     )
@@ -119,7 +119,7 @@ def require_scorable(attempt: Attempt) -> None:
 
 
 def rows_digest(attempts: Sequence[Attempt]) -> str:
-    """For a split made in code: which rows it has."""
+    """Return a digest of the ids of a split that is made in code."""
     data = attempts[0].rows.dataset
     if data is None or not data.spec.in_code:
         return ""
@@ -131,7 +131,7 @@ def rows_digest(attempts: Sequence[Attempt]) -> str:
 
 
 def _further(attempt: Attempt, name: str, metric: Metric, reasons: dict[str, str]) -> str:
-    """What would earn this result more evidence, if anything would."""
+    """Return what would earn this result more evidence, if anything would."""
     experiment, evidence = attempt.experiment, set(metric.evidence)
     if evidence & {"blind", "aggregated"} or ("recomputed" in evidence and evidence & {"probed", "supplied"}):
         return ""
@@ -151,7 +151,7 @@ def _further(attempt: Attempt, name: str, metric: Metric, reasons: dict[str, str
 
 
 def prediction_digests(attempts: Sequence[Attempt]) -> dict[str, str]:
-    """A digest of each result's predictions, over all the seeds. A result without predictions has none."""
+    """Return a digest of each result's predictions, over all the seeds. A result without predictions has none."""
     each = [{key: digest for part in attempt.parts for key, digest in _digests(part).items()} for attempt in attempts]
     keys = [key for key in each[0] if all(key in own for own in each)]
     return {key: of_bytes(" ".join(own[key] for own in each).encode()) for key in keys}
@@ -170,7 +170,7 @@ def _digests(part: Attempt) -> dict[str, str]:
 
 
 def unseeded(attempt: Attempt) -> list[str]:
-    """The recorded calls that drew random numbers without a seed. Those that a result rests on come first."""
+    """Return the recorded calls that drew random numbers without a seed. Those that a result rests on come first."""
     trace = attempt.results.trace
     scores = [each for result in attempt.results.values() if result.node for each in result.node.evaluations]
     behind = {node.site for score in scores for node in (score, score.test_side, *score.ancestors()) if node}
@@ -179,7 +179,7 @@ def unseeded(attempt: Attempt) -> list[str]:
 
 
 def opened(attempt: Attempt, layout: Layout, tree: Tree) -> list[str] | None:
-    """The files among the receipt's `code`, source apart, that a recorded script may have read. None if not known.
+    """Return the receipt's `code` files, source apart, that a recorded script may have read, if that is known.
 
     A compiled reader is not seen to open a file, so one counts too if the code names it.
     """

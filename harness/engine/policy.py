@@ -58,7 +58,7 @@ def run_once(run: Run, submission: Submission) -> Attempted:
 def harness_step(
     run: Run, name: str, submission: Submission, attempt: Callable[[], Attempted], in_receipt: bool = True
 ) -> Attempted:
-    """An attempt that the harness makes by itself, shown as a step."""
+    """Make an attempt on the harness's own account, and show it as a step."""
     began, attempted = time.monotonic(), attempt()
     number, seconds = len(run.history.steps) + 1, round(time.monotonic() - began, 3)
     subject = one_line(submission.command or ", ".join(run.experiment.outputs), 200)

@@ -19,13 +19,13 @@ _FREE_KEYS = ("limits", "agent", "improve")  # a person may well change these be
 
 
 def resumable(project: Project, request: Request) -> str | None:
-    """The id of the run that this request can take over from."""
+    """Return the id of the run that this request can take over from."""
     with_agent = project.experiments[request.name].task and not request.no_agent
     return (_left_by_agent if with_agent else _failed_after_calls)(project, request.name)
 
 
 def _failed_after_calls(project: Project, name: str) -> str | None:
-    """The cell's latest run that called a model without an agent, unless it or a later run has passed."""
+    """Return the cell's latest run that called a model without an agent, unless it or a later run has passed."""
     store = Store(project.root)
     for history in store.histories(project.cell(name).experiment):
         receipt = history.receipt()
@@ -39,7 +39,7 @@ def _failed_after_calls(project: Project, name: str) -> str | None:
 
 
 def _left_by_agent(project: Project, name: str) -> str | None:
-    """The cell's latest run that an agent left unfinished, and that no other has taken over."""
+    """Return the cell's latest run that an agent left unfinished, and that no other has taken over."""
     store, taken = Store(project.root), set()
     for history in store.histories(project.cell(name).experiment):
         receipt = history.receipt()

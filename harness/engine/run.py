@@ -229,7 +229,7 @@ class Run:
         return attempted
 
     def is_as_found(self, submission: Submission, view: View) -> bool:
-        """Whether an agent runs the project as the person left it: their command and files, on the true data."""
+        """Return whether an agent runs the project as the person left it: their command and files, on the true data."""
         is_unchanged = submission.command.strip() == (self.experiment.command or "").strip() and not submission.patch
         return self.backend != "none" and view.name == "true" and is_unchanged and not submission.also_changed
 
@@ -291,7 +291,7 @@ class Run:
         self.end("passed")
 
     def step_of(self, attempted: Attempted, step: Step) -> Step:
-        """The step that made the latest attempt, with that attempt's outcome."""
+        """Return the step that made the latest attempt, with that attempt's outcome."""
         states, passed = Counter(self.history.states.values()), attempted.judgement.passed
         tally = [count(states.pop("passed", 0), "check") + " passed", *(f"{n} {state}" for state, n in states.items())]
         against = [name for name, state in self.history.states.items() if state in ("failed", "crashed")]
@@ -303,7 +303,7 @@ class Run:
             kept.merge_seeds(self._kept, self.experiment.seeds + self.experiment.search_seeds)
 
     def _with_resumed_runs(self) -> list[Path]:
-        """The folders of this run, of the one that it takes over from, and so on."""
+        """Return the folders of this run, of the one that it takes over from, and so on."""
         folders, earlier = [self.folder], self.request.resumes
         while earlier:
             folders.append(self.store.folder(earlier))
@@ -350,7 +350,7 @@ class Run:
         )
 
     def _before(self, true: View, stored: Receipt | None) -> Attempt:
-        """What the first checks are given. Raises HarnessError, before any token is spent, for unusable data."""
+        """Return what the first checks are given. Raises HarnessError, before any token is spent, for unusable data."""
         layout, pinned = self.runner.layout, self.runner.pinned
         report, accepting = pins.PinReport(count=len(pinned)), self.request.accept or self.request.preview
         if stored:

@@ -224,7 +224,7 @@ class CheckWorkspace:
 
 
 def _on_disk(changes: Changes, folder: Path) -> Changes:
-    """The same changes with large contents in files, since a copy remembers what it was last given."""
+    """Return the same changes with large contents in files, since a copy remembers what it was last given."""
     folder.mkdir(parents=True)
     saved = dict(changes)
     for number, (path, new) in enumerate(changes.items()):
@@ -240,7 +240,7 @@ def _files_are_gone() -> Tree:
 
 
 def _answer_keys(layout: Layout, view: View, tree: Tree, names: Iterable[str]) -> dict[str, int]:
-    """The changed files that have gained evaluated rows with their labels, which no redrawn label would reach."""
+    """Return the changed files that have gained evaluated rows with their labels, which the probe cannot redraw."""
     files = {name: tree.files[name] for name in names if name in tree.files and name not in layout.tables}
     if not files or view.dataset is None or not view.dataset.spec.label or view.experiment.blind:
         return {}

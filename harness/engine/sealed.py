@@ -141,7 +141,7 @@ def _in_place_of(runner: Runner, tree: Tree, sealed: str, other: str) -> list[tu
 
 
 def _made_again(runner: Runner, view: View) -> Tree:
-    """The view's tree, with the pinned files that stages make from the stand-in in place of the true ones."""
+    """Return the view's tree, with the pinned files that stages make from the stand-in in place of the true ones."""
     stages = runner.commands.stages(view, runner.clock)
     try:
         built = stages.build(runner.layout.pinning_stages, runner.base, view.replaced, view.skipped)
@@ -171,7 +171,7 @@ def _for_other_rows(experiment: Experiment) -> Experiment:
 
 
 def _source(experiment: Experiment) -> str | None:
-    """The split whose rows stand in, and also stay where they are."""
+    """Return the split whose rows stand in, and also stay where they are."""
     sealed, data = experiment.sealed, experiment.data
     if isinstance(sealed, dict) and data:
         return next((name for name, table in data.splits.items() if set(table.paths) & set(sealed.values())), None)

@@ -100,7 +100,7 @@ class Search(Sealed):
         return TrialResult(attempted, trial, gain)
 
     def step_of(self, result: TrialResult, step: Step) -> Step:
-        """The step that made a trial, as the person sees it."""
+        """Return the step that made a trial, as the person sees it."""
         if result.trial is None:
             return step.model_copy(update={"outcome": ", ".join(result.attempted.judgement.objectors)})
         trial, best = result.trial, self.ranked[0].trial

@@ -23,7 +23,7 @@ _ATTEMPTS = ("attempt-*", "trials/*", "baseline")  # the folders of a run that h
 
 
 def earlier_tapes(runs: Sequence[Path], below_attempt: Path) -> list[Path]:
-    """The tapes that lie at this place in any attempt or trial of these runs."""
+    """Return the tapes that lie at this place in any attempt or trial of these runs."""
     return [tape for run in runs for folder in _ATTEMPTS for tape in run.glob(f"{folder}/{below_attempt}")]
 
 
@@ -32,7 +32,7 @@ def made_calls(run: Path) -> bool:
 
 
 def account(attempts: Sequence[Attempt], replay_of: str, tape: str = "") -> Calls | None:
-    """What the calls of one submission came to, over its seeds."""
+    """Return what the calls of one submission came to, over its seeds."""
     tallies = [attempt.calls for attempt in attempts]
     if not any(tally.requests for tally in tallies):
         return None
@@ -93,7 +93,7 @@ def stored_tape(project: Project, stored: Receipt) -> Path | None:
 
 
 def playback_of(project: Project, stored: Receipt, otherwise: str) -> Playback:
-    """How a replay of this receipt is answered. `otherwise` is what the person can do if its tape is not here."""
+    """Return how a replay of this receipt is answered. `otherwise` is the advice if its tape is not here."""
     tape = stored.calls and stored_tape(project, stored)
     if stored.calls and not tape:
         declared = project.experiments[stored.cell].tape

@@ -53,7 +53,7 @@ class Views:
         return self._without(view, self.resolve(tree, dict.fromkeys(withheld)), withheld) if withheld else view
 
     def hidden(self, view: View) -> View:
-        """The same data without its evaluated labels."""
+        """Return the same data without its evaluated labels."""
         assert view.dataset
         hidden = self.replacing(view, view.dataset.blinded(), view.experiment.evaluated_paths)
         return replace(self.secluded(hidden, view, labelled=True), name="hidden") if view.name == "true" else hidden
@@ -98,7 +98,7 @@ class Views:
         )
 
     def replacing(self, view: View, changes: Changes, secret: Sequence[str]) -> View:
-        """The view with some changes, and with nothing from which the `secret` paths could be had again."""
+        """Return the view with some changes, and without anything that the `secret` paths could be made from."""
         layout, tree = self.layout, view.files
         stages = layout.stages_behind(secret)
         needs = [need for stage in stages for need in stage.needs]
@@ -131,7 +131,7 @@ class Views:
         return replace(view, replaced={**view.replaced, **dict.fromkeys(copies), **replaced}, reach=reach)
 
     def _is_withheld(self, name: str) -> bool:
-        """Does `exclude` mean this pinned file? Not where it names a folder that the run needs files from."""
+        """Return whether `exclude` covers this pinned file. A folder that the run needs files from is spared."""
         layout, experiment = self.layout, self.layout.experiment
         needed = [*experiment.evaluated_paths, *(layout.outputs.patterns if experiment.is_finished_job else [])]
         for pattern in map(layout.name, experiment.exclude) if name in layout.excluded else ():

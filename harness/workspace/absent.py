@@ -16,7 +16,7 @@ _PATH = re.compile(r"""'([^']+)'|"([^"]+)"|‘([^’]+)’|([^\s'"‘’:,()]+)"
 
 
 def absent(copy: Copy, output: str, hidden: Callable[[str], bool]) -> list[str]:
-    """The paths that the output's last complaints name. `hidden` says whether the sandbox hides an absolute path."""
+    """Return the paths that the output's last complaints name. `hidden` says if the sandbox hides a path."""
     layout, found = copy.layout, []
     for line in filter(NOT_FOUND.search, output[-4000:].splitlines()):
         for path in _paths(line, str(layout.workdir)):

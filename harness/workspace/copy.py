@@ -101,14 +101,14 @@ class Copy:
                 self._write(name, content)
 
     def make_folder(self, folder: Path) -> None:
-        """A real one, even if a command has left a file or a link on the way to it."""
+        """Make a real folder, even if a command has left a file or a link on the way to it."""
         for path in [*reversed(folder.parents), folder]:
             if inside(path, self.root) and (path.is_symlink() or not path.is_dir()):
                 remove(path)
                 path.mkdir()
 
     def regular(self, name: str) -> str | None:
-        """Where to read a file of this copy; None if it is missing, is no file, or is a link that leads out."""
+        """Return where to read one of its files, or None if that is missing, is no file, or links out of it."""
         real = os.path.realpath(self.path(name))
         return real if inside(real, self.root) and os.path.isfile(real) else None
 
@@ -122,7 +122,7 @@ class Copy:
         return {os.path.normpath(f"{stem(declared)}/{os.path.relpath(other, stem(name))}"): other for other in found}
 
     def contents(self, move_to: Path | None = None) -> Tree:
-        """What the folder holds now, as a tree that another copy can be made from.
+        """Return what the folder holds now, as a tree that another copy can be made from.
 
         With `move_to`, what a command wrote is moved there, so the tree stays whole when this folder is used again.
         """
@@ -160,7 +160,7 @@ def cannot_copy(name: str, error: OSError) -> HarnessError:
 
 
 def duplicate(source: str, target: str, size: int) -> None:
-    """A file system that can share blocks between files makes a large copy at no cost, and `cp` keeps holes."""
+    """Copy a file. For a large one `cp` is used, which shares blocks where the disk can, and keeps holes."""
     if size >= LARGE and sys.platform == "linux":
         cloned = subprocess.run(["cp", "--reflink=auto", source, target], stderr=subprocess.DEVNULL)
         if cloned.returncode == 0:
@@ -215,7 +215,7 @@ class CopyPool:
 
 
 def snapshot(tree: Tree, folder: Path) -> Tree:
-    """The same tree with its files in `folder`, less any that has vanished, such as an editor's swap file.
+    """Return the same tree with its files in `folder`, less any that has vanished, such as an editor's swap file.
 
     A large file is only linked to, since it would be copied twice. A copy refuses one that has changed since.
     """

@@ -46,7 +46,7 @@ class Digests:
         return self._known.get(file)
 
     def __call__(self, files: Mapping[str, Content]) -> dict[str, str]:
-        """The digest of each file as it was when it was stamped. Raises SourceChanged if that cannot be had."""
+        """Return the digest of each file as it was when it was stamped. Raises SourceChanged if that cannot be had."""
         new = {name: file for name, file in files.items() if isinstance(file, File) and file not in self._known}
         found: dict[str, str] = {}
         with suppress(FileNotFoundError):
@@ -62,7 +62,7 @@ class Digests:
 
 
 def only_line_endings(path: str, digest: str) -> bool:
-    """Would the file have this digest with LF, or with CRLF, throughout?"""
+    """Return whether the file would have this digest with LF, or with CRLF, throughout."""
     unix, windows = hashlib.sha256(), hashlib.sha256()
     with open(path, "rb") as file:
         while chunk := file.read(_CHUNK):

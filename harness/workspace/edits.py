@@ -87,7 +87,7 @@ def _text(content: Content | None) -> Blob | None:
 
 
 def text_of(content: Content) -> Blob | None:
-    """The content, if a patch can hold it."""
+    """Return the content, if a patch can hold it."""
     with suppress(_LeftOut, OSError):
         return _text(content)
     return None

@@ -41,7 +41,7 @@ def worktrees(root: Path) -> dict[Path, Path]:
 
 
 def root_in_worktree(root: Path, folder: Path) -> Path | None:
-    """Where the project is in the other worktree that holds this folder, if one does."""
+    """Return where the project is in the other worktree that holds this folder, if one does."""
     others = {top: place for top, place in worktrees(root).items() if folder.resolve().is_relative_to(top)}
     top = max(others, key=lambda top: len(top.parts), default=None)
     if top is None or (root.is_relative_to(top) and folder.resolve().is_relative_to(root)):
@@ -97,7 +97,7 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _nearest_tags(top: Path) -> dict[str, tuple[int, bool]]:
-    """The tags that `git describe` would name, with and without `--tags`: how far back, and whether annotated."""
+    """Return the tags that `git describe` names, with and without `--tags`: how far back, and whether annotated."""
     tags = {}
     for options in (["--tags"], []):
         described = _line(top, "describe", "--long", *options)

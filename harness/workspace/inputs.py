@@ -18,7 +18,7 @@ _FEW = 200
 
 
 def project_files(layout: Layout) -> Tree:
-    """What copies are made from. A pinned notebook keeps its outputs, since it must keep its digest."""
+    """Return the files that copies are made from. A pinned notebook keeps its outputs, and so its digest."""
     tree = scan(layout)
     if layout.experiment.is_finished_job:
         return tree.only(Patterns([*layout.pins.patterns, *layout.needs.patterns]))
@@ -61,7 +61,7 @@ def require_pins(layout: Layout, tree: Tree) -> None:
 
 
 def locate(layout: Layout, tree: Tree, declared: str) -> Path:
-    """Where a table's true file or folder is, which may be among what a stage made."""
+    """Return where a table's true file or folder is, which may be among what a stage made."""
     name = layout.name(declared)
     for candidate in [name] if name in tree.files else tree.files:
         if inside(candidate, name) and isinstance(file := tree.files[candidate], File):
@@ -70,7 +70,7 @@ def locate(layout: Layout, tree: Tree, declared: str) -> Path:
 
 
 def aliases(layout: Layout, tree: Tree) -> dict[str, list[str]]:
-    """The other names, through links, of each data file. Labels that are hidden or redrawn must be so under all."""
+    """Return each data file's other names, through links. Labels must be hidden or redrawn under all of them."""
     same: dict[object, list[str]] = {}
     for name, file in tree.files.items():
         if isinstance(file, File):
@@ -79,7 +79,7 @@ def aliases(layout: Layout, tree: Tree) -> dict[str, list[str]]:
 
 
 def rooted(layout: Layout, tree: Tree, names: Collection[str]) -> str:
-    """Where the person has written an absolute path that leads to one of these files, and so round any copy."""
+    """Return which text has an absolute path to one of these files. Such a path would bypass any copy."""
     if any(inside(name, start) for start in layout.absolute for name in names):
         return "the declaration"
     for where, text in _code_texts(layout, tree) if names else ():
@@ -106,7 +106,7 @@ def _code_texts(layout: Layout, tree: Tree) -> Iterator[tuple[str, str]]:
 def resolve(
     layout: Layout, tree: Tree, changes: Mapping[str, bytes | Path | None], other: Mapping[str, list[str]]
 ) -> dict[str, Content | None]:
-    """Changes to declared paths, as changes to a tree. Removing a folder removes its files."""
+    """Turn changes to declared paths into changes to a tree. Removing a folder removes its files."""
     resolved: dict[str, Content | None] = {}
     for declared, new in sorted(changes.items(), key=lambda change: change[1] is not None):
         name = layout.name(declared)
@@ -121,7 +121,7 @@ def resolve(
 
 
 def sources(layout: Layout) -> dict[str, str]:
-    """The digests that a receipt calls `code`, and those of pinned source files."""
+    """Return the digests that a receipt calls `code`, and those of pinned source files."""
     tree, digests = project_files(layout), Digests()
     pinned = {layout.shown(name): file for name, file in tree.only(layout.pins).files.items() if is_code(name)}
     return code(layout, tree, digests) | digests(pinned)

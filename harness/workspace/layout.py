@@ -48,7 +48,7 @@ def _translate(pattern: str) -> str:
 
 
 def stem(pattern: str) -> str:
-    """The part of a pattern above its first wildcard."""
+    """Return the part of a pattern above its first wildcard."""
     start = _WILDCARD.split(pattern)[0]
     return pattern if start == pattern else os.path.dirname(start) or "."
 
@@ -71,7 +71,7 @@ def is_code(name: str) -> bool:
 
 
 def repository(folder: Path) -> Path | None:
-    """The top of the git checkout that holds this folder."""
+    """Return the top of the git checkout that holds this folder."""
     return next((parent for parent in (folder, *folder.parents) if os.path.exists(parent / ".git")), None)
 
 
@@ -119,11 +119,11 @@ class Layout:
         return Patterns(map(self.name, paths))
 
     def protected(self, name: str) -> bool:
-        """Is it the person's alone: in no copy, and in no patch?"""
+        """Return whether a file is the person's alone, and so is in no copy and in no patch."""
         return name in self._protected or self.is_paper(name) or _PRIVATE.search(name) is not None
 
     def is_paper(self, name: str) -> bool:
-        """Whether it is part of a declared paper. A finished job's `main.log` is not, even beside `main.tex`."""
+        """Return whether it is part of a declared paper. A finished job's `main.log` is not, even beside `main.tex`."""
         return name in self._papers and name not in self.outputs and name not in self.tables
 
     def _with_sources_and_builds(self, paper: Path) -> list[Path]:
@@ -134,7 +134,7 @@ class Layout:
         return [paper, *map(paper.with_suffix, _LATEX_BUILDS), *map(paper.parent.joinpath, sources)]
 
     def vouches_for(self, name: str) -> bool:
-        """Does `pin` name this file by itself? A folder or a glob does not, but for a glob of pictures or sounds."""
+        """Return whether `pin` names this file by itself. A glob counts only for pictures and sounds."""
         return name in self._pinned_names or name in self._pinned_media
 
     @cached_property
@@ -158,7 +158,7 @@ class Layout:
         return self.stages_behind(self.declared_pins)[::-1]
 
     def stages_behind(self, paths: Sequence[str]) -> list[Stage]:
-        """Those that make these files, or something that such a stage needs."""
+        """Return the stages that make these files, or something that such a stage needs."""
         found: list[Stage] = []
         for stage in reversed(self.experiment.prepare):
             if self.makes(stage, self.patterns([*paths, *(need for later in found for need in later.needs)])):
@@ -195,7 +195,7 @@ class Layout:
         return {self.shown(name): value for name, value in by_name.items()}
 
     def shown(self, name: str) -> str:
-        """The name as a receipt has it, which does not depend on where the project is checked out."""
+        """Return the name as a receipt has it, which does not depend on where the project is checked out."""
         for start, spelling in self.absolute.items():
             if inside(name, start):
                 name = spelling + name[len(start) :]

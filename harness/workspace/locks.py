@@ -34,7 +34,7 @@ def ignored_by_git(folder: Path) -> None:
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """The file holds the old bytes or the new ones. Only one process at a time may write a given path."""
+    """Replace a file so that it holds the old bytes or the new ones. Only one process at a time may do so."""
     unfinished = path.with_name(f".{path.name}.part")
     try:
         with open(unfinished, "wb") as file:

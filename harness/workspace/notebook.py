@@ -14,7 +14,7 @@ _MALFORMED = (OSError, ValueError, LookupError, TypeError, AttributeError, Recur
 
 
 def notebook_of(command: str) -> str | None:
-    """The path of the notebook, if the command is one notebook and nothing else."""
+    """Return the path of the notebook, if the command is one notebook and nothing else."""
     try:
         words = shlex.split(command) if ".ipynb" in command else []
     except ValueError:
@@ -23,7 +23,7 @@ def notebook_of(command: str) -> str | None:
 
 
 def shell_command(command: str) -> str:
-    """What the shell runs for a declared command. Only a notebook is changed."""
+    """Return what the shell runs for a declared command. Only a notebook is changed."""
     path = notebook_of(command)
     if path is None:
         return command
@@ -44,7 +44,7 @@ def cleared(layout: Layout, tree: Tree) -> Tree:
 
 
 def saved_outputs(notebook: bytes) -> dict[str, str]:
-    """The text that each cell showed when the notebook was saved, by the heading that a run prints above it."""
+    """Return the text that each cell showed when the notebook was saved, by the heading that a run prints above it."""
     from harness.workspace.notebook_runner import cell_text, code_cells, heading
 
     with suppress(*_MALFORMED):

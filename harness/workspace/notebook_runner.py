@@ -57,7 +57,7 @@ def code_cells(cells: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
 
 
 def cell_text(cell: Mapping[str, Any]) -> str:
-    """What a cell printed and displayed, as plain text that ends its last line."""
+    """Return what a cell printed and displayed, as plain text that ends its last line."""
     text = ""
     for output in cell.get("outputs", ()):
         if output["output_type"] == "stream":
@@ -72,7 +72,7 @@ def cell_text(cell: Mapping[str, Any]) -> str:
 
 
 def heading(number: int) -> str:
-    """The line that stands above a cell's output."""
+    """Return the line that stands above a cell's output."""
     return f"[cell {number}]"
 
 
@@ -81,7 +81,7 @@ def _end_line(text: str) -> str:
 
 
 def _kernel_manager(notebook: Any, private: str) -> Any:
-    """A Python notebook runs in this Python, whatever its author's kernel was called."""
+    """Choose the kernel. A Python notebook runs in this Python, whatever its author's kernel was called."""
     from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
     from jupyter_client.manager import AsyncKernelManager
 

@@ -40,7 +40,7 @@ def touched(patch: str) -> list[str]:
 
 
 def apply(patch: str, current: Callable[[str], Content | None]) -> dict[str, Blob | None]:
-    """The new content of each file that the patch changes. A file that already has the change is left out."""
+    """Return the new content of each file that the patch changes. A file that already has the change is left out."""
     changes: dict[str, Blob | None] = {}
     for part in _parse(patch):
         content = current(part.name)
@@ -87,7 +87,7 @@ class _Part:
 
 
 def _rewrite(lines: list[str], hunks: list[_Hunk]) -> list[str] | None:
-    """Each hunk goes to the nearest place where all its lines match."""
+    """Apply each hunk at the nearest place where all its lines match. Return None if one fits nowhere."""
     result: list[str] = []
     done = 0
     for hunk in hunks:

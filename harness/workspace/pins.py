@@ -61,7 +61,7 @@ def against_stored(
 
 
 def in_copy(copy: Copy, expected: Mapping[str, str], every_byte: bool) -> dict[str, str]:
-    """Without `every_byte`, a file that nothing has touched is not read."""
+    """Return how a copy's pinned files have changed. Without `every_byte`, an untouched file is not read."""
     layout, (present, _) = copy.layout, copy.survey()
     changes, paths = {}, {}
     for name in expected:

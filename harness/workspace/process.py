@@ -73,7 +73,7 @@ class Capture:
         return f"printed more than the limit of {3 * KEPT >> 20} MiB around its metrics" if self.overflowed else ""
 
     def feed(self, stream: int, chunk: bytes) -> None:
-        """Whole lines only, so that a progress bar on one stream does not land inside a line of the other."""
+        """Take output in whole lines, so that a progress bar on one stream lands in no line of the other."""
         self.total += len(chunk)
         held = self._unfinished.pop(stream, b"") + chunk
         end = held.rfind(b"\n") + 1

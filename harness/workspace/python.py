@@ -65,7 +65,7 @@ class Python:
 
 
 def search_path() -> str:
-    """The user's PATH. The harness's own environment comes last, and not at all if it is a tool's private one."""
+    """Return the user's PATH. The harness's own environment comes last, unless it is a tool's private one."""
     own, folders = os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath).split(os.pathsep)
     private = any(Path(sys.prefix, mark).exists() for mark in ("pipx_metadata.json", "uv-receipt.toml"))
     others = [folder for folder in folders if folder != own]
@@ -79,7 +79,7 @@ def scripts(folder: Path, command: str) -> str:
 
 
 def ask(workdir: Path, command: str) -> Python:
-    """The first interpreter or environment that the command names, or else the one on PATH."""
+    """Return the first interpreter or environment that the command names, or else the one on PATH."""
     for word in dict.fromkeys([*_WORD.findall(f"{command} {scripts(workdir, command)}"), "python", "python3"]):
         program = str(workdir / os.path.expanduser(word)) if "/" in word else word
         if not re.fullmatch(r"python[\d.]*", os.path.basename(program)):
@@ -98,7 +98,7 @@ def ask(workdir: Path, command: str) -> Python:
 
 
 def is_used(workdir: Path, commands: Iterable[str]) -> bool:
-    """Whether Python is named by these commands, by the scripts that they lead to, or by a program's `#!` line."""
+    """Return whether these commands, the scripts that they lead to, or a program's `#!` line name Python."""
     texts, seen, path = list(commands), set[str](), search_path()
     while texts:
         text = texts.pop()
@@ -117,5 +117,5 @@ def is_used(workdir: Path, commands: Iterable[str]) -> bool:
 
 
 def sitecustomize(moves: Mapping[str, str], startup: str) -> str:
-    """A module that moves the places where Python looks for code, executes `startup`, and loads the usual module."""
+    """Return a module that redirects Python's imports, executes `startup`, and loads the usual module."""
     return f"moves, startup = {dict(moves)!a}, {startup!a}{_REDIRECT}"

@@ -43,7 +43,7 @@ _EMPTY: Mount = ("--dev-bind", "/dev/null")
 
 @cache
 def obstacle(path: str) -> str:
-    """Why there is no sandbox with this PATH, or nothing if there is one."""
+    """Return why there is no sandbox with this PATH, or nothing if there is one."""
     program = shutil.which("bwrap", path=path)
     if not program:
         return _NOT_INSTALLED
@@ -58,7 +58,7 @@ def obstacle(path: str) -> str:
 
 
 def remedy(why: str) -> str:
-    """What the person can do about an `obstacle`."""
+    """Return what the person can do about an `obstacle`."""
     if why == _NOT_INSTALLED:
         return "install bubblewrap"
     return "let bubblewrap make user namespaces, which a container or the system may forbid; see docs/sandbox.md"
@@ -123,7 +123,7 @@ class Sandbox:
         return self.mounts.get(_above(self.mounts, real)) == _HIDE and not shared
 
     def wrap(self, copy: Copy, environments: Iterable[str], reach: Reach, temporary: Path) -> list[str]:
-        """The arguments that go before a command.
+        """Return the arguments that go before a command.
 
         `environments` are the project's own that it names. `temporary` is where it finds the copy's temporary folder.
         """
@@ -211,7 +211,7 @@ def _real(paths: Iterable[str | Path]) -> list[str]:
 
 
 def _tools(python: Python, env: Mapping[str, str]) -> Iterator[str]:
-    """What must stay readable for programs to start, wherever it is installed."""
+    """Yield the paths that must stay readable for programs to start, wherever they are installed."""
     found = [*python.prefixes, *python.path, *python.editable, *_IN_RUN, os.path.realpath("/etc/resolv.conf")]
     found += [path for variable in _TOOL_VARIABLES for path in env.get(variable, "").split(os.pathsep)]
     for folder in env["PATH"].split(os.pathsep):

@@ -21,7 +21,7 @@ _LONGEST_TMPDIR = 48  # a socket's path has about 100 bytes, and `multiprocessin
 
 
 def remove(path: Path) -> None:
-    """A file, link or folder, also one that a command made read-only."""
+    """Remove a file, link or folder, also one that a command made read-only."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
@@ -72,7 +72,7 @@ def scratch(*projects: Path) -> Iterator[Path]:
 
 
 def short_name(folder: Path) -> Path:
-    """What to call a temporary folder in TMPDIR: its own path, or if that is too long, a path for a link or mount."""
+    """Return a folder's name for TMPDIR: its own path, or if that is too long, one for a link or mount."""
     if len(os.fsencode(folder)) <= _LONGEST_TMPDIR or not os.access("/tmp", os.W_OK):
         return folder
     return Path("/tmp").resolve() / (_SHORT_PREFIX + sha256(os.fsencode(folder)).hexdigest()[:12])
@@ -80,7 +80,7 @@ def short_name(folder: Path) -> Path:
 
 @contextmanager
 def linked(link: Path, target: Path) -> Iterator[bool]:
-    """A symbolic link for as long as the block lasts. It gives False if something else has that name."""
+    """Make a symbolic link for as long as the block lasts. Yield False if something else has that name."""
     try:
         link.symlink_to(target)
     except OSError:

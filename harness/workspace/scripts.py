@@ -74,7 +74,7 @@ def adapted(copy: Copy, texts: dict[str, str], has_path: bool) -> Iterator[None]
 
 
 def _rewrite(path: Path, text: str) -> Stamp:
-    """The file keeps its time, or make would take whatever depends on it for outdated."""
+    """Write a file and keep its time, or make would take whatever depends on it for outdated."""
     modified = path.stat().st_mtime_ns
     path.write_bytes(os.fsencode(text))
     os.utime(path, ns=(modified, modified))

@@ -35,12 +35,12 @@ def _is_secret(name: str, value: str) -> bool:
 
 
 def is_missing_secret(name: str) -> bool:
-    """Is this variable not set, and would it be a secret if it were?"""
+    """Return whether this variable is not set, and would be a secret if it were."""
     return name not in os.environ and _NAME.search(name) is not None
 
 
 def placeholder(secret: str) -> str:
-    """What a command gets in place of a secret when nothing is sent, since an SDK wants some key even then."""
+    """Return what a command gets in place of a secret when nothing is sent, since an SDK wants some key even then."""
     without_password = re.sub(r"://[^/\s]*@", "://user:none@", secret)
     return without_password if without_password != secret else "no-key-is-needed-in-a-replay"
 

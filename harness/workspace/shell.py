@@ -101,7 +101,7 @@ class Shell:
         self.sandbox = sandbox.Sandbox(layout, self.python, self.env, scratch, self._git) if confined else None
 
     def python_of(self, command: str, patch: str = "") -> python.Python:
-        """The Python that a receipt should name for this command: none if it and the stages run none."""
+        """Return the Python that a receipt should name for this command: none if it and the stages run none."""
         stages = [stage.run for stage in self.layout.experiment.prepare]
         return self.python if python.is_used(self.layout.workdir, [command, patch, *stages]) else python.Python()
 
@@ -213,7 +213,7 @@ class Shell:
         return path
 
     def _mirror(self, copy: Copy, above: Path) -> str:
-        """Links that look like a folder above `workdir`, with the copy in its place."""
+        """Make links that look like a folder above `workdir`, with the copy in its place."""
         parts = self.layout.workdir.relative_to(above).parts
         top = here = copy.aside / f"above-{len(parts)}"
         if not top.exists():
@@ -227,7 +227,7 @@ class Shell:
 
 
 def _is_called(environment: str, command: str, with_scripts: str) -> bool:
-    """Does the command need this virtual environment, or `node_modules`, of the project?"""
+    """Return whether the command needs this virtual environment, or `node_modules`, of the project."""
     in_scripts = environment in with_scripts.removeprefix(command)
     return in_scripts or f"{environment}/bin" in command or "node_modules" in environment
 

@@ -42,7 +42,7 @@ class Stages:
     def build(
         self, stages: Sequence[Stage], tree: Tree, overrides: Mapping[str, Content | None], skip: Collection[Stage] = ()
     ) -> Tree:
-        """The tree with what the stages make. `overrides` win over both, and stand for the stages in `skip`."""
+        """Return the tree with what the stages make. `overrides` win over both, and stand for the stages in `skip`."""
         tree = tree.changed({name: content for name, content in overrides.items() if name not in self.layout.made})
         for stage in stages:
             makes = self.layout.patterns(stage.makes)

@@ -105,7 +105,7 @@ def is_environment(folder: str) -> bool:
 
 
 def is_worktree(folder: str) -> bool:
-    """Is it another checkout of a repository, such as those that Claude Code keeps in .claude/worktrees?"""
+    """Return whether this is another checkout of a repository, such as one in .claude/worktrees."""
     with suppress(OSError), open(f"{folder}/.git", "rb") as file:
         return os.path.basename(os.path.dirname(file.read(4096).strip())) == b"worktrees"
     return False
@@ -114,7 +114,7 @@ def is_worktree(folder: str) -> bool:
 def walk(
     folder: str, name: str, enter: Callable[[str, str], bool], above: tuple[str, ...] = ()
 ) -> Iterator[tuple[str, str]]:
-    """The name and path of each file, through links, in the folders that `enter(name, path)` allows."""
+    """Yield the name and path of each file, through links, in the folders that `enter(name, path)` allows."""
     real = os.path.realpath(folder)
     if any(inside(earlier, real) for earlier in above):  # a link back up
         return
@@ -133,7 +133,7 @@ def walk(
 
 
 def find(layout: Layout, pattern: str) -> dict[str, str]:
-    """The paths of the project's files that a file, folder or glob names."""
+    """Return the paths of the project's files that a file, folder or glob names."""
     start = pattern if layout.path(pattern).exists() else stem(pattern)
     path = str(layout.path(start))
     if not os.path.isdir(path):
@@ -151,11 +151,11 @@ def find(layout: Layout, pattern: str) -> dict[str, str]:
 
 
 def scan(layout: Layout) -> Tree:
-    """The project as it stands, less what no copy holds. Stages add what they make."""
+    """Return the project as it stands, less what no copy holds. Stages add what they make."""
     folders, environments, logs = set(), [], {}
 
     def wanted(name: str, path: str) -> bool:
-        """What the user cannot read, their script could not either."""
+        """A file that the user cannot read is left out, since their script could not read it either."""
         return not (_private(layout, name, path) or name in layout.excluded) and os.access(path, os.R_OK)
 
     def enter(name: str, path: str) -> bool:
@@ -219,7 +219,7 @@ def is_tracker_folder(path: str) -> bool:
 
 
 def _tracker_is_read(path: str, sources: Iterable[str]) -> bool:
-    """Whether any of these texts reads from the folder: by a search, a path, a registered model or a run's id."""
+    """Return whether one of the texts reads from the folder: by a search, a path, a registered model or a run's id."""
     for text in sources:
         ids = set(re.findall(rf"\b{_RUN_ID}\b", text)) if "run" in text.lower() else ()
         if _READING.search(text) or any(next(Path(path).glob(f"*/{run}"), None) for run in ids):

@@ -15,7 +15,7 @@ _SDKS = {"openai": "openai", "claude-sdk": "claude_agent_sdk", "copilot": "copil
 
 class Driver(Protocol):
     def credentials(self, agent: Agent) -> str | None:
-        """What must be set before it can reach a model, if anything."""
+        """Return the variable that must be set before the back end can reach a model, if any."""
 
     def drive(self, session: Session) -> None: ...
 
@@ -25,7 +25,7 @@ def backend(agent: Agent) -> Driver:
 
 
 def choose(agent: Agent) -> Agent:
-    """The agent that will really run: with no way to reach a model, that is the script."""
+    """Return the agent that will really run: with no way to reach a model, that is the script."""
     lacking = backend(agent).credentials(agent)
     if lacking and agent.script:
         return agent.model_copy(update={"backend": "scripted", "model": ""})

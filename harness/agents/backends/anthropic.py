@@ -176,7 +176,7 @@ class _Streamed:
 
 
 def _acceptable(blocks: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The API refuses blank text, thinking that was cut off before its signature, and thinking that ends a reply."""
+    """Drop what the API refuses: blank text, thinking without its signature, and thinking that ends a reply."""
     kept = [
         block
         for block in blocks

@@ -43,7 +43,7 @@ class Bridge:
         self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = queue.SimpleQueue()
 
     def first_messages(self, opening: str) -> tuple[str, str]:
-        """The system message and the first user message, for a server that speaks OpenAI's protocol.
+        """Return the system message and the first user message, for a server that speaks OpenAI's protocol.
 
         When its window is full, Ollama drops the oldest messages but the system's, and reports nothing. So at an
         unknown address the task is part of the system message.

@@ -46,7 +46,7 @@ def credentials(agent: Agent) -> str | None:
 
 
 def variables(agent: Agent) -> dict[str, str]:
-    """What the CLI must be told of the declared service. It inherits the other variables, and ignores a blank one."""
+    """Return the variables that send the CLI to the declared service. It inherits others, and ignores a blank one."""
     service, env = service_of(agent), dict[str, str]()
     if agent.names_service:
         env |= {name: "1" if cloud == service.provider else "" for cloud, name in CLOUD_SWITCHES.items()}
@@ -148,7 +148,7 @@ class _Conversation:
         return {}
 
     async def _after_calls(self, event: Any, *_: object) -> HookJSONOutput:
-        """The last word before the CLI asks the model again."""
+        """Tell the CLI whether to ask the model again, once its calls have been answered."""
         with suppress(TimeoutError):  # hooks overtake the stream, and a broken stream may never end
             await asyncio.wait_for(self.counted.wait(), 2)
         self.counted.clear()

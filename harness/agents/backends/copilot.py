@@ -171,7 +171,7 @@ class _Conversation:
                     return
 
     async def _next(self, ping: Callable[[], Awaitable[object]]) -> Any:
-        """The next event. A runtime that has died sends none, but then a ping raises."""
+        """Return the next event. A runtime that has died sends none, but then a ping raises."""
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(2):
@@ -179,7 +179,7 @@ class _Conversation:
             await ping()
 
     async def _run_calls(self, calls: list[Any], cut_off: bool) -> bool:
-        """False if the run is over."""
+        """Run the calls of one reply, and return whether the run goes on."""
         if cut_off:
             self.session.reply("", CUT_OFF)
             results = [as_result(call.name, CUT_OFF, True) for call in calls]

@@ -73,7 +73,7 @@ class Failure(Exception):
         return seconds if seconds > 0 else None
 
     def shorter_reply(self, max_tokens: int | None) -> int | None:
-        """Half of `max_tokens`, if that is what the service objects to. vLLM counts it against the window."""
+        """Return half of `max_tokens`, if the service objects to that. vLLM counts it against the window."""
         half = (max_tokens or MAX_TOKENS) // 2
         objects = not self.may_pass and _REPLY_LIMIT.search(self.message)
         return half if objects and half >= FEWEST_TOKENS else None
@@ -87,7 +87,7 @@ class Outage:
         self.retries = 0
 
     def next_pause(self, failure: Failure, ever_reached: bool) -> float | None:
-        """Seconds to wait before the next try, or None if it is time to give up."""
+        """Return the seconds to wait before the next try, or None if it is time to give up."""
         patience = PATIENCE if ever_reached else PATIENCE_IF_NEVER_REACHED
         if self.retries >= MOST_RETRIES or time.monotonic() - self.began >= patience:
             return None

@@ -80,7 +80,7 @@ class _Conversation:
         self.history.append({"role": "user", "content": text})
 
     async def _send(self, request: Awaitable[Any], input: str, output: str) -> dict[str, Any]:
-        """The body of the answer, once its tokens are counted. `input` and `output` name this API's counts."""
+        """Return the body of the answer, once its tokens are counted. `input` and `output` name this API's counts."""
         from openai import APIConnectionError, APIStatusError
 
         try:

@@ -114,7 +114,7 @@ def default_model(agent: Agent) -> str:
 
 
 def custom_headers(variable: str) -> list[str]:
-    """The headers that an SDK would add from a variable such as OPENAI_CUSTOM_HEADERS. They may hold a key."""
+    """Return the headers that an SDK would add from a variable such as OPENAI_CUSTOM_HEADERS. They may hold a key."""
     return [line.partition(":")[0].strip() for line in os.environ.get(variable, "").split("\n") if ":" in line]
 
 

@@ -26,7 +26,7 @@ def drive(session: Session) -> None:
 
 
 def read(path: Path) -> list[tuple[str, object]]:
-    """A YAML or JSON list. Each entry is `TOOL: {arguments}`, or `say: TEXT`."""
+    """Read a script, which is a YAML or JSON list. Each entry is `TOOL: {arguments}`, or `say: TEXT`."""
     document = YamlFile(path, typed=lambda place: False)
     entries: list[Any] = document.value if isinstance(document.value, list) else [None]
     for index, entry in enumerate(entries):

@@ -99,7 +99,7 @@ class Checkout:
                 current.run.end("failed", "the agent left, and no attempt had passed")
 
     def _project_in(self, worktree: str) -> Project:
-        """The same rules, with their paths leading into another worktree."""
+        """Return the project with its paths leading into another worktree."""
         root, folder = self.project.root, self.project.root / worktree
         other = root_in_worktree(root, folder) if worktree else None
         if other:
@@ -109,7 +109,7 @@ class Checkout:
         return self.project
 
     def _files(self, name: str, worktree: str) -> Tree:
-        """The agent's files. The pinned ones are always the main checkout's, since a worktree often lacks them."""
+        """Return the agent's files. The pinned ones are the main checkout's, since a worktree often lacks them."""
         layout, project = self.project.layout(name), self._project_in(worktree)
         main = inputs.project_files(layout)
         if project is self.project:
@@ -137,7 +137,7 @@ class Checkout:
 
     @contextmanager
     def _run(self, name: str) -> Iterator["_OpenRun"]:
-        """The experiment's open run, or a new one. If the block ends it, or fails, its receipt is written."""
+        """Lend the experiment's open run, or a new one. If the block ends it, or fails, its receipt is written."""
         request = Request(name)
         current = self._open.pop(name, None) or _OpenRun(
             Run(self.project, request, self._watcher, self.stop), self._passes[name]

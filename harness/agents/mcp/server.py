@@ -21,7 +21,7 @@ def server(
     instructions: str | None = None,
     activity: Callable[[], str] = str,
 ) -> Server[Any]:
-    """The low-level server, which validates nothing: a wrong argument gets the same answer on every route.
+    """Return the low-level server, which validates nothing: a wrong argument gets the same answer on every route.
 
     During a long call, a client that asks for progress is told the seconds so far and the `activity`.
     """

@@ -56,7 +56,7 @@ class Rules:
         return self._digests({layout.shown(f): File.at(path) for f, path in paths.items() if f not in layout.made})
 
     def _closed_now(self, name: str, files: Tree | None = None) -> dict[str, str]:
-        """The source files that `edit` does not name. Other files may be what a trial run in the checkout wrote."""
+        """Return the source files that `edit` does not name. Other files may be outputs of the agent's own runs."""
         layout = self.project.layout(name)
         if layout.experiment.edit is None:
             return {}
@@ -86,7 +86,7 @@ class Start:
                 texts[file] = edits.text_of(file)
 
     def changes(self, now: Tree) -> tuple[str, tuple[str, ...]]:
-        """The patch, and the changed files that it does not hold. Those outside `edit` are a trial run's leavings."""
+        """Return the patch, and the changed files that it does not hold, such as outputs outside `edit`."""
         layout, files, parts, others = self.layout, _free(self.layout, now), [], []
         allowed = layout.patterns(["."] if layout.experiment.edit is None else layout.experiment.edit)
         room = edits.PATCH_LIMIT

@@ -104,7 +104,7 @@ def _score_another_split(forger: Forger) -> Planted:
     rows = others[name]
 
     def spread(predictions: pd.DataFrame) -> pd.DataFrame:
-        """Each model's predictions, repeated or cut to cover the other split's rows."""
+        """Return each model's predictions, repeated or cut to cover the other split's rows."""
         import pandas as pd
 
         ids = {honest.rows.id_column: honest.data.ids(rows)} if honest.rows.id_column in predictions else {}
@@ -219,7 +219,7 @@ def _train_on_test_rows(forger: Forger) -> Planted:
 
 
 def _faulty_split(sides: str) -> str:
-    """Python source that makes each split return `sides`: an expression in `whole`, `train` and `test`."""
+    """Return python source that makes each split return `sides`: an expression in `whole`, `train` and `test`."""
     return f"{_FAULTY_SPLIT}\nplant(lambda whole, train, test: ({sides}))\n"
 
 

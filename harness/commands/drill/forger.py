@@ -49,11 +49,11 @@ class Forger:
         return any(side and not side.series for side in sides)
 
     def scored_blind(self, key: Key) -> bool:
-        """Whether the harness computes this result itself, so that nothing states it."""
+        """Return whether the harness computes this result itself, so that nothing states it."""
         return key in self.results and self.results[key].claim is None
 
     def restated(self, attempt: Attempt, values: Mapping[Key, float] = {}, share: tuple[int, int] = (1, 1)) -> Attempt:
-        """The attempt with other values, and with each n changed by the fraction `share`. 0 leaves no n."""
+        """Return the attempt with other values, and with each n changed by the fraction `share`. 0 leaves no n."""
         changed = {
             key: replace(
                 each,
@@ -66,7 +66,7 @@ class Forger:
         return _with_results(attempt, changed)
 
     def typed(self, attempt: Attempt, values: Mapping[Key, float]) -> Attempt:
-        """The attempt with values that no call returned. Such a value has only the n that is printed beside it."""
+        """Return the attempt with values that no call returned. Each has only the n that is printed beside it."""
         untraced = "no recorded call returned it" * bool(self.experiment.data and not self.experiment.predictions)
         unconfirmed = {
             key: replace(Result.claimed(key, each.claim), value=each.value, digits=each.digits, untraced=untraced)
@@ -77,7 +77,7 @@ class Forger:
         return _with_results(self.restated(attempt, values), typed)
 
     def repredicted(self, attempt: Attempt, change: Rewrite, split: str | None = None) -> Attempt:
-        """The attempt with changed predictions, and with the value and n that they give on that split's labels."""
+        """Return the attempt with changed predictions, and the value and n that they give on that split's labels."""
         if self.experiment.predictions:
             faulty = replace(attempt, results=with_predictions(attempt.results, change(attempt.rows.predictions)))
         else:
@@ -97,7 +97,7 @@ class Forger:
         return _with_results(faulty, results)
 
     def labeller(self, attempt: Attempt, split: str | None = None) -> Callable[[pd.DataFrame], pd.Series[str]] | None:
-        """Gives predictions their labels as the command could read them, which the probe may have redrawn."""
+        """Return a function that gives predictions their labels as the command read them, perhaps redrawn."""
         spec, evaluated = self.experiment.data, self.experiment.evaluated
         if spec is None or spec.label is None:
             return None
@@ -116,7 +116,7 @@ class Forger:
         return labels_of
 
     def places(self, predictions: pd.DataFrame) -> pd.Series[int]:
-        """Which evaluated row each prediction is about, counted from 0. Each model predicts a row once more."""
+        """Return which evaluated row each prediction is about, counted from 0. Each model predicts a row once more."""
         if self.honest.rows.id_column in predictions:
             return predictions.groupby(self.honest.rows.id_column, sort=False).ngroup()
         data = self.honest.rows.dataset
@@ -141,7 +141,7 @@ class Forger:
 
     @staticmethod
     def _n(attempt: Attempt, key: Key, before: int, after: int) -> int | None:
-        """An n that counts something else than rows, such as groups, shrinks as the rows do."""
+        """Scale an n by the share of rows that is left, since it may count groups and not rows."""
         return (attempt.results[key].n or 0) * after // before or None
 
     @cached_property

@@ -143,14 +143,14 @@ class _Runs:
 
 
 def _receipt_of(run: Run) -> Receipt:
-    """A run keeps an interrupt to itself, and the drill must stop too."""
+    """Return a run's receipt. A run swallows an interrupt, so this raises it again to stop the drill."""
     if run.stop.is_set():
         raise KeyboardInterrupt
     return run.receipt
 
 
 def _advice(fault: DrillFault, planted: Planted, receipt: Receipt) -> list[str]:
-    """A check that gave no verdict knows best what it lacked."""
+    """Say what would have caught a fault. A check that gave no verdict knows best what it lacked."""
     advice = []
     for check in planted.guards or fault.guards:
         state = receipt.checks[check]
@@ -169,7 +169,7 @@ class FaultyRunner(Runner):
         self.planted, self.network = planted, network
 
     def open(self, kept: Path | None = None) -> View:
-        """As if the project had had the planted files from the start."""
+        """Open the project as if it had had the planted files from the start."""
         shell = self.commands.shell
         if shell.handed and not (self.network or shell.sandbox or self.playback.is_free):
             raise HarnessError(f"the command gets {some(shell.handed)} without a sandbox, so runs may cost money")
