@@ -10,7 +10,7 @@ from invented import finding
 from lab import ROOT
 
 from harness.commands.run import run
-from harness.engine.watcher import Watcher
+from harness.engine.journal import Watcher
 from harness.text import fit
 
 
