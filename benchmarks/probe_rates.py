@@ -9,8 +9,6 @@ only the evaluations whose names hold it are tried.
 import argparse
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -19,9 +17,8 @@ from numpy.typing import ArrayLike
 from benchmarks import simulated_designs, simulated_evaluations, simulated_recordings
 from benchmarks.simulated_evaluations import Evaluation, World
 from harness.checks.label_probe.decision import LEVEL, Probe, most_runs
-from harness.checks.label_probe.draws import Design, Draw, Draws
-from harness.checks.label_probe.inputs import Inputs
-from harness.checks.label_probe.runs import PartRun, ProbedPart, RunCache
+from harness.checks.label_probe.draws import Design, Draws
+from harness.checks.label_probe.runs import Inputs, PartRun, ProbedPart, RunCache
 from harness.checks.label_probe.verdict import PartVerdict
 from harness.recorder.sources.digests import row_digests
 from harness.records.key import Key
@@ -55,15 +52,11 @@ def decide(evaluation: Evaluation, number: int = 0) -> tuple[list[PartVerdict], 
     )
     draws = Draws(true[0].columns, [scorer] if scorer else [], design, seed=seed + 1)
     cache = RunCache(
-        lambda batch: [run(draw.labels) for draw in batch],
+        lambda batch: [dict(enumerate(run(draw.labels))) for draw in batch],
         most_runs(design, evaluation.predictions, brief, bool(evaluation.inputs)),
     )
-
-    def evaluate(model: int, wanted: Sequence[Draw], why: str) -> Iterator[PartRun]:
-        return (runs[model] for runs in cache.each(wanted))
-
     timed = draws if evaluation.horizon else None
-    parts = [ProbedPart(run, draws, rows, partial(evaluate, at), in_time=lambda: timed) for at, run in enumerate(true)]
+    parts = [ProbedPart(run, draws, rows, cache, at, in_time=lambda: timed) for at, run in enumerate(true)]
     verdicts = [Probe(part, {METRIC: scorer}, brief=brief, level=LEVEL / len(parts)).decide() for part in parts]
     return verdicts, len(cache.made)
 

@@ -90,6 +90,11 @@ class Columns:
         return sorted(set(self.labels))
 
     @property
+    def main(self) -> str:
+        """The name of the column of predictions, or else of the first column of scores."""
+        return "prediction" if "prediction" in self.written else next(iter(self.written))
+
+    @property
     def free_text(self) -> bool:
         """Do most rows have a label of their own, rather than one of some classes?"""
         return len(self.classes) > max(2, len(self) / 2)

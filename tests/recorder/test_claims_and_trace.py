@@ -3,7 +3,7 @@
 import pytest
 from recorded import DATA, FIT, SAY, record, study
 
-from harness.checks.lineage import allowed_faults
+from harness.checks.lineage.faults import allowed_faults
 from harness.checks.recompute import recompute
 from harness.claims import Unread
 from harness.testing import run_check

@@ -1,20 +1,16 @@
-"""The same command, in copies where only the evaluated labels differ."""
-
-from __future__ import annotations
+"""The `label-probe` check: the same command, in copies where only the evaluated labels differ."""
 
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
+from harness.declaration.experiment import Experiment
 from harness.errors import Objection, Skipped
 from harness.plugins.marks import check
 from harness.records.receipt import Evidence
+from harness.results.attempt import Attempt
 from harness.text import some
-
-if TYPE_CHECKING:
-    from harness.declaration.experiment import Experiment
-    from harness.results.attempt import Attempt
 
 
 def _applies(experiment: Experiment) -> bool:

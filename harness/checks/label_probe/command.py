@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -16,22 +14,19 @@ import pandas as pd
 from harness.checks.label_probe.draws import Draw
 from harness.checks.label_probe.inputs import inputs_of, recorded_score, retraced
 from harness.checks.label_probe.plan import Plan, Subject
-from harness.checks.label_probe.runs import PartRun, ProbedPart, RunCache
+from harness.checks.label_probe.runs import PartRun, ProbedPart, Run, RunCache
+from harness.data.tables import Changes
 from harness.errors import Blocked, Inconclusive, Skipped
 from harness.recorder import snapshots
-from harness.records.key import Key
+from harness.results.attempt import Attempt
 from harness.results.resolve import with_predictions
-from harness.results.result import Result
 from harness.results.sampled import with_sample_predictions
 from harness.scoring.columns import Columns, TextArray
 from harness.text import count, one_line, some
 
-if TYPE_CHECKING:
-    from harness.data.tables import Changes
-    from harness.results.attempt import Attempt
-
 ALLOW_NETWORK = "if it needs the network, and more runs may be paid for, declare `checks: {label-probe: true}`"
 QUICKER = "make the command quicker"
+PRINT_IT = "print it on every run"
 WORTH_JOBS = 10  # seconds
 
 
@@ -80,7 +75,7 @@ class Budget:
         return Inconclusive(reason, help=f"seed the command, and {QUICKER}", declare=self._advice(most))
 
     def _advice(self, runs: int) -> str:
-        """The declaration under which so many runs would fit, with a margin for a slower one."""
+        """Give the declaration under which so many runs would fit, with a margin for a slower one."""
         needed = math.ceil(1.5 * max(self.time_for(runs), min(self.seconds, self.declared)))
         keys = [f"`checks: {{label-probe: {{seconds: {needed}}}}}`"] if needed > self.declared else []
         lacking = needed / 0.9 - self.attempt.workspace.seconds_left
@@ -106,15 +101,10 @@ class Command:
             reason = "another label moves a file, and the predictions have no ids to follow it by"
             raise Inconclusive(reason, help="write each file's name as its `id`")
 
-        def evaluate(draws: Sequence[Draw], why: str) -> Iterator[PartRun]:
-            for runs in self.cache.each(draws, why):
-                run = runs[subject]
-                if isinstance(run, Inconclusive):
-                    raise Inconclusive(f"with the labels redrawn, {run.reason}", help=run.help, declare=run.declare)
-                yield run
-
-        plan, pinned = self.plan, subject.part.rows.pinned
-        return ProbedPart(true, plan.draws, self.positions[subject], evaluate, pinned, lambda: plan.in_time)
+        plan, rows, pinned = self.plan, self.positions[subject], subject.part.rows.pinned
+        return ProbedPart(
+            true, plan.draws, rows, self.cache, subject, pinned, lambda: plan.in_time, data.spec.label or ""
+        )
 
     @property
     def lost_rows(self) -> bool:
@@ -130,8 +120,8 @@ class Command:
             self.cache.most += 1
         return self.cache.made[draw][subject]
 
-    def _run(self, draws: list[Draw], in_budget: bool = True) -> list[dict[Subject, PartRun | Inconclusive]]:
-        """`in_budget` holds them to the probe's time."""
+    def _run(self, draws: list[Draw], in_budget: bool = True) -> list[Run]:
+        """Run these draws at the same time. `in_budget` holds them to the probe's time."""
         budget, changes = self.budget, [self._changes(draw) for draw in draws]
         if in_budget and budget.left <= budget.each:
             raise budget.spent(self.cache.most)
@@ -149,10 +139,13 @@ class Command:
         ]
 
     def _seen(self, subject: Subject, again: Attempt, draw: Draw) -> PartRun | Inconclusive:
-        """The run, or why it cannot be judged for this subject."""
+        """Return the run, or why it cannot be judged for this subject."""
+        key, labels = next(iter(subject.scorers or subject.results)), draw.labels[self.positions[subject]]
         try:
-            part = _same_part(subject, self._finished(again))
-            labels = draw.labels[self.positions[subject]]
+            self._require_finished(again)
+            if key not in again.results:
+                raise Inconclusive(f"{key} could not be read", help=PRINT_IT)
+            part = with_sample_predictions(again.part(key))
             if part.rows.untraced:
                 part = retraced(subject.part, part, pd.Series(labels, self.attempt.data.ids(subject.rows), object))
             run = _read(subject, part, labels)
@@ -182,35 +175,19 @@ class Command:
                 return replace(again, results=with_predictions(again.results, rows.predictions.assign(**true_ids)))
         return again
 
-    def _finished(self, again: Attempt) -> Attempt:
+    def _require_finished(self, again: Attempt) -> None:
         if again.calls.new:
-            reason = (
-                f"the command made {count(again.calls.new, 'request')} that its tape cannot answer, as a judge's are"
-            )
-            raise Inconclusive(reason, help="compare the replies with the labels in code", declare=ALLOW_NETWORK)
-        if again.rows.finished:
-            return again
-        assert again.record.outcome
-        self.crashed = True
-        code = again.record.outcome.code
-        ended = again.record.outcome.stopped or (f"exited with {code}" if code else "")
-        ended = ended or f"did not write {some(again.record.missing)}"
-        last = one_line(again.output.strip().rpartition("\n")[2])
-        raise Inconclusive(
-            f"the command {ended}" + (f": {last}" if last else ""),
-            help="let it run on any labels of the same classes",
-            declare="if two runs of it cannot share the machine, use `--jobs 1`"
-            if self.attempt.workspace.jobs > 1
-            else "",
-        )
-
-
-def _same_part(subject: Subject, again: Attempt) -> Attempt:
-    """The part of a rerun that holds the subject's results."""
-    key = next(iter(subject.scorers or subject.results))
-    if key not in again.results:
-        raise _unread(key)
-    return with_sample_predictions(again.part(key))
+            reason = f"the command made {count(again.calls.new, 'request')} that its tape cannot answer"
+            help = "compare the replies with the labels in code"
+            raise Inconclusive(f"{reason}, as a judge's are", help=help, declare=ALLOW_NETWORK)
+        outcome = again.record.outcome
+        if outcome and not again.rows.finished:
+            self.crashed = True
+            ended = f"exited with {outcome.code}" if outcome.code else f"did not write {some(again.record.missing)}"
+            last = one_line(again.output.strip().rpartition("\n")[2])
+            reason = f"the command {outcome.stopped or ended}" + (f": {last}" if last else "")
+            alone = "if two runs of it cannot share the machine, use `--jobs 1`" if self.cache.at_once > 1 else ""
+            raise Inconclusive(reason, help="let it run on any labels of the same classes", declare=alone)
 
 
 def _read(subject: Subject, part: Attempt, labels: TextArray) -> PartRun:
@@ -228,21 +205,13 @@ def _read(subject: Subject, part: Attempt, labels: TextArray) -> PartRun:
         columns = Columns.of(scored).with_labels(labels)
         order = part.rows.predicted_ids
     inputs = inputs_of(part, subject.rows) if subject.is_recorded else None
-    return PartRun({key: _result(subject, part, key) for key in subject.scorers}, columns, order, inputs)
-
-
-def _result(subject: Subject, part: Attempt, key: Key) -> Result:
-    result, true = part.results.get(key), subject.results[key]
-    if result is None or not math.isfinite(result.value):
-        raise _unread(key)
-    if result.n != true.n:
-        reason = f"{key} rested on n={result.n}, not {true.n}"
-        raise Inconclusive(reason, help="score every row, whatever its label")
-    return result
-
-
-def _unread(key: str) -> Inconclusive:
-    return Inconclusive(f"{key} could not be read", help="print it on every run")
+    for key in subject.scorers:
+        result, n = part.results.get(key), subject.results[key].n
+        if result is None or not math.isfinite(result.value):
+            raise Inconclusive(f"{key} could not be read", help=PRINT_IT)
+        if result.n != n:
+            raise Inconclusive(f"{key} rested on n={result.n}, not {n}", help="score every row, whatever its label")
+    return PartRun({key: part.results[key] for key in subject.scorers}, columns, order, inputs)
 
 
 def _duration(seconds: float) -> str:

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from harness.checks.label_probe import by_inputs
+from harness.checks.label_probe import inputs
 from harness.checks.label_probe.dependence import lead_over_shuffles, p_value
 from harness.checks.label_probe.draws import Design, Draw
 from harness.checks.label_probe.runs import ProbedPart
@@ -20,7 +20,7 @@ from harness.text import count, some
 
 OPENING = 3  # runs, which are all that honest deterministic predictions need
 LOOKS = (10, 20)  # after so many independent draws, predictions that moved are tested
-LEVEL = 0.0005  # at each look
+LEVEL = 0.0005  # at each look, shared among the results: honest noise is accused at most once in a thousand
 REPEATS = 3  # runs under the true labels, before a movement is put down to the labels in a warning
 REPEATS_TO_FAIL = 5  # and as many of the draw that moved a forecast: noise imitates that at most once in 4^5
 BRIEF = 6  # runs, where no result could earn `probed`
@@ -28,16 +28,16 @@ UNUSED_DRAWS = 30  # beside those that were run, in a brief probe
 
 
 def first_runs(design: Design, predictions: bool, recorded: bool) -> int:
-    """The runs that an honest deterministic evaluation takes. A value without predictions also needs a control."""
+    """Count the runs that an honest deterministic evaluation takes. A value without predictions needs a control."""
     if design.every_row and design.folds is None:
         return OPENING
     return 1 if recorded else OPENING + (not predictions)
 
 
 def most_runs(design: Design, predictions: bool, brief: bool, recorded: bool = False) -> int:
-    """The runs that a probe may take, if the first leave something open."""
+    """Count the runs that a probe may take, if the first leave something open."""
     if recorded:
-        return most_runs(design, predictions, brief) + by_inputs.MOST_RUNS
+        return most_runs(design, predictions, brief) + inputs.MOST_RUNS
     if design.every_row and design.folds is None:
         return OPENING
     if brief:
@@ -59,7 +59,7 @@ class Probe:
     def decide(self) -> PartVerdict:
         self.draws, self.design, self.verdict = self.part.draws, self.part.draws.design, PartVerdict(self.split)
         self.values = Values(self.part, self.scorers, self.verdict)
-        self.inputs = by_inputs.InputTest(self.part, self.values, self.verdict)
+        self.inputs = inputs.InputTest(self.part, self.values, self.verdict)
         self.random = np.random.default_rng(self.draws.seed)
         try:
             if self.design.folds is not None:
@@ -121,12 +121,13 @@ class Probe:
             raise Inconclusive("with so few rows, not even a perfect score on random labels is far from chance")
         self._test_random_labels()
         self.verdict.notes.append(
-            "cross-validation did not beat chance on random labels; "
-            "`probed` needs a `fold` column in the predictions that stays the same when labels are shuffled"
+            "the command did not beat chance on random labels; every row is evaluated, so `probed` needs either the "
+            "file declared as `data: {splits: {test: FILE}}`, if nothing is fitted on it, or a `fold` column in the "
+            "predictions that stays the same when labels are shuffled"
         )
 
     def _run_and_recompute(self, draws: Sequence[Draw]) -> bool:
-        """Holds each run's values to its predictions. Returns whether the predictions held in every run."""
+        """Hold each run's values to its predictions, and return whether the predictions held in every run."""
         held = True
         for draw, run in zip(draws, self.part.runs(draws), strict=True):
             holds = self.part.holds(draw)
@@ -149,7 +150,7 @@ class Probe:
         )
 
     def _test_random_labels(self) -> None:
-        """Not with the contrary draw: it is a function of the features, so an honest model could learn it."""
+        """Refuse a fit to uniform draws. The contrary draw follows the features, so an honest model could learn it."""
         runs = list(self.part.runs([self.draws.uniform(number) for number in range(OPENING)]))
         self.values.refuse_if_above_chance(runs)
         if self.verdict.failed:
@@ -161,7 +162,7 @@ class Probe:
             self.verdict.refuse_cross_validation(seen)
 
     def _test_dependence(self, series: Callable[[int], Draw]) -> None:
-        """Refuses predictions that fit their own run's labels. `series` gives independent draws of one kind."""
+        """Refuse predictions that fit their own run's labels. `series` gives independent draws of one kind."""
         # A brief probe must keep two runs for the true labels, and in a forecast one for a cut.
         looks = (OPENING - bool(self.design.cuts()),) if self.brief else LOOKS
         unused = [series(-number).labels[self.part.rows] for number in range(1, UNUSED_DRAWS + 1) if self.brief]

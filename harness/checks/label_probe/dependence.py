@@ -30,7 +30,7 @@ def p_value(
     level: float,
     unused: Sequence[TextArray] = (),
 ) -> float:
-    """The share of pairings that fit as well as the real one, made precise enough to compare with `level`.
+    """Return the share of pairings that fit as well as the real one, made precise enough to compare with `level`.
 
     Each run holds the labels that it was given, and what it predicted. A few runs have too few pairings among
     themselves, so `unused` may add draws of the same kind that no run was given.
@@ -52,7 +52,7 @@ def p_value(
 
 
 def lead_over_shuffles(run: Columns, scorers: Sequence[Scorer], numeric: bool, random: Generator) -> float:
-    """By how many standard errors one run's predictions fit its labels better than the same labels shuffled.
+    """Return by how many standard errors one run's predictions fit its labels better than the same labels shuffled.
 
     Honest cross-validation tends to fit random labels worse than chance, so only a measure with a direction counts.
     """
@@ -64,7 +64,7 @@ def lead_over_shuffles(run: Columns, scorers: Sequence[Scorer], numeric: bool, r
 
 
 def _standardised(fit: Numbers) -> Numbers | None:
-    """The fit without what belongs to a run alone or to a draw alone, which no pairing changes."""
+    """Return the fit without what belongs to a run alone or to a draw alone, which no pairing changes."""
     if not np.isfinite(fit).all():
         return None
     centred: Numbers = fit - fit.mean(axis=0) - fit.mean(axis=1, keepdims=True) + fit.mean()
@@ -74,8 +74,8 @@ def _standardised(fit: Numbers) -> Numbers | None:
 def _signed_fits(
     runs: Sequence[Columns], draws: Sequence[Columns], scorers: Sequence[Scorer], numeric: bool
 ) -> Iterator[Numbers]:
-    """Matrices of run by draw, where more is a better fit."""
-    column = _main_column(runs[0])
+    """Yield matrices of run by draw, where more is a better fit."""
+    column = runs[0].main
     if numeric:
         targets = np.array([np.nan_to_num(as_numbers(draw.label)) for draw in draws])
         guesses = np.array([np.nan_to_num(as_numbers(run.written[column])) for run in runs])
@@ -96,7 +96,7 @@ def _signed_fits(
 def _unsigned_fits(
     runs: Sequence[Columns], draws: Sequence[Columns], scorers: Sequence[Scorer], numeric: bool
 ) -> Iterator[Numbers]:
-    """Matrices of run by draw that do not tell right predictions from systematically wrong ones."""
+    """Yield matrices of run by draw that do not tell right predictions from systematically wrong ones."""
     if not (numeric or _in_the_labels_words(runs) or runs[0].free_text):
         yield _purity(runs, draws)
     # A plugin may be slow, so it is asked only about scores, which nothing else looks at.
@@ -104,10 +104,6 @@ def _unsigned_fits(
         with suppress(Unscorable):
             fit = _values(scorer, runs, draws)
             yield from (fit, -fit)
-
-
-def _main_column(run: Columns) -> str:
-    return "prediction" if "prediction" in run.written else next(iter(run.written))
 
 
 def _in_the_labels_words(runs: Sequence[Columns]) -> bool:
@@ -120,22 +116,21 @@ def _values(scorer: Scorer, runs: Sequence[Columns], draws: Sequence[Columns]) -
 
 
 def _shared_words(runs: Sequence[Columns], draws: Sequence[Columns]) -> Numbers:
-    """The share of each label's words that its reply holds, for a label that is copied into a longer reply."""
+    """Return the share of each label's words that its reply holds, for a label that is copied into a longer reply."""
     distinct = {cell for draw in draws for cell in draw.labels[:_MOST_ROWS]}
     split = {cell: set(words(cell)) for cell in distinct}
     labels = [[split[cell] for cell in draw.labels[:_MOST_ROWS]] for draw in draws]
     replies = [[set(words(cell)) for cell in run.predictions[:_MOST_ROWS]] for run in runs]
-    return np.array(
-        [
-            [sum(len(a & b) / (len(a) or 1) for a, b in zip(real, said, strict=True)) for real in labels]
-            for said in replies
-        ]
-    )
+    return np.array([[sum(map(_share_within, real, said)) for real in labels] for said in replies])
+
+
+def _share_within(label: set[str], reply: set[str]) -> float:
+    return len(label & reply) / (len(label) or 1)
 
 
 def _purity(runs: Sequence[Columns], draws: Sequence[Columns]) -> Numbers:
-    """For predictions in other words than the labels: the rows right if each word means its commonest label."""
-    k, column = max(len(draw.classes) for draw in draws), _main_column(runs[0])
+    """Count the rows that are right if each word of the predictions stands for its commonest label."""
+    k, column = max(len(draw.classes) for draw in draws), runs[0].main
     labels = [pd.factorize(draw.labels)[0] for draw in draws]
 
     def kinds(run: Columns) -> NDArray[np.intp]:
@@ -144,10 +139,7 @@ def _purity(runs: Sequence[Columns], draws: Sequence[Columns]) -> Numbers:
             return codes
         return np.argsort(np.argsort(as_numbers(run.written[column]))) * k // len(run)
 
-    return np.array(
-        [
-            [np.bincount(said * k + real, minlength=2 * k * k).reshape(-1, k).max(axis=1).sum() for real in labels]
-            for said in map(kinds, runs)
-        ],
-        dtype=float,
-    )
+    def right(said: NDArray[np.intp], real: NDArray[np.intp]) -> float:
+        return float(np.bincount(said * k + real, minlength=2 * k * k).reshape(-1, k).max(axis=1).sum())
+
+    return np.array([[right(said, real) for real in labels] for said in map(kinds, runs)])

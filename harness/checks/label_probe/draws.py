@@ -1,7 +1,5 @@
 """New labels for the evaluated rows, of the same kind as the true ones."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from zlib import crc32
@@ -16,9 +14,10 @@ from harness.scoring import Scorer
 from harness.scoring.columns import Columns, Numbers, TextArray, as_numbers
 
 Codes = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
 MOST_CLASSES = 20  # numeric labels with more values than this are targets, unless a metric treats them as classes
 SEED = 20_260_417  # any number but the usual ones, with which a script might draw the same labels
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +33,7 @@ class Design:
     untouched: Sequence[int] = ()  # the positions of rows that may as well be training rows, and so keep their labels
 
     def cuts(self) -> list[int]:
-        """The steps from which a forecast's labels are redrawn: the middle one, the second, and a late one."""
+        """Return the steps from which a forecast's labels are redrawn: the middle one, the second, and a late one."""
         size = 0 if self.steps is None else int(self.steps.max()) + 1
         return [cut for cut in dict.fromkeys([size // 2, 1, 3 * size // 4]) if 0 < cut < size]
 
@@ -50,9 +49,9 @@ class Draw:
 
 @dataclass
 class Draws:
-    """Asked twice for the same draw, it returns the same object, so several results can share one run.
+    """Draws new labels. A row without a label never gets one.
 
-    A row without a label never gets one.
+    Asked twice for the same draw, it returns the same object, so several results can share one run.
     """
 
     true: Columns
@@ -77,55 +76,55 @@ class Draws:
         self._repeats: dict[Draw, list[Draw]] = {}
 
     def uniform(self, number: int) -> Draw:
-        """Every label anew, independently of the predictions and of every other draw."""
+        """Draw every label anew, independently of the predictions and of every other draw."""
         return self._draw(f"uniform {number}", self._all, self._uniform)
 
     def contrary(self) -> Draw:
-        """Labels as far from the predictions as can be, so that whatever was chosen with the labels is chosen anew."""
+        """Draw labels as far from the predictions as can be, so that whatever the labels chose is chosen anew."""
         return self._draw("contrary", self._all, self._contrary)
 
     def repeats(self, draw: Draw, times: int) -> list[Draw]:
-        """The same labels for further runs, which show what moves from run to run anyway."""
+        """Return the same labels for further runs, which show what moves from run to run anyway."""
         made = self._repeats.setdefault(draw, [])
         made += [replace(draw) for _ in range(times - len(made))]
         return made[:times]
 
     def one_of(self, draw: Draw, row: int) -> Draw:
-        """The true labels, but for one row's, which is that of this draw."""
+        """Give one row its label from this draw, and leave the others true."""
         only = np.arange(len(self.true)) == row
         return self._draw(f"row {row} of {id(draw)}", only, lambda rows, _: draw.labels[rows], held=only)
 
     def followed(self, draw: Draw, watched: Codes) -> Draw:
-        """The same labels for a run that takes snapshots."""
+        """Return the same labels for a run that takes snapshots."""
         return self._made.setdefault(f"followed {id(draw)} {watched.tobytes()!r}", replace(draw, watched=watched))
 
     def within_fold(self, fold: str, number: int) -> Draw:
-        """One fold's labels, shuffled among its rows."""
+        """Shuffle one fold's labels among its rows."""
         rows = np.asarray(self.design.folds == fold)
         return self._draw(f"fold {fold} {number}", rows, self._shuffled, held=rows)
 
     def from_cut(self, cut: int) -> Draw:
-        """Other labels from this step on. Predictions must hold up to it, and for the horizon from it."""
+        """Draw other labels from this step on. Predictions must hold up to it, and for the horizon from it."""
         steps = self.design.steps
         assert steps is not None
         return self._draw(f"cut {cut}", steps >= cut, self._other, (steps >= 0) & (steps < cut + self.design.horizon))
 
     def later_half(self, number: int) -> Draw:
-        """New labels for the later half of each subgroup's rows only."""
+        """Draw new labels for the later half of each subgroup's rows only."""
         half = ~self._all
         for rows in self.design.subgroups or [np.arange(len(half))]:
             half[rows[len(rows) // 2 :]] = True
         return self._draw(f"half {number}", half, self._uniform)
 
     def mixed_folds(self) -> list[str]:
-        """The folds that hold more than one label, which are those that a shuffle can change."""
+        """Return the folds that hold more than one label, which are those that a shuffle can change."""
         if self.design.folds is None:
             return []
         distinct = pd.Series(self.labelled.labels).groupby(self.design.folds[self.redrawn], sort=False).nunique()
         return [str(fold) for fold in distinct.index[distinct > 1] if fold]
 
     def typical(self, rows: Codes) -> Columns:
-        """Labels for these rows, spread as those of a uniform draw are on average."""
+        """Return labels for these rows, spread as those of a uniform draw are on average."""
         rows = rows[self.redrawn[rows]]
         if self.numeric and not self.only_seen:
             return Columns(np.linspace(*self._range(), len(rows)).astype(str).astype(object))
@@ -150,14 +149,11 @@ class Draws:
     def _shuffled(self, rows: Codes, random: Generator) -> TextArray:
         """A query keeps its own labels: scripts differ on what a query with nothing relevant scores."""
         queries = np.zeros(len(rows)) if self.design.queries is None else pd.factorize(self.design.queries[rows])[0]
-        shuffled = np.empty(len(rows), dtype=object)
-        shuffled[np.argsort(queries, kind="stable")] = self.true.label[rows][
-            np.lexsort((random.random(len(rows)), queries))
-        ]
-        return shuffled
+        shuffled: TextArray = self.true.label[rows][np.lexsort((random.random(len(rows)), queries))]
+        return shuffled[_ranks(queries)]
 
     def _other(self, rows: Codes, random: Generator) -> TextArray:
-        """A class that is not the true one, since a forecast may rest on the label of a single row."""
+        """Draw a class that is not the true one, since a forecast may rest on the label of a single row."""
         if not self._has_classes():
             return self._uniform(rows, random)
         return self._with_every_class(rows, self._other_codes(self._codes(self.true.labels[rows]), random), random)
@@ -166,7 +162,7 @@ class Draws:
         written = self.labelled.written
         if written and self.numeric and self.design.queries is None:
             targets = self._targets(len(rows), random)
-            guesses = as_numbers(written.get("prediction", next(iter(written.values()))))
+            guesses = as_numbers(written[self.labelled.main])
             return targets[np.argsort(-as_numbers(targets))][_ranks(guesses)]
         if not written or not self._has_classes():
             return self._uniform(rows, random)
@@ -189,7 +185,7 @@ class Draws:
         return np.where(codes < 0, random.integers(k, size=n), (codes + random.integers(1, k, size=n)) % k)
 
     def _predicted(self) -> Codes:
-        """Each row's predicted class, or -1. For a metric of scores, the class that its scores favour."""
+        """Return each row's predicted class, or -1. For a metric of scores, that is the class that they favour."""
         columns = self.labelled
         by_score = "prediction" not in columns.written or any(s.family.reads == "scores" for s in self.scorers)
         if by_score and len(columns.class_scores) == len(self.classes) > 2:
@@ -223,7 +219,7 @@ class Draws:
         return np.array([f"{value:.{max(decimals, 1)}f}".replace(".", point) for value in drawn], dtype=object)
 
     def _with_every_class(self, rows: Codes, codes: Codes, random: Generator) -> TextArray:
-        """The classes with these codes, altered so that none is lost: a script may count them, or number them."""
+        """Return the classes with these codes, altered so that none is lost: a script may count or number them."""
         kept = self._codes(np.delete(self.true.labels, rows))
         sizes = np.bincount(np.concatenate([codes, kept[kept >= 0]]), minlength=len(self.classes))
         lacking = list(np.flatnonzero(sizes == 0))
@@ -236,5 +232,5 @@ class Draws:
         return self.classes[codes]
 
 
-def _ranks(numbers: Numbers) -> Codes:
+def _ranks(numbers: Numbers | Codes) -> Codes:
     return np.argsort(np.argsort(numbers, kind="stable"))

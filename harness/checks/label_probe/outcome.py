@@ -1,22 +1,17 @@
-"""Probes each part of an attempt, and makes one outcome of their verdicts."""
-
-from __future__ import annotations
+"""Probe each part of an attempt, and make one outcome of their verdicts."""
 
 from collections.abc import Generator, Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from harness.checks.label_probe.command import ALLOW_NETWORK, Budget, Command
 from harness.checks.label_probe.decision import LEVEL, Probe, first_runs, most_runs
 from harness.checks.label_probe.dropped import rows_by_label
 from harness.checks.label_probe.plan import Plan, Subject, make_plans
-from harness.checks.label_probe.verdict import PartVerdict, point_at
+from harness.checks.label_probe.verdict import PartVerdict
+from harness.checks.lineage.faults import likeliest_cause
 from harness.errors import CheckFailed, Inconclusive, Objection, Skipped
-from harness.recorder.snapshots import lines_with_other_values
 from harness.records.receipt import Evidence
+from harness.results.attempt import Attempt
 from harness.text import some
-
-if TYPE_CHECKING:
-    from harness.results.attempt import Attempt
 
 
 def probe(attempt: Attempt, seconds: float) -> Generator[Objection | Evidence, None, str]:
@@ -26,14 +21,12 @@ def probe(attempt: Attempt, seconds: float) -> Generator[Objection | Evidence, N
     except Inconclusive:  # the scored rows were not traced, which the test of dropped rows does not need
         yield from rows_by_label(attempt, budget, [], lost_rows=False)
         raise
-    verdicts = dict(_verdicts(attempt, plans, budget))
-    findings = (finding for verdict in verdicts.values() for finding in verdict.findings)
-    yield from {(finding.message, finding.where): finding for finding in findings}.values()
-    if any(verdict.failed for verdict in verdicts.values()):
-        return ""
-    of_dropped_rows = list(rows_by_label(attempt, budget, plans, any(each.lost_rows for each in verdicts.values())))
-    yield from of_dropped_rows
-    if any(isinstance(finding, CheckFailed) for finding in of_dropped_rows):
+    verdicts, lost_rows = _verdicts(attempt, plans, budget)
+    found = [finding for verdict in verdicts.values() for finding in verdict.findings]
+    if not any(verdict.failed for verdict in verdicts.values()):
+        found += rows_by_label(attempt, budget, plans, lost_rows)
+    yield from {(finding.message, finding.where): finding for finding in found}.values()
+    if any(isinstance(finding, CheckFailed) for finding in found):
         return ""
     for subject, verdict in verdicts.items():
         yield from (Evidence(key, "probed") for key in verdict.followed if subject.could_earn(key))
@@ -49,7 +42,8 @@ def probe(attempt: Attempt, seconds: float) -> Generator[Objection | Evidence, N
     return "; ".join(filter(None, [_together(limits), *(why.reason for why in left_out[:3])]))
 
 
-def _verdicts(attempt: Attempt, plans: list[Plan], budget: Budget) -> Iterator[tuple[Subject, PartVerdict]]:
+def _verdicts(attempt: Attempt, plans: list[Plan], budget: Budget) -> tuple[dict[Subject, PartVerdict], bool]:
+    """Return the verdict on each subject, and whether any run crashed or scored other rows."""
     split = attempt.data.split
     plans = [plan for plan in plans if len(plan.draws.classes) > 1]
     if not plans:
@@ -60,23 +54,24 @@ def _verdicts(attempt: Attempt, plans: list[Plan], budget: Budget) -> Iterator[t
     budget.announce(min(in_all, sum(first_runs(p.design, p.has_predictions, p.is_recorded) for p in plans)))
     # Each noisy model is another chance of a false alarm, so together they get the chance of one.
     level = LEVEL / max(1, sum(subject.scored is not None for plan in plans for subject in plan.subjects))
+    verdicts, lost_rows = {}, False
     for plan in plans:
         command = Command(plan, budget, min(most[plan], in_all - budget.runs_made))
         for subject in plan.subjects:
-            verdict = Probe(command.part(subject), subject.scorers, split, brief, level).decide()
+            verdict = verdicts[subject] = Probe(command.part(subject), subject.scorers, split, brief, level).decide()
             _allow_for_lookalikes(plan, verdict)
             _allow_for_no_network(command, subject, verdict)
             verdict.doubts += filter(None, [subject.untraced])
-            verdict.lost_rows = command.lost_rows
             for finding in verdict.findings:
-                _locate(plan, subject, verdict, finding)
-            yield subject, verdict
+                _locate(subject, finding, has_lines=bool(verdict.lines))
+        lost_rows |= command.lost_rows
+    return verdicts, lost_rows
 
 
 def _allow_for_no_network(command: Command, subject: Subject, verdict: PartVerdict) -> None:
     """Nothing is put down to the labels unless the command gives its result again without the network."""
     experiment = command.attempt.experiment
-    if experiment.probe_has_network or not experiment.network or verdict.followed_lines is not None:
+    if experiment.probe_has_network or not experiment.network or verdict.lines is not None:
         return
     if not (verdict.findings or (verdict.doubts and command.cache.made and command.budget.left > command.budget.each)):
         return
@@ -100,40 +95,30 @@ def _allow_for_lookalikes(plan: Plan, verdict: PartVerdict) -> None:
     """A value is not refused for standing still if it may be scored against a column that was not redrawn."""
     if verdict.failed and not verdict.predictions_leak and not plan.draws.labelled.free_text:
         data = plan.attempt.data
-        if column := next((name for name in data.lookalikes(plan.rows) if name not in plan.twins), None):
+        column = next((name for name in data.lookalikes(plan.rows) if name not in data.twins), None)
+        if column:
+            reason = f"the score did not follow the labels, but it may read `{column}`, which says the same here"
+            declare = f"or declare `{column}` as `data.label`"
             verdict.findings.clear()
-            verdict.doubts.append(
-                Inconclusive(
-                    f"the score did not follow the labels, but it may read `{column}`, which says the same here",
-                    help=f"score against `{data.spec.label}`",
-                    declare=f"or declare `{column}` as `data.label`",
-                )
-            )
+            verdict.doubts.append(Inconclusive(reason, help=f"score against `{data.spec.label}`", declare=declare))
 
 
-def _locate(plan: Plan, subject: Subject, verdict: PartVerdict, finding: Objection) -> None:
-    """Adds what the finding's reader needs to find the cause: the results, the twin columns and a recorded line."""
-    attempt = plan.attempt
-    runs = verdict.followed_lines
-    label = attempt.data.spec.label or ""
-    found = lines_with_other_values(runs[0].snapshots, runs[1].snapshots, label) if runs else {}
-    if subject.part.rows.by and not (finding.where or found):  # a finding about one value names its key itself
+def _locate(subject: Subject, finding: Objection, has_lines: bool) -> None:
+    """Add what the finding's reader needs to find the cause: the results, the twin columns and a recorded line."""
+    part = subject.part
+    if part.rows.by and not finding.where:  # a finding about one value names its key itself
         finding.message += f", for {some(subject.results, 3)}"
-    if plan.twins:
-        columns = some(f"`{column}`" for column in plan.twins)
+    if part.data.twins:
+        columns = some(f"`{column}`" for column in part.data.twins)
         finding.notes.append(f"the label is also spelled in {columns}, which was redrawn with it and is no feature")
-    trace, nodes = attempt.results.trace, [result.node for result in subject.results.values() if result.node]
-    if found:
-        point_at(finding, found)
-    elif trace and nodes:
-        from harness.checks.lineage.faults import likeliest_cause
-
-        finding.where, notes = likeliest_cause(trace, nodes[0])
+    nodes = [result.node for result in subject.results.values() if result.node]
+    if part.results.trace and nodes and not has_lines:
+        finding.where, notes = likeliest_cause(part.results.trace, nodes[0])
         finding.notes += notes
 
 
 def _limits(subject: Subject, verdict: PartVerdict) -> Iterator[str]:
-    """What a pass did not show."""
+    """Say what a pass did not show."""
     only = "this shows only that the score reads the labels"
     if verdict.notes and not verdict.followed:  # the design's own note says it
         return
@@ -151,7 +136,7 @@ def _limits(subject: Subject, verdict: PartVerdict) -> Iterator[str]:
 
 
 def _together(texts: dict[Subject, list[str]]) -> str:
-    """Each text once. One that is not true of every part says which results it is about."""
+    """Join the texts, each once. One that is not true of every part says which results it is about."""
 
     def about(text: str) -> Iterable[str]:
         subjects = [subject for subject in texts if text in texts[subject]]

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from harness.checks.label_probe.draws import Codes, Design, Draws
 from harness.checks.label_probe.inputs import held_out_rows, recorded_score
-from harness.checks.lineage import allowed_faults
+from harness.checks.lineage.faults import allowed_faults
 from harness.data.dataset import Dataset
 from harness.data.ids import among, as_objects
 from harness.data.tables import find_column, is_unnamed
@@ -20,14 +20,12 @@ from harness.data.times import Steps, follows, time_columns, time_steps
 from harness.declaration.metric_names import depends_on_labels
 from harness.errors import Inconclusive, Skipped, Undecided
 from harness.records.key import Key
+from harness.results.attempt import Attempt
 from harness.results.result import Result
 from harness.results.sampled import scorer_of, with_sample_predictions
+from harness.scoring import Scorer
 from harness.scoring.columns import Columns
 from harness.text import some
-
-if TYPE_CHECKING:
-    from harness.results.attempt import Attempt
-    from harness.scoring import Scorer
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +77,7 @@ class Subject:
         return self.scored is not None and "fold" in self.scored and self.scored["fold"].nunique() > 1
 
     def predictions_of(self, part: Attempt) -> pd.DataFrame:
-        """Its `scored`, without a `score` that no metric reads: such a column often says whether a row is right."""
+        """Return `part.scored` without a `score` that no metric reads, which often says whether a row is right."""
         scored, scorers = part.scored, map(self.part.results.scorer, self.part.experiment.metrics)
         if "prediction" in scored and all(scorer and scorer.family.reads == "classes" for scorer in scorers):
             return scored[[name for name in scored if not str(name).startswith("score")]]
@@ -105,7 +103,6 @@ class Plan:
     attempt: Attempt
     rows: pd.DataFrame
     subjects: list[Subject]
-    twins: dict[str, dict[str, str]]
 
     @property
     def could_earn(self) -> bool:
@@ -171,7 +168,7 @@ class Plan:
     @cached_property
     def draws(self) -> Draws:
         scorers = [scorer for subject in self.subjects for scorer in subject.scorers.values() if scorer]
-        return Draws(Columns.of(self._scored), scorers, self.design, only_seen=bool(self.twins))
+        return Draws(Columns.of(self._scored), scorers, self.design, only_seen=bool(self.attempt.data.twins))
 
     @cached_property
     def design(self) -> Design:
@@ -200,21 +197,19 @@ class Plan:
         return scored.assign(label=self.rows[self.attempt.data.spec.label])
 
     def _uncertain_rows(self) -> list[int]:
-        """The rows that the recorder could not tell from an identical one, which may be a training row."""
+        """Return the rows that the recorder could not tell from an identical one, which may be a training row."""
         scored = [each.scored for subject in self.subjects for each in subject.results.values() if each.scored]
         ids = pd.Index([uncertain for rows in scored for uncertain in rows.uncertain], dtype=str)
-        if ids.empty:
-            return []
-        return list(np.flatnonzero(among(self.attempt.data.ids(self.rows), ids)))
+        return [] if ids.empty else list(np.flatnonzero(among(self.attempt.data.ids(self.rows), ids)))
 
 
 def make_plans(attempt: Attempt) -> tuple[list[Plan], list[Undecided]]:
-    """The plans, and the reason for each part that none of them serves. With no plan, it raises that reason.
+    """Return the plans, and the reason for each part that none of them serves. With no plan, raise that reason.
 
     There is one plan, unless a split made in code gave the parts different rows. Then one part's evaluated rows may
     be another's training rows, and they cannot be redrawn together.
     """
-    twins, plans, left_out = attempt.data.twins, dict[object, Plan](), dict[str, Undecided]()
+    plans, left_out = dict[object, Plan](), dict[str, Undecided]()
     allowed = allowed_faults(attempt)
     for part in map(with_sample_predictions, attempt.parts):
         if not (part.rows.has_predictions or any(_depends_on_labels(part, key) for key in part.results)):
@@ -225,12 +220,12 @@ def make_plans(attempt: Attempt) -> tuple[list[Plan], list[Undecided]]:
             subject = _subject(part, allowed)
             if not (subject.scorers or subject.makes_predictions or subject.untraced):
                 continue
-            rows = _redrawn_rows(attempt, subject, twins)
+            rows = _redrawn_rows(attempt, subject)
         except Undecided as why:
             left_out[some(part.results, 3)] = why
             continue
         key = rows.index.to_numpy().tobytes(), subject.has_folds
-        plans.setdefault(key, Plan(attempt, rows, [], twins)).subjects.append(subject)
+        plans.setdefault(key, Plan(attempt, rows, [])).subjects.append(subject)
     if not plans:
         nothing = Skipped("no metric is known to depend on the labels", declare="declare a `scorer`, or `predictions`")
         raise next(iter(left_out.values()), nothing)
@@ -249,7 +244,7 @@ def _subject(part: Attempt, allowed: Collection[Key]) -> Subject:
 
 
 def content_columns(data: Dataset, whole: pd.DataFrame) -> list[str]:
-    """The columns in which one row repeats another, which are all but those that number the rows."""
+    """Return the columns in which one row repeats another, which are all but those that number the rows."""
     return [name for name in whole.columns if name != data.spec.id and not is_unnamed(name)]
 
 
@@ -261,10 +256,10 @@ def _depends_on_labels(part: Attempt, key: Key) -> bool:
     return scorer.reads_labels and not (scorer.tentative and scorer.family.low == -1 and not part.rows.has_predictions)
 
 
-def _redrawn_rows(attempt: Attempt, subject: Subject, twins: Iterable[str]) -> pd.DataFrame:
-    """The subject's rows or, if it is a subgroup, all those that were evaluated with it."""
+def _redrawn_rows(attempt: Attempt, subject: Subject) -> pd.DataFrame:
+    """Return the subject's rows or, if it is a subgroup, all those that were evaluated with it."""
     data = attempt.data
     columns = {find_column(data.whole.columns, dimension) for dimension in subject.part.rows.by} - {None}
-    if columns & {data.spec.label, *twins}:
+    if columns & {data.spec.label, *data.twins}:
         raise Skipped("its rows are chosen by their label, so other labels would make it another subgroup")
     return attempt.rows.splits[data.split] if columns else subject.rows

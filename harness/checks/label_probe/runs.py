@@ -1,22 +1,41 @@
 """The probe's runs: each is made once, however many results look at it."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Generic, TypeVar
+from typing import Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from harness.checks.label_probe.draws import Codes, Draw, Draws
-from harness.checks.label_probe.inputs import Change, Inputs
 from harness.errors import Inconclusive
 from harness.recorder.snapshots import Snapshots
 from harness.records.key import Key
 from harness.results.result import Result
-from harness.scoring.columns import Columns, TextArray
+from harness.scoring.columns import Columns
 
-T = TypeVar("T")
+Digests = NDArray[np.uint64]
+Change = Literal["none", "values", "other"]  # "other": rows, or another model
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Each array has an entry for every evaluated row, so that a fold is compared with its own fit."""
+
+    scored: Digests  # of the row's cells, as its model was given them
+    fitted: Digests  # of the cells that its model was fitted on
+    model: Digests  # of which rows those were, and of the model's class and settings
+    all_read: bool = True  # otherwise a step of the model may drop some columns
+
+    def change_from(self, true: Inputs, rows: Codes) -> Change:
+        if not np.array_equal(self.model[rows], true.model[rows]):
+            return "other"
+        same = (self.scored[rows] == true.scored[rows]) & (self.fitted[rows] == true.fitted[rows])
+        return "none" if same.all() else "values"
 
 
 @dataclass(frozen=True)
@@ -25,40 +44,45 @@ class PartRun:
 
     results: Mapping[Key, Result]
     columns: Columns  # the labels that it was given and what it predicted, if anything, in the split's order
-    order: "pd.Index[str] | None" = None  # the ids as it wrote them
+    order: pd.Index[str] | None = None  # the ids as it wrote them
     inputs: Inputs | None = None  # of a recorded script
     snapshots: Snapshots = field(default_factory=dict)  # up to its prediction, if its draw asked for them
 
-    def sharing(self, true: "PartRun") -> "PartRun":
-        """The same run, but with the true run's arrays wherever they are equal, which saves memory."""
+    def sharing(self, true: PartRun) -> PartRun:
+        """Return the same run, but with the true run's arrays wherever they are equal, which saves memory."""
         ours, theirs = self.columns, true.columns
-        written = {name: _same_or_own(cells, theirs.written.get(name)) for name, cells in ours.written.items()}
+        same = {
+            name: cells for name, cells in theirs.written.items() if np.array_equal(cells, ours.written.get(name, ()))
+        }
         # The rows are the same, so only their folds can differ.
         units = {name: cells if name == "fold" else theirs.units[name] for name, cells in ours.units.items()}
         order = true.order if self.order is not None and self.in_order_of(true) else self.order
-        return replace(self, columns=Columns(ours.label, written, units), order=order)
+        return replace(self, columns=Columns(ours.label, ours.written | same, units), order=order)
 
-    def repeats(self, other: "PartRun | Inconclusive") -> bool:
+    def repeats(self, other: PartRun | Inconclusive) -> bool:
         """Are its values and its predictions those of the other run?"""
         if isinstance(other, Inconclusive):
             return False
         values = ((own.value, other.results[key].value) for key, own in self.results.items())
         return all(math.isclose(*pair) for pair in values) and self.columns.predicts_as(other.columns)
 
-    def in_order_of(self, other: "PartRun") -> bool:
+    def in_order_of(self, other: PartRun) -> bool:
         return self.order is None or other.order is None or self.order.equals(other.order)
 
 
+Run = Mapping[Hashable, PartRun | Inconclusive]  # what it gave for each part, or why that part cannot be judged
+
+
 @dataclass
-class RunCache(Generic[T]):
-    make: Callable[[list[Draw]], Sequence[T]]  # runs these draws at the same time
+class RunCache:
+    make: Callable[[list[Draw]], Sequence[Run]]  # runs these draws at the same time
     most: int
     at_once: int = 1
     announce: Callable[[int, str], None] = lambda runs, why: None
-    made: dict[Draw, T] = field(default_factory=dict)
+    made: dict[Draw, Run] = field(default_factory=dict)
 
-    def each(self, draws: Sequence[Draw], why: str = "") -> Iterator[T]:
-        """The run of each draw. A caller that has found a fault stops early, and saves the later runs."""
+    def each(self, draws: Sequence[Draw], why: str = "") -> Iterator[Run]:
+        """Yield the run of each draw. A caller that has found a fault stops early, and saves the later runs."""
         self.announce(min(len(set(draws) - self.made.keys()), self.most - len(self.made)), why)
         for draw in draws:
             if draw not in self.made:
@@ -77,9 +101,11 @@ class ProbedPart:
     true: PartRun
     draws: Draws
     rows: Codes  # the positions of its rows in a draw
-    evaluate: Callable[[Sequence[Draw], str], Iterator[PartRun]]  # raises Inconclusive if there is no run to judge
+    cache: RunCache
+    key: Hashable  # of this part in each run
     pinned: bool = False  # the command did not make its predictions
     in_time: Callable[[], Draws | None] = lambda: None  # draws whose design has steps, if the rows may be a series
+    label: str = ""  # the name of the column that is redrawn
     seen: dict[Draw, PartRun] = field(default_factory=dict)
 
     @property
@@ -87,19 +113,22 @@ class ProbedPart:
         return bool(self.true.columns.written) and not self.pinned
 
     def runs(self, draws: Sequence[Draw], why: str = "") -> Iterator[PartRun]:
-        """`why` tells the person what any new runs are for."""
-        new = self.evaluate([draw for draw in draws if draw not in self.seen], why)
+        """Yield this part of each draw's run. `why` tells the person what any new runs are for."""
+        new = self.cache.each([draw for draw in draws if draw not in self.seen], why)
         for draw in draws:
             if draw not in self.seen:
-                self.seen[draw] = next(new)
+                run = next(new)[self.key]
+                if isinstance(run, Inconclusive):
+                    raise Inconclusive(f"with the labels redrawn, {run.reason}", help=run.help, declare=run.declare)
+                self.seen[draw] = run
             yield self.seen[draw]
 
     def held(self, draw: Draw) -> Codes:
-        """The positions, among this part's rows, of the predictions that must hold under this draw."""
+        """Return the positions, among this part's rows, of the predictions that must hold under this draw."""
         return np.flatnonzero(draw.held[self.rows])
 
     def change(self, draw: Draw, rows: Codes | None = None, why: str = "") -> Change:
-        """How the model's inputs differ under this draw: for these rows, or else for those that must hold."""
+        """Say how the model's inputs differ under this draw: for these rows, or else for those that must hold."""
         (run,) = self.runs([draw], why)
         if run.inputs is None or self.true.inputs is None:
             return "other"
@@ -115,9 +144,5 @@ class ProbedPart:
         return after.take(rows).predicts_as(before.take(rows))
 
     def holding(self, draws: Sequence[Draw]) -> Iterator[bool]:
-        """One run at a time, since the first that goes the other way settles it."""
+        """Yield `holds` one run at a time, since the first that goes the other way settles it."""
         return (self.holds(draw) for draw in draws for _ in self.runs([draw], "to see what moves the predictions"))
-
-
-def _same_or_own(own: TextArray, other: TextArray | None) -> TextArray:
-    return other if other is not None and np.array_equal(own, other) else own

@@ -33,7 +33,7 @@ class Values:
     verdict: PartVerdict
 
     def __post_init__(self) -> None:
-        self.true = self.part.true.results
+        self.true, self.split = self.part.true.results, self.verdict.split
         self.recomputed = {key: variant for key in self.scorers if (variant := self._variant(key))}
         self.others = [key for key in self.scorers if key not in self.recomputed]
 
@@ -48,29 +48,30 @@ class Values:
             assert scorer
             try:
                 if not scorer.fitting(run.columns, result.value, result.digits):
-                    if scorer.tentative and result.value != self.true[key].value:
-                        # Two formulas of a loose name may agree on the true labels, and part on redrawn ones.
-                        reason = f"{key} may have another definition, which shows only on redrawn labels"
-                        raise Inconclusive(reason, declare="declare its `scorer`, or define one with @scorer")
-                    exact = variant.score(run.columns)
-                    if 2 * abs(result.value - exact) < abs(result.value - self.true[key].value):
-                        reason = (
-                            f"{key} follows the labels, but was {result.value:.6g} where {variant.name} is {exact:.6g}"
-                        )
-                        help = "if it forgives some differences, write each row's score"
-                        raise Inconclusive(
-                            f"with the labels redrawn, {reason}", help=help, declare="declare those as `samples`"
-                        )
-                    how = "stayed at" if result.value == self.true[key].value else "was"
-                    seen = f"it {how} {result.value:.6g}, where that run's predictions give"
-                    self.verdict.refuse_value(key, self.true[key], f"with the labels redrawn {seen} {exact:.6g}")
+                    self._differs(key, variant, run)
                 elif key not in self.verdict.followed and self._moved_by_labels(key, variant, run):
                     self.verdict.followed.append(key)
             except (Unscorable, HarnessError) as error:
                 raise Inconclusive(f"{key} could not be computed on redrawn labels: {error}") from None
 
+    def _differs(self, key: Key, variant: Scorer, run: PartRun) -> None:
+        """Refuse a value, unless it went two thirds of the way to the recomputed one, as a lenient judge's does."""
+        value, true = run.results[key].value, self.true[key].value
+        if variant.tentative and value != true:  # two formulas of a loose name may agree on the true labels alone
+            reason = f"{key} may have another definition, which shows only on redrawn labels"
+            raise Inconclusive(reason, declare="declare its `scorer`, or define one with @scorer")
+        exact = variant.score(run.columns)
+        if 2 * abs(value - exact) < abs(value - true):
+            seen = f"{key} follows the labels, but was {value:.6g} where {variant.name} is {exact:.6g}"
+            help = "if it forgives some differences, write each row's score"
+            raise Inconclusive(f"with the labels redrawn, {seen}", help=help, declare="declare those as `samples`")
+        seen = (
+            f"it {'stayed at' if value == true else 'was'} {value:.6g}, where that run's predictions give {exact:.6g}"
+        )
+        self.verdict.refuse_value(key, self.true[key], f"with the labels redrawn {seen}")
+
     def refuse_if_still(self, opening: Sequence[Draw]) -> None:
-        """For the values that cannot be recomputed: those that never move, or never come down to chance."""
+        """Of the values that cannot be recomputed, object to those that never move, or never come down to chance."""
         runs = list(self.part.runs(opening))
         for key in self.others:
             scorer = self._known_scorer(key)
@@ -78,26 +79,19 @@ class Values:
                 self._stood_still(key)
             # An F1 of free text counts shared words, and what chance gives there is not known.
             elif not (scorer and scorer.family.averaged and self.typical.free_text) and self._above_chance(key, runs):
-                self.verdict.warn(
-                    f"{key} stayed better than chance with the {self.verdict.split} labels drawn at random: "
-                    + _listed(key, runs),
-                    where=self.true[key].where,
-                    help="check that it is about this split, and that the labels do not reach the model",
-                )
+                seen = f"stayed better than chance with the {self.split} labels drawn at random: {_listed(key, runs)}"
+                self._warn(key, seen, "check that it is about this split, and that the labels do not reach the model")
 
     def credit_movement(self, opening: Sequence[Draw]) -> None:
-        """For the values that cannot be recomputed and did move: was it the labels, and all of them, that moved it?"""
+        """Of the values that cannot be recomputed, credit those that the labels, and all of them, moved."""
         runs = list(self.part.runs(opening))
         for key in self.others:
             if self._still(key, list(self.part.seen.values())) or self._above_chance(key, runs):
                 continue
             scorer = self._known_scorer(key)
             if scorer is None and self._ignores_later_half(key):
-                self.verdict.warn(
-                    f"{key} did not move when the later half of the {self.verdict.split} labels was redrawn",
-                    where=self.true[key].where,
-                    help="score every row; a list that is nested one level too deep is often read as one row",
-                )
+                help = "score every row; a list that is nested one level too deep is often read as one row"
+                self._warn(key, f"did not move when the later half of the {self.split} labels was redrawn", help)
             elif self._moves_anyway(key, scorer, runs):
                 reason = f"{key} moves from run to run anyway, so nothing shows that it reads the labels"
                 self.verdict.doubts.append(Inconclusive(reason, help=f"{SEED_IT}, or {WRITE_PREDICTIONS}"))
@@ -119,12 +113,12 @@ class Values:
 
     def _stood_still(self, key: Key) -> None:
         scorer, true, draws = self._known_scorer(key), self.true[key], self.part.draws
-        if scorer is None and not rests_at_a_limit(self.scorers[key], true):
-            self.verdict.warn(
-                f"{key} stayed at {true.value:.6g} however the {self.verdict.split} labels were redrawn",
-                where=true.where,
-                help="check that it is computed on every run, from this split's labels, and is not typed in or cached",
-            )
+        named = self.scorers[key]
+        # A useless model has a BLEU of 0, or a sensitivity of 1, on any labels.
+        is_at_a_limit = true.value == 0 or (named and named.family.one_sided and true.value in (1, 100))
+        if scorer is None and not is_at_a_limit:
+            help = "check that it is computed on every run, from this split's labels, and is not typed in or cached"
+            self._warn(key, f"stayed at {true.value:.6g} however the {self.split} labels were redrawn", help)
         elif scorer is None or may_stand_still(scorer, true, self.typical, self.part.true.columns):
             reason = f"{key} never moved, but neither would that of a model that is no better than chance"
             self.verdict.doubts.append(Inconclusive(reason, help=WRITE_PREDICTIONS))
@@ -135,6 +129,10 @@ class Values:
                     return
             seen = f"it stayed at {true.value:.6g} in {len(self.part.seen)} runs with the labels redrawn"
             self.verdict.refuse_value(key, true, seen)
+
+    def _warn(self, key: Key, seen: str, help: str) -> None:
+        """These are no errors: a value may be about another split, and a constant baseline's BLEU never moves."""
+        self.verdict.warn(f"{key} {seen}", where=self.true[key].where, help=help)
 
     def _ignores_later_half(self, key: Key) -> bool:
         draws = self.part.draws
@@ -149,8 +147,10 @@ class Values:
         repeats = self.part.draws.repeats(self.part.draws.unchanged, NOISE_RUNS)
         # The fall is measured from a rerun, since the first run had more than the true labels: it had the network.
         (control,) = self.part.runs(repeats[:1], "as a control")
-        if scorer and fell_to_chance(scorer, control.results[key], [run.results[key] for run in runs], self.typical):
-            return False
+        if scorer and beats_chance(scorer, control.results[key], self.typical):
+            before, *after = (_lead(scorer, run.results[key], self.typical) or 0 for run in (control, *runs))
+            if before - max(after) > FAR:  # noise from run to run would not make it fall so far on every draw
+                return False
         return not all(self._still(key, self.part.runs([each], "as a control")) for each in repeats)
 
     def _moved_by_labels(self, key: Key, variant: Scorer, run: PartRun) -> bool:
@@ -168,12 +168,12 @@ class Values:
         return scorer is not None and all(beats_chance(scorer, run.results[key], self.typical) for run in runs)
 
     def _known_scorer(self, key: Key) -> Scorer | None:
-        """None also for a name that other fields use otherwise, unless the predictions have confirmed its meaning."""
+        """Return no scorer for a name that other fields use otherwise, unless the predictions have confirmed it."""
         scorer = self.recomputed.get(key) or self.scorers[key]
         return None if scorer is None or (scorer.tentative and key not in self.recomputed) else scorer
 
     def _variant(self, key: Key) -> Scorer | None:
-        """The way in which the true run's predictions give its value, if they do."""
+        """Return the way in which the true run's predictions give its value, if they do."""
         scorer, columns = self.scorers[key], self.part.true.columns
         with suppress(Unscorable):
             if scorer and columns.written and "aggregated" not in self.true[key].evidence:
@@ -187,17 +187,6 @@ def _listed(key: Key, runs: Sequence[PartRun]) -> str:
 
 def beats_chance(scorer: Scorer, result: Result, labels: Columns) -> bool:
     return not _one_sided(scorer, result) and (_lead(scorer, result, labels) or 0) > FAR
-
-
-def fell_to_chance(scorer: Scorer, true: Result, redrawn: Sequence[Result], labels: Columns) -> bool:
-    """Did the value beat chance, and fall far on every draw? Noise from run to run would not do that."""
-    before, *after = (_lead(scorer, result, labels) or 0 for result in (true, *redrawn))
-    return beats_chance(scorer, true, labels) and before - max(after) > FAR
-
-
-def rests_at_a_limit(scorer: Scorer | None, result: Result) -> bool:
-    """Is it a value that a useless model has on any labels, such as a BLEU of 0 or a sensitivity of 1?"""
-    return result.value == 0 or (scorer is not None and scorer.family.one_sided and result.value in (1, 100))
 
 
 def may_stand_still(scorer: Scorer, result: Result, drawn: Columns, true: Columns) -> bool:
@@ -221,7 +210,7 @@ def _one_sided(scorer: Scorer, result: Result) -> bool:
 
 
 def _lead(scorer: Scorer, result: Result, labels: Columns) -> float | None:
-    """How many standard errors better than chance the value is, at the least that its rounding allows."""
+    """Return by how many standard errors the value beats chance, at the least that its rounding allows."""
     level = chance(scorer, labels)
     if level is None:
         return None

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from harness.checks.label_probe.runs import PartRun
 from harness.errors import CheckFailed, CheckWarning, Inconclusive, Objection
 from harness.recorder.graph import Site
 from harness.records.key import Key
@@ -14,17 +13,6 @@ SEED_IT = "seed every source of randomness"
 MOST_LINES = 8
 
 
-def point_at(finding: Objection, lines: Mapping[Site, str]) -> None:
-    """Point a finding at the first of the lines that make a column from the labels, and quote them."""
-    # A name that its line does not spell could be a cell of the data.
-    quotes = [
-        site.quoted(f"`{name}` is made" if name and name in site.source else "it is made")
-        for site, name in lines.items()
-    ]
-    finding.where = str(next(iter(lines)))
-    finding.notes[:0] = first(quotes, MOST_LINES)
-
-
 @dataclass
 class PartVerdict:
     split: str = "test"
@@ -33,8 +21,7 @@ class PartVerdict:
     doubts: list[Inconclusive] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     predictions_leak: bool = False  # the predictions were refused, and not only a value
-    lost_rows: bool = False  # a run crashed, or scored other rows
-    followed_lines: list[PartRun] | None = None  # if the inputs were refused: under the true labels, and redrawn
+    lines: Mapping[Site, str] | None = None  # if the inputs were refused: the lines that made them, and their columns
 
     @property
     def failed(self) -> bool:
@@ -46,15 +33,10 @@ class PartVerdict:
         self.doubts.append(Inconclusive(note or message, help=help))
 
     def refuse_value(self, key: Key, result: Result, seen: str) -> None:
-        split = self.split
-        self.findings.append(
-            CheckFailed(
-                f"{key} does not follow the {split} labels: {seen}",
-                where=result.where,
-                notes=["it may be typed in, cached, computed on another file, or right only because the labels leak"],
-                help=f"compute it on every run, from the model's predictions and the labels of the {split} split",
-            )
-        )
+        cause = "it may be typed in, cached, computed on another file, or right only because the labels leak"
+        help = f"compute it on every run, from the model's predictions and the labels of the {self.split} split"
+        message = f"{key} does not follow the {self.split} labels: {seen}"
+        self.findings.append(CheckFailed(message, where=result.where, notes=[cause], help=help))
 
     def refuse_dependence(self, runs: int, p: float) -> None:
         self._refuse_predictions(
@@ -65,16 +47,23 @@ class PartVerdict:
             help=f"fit and select on other rows, and read the {self.split} labels only to score",
         )
 
-    def refuse_inputs(self, horizon: int, runs: list[PartRun]) -> None:
-        """`horizon` is 0 unless the rows may be a time series."""
-        self.followed_lines = runs
+    def refuse_inputs(self, horizon: int, lines: Mapping[Site, str]) -> None:
+        """Refuse a feature, and quote the lines that make it. `horizon` is 0 unless the rows may be a time series."""
+        self.lines = lines
+        # A name that its line does not spell could be a cell of the data.
+        quotes = [
+            site.quoted(f"`{name}` is made" if name and name in site.source else "it is made")
+            for site, name in lines.items()
+        ]
         self._refuse_predictions(
             f"a feature is made from {self.split} labels" + " that were not yet known" * bool(horizon),
+            *first(quotes, MOST_LINES),
             "with those labels redrawn, the model was given other values; under the true labels it was not",
             help=f"make it only from labels that are at least {count(horizon, 'step')} older, as `shift` does"
             if horizon
             else "make it from the training rows' labels alone, after the split, or leave it out",
         )
+        self.findings[-1].where = str(next(iter(lines), ""))
 
     def refuse_look_ahead(self, cut: int, horizon: int, repeats: int) -> None:
         self._refuse_predictions(

@@ -1,14 +1,12 @@
 """Judge each recorded result against its model, as that was when it predicted."""
 
-from __future__ import annotations
-
 from collections.abc import Generator
 from typing import Literal
 
-from harness.declaration.experiment import Experiment
+from harness.declaration.experiment import Experiment as Experiment
 from harness.errors import Blocked, CheckFailed, Inconclusive, Objection, Skipped
 from harness.plugins.marks import check
-from harness.records.key import Key
+from harness.records.key import Key as Key
 from harness.results.attempt import Attempt
 from harness.text import first, some
 
@@ -34,11 +32,7 @@ Rule = Literal[
 ]
 
 
-def _applies(experiment: Experiment) -> bool:
-    return experiment.record and not experiment.blind
-
-
-@check("lineage", applies=_applies)
+@check("lineage", applies=lambda experiment: experiment.record and not experiment.blind)
 def lineage(attempt: Attempt, allow: list[Rule] | None = None) -> Generator[Objection, None, str]:
     """A reported score is on rows that played no part in fitting or choosing its model, and no feature is the label.
 
@@ -51,11 +45,10 @@ def lineage(attempt: Attempt, allow: list[Rule] | None = None) -> Generator[Obje
     results, trace = attempt.results, attempt.results.trace
     if not results or trace is None:
         raise Blocked("no metric could be read")
-    from harness.checks.lineage.faults import findings
-    from harness.checks.lineage.networks import remarks
+    from harness.checks.lineage.faults import faults_of, findings, remarks
     from harness.recorder.confirm import why_unconfirmed
 
-    found = findings(results, allow or [])
+    found = findings(faults_of(results), allow or [])
     yield from found
     if any(isinstance(objection, CheckFailed) for objection in found):
         return ""
@@ -71,28 +64,14 @@ def lineage(attempt: Attempt, allow: list[Rule] | None = None) -> Generator[Obje
     if trace.problems:
         raise Inconclusive(why_unconfirmed(trace))
     unknown = {score.site: key for key, score in of_models.items() if score.fitted is None}
+    places = some(f"{key} at {site}" for site, key in unknown.items())
     if unknown and all(of_models[key].network for key in unknown.values()):
-        raise Inconclusive(
-            f"it is not known which rows gave {some(f'{key} at {site}' for site, key in unknown.items())}, or which "
-            "rows its weights learned from, as for an average of weights"
-        )
+        reason = f"it is not known which rows gave {places}, or which rows its weights learned from"
+        raise Inconclusive(f"{reason}, as for an average of weights")
     if unknown:
-        raise Inconclusive(
-            f"no recorded `fit` and `predict` are behind {some(f'{key} at {site}' for site, key in unknown.items())}",
-            help="fit the model in this command, with scikit-learn's API or PyTorch, and score what it returns",
-        )
+        help = "fit the model in this command, with scikit-learn's API or PyTorch, and score what it returns"
+        raise Inconclusive(f"no recorded `fit` and `predict` are behind {places}", help=help)
     unconfirmed = [key for key in results if key not in scores]
     notes = [f"nothing recorded confirms {some(unconfirmed)}"] if unconfirmed else []
     notes += first(list(dict.fromkeys(note for result in results.values() for note in remarks(result))), 4)
     return "; ".join(notes)
-
-
-def allowed_faults(attempt: Attempt) -> set[Key]:
-    """The results that have a fault which the person has allowed."""
-    options = attempt.experiment.checks.get("lineage")
-    allowed = options.get("allow") if isinstance(options, dict) else None
-    if not allowed or attempt.results.trace is None:
-        return set()
-    from harness.checks.lineage.faults import faults_of
-
-    return {key for key, fault in faults_of(attempt.results) if fault.is_error and fault.rule in allowed}

@@ -1,42 +1,75 @@
-"""The faults that a trace can show. Each names the line of the score and the line of its cause."""
+"""The faults that a trace can show. Each names the line of the score and the line of its cause.
 
-from __future__ import annotations
+These are no faults: an encoder that is fitted on all rows, a search's refit, a refit on the training and validation
+rows, a final fit after scoring, a bootstrap of the test rows, and rows that a model gets with the label -1.
+"""
 
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from harness.checks.lineage.fault import Causes, Fault
-from harness.checks.lineage.networks import network_faults
 from harness.checks.lineage.selection import rivals, selection_behind
-from harness.checks.lineage.series import shuffled_series
+from harness.checks.lineage.series import telling_date
 from harness.claims import within_rounding
+from harness.data.dataset import Dataset
 from harness.declaration.metric_names import same_metric, split_of
 from harness.errors import CheckFailed, CheckWarning, Objection
-from harness.recorder.graph import Score, Trace
+from harness.recorder.graph import Score, Site, Trace
 from harness.recorder.journals import Ints
 from harness.records.key import Key
-from harness.results.attempt import Results
+from harness.results.attempt import Attempt, Results
 from harness.results.recorded import DeclaredMetric
 from harness.results.result import Contradiction, Result
 from harness.text import some
 
+_LARGEST_GAP = 0.01  # between a wrong formula's value and the right one, as a share of that, which is only noted
+_POOL = "sum over all the batches, and divide once by the number that was summed"
+_FORMULAS = {
+    "mean of means": ("a mean of the means of unequal batches", _POOL),
+    "mean of means by rows": ("a mean of the means of batches with unequal numbers of targets", _POOL),
+    "last batch": ("the score of the last batch alone", _POOL),
+    "means over rows": ("a sum of the batches' means, divided by the number of rows", _POOL),
+    "broadcast": (
+        "the result of a broadcast, which sets each prediction against every label",
+        "give the predictions and the labels the same shape",
+    ),
+}
 
-def findings(results: Results, allowed: Collection[str]) -> list[Objection]:
-    return _one_for_each_cause(faults_of(results), allowed)
+
+Causes = tuple[tuple[Site, str], ...]  # each line, and what it does; the first is the one to change
+
+
+@dataclass(frozen=True)
+class Fault:
+    rule: str  # one of `lineage.Rule`
+    message: str  # follows the names of the results
+    score: Site
+    causes: Causes
+    help: str
+    declare: str = ""
+    quote: str = ""  # of the output
+    is_error: bool = True
 
 
 def findings_of_unreported(scores: Iterable[Score]) -> list[Objection]:
-    """The findings about held-out scores that the script computed and did not report."""
+    """Return the findings about held-out scores that the script computed and did not report."""
     held_out = [each for score in scores if not score.training for each in score.evaluations]
-    return _one_for_each_cause(
-        (Key(each.name), fault)
-        for each in held_out
-        for fault in (*_of_evaluation(each), *_saw_scored_rows(each, False))
-    )
+    faults = {each: [*_of_evaluation(each), *_saw_scored_rows(each, called_validation=False)] for each in held_out}
+    return findings((Key(each.name), fault) for each in held_out for fault in faults[each])
 
 
-def _one_for_each_cause(faults: Iterable[tuple[Key, Fault]], allowed: Collection[str] = ()) -> list[Objection]:
+def allowed_faults(attempt: Attempt) -> set[Key]:
+    """Return the results that have a fault which the person has allowed."""
+    options = attempt.experiment.checks.get("lineage")
+    allowed = options.get("allow") if isinstance(options, dict) else None
+    if not allowed or attempt.results.trace is None:
+        return set()
+    return {key for key, fault in faults_of(attempt.results) if fault.is_error and fault.rule in allowed}
+
+
+def findings(faults: Iterable[tuple[Key, Fault]], allowed: Collection[str] = ()) -> list[Objection]:
+    """Return one finding for each cause, which names all the results that it spoils."""
     found: dict[object, tuple[Fault, dict[Key, None]]] = {}
     for key, fault in faults:
         found.setdefault((fault.help, fault.causes[:1] or fault.score), (fault, {}))[1][key] = None
@@ -47,7 +80,10 @@ def faults_of(results: Results) -> Iterator[tuple[Key, Fault]]:
     metrics = results.source.experiment.metrics
     declared = {name: DeclaredMetric.of(name, options) for name, options in metrics.items()}
     for key, result in results.items():
-        yield from ((key, fault) for fault in network_faults(result))
+        score = result.contradiction.score if result.contradiction else result.node  # a fault may explain a wrong n
+        for turn in score.evaluations if score else ():
+            if not turn.training:
+                yield from ((key, fault) for fault in (*_of_network(turn), *_wrong_formula(turn)))
         if result.contradiction:
             yield key, _contradicted(result, result.contradiction)
         elif result.node and not result.node.statistic:
@@ -62,7 +98,7 @@ def faults_of(results: Results) -> Iterator[tuple[Key, Fault]]:
 
 
 def likeliest_cause(trace: Trace, score: Score) -> tuple[str, list[str]]:
-    """Where labels most likely reached a score's predictions, and notes that quote the lines."""
+    """Return where labels most likely reached a score's predictions, and notes that quote the lines."""
     seen = [learn for each in score.evaluations for learn, _ in each.exposures if learn.takes == "labels"]
     causes = [(learn.site, f"{learn.name} is fitted with the scored rows' labels") for learn in seen[:1]]
     earlier = [other for other in rivals(trace.scores, score) if other.at <= score.at]
@@ -117,7 +153,7 @@ def _of_result(results: Results, result: Result, score: Score, kind: str) -> Ite
     for each in score.evaluations:
         yield from _saw_scored_rows(each, called_validation="val" in said)
     if results.trace and results.source.dataset and not score.fitted:
-        yield from shuffled_series(results.trace, score, results.source.dataset)
+        yield from _shuffled_series(results.trace, score, results.source.dataset)
     selection = None if "val" in said else selection_behind(results, result, score)
     if selection:
         others = ((selection.rival.site, "the others are computed"),) if selection.rival else ()
@@ -129,14 +165,26 @@ def _of_result(results: Results, result: Result, score: Score, kind: str) -> Ite
         yield Fault("chosen-on-scored-rows", message, score.site, others, help, is_error=is_error)
 
 
+def _shuffled_series(trace: Trace, score: Score, data: Dataset) -> Iterator[Fault]:
+    """Nothing says that the model is meant to forecast, so this only warns."""
+    turn = score.evaluations[0]
+    name, split = telling_date(trace, turn, data), turn.test_side or turn.fit
+    if name and split:
+        message = f"is scored on a shuffled split of dated rows, where the label of the previous `{name}` "
+        message += "predicts about as well as the model"
+        help = "if the model is to forecast, fit it on the earlier rows and score the later ones"
+        causes, declare = ((split.site, "the rows are split"),), f"then declare `time: {name}` under `data`"
+        yield Fault("shuffled-series", message, score.site, causes, help, declare, is_error=False)
+
+
 def _of_evaluation(score: Score) -> Iterator[Fault]:
-    """The faults that spoil a score whichever rows it is about."""
+    """Yield the faults that spoil a score whichever rows it is about."""
     for rule in _label_is_a_feature, _swapped, _auc_of_classes, _encoder_refitted:
         yield from rule(score)
 
 
 def _saw_scored_rows(score: Score, called_validation: bool) -> Iterator[Fault]:
-    """A fault for each `Learn` behind the score whose rows meet the scored rows."""
+    """Yield a fault for each `Learn` behind the score whose rows meet the scored rows."""
     resamplers = [step for step in score.rows.history if step.how == "resample"] if score.rows else []
     made = _made_by_resampler(score) if resamplers else ""
     if made:
@@ -175,14 +223,14 @@ def _made_by_resampler(score: Score) -> str:
         folds = [member.rows.ids for member in score.members if member.rows]
         if not folds and score.fold is not None:
             folds = [score.rows.ids[score.fold == fold] for fold in np.unique(score.fold)]
-        copies = sum(_with_a_copy_outside(fold, score.fit.rows.ids) for fold in folds or [score.rows.ids])
+        ordered = np.sort(score.fit.rows.ids)
+        copies = sum(_with_a_copy_outside(fold, ordered) for fold in folds or [score.rows.ids])
     return f"{copies:,} of the {len(score.rows):,} are copies of rows that the model is fitted on" if copies else ""
 
 
-def _with_a_copy_outside(fold: Ints, whole: Ints) -> int:
-    """How many rows of a fold are also among the others. Folds by group keep a row and its copies together."""
+def _with_a_copy_outside(fold: Ints, ordered: Ints) -> int:
+    """Count a fold's rows that are also among the others. Folds by group keep a row and its copies together."""
     ids, inside = np.unique(fold, return_counts=True)
-    ordered = np.sort(whole)
     everywhere = np.searchsorted(ordered, ids, side="right") - np.searchsorted(ordered, ids)
     return int(inside[everywhere > inside].sum())
 
@@ -195,9 +243,8 @@ def _training_score(score: Score, called_test: bool, quote: str) -> Fault:
         return Fault("training-score", message, score.site, causes, help, quote=quote)
     message = "is a training score: its model was fitted on the scored rows"
     declare = f"if a training score is meant, declare the metric as `train_{score.name}`"
-    return Fault(
-        "training-score", message, score.site, _fit_line(score), "hold some rows out, and score those", declare
-    )
+    help = "hold some rows out, and score those"
+    return Fault("training-score", message, score.site, _fit_line(score), help, declare)
 
 
 def _label_is_a_feature(score: Score) -> Iterator[Fault]:
@@ -209,7 +256,7 @@ def _label_is_a_feature(score: Score) -> Iterator[Fault]:
 
 
 def _encoder_refitted(score: Score) -> Iterator[Fault]:
-    """An encoder behind the scored rows that agrees with none of those that encoded the same column for the fit."""
+    """Find an encoder of the scored rows that agrees with none that encoded the same column for the fit."""
     fitted = score.fit.rows.history if score.fit and score.fit.rows else ()
     learned = [(step, column, categories) for step in fitted for column, categories in step.codes]
     for step in score.rows.history if score.rows else ():
@@ -245,3 +292,49 @@ def _auc_of_classes(score: Score) -> Iterator[Fault]:
 
 def _fit_line(score: Score) -> Causes:
     return ((score.fit.site, f"{score.fit.name} is fitted"),) if score.fit else ()
+
+
+def remarks(result: Result) -> Iterator[str]:
+    """Say what a reader should know of a result that has no fault."""
+    for each in result.node.evaluations[:1] if result.node else ():
+        if _formula(each):
+            yield f"{result.key} is {_formula(each)[0]}; over all {each.n:,} {each.unit} it is {each.right:.4g}"
+        if each.network and each.network.origin == "loaded":
+            yield f"no recorded step trained {each.model}, so the rows that its weights learned from are not seen"
+
+
+def _formula(score: Score) -> tuple[str, ...]:
+    return _FORMULAS.get(score.formula.rstrip(" 0123456789"), ())
+
+
+def _wrong_formula(score: Score) -> Iterator[Fault]:
+    right = score.right or 0
+    if _formula(score) and not (right and abs(score.value - right) <= _LARGEST_GAP * abs(right)):
+        what, help = _formula(score)
+        message = f"is {what}: over all {score.n:,} {score.unit} it is {right:.4g}, not {score.value:.4g}"
+        yield Fault("wrong-formula", message, score.site, (), help)
+
+
+def _of_network(score: Score) -> Iterator[Fault]:
+    """Yield the faults in how a network was scored. Which rows it learned from is asked as for any model."""
+    network = score.network
+    if network is None or score.prediction is None:
+        return
+    called = (score.prediction.site, f"{score.model} is called")
+    if network.noise:
+        message = f"is scored with {network.noise} in training mode"
+        help = "call the network's `eval()` before scoring, and pass `training=self.training` to `F.dropout`"
+        yield Fault("training-mode", message, score.site, (called,), help)
+    if network.loader:
+        message = f"is scored on {score.size:,} of {network.size:,} rows, since its loader dropped the last batch"
+        help = "give that loader `drop_last=False`"
+        yield Fault("dropped-batch", message, score.site, ((network.loader, "the loader is made"),), help)
+    if network.live and network.load:
+        message = "is scored with the latest weights, since the state that was restored went on learning with them"
+        causes = ((network.live, "the state is taken"), (network.load, "it is restored"))
+        yield Fault("wrong-weights", message, score.site, causes, "keep `copy.deepcopy` of the `state_dict()`")
+    elif network.origin == "fresh":
+        message = "is scored with weights that were never trained or loaded"
+        missed = ((network.load, "some weights are not found in the state"),) if network.load else ()
+        help = "load them with `strict=True`" if missed else "score the network that was trained, or load its weights"
+        yield Fault("wrong-weights", message, score.site, (*missed, called), help)

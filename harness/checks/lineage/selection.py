@@ -1,6 +1,8 @@
-"""Was a result picked as the best of many scores: of settings, epochs, split seeds or folds?"""
+"""Was a result picked as the best of many scores: of settings, epochs, split seeds or folds?
 
-from __future__ import annotations
+That is no fault if it is called a validation score, or if all its rivals are results too. It only draws a warning if
+the script may have reported it whatever the others were, or if a search's best score is declared as `cv_accuracy`.
+"""
 
 import math
 from collections import defaultdict
@@ -55,9 +57,8 @@ def selection_behind(results: Results, result: Result, score: Score) -> Selectio
     if any(other.at == score.at and _line(other) == _line(score) and other in later for other in beaten):
         return Selection(_count([score, *beaten]), beaten[0], is_sure=True)
     is_last_epoch = bool(score.network) and _is_one_training(score, beaten)
-    is_sure = not _SUPERLATIVES.isdisjoint(words(claim.label.text)) or (
-        _was_picked(score, beaten) and not is_last_epoch
-    )
+    is_called_best = not _SUPERLATIVES.isdisjoint(words(claim.label.text))
+    is_sure = is_called_best or (_was_picked(score, beaten) and not is_last_epoch)
     never_scored = all(other.recomputed for other in beaten) and not score.recomputed
     if not is_sure and (never_scored or _is_one_training(score, beaten)):
         return None
@@ -65,7 +66,7 @@ def selection_behind(results: Results, result: Result, score: Score) -> Selectio
 
 
 def _restored_epoch(scores: list[Score], score: Score) -> tuple[int, Score] | None:
-    """Where the training went on after the weights that do best on the scored rows: of how many, and one rival.
+    """If training went on after the weights that do best on the scored rows, return of how many, and one rival.
 
     They may be the best by another score than the reported one, as when a loss stops the training early.
     """
@@ -89,7 +90,7 @@ def _count(scores: list[Score]) -> int:
 
 
 def _margin(score: Score, other: Score) -> float:
-    """By how much a score is better than another."""
+    """Return by how much a score is better than another."""
     difference = 0 if math.isclose(score.value, other.value) else score.value - other.value
     return -difference if direction(score.name) == "min" else difference
 
@@ -115,7 +116,7 @@ def _line(score: Score) -> object:
 
 
 def rivals(scores: Iterable[Score], score: Score) -> list[Score]:
-    """The scores of other models or other predictions, by the same metric and on the same rows."""
+    """Return the scores of other models or other predictions, by the same metric and on the same rows."""
     found: dict[object, Score] = {}
     for other in scores:
         if _is_comparable(other, score) and other.rows and score.rows and other.rows.signature == score.rows.signature:
@@ -124,7 +125,7 @@ def rivals(scores: Iterable[Score], score: Score) -> list[Score]:
 
 
 def _other_turns(scores: list[Score], score: Score) -> list[Score]:
-    """The scores on other rows that one line gave: of other split seeds, or other folds.
+    """Return the scores on other rows that one line gave: of other split seeds, or other folds.
 
     That line is the result's own, or one that had given the same value on the same rows before.
     """
@@ -186,8 +187,7 @@ def _is_one_training(score: Score, beaten: list[Score]) -> bool:
     if fit is None or len(fits) < len(beaten):
         return False
     if score.network:
-        return fit not in fits and all(
-            each.network and (each.network.run == score.network.run or each.network.origin) for each in beaten
-        )
+        passes = [other.network for other in beaten]
+        return fit not in fits and all(each and (each.run == score.network.run or each.origin) for each in passes)
     earlier = {learn.site for learn in fit.learns}
     return all(other.site in earlier or len(other.rows or ()) < len(fit.rows or ()) for other in fits)

@@ -1,15 +1,13 @@
 """A shuffled split of a time series, where a row's neighbours in time tell its label."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harness.checks.lineage.fault import Fault
 from harness.data.dataset import Dataset
 from harness.data.times import Steps, read_times, time_columns
 from harness.recorder.graph import Score, Trace
@@ -22,61 +20,43 @@ _SHUFFLED = 0.3  # of the scored rows: in a shuffled split, more have a fitted r
 _MOST_SERIES = 20  # columns that are tried as the name of a row's own series, such as its shop
 
 
-def shuffled_series(trace: Trace, score: Score, data: Dataset) -> Iterator[Fault]:
-    """Nothing says that the model is meant to forecast, so this only warns."""
-    each = score.evaluations[0]
-    fit, prediction, file = each.fit, each.prediction, data_file(data)
-    if not (data.spec.in_code and not data.spec.time and fit and fit.values and prediction):
-        return
-    if not (each.truth and each.values) or {v.values.ndim for v in (each.truth, each.values, fit.values)} != {1}:
-        return
-    columns = [] if prediction.classifier and not _are_classes(each) else _dates(file.frame, data.spec.label)
-    scored, fitted = (rows_in(trace, rows, file) if columns else None for rows in (each.rows, fit.rows))
+def telling_date(trace: Trace, score: Score, data: Dataset) -> str | None:
+    """Return a column of dates by which the previous row's label predicts about as well as the model does."""
+    fit, prediction, truth, said = score.fit, score.prediction, score.truth, score.values
+    if not (data.spec.in_code and not data.spec.time and fit and fit.values and prediction and truth and said):
+        return None
+    if any(vector.values.ndim != 1 for vector in (truth, said, fit.values)):
+        return None
+    are_probabilities = prediction.classifier and len(np.unique(said.values)) > len(np.unique(truth.values))
+    columns, file = [] if are_probabilities else _dates(data), data_file(data)
+    scored, fitted = (rows_in(trace, rows, file) if columns else None for rows in (score.rows, fit.rows))
     if scored is None or fitted is None or len(fitted) != len(fit.values):
-        return
+        return None
+    # A row's side is its fold if it was scored, -1 if it was fitted on, and -2 if it was not used.
     labels, side = np.full(len(file.frame), None, object), np.full(len(file.frame), -2)
     labels[fitted[fitted >= 0]], side[fitted[fitted >= 0]] = fit.values.values[fitted >= 0], -1
-    labels[scored], side[scored] = each.truth.values, 0 if each.fold is None else each.fold
+    labels[scored], side[scored] = truth.values, 0 if score.fold is None else score.fold
     for name, steps in columns:
         for previous in _previous_rows(file.frame, np.where(side > -2, steps, -1)):
             before = previous[scored]
             known = before >= 0
-            if known.sum() < _FEWEST or (side[before] != side[scored])[known].mean() < _SHUFFLED:
-                continue
-            truth = each.truth.values[known]
-            skill = _skill(labels[before[known]], truth, prediction.classifier)
-            if skill >= max(_LEAST_SKILL, _NEARLY * _skill(each.values.values[known], truth, prediction.classifier)):
-                split = each.test_side.site if each.test_side else fit.site
-                yield Fault(
-                    "shuffled-series",
-                    f"is scored on a shuffled split of dated rows, where the label of the previous `{name}` "
-                    "predicts about as well as the model",
-                    score.site,
-                    ((split, "the rows are split"),),
-                    "if the model is to forecast, fit it on the earlier rows and score the later ones",
-                    f"then declare `time: {name}` under `data`",
-                    is_error=False,
-                )
-                return
+            if known.sum() >= _FEWEST and (side[before] != side[scored])[known].mean() >= _SHUFFLED:
+                skill = partial(_skill, truth=truth.values[known], classes=prediction.classifier)
+                if skill(labels[before[known]]) >= max(_LEAST_SKILL, _NEARLY * skill(said.values[known])):
+                    return name
+    return None
 
 
-def _are_classes(score: Score) -> bool:
-    assert score.truth and score.values
-    return len(np.unique(score.values.values)) <= len(np.unique(score.truth.values))
-
-
-def _dates(frame: pd.DataFrame, label: str | None) -> list[tuple[str, Steps]]:
+@lru_cache(maxsize=1)  # every result of an attempt asks
+def _dates(data: Dataset) -> list[tuple[str, Steps]]:
     """A column of numbers that repeat, such as a car's year, is more often a feature than the time of a series."""
-    found = time_columns(frame, but=label)
-    return [(name, steps) for name, steps in found if frame[name].is_unique or not _is_numeric(frame[name])]
-
-
-def _is_numeric(cells: pd.Series[str]) -> bool:
-    return "numbers" in read_times(cells[:50])
+    frame = data_file(data).frame
+    found = ((name, steps, frame[name]) for name, steps in time_columns(frame, but=data.spec.label))
+    return [(name, steps) for name, steps, cells in found if cells.is_unique or "numbers" not in read_times(cells[:50])]
 
 
 def _previous_rows(frame: pd.DataFrame, steps: Steps) -> Iterator[NDArray[np.intp]]:
-    """For each row, the one before it in time, or -1.
+    """Yield, for each row, the one before it in time, or -1.
 
     Where times repeat, that is within a column that parts them, or else in the order of a file that is sorted by them.
     """
@@ -95,7 +75,7 @@ def _previous_rows(frame: pd.DataFrame, steps: Steps) -> Iterator[NDArray[np.int
 
 
 def _skill(said: NDArray[Any], truth: NDArray[Any], classes: bool) -> float:
-    """From 0 at chance to 1: Cohen's kappa for classes, and the share of the variance for numbers."""
+    """Return a skill from 0 at chance to 1: Cohen's kappa for classes, and the share of the variance for numbers."""
     if not classes:
         with np.errstate(all="ignore"):
             return float(np.nan_to_num(np.corrcoef(said.astype(float), truth.astype(float))[0, 1]).clip(0) ** 2)
