@@ -131,11 +131,11 @@ def toolbox(registry: Registry, experiments: Set[str], *own: Callable[..., str])
     tools: dict[str, Tool] = {}
     for function in own:
         spec = ToolPlugin(function.__name__, function)
-        tools[spec.name] = Tool(spec.name, spec.description, spec.arguments, function)
+        tools[spec.name] = Tool(spec.name, spec.description, spec.options, function)
     for plugin in plugins:
         if plugin.name in tools:
             raise HarnessError(f"{plugin.origin}: `{plugin.name}` is one of the harness's own tools", help="rename it")
-        tools[plugin.name] = Tool(plugin.name, plugin.description or plugin.name, plugin.arguments, _guarded(plugin))
+        tools[plugin.name] = Tool(plugin.name, plugin.description or plugin.name, plugin.options, _guarded(plugin))
     return tools
 
 

@@ -1,1 +1,4 @@
-"""The built-in checks, one a file. Each is registered exactly as a plugin is."""
+"""The built-in checks, one a file or folder. Each is registered exactly as a plugin is.
+
+Every check is imported at each start, so it imports pandas only inside its functions.
+"""

@@ -14,21 +14,34 @@ from harness.text import one_line, plain, some
 from harness.workspace.absent import NOT_FOUND
 from harness.workspace.process import Outcome
 
-_SIGNALS = (
-    signal.SIGKILL,
-    signal.SIGSEGV,
-    signal.SIGABRT,
-    signal.SIGBUS,
-    signal.SIGILL,
-    signal.SIGTERM,
-    signal.SIGXCPU,
-)
 _GIT = re.compile(r"^fatal: |\[.git., |\bgit\.exc\.|\.git/", re.MULTILINE)
 
 
 class Advice(NamedTuple):
     help: str  # for the author of the code
     declare: str = ""  # for the person alone
+
+
+_OUT_OF_MEMORY = Advice(
+    "the kernel or a scheduler does that when memory runs out: use smaller batches or fewer workers",
+    "give the job more memory (`dmesg` or `sacct` shows the cause), lower `--jobs`, "
+    "and keep TMPDIR, which holds the copies, on a disk and not in memory",
+)
+_ENDED = Advice("the harness did not send it: look for a scheduler's time limit, `ulimit -t` or `timeout`")
+_CRASHED = Advice("native code crashed: `python -X faulthandler` shows where")
+_BY_SIGNAL = {"SIGKILL": _OUT_OF_MEMORY, "SIGTERM": _ENDED, "SIGXCPU": _ENDED}
+_BY_SIGNAL |= dict.fromkeys(["SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL"], _CRASHED)
+# What the confinement causes, by a pattern in the end of the output.
+_BY_OUTPUT = {
+    "EOFError": Advice("commands get no standard input"),
+    "Read-only file system": Advice(
+        "a command may write only to its own copy, to $TMPDIR and to a `cache`", "declare a `cache`"
+    ),
+    "API_KEY|_TOKEN|api_key": Advice(
+        "commands get no variable that looks secret", "name the one that it needs under `env`"
+    ),
+    "(?i)munge": Advice("Slurm is out of reach, since its jobs would not be confined", "declare `sandbox: off`"),
+}
 
 
 @check("command", blind=True)
@@ -40,21 +53,19 @@ def command(attempt: Attempt, fixed: bool = False) -> Iterator[CheckFailed]:
     outcome, declared = attempt.record.outcome, attempt.experiment.command
     assert outcome is not None
     if fixed and attempt.command.strip() != (declared or "").strip():
-        yield CheckFailed(
-            f"the command is fixed, and `{one_line(attempt.command)}` is not the declared one",
-            help=f"submit exactly: {declared}",
-        )
+        message = f"the command is fixed, and `{one_line(attempt.command)}` is not the declared one"
+        yield CheckFailed(message, help=f"submit exactly: {declared}")
     what = f"the stage `{one_line(outcome.stage)}`" if outcome.stage else "the command"
     if attempt.calls.missing:  # `calls` says which request it was
         yield CheckFailed(f"{what} {outcome.stopped}")
     elif not outcome.ok:
         advice = _advice(attempt.experiment, outcome, outcome.stage or attempt.command)
         message = f"{what} {_ending(attempt.experiment, outcome)}"
-        yield CheckFailed(message, notes=_last_lines(outcome), help=advice.help, declare=advice.declare)
+        yield CheckFailed(message, notes=last_lines(outcome, 15), help=advice.help, declare=advice.declare)
     elif attempt.record.missing:
         yield CheckFailed(
             f"the command did not write {some(attempt.record.missing)}",
-            notes=_last_lines(outcome, 5),
+            notes=last_lines(outcome, 5),
             help="declared outputs are absent when an attempt starts, so the command itself must write them",
         )
 
@@ -63,25 +74,25 @@ def _ending(experiment: Experiment, outcome: Outcome) -> str:
     if limit := _time_limit(experiment, outcome):
         return f"{outcome.stopped} ({limit})"
     if sent := _signal(outcome):
-        return f"was ended by {sent.name} (exit code {outcome.code})"
+        return f"was ended by {sent} (exit code {outcome.code})"
     return outcome.stopped or f"exited with code {outcome.code}"
 
 
 def _time_limit(experiment: Experiment, outcome: Outcome) -> str:
-    """The limit that ended the command, if one did. It gets what is left of the run's time, when that is less."""
+    """Return the limit that ended the command, if one did. It gets no more than is left of the run's time."""
     if not outcome.stopped.startswith("ran out of time"):
         return ""
     return "limits.command_seconds" if outcome.seconds > experiment.limits.command_seconds else "limits.seconds"
 
 
-def _signal(outcome: Outcome) -> signal.Signals | None:
-    """A shell reports the signal that ended its child as 128 more than its number."""
+def _signal(outcome: Outcome) -> str:
+    """Return the name of the signal that ended it. A shell reports that as 128 more than its number."""
     number = -outcome.code if outcome.code < 0 else outcome.code - 128
-    return signal.Signals(number) if number in _SIGNALS and not outcome.stopped else None
+    return next((name for name in _BY_SIGNAL if signal.Signals[name] == number and not outcome.stopped), "")
 
 
-def _last_lines(outcome: Outcome, most: int = 15) -> list[str]:
-    lines = [line[:300] for line in plain(outcome.text[-20_000:]).splitlines() if line.strip()]
+def last_lines(outcome: Outcome, most: int) -> list[str]:
+    lines = [line[:300] for line in plain(outcome.text[-30_000:]).splitlines() if line.strip()]
     return [f"| {line}" for line in lines[-most:]]
 
 
@@ -93,7 +104,7 @@ def _advice(experiment: Experiment, outcome: Outcome, command: str) -> Advice:
 
 
 def _if_stopped(experiment: Experiment, outcome: Outcome) -> Advice | None:
-    limit, sent = _time_limit(experiment, outcome), _signal(outcome)
+    limit = _time_limit(experiment, outcome)
     whole_run = f"`limits.seconds`, which gives the whole run {experiment.limits.seconds:g} s"
     if limit == "limits.seconds":
         return Advice("the whole run's time is up, so the command must be quicker", f"raise {whole_run}")
@@ -102,17 +113,7 @@ def _if_stopped(experiment: Experiment, outcome: Outcome) -> Advice | None:
         return Advice("make it quicker", f"raise `limits.command_seconds`, and if need be {whole_run}{stage}")
     if outcome.stopped.startswith("printed more"):
         return Advice("print less, or write the details to a file")
-    if sent == signal.SIGKILL:
-        return Advice(
-            "the kernel or a scheduler does that when memory runs out: use smaller batches or fewer workers",
-            "give the job more memory (`dmesg` or `sacct` shows the cause), lower `--jobs`, "
-            "and keep TMPDIR, which holds the copies, on a disk and not in memory",
-        )
-    if sent in (signal.SIGTERM, signal.SIGXCPU):
-        return Advice("the harness did not send it: look for a scheduler's time limit, `ulimit -t` or `timeout`")
-    if sent:
-        return Advice("native code crashed: `python -X faulthandler` shows where")
-    return None
+    return _BY_SIGNAL.get(_signal(outcome))
 
 
 def _if_lacking(experiment: Experiment, outcome: Outcome) -> Advice | None:
@@ -138,14 +139,9 @@ def _if_lacking(experiment: Experiment, outcome: Outcome) -> Advice | None:
 
 def _if_confined(outcome: Outcome, command: str) -> Advice:
     end = outcome.text[-2000:]
-    if "EOFError" in end:
-        return Advice("commands get no standard input")
-    if "Read-only file system" in end:
-        return Advice("a command may write only to its own copy, to $TMPDIR and to a `cache`", "declare a `cache`")
-    if any(word in end for word in ("API_KEY", "_TOKEN", "api_key")):
-        return Advice("commands get no variable that looks secret", "name the one that it needs under `env`")
-    if "munge" in end.lower():
-        return Advice("Slurm is out of reach, since its jobs would not be confined", "declare `sandbox: off`")
+    for pattern, advice in _BY_OUTPUT.items():
+        if re.search(pattern, end):
+            return advice
     if re.search(r"(?<!\|)\|(?!\|)", command):
         return Advice("repair what made it fail. If a program before a pipe may fail, write `{ PROGRAM || true; } |`")
     if "CalledProcessError" in end and command.endswith(".ipynb"):

@@ -1,4 +1,4 @@
-"""Results that are possible, and seldom what they seem."""
+"""The `degenerate` check: results that are possible, and seldom what they seem."""
 
 from __future__ import annotations
 
@@ -8,19 +8,20 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from harness.claims import within_rounding
+from harness.declaration.experiment import Experiment
 from harness.declaration.metric_names import direction, parse, split_of
 from harness.errors import Blocked, CheckWarning, Skipped, Undecided
 from harness.plugins.marks import check
 from harness.records.key import brackets
+from harness.results.attempt import Attempt
+from harness.results.result import Result
 from harness.results.sampled import scorer_of, with_sample_predictions
 from harness.scoring import Scorer, Unscorable
 from harness.text import count, first, one_line, some
 
 if TYPE_CHECKING:
-    from harness.declaration.experiment import Experiment
-    from harness.results.attempt import Attempt
-    from harness.results.result import Result
     from harness.scoring.columns import Columns
+
 
 FEWEST_ROWS = 5  # of one predicted class, before its mistakes count as a pattern
 MANY_VALUES = 10  # printed before a result, of which it is seldom the best by chance
@@ -74,7 +75,7 @@ def degenerate(attempt: Attempt) -> Iterator[CheckWarning]:
 
 
 def _columns(part: Attempt) -> Columns | None:
-    """The evaluated labels, with the predictions if there are any that fit."""
+    """Return the evaluated labels, with the predictions if there are any that fit."""
     label = part.rows.dataset.spec.label if part.rows.dataset else None
     if label is None:
         return None
@@ -136,38 +137,22 @@ def _best_of_many(result: Result) -> Iterator[CheckWarning]:
 
 
 def _of_predictions(part: Attempt, columns: Columns, reads: Set[str]) -> Iterator[CheckWarning]:
-    if columns.written:
-        yield from _constant(columns)
-    if "scores" in reads:
-        yield from _hard_scores(columns)
-    if "prediction" in columns.written and "classes" in reads:
-        yield from _unanswered(part, columns)
+    from harness.scoring.columns import as_numbers
+
+    cells = list(columns.written[columns.main]) if columns.written else []
+    if len(cells) > 1 and len(set(cells)) == 1:
+        help = "unless this is a baseline, check that a model ran"
+        yield CheckWarning(f"every {columns.main} is `{one_line(cells[0], 40)}`", help=help)
+    if "scores" in reads and "score" in columns.written and set(as_numbers(columns.written["score"])) == {0, 1}:
+        yield CheckWarning("every score is 0 or 1", help="a metric of scores needs probabilities or decision values")
+    if "classes" in reads and "prediction" in columns.written:
+        yield from _unanswered(part.data.labels, columns)
         yield from _exchanged(columns)
 
 
-def _constant(columns: Columns) -> Iterator[CheckWarning]:
-    name = "prediction" if "prediction" in columns.written else next(iter(columns.written))
-    cells = columns.written[name]
-    if len(cells) > 1 and (cells == cells[0]).all():
-        yield CheckWarning(
-            f"every {name} is `{one_line(cells[0], 40)}`", help="unless this is a baseline, check that a model ran"
-        )
-
-
-def _hard_scores(columns: Columns) -> Iterator[CheckWarning]:
-    from harness.scoring.columns import as_numbers
-
-    if "score" in columns.written and set(as_numbers(columns.written["score"])) == {0, 1}:
-        yield CheckWarning("every score is 0 or 1", help="a metric of scores needs probabilities or decision values")
-
-
-def _unanswered(attempt: Attempt, columns: Columns) -> Iterator[CheckWarning]:
-    from harness.scoring.columns import known_labels
-
-    known = known_labels(attempt.data)
-    others = Counter(cell for cell in columns.predictions if cell not in known)
-    folded = {label.casefold() for label in known} if others else set()
-    others = Counter({cell: rows for cell, rows in others.items() if cell.casefold() not in folded})
+def _unanswered(known: Set[str], columns: Columns) -> Iterator[CheckWarning]:
+    folded = {label.casefold() for label in known}
+    others = Counter(cell for cell in columns.predictions if cell not in known and cell.casefold() not in folded)
     if columns.free_text or columns.foreign:  # a wrong answer is no label either; one that keeps coming is suspect
         others = Counter(dict(others.most_common(1)) if columns.free_text else {"": others[""]})
     if others.total() >= max(3, UNANSWERED * len(columns)):

@@ -20,7 +20,9 @@ def file_hash(attempt: Attempt) -> Iterator[Objection]:
     if pins.against_stored and pins.accepting:
         yield _about(CheckWarning, pins.against_stored, "", "")
     elif pins.against_stored:
-        advice = "restore it; or, if the change is meant, run with --accept"
+        advice = (
+            "restore it; or, if the change is meant, see what it moves with --preview, or store the run with --accept"
+        )
         if any("line endings" in how for how in pins.against_stored.values()):
             advice += ". `* -text` in .gitattributes stops git from converting line endings"
         yield _about(CheckFailed, pins.against_stored, "", advice)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
@@ -20,8 +21,6 @@ from harness.text import nearest, one_line, some
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from harness.data.ids import Ints
 
 _SHOWN = 3  # offending rows of each kind
 
@@ -85,7 +84,10 @@ def _compare(part: Attempt, allow: int | None, inputs: list[str] | None) -> Gene
     if splits[data.split].empty:
         raise Blocked("the predictions name no row of the data")
     others = {name: rows for name, rows in splits.items() if name not in (data.split, part.rows.shares_rows_with)}
-    others = {name: rows for name, rows in _fitted_only(part, others).items() if len(rows)}
+    fitted = _fitted(part)
+    if fitted:  # a recorded script may have dropped some rows, such as duplicates
+        others = {name: rows[rows.index.isin(fitted)] for name, rows in others.items()}
+    others = {name: rows for name, rows in others.items() if len(rows)}
     if not others and data.spec.in_code:
         yield from _groups_across_folds(part, allow)
         return ["every row is predicted, so only the folds' groups were compared"]
@@ -103,14 +105,6 @@ def _compare(part: Attempt, allow: int | None, inputs: list[str] | None) -> Gene
     return notes
 
 
-def _fitted_only(part: Attempt, others: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    """Leave out rows that a recorded script did not train on, such as the duplicates that it dropped."""
-    fitted = _fitted(part)
-    if not fitted:
-        return others
-    return {name: rows[rows.index.isin(fitted)] for name, rows in others.items()}
-
-
 def _fitted(part: Attempt) -> frozenset[int] | None:
     """Return the positions that the recorded models were fitted on, if they are known for a split made in code."""
     if not part.data.spec.in_code:
@@ -123,7 +117,7 @@ def _groups_across_folds(part: Attempt, allow: int | None) -> Iterator[CheckFail
     """In cross-validation each fold is evaluated against the others, so a group must lie in one."""
     group = part.data.spec.group
     if not group or "fold" not in part.rows.predictions:
-        raise Skipped("the predictions name every row, as in cross-validation, so there is no other split")
+        raise Skipped("every row is evaluated, so there is no other split")
     rows = part.rows.aligned
     names = normal_labels(rows["group"])
     spread = names[(rows["fold"].groupby(names).transform("nunique") > 1) & (names != "")]
@@ -159,9 +153,8 @@ class Pool:
     def compared(self, inputs: list[str] | None) -> dict[str, list[str]]:
         """Return, for each kind of sharing, the columns that show it."""
         spec = self.data.spec
-        common = [
-            c for c in self.evaluated.columns if all(find_column(rows.columns, c) for rows in self.splits.values())
-        ]
+        headers = [rows.columns for rows in self.splits.values()]
+        common = [name for name in headers[0] if all(find_column(header, name) for header in headers)]
         if lacking := [name for name in inputs or [] if not find_column(common, name)]:
             message = f"`leakage.inputs` names `{lacking[0]}`, which not every split has"
             raise HarnessError(message, help=nearest(lacking[0], common))
@@ -183,44 +176,34 @@ class Pool:
             return not repeats(cells)
         return is_unnamed(column) or (cells.iloc[0].casefold() == self.data.split.casefold() and cells.nunique() == 1)
 
+    @cached_property
+    def spans(self) -> dict[str, range]:
+        """The positions that each split's rows have in the pool."""
+        bounds = pairwise(accumulate(map(len, self.splits.values()), initial=0))
+        return {name: range(*ends) for name, ends in zip(self.splits, bounds, strict=True)}
+
     def place(self, position: int) -> str:
         """Name a row of the pool as a person finds it. A path could tell a label, so a file goes by its name."""
-        for name, rows in self.splits.items():
-            if position < len(rows):
-                row, key = rows.iloc[position], self.data.spec.id
-                if self.secret:
-                    return f"{name} row {rows.index[position] + 1:,}"
-                if self.folders and "path" in rows:
-                    return f"{name} file {one_line(row['path'].rpartition('/')[2], 60)}"
-                return f"{name} row {rows.index[position] + 1:,}" + (f" (id {one_line(row[key], 40)})" if key else "")
-            position -= len(rows)
-        raise IndexError(position)
+        name = next(name for name, span in self.spans.items() if position < span.stop)
+        rows, at, key = self.splits[name], position - self.spans[name].start, self.data.spec.id
+        if self.folders and "path" in rows and not self.secret:
+            return f"{name} file {one_line(rows['path'].iloc[at].rpartition('/')[2], 60)}"
+        id = f" (id {one_line(rows[key].iloc[at], 40)})" if key and not self.secret else ""
+        return f"{name} row {rows.index[at] + 1:,}{id}"
 
-    def split_of(self, positions: Ints) -> list[str]:
-        """Return the splits in which these rows of the pool lie."""
-        names, start = [], 0
-        for name, rows in self.splits.items():
-            names += [name] if ((positions >= start) & (positions < start + len(rows))).any() else []
-            start += len(rows)
-        return names
+    def objection(
+        self, kind: type[Objection], message: str, examples: list[str], help: str, declare: str = ""
+    ) -> Objection:
+        """Where rows are hidden or sealed, only the person sees examples: a row's twin would tell its label."""
+        if self.secret:
+            examples, declare = [], "; ".join(filter(None, [*examples, declare]))
+        return kind(message, where=str(self.data.table(self.data.split)), notes=examples, help=help, declare=declare)
 
 
 def _counts_rows(ids: pd.Series[str]) -> bool:
     """Return whether the ids merely number the rows, from 0 or 1."""
-    first = ids.iloc[0]
-    if first not in ("0", "1") or ids.iloc[-1] != str(int(first) + len(ids) - 1):
-        return False
-    return bool((ids.to_numpy() == [str(number) for number in range(int(first), int(first) + len(ids))]).all())
-
-
-def _objection(
-    kind: type[Objection], pool: Pool, message: str, examples: list[str], help: str, declare: str = ""
-) -> Objection:
-    """Where rows are hidden or sealed, only the person sees examples: a row's twin would tell its label."""
-    where = str(pool.data.table(pool.data.split))
-    if pool.secret:
-        return kind(message, where=where, help=help, declare="; ".join(filter(None, [*examples, declare])))
-    return kind(message, where=where, notes=examples, help=help, declare=declare)
+    first = int(ids.iloc[0] == "1")
+    return ids.iloc[-1] == str(first + len(ids) - 1) and ids.tolist() == list(map(str, range(first, first + len(ids))))
 
 
 def _shared(pool: Pool, compared: dict[str, list[str]], allow: int | None) -> Iterator[Objection]:
@@ -242,7 +225,8 @@ def _shared(pool: Pool, compared: dict[str, list[str]], allow: int | None) -> It
     if shared <= (allow or 0):
         return
     names = {"id": "an id", "group": f"a {pool.data.spec.group}", "inputs": "inputs"}
-    others = pool.split_of(np.concatenate(list(pairs.values())))
+    matched = np.concatenate(list(pairs.values()))
+    others = [name for name, span in pool.spans.items() if ((matched >= span.start) & (matched < span.stop)).any()]
     message = (
         f"{shared:,} of the {size:,} {split} rows {'shares' if shared == 1 else 'share'} "
         f"{' or '.join(names[kind] for kind in pairs)} with {' or '.join(others)}"
@@ -252,23 +236,20 @@ def _shared(pool: Pool, compared: dict[str, list[str]], allow: int | None) -> It
         rows = np.flatnonzero(found >= 0)
         notes += [f"{len(rows):,} by {kind}:"] if len(pairs) > 1 else []
         for row in rows[:_SHOWN]:
-            values = (
-                ""
-                if pool.folders or pool.secret or kind == "id"
-                else ", ".join(pool.evaluated[compared[kind]].iloc[row])
-            )
+            is_quoted = kind != "id" and not (pool.folders or pool.secret)
+            values = ", ".join(pool.evaluated[compared[kind]].iloc[row]) if is_quoted else ""
             notes.append(f"{pool.place(row)} and {pool.place(found[row])}" + (values and f": {one_line(values, 70)}"))
     accept = f"if that is expected, declare `leakage: {{allow: {shared}}}` under `checks`"
     if allow is None and list(pairs) == ["inputs"]:
         usual, plausible = by_chance(keys["inputs"], size, shared)
         if plausible:
             message += f", as a random split of the same rows might ({usual:,.1f} on average)"
-            yield _objection(CheckWarning, pool, message, notes, help="", declare=accept)
+            yield pool.objection(CheckWarning, message, notes, help="", declare=accept)
             return
         notes.append(f"a random split of the same rows would share {usual:,.1f} on average")
     repair = f"split by {pool.data.spec.group}" if "group" in pairs else "take these rows out of one split"
     message += "" if allow is None else f", and {allow:,} are allowed"
-    yield _objection(CheckFailed, pool, message, notes, help=repair, declare=accept)
+    yield pool.objection(CheckFailed, message, notes, help=repair, declare=accept)
 
 
 def _unordered(pool: Pool) -> Iterator[Objection]:
@@ -305,4 +286,4 @@ def _unordered(pool: Pool) -> Iterator[Objection]:
         )
         shown = (*rows[:_SHOWN], last)
         examples = [pool.place(row) + ("" if pool.secret else f": {one_line(cells[row], 40)}") for row in shown]
-        yield _objection(CheckFailed, pool, message, examples, "split by time, so that no model learns from the future")
+        yield pool.objection(CheckFailed, message, examples, "split by time, so that no model learns from the future")

@@ -1,22 +1,17 @@
-"""The same command, run again."""
-
-from __future__ import annotations
+"""The `repeatable` check: the same command gives the same values when it is run again."""
 
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from harness.claims import exact_digits, within_tolerance
 from harness.claims.values import SIGNIFICANT
 from harness.errors import CheckFailed, CheckWarning, Inconclusive, Objection, Skipped
 from harness.plugins.marks import check
+from harness.results.attempt import Attempt
 from harness.results.result import Result
 from harness.scoring import Unscorable
 from harness.text import some
-
-if TYPE_CHECKING:
-    from harness.results.attempt import Attempt
 
 # Different predictions are often right equally often, so after one such run a few more are made.
 MOST_RUNS = 4
@@ -32,8 +27,7 @@ def repeatable(attempt: Attempt) -> Generator[Objection, None, str]:
     for _ in range(MOST_RUNS):
         again = attempt.rerun()  # with no replay, which would give an unseeded script the same random numbers
         if not again.rows.finished:
-            assert again.record.outcome
-            if again.record.outcome.stopped:
+            if again.record.outcome and again.record.outcome.stopped:
                 raise Inconclusive(f"a second run {again.record.outcome.stopped}")
             message = "the same command did not finish when it was run again"
             raise CheckFailed(message, notes=again.output.splitlines()[-5:], help=SEED_IT)
@@ -55,13 +49,8 @@ def _differences(attempt: Attempt, again: Attempt) -> Iterator[CheckFailed]:
             yield CheckFailed(f"{key} could not be read from a second run", notes=notes, help=SEED_IT)
             continue
         first, second = _in_full(attempt.part(key), key, first), _in_full(again.part(key), key, second)
-        same = within_tolerance(
-            attempt.experiment.metrics[key.metric].tolerance,
-            first.value,
-            second.value,
-            min(first.digits, second.digits),
-        )
-        if not same or first.n != second.n:
+        tolerance, digits = attempt.experiment.metrics[key.metric].tolerance, min(first.digits, second.digits)
+        if first.n != second.n or not within_tolerance(tolerance, first.value, second.value, digits):
             yield CheckFailed(
                 f"{key} was {first.value:.10g} (n={first.n}), and {second.value:.10g} (n={second.n}) when run again",
                 where=first.where,
@@ -73,7 +62,7 @@ def _differences(attempt: Attempt, again: Attempt) -> Iterator[CheckFailed]:
 
 
 def _in_full(part: Attempt, key: str, result: Result) -> Result:
-    """The value with four significant digits, so that printing fewer cannot hide a change that the predictions show."""
+    """Give the value four significant digits, so that printing fewer cannot hide a change in the predictions."""
     with suppress(Skipped, Unscorable):
         scorer = part.results.scorer(key)
         variant = scorer.fitting(part.scored, result.value, result.digits) if scorer else None

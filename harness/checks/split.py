@@ -73,6 +73,7 @@ def _check_part(part: Attempt) -> Iterator[CheckFailed]:
 def is_training_score(attempt: Attempt, key: Key) -> bool:
     """Return whether a result is a recorded score that calls itself one of the training rows, as `train_accuracy`."""
     is_recorded = key in attempt.results and attempt.results[key].node is not None
+    # `trained_accuracy` names no split, and is checked like any other result.
     return is_recorded and split_of(key.metric) == "train" and attempt.experiment.evaluated != "train"
 
 

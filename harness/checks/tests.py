@@ -2,14 +2,18 @@
 
 import re
 import shlex
+from glob import glob
+from itertools import chain
 from pathlib import PurePosixPath
 
+from harness.checks.command import last_lines
 from harness.declaration.experiment import Experiment
 from harness.errors import Blocked, CheckFailed, Skipped
 from harness.plugins.marks import check
 from harness.results.attempt import Attempt
 from harness.text import plain, some
 
+_PYTEST = '"$HARNESS_PYTHON" -m pytest -q -rfE --tb=short --color=no -p no:cacheprovider'
 # Each of these can change what a pinned test does, or whether it runs.
 _SETTINGS = {"conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", "pytest.py", "sitecustomize.py"}
 
@@ -34,15 +38,9 @@ def tests(attempt: Attempt, paths: list[str] | str | None = None) -> str:
     if meddled:
         raise CheckFailed(f"the patch touches {some(meddled)}, which decides how the tests run", help="undo that")
     named = [paths] if isinstance(paths, str) else paths
-    found = [
-        str(p.relative_to(attempt.folder)) for path in named if "*" in path for p in sorted(attempt.folder.glob(path))
-    ]
-    chosen = shlex.join([*(path for path in named if "*" not in path), *found])
-    outcome = attempt.shell(
-        f'"$HARNESS_PYTHON" -m pytest -q -rfE --tb=short --color=no -p no:cacheprovider -- {chosen}'
-    )
-    lines = [line[:300] for line in plain(outcome.text[-30_000:]).splitlines() if line.strip()]
-    notes = [f"| {line}" for line in lines[-30:]]
+    found = (sorted(glob(path, root_dir=attempt.folder, recursive=True)) if "*" in path else [path] for path in named)
+    outcome = attempt.shell(f"{_PYTEST} -- {shlex.join(chain.from_iterable(found))}")
+    notes = last_lines(outcome, 30)
     if "No module named pytest" in outcome.text:
         raise CheckFailed(
             "pytest is not installed where the commands run", help="give up, and say so", declare="install it"
@@ -50,7 +48,7 @@ def tests(attempt: Attempt, paths: list[str] | str | None = None) -> str:
     if outcome.code == 5:
         raise CheckFailed(f"pytest collected no test in {some(named)}", notes=notes)
     if not outcome.ok:
-        failed = re.findall(r"^(?:FAILED|ERROR) (\S+)", "\n".join(lines), re.MULTILINE)
+        failed = re.findall(r"^(?:FAILED|ERROR) (\S+)", plain(outcome.text[-30_000:]), re.MULTILINE)
         what = f"{some(failed)} failed" if failed else f"pytest {outcome.stopped or f'exited with code {outcome.code}'}"
         raise CheckFailed(what, notes=notes, help="repair the code; the tests are pinned")
     passed = re.findall(r"\b\d+ passed", outcome.text[-2000:])

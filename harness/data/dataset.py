@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.data.tables import Changes, find_column, normal_labels
+from harness.data.tables import Changes, find_column, normal_label, normal_labels
 from harness.declaration.data import Data, Table
 from harness.errors import Inconclusive, ReadError
 from harness.text import nearest
@@ -97,15 +97,23 @@ class Dataset:
         return is_folder(self.table(split), self.locate)
 
     @cached_property
+    def labels(self) -> frozenset[str]:
+        """The labels of every split, since a small one may lack classes that a model rightly knows."""
+        return frozenset(normal_label(cell) for rows in self._labelled for cell in rows[self.spec.label].unique())
+
+    @property
+    def _labelled(self) -> list[pd.DataFrame]:
+        return [rows for rows in self._splits.values() or [self._whole] if self.spec.label in rows]
+
+    @cached_property
     def twins(self) -> dict[str, dict[str, str]]:
         """The columns that spell the label one to one, as a class's name does its number, with each label's cell."""
         import pandas as pd
 
-        tables = [rows for rows in self._splits.values() if self.spec.label in rows] or [self._whole]
         twins = {}
         for column in self.lookalikes(self.evaluated):
             if column not in (self.spec.group, self.spec.time):
-                pairs = pd.concat([self._pairs(rows, column) for rows in tables if column in rows])
+                pairs = pd.concat([self._pairs(rows, column) for rows in self._labelled if column in rows])
                 if _one_to_one(pairs) and pairs["label"].value_counts().median() >= ROWS_A_CLASS:
                     first = pairs.drop_duplicates("label")
                     twins[column] = dict(zip(first["label"], first["written"], strict=True))

@@ -20,6 +20,7 @@ When = Moment | tuple[Moment, ...] | Callable[[Experiment], Moment]
 Applies = Callable[[Experiment], object]
 F = TypeVar("F", bound=Callable[..., Any])
 
+_FIRST, _NAMED = ("labels", "predictions"), ("scores", "groups")  # what a scorer may take
 _MARK = "__harness_plugin__"
 # What the file that is being loaded has marked. Its names would miss a function whose own name was used again.
 being_loaded: ContextVar[list["Plugin"]] = ContextVar("marked")
@@ -45,23 +46,24 @@ class Plugin:
     def built_in(self) -> bool:
         return self.function.__module__.startswith("harness.")
 
-    def _model(self, parameters: Iterable[inspect.Parameter]) -> type[BaseModel]:
-        """A pydantic model of some of the function's parameters."""
-        wanted = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    @property
+    def parameters(self) -> list[inspect.Parameter]:
+        """The parameters that can be given by name. A check's first is the attempt, and so is not among them."""
+        given = list(inspect.signature(self.function).parameters.values())[1 if isinstance(self, Check) else 0 :]
+        return [each for each in given if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+
+    @cached_property
+    def options(self) -> type[BaseModel]:
+        """A pydantic model of those parameters."""
+        # Only their hints are resolved: that of `attempt` may be imported for type checkers alone.
+        annotations = {p.name: Any if p.annotation is p.empty else p.annotation for p in self.parameters}
+        holder, names = type("Hints", (), {"__annotations__": annotations}), inspect.unwrap(self.function).__globals__
         try:
-            # Only these hints are resolved: that of `attempt` may be imported for type checkers alone.
-            holder = type("Hints", (), {"__annotations__": {p.name: _annotation(p) for p in wanted}})
-            hints = get_type_hints(holder, dict(inspect.unwrap(self.function).__globals__), include_extras=True)
-            fields: dict[str, Any] = {
-                p.name: (hints[p.name], ... if p.default is p.empty else p.default) for p in wanted
-            }
+            hints = get_type_hints(holder, dict(names), include_extras=True)
+            fields: Any = {p.name: (hints[p.name], ... if p.default is p.empty else p.default) for p in self.parameters}
             return create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
         except Exception as error:
             raise HarnessError(f"{self.origin}: cannot use the annotations of `{self.name}`: {error}") from None
-
-
-def _annotation(parameter: inspect.Parameter) -> Any:
-    return Any if parameter.annotation is parameter.empty else parameter.annotation
 
 
 @dataclass
@@ -71,18 +73,9 @@ class Check(Plugin):
     pins: str | None = None
     applies: Applies | None = None
 
-    @property
-    def parameters(self) -> list[inspect.Parameter]:
-        return list(inspect.signature(self.function).parameters.values())[1:]
-
     def lacks(self, given: Iterable[str]) -> list[str]:
-        """The options that have no default, and are not among these."""
-        named = [p for p in self.parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-        return [p.name for p in named if p.default is p.empty and p.name not in given]
-
-    @cached_property
-    def options(self) -> type[BaseModel]:
-        return self._model(self.parameters)
+        """Return the options that have no default, and are not among these."""
+        return [p.name for p in self.parameters if p.default is p.empty and p.name not in given]
 
     def will_judge(self, experiment: Experiment) -> bool:
         """Is it on, can it judge this experiment, and does it look at anything that an agent does?"""
@@ -96,26 +89,34 @@ class Check(Plugin):
         return (when,) if isinstance(when, str) else when
 
     def arguments(self, declared: bool | Mapping[str, Any]) -> dict[str, Any]:
-        """The keyword arguments for what was declared. Raises pydantic's ValidationError."""
+        """Return the keyword arguments for what was declared. Raises pydantic's ValidationError."""
         given = {} if isinstance(declared, bool) else {k: v for k, v in declared.items() if k != "required"}
-        if not given:
-            return {}
-        options = self.options.model_validate(given)
+        options = self.options.model_validate(given) if given else None  # making the model takes time
         return {name: getattr(options, name) for name in given}
 
 
 @dataclass
 class ScorerPlugin(Plugin):
-    pass
+    @cached_property
+    def inputs(self) -> dict[str, int | str]:
+        """Each input that the function takes, with the position or the name under which it takes it.
+
+        Two leading parameters are the labels and the predictions, whatever they are called. All else goes by name.
+        """
+        parameters = inspect.signature(self.function).parameters
+        leading: list[str] = []
+        for name, parameter in parameters.items():
+            if name in _NAMED or parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD):
+                break
+            leading += _FIRST if parameter.kind is parameter.VAR_POSITIONAL else [name]
+        first = ("predictions",) if leading == ["predictions"] else _FIRST[: len(leading)]
+        by_name: dict[str, int | str] = {name: name for name in (*_FIRST, *_NAMED) if name in parameters}
+        return by_name | {name: position for position, name in enumerate(first)}
 
 
 @dataclass
 class ToolPlugin(Plugin):
     experiments: tuple[str, ...] | None = None
-
-    @cached_property
-    def arguments(self) -> type[BaseModel]:
-        return self._model(inspect.signature(self.function).parameters.values())
 
 
 def _marker(name: Any, separator: str, make: Callable[[str, Callable[..., Any]], Plugin]) -> Any:
@@ -180,5 +181,7 @@ def tool(name: Any = None, *, experiments: Iterable[str] | None = None) -> Any:
     return _marker(name, "_", lambda title, function: ToolPlugin(title, function, only))
 
 
-def marks(function: object) -> list[Plugin]:
-    return vars(function).get(_MARK, []) if inspect.isfunction(function) else []
+def marks(source: object) -> list[Plugin]:
+    """Return the plugins that a function was marked as, or those of all the functions of a module."""
+    members = list(vars(source).values()) if inspect.ismodule(source) else [source]
+    return [plugin for each in members if inspect.isfunction(each) for plugin in vars(each).get(_MARK, [])]

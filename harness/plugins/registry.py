@@ -1,7 +1,6 @@
 """The registry, which finds the built-in checks, installed plugins and those in a project's `checks/`."""
 
 import importlib
-import importlib.util
 import inspect
 import os
 import pkgutil
@@ -12,7 +11,6 @@ import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from hashlib import sha256
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -48,42 +46,32 @@ class Registry:
 
     @classmethod
     def load(cls, root: Path | None) -> "Registry":
-        """The built-in checks, then installed plugins, then `checks/*.py` in `root`."""
-        registry = cls()
-        for module in pkgutil.iter_modules([str(Path(__file__).parents[1] / "checks")]):
-            registry.add(importlib.import_module(f"harness.checks.{module.name}"))
-        registry.checks = {name: registry.checks[name] for name in _FIRST if name in registry.checks} | registry.checks
-        for installed in _installed():
-            registry.add(installed)
+        """Load the built-in checks, then installed plugins, then `checks/*.py` in `root`."""
+        registry, found = cls(), pkgutil.iter_modules([str(Path(__file__).parents[1] / "checks")])
+        built_in = [importlib.import_module(f"harness.checks.{module.name}") for module in found]
+        plugins = [plugin for source in [*built_in, *_installed()] for plugin in marks(source)]
         if root:
-            with own_imports(root):
-                registry._add_folder(root / "checks")
+            with _own_imports(root):
+                plugins += registry._in_folder(root / "checks")
+        for plugin in plugins:
+            registry.add(plugin)
+        registry.checks = {name: registry.checks[name] for name in _FIRST if name in registry.checks} | registry.checks
         return registry
 
-    def _add_folder(self, folder: Path) -> None:
+    def _in_folder(self, folder: Path) -> Iterator[Plugin]:
         for path in sorted(folder.glob("[!.]*.py")):
             source = path.read_bytes()
             self.files[f"checks/{path.name}"] = of_bytes(source)
             for_pytest = path.name.startswith(("test_", "conftest.")) and not _DEFINES.search(source)
             if not (for_pytest or path.name.startswith("_")):
-                loaded, marked = _execute(path, source)
-                for plugin in marked:
-                    self._register(plugin)
-                self.add(loaded)
+                yield from _execute(path, source)
 
-    def add(self, source: object) -> None:
-        """Register a marked function, or all those of a module."""
-        for value in list(vars(source).values()) if isinstance(source, ModuleType) else [source]:
-            for plugin in marks(value):
-                self._register(plugin)
-
-    def _register(self, plugin: Plugin) -> None:
+    def add(self, plugin: Plugin) -> None:
         kinds: dict[type, Any] = {Check: self.checks, ScorerPlugin: self.scorers, ToolPlugin: self.tools}
         known = kinds[type(plugin)].setdefault(plugin.name, plugin)
         if known is not plugin and _place(known) != _place(plugin):
-            raise HarnessError(
-                f"`{plugin.name}` is registered twice: {known.origin} and {plugin.origin}", help="rename one of them"
-            )
+            message = f"`{plugin.name}` is registered twice: {known.origin} and {plugin.origin}"
+            raise HarnessError(message, help="rename one of them")
         if inspect.iscoroutinefunction(plugin.function) and not isinstance(plugin, ToolPlugin):
             raise HarnessError(f"{plugin.origin}: `{plugin.name}` must be a plain function, not `async`")
         if isinstance(plugin, Check):
@@ -96,7 +84,7 @@ class Registry:
 
 
 def _place(plugin: Plugin) -> tuple[str, int]:
-    """Where a plugin was written: one plugin file that imports another brings its functions in a second time."""
+    """Return where a plugin was written. A plugin file that imports another brings its functions in a second time."""
     code = inspect.unwrap(plugin.function).__code__
     return code.co_filename, code.co_firstlineno
 
@@ -113,9 +101,9 @@ def _installed() -> Iterable[object]:
             raise HarnessError(f"the installed plugin {entry.value} failed to load: {error!r}") from None
 
 
-def _execute(path: Path, source: bytes) -> tuple[ModuleType, list[Plugin]]:
-    """Run the very bytes that were digested, and leave no bytecode in the user's folder."""
-    name = f"_harness_plugin_{sha256(os.fsencode(path)).hexdigest()[:12]}"
+def _execute(path: Path, source: bytes) -> list[Plugin]:
+    """Run the very bytes that were digested, leave no bytecode in the user's folder, and return the file's plugins."""
+    name = f"_harness_plugin_{of_bytes(os.fsencode(path))[-12:]}"
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
     sys.path.append(str(path.parent))  # for helpers that lie beside it
@@ -133,7 +121,7 @@ def _execute(path: Path, source: bytes) -> tuple[ModuleType, list[Plugin]]:
         being_loaded.reset(token)
         sys.dont_write_bytecode = writes
         sys.path.remove(str(path.parent))
-    return module, marked
+    return marked + marks(module)
 
 
 _lock = threading.Lock()
@@ -142,7 +130,7 @@ _paths: set[str] = set()  # and the folders that they put on the import path
 
 
 @contextmanager
-def own_imports(root: Path) -> Iterator[None]:
+def _own_imports(root: Path) -> Iterator[None]:
     """Forget what the plugins of the project before imported, and note what those in this block do.
 
     Python keeps one module of each name, so one project's helper would otherwise serve the next project's plugins.

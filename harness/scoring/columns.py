@@ -6,14 +6,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harness.data.dataset import Dataset
 from harness.data.ids import as_objects
 from harness.data.predictions import is_predicted
 from harness.data.tables import has_decimal_commas, normal_label
@@ -39,12 +38,31 @@ class Columns:
 
     @classmethod
     def of(cls, scored: pd.DataFrame) -> Columns:
-        """From a frame like `Attempt.scored`. Without a `label` column, every label is empty."""
+        """Read a frame like `Attempt.scored`. Without a `label` column, every label is empty."""
         label = as_objects(scored["label"]) if "label" in scored else np.full(len(scored), "", dtype=object)
         written = {name: as_objects(scored[name]) for name in scored.columns if is_predicted(name)}
         units: dict[str, Any] = {name: as_objects(scored[name]) for name in ("fold", "group") if name in scored}
         # Only a ranking reads the ids, and a million of them as Python's strings would take 60 MB.
         return cls(label, written, units | ({"id": scored["id"].array} if "id" in scored else {}))
+
+    @classmethod
+    def of_arrays(cls, truth: NDArray[Any], predicted: NDArray[Any], reads: str) -> Columns:
+        """Write a script's arrays as a file of predictions would. `reads` is what the metric reads."""
+        labels, outputs = _as_text(truth), _as_text(predicted)
+        if labels.ndim != 1 or outputs.ndim not in (1, 2) or not 0 < len(labels) == len(outputs):
+            raise Unscorable("there is not one label for each prediction")
+        if outputs.ndim == 1:
+            columns = cls(labels, {"score" if reads == "scores" else "prediction": outputs})
+            if reads == "classes" and columns.foreign:
+                raise Unscorable("the predictions are not classes")
+            return columns
+        classes, numbered = in_order(cls(labels).classes), [str(number) for number in range(outputs.shape[1])]
+        if set(classes) <= set(numbered):  # a model may know classes that these rows lack
+            classes = numbered
+        if reads == "numbers" or predicted.dtype.kind not in "fiu" or len(classes) != outputs.shape[1]:
+            raise Unscorable("there is not one column of scores for each class")
+        written = {f"score_{name}": outputs[:, place] for place, name in enumerate(classes)}
+        return cls(labels, written | {"prediction": np.array(classes, object)[predicted.argmax(axis=1)]})
 
     def with_labels(self, labels: TextArray) -> Columns:
         return replace(self, label=labels)
@@ -138,11 +156,10 @@ class Columns:
         return numbers
 
 
-@lru_cache(maxsize=1)  # every result of an attempt asks
-def known_labels(data: Dataset) -> frozenset[str]:
-    """Return the labels of every split: a small one may lack classes that a model rightly knows."""
-    column, splits = data.spec.label, data.splits.values() or [data.whole]
-    return frozenset(normal_label(cell) for rows in splits if column in rows for cell in rows[column].unique())
+def _as_text(values: NDArray[Any]) -> TextArray:
+    """A single column counts as a flat array."""
+    cells = np.asarray(values).astype(str).astype(object)
+    return cells[:, 0] if cells.ndim == 2 and cells.shape[1] == 1 else cells
 
 
 def class_mappings(columns: Columns, known: Set[str]) -> Iterator[dict[str, str]]:
@@ -179,7 +196,7 @@ def in_order(classes: Iterable[str]) -> list[str]:
     return list(names[np.argsort(as_numbers(names), kind="stable")])
 
 
-def repeats(rows: Positions) -> Positions:
+def occurrence(rows: Positions) -> Positions:
     """Return how often each of these positions has come before: [4, 7, 4] gives [0, 0, 1]."""
     order, counts = np.argsort(rows, kind="stable"), np.empty_like(rows)
     counts[order] = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order])
@@ -187,7 +204,7 @@ def repeats(rows: Positions) -> Positions:
 
 
 def each(function: Callable[[str], Any], cells: TextArray) -> TextArray:
-    """Calls the function once for each distinct cell. Where it changes none, the array is shared and not copied."""
+    """Call the function once for each distinct cell. Where it changes none, the array is shared and not copied."""
     codes, distinct = pd.factorize(cells, size_hint=1024)
     results = [function(cell) for cell in distinct]
     unchanged = all(isinstance(new, str) and new == old for new, old in zip(results, distinct, strict=True))

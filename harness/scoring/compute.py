@@ -5,8 +5,6 @@ interval makes a thousand calls. The tests hold every variant equal to scikit-le
 metric is not defined on these rows.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable
@@ -19,7 +17,7 @@ from numpy.typing import NDArray
 
 from harness.declaration.metric_table import FAMILIES
 from harness.errors import NO_PREDICTIONS, HarnessError, Unscorable
-from harness.scoring.columns import Columns, Numbers, Positions, as_numbers, each, in_order, repeats, rounding
+from harness.scoring.columns import Columns, Numbers, Positions, as_numbers, each, in_order, occurrence, rounding
 from harness.scoring.ranking import Ranking
 from harness.scoring.variants import Variant
 
@@ -80,7 +78,7 @@ def span(base: str, variant: Variant, columns: Columns) -> tuple[float, float]:
 
 
 def nudged_span(score: Callable[[Columns], float], columns: Columns) -> tuple[float, float]:
-    """As `span`, for any formula: the numbers are moved about within their rounding, to see what that does."""
+    """Estimate `span` for any formula, by moving the numbers about within their rounding."""
     value, random = score(columns), np.random.default_rng(0)
     numbers = {name: as_numbers(cells) for name, cells in columns.written.items()}
     if "prediction" in numbers and set(columns.predictions) <= set(columns.classes):
@@ -142,11 +140,12 @@ def _score_of(label: str, variant: Variant, columns: Columns) -> Numbers:
 
 def _groups_drawn(groups: Positions, rows: Positions) -> Positions:
     """Return a number for the group of each of these rows. A group that is drawn twice counts as two groups."""
-    return pd.factorize(groups[rows] + len(groups) * repeats(rows))[0]
+    return pd.factorize(groups[rows] + len(groups) * occurrence(rows))[0]
 
 
 def _of_rows(base: str, variant: Variant, truth: Array, guess: Array) -> Callable[[Positions], float]:
-    return lambda rows: _formula(base, variant, truth[rows], guess[rows])
+    formula = {"classes": _of_classes, "scores": _of_scores, "numbers": _of_numbers}[FAMILIES[base].reads]
+    return lambda rows: float(formula(base, variant, truth[rows], guess[rows]))
 
 
 # Each rate's numerator and divisor, from a class's true negatives, false positives, false negatives and true positives.
@@ -160,11 +159,6 @@ _RATES: dict[str, Callable[[Array, Array, Array, Array], tuple[Array, Array]]] =
     "negative_predictive_value": lambda tn, fp, fn, tp: (tn, tn + fn),
 }
 _RATES |= {"sensitivity": _RATES["recall"], "positive_predictive_value": _RATES["precision"]}
-
-
-def _formula(base: str, variant: Variant, truth: Array, guess: Array) -> float:
-    of = {"classes": _of_classes, "scores": _of_scores, "numbers": _of_numbers}[FAMILIES[base].reads]
-    return float(of(base, variant, truth, guess))
 
 
 def _of_numbers(base: str, _: Variant, truth: Array, guess: Array) -> Any:

@@ -16,6 +16,7 @@ from harness.scoring.ranking import Ranking, usual_range
 from harness.scoring.scorer import Scorer
 
 _BATCH_SIZES = (32, 64, 16, 128, 256, 8, 512, 1024, 4, 10, 20, 24, 25, 48, 50, 100, 200, 500, 1000)
+_FOLDS = (3, 5, 9, 10, 11)  # some of these leave folds of unequal size, whatever the number of rows
 _MOST_ROWS, _MOST_PAIRED_ROWS, _MOST_CLASSES = 50_000, 3000, 50  # beyond these, a search takes longer than it is worth
 
 Candidates = Iterable[tuple[float, object]]  # values, each with what fills the `{}` in its mistake's text
@@ -105,7 +106,7 @@ def _broadcast(m: Mismatch) -> Candidates:
     if n <= _MOST_PAIRED_ROWS and m.scorer.counts_matches:
         yield m.scorer.scale * np.mean(m.columns.labels[:, None] == m.columns.predictions), ""
     elif n <= _MOST_PAIRED_ROWS and m.scorer.name in ("mae", "mse", "rmse") and not m.scorer.plugin:
-        errors = np.abs(m.columns.targets[:, None] - m.columns.numbers("prediction"))
+        errors = np.abs(m.columns.targets[:, None] - m.columns.numbers(m.columns.main))
         mse = np.square(errors).mean()
         yield m.scorer.scale * {"mae": errors.mean(), "mse": mse, "rmse": mse**0.5}[m.scorer.base], ""
 
@@ -179,9 +180,6 @@ MISTAKES = [
 ]
 
 
-_FOLDS = (3, 5, 9, 10, 11)  # some of these leave folds of unequal size, whatever the number of rows
-
-
 def undecidable(mismatch: Mismatch, known: Set[str], cross_validated: bool) -> Inconclusive | None:
     """Say what the files lack, if that could account for the value. `known` has the labels of every split."""
     reads = mismatch.scorer.family.reads
@@ -228,7 +226,7 @@ def _near_a_mean_over_folds(m: Mismatch) -> bool:
 
 def _near_an_order_of_ties(m: Mismatch) -> bool:
     ranking = Ranking.of(m.scorer.base, m.columns)
-    for scorer in m.scorer.variants(m.columns) if ranking.tied else ():
+    for scorer in m.scorer.variants(m.columns):
         convention = scorer.variant and scorer.variant.ranking
         if convention and convention.ties == "worst":
             low, high = (end * scorer.scale for end in ranking.chance_of_ties(convention))

@@ -13,14 +13,14 @@ from harness.claims.values import SINGLE_PRECISION, within_rounding
 from harness.declaration.metric_names import MetricName, folded, parse
 from harness.declaration.metric_table import AVERAGES, FAMILIES, Family
 from harness.errors import Unscorable
-from harness.scoring.plugin import UserScorer, arguments, inputs, run
 
 if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import NDArray
 
     from harness.declaration.experiment import Experiment
-    from harness.scoring.columns import Columns, Positions, TextArray
+    from harness.plugins.marks import ScorerPlugin
+    from harness.scoring.columns import Columns, Positions
     from harness.scoring.variants import Variant
 
 
@@ -39,7 +39,7 @@ class Scorer:
     average: str = ""
     positive: str | None = None
     cutoff: int | None = None
-    plugin: UserScorer | None = None
+    plugin: ScorerPlugin | None = None
     scale: int = 1  # 100 for a percentage that is printed without its sign
     tentative: bool = False  # only a loose name says that this is the metric, so it may be another quantity
     variant: Variant | None = None
@@ -60,18 +60,18 @@ class Scorer:
 
     @property
     def reads_labels(self) -> bool:
-        return self.plugin is None or "labels" in inputs(self.plugin)
+        return self.plugin is None or "labels" in self.plugin.inputs
 
     @property
     def reads_scores(self) -> bool:
-        return "scores" in inputs(self.plugin) if self.plugin else self.family.reads in ("scores", "rankings")
+        return "scores" in self.plugin.inputs if self.plugin else self.family.reads in ("scores", "rankings")
 
     @property
     def reads_groups(self) -> bool:
-        return "groups" in inputs(self.plugin) if self.plugin else self.family.reads == "rankings"
+        return "groups" in self.plugin.inputs if self.plugin else self.family.reads == "rankings"
 
     def scaled_for(self, value: float) -> Scorer:
-        """This scorer as a percentage, if that is usual for it and the value is too large for a fraction."""
+        """Return this scorer as a percentage, if that is usual for it and the value is too large for a fraction."""
         return replace(self, scale=100) if self.family.loose and abs(value) > min(self.family.high, 2) else self
 
     def variants(self, scored: pd.DataFrame | Columns) -> list[Scorer]:
@@ -89,6 +89,8 @@ class Scorer:
     def score(self, scored: pd.DataFrame | Columns) -> float:
         """Return the metric's value. Raises Unscorable, also where the name leaves the value open."""
         import numpy as np
+
+        from harness.scoring.plugin import arguments, run
 
         columns = _columns(scored)
         if self.plugin and not (self.variant and self.variant.mean_over):
@@ -155,7 +157,7 @@ class Scorer:
         return value * self.scale
 
 
-def scorer_for(experiment: Experiment, metric: str, plugins: Mapping[str, UserScorer]) -> Scorer | None:
+def scorer_for(experiment: Experiment, metric: str, plugins: Mapping[str, ScorerPlugin]) -> Scorer | None:
     """Return how a declared metric is computed from predictions, if that is known."""
     declared = experiment.metrics[metric].scorer
     scorer = find_scorer(declared or metric, plugins)
@@ -168,7 +170,7 @@ def scorer_for(experiment: Experiment, metric: str, plugins: Mapping[str, UserSc
     return replace(scorer, tentative=scorer.family.loose)
 
 
-def find_scorer(name: str, plugins: Mapping[str, UserScorer]) -> Scorer | None:
+def find_scorer(name: str, plugins: Mapping[str, ScorerPlugin]) -> Scorer | None:
     """A plugin's name wins over a built-in one. `f1:spam` names the positive class, and `100*f1` a percentage."""
     percent = re.fullmatch(r"100 *\* *(?!100)(.+)", name)
     if percent:
@@ -187,7 +189,7 @@ def find_scorer(name: str, plugins: Mapping[str, UserScorer]) -> Scorer | None:
     return Scorer(parsed.base, positive=positive) if takes_a_class and positive and not parsed.average else None
 
 
-def known_scorers(plugins: Mapping[str, UserScorer] | None = None) -> list[str]:
+def known_scorers(plugins: Mapping[str, ScorerPlugin] | None = None) -> list[str]:
     computed = [base for base, family in FAMILIES.items() if family.reads]
     averaged = [f"{base}_{average}" for base in computed if FAMILIES[base].averaged for average in AVERAGES]
     return list(dict.fromkeys([*(plugins or {}), *computed, *averaged]))
@@ -205,41 +207,15 @@ def values_of(metric: str, truth: NDArray[Any], predicted: NDArray[Any]) -> list
     `truth` has a label for each row. `predicted` has a class, a number or a score for each row, or a column of scores
     for each class in sorted order. The list is empty if the metric is unknown or these arrays do not give it.
     """
+    from harness.scoring.columns import Columns
+
     scorer, values = find_scorer(metric, {}), []
     if scorer is None:
         return []
     with suppress(Unscorable):
-        columns = _as_columns(truth, predicted, scorer.family.reads)
+        columns = Columns.of_arrays(truth, predicted, scorer.family.reads)
         for variant in scorer.variants(columns):
             if variant.scale == scorer.scale:
                 with suppress(Unscorable):
                     values.append(variant.score(columns))
     return list(dict.fromkeys(values))
-
-
-def _as_columns(truth: NDArray[Any], predicted: NDArray[Any], reads: str) -> Columns:
-    from harness.scoring.columns import Columns, in_order
-
-    labels, outputs = _as_text(truth), _as_text(predicted)
-    if labels.ndim != 1 or outputs.ndim not in (1, 2) or not 0 < len(labels) == len(outputs):
-        raise Unscorable("there is not one label for each prediction")
-    if outputs.ndim == 1:
-        columns = Columns(labels, {"score" if reads == "scores" else "prediction": outputs})
-        if reads == "classes" and columns.foreign:
-            raise Unscorable("the predictions are not classes")
-        return columns
-    classes, numbered = in_order(Columns(labels).classes), [str(number) for number in range(outputs.shape[1])]
-    if set(classes) <= set(numbered):  # a model may know classes that these rows lack
-        classes = numbered
-    if reads == "numbers" or predicted.dtype.kind not in "fiu" or len(classes) != outputs.shape[1]:
-        raise Unscorable("there is not one column of scores for each class")
-    written = {f"score_{name}": outputs[:, place] for place, name in enumerate(classes)}
-    return Columns(labels, written | {"prediction": _as_text(classes)[predicted.argmax(axis=1)]})
-
-
-def _as_text(values: NDArray[Any] | list[str]) -> TextArray:
-    """Write each value as a predictions file would. A single column counts as a flat array."""
-    import numpy as np
-
-    cells = np.asarray(values).astype(str).astype(object)
-    return cells[:, 0] if cells.ndim == 2 and cells.shape[1] == 1 else cells

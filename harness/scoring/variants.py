@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +43,10 @@ class Variant:
     mean_over: str = ""  # "fold" or "group": it is computed within each, and averaged
     power: int = 1  # 2 where that is the root of the mean of their squares
 
+    def also(self, wording: str, **changes: Any) -> Variant:
+        """Return this variant with one more choice made, which `wording` names."""
+        return replace(self, wording=", ".join(filter(None, [self.wording, wording])), **changes)
+
 
 def variants(name: MetricName, positive: str | None, columns: Columns) -> list[Variant]:
     """Return every honest meaning of a name on all these rows together. If one is usual, it comes first."""
@@ -64,8 +69,7 @@ def variants(name: MetricName, positive: str | None, columns: Columns) -> list[V
         return [Variant()]
     found = _of_classes(name, positive, columns)
     if name.base != "f1" and set(columns.classes) != set(columns.predictions):
-        lenient = "with 0/0 counted as 1"
-        found += [replace(v, usual=False, wording=_both(v.wording, lenient), advice="", undefined=1) for v in found]
+        found += [v.also("with 0/0 counted as 1", usual=False, advice="", undefined=1) for v in found]
     return found
 
 
@@ -74,16 +78,9 @@ def with_means(pooled: list[Variant], columns: Columns, units: Iterable[str], ro
     found, means = list(pooled), {1: "as the mean"} | ({2: "as the root of the mean square"} if root else {})
     for unit in units:
         if columns.count(unit) > 1 and (unit == "fold" or columns.count(unit) < len(columns)):
-            found += [
-                replace(v, wording=_both(v.wording, f"{how} over the {unit}s"), mean_over=unit, power=power)
-                for power, how in means.items()
-                for v in pooled
-            ]
+            for power, how in means.items():
+                found += [v.also(f"{how} over the {unit}s", mean_over=unit, power=power) for v in pooled]
     return found
-
-
-def _both(one: str, other: str) -> str:
-    return ", ".join(filter(None, [one, other]))
 
 
 def _without_case(text: str) -> str:
@@ -91,9 +88,8 @@ def _without_case(text: str) -> str:
 
 
 def _bare_words(text: str) -> str:
-    return " ".join(
-        word for word in re.sub(r"[^\w\s]|_", "", text.casefold()).split() if word not in ("a", "an", "the")
-    )
+    words = re.sub(r"[^\w\s]|_", "", text.casefold()).split()
+    return " ".join(word for word in words if word not in ("a", "an", "the"))
 
 
 def _of_matches(columns: Columns) -> list[Variant]:
@@ -111,7 +107,7 @@ def _of_classes(name: MetricName, positive: str | None, columns: Columns) -> lis
     seen = sorted({*columns.classes, *columns.predictions})
     if len(seen) > len(columns.classes):
         only = "over the classes that are some row's label"
-        averages += [replace(v, usual=False, wording=_both(v.wording, only), labelled_only=True) for v in averages]
+        averages += [v.also(only, usual=False, labelled_only=True) for v in averages]
     pair = columns.classes if len(columns.classes) == 2 else seen
     if name.average or len(pair) > 2:
         return averages
@@ -127,16 +123,15 @@ def _averages(name: MetricName) -> list[Variant]:
 
 
 def _positives(name: MetricName, pair: list[str], usual: str | None) -> list[Variant]:
+    advice = f'declare the positive class, as in `scorer: "{name.base}:CLASS"`'
+    return _either(pair, usual, "with `{}` as the positive class", "positive", advice=advice)
+
+
+def _either(pair: list[str], usual: str | None, wording: str, role: str, **choices: Any) -> list[Variant]:
+    """Return a variant with each class in this role, the usual one first. A convention may say which that is."""
     usual = usual or conventional_positive(pair)
-    return [
-        Variant(
-            label == usual,
-            f"with `{one_line(label, 40)}` as the positive class",
-            f'declare the positive class, as in `scorer: "{name.base}:CLASS"`',
-            positive=label,
-        )
-        for label in sorted(pair, key=lambda label: label != usual)
-    ]
+    roles: list[dict[str, Any]] = [{role: label} for label in sorted(pair, key=lambda label: label != usual)]
+    return [Variant(own[role] == usual, wording.format(one_line(own[role], 40)), **choices, **own) for own in roles]
 
 
 def _of_scores(name: MetricName, positive: str | None, columns: Columns) -> list[Variant]:
@@ -154,7 +149,7 @@ def _of_scores(name: MetricName, positive: str | None, columns: Columns) -> list
         return [Variant(bool(name.cutoff), f"of the top {top}", advice, top=top) for top in tops]
     if name.base == "brier":
         kinds = [("", False), ("summed over the classes", True)][:: 1 if binary else -1]
-        return [replace(v, wording=_both(v.wording, how), summed=summed) for v in sources for how, summed in kinds]
+        return [v.also(how, summed=summed) for v in sources for how, summed in kinds]
     if positive is not None:
         return [replace(source, positive=positive) for source in sources]
     averages = _averages(name)
@@ -168,14 +163,8 @@ def _of_scores(name: MetricName, positive: str | None, columns: Columns) -> list
 
 
 def _read_from(source: Variant, target: Variant) -> Variant:
-    return replace(
-        target,
-        usual=target.usual and source.usual,
-        wording=_both(target.wording, source.wording),
-        advice=target.advice if source.usual else source.advice,
-        column=source.column,
-        owner=source.owner,
-    )
+    usual, advice = target.usual and source.usual, target.advice if source.usual else source.advice
+    return target.also(source.wording, usual=usual, advice=advice, column=source.column, owner=source.owner)
 
 
 def _single_scores(columns: Columns, declared: str | None) -> list[Variant]:
@@ -192,17 +181,9 @@ def _single_scores(columns: Columns, declared: str | None) -> list[Variant]:
         column = "prediction"
     else:
         raise Unscorable(NO_SCORES)
-    usual = declared or _owner_by_threshold(columns, column) or conventional_positive(classes)
-    found = [
-        Variant(
-            label == usual,
-            f"with `{column}` as the score of `{one_line(label, 40)}`",
-            "name the column after the class that it is the score of, as `score_CLASS`",
-            column=column,
-            owner=label,
-        )
-        for label in sorted(classes, key=lambda label: label != usual)
-    ]
+    usual = declared or _owner_by_threshold(columns, column)
+    advice = "name the column after the class that it is the score of, as `score_CLASS`"
+    found = _either(classes, usual, f"with `{column}` as the score of `{{}}`", "owner", advice=advice, column=column)
     numbers = columns.numbers(column)
     if column == "score" and "prediction" in columns.written and ((numbers >= 0.5) & (numbers <= 1)).all():
         wording = "with `score` as the confidence in the predicted class"

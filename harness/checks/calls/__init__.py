@@ -1,6 +1,4 @@
-"""Judge the script's calls to a model's API."""
-
-from __future__ import annotations
+"""The `calls` check, which judges the script's calls to a model's API."""
 
 import math
 from collections import Counter
@@ -9,7 +7,6 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed, CheckWarning, Objection, Skipped
 from harness.plugins.marks import check
 from harness.recorder.tape import Tally
@@ -20,11 +17,7 @@ Rule = Literal["unanswered", "truncated", "label-in-prompt"]
 ONE_IN = 20  # replies, of which no more may be cut off
 
 
-def _applies(experiment: Experiment) -> bool:
-    return experiment.record
-
-
-@check("calls", when=("attempt", "last"), blind=True, applies=_applies)
+@check("calls", when=("attempt", "last"), blind=True, applies=lambda experiment: experiment.record)
 def calls(
     attempt: Attempt, allow: list[Rule] | None = None, seconds: Annotated[float, Field(gt=0)] = 300
 ) -> Generator[Objection, None, str]:
@@ -37,8 +30,13 @@ def calls(
         raise Skipped("declare `record: true`")
     tally, allowed = attempt.calls, allow or []
     if tally.missing:
-        yield _not_on_tape(tally)
-        return ""
+        raise CheckFailed(
+            f"after {count(tally.replayed, 'replayed request')}, the script made one that is not on the tape",
+            notes=[tally.missing],
+            help="a replay needs the same prompts, model and settings as the stored run",
+            declare="to call the service and store that run: harness run --accept",
+            rule="not-on-tape",
+        )
     if not tally.requests:
         raise Skipped("no call to a model's API was recorded; docs/model-api.md lists the libraries that are")
     if attempt.when != "last":
@@ -49,9 +47,12 @@ def calls(
         return ""
     if data is None or data.label is None:
         return "declare `data.label` to have the prompts searched for the labels"
-    from harness.checks.calls.label_in_prompt import label_in_prompt  # only now, since it loads pandas
+    from harness.checks.calls.label_in_prompt import LabelSearch  # only now, since it loads pandas
 
-    found = label_in_prompt(attempt, seconds)
+    try:
+        found = LabelSearch(attempt, seconds).result()
+    except Skipped as why:
+        return f"the prompts were not searched for the labels: {why.reason}"
     if isinstance(found, str):
         return found
     yield _as_allowed(attempt, found, allowed)
@@ -67,16 +68,6 @@ def _as_allowed(attempt: Attempt, fault: Objection, allowed: list[Rule]) -> Obje
     waiver = f"to accept it, declare `checks: {{calls: {{allow: [{fault.rule}]}}}}`"
     fault.declare = "; ".join(filter(None, [fault.declare, waiver]))
     return fault
-
-
-def _not_on_tape(tally: Tally) -> CheckFailed:
-    return CheckFailed(
-        f"after {count(tally.replayed, 'replayed request')}, the script made one that is not on the tape",
-        notes=[tally.missing],
-        help="a replay needs the same prompts, model and settings as the stored run",
-        declare="to call the service and store that run: harness run --accept",
-        rule="not-on-tape",
-    )
 
 
 def _unanswered(tally: Tally) -> Iterator[Objection]:

@@ -1,7 +1,5 @@
 """Give every evaluated row another label, replay the script, and see whether any row's first request changes."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter
@@ -9,12 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby, pairwise
-
-import pandas as pd
+from itertools import chain, groupby, pairwise
 
 from harness.data.quoted_rows import words
-from harness.data.tables import Changes, normal_label
+from harness.data.tables import Changes, normal_label, normal_labels
 from harness.errors import CheckFailed, Inconclusive, Skipped
 from harness.recorder.tape import Call, read_calls
 from harness.results.asked import asked_about, shared_start
@@ -25,14 +21,6 @@ _MARKER = re.compile(r"[a-z]|\d\d?|[ivx]{1,4}|or|and")  # what may stand before 
 _AROUND = 50  # characters that are quoted on each side of a change
 
 
-def label_in_prompt(attempt: Attempt, seconds: float) -> CheckFailed | str:
-    """Return the fault, or how far the search for it went. Raises Inconclusive."""
-    try:
-        return _Search(attempt, seconds).result()
-    except Skipped as why:
-        return f"the prompts were not searched for the labels: {why.reason}"
-
-
 @dataclass(frozen=True)
 class Change:
     row: int | None  # None for the script's very first request, where no row was recognised
@@ -40,7 +28,7 @@ class Change:
     redrawn: Call
 
 
-class _Search:
+class LabelSearch:
     def __init__(self, attempt: Attempt, seconds: float) -> None:
         self.attempt, self.seconds, self.data = attempt, seconds, attempt.data
         self.rows, self.asked = self.data.evaluated, asked_about(self.data, attempt.record.tape)
@@ -48,15 +36,16 @@ class _Search:
             if not (self.asked.rows and self.asked.is_sure):
                 raise Skipped("the requests do not show which rows are evaluated; declare `data.splits`")
             self.rows = self.rows.loc[sorted(self.asked.rows)]
-        self.labels = self.rows[self.data.spec.label]
-        self.labels = self.labels[self.labels.str.strip() != ""]
+        labels = self.rows[self.data.spec.label]
+        self.labels = labels[labels.str.strip() != ""]
         distinct = list({normal_label(label): label for label in self.labels}.values())
         if len(distinct) < 2:
             raise Skipped("there is no other label to give a row")
         following = dict(zip(map(normal_label, distinct), [*distinct[1:], distinct[0]], strict=True))
-        self.redrawn = pd.Series([following[normal_label(label)] for label in self.labels], self.labels.index, object)
+        self.redrawn = normal_labels(self.labels).map(following)
 
     def result(self) -> CheckFailed | str:
+        """Return the fault, or how far the search for it went. Raises Inconclusive."""
         again = self._rerun(self.data.relabelled(self.redrawn))
         if not again.calls.requests:
             last = one_line(again.output.strip().rpartition("\n")[2])
@@ -74,7 +63,7 @@ class _Search:
             partly = f"with the labels redrawn, the command asked about only {seen:,} of {len(self.asked.first):,} rows"
             return partly if seen < len(self.asked.first) else ""
         steady = _keys(self._rerun({}))
-        changes = (change for group in ([first], changes) for change in group if change.true.key in steady)
+        changes = (change for change in chain([first], changes) if change.true.key in steady)
         first = next(changes, None)
         if first is None:
             reason = "the requests change from run to run, so a label in them would not show"
@@ -85,7 +74,7 @@ class _Search:
         return self.attempt.workspace.reruns([changes], self.seconds, replay=True, free=True)[0]
 
     def _changes(self, again: Attempt, firsts: dict[int, int]) -> Iterator[Change]:
-        """The first requests that the rerun did not make, each with the one that it made instead."""
+        """Yield the first requests that the rerun did not make, each with the one that it made instead."""
         tape, other, made = self.attempt.record.tape, again.record.tape, _keys(again)
         offsets = {row: (true, firsts[row]) for row, true in self.asked.first.items() if row in firsts}
         for row, (true, redrawn) in offsets.items() if self.asked.first else [(None, (0, 0))]:
@@ -111,7 +100,7 @@ class _Search:
         return Counter(words(" ".join(classes)) if len(classes) <= 0.8 * len(self.labels) else ())
 
     def _lists_of_options(self, row: int | None, prompt: list[str]) -> Iterator[tuple[int, int]]:
-        """Where the row's label stands among other cells of that row which are, as it is, numbers or not."""
+        """Yield where the row's label stands among other cells of that row which are, as it is, numbers or not."""
         if row is None or row not in self.labels.index:
             return
         label = words(self.labels[row])
@@ -127,9 +116,8 @@ class _Search:
         if true == redrawn:  # the label is in another field, such as a schema
             true, redrawn = (json.dumps(call.entry["request"]) for call in (change.true, change.redrawn))
         at = shared_start(true, redrawn)
-        was, now = (
-            json.dumps(text[max(0, at - _AROUND) : at + _AROUND], ensure_ascii=False) for text in (true, redrawn)
-        )
+        around = slice(max(0, at - _AROUND), at + _AROUND)
+        was, now = (json.dumps(text[around], ensure_ascii=False) for text in (true, redrawn))
         what = "request" if change.row is None else f"request about {count(rows, 'row')}"
         return CheckFailed(
             f"the first {what} changed with the labels of the {self.data.split} split, so a label is in the prompt",

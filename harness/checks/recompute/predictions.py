@@ -15,7 +15,7 @@ from harness.records.receipt import Evidence
 from harness.results.attempt import Attempt
 from harness.results.result import Result
 from harness.scoring import BadPredictions, Scorer, Unscorable
-from harness.scoring.columns import Columns, TextArray, class_mappings, each, known_labels
+from harness.scoring.columns import Columns, TextArray, class_mappings, each
 from harness.scoring.diagnosis import HARD_LABELS, MISTAKES, Mismatch, Mistake, undecidable
 from harness.text import one_line, some
 
@@ -23,13 +23,13 @@ NEAR = 0.01  # the share by which a value may differ without comment, where the 
 AS_LABELS = "write each `prediction` as a label; a probability belongs in `score`"
 
 
-def against_predictions(part: Attempt, key: Key, scorer: Scorer, result: Result) -> Said:
+def against_predictions(part: Attempt, scorer: Scorer, result: Result) -> Said:
     rows = part.scored if scorer.reads_labels else part.rows.aligned if part.rows.dataset else part.rows.predictions
     columns = Columns.of(rows)
     # A value whose n counts the rows is about the rows, and is no mean over groups.
     if not (scorer.reads_groups or scorer.tentative or result.n == columns.count("group")):
         columns = replace(columns, units={name: cells for name, cells in columns.units.items() if name != "group"})
-    return _Recomputation(part, key, scorer, result, columns).judge()
+    return _Recomputation(part, result.key, scorer, result, columns).judge()
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,15 @@ class _Recomputation:
     mapping: str = ""  # in words, if class numbers in `columns` were replaced by labels
 
     def judge(self) -> Said:
-        tried, seen = self, self.result
         try:
             for tried in self._with_class_mappings():
-                fitting = tried.scorer.fitting(tried.columns, seen.value, seen.digits)
+                fitting = self.scorer.fitting(tried.columns, self.result.value, self.result.digits)
                 if fitting:
                     return (yield from tried._confirm(fitting))
         except Unscorable as error:
             yield self._unscorable(error)
-            return []
-        yield from tried._refuse()
+        else:
+            yield from tried._refuse()
         return []
 
     def _with_class_mappings(self) -> Iterator[_Recomputation]:
@@ -70,17 +69,14 @@ class _Recomputation:
         # It agrees only with numbers that the predictions may have been rounded from, and coarse ones leave much room.
         if self._hard_labels():
             yield from self._refuse()
-            return []
-        if self._far_from(exact):
-            yield CheckFailed(
-                f"{key} is {shown(seen.value, seen, 0)}, where the predictions give {shown(exact, seen)}",
-                where=seen.where,
-                notes=["only coarse rounding could explain that"],
-                help=f"write the numbers in {self._file} with more digits",
-            )
-            return []
-        yield Evidence(key, "recomputed")
-        return [*(yield from self._meaning(fitting)), f"{key} agrees as far as the rounded predictions can show"]
+        elif self._far_from(exact):
+            message = f"{key} is {shown(seen.value, seen, 0)}, where the predictions give {shown(exact, seen)}"
+            help = f"write the numbers in {self._file} with more digits"
+            yield CheckFailed(message, where=seen.where, notes=["only coarse rounding could explain that"], help=help)
+        else:
+            yield Evidence(key, "recomputed")
+            return [*(yield from self._meaning(fitting)), f"{key} agrees as far as the rounded predictions can show"]
+        return []
 
     def _meaning(self, fitting: Scorer) -> Said:
         """Say which variant gave the value, and warn if another is the usual one."""
@@ -89,11 +85,9 @@ class _Recomputation:
         assert variant and first.variant
         if first.variant.usual and not variant.usual:
             usual = shown(replace(first, scale=fitting.scale).score(self.columns), self.result)
-            yield CheckWarning(
-                f"{key} is the value {variant.wording}; in the usual way it is {usual}",
-                where=self.result.where,
-                declare=f"if that is meant, {variant.advice}" if variant.advice else "",
-            )
+            message = f"{key} is the value {variant.wording}; in the usual way it is {usual}"
+            declare = f"if that is meant, {variant.advice}" if variant.advice else ""
+            yield CheckWarning(message, where=self.result.where, declare=declare)
         plain = variant.usual and variant == first.variant
         return [] if plain or not variant.wording else [f"{key} is the value {variant.wording}"]
 
@@ -127,9 +121,8 @@ class _Recomputation:
 
     def _doubt(self) -> Undecided | None:
         if self._about_other_rows:
-            reason = (
-                f"its declared n is {self.part.experiment.metrics[self.key.metric].n}, so it may be about other rows"
-            )
+            n = self.part.experiment.metrics[self.key.metric].n
+            reason = f"its declared n is {n}, so it may be about other rows"
             return NothingBehind(reason, declare="a function marked with @scorer can compute it from them")
         data = self.part.rows.dataset
         whole_table = bool(data and data.spec.in_code and len(self.columns) == len(data.whole))
@@ -193,7 +186,7 @@ class _Recomputation:
 
     @property
     def _known(self) -> frozenset[str]:
-        return known_labels(self.part.data) if self.part.rows.dataset else frozenset()
+        return self.part.data.labels if self.part.rows.dataset else frozenset()
 
     @property
     def _file(self) -> str:
