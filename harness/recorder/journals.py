@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -36,25 +35,19 @@ class Journals:
         return np.fromfile(path, dtype, count, offset=offset).reshape(shape) if count else np.zeros(shape, dtype)
 
 
-@dataclass(frozen=True, eq=False)
 class Matrix:
-    """A matrix as `sources.tables` wrote it."""
+    """A matrix as `sources.tables` wrote it. Its arrays are read when they are asked for."""
 
-    event: RecordedEvent
-    journals: Journals
+    def __init__(self, event: RecordedEvent, journals: Journals) -> None:
+        self.event, self.journals = event, journals
+        self.key, self.width, self.marks = event["key"], event["width"], event["marks"]
 
     @cached_property
     def digests(self) -> NDArray[np.uint64]:
-        return self.journals.array(self.event["digests"])
+        return self.array("digests")
 
-    @property
-    def ids(self) -> Ints | None:
-        """Its rows' ids, if they were recorded."""
-        return self.journals.array(self.event["ids"]) if self.event.get("ids") else None
-
-    @property
-    def sketch(self) -> NDArray[np.uint32] | None:
-        return self.journals.array(self.event["sketch"]) if self.event["sketch"] else None
+    def array(self, name: str) -> NDArray[Any]:
+        return self.journals.array(self.event[name])
 
     def find(self, other: Matrix) -> Ints:
         """For each row of `other`, the position here of a row with the same cells, or -1."""
@@ -78,6 +71,10 @@ class Matrix:
     def _sorted(self) -> tuple[Ints, NDArray[np.uint64]]:
         order = np.argsort(self.digests, kind="stable")
         return order, self.digests[order]
+
+
+def process_of(event: RecordedEvent) -> str:
+    return str(event["id"]).partition(".")[0]
 
 
 def _read(path: Path) -> list[RecordedEvent]:

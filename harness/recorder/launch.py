@@ -53,16 +53,15 @@ def prepare(folder: Path, replay: Path | None, entropy: int | None = None, secre
     for process, steps in _random_steps(replay).items() if replay else ():
         (folder / f"{REPLAY_FILE}.{process}").write_bytes(marshal.dumps(steps, 4))
     texts = _texts()
-    declared = {name: re.search(r"^MODULES = (\[.*\])", text, re.MULTILINE) for name, text in texts.items()}
-    watched = {module: name for name, line in declared.items() if line for module in ast.literal_eval(line[1])}
+    declared = {name: re.findall(r"^MODULES \+?= (\[.*\])", text, re.MULTILINE) for name, text in texts.items()}
+    watched = {module: name for name, lines in declared.items() for line in lines for module in ast.literal_eval(line)}
     given = f"folder, entropy, secrets = {str(folder)!a}, {entropy}, {list(secrets)!a}"
     return f"{given}\nwatched = {watched!a}\ntexts = {texts!a}\n{_LOADER}"
 
 
 def prepare_calls(folder: Path, playback: Playback, seed: int | None) -> None:
     """Tell the recorder what answers the calls to a model. `sources/model_calls.py` reads these files."""
-    settings = {"missing": playback.missing, "code": playback.code, "replies": bool(playback.tapes)}
-    (folder / "tape-settings").write_text(json.dumps(settings))
+    (folder / "tape-settings").write_text(json.dumps({"missing": playback.missing, "code": playback.code}))
     if playback.tapes:
         write_replies(playback.calls(seed), folder / "tape-replies")
 
@@ -88,11 +87,13 @@ def _texts() -> dict[str, str]:
 
 
 def _random_steps(folder: Path) -> dict[str, dict[str, Any]]:
-    from harness.recorder.journals import Journals
+    """For each process and step, the sides that it split off and the state in which it left its generator."""
+    from harness.recorder.journals import Journals, process_of
 
     journals = Journals(folder)
     steps: dict[str, dict[str, Any]] = defaultdict(dict)
-    for event in journals.of_kind("generator"):
+    for event in [event for event in journals.events if "step" in event]:
         sides = [side and journals.array(side).tobytes() for side in event.get("sides", ())]
-        steps[event["id"].partition(".")[0]][event["key"]] = {"state": event["state"], "sides": sides}
+        state = tuple(tuple(part) if isinstance(part, list) else part for part in event["state"] or ())
+        steps[process_of(event)][event["step"]] = {"state": state, "sides": sides}
     return steps

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,7 @@ class DataFile:
 
     def __init__(self, frame: pd.DataFrame, label: str | None = None, path: str | None = None) -> None:
         self.frame, self.path = frame, path
+        self.names: NDArray[Any] = np.arange(len(frame))  # of its rows, where the data has no ids
         self.in_order = Placement(np.arange(len(frame)), True)
         self.inputs = [name for name in frame.columns if name != label]
         self._cells: dict[str, Cells] = {}
@@ -47,18 +48,65 @@ class DataFile:
 
     def placements(self, matrix: Matrix) -> list[Placement]:
         """Where the matrix's rows may lie. A rerun has the same matrix, which is then not looked for again."""
-        key = matrix.event["key"]
-        if key not in self._placements:
-            self._placements[key] = _MatrixSearch(self, matrix).placements()
-        return self._placements[key]
+        if matrix.key not in self._placements:
+            self._placements[matrix.key] = self._find(matrix.array("sketch"))
+        return self._placements[matrix.key]
+
+    def _find(self, sketched: Cells) -> list[Placement]:
+        """First try the file's own order, or that of its first or its last rows. Then join the two by their cells."""
+        guesses, spare = [], len(self.frame) - len(sketched)
+        for start in sorted({0, spare}) if spare >= 0 else ():
+            positions = np.arange(len(sketched)) + start
+            evidence = [self._best_evidence(column, positions) for column in sketched.T]
+            guesses.append(Placement(positions, confirmed=sum(max(each, 0) for each in evidence) >= ENOUGH))
+            if guesses[-1].confirmed and min(evidence) >= 0:
+                return guesses[-1:]
+        keys = self._keys(sketched)
+        if keys is None:
+            return guesses
+        ours, theirs = keys
+        kept = [guess for guess in guesses if (theirs[guess.positions] == ours).mean() >= 1 - MOST_LOST / 2]
+        kept = [guess for guess in kept if ((theirs[guess.positions] == ours) | ~np.isin(ours, theirs)).all()]
+        joined = _joined(ours, theirs, self._opens_a_quote)
+        # A few classes may be found in any file, so a join that tells no rows apart speaks against no guess.
+        telling = joined.twins is not None and (joined.twins < 0).mean() > 0.5 and (joined.positions >= 0).mean() > 0.5
+        return [*kept, joined] if telling else [*kept, *guesses, joined]
+
+    def _best_evidence(self, column: Cells, positions: Ints) -> int:
+        """How far some column of the file, at these positions, shows itself to be this one. -1 if none agrees."""
+        first = self.frame.iloc[positions[:_FIRST]]
+        tried = {name: _evidence(column[:_FIRST], cells_of(first[name])) for name in self.inputs}
+        best = sorted((name for name in tried if tried[name] >= 0), key=tried.__getitem__, reverse=True)[:3]
+        found = (_evidence(column, self.cells(name)[positions]) for name in best)
+        return next((each for each in found if each > 0), 0 if len(np.unique(column[:_FIRST] >> 1)) == 1 else -1)
+
+    def _keys(self, sketched: Cells) -> tuple[NDArray[np.uint64], NDArray[np.uint64]] | None:
+        """For both sides, a digest of each row over the columns that the script has left as they were."""
+        size, pairs = len(sketched), []
+        columns = {name: sketch(self.cells(name)) >> 1 for name in self.inputs}
+        counted = {name: np.unique(cells, return_counts=True) for name, cells in columns.items()}
+        for at, column in enumerate(sketched.T >> 1):
+            own = np.unique(column, return_counts=True)
+            for name in columns if len(own[0]) > 1 else ():
+                found = _contained(own, counted[name])
+                if found >= (1 - MOST_LOST) * size:
+                    pairs.append((found < size, -len(own[0]), len(counted[name][0]), at, name))
+        ours, theirs = np.zeros(size, np.uint64), np.zeros(len(self.frame), np.uint64)
+        matched, used = size, set[object]()
+        for weight, (_, minus_distinct, _, at, name) in zip(weights(len(pairs)), sorted(pairs), strict=True):
+            if used & {at, name}:
+                continue
+            both = ours + weight * (sketched[:, at] >> 1), theirs + weight * columns[name]
+            found = _contained(*(np.unique(side, return_counts=True) for side in both))
+            may_lose = -minus_distinct > 20 and len(np.unique(ours)) < 0.9 * size
+            if found >= ((1 - MOST_LOST) * size if may_lose else matched):
+                (ours, theirs), matched, used = both, found, used | {at, name}
+        return (ours, theirs) if used else None
 
     @cached_property
-    def opens_a_quote(self) -> Mask:
+    def _opens_a_quote(self) -> Mask:
         """The rows with a cell that starts with a quote, to which a reader that honours it may join later lines."""
-        found: Mask = np.any(
-            [self.frame[name].str.startswith('"').to_numpy(bool) for name in self.frame.columns], axis=0
-        )
-        return found
+        return self.frame.apply(lambda column: column.str.startswith('"')).any(axis=1).to_numpy(bool)
 
 
 def cells_of(column: pd.Series[str]) -> Cells:
@@ -70,74 +118,14 @@ def cells_of(column: pd.Series[str]) -> Cells:
     return found
 
 
+def changes(cells: NDArray[Any]) -> int:
+    return int((cells[1:] != cells[:-1]).sum())
+
+
 def mapping_support(ours: NDArray[Any], theirs: NDArray[Any]) -> int:
     """If equal cells of `theirs` always meet equal cells of `ours`: on how many changes of `ours` that was tested."""
     _, first, inverse = np.unique(theirs, return_index=True, return_inverse=True)
-    if (ours != ours[first[inverse]]).any():
-        return -1
-    repeats = np.delete(ours, first)
-    return int((repeats[1:] != repeats[:-1]).sum())
-
-
-class _MatrixSearch:
-    def __init__(self, file: DataFile, matrix: Matrix) -> None:
-        found = matrix.sketch
-        assert found is not None
-        self.file, self.sketch, self.size = file, found, len(found)
-
-    def placements(self) -> list[Placement]:
-        guesses = []
-        for positions in self._guesses():
-            evidence = [self._best_evidence(column, positions) for column in self.sketch.T]
-            confirmed = sum(max(each, 0) for each in evidence) >= ENOUGH
-            if confirmed and min(evidence) >= 0:
-                return [Placement(positions, True)]
-            guesses.append(Placement(positions, confirmed))
-        keys = self._keys()
-        if keys is None:
-            return guesses
-        ours, theirs = keys
-        kept = [guess for guess in guesses if (theirs[guess.positions] == ours).mean() >= 1 - MOST_LOST / 2]
-        kept = [guess for guess in kept if ((theirs[guess.positions] == ours) | ~np.isin(ours, theirs)).all()]
-        joined = _joined(ours, theirs, self.file.opens_a_quote)
-        # A few classes may be found in any file, so a join that tells no rows apart speaks against no guess.
-        telling = joined.twins is not None and (joined.twins < 0).mean() > 0.5 and (joined.positions >= 0).mean() > 0.5
-        return [*kept, joined] if telling else [*kept, *guesses, joined]
-
-    def _guesses(self) -> list[Ints]:
-        """The file's own order, or that of its first or its last rows."""
-        spare = len(self.file.frame) - self.size
-        return [np.arange(self.size) + start for start in dict.fromkeys([0, spare]) if spare >= 0]
-
-    def _best_evidence(self, column: Cells, positions: Ints) -> int:
-        """How far some column of the file, at these positions, shows itself to be this one. -1 if none agrees."""
-        first = self.file.frame.iloc[positions[:_FIRST]]
-        tried = {name: _evidence(column[:_FIRST], cells_of(first[name])) for name in self.file.inputs}
-        best = sorted((name for name in tried if tried[name] >= 0), key=tried.__getitem__, reverse=True)[:3]
-        found = (_evidence(column, self.file.cells(name)[positions]) for name in best)
-        return next((each for each in found if each > 0), 0 if len(np.unique(column[:_FIRST] >> 1)) == 1 else -1)
-
-    def _keys(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64]] | None:
-        """For both sides, a digest of each row over the columns that the script has left as they were."""
-        ours, theirs = np.zeros(self.size, np.uint64), np.zeros(len(self.file.frame), np.uint64)
-        columns = {name: sketch(self.file.cells(name)) >> 1 for name in self.file.inputs}
-        counted = {name: np.unique(cells, return_counts=True) for name, cells in columns.items()}
-        pairs = []
-        for at, column in enumerate(self.sketch.T >> 1):
-            own = np.unique(column, return_counts=True)
-            for name in columns:
-                if len(own[0]) > 1 and (found := _contained(own, counted[name])) >= (1 - MOST_LOST) * self.size:
-                    pairs.append((found < self.size, -len(own[0]), len(counted[name][0]), at, name))
-        matched, used = self.size, set[object]()
-        for weight, (_, minus_distinct, _, at, name) in zip(weights(len(pairs)), sorted(pairs), strict=True):
-            if used & {at, name}:
-                continue
-            both = ours + weight * (self.sketch[:, at] >> 1), theirs + weight * columns[name]
-            found = _contained(*(np.unique(side, return_counts=True) for side in both))
-            may_lose = -minus_distinct > 20 and len(np.unique(ours)) < 0.9 * self.size
-            if found >= ((1 - MOST_LOST) * self.size if may_lose else matched):
-                (ours, theirs), matched, used = both, found, used | {at, name}
-        return (ours, theirs) if used else None
+    return changes(np.delete(ours, first)) if (ours == ours[first[inverse]]).all() else -1
 
 
 def _evidence(ours: Cells, theirs: Cells) -> int:
@@ -147,12 +135,11 @@ def _evidence(ours: Cells, theirs: Cells) -> int:
     if not present.any():
         return -1
     if (digests == expected >> 1)[present].all():
-        return int((digests[present][1:] != digests[present][:-1]).sum())
-    pairs = present[1:] & present[:-1]
+        return changes(digests[present])
+    pairs, support = present[1:] & present[:-1], mapping_support(digests[present], theirs[present])
     rises = (ours & 1)[1:][pairs]
-    if (rises == (expected & 1)[1:][pairs]).all():
-        return max(min(int(rises.sum()), int((1 - rises).sum())), mapping_support(digests[present], theirs[present]))
-    return mapping_support(digests[present], theirs[present])
+    rises_alike = (rises == (expected & 1)[1:][pairs]).all()
+    return max(support, min(int(rises.sum()), int((1 - rises).sum()))) if rises_alike else support
 
 
 def _contained(ours: tuple[NDArray[Any], ...], theirs: tuple[NDArray[Any], ...]) -> int:
@@ -162,41 +149,26 @@ def _contained(ours: tuple[NDArray[Any], ...], theirs: tuple[NDArray[Any], ...])
 
 
 def _joined(ours: NDArray[np.uint64], theirs: NDArray[np.uint64], quoted: Mask) -> Placement:
+    """Place each row at one with its key. Twins are taken in turn, unless the rows have kept the file's order."""
     order = np.argsort(theirs, kind="stable")
-    low, high = np.searchsorted(theirs[order], ours), np.searchsorted(theirs[order], ours, side="right")
-    positions = np.where(high - low == 1, order[low.clip(max=len(order) - 1)], -1)
-    file_twins = np.searchsorted(theirs[order], theirs)
-    open_rows, unsure = np.flatnonzero(high - low > 1), high - low > 1
-    if (np.diff(positions[positions >= 0]) > 0).all():  # rows were dropped, but not shuffled
-        twins = {
-            int(start): order[start:end].tolist()
-            for start, end in set(zip(low[open_rows], high[open_rows], strict=True))
-        }
-        earliest, latest = (_in_file_order(positions, open_rows, low, twins, step) for step in (1, -1))
-        if earliest is not None and latest is not None:
-            positions, unsure = _with_gaps_filled(earliest, quoted), earliest != latest
-            return Placement(positions, True, np.where(unsure, low, -1), file_twins)
-    turn = pd.Series(low[open_rows]).groupby(low[open_rows]).cumcount().to_numpy()
-    positions[open_rows] = order[low[open_rows] + turn % (high - low)[open_rows]]
-    return Placement(positions, True, np.where(unsure, low, -1), file_twins)
+    file_twins, twins = np.searchsorted(theirs[order], theirs), np.searchsorted(theirs[order], ours)
+    choices = np.searchsorted(theirs[order], ours, side="right") - twins
+    found, positions, unsure = choices > 0, np.full(len(ours), -1), choices > 1
+    try:
+        positions[found] = _in_order(twins[found], file_twins)
+        unsure[found] = positions[found] != len(theirs) - 1 - _in_order(twins[found][::-1], file_twins[::-1])[::-1]
+        positions = _with_gaps_filled(positions, quoted)
+    except ValueError:  # they were shuffled
+        turn = pd.Series(ours).groupby(ours).cumcount().to_numpy()
+        positions[found] = order[twins[found] + turn[found] % choices[found]]
+    return Placement(positions, True, np.where(unsure, twins, -1), file_twins)
 
 
-def _in_file_order(known: Ints, open_rows: Ints, group: Ints, twins: dict[int, list[int]], step: int) -> Ints | None:
-    """Give each open row the first twin after its predecessor. With a `step` of -1, the same from the end."""
-    positions = known.copy()
-    for row in open_rows[::step].tolist():
-        beside = row - step
-        while 0 <= beside < len(known) and positions[beside] < 0:
-            beside -= step
-        choices = twins[int(group[row])]
-        if not 0 <= beside < len(known):
-            at = 0 if step == 1 else len(choices) - 1
-        else:
-            at = bisect_right(choices, positions[beside]) if step == 1 else bisect_left(choices, positions[beside]) - 1
-        if not 0 <= at < len(choices):
-            return None
-        positions[row] = choices[at]
-    return positions if (np.diff(positions[positions >= 0]) > 0).all() else None
+def _in_order(ours: Ints, theirs: Ints) -> Ints:
+    """For each of our values, the first place after its predecessor's where they have it. Raises ValueError if none."""
+    places = theirs.tolist()
+    found = accumulate(ours.tolist(), lambda before, value: places.index(value, before + 1), initial=-1)
+    return np.fromiter(found, np.int64)[1:]
 
 
 def _with_gaps_filled(positions: Ints, quoted: Mask) -> Ints:

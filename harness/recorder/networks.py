@@ -1,7 +1,6 @@
 """Read a network's passes into the trace: a `Predict` for each, its weights' history as `Learn`s, and its `Score`s."""
 
-from __future__ import annotations
-
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
@@ -11,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from harness.recorder.graph import Learn, NetworkPass, Predict, RowSet, Score, Site, Vector
-from harness.recorder.journals import Ints, Journals, RecordedEvent
-from harness.recorder.means import with_run_means
+from harness.recorder.journals import Journals, RecordedEvent, process_of
 from harness.recorder.origins import Origins
 from harness.recorder.sources.digests import bits, digest_cells, key_of
 
@@ -27,49 +25,43 @@ _RIGHT_FORMULAS = ("pooled", "per row")
 
 
 class Networks:
-    def __init__(self, journals: Journals, origins: Origins, vector: Callable[[str | None], Vector | None]) -> None:
-        self.journals, self.origins, self.vector = journals, origins, vector
+    def __init__(self, journals: Journals, origins: Origins) -> None:
+        self.journals, self.origins = journals, origins
         self.lessons = {event["id"]: event for event in journals.of_kind("lesson")}
         self.saved = journals.of_kind("weights")
         self.predictions: list[Score] = []  # each pass whose labels are known, as a score that lacks only its metric
-        self._scores: list[Score] = []
+        self.scores: list[Score] = []
         self._fits: dict[object, Learn] = {}
-        self._ids: dict[object, Ints] = {}  # for each dataset, the id of the row at each index, or -1
+        self._ids: dict[str, dict[int, int]] = defaultdict(dict)  # by process, the id of the row with each number
         self._learn = cache(self._learned)
 
-    def scores(self) -> list[Score]:
-        return with_run_means(self._scores)
-
-    def read(self, event: RecordedEvent, site: Site, placed: Callable[[Score], Score]) -> Predict:
-        given, dropped, load = event["rows"], event.get("dropped") or {}, event["load"] or {}
-        lessons = self._lessons_of(event)
-        fit, rows = self._fit(event, lessons, site), given and self.origins.rows(given["key"])
-        if rows and given["source"]:
-            rows = self._numbered(rows, event, given["source"], self.journals.array(given["indices"]))
+    def read(self, event: RecordedEvent, site: Site) -> Predict:
+        # Its weights may also have learned in a process that saved them for this one.
+        earlier = [each["lessons"] for each in self.saved if each["digest"] in event["loaded"]]
+        lessons = (earlier[-1] if earlier else {}) | event["lessons"]
+        fit, outputs = self._fit(event, lessons, site), self.origins.vector(event["outputs"])
         network = NetworkPass(
             origin="" if lessons else event["origin"],
             run=min(lessons, default=event["weights"]),
             noise=event["noise"],
-            loader=_site(dropped.get("site")),
-            size=dropped.get("size", 0),
-            load=_site(load.get("site")),
-            live=_site(load.get("live")),
+            size=event.get("size", 0),
+            **{name: Site(**event[name]) for name in ("loader", "load", "live") if event.get(name)},
         )
-        outputs, names = self.vector(event["outputs"]), {score["name"] for score in event["scores"]}
+        scores_classes = any(score["name"] in ("accuracy", "log_loss") for score in event["scores"])
         prediction = Predict(
             name=event["model"],
             site=site,
             at=event["at"],
-            rows=rows,
+            rows=self._rows(event) if event["rows"] else None,
             values=outputs,
             uses=(fit,),
-            classifier=bool(names & {"accuracy", "log_loss"}) or (outputs is not None and outputs.values.ndim > 1),
+            classifier=scores_classes or (outputs is not None and outputs.values.ndim > 1),
             network=network,
         )
         labelled: dict[object, Score] = {}
         for each in event["scores"]:
-            score = placed(self._score(prediction, each))
-            self._scores += _by_each_formula(score, each["values"])
+            score = self.origins.placed(self._score(prediction, each))
+            self.scores += _by_each_formula(score, each["values"])
             if score.truth and score.values:
                 unnamed = replace(score, name="", value=nan, recomputed=True, meaning=0)
                 labelled.setdefault((score.truth.name, score.values.name), unnamed)
@@ -77,30 +69,22 @@ class Networks:
         return prediction
 
     def _score(self, prediction: Predict, given: dict[str, Any]) -> Score:
-        rows, places = prediction.rows, given["places"]
-        if places is not True:
-            rows = rows.take(self.journals.array(places)) if rows and places else None
+        rows, places = prediction.rows, self.origins.vector(given["places"])
+        if not given["of_all_rows"]:
+            rows = rows.take(places.values) if rows and places else None
         is_whole = rows is not None and (len(rows) == given["n"] or given["unit"] == "targets")
         return Score(
-            name=given["name"],
-            site=_site(given["site"]) or prediction.site,
+            **{field: given[field] for field in ("name", "n", "unit", "meaning")},
+            site=Site(**given["site"]) if given["site"] else prediction.site,
             at=prediction.at,
             rows=rows if is_whole else None,
             uses=(prediction,),
-            values=self.vector(given["predicted"]),
-            truth=self.vector(given["truth"]),
+            values=self.origins.vector(given["predicted"]),
+            truth=self.origins.vector(given["truth"]),
             value=given["values"]["pooled"],
-            n=given["n"],
-            unit=given["unit"],
             plain=given["name"] != "loss" and given["unit"] == "rows",
             recomputed=given["site"] is None,
-            meaning=given["meaning"],
         )
-
-    def _lessons_of(self, event: RecordedEvent) -> dict[str, int]:
-        """How many rows of each lesson its weights had learned, also in a process that saved them for this one."""
-        earlier = [each for each in self.saved if each["digest"] in event["loaded"]]
-        return {name: count for each in [*earlier[-1:], event] for name, count in each["lessons"]}
 
     def _fit(self, event: RecordedEvent, lessons: dict[str, int], site: Site) -> Learn:
         """One node for the same weights, whichever line scores them. It has the latest lesson, and uses the others."""
@@ -111,32 +95,24 @@ class Networks:
             self._fits[key] = replace(latest, at=event["at"], uses=tuple(earlier))
         return self._fits[key]
 
-    def _learned(self, name: str, count: int) -> Learn:
-        event = self.lessons[name]
-        rows, (sources, indices) = self.origins.rows(event["rows"]), self.journals.array(event["indices"])
-        for number, source in enumerate(event["sources"]):
-            if source:
-                rows = self._numbered(rows, event, source, np.where(sources == number, indices, -1))
+    def _learned(self, lesson: str, count: int) -> Learn:
+        """The first `count` rows of a lesson."""
+        event = self.lessons[lesson]
+        rows, twins = self._rows(event), self.journals.array(event["twins"])
         # Twins stand twice, since how many there are says how many of the scored rows have one by chance.
-        twins = self.journals.array(event["twins"])
         places = np.concatenate([np.arange(count), len(rows) - len(twins) + np.flatnonzero(twins < count)])
         labels = self.journals.array(event["labels"])[places] if event["labels"] else None
         key = "" if labels is None else key_of(digest_cells(bits(labels[:, None])))
         values = None if labels is None else Vector(labels, key, key)
         return Learn(name="", site=Site(**event["site"]), rows=rows.take(places), values=values)
 
-    def _numbered(self, rows: RowSet, event: RecordedEvent, source: str, indices: Ints) -> RowSet:
-        """Rows at one index of one dataset are one row, however they were augmented. An index of -1 is none."""
-        dataset = event["id"].partition(".")[0], source
-        ids = self._ids.get(dataset, np.zeros(0, np.int64))
-        ids = self._ids[dataset] = np.pad(ids, (0, max(0, indices.max() + 1 - len(ids))), constant_values=-1)
-        is_new = (indices >= 0) & (ids[indices] < 0)
-        ids[indices[is_new]] = rows.ids[is_new]
-        return replace(rows, ids=np.where(indices >= 0, ids[indices], rows.ids))
-
-
-def _site(given: dict[str, Any] | None) -> Site | None:
-    return Site(**given) if given else None
+    def _rows(self, event: RecordedEvent) -> RowSet:
+        """Rows with the same number are one row, however they were augmented. A number of -1 is none."""
+        rows, numbers = self.origins.rows(event["rows"]), self.origins.vector(event["numbers"])
+        if numbers is None:
+            return rows
+        ids = list(map(self._ids[process_of(event)].setdefault, numbers.values.tolist(), rows.ids.tolist()))
+        return replace(rows, ids=np.where(numbers.values < 0, rows.ids, ids))
 
 
 def _by_each_formula(score: Score, values: dict[str, float]) -> Iterator[Score]:

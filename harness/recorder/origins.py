@@ -1,7 +1,5 @@
 """Follow rows from matrix to matrix: by their recorded ids, through recorded calls, and else by their cells."""
 
-from __future__ import annotations
-
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.recorder.graph import Derive, RowSet, Vector, positions_in
-from harness.recorder.journals import Ints, Journals, Matrix
+from harness.recorder.graph import Derive, RowSet, Score, Site, Vector, positions_in
+from harness.recorder.journals import Ints, Journals, Matrix, RecordedEvent
 from harness.recorder.sources.digests import key_of
 
 _MOST_SOURCES = 24  # matrices of one width in which the rows of a new one are looked for
@@ -19,20 +17,31 @@ _FEWEST = 5  # rows: fewer may well be found in an unrelated matrix
 
 
 class Origins:
-    """Which rows each matrix holds, as far as the events that have been read so far can tell."""
+    """Which rows each matrix holds, as far as the events so far can tell. A method `on_KIND` reads one event."""
 
     def __init__(self, journals: Journals) -> None:
-        self.matrices: dict[str, Matrix] = {}
-        for event in journals.of_kind("table"):
-            self.matrices.setdefault(event["key"], Matrix(event, journals))
+        self.journals = journals
+        self.matrices = {event["key"]: Matrix(event, journals) for event in reversed(journals.of_kind("table"))}
         self.sketched: list[tuple[Matrix, Ints]] = []  # the matrices that can be looked for in the declared data
+        self._vector_events = {event["name"]: event for event in journals.of_kind("vector")}
+        self._vectors: dict[str, Vector] = {}
         self._known: dict[str, RowSet] = {}
         self._marked: dict[str, tuple[RowSet, set[str]]] = {}  # the first matrix with each mark, and all its marks
         self._sources: dict[int, deque[tuple[Matrix, RowSet]]] = defaultdict(lambda: deque(maxlen=_MOST_SOURCES))
         self._labelled: dict[str, RowSet | None] = {}  # by the key of one side's labels; None if two sides have those
-        self._copies: list[tuple[int, Derive]] = []  # how many copies each call of `resample` made
-        self._copied: list[tuple[Ints, Derive]] = []  # the ids of the rows that each line has copied in pandas
+        self._sides: tuple[dict[Any, Derive], dict[Any, Derive]] = ({}, {})  # train and test, by their rows' signature
+        self._redrawn: deque[tuple[int, Derive]] = deque(maxlen=10)  # how many copies each call of `resample` made
+        self._copied: deque[tuple[Ints, Derive]] = deque(maxlen=20)  # the rows that each line has copied in pandas
         self._origins = 0
+
+    def vector(self, name: str | None) -> Vector | None:
+        if name is not None and name not in self._vectors:
+            event = self._vector_events[name]
+            values = self.journals.array(event["values"])
+            values = values if event["classes"] is None else np.array(event["classes"], object)[values]
+            values = values[:, 0] if values.shape[1] == 1 else values
+            self._vectors[name] = Vector(values, name, event["key"], event["marks"])
+        return self._vectors[name] if name else None
 
     def rows(self, key: str, labels: Vector | None = None) -> RowSet:
         """The rows of a matrix. If only their labels are recognised, they are the rows of those labels."""
@@ -54,94 +63,112 @@ class Origins:
         """The rows of a known matrix that has just these digests."""
         return self._known.get(key_of(digests))
 
-    def together(self, keys: list[str]) -> list[RowSet]:
-        """Matrices that were split in one call hold the same rows."""
-        found = [self.rows(key) for key in keys]
-        first = next((rows for rows in found if rows.linked), found[0])
-        pairs = zip(keys, found, strict=True)
-        return [
-            rows if rows is first or np.array_equal(rows.ids, first.ids) else self._relink(key, first)
-            for key, rows in pairs
-        ]
-
     def made(self, key: str, rows: RowSet, source: bool = True) -> None:
         """A call has made this matrix from known rows. Later matrices are searched for in a `source`."""
         matrix = self.matrices[key]
         self._known[key] = rows = replace(rows, digests=matrix.digests, linked=True)
-        self._mark(matrix.event["marks"], rows)
+        self._mark(matrix.marks, rows)
         if source:
-            self._sources[matrix.event["width"]].append((matrix, rows))
+            self._sources[matrix.width].append((matrix, rows))
 
-    def side(self, whole: RowSet, positions: NDArray[Any], key: str | None) -> RowSet:
-        """One side of a split. Without a `key`, the script takes it by its indices."""
-        rows = whole.take(positions)
+    def placed(self, score: Score) -> Score:
+        """The score with the split that its rows are a side of."""
+        rows, fit = score.rows, score.fit
+        train, test = (sides.get(rows.signature) if rows else None for sides in self._sides)
+        if train and rows and fit and fit.rows and fit.rows.signature == rows.signature:
+            test = None  # of two folds, each is a test side and a training side
+        side, members = test or train, tuple(map(self.placed, score.members))
+        return replace(score, test_side=test, series=side.series if side else None, members=members)
+
+    def on_source(self, event: RecordedEvent, site: Site) -> None:
+        self.rows(event["rows"])
+
+    def on_split(self, event: RecordedEvent, site: Site) -> None:
+        """Matrices that were split in one call hold the same rows. A splitter makes none, and only gives indices."""
+        wholes = [self.rows(key) for key in event["wholes"]]
+        if not wholes:
+            return
+        first = next((rows for rows in wholes if rows.linked), wholes[0])
+        for at, key in enumerate(event["wholes"]):
+            if not np.array_equal(wholes[at].ids, first.ids):
+                wholes[at] = self._relink(key, first)
+        saved_train, saved_test = event["sides"]
+        test = self.journals.array(saved_test)
+        train = self.journals.array(saved_train) if saved_train else np.delete(np.arange(len(first)), test)
+        split = Derive(name="split", how="split", site=site, rows=wholes[0], series=event.get("series"))
+        for side, positions in enumerate((train, test)):
+            for at in reversed(range(len(wholes))):  # so that the features win if the labels of two sides look alike
+                rows = wholes[at].take(positions)
+                self._note_side(rows, event["made"][side][at] if "made" in event else None)
+            self._sides[side][rows.signature] = split
+
+    def _note_side(self, rows: RowSet, key: str | None) -> None:
         if key is None:
             self._known[key_of(rows.digests)] = rows
-            return rows
+            return
         self.made(key, rows, source=False)
-        if self.matrices[key].event["width"] == 1:
+        if self.matrices[key].width == 1:
             earlier = self._labelled.setdefault(key, replace(rows, history=()))
             if earlier is not None and not np.array_equal(earlier.ids, rows.ids):
                 self._labelled[key] = None
-        return rows
 
-    def resampled(self, given: str, made: str, chosen: NDArray[Any] | None, step: Derive) -> None:
+    def on_resample(self, event: RecordedEvent, site: Site) -> None:
         """A resampler keeps or copies rows, and whatever else it returns is synthetic."""
-        rows, before, after = self.rows(given), self.matrices[given], self.matrices[made]
-        if chosen is not None:
+        rows = self.rows(event["rows"], self.vector(event["labels"]))
+        before, after = self.matrices[event["rows"]], self.matrices[event["made"]]
+        if event["chosen"]:
+            chosen = self.journals.array(event["chosen"])
             found = np.where(before.digests[chosen] == after.digests, chosen, -1)
         elif np.array_equal(after.digests[: len(rows)], before.digests):
             found = np.concatenate([np.arange(len(rows)), np.full(len(after.digests) - len(rows), -1)])
         else:
             found = before.find(after)
         kept, new = rows.take(found), found < 0
-        ids = np.where(new, self._new_ids(len(found)), kept.ids)
-        self.made(made, replace(kept, ids=ids, synthetic=kept.synthetic | new).after(step))
+        rows = replace(kept, ids=np.where(new, self._new_ids(len(found)), kept.ids), synthetic=kept.synthetic | new)
+        self.made(event["made"], rows.after(Derive(name=event["name"], how="resample", site=site)))
 
-    def redrawn(self, given: str, made: str, step: Derive) -> None:
+    def on_redraw(self, event: RecordedEvent, site: Site) -> None:
         """scikit-learn's `resample` is mostly given one class, whose copies the script then joins to the rest."""
-        self.rows(given)
-        before, after = self.matrices[given].digests, self.matrices[made].digests
+        before, after = self.rows(event["rows"]).digests, self.matrices[event["made"]].digests
         copies = len(after) - len(np.unique(after))
         if copies and 10 * len(np.unique(before)) >= 9 * len(before):
-            self._copies = [*self._copies[-9:], (copies, step)]
+            self._redrawn.append((copies, Derive(name=event["name"], how="resample", site=site)))
 
-    def copied(self, ids: Ints, step: Derive) -> None:
-        """The script has copied these rows. Every later matrix that holds one of them has passed through that step."""
-        self._copied = [*self._copied[-19:], (ids, step)]
+    def on_copy(self, event: RecordedEvent, site: Site) -> None:
+        """The script has copied some rows. Every later matrix that holds one of them has passed through that step."""
+        self._copied.append((self.journals.array(event["ids"]), Derive(name="pandas", how="resample", site=site)))
 
-    def encoded(self, key: str, step: Derive) -> None:
-        """An encoder has made this matrix. Every later one that has one of its columns has passed through that step."""
-        matrix = self.matrices[key]
-        before = self.rows(key)
-        self._known[key] = before.after(step)
-        for mark in matrix.event["marks"]:
+    def on_encode(self, event: RecordedEvent, site: Site) -> None:
+        """An encoder has made a matrix. Every later one that has one of its columns has passed through that step."""
+        codes = tuple((column, tuple(categories)) for column, *categories in event["codes"])
+        step, before = Derive(name=event["name"], how="transform", site=site, codes=codes), self.rows(event["made"])
+        self._known[event["made"]] = before.after(step)
+        for mark in self.matrices[event["made"]].marks:
             first, marks = self._marked[mark]
             if first.digests is before.digests:  # otherwise the column was there before the encoder
                 self._marked[mark] = (first.after(step), marks)
 
     def _infer_origin(self, matrix: Matrix) -> None:
         """Work out where a matrix came from when no recorded call made it."""
-        size = len(matrix.digests)
+        size, ids = len(matrix.digests), matrix.array("ids") if matrix.event["ids"] else None
         new = RowSet(self._new_ids(size), matrix.digests, np.zeros(size, bool), linked=False)
-        ids = matrix.ids
         by_rows, by_columns = self._by_rows(matrix, new), self._by_columns(matrix, ids)
         rows = by_rows
         if by_columns is not None:
             rows = replace(by_columns, digests=matrix.digests, linked=True).after(*by_rows.history)
         rows = self._with_copies(rows if ids is None else replace(rows, ids=ids, linked=True))
         rows = rows.after(*(step for copied, step in self._copied if np.isin(copied, rows.ids).any()))
-        self._known[matrix.event["key"]] = rows
-        self._mark(matrix.event["marks"], rows)
+        self._known[matrix.key] = rows
+        self._mark(matrix.marks, rows)
         if by_columns is not None or ids is not None or not rows.linked:
-            self._sources[matrix.event["width"]].append((matrix, rows))
+            self._sources[matrix.width].append((matrix, rows))
         if matrix.event["sketch"]:
             self.sketched.append((matrix, rows.ids))
 
     def _by_rows(self, matrix: Matrix, new: RowSet) -> RowSet:
         """Slices, shuffles and joins keep each row's cells."""
         rows = new
-        for source, known in reversed(self._sources[matrix.event["width"]]) if len(new) >= _FEWEST else ():
+        for source, known in reversed(self._sources[matrix.width]) if len(new) >= _FEWEST else ():
             found = source.find(matrix)
             exact = source.exactly(matrix, found) if (found >= 0).all() else None
             if exact is not None and (exact >= 0).any():
@@ -154,7 +181,7 @@ class Origins:
 
     def _by_columns(self, matrix: Matrix, ids: Ints | None) -> RowSet | None:
         """Choosing, adding and encoding columns keeps some column as it was."""
-        marks = matrix.event["marks"]
+        marks = matrix.marks
         shared = [self._marked[mark] for mark in marks if mark in self._marked]
         if not shared:
             return None
@@ -170,24 +197,23 @@ class Origins:
 
     def _with_copies(self, rows: RowSet) -> RowSet:
         """If a matrix has about as many twins as `resample` has made copies, those are what they are."""
-        if self._copies:
+        if self._redrawn:
             _, first, inverse = np.unique(rows.digests, return_index=True, return_inverse=True)
             twins = len(rows) - len(first)
-            for count in np.cumsum([copies for copies, _ in reversed(self._copies)]):
+            for count in np.cumsum([copies for copies, _ in reversed(self._redrawn)]):
                 if count <= twins <= 1.25 * count:
-                    return replace(rows, ids=rows.ids[first[inverse]]).after(self._copies[-1][1])
+                    return replace(rows, ids=rows.ids[first[inverse]]).after(self._redrawn[-1][1])
         return rows
 
     def _relink(self, key: str, same: RowSet) -> RowSet:
+        """A matrix has turned out to hold the `same` rows as another."""
         matrix, own = self.matrices[key], self._known[key]
-        rows = RowSet(same.ids, own.digests, same.synthetic, own.history).after(
-            *(s for s in same.history if s.how == "resample")
-        )
-        self._known[key] = rows
-        for mark in matrix.event["marks"]:
+        resampled = [step for step in same.history if step.how == "resample"]
+        rows = self._known[key] = RowSet(same.ids, own.digests, same.synthetic, own.history).after(*resampled)
+        for mark in matrix.marks:
             if mark in self._marked and self._marked[mark][0].ids is own.ids:
                 self._marked[mark] = (rows, self._marked[mark][1])
-        sources = self._sources[matrix.event["width"]]
+        sources = self._sources[matrix.width]
         for at in [at for at, (source, _) in enumerate(sources) if source is matrix]:
             sources[at] = (matrix, rows)
         if matrix.event["sketch"]:

@@ -1,7 +1,5 @@
 """Read a recording's events into the trace."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +10,8 @@ import numpy as np
 from harness.declaration.metric_names import direction
 from harness.recorder.by_hand import Unscored, with_labels
 from harness.recorder.graph import Derive, Learn, Node, Predict, Read, RowSet, Score, Site, Trace, Vector
-from harness.recorder.journals import Journals, RecordedEvent
-from harness.recorder.means import mean_of_folds, with_means_and_roots
+from harness.recorder.journals import Journals, RecordedEvent, process_of
+from harness.recorder.means import mean_of_folds, with_means_and_roots, with_run_means
 from harness.recorder.networks import Networks
 from harness.recorder.origins import Origins
 from harness.recorder.sources.digests import key_of
@@ -37,33 +35,30 @@ class _Reader:
 
     def __init__(self, journals: Journals) -> None:
         self.journals, self.origins = journals, Origins(journals)
-        self.vector_events = {event["name"]: event for event in journals.of_kind("vector")}
-        self.vectors: dict[str, Vector] = {}
+        self.networks = Networks(journals, self.origins)
         self.reads: list[Read] = []
         self.unseeded: list[Node] = []
         self.fits: dict[str, Learn] = {}
         self.fits_by_state: dict[str, list[Learn]] = defaultdict(list)
         self.predictions: dict[str, tuple[Predict, str | None]] = {}  # each with the key of the matrix it was given
         self.unscored: list[Unscored] = []
-        self.sides: tuple[dict[Any, Derive], dict[Any, Derive]] = ({}, {})  # train and test, by their rows' signature
         self.scores: list[Score] = []
         self.folds: dict[tuple[str, str, str, float], RecordedEvent] = {}  # by model, rows, metric and value
-        self.networks = Networks(journals, self.origins, self._vector)
 
     def trace(self) -> Trace:
         problems = [event["text"] for event in self.journals.of_kind("problem")]
         scoring = set()
         for event in self.journals.events:
-            reader = getattr(self, f"on_{event['kind']}", None)
+            reader = getattr(self, f"on_{event['kind']}", None) or getattr(self.origins, f"on_{event['kind']}", None)
             if reader is None:
                 continue
             before = len(self.scores) + len(self.predictions)
             try:
-                reader(event, Site(**event["site"]) if event["site"] else _NOWHERE)
+                reader(event, Site(**event["site"]) if event.get("site") else _NOWHERE)
             except _MALFORMED:
                 problems.append(f"a recorded {event['kind']} could not be read")
             if len(self.scores) + len(self.predictions) > before:
-                scoring.add(_process(event))
+                scoring.add(process_of(event))
         first_use: dict[str, bool] = {}
         for event in self.journals.of_kind("open"):
             first_use.setdefault(event["path"], event["writes"])
@@ -71,7 +66,7 @@ class _Reader:
         for event in self.journals.of_kind("output"):
             # What a watched call prints as it works, as a search does of each fold, repeats no earlier score.
             time = 0 if event.get("progress") else event["at"]
-            writes[_process(event) not in scoring].append((time, str(event.get("text"))))
+            writes[process_of(event) not in scoring].append((time, str(event.get("text"))))
         sizes = {len(prediction.rows) for prediction, _ in self.predictions.values() if prediction.rows}
         predicted = [*with_labels(self.unscored, self.origins), *self.networks.predictions]
         scores = with_means_and_roots([score for score in self.scores if np.isfinite(score.value)], sizes)
@@ -82,8 +77,10 @@ class _Reader:
             reads=self.reads,
             unseeded=self.unseeded,
             fits=list(self.fits.values()),
-            predictions=list(map(self._placed, predicted)),
-            scores=sorted([*scores, *self.networks.scores()], key=lambda score: (score.at, bool(score.members))),
+            predictions=list(map(self.origins.placed, predicted)),
+            scores=sorted(
+                [*scores, *with_run_means(self.networks.scores)], key=lambda score: (score.at, bool(score.members))
+            ),
             writes=writes,
             one_process=len(scoring) == 1,
             matrices=self.origins.sketched,
@@ -92,57 +89,25 @@ class _Reader:
     def on_read(self, event: RecordedEvent, site: Site) -> None:
         self.reads.append(Read(name=event["path"], site=site, table=event["table"], count=event["count"]))
 
-    def on_array(self, event: RecordedEvent, site: Site) -> None:
-        self.origins.rows(event["rows"])
-
-    def on_split(self, event: RecordedEvent, site: Site) -> None:
-        wholes = self.origins.together(event["wholes"])
-        saved_train, saved_test = event["sides"]
-        test = self.journals.array(saved_test)
-        train = self.journals.array(saved_train) if saved_train else np.delete(np.arange(len(wholes[0])), test)
-        split = Derive(name="split", how="split", site=site, rows=wholes[0], series=event["series"])
-        for sides, positions, made in zip(self.sides, (train, test), event["made"], strict=True):
-            # In reverse, so that the features win if the labels of two sides look alike.
-            for whole, key in reversed(list(zip(wholes, made or [None] * len(wholes), strict=True))):
-                rows = self.origins.side(whole, positions, key)
-            sides[rows.signature] = split
-
-    def on_resample(self, event: RecordedEvent, site: Site) -> None:
-        self.origins.rows(event["rows"], self._vector(event["labels"]))
-        chosen = self.journals.array(event["chosen"]) if event["chosen"] else None
-        step = Derive(name=event["name"], how="resample", site=site)
-        self.origins.resampled(event["rows"], event["made"], chosen, step)
-
-    def on_redraw(self, event: RecordedEvent, site: Site) -> None:
-        self.origins.redrawn(event["rows"], event["made"], Derive(name=event["name"], how="resample", site=site))
-
-    def on_copy(self, event: RecordedEvent, site: Site) -> None:
-        self.origins.copied(self.journals.array(event["ids"]), Derive(name="pandas", how="resample", site=site))
-
-    def on_encode(self, event: RecordedEvent, site: Site) -> None:
-        codes = tuple((column, tuple(categories)) for column, categories in event["codes"])
-        self.origins.encoded(event["made"], Derive(name=event["name"], how="transform", site=site, codes=codes))
-
     def on_unseeded(self, event: RecordedEvent, site: Site) -> None:
         self.unseeded.append(Node(name=event["name"], site=site))
 
     def on_fit(self, event: RecordedEvent, site: Site) -> None:
         fit = self._learn(event, event["name"], site)
-        earlier = self.fits.get(event["continues"])
+        earlier = self.fits.get(event.get("continues", ""))
         if earlier:
             fit = replace(fit, uses=_merged_by_line([*earlier.learns, replace(earlier, uses=()), *fit.learns]))
         self.fits[event["id"]] = fit
-        if event["state"]:
+        if event.get("state"):
             self.fits_by_state[event["state"]].append(fit)
 
     def on_transform(self, event: RecordedEvent, site: Site) -> None:
-        rows, fit = self.origins.rows(event["rows"]), self._fit_of(event["model"])
+        rows = self.origins.rows(event["rows"])
         if event["made"] == event["rows"]:  # a step that changes nothing has leaked nothing
             return
-        learned = [replace(fit, takes=takes, name=name, uses=()) for takes, name in event["learns"].items() if fit]
         steps = [
             Derive(name=learn.name, how="transform", site=site, rows=rows, uses=(learn,))
-            for learn in learned
+            for learn in _by_part(self._fit_of(event["model"]), event["learns"])
             if learn.takes == "inputs" or learn.values
         ]
         self.origins.made(event["made"], rows.after(*steps))
@@ -159,21 +124,19 @@ class _Reader:
         prediction = replace(
             self._predict(event, site, fit),
             rows=self.origins.rows(event["rows"]) if event["rows"] else None,
-            values=self._vector(event.get("values")),
+            values=self.origins.vector(event.get("values")),
             gives_classes=model["classifier"] and event["method"] == "predict",
             fold=fold,
         )
         self.predictions[event["id"]] = prediction, event["rows"]
         if prediction.values:
-            at_hand = [vector for vector in map(self._vector, event["at_hand"]) if vector]
-            self.unscored.append(Unscored(prediction, event["rows"], at_hand))
+            self.unscored.append(Unscored(prediction, event["rows"], self._at_hand(event)))
 
     def on_pass(self, event: RecordedEvent, site: Site) -> None:
-        prediction = self.networks.read(event, site, self._placed)
+        prediction = self.networks.read(event, site)
         self.predictions[event["name"] or event["id"]] = prediction, None
-        at_hand = [vector for vector in map(self._vector, event["at_hand"]) if vector]
-        if at_hand and not any(score["truth"] for score in event["scores"]):
-            self.unscored.append(Unscored(prediction, None, at_hand))
+        if event["at_hand"] and not any(score["truth"] for score in event["scores"]):
+            self.unscored.append(Unscored(prediction, None, self._at_hand(event)))
 
     def on_score(self, event: RecordedEvent, site: Site) -> None:
         prediction, key = self.predictions.get(event["made_by"], (None, None))
@@ -198,7 +161,7 @@ class _Reader:
                 fold=prediction.fold if prediction else None,
                 **pair,
             )
-            self.scores.append(self._placed(score))
+            self.scores.append(self.origins.placed(score))
 
     def on_fold(self, event: RecordedEvent, site: Site) -> None:
         for pair in reversed(event["pairs"]):  # the test rows are scored before the training rows
@@ -232,12 +195,12 @@ class _Reader:
         kept = [self._learned_from(each, name, site, "stopping") for each in event.get("stops_on", ())]
         for each in event.get("frozen", ()):
             fit = self._fit_of(each["model"])
-            kept += [*fit.learns, replace(fit, takes=each["takes"], name=each["name"], uses=())] if fit else []
+            kept += [*fit.learns, *_by_part(fit, each["learns"])] if fit and each["learns"] else []
         given = {name: event[name] for name in ("label_feature", "model_kind", "supervised") if name in event}
         return replace(learn, uses=tuple(kept), **given)
 
     def _learned_from(self, given: RecordedEvent, name: str, site: Site, takes: Literal["model", "stopping"]) -> Learn:
-        labels = self._vector(given["labels"])
+        labels = self.origins.vector(given.get("labels"))
         rows = self.origins.rows(given["rows"], labels) if given["rows"] else None
         return Learn(name=name, site=site, at=given.get("at", 0), rows=rows, values=labels, takes=takes)
 
@@ -254,15 +217,6 @@ class _Reader:
             reads_all_columns=model.get("reads_all_columns", False),
         )
 
-    def _placed(self, score: Score) -> Score:
-        """The score with the split that its rows are a side of."""
-        rows, fit = score.rows, score.fit
-        train, test = (sides.get(rows.signature) if rows else None for sides in self.sides)
-        if train and rows and fit and fit.rows and fit.rows.signature == rows.signature:
-            test = None  # of two folds, each is a test side and a training side
-        side, members = test or train, tuple(map(self._placed, score.members))
-        return replace(score, test_side=test, series=side.series if side else None, members=members)
-
     def _fit_of(self, model: RecordedEvent) -> Learn | None:
         """A copy of a model is known by what it has learned, unless other rows taught another model the same."""
         if model["fit"]:
@@ -271,21 +225,16 @@ class _Reader:
         return alike[-1] if len({fit.rows and fit.rows.signature for fit in alike}) == 1 else None
 
     def _pair(self, event: RecordedEvent) -> dict[str, Any]:
-        vectors = {"truth": self._vector(event["truth"]), "values": self._vector(event["predicted"])}
+        vectors = {"truth": self.origins.vector(event["truth"]), "values": self.origins.vector(event["predicted"])}
         return {**vectors, "plain": event["plain"], "positive": event["positive"]}
 
-    def _vector(self, name: str | None) -> Vector | None:
-        if name is not None and name not in self.vectors:
-            event = self.vector_events[name]
-            values = self.journals.array(event["values"])
-            values = values if event["classes"] is None else np.array(event["classes"], object)[values]
-            values = values[:, 0] if values.shape[1] == 1 else values
-            self.vectors[name] = Vector(values, name, event["key"], event["marks"])
-        return self.vectors[name] if name else None
+    def _at_hand(self, event: RecordedEvent) -> list[Vector]:
+        return [vector for vector in map(self.origins.vector, event["at_hand"]) if vector]
 
 
-def _process(event: RecordedEvent) -> str:
-    return str(event["id"]).partition(".")[0]
+def _by_part(fit: Learn | None, learns: dict[Any, str]) -> list[Learn]:
+    """A fit once for each thing that it took from its rows, under the name of the part that did."""
+    return [replace(fit, takes=takes, name=name, uses=()) for takes, name in learns.items()] if fit else []
 
 
 def _merged_by_line(fits: list[Learn]) -> tuple[Learn, ...]:

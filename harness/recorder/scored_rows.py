@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from harness.data.dataset import Dataset
 from harness.data.tables import normal_labels
 from harness.declaration.metric_names import family_of
-from harness.recorder.graph import Mask, RowSet, Score, Trace, Vector, positions_in
+from harness.recorder.graph import RowSet, Score, Trace, Vector, positions_in
 from harness.recorder.journals import Ints
-from harness.recorder.locating import ENOUGH, MOST_LOST, Cells, DataFile, Placement, mapping_support
+from harness.recorder.locating import ENOUGH, MOST_LOST, Cells, DataFile, Placement, changes, mapping_support
 from harness.recorder.sources.digests import bits, of_objects
 
 LabelMapping = dict[Any, str]  # the file's label for each of the script's codes; empty if the script uses the file's
@@ -26,7 +26,7 @@ LabelMapping = dict[Any, str]  # the file's label for each of the script's codes
 _Pairs = tuple[NDArray[Any], "pd.Series[str]", bool]
 
 _MOST_MATRICES = 4  # of the script's, in which the scored rows are looked for
-_files: WeakKeyDictionary[Dataset, dict[DataFile, NDArray[np.object_] | None]] = WeakKeyDictionary()
+_files: WeakKeyDictionary[Dataset, list[DataFile]] = WeakKeyDictionary()
 
 
 class Untraced(Exception):
@@ -57,14 +57,11 @@ class _Located:
 def scored_rows(trace: Trace, score: Score, dataset: Dataset, redrawn: bool) -> ScoredRows:
     """Raises Untraced. In a `redrawn` run, the scored rows had other labels than `dataset` gives them."""
     _require_predictions(score)
-    files, id_column = _files_of(dataset), dataset.spec.id or "id"
-    search = _RowSearch(trace, score, list(files), dataset.spec.label or "", redrawn)
+    search = _RowSearch(trace, score, _files_of(dataset), dataset.spec.label or "", redrawn)
     found, mapping = search.scored(f"{dataset.table(dataset.split)}")
-    names = files[found.file]
+    id_column, ids = dataset.spec.id or "id", found.file.names[found.positions]
     if dataset.spec.id:
-        ids: NDArray[Any] = found.file.frame[id_column].iloc[found.positions].str.strip().to_numpy()
-    else:
-        ids = found.positions if names is None else names[found.positions]
+        ids = found.file.frame[id_column].iloc[found.positions].str.strip().to_numpy()
     frame = _as_predictions(score, mapping, id_column, ids)
     held_out = dataset.spec.in_code and score.fold is None and not redrawn
     fitted = search.fitted(found) if held_out else None
@@ -107,7 +104,7 @@ def fitted_in(trace: Trace, score: Score, file: DataFile) -> bool:
 
 def data_file(dataset: Dataset) -> DataFile:
     """The table that holds the evaluated rows."""
-    return next(iter(_files_of(dataset)))
+    return _files_of(dataset)[0]
 
 
 def rows_in(trace: Trace, rows: RowSet | None, file: DataFile) -> Ints | None:
@@ -127,7 +124,7 @@ def _label_of(
         for name in file.frame.columns:
             theirs = file.cells(name)[found.positions[found.positions >= 0]]
             same = bool((ours == theirs).all())
-            support = _changes(ours) if same else min(mapping_support(ours, theirs), mapping_support(theirs, ours))
+            support = changes(ours) if same else min(mapping_support(ours, theirs), mapping_support(theirs, ours))
             support = max(support, _rising_support(ours, theirs))
             if support >= (1 if found.placement.confirmed else ENOUGH):
                 fitting.append((same, name))
@@ -168,25 +165,19 @@ def _require_predictions(score: Score) -> None:
         raise Untraced("some scored rows are synthetic")
 
 
-def _files_of(dataset: Dataset) -> dict[DataFile, NDArray[np.object_] | None]:
-    """The evaluated table, the others, and all of them end to end. A row of another gets an id such as `val:3`."""
+def _files_of(dataset: Dataset) -> list[DataFile]:
+    """The evaluated table, the others, and all of them end to end. A row of another is named as `val:3`."""
     if dataset not in _files:
-        label, evaluated = dataset.spec.label, dataset.split
-        files: dict[DataFile, NDArray[np.object_] | None] = {
-            DataFile(dataset.whole, label, dataset.table(evaluated).file): None
-        }
-        if len(dataset.spec.splits) > 1:
-            tables = {name: rows for name, rows in dataset.splits.items() if label in rows}
-            names = {
-                name: np.array([str(at) if name == evaluated else f"{name}:{at}" for at in range(len(rows))], object)
-                for name, rows in tables.items()
-            }
-            others = [name for name in tables if name != evaluated]
-            files |= {DataFile(tables[name], label, dataset.table(name).file): names[name] for name in others}
-            if tables:
-                pool = pd.concat(tables.values(), join="inner", ignore_index=True)
-                files[DataFile(pool, label)] = np.concatenate(list(names.values()))
-        _files[dataset] = files
+        label, tables = dataset.spec.label, dataset.splits.items() if len(dataset.spec.splits) > 1 else ()
+        files = {name: DataFile(rows, label, dataset.table(name).file) for name, rows in tables if label in rows}
+        others = {name: file for name, file in files.items() if name != dataset.split}
+        for name, file in others.items():
+            file.names = np.array([f"{name}:{at}" for at in file.names], object)
+        _files[dataset] = [DataFile(dataset.whole, label, dataset.table(dataset.split).file), *others.values()]
+        if files:
+            pool = DataFile(pd.concat([file.frame for file in files.values()], join="inner", ignore_index=True), label)
+            pool.names = np.concatenate([file.names for file in files.values()])
+            _files[dataset].append(pool)
     return _files[dataset]
 
 
@@ -199,7 +190,7 @@ def _places(trace: Trace, rows: RowSet | None, files: list[DataFile], most_lost:
     for file in files:
         if file.path and (posixpath.normpath(file.path), len(file.frame)) in read:
             yield _Located(file, rows.positions, file.in_order, np.full(len(rows), -1))
-    largest_first = sorted(trace.matrices, key=lambda entry: (-len(entry[1]), -entry[0].event["width"]))
+    largest_first = sorted(trace.matrices, key=lambda entry: (-len(entry[1]), -entry[0].width))
     found = ((matrix, positions_in(ids, rows.ids)) for matrix, ids in largest_first)
     holding = list(islice(((matrix, at) for matrix, at in found if (at < 0).mean() <= most_lost), _MOST_MATRICES))
     for confirmed, (matrix, at), file in product((True, False), holding, files):
@@ -231,11 +222,10 @@ class _RowSearch:
                 mapping = label_mapping(codes, labels) if found.placement.confirmed or confirming else None
                 if mapping is not None and (not mapping or set(np.unique(self.truth).tolist()) <= mapping.keys()):
                     return found, mapping
-            if found.placement.confirmed:
+            if found.placement.confirmed and self.redrawn:
+                reason = "other rows were fitted and scored, as by a split that reads the labels"
+            elif found.placement.confirmed:
                 reason = f"what was scored is not `{self.label}` of {file_name}, nor a one-to-one recoding of it"
-                reason = (
-                    "other rows were fitted and scored, as by a split that reads the labels" if self.redrawn else reason
-                )
         raise Untraced(reason)
 
     def fitted(self, scored: _Located) -> _Located | None:
@@ -246,31 +236,17 @@ class _RowSearch:
     def _label_pairs(self, found: _Located) -> Iterator[_Pairs]:
         """The training rows come first: if the scored rows' truth is not as theirs, `recompute` must see that."""
         score, labels = self.score, found.labels(self.label)
-        own = self._of_scored_rows(labels)
         fitted = None if score.crossed or score.members else self._of_fitted_rows(found)
-        options = [fitted, own] if score.unchanged or self.redrawn else [own, fitted]
-        # With redrawn labels and no training rows to go by, classes that are spelled as in the file are those.
-        unguided = self.redrawn and score.fold is None and not (fitted and score.unchanged)
-        verbatim = unguided and np.isin(_cells(self.truth), found.file.cells(self.label)).all()
-        if verbatim and not _is_recoded(fitted, self.truth):
-            options.insert(0, (labels.to_numpy(), labels, False))
-        yield from filter(None, options)
-
-    def _of_scored_rows(self, labels: pd.Series[str]) -> _Pairs | None:
-        kept: Mask = np.ones(len(labels), bool)
-        fold = self.score.fold
-        if self.redrawn:
-            if fold is None:
-                return None
-            # The probe redraws one fold, and the others still show how the classes are spelled.
-            frame = pd.DataFrame({"code": self.truth, "label": labels.to_numpy()})
-            if 4 * frame["code"].nunique() <= len(frame):
-                sizes = frame.groupby(["code", "label"])["code"].transform("size")
-                odd = (sizes < sizes.groupby(frame["code"]).transform("max")).to_numpy()
-            else:
-                odd = _cells(self.truth) != _cells(labels.to_numpy())
-            kept = fold != np.bincount(fold, odd).argmax()
-        return self.truth[kept], labels[kept], _changes(self.truth[kept]) >= ENOUGH
+        if not self.redrawn:
+            own = self.truth, labels, changes(self.truth) >= ENOUGH
+            yield from filter(None, [fitted, own] if score.unchanged else [own, fitted])
+            return
+        yield from filter(None, [fitted])
+        if score.fold is not None:  # the probe redraws one fold, and the others still show how the classes are spelled
+            for kept in (score.fold != fold for fold in np.unique(score.fold)):
+                yield self.truth[kept], labels[kept], changes(self.truth[kept]) >= ENOUGH
+        elif not (fitted and score.unchanged) and np.isin(_cells(self.truth), found.file.cells(self.label)).all():
+            yield labels.to_numpy(), labels, False  # classes that are spelled as in the file are those
 
     def _of_fitted_rows(self, scored: _Located) -> _Pairs | None:
         fit = self.score.fit
@@ -283,7 +259,7 @@ class _RowSearch:
         codes = fit.values.values[~fit.rows.synthetic][sure]
         # A file of labels alone can show its order only by them, which it has done in the reported run.
         alike = found.placement is scored.placement or (self.redrawn and not scored.file.inputs)
-        return codes, found.labels(self.label)[sure], alike and _changes(codes) >= ENOUGH
+        return codes, found.labels(self.label)[sure], alike and changes(codes) >= ENOUGH
 
     def _twins_differ(self, found: _Located) -> bool:
         groups = found.placement.file_twins
@@ -338,12 +314,3 @@ def _predicted_columns(score: Score, mapping: LabelMapping) -> dict[str, Any]:
 def _cells(values: NDArray[Any]) -> Cells:
     found: Cells = of_objects(values.tolist()) if values.dtype == object else bits(values)
     return found
-
-
-def _is_recoded(fitted: _Pairs | None, truth: NDArray[Any]) -> bool:
-    mapping = fitted and label_mapping(fitted[0], fitted[1])
-    return bool(mapping) and set(np.unique(truth).tolist()) == set(mapping or ())
-
-
-def _changes(codes: NDArray[Any]) -> int:
-    return int((codes[1:] != codes[:-1]).sum())

@@ -1,4 +1,7 @@
-"""A tape: one line of JSON for each try of a request to a model, in the order in which the tries ended."""
+"""A tape: one line of JSON for each try of a request to a model, in the order in which the tries ended.
+
+It lies beside the trace and not in it, since a tape is read as a stream and must outlive a kill.
+"""
 
 from __future__ import annotations
 
@@ -16,11 +19,11 @@ from harness.recorder import replies
 from harness.recorder.replies import Reply
 from harness.text import one_line
 
-FEW_TOKENS = 16  # a request for no more than these is meant to be cut off
 NOT_ON_TAPE = "was ended at a request that is not on the tape"
 _FIELDS = {"key": str, "id": int, "began": int, "ended": int, "host": str, "path": str, "request": dict}
 _OPTIONAL = {"status": int, "type": str, "reply": str, "error": str, "source": str}
 _RECENT = 256  # requests
+_FEW_TOKENS = 16  # a request for no more than these is meant to be cut off
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +32,11 @@ class Call:
 
     entry: dict[str, Any]
     offset: int  # of the line in its file
+    size: int
 
     @property
     def key(self) -> str:
-        """The same for identical requests."""
+        """The same for requests with the same path and JSON body."""
         return str(self.entry["key"])
 
     @property
@@ -95,7 +99,7 @@ def parse_call(line: bytes, offset: int = 0) -> Call | None:
         fits = fits and all(isinstance(entry.get(name, kind()), kind) for name, kind in _OPTIONAL.items())
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
-    return Call(entry, offset) if fits else None
+    return Call(entry, offset, len(line)) if fits else None
 
 
 @dataclass(frozen=True)
@@ -153,17 +157,9 @@ class Tally:
 
     def update(self) -> Tally:
         """Count the lines that have been finished since the last update."""
-        if self.tape is None:
-            return self
-        with suppress(FileNotFoundError), open(self.tape, "rb") as file:
-            file.seek(self._offset)
-            for line in file:
-                if not line.endswith(b"\n"):
-                    break
-                self._offset += len(line)
-                call = parse_call(line)
-                if call:
-                    self._add(call)
+        for call in read_calls(self.tape, self._offset):
+            self._offset = call.offset + call.size
+            self._add(call)
         return self
 
     def _add(self, call: Call) -> None:
@@ -209,7 +205,7 @@ class Tally:
         limit = math.inf if declared is None else declared
         if tries and tries[0].limit < limit:
             self.replies -= tries.pop(0).replies
-        if call.reply.cut_off and limit > FEW_TOKENS:
+        if call.reply.cut_off and limit > _FEW_TOKENS:
             tries.append(CutOff(limit, call.reply.cut_off, call.quoted()))
         if tries:
             self._cut_off[call.asked] = tries

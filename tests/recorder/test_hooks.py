@@ -1,36 +1,34 @@
-"""A source's watcher sees a call before and after it, plain or async, and may answer in its place."""
+"""A source's watcher sees a call before and after it, and the script sees nothing of the watcher."""
 
-import asyncio
+import traceback
 
 import pytest
 
 from harness.recorder.runtime.calls import Watch, open_calls, wrap
 
 
-def double(number):
-    return 2 * number
+def invert(number):
+    return 1 / number
 
 
-async def double_later(number):
-    await asyncio.sleep(0)
-    return 2 * number
-
-
-@pytest.mark.parametrize("function", [double, double_later])
-def test_a_watcher_sees_each_result_and_may_answer_in_place_of_the_call(function):
+def test_a_watcher_sees_a_call_of_the_script_and_another_sees_those_within_it():
     seen = []
 
-    def request(call):
-        if call.argument(0) == 2:
-            call.answer("replayed")
+    def own(call):
+        seen.append(("before", call.argument(0)))
         yield
-        seen.append(call.result)
+        seen.append(("after", call.result))
 
-    watched = wrap(function, Watch(request))
+    def nested(call):
+        yield
+        seen.append(("within", len(call.within), call.result))
 
-    async def side_by_side():
-        return await asyncio.gather(*map(watched, [1, 2, 3]))
+    inner = wrap(invert, Watch(own, nested))
+    assert wrap(lambda number: 3 * inner(number), Watch(own))(2) == 1.5
+    assert seen == [("before", 2), ("within", 1, 0.5), ("after", 1.5)] and open_calls.get() == ()
 
-    results = list(map(watched, [1, 2, 3])) if function is double else asyncio.run(side_by_side())
-    assert results == [2, "replayed", 6] and sorted(seen, key=str) == [2, 6, "replayed"]
-    assert open_calls.get() == ()
+
+def test_an_error_of_the_call_shows_no_frame_of_the_recorder():
+    with pytest.raises(ZeroDivisionError) as raised:
+        wrap(invert, Watch(lambda call: iter([None])))(0)
+    assert [frame.name for frame in traceback.extract_tb(raised.tb)][1:] == ["invert"] and open_calls.get() == ()

@@ -50,8 +50,10 @@ class Journal:
             self._append("jsonl", f"{_json(event)}\n".encode("utf-8", "replace"))
         return name
 
-    def array(self, array: Any) -> list[Any]:
-        """Save a NumPy array, and return where it lies."""
+    def array(self, array: Any) -> list[Any] | None:
+        """Save a NumPy array, if there is one, and return where it lies."""
+        if array is None:
+            return None
         if self._pid != os.getpid():
             self.begin()
         with self._lock:
@@ -67,7 +69,7 @@ class Journal:
             what = "the recording grew too large" if self._bytes > MOST_BYTES else type(error).__name__
             line = _json({"kind": "problem", "id": "", "at": time.monotonic_ns(), "text": f"{where}: {what}"})
             try:
-                _append(self._path("jsonl"), f"{line}\n".encode())
+                append_to(self._path("jsonl"), f"{line}\n".encode())
             except Exception:  # the script goes on, even on a full disk
                 return
 
@@ -80,13 +82,13 @@ class Journal:
         self._bytes += len(content)
         if self._bytes > MOST_BYTES:
             raise OverflowError
-        _append(self._path(suffix), content)
+        append_to(self._path(suffix), content)
 
     def _path(self, suffix: str) -> str:
         return f"{self.folder}/{self.number}.{suffix}"
 
 
-def _append(path: str, content: bytes) -> None:
+def append_to(path: str, content: bytes) -> None:
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     try:
         rest = memoryview(content)
@@ -98,6 +100,7 @@ def _append(path: str, content: bytes) -> None:
 
 def _json(value: Any) -> str:
     """As `json.dumps`, which the script may not have imported."""
+    value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, str):
         return f'"{value.translate(_ESCAPED)}"'
     if isinstance(value, dict):

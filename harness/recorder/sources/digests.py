@@ -4,16 +4,11 @@ A number's cell is its float32, so it is the same whether it came as an integer,
 declared data with these same functions.
 """
 
-from __future__ import annotations
-
 import hashlib
 from binascii import crc32
+from typing import Any
 
 import numpy as np
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 FIRST_FILE = 1 << 30  # tables that were read from files are numbered from here
 SAMPLE = 256  # rows
@@ -31,26 +26,21 @@ def as_matrix(data: Any) -> Any:
     elif hasattr(data, "tocsr"):
         matrix = data.tocsr()
     elif isinstance(data, (np.ndarray, list, tuple, range)) or hasattr(data, "to_numpy"):
-        matrix = _array(data)
+        array = _array(data.to_numpy() if hasattr(data, "to_numpy") else data)
+        matrix = array.reshape(len(array), -1) if array.ndim and array.size else array
     else:
         return None
-    return matrix if matrix is not None and len(matrix.shape) == 2 and all(matrix.shape) else None
+    return matrix if len(matrix.shape) == 2 and all(matrix.shape) else None
 
 
-def _array(data: Any) -> Any:
-    if hasattr(data, "to_numpy"):
-        data = data.to_numpy()
-    if isinstance(data, np.ndarray):
-        array = np.asarray(data)
-    elif len(data) and (isinstance(data[0], (str, dict)) or _is_ragged(data)):
-        array = np.array([row if isinstance(row, str) else repr(row) for row in data], dtype=object)
-    else:
-        array = np.asarray(data)
-    return array.reshape(len(array), -1) if array.ndim and array.size else None
-
-
-def _is_ragged(rows: Any) -> bool:
-    return isinstance(rows[0], (list, tuple, np.ndarray)) and len(set(map(len, rows))) > 1
+def _array(rows: Any) -> Any:
+    """A row that is a text, a dictionary or one of several lengths becomes a single cell."""
+    if isinstance(rows, np.ndarray) or not len(rows):
+        return np.asarray(rows)
+    is_ragged = isinstance(rows[0], (list, tuple, np.ndarray)) and len(set(map(len, rows))) > 1
+    if is_ragged or isinstance(rows[0], (str, dict)):
+        return np.array([row if isinstance(row, str) else repr(row) for row in rows], dtype=object)
+    return np.asarray(rows)
 
 
 def is_sparse(matrix: Any) -> bool:
@@ -109,6 +99,17 @@ def _read(value: Any) -> float | str:
 def key_of(digests: Any) -> str:
     """The name of these rows in this order."""
     return hashlib.sha1(np.ascontiguousarray(digests).data, usedforsecurity=False).hexdigest()[:20]
+
+
+def file_number(name: str) -> int:
+    """A number from FIRST_FILE on, which is the same for this name in every process."""
+    return FIRST_FILE + crc32(name.encode()) % FIRST_FILE
+
+
+def is_function_of(outputs: Any, inputs: Any) -> Any:
+    """Do equal inputs always meet equal outputs? For a matrix of outputs, the answer is one for each column."""
+    _, first, inverse = np.unique(inputs, return_index=True, return_inverse=True)
+    return (outputs == outputs[first[inverse]]).all(axis=0)
 
 
 def weights(count: int) -> Any:

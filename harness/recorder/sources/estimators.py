@@ -1,20 +1,13 @@
 """What can be told of an estimator from outside: its name, its parts, and the fit that it holds."""
 
-from __future__ import annotations
-
-import functools
-import inspect
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
-from ..runtime.calls import libraries
+from ..runtime.calls import libraries, signature
 from .digests import key_of
-from .tables import ByIdentity
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
+from .tables import ByIdentity, contents
 
 fits = ByIdentity()  # the event that last fitted each estimator
 
@@ -31,81 +24,93 @@ _LEARNS = {
 
 def describe(model: Any) -> dict[str, Any]:
     """A model that was copied or unpickled has no known `fit`, and is recognised by its `state`."""
-    fitted_before = _attributes(model).get("prefit") and model.estimator  # as `SelectFromModel` may be given
-    fit = fits.get(fitted_before) or fits.get(model) or fits.get(last_step(model))
+    fit = fit_of(model)
     return {
-        "name": type(last_step(model)).__name__,
+        "name": name_of(model),
         "parts": sorted({type(part).__name__ for part in given_parts(model)}),
         "settings": _settings(model),
-        "classifier": is_kind(model, "Classifier"),
+        "classifier": kind_of(model) == "Classifier",
         "reads_all_columns": not may_drop_columns(model),
         "fit": fit,
         "state": None if fit else state(model),
     }
 
 
+def fit_of(model: Any) -> Any:
+    fitted_before = _attributes(model).get("prefit") and model.estimator  # as `SelectFromModel` may be given
+    return fits.get(fitted_before) or fits.get(model) or fits.get(last_step(model))
+
+
 def remember(model: Any, fit: str | None) -> None:
     """A pipeline's steps and a search's best estimator were fitted on the same rows."""
-    fits.set(model, fit)
-    for inner in [*(step[1] for step in _steps(model)), _attributes(model).get("best_estimator_")]:
-        if hasattr(inner, "fit"):
-            remember(inner, fit)
+    for part in parts(model, ("steps", "best_estimator_")):
+        fits.set(part, fit)
 
 
 def last_step(model: Any) -> Any:
-    steps = _steps(model)
-    return last_step(steps[-1][1]) if steps else model
+    steps = _attributes(model).get("steps")
+    return last_step(steps[-1][1]) if isinstance(steps, list) and steps and isinstance(steps[-1], tuple) else model
 
 
-def parts(model: Any) -> list[Any]:
-    """The model, and the estimators that its rows pass through."""
-    return [model, *(part for inner in _held(model, _HOLDERS) for part in parts(inner))]
+def name_of(model: Any) -> str:
+    return type(last_step(model)).__name__
 
 
-def fitted_parts(model: Any) -> list[Any]:
-    """The same, but a `ColumnTransformer` fits copies of its parts, and these are the copies."""
-    return [model, *(part for inner in _held(model, ("steps", "transformers_")) for part in fitted_parts(inner))]
+def parts(model: Any, holders: Iterable[str] = _HOLDERS) -> list[Any]:
+    """The model, and the estimators in these attributes of it and of them. By default its rows pass through those."""
+    return [model, *(part for inner in _held(model, holders) for part in parts(inner, holders))]
 
 
 def given_parts(model: Any) -> list[Any]:
     """The model, and every estimator that the script built it from. A forest's own trees are not among them."""
-    kind: type = type(model)
-    names = (*_parameters(kind), "best_estimator_")
-    return [model, *(part for inner in _held(model, names) for part in given_parts(inner))]
+    holders = (*signature(type(model).__init__).parameters, "best_estimator_")
+    return [model, *(part for inner in _held(model, holders) for part in given_parts(inner))]
 
 
-def _held(model: Any, names: tuple[str, ...]) -> list[Any]:
+def _held(model: Any, holders: Iterable[str]) -> list[Any]:
     found = []
-    for held in map(_attributes(model).get, names):
+    for held in map(_attributes(model).get, holders):
         pairs = [entry for entry in held if isinstance(entry, tuple) and entry[1:]] if isinstance(held, list) else []
         found += [held, *(entry[1] for entry in pairs)]
     return [inner for inner in found if hasattr(inner, "fit") and not isinstance(inner, type)]
 
 
-@functools.lru_cache(maxsize=512)
-def _parameters(cls: Any) -> tuple[str, ...]:
-    return tuple(inspect.signature(cls.__init__).parameters)
-
-
-def frozen_fits(model: Any) -> list[dict[str, Any]]:
+def frozen_fits(model: Any) -> Iterator[dict[str, Any]]:
     """The fits that stay as they are when the model is fitted, each with what it took from its rows."""
-    found = []
     for part in given_parts(model):
         if type(part).__name__ == "FrozenEstimator" or str(_attributes(part).get("cv")) == "prefit":
             for inner in _held(part, ("estimator", "base_estimator", "estimators")):
-                takes = {"model": type(last_step(inner)).__name__} if hasattr(inner, "predict") else learns(inner)
-                found += [{"model": describe(inner), "takes": what, "name": name} for what, name in takes.items()]
-    return found
+                takes = {"model": name_of(inner)} if hasattr(inner, "predict") else learns(inner)
+                yield {"model": describe(inner), "learns": takes}
 
 
 def starts_warm(model: Any) -> bool:
     return _attributes(last_step(model)).get("warm_start") is True
 
 
-def is_kind(model: Any, kind: str) -> bool:
-    """Is it a "Classifier", or a "Regressor"?"""
-    endings = (kind, f"{kind}Mixin")
-    return any(cls.__name__.endswith(endings) for part in parts(last_step(model)) for cls in type(part).__mro__)
+def stopping_sets(model: Any, options: dict[str, Any]) -> list[Any]:
+    """The features and labels that decided when a fit with these options stopped. Else they were only logged."""
+    if options.get("X_val") is not None:  # scikit-learn's own boosting
+        return [(options["X_val"], options.get("y_val"))] if getattr(model, "do_early_stopping_", False) else []
+    given = options.get("eval_set")
+    if options.get("eval_X") is not None:
+        both: Any = options["eval_X"], options.get("eval_y")
+        given = list(zip(*both)) if isinstance(both[0], tuple) else both  # noqa: B905  Python 3.9 has no `strict`
+    sets = [contents.get(each) or each for each in (given if isinstance(given, list) else [given])]
+    sets = [each for each in sets if isinstance(each, (tuple, list))]
+    if sets and hasattr(model, "get_all_params"):  # CatBoost keeps the best iteration unless it is told not to
+        settings = model.get_all_params()
+        return sets[-1:] if settings.get("use_best_model") or "od_type" in settings else []
+    if sets and hasattr(model, "get_booster"):  # XGBoost heeds the last set, and LightGBM every one
+        return sets[-1:] if hasattr(model, "best_iteration") else []
+    has_stopped = len(sets) > 0 and getattr(model, "best_iteration_", 0)
+    return sets if has_stopped else []
+
+
+def kind_of(model: Any) -> str:
+    """It is a "Classifier", a "Regressor", or neither."""
+    classes = [cls.__name__.removesuffix("Mixin") for part in parts(last_step(model)) for cls in type(part).__mro__]
+    return next((kind for kind in ("Classifier", "Regressor") for name in classes if name.endswith(kind)), "")
 
 
 def learns(model: Any) -> dict[str, str]:
@@ -117,6 +122,19 @@ def learns(model: Any) -> dict[str, str]:
         if what:
             found.setdefault(what, type(part).__name__)
     return found
+
+
+def categories_of(model: Any, data: Any) -> Iterator[tuple[object, Iterable[Any]]]:
+    """For each column that a transformer encodes, its name and its categories in the order of their codes."""
+    for part in parts(model, ("steps", "transformers_")):  # a `ColumnTransformer` fits copies of its parts
+        learned, unnamed = _attributes(part), getattr(data, "name", None)
+        if "categories_" in learned:
+            names = learned.get("feature_names_in_", range(len(learned["categories_"])))
+            yield from zip(names, learned["categories_"])  # noqa: B905
+        elif "vocabulary_" in learned:
+            yield unnamed, sorted(learned["vocabulary_"], key=learned["vocabulary_"].get)
+        elif "classes_" in learned and not hasattr(part, "predict") and len(parts(part)) == 1:
+            yield unnamed, learned["classes_"]
 
 
 def may_drop_columns(model: Any) -> bool:
@@ -157,11 +175,6 @@ def _settings(model: Any) -> str:
         if isinstance(value, (str, int, float)) and "_" not in (name[0], name[-1]) and name != "random_state"
     ]
     return key_of(np.frombuffer(repr(plain).encode("utf-8", "replace"), np.uint8))
-
-
-def _steps(model: Any) -> list[Any]:
-    steps = _attributes(model).get("steps")
-    return steps if isinstance(steps, list) and all(isinstance(step, tuple) for step in steps) else []
 
 
 def _attributes(thing: Any) -> dict[str, Any]:

@@ -1,18 +1,12 @@
 """Is one of a model's features its label?"""
 
-from __future__ import annotations
-
 import math
+from typing import Any
 
 import numpy as np
 
-from .digests import cells, part, sampled
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from .tables import ScriptTable, ScriptVector
+from .digests import cells, is_function_of, part, sampled
+from .tables import ScriptTable, ScriptVector
 
 _BY_CHANCE = 1e-6  # on a handful of rows, some honest column may well agree with the labels
 _MOST_TRIED = 50  # columns that agree on the sample, and are then read in full
@@ -52,9 +46,7 @@ def _column(rows: ScriptTable, at: int) -> Any:
 
 def _follows(found: Any, codes: Any) -> Any:
     """For each column, whether it has one value for each class, and varies if the classes do."""
-    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
-    varies = (found != found[0]).any(axis=0) | (len(first) == 1)
-    return (found == found[first[inverse]]).all(axis=0) & varies
+    return is_function_of(found, codes) & ((found != found[0]).any(axis=0) | (codes == codes[0]).all())
 
 
 def _is_target(found: Any, targets: Any, width: int) -> Any:

@@ -1,28 +1,28 @@
-"""torch's `DataLoader`: which rows of which dataset each batch holds. It is watched in the main process only."""
+"""torch's `DataLoader`: which rows of which dataset each batch holds. It is watched in the main process only.
+
+A row's number has its dataset's in the high half, and its index there in the low half. It survives augmentation.
+"""
 
 from __future__ import annotations
 
 import itertools
-from collections import deque
+from collections import defaultdict, deque
+from typing import Any
 
 import numpy as np
 
-from .tables import ByIdentity
+from .tables import ByIdentity, vector, written
 from .tensors import cells_of, later, tensors_in, torch
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-sites = ByIdentity()  # where the script made each loader
-_iterations = ByIdentity()  # by iterator
-_datasets = ByIdentity()  # a name for each dataset, at each length that it has had
-_names = itertools.count(1)
 _COMPARED, _MOST_LABELS = 4, 1024  # of each batch, and of each dataset
 
-streams: set[str] = set()  # the datasets that gave other labels for one index
-_first_labels: dict[str, dict[int, bytes]] = {}
+sites = ByIdentity()  # where the script made each loader
+datasets = ByIdentity()  # the number of each dataset, at each length that it has had
 progress = {"iterations": 0, "batches": 0}
+_iterations = ByIdentity()  # by iterator
+_dataset_numbers = itertools.count(1)
+_first_labels: dict[int, dict[int, bytes]] = defaultdict(dict)  # by dataset and row
+_streams: set[int] = set()  # the datasets that gave other labels for one index
 _recent: deque[Batch] = deque(maxlen=3)  # accelerate fetches a batch ahead
 
 
@@ -34,7 +34,8 @@ class Iteration:
         self.indices: deque[Any] = deque()  # of the batches that workers are still making
         self.subsets: list[Any] = []
         self.is_followed = True  # otherwise its batches are stored, or used far later than they are made
-        self.source, self.size, self.kept = "", 0, 0
+        self.dataset = 0  # its number, if the batches' indices are known
+        self.size = self.kept = 0  # how many rows it has and how many it gives, if it drops its last batch
         dataset, batches = loader.dataset, loader.batch_sampler
         if batches is None or isinstance(dataset, torch.utils.data.IterableDataset) or not hasattr(dataset, "__len__"):
             return
@@ -44,40 +45,40 @@ class Iteration:
         while isinstance(dataset, torch.utils.data.Subset):
             self.subsets.append(np.asarray(dataset.indices))
             dataset = dataset.dataset
-        self.source = name_of(dataset if type(dataset).__weakrefoffset__ else loader, len(dataset))
+        if getattr(loader, "in_order", True):
+            self.dataset = number_of(dataset if type(dataset).__weakrefoffset__ else loader, len(dataset))
 
-    def next_indices(self) -> Any:
-        found = np.asarray(self.indices.popleft()) if self.source and self.indices else None
-        if found is None or found.ndim != 1 or found.dtype.kind not in "iu":
+    def next_numbers(self) -> Any:
+        found = np.asarray(self.indices.popleft() if self.indices else None)
+        if found.ndim != 1 or found.dtype.kind not in "iu":
             return None
         for subset in self.subsets:
             found = subset[found]
-        return found.astype(np.int64)
+        return found.astype(np.int64) + (self.dataset << 32)
 
 
 class Batch:
-    def __init__(self, iteration: Iteration, data: Any) -> None:
-        self.iteration, self.indices = iteration, iteration.next_indices()
-        self.tensors = [tensor for _, tensor in tensors_in(data) if tensor.ndim]
+    def __init__(self, iteration: Iteration) -> None:
+        self.iteration, self.numbers = iteration, iteration.next_numbers()
         self.arrays: tuple[Any, ...] = ()
-        self.is_taken = False
+        self.is_taken = False  # by a step
 
     def arrive(self, *arrays: Any) -> None:
-        self.arrays, self.tensors = arrays, []
+        self.arrays = arrays
         if len(_recent) == _recent.maxlen and not _recent[0].is_taken:
             _recent[0].iteration.is_followed = False
         _recent.append(self)
-        if self.indices is not None and arrays and len(arrays[-1]) == len(self.indices):
+        if self.numbers is not None and arrays and len(arrays[-1]) == len(self.numbers):
             self._compare_labels(arrays[-1])
 
     def _compare_labels(self, labels: Any) -> None:
         """Augmentation keeps a row's label. A dataset that draws its rows anew does not, so its indices name none."""
-        first = _first_labels.setdefault(self.iteration.source, {})
-        for at, index in enumerate(self.indices[:_COMPARED].tolist()):
-            if index in first or len(first) < _MOST_LABELS:
+        first = _first_labels[self.iteration.dataset]
+        for at, number in enumerate(self.numbers[:_COMPARED].tolist()):
+            if number in first or len(first) < _MOST_LABELS:
                 label = labels[at].ravel()[:1].tobytes()
-                if first.setdefault(index, label) != label:
-                    streams.add(self.iteration.source)
+                if first.setdefault(number, label) != label:
+                    _streams.add(self.iteration.dataset)
 
     def holds(self, cells: Any) -> bool:
         """Are its first row and its last those of some tensor here?"""
@@ -86,39 +87,37 @@ class Batch:
         return cells[ends].tobytes() in (each.tobytes() for each in own)
 
     def has(self, count: int) -> bool:
-        return len(self.indices) == count if self.indices is not None else count in map(len, self.arrays)
+        return len(self.numbers) == count if self.numbers is not None else count in map(len, self.arrays)
 
 
-def name_of(dataset: Any, size: int) -> str:
-    """A dataset that is switched from one split to another gets another name."""
-    names = _datasets.get(dataset) or {}
-    _datasets.set(dataset, names)
-    return str(names.setdefault(size, next(_names)))
+def number_of(dataset: Any, size: int) -> int:
+    """A dataset that is switched from one split to another gets another number."""
+    numbers: dict[int, int] = datasets.get(dataset) or {}
+    datasets.set(dataset, numbers)
+    return numbers.setdefault(size, next(_dataset_numbers))
 
 
-def is_named(dataset: Any) -> bool:
-    return _datasets.get(dataset) is not None
+def write_numbers(numbers: Any) -> str | None:
+    """Record some rows' numbers, with -1 for those that name no row."""
+    return None if numbers is None else written(vector(np.where(np.isin(numbers >> 32, list(_streams)), -1, numbers)))
 
 
-def begin(iterator: Any, loader: Any) -> None:
+def on_start(_: Any, iterator: Any, loader: Any, *rest: Any, **options: Any) -> None:
     progress["iterations"] += 1
-    iteration = Iteration(loader)
-    iteration.source *= getattr(loader, "in_order", True)
-    _iterations.set(iterator, iteration)
+    _iterations.set(iterator, Iteration(loader))
 
 
-def on_indices(iterator: Any, indices: Any) -> None:
+def on_indices(indices: Any, iterator: Any) -> None:
     iteration = _iterations.get(iterator)
-    if iteration and iteration.source:
+    if iteration and iteration.dataset:
         iteration.indices.append(indices)
 
 
-def on_batch(iterator: Any, data: Any) -> None:
+def on_batch(data: Any, iterator: Any) -> None:
     iteration = _iterations.get(iterator)
     if iteration:
         progress["batches"] += 1
-        batch = Batch(iteration, data)
-        later(batch.arrive, *batch.tensors)
+        later(Batch(iteration).arrive, *(tensor for _, tensor in tensors_in(data) if tensor.ndim))
 
 
 def is_latest(batch: Batch | None) -> bool:

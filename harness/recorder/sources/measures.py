@@ -1,18 +1,22 @@
 """How well a network's outputs meet their targets: in one batch, and over a pass by each formula that scripts use."""
 
-from __future__ import annotations
-
+from collections.abc import Iterator
 from math import prod
+from typing import Any
 
 import numpy as np
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
+from .predictions import follows
 
 IGNORED = -100  # a target that torch's losses pass over
+# Each loss of `torch.nn.functional`, and the metric that it is.
+LOSSES = {
+    **dict.fromkeys(("cross_entropy", "nll_loss", "binary_cross_entropy"), "log_loss"),
+    "binary_cross_entropy_with_logits": "log_loss",
+    "mse_loss": "mse",
+    "l1_loss": "mae",
+    **dict.fromkeys(("smooth_l1_loss", "huber_loss", "poisson_nll_loss", "soft_margin_loss"), "loss"),
+}
 
 
 class Term:
@@ -25,6 +29,7 @@ class Term:
         self.broadcast: tuple[float, int] | None = None  # the sum and count that the script got, if it broadcast
         self.places: Any = None  # of its rows among those of its step, if it has only some
         self.steps = range(0)  # of the pass, whose rows it has; none if that is not known
+        self.site: dict[str, Any] | None = None  # of the call that gave it, if one did
 
 
 def formulas(terms: list[Term], size: int, trains: bool) -> dict[str, float]:
@@ -49,23 +54,6 @@ def formulas(terms: list[Term], size: int, trains: bool) -> dict[str, float]:
     return distinct
 
 
-def guesses(outputs: Any) -> Any:
-    """One number a row: the likeliest class, or the only output."""
-    if outputs is None or outputs.ndim == 1:
-        return outputs
-    return outputs[:, 0] if outputs.shape[1] == 1 else outputs.argmax(axis=1)
-
-
-def follows(predicted: Any, own: Any) -> bool:
-    """Are these predictions a network's own guesses, perhaps through a rising function such as a threshold?"""
-    if own is None or predicted is None or predicted.shape != own.shape:
-        return False
-    if own.dtype.kind != "f":
-        return bool((predicted == own).all())
-    steps = np.diff(predicted[np.lexsort((predicted, own))].astype(float))
-    return bool((steps >= -1e-6 * np.abs(predicted).max()).all())
-
-
 def in_order(one: Any, other: Any, own: Any, labels: list[Any]) -> tuple[Any, Any]:
     """The two sides of a comparison as truth and prediction, if the guesses or a loader's labels tell them apart."""
     orders = [(one, other), (other, one)] if one is not None and other is not None else []
@@ -86,7 +74,7 @@ def probabilities(outputs: Any) -> Any:
 
 def against(outputs: Any, labels: Any) -> Iterator[tuple[str, str, Term]]:
     """Each usual score of these outputs, were these their labels: its name, what it takes them for, and its term."""
-    size = len(outputs)
+    size, shapes = len(outputs), (outputs.shape, labels.shape)
     is_column, has_classes = labels.size == size, outputs.ndim == 2 and outputs.shape[1] > 1
     if has_classes and labels.shape == outputs.shape and (labels.sum(axis=1) == 1).all() and _is_binary(labels):
         labels, is_column = labels.argmax(axis=1), True
@@ -95,28 +83,29 @@ def against(outputs: Any, labels: Any) -> Iterator[tuple[str, str, Term]]:
         if ((truth >= 0) & (truth < outputs.shape[1]) & (truth % 1 == 0)).all():
             yield from _of_classes("classes", truth.astype(int), probabilities(outputs))
         return
-    if outputs.size == size and truth is not None and _is_binary(truth):
-        scores = outputs.reshape(size).astype(float)
+    if outputs.size == size and truth is not None:
+        yield from _of_one_output(outputs.reshape(size).astype(float), truth, outputs.shape != labels.shape)
+    elif outputs.shape == labels.shape or (2 < outputs.ndim == labels.ndim and np.less_equal(*shapes).all()):
+        # A forecaster's batch holds some of the past before the days that it predicts.
+        yield from _of_errors(outputs - labels[tuple(slice(-length, None) for length in outputs.shape)])
+
+
+def _of_one_output(scores: Any, truth: Any, may_broadcast: bool) -> Iterator[tuple[str, str, Term]]:
+    size, errors = len(truth), scores - truth
+    if _is_binary(truth):
         is_probability = scores.min() >= 0 and scores.max() <= 1
         for taken_for, yes in [*[("probabilities", scores)] * bool(is_probability), ("logits", _sigmoid(scores))]:
             yield from _of_classes(taken_for, truth.astype(int), np.stack([1 - yes, yes], axis=1))
-    if outputs.size == size and truth is not None:
-        ours, theirs = outputs.reshape(size).astype(float), truth
-    elif outputs.shape == labels.shape or (
-        2 < outputs.ndim == labels.ndim and all(np.less_equal(outputs.shape, labels.shape))
-    ):
-        # A forecaster's batch holds some of the past before the days that it predicts.
-        ours, theirs = outputs, labels[tuple(slice(-length, None) for length in outputs.shape)]
-    else:
-        return
-    errors = ours - theirs
-    for name, losses in ("mse", errors * errors), ("mae", np.abs(errors)):
-        kept = (truth, ours) if truth is not None else ()
-        yield name, "numbers", Term(losses.sum(dtype=float), errors.size, size, *kept)
-    if truth is not None and outputs.shape != labels.shape and size > 1:  # a column less a row is a square
-        term = Term((errors * errors).sum(), size, size, truth, ours)
-        term.broadcast = ((ours.var() + truth.var() + (ours.mean() - truth.mean()) ** 2) * size**2, size**2)
+    yield from _of_errors(errors, truth, scores)
+    if may_broadcast and size > 1:  # a column less a row is a square
+        term = Term((errors * errors).sum(), size, size, truth, scores)
+        term.broadcast = ((scores.var() + truth.var() + errors.mean() ** 2) * size**2, size**2)
         yield "mse", "a square", term
+
+
+def _of_errors(errors: Any, truth: Any = None, predicted: Any = None) -> Iterator[tuple[str, str, Term]]:
+    for name, losses in ("mse", errors * errors), ("mae", np.abs(errors)):
+        yield name, "numbers", Term(losses.sum(dtype=float), errors.size, len(errors), truth, predicted)
 
 
 def _of_classes(taken_for: str, truth: Any, chances: Any) -> Iterator[tuple[str, str, Term]]:
@@ -155,30 +144,39 @@ def of_comparison(left: Any, right: Any) -> Term | None:
     return term if term.count else None
 
 
-def of_loss(name: str, options: dict[str, Any], result: Any, outputs: Any, targets: Any) -> Term | None:
-    """`result` is what the loss returned, or the sum of that. `outputs` and `targets` are None if they were large."""
-    shape, wanted = options["shape"], options["target shape"]
-    size = shape[0] if shape else 1
-    if options["of classes"]:
-        count = prod(wanted) if targets is None else int(np.count_nonzero(targets != options["ignore_index"]))
-        size = wanted[0] if wanted else 1
-    else:
-        count = prod(shape if shape == wanted else np.broadcast_shapes(shape, wanted))
-        count //= shape[1] if name == "cross_entropy" and len(shape) > 1 else 1
-    if not count:
-        return None
-    term = Term(float(result) * (count if options["reduction"] == "mean" else 1), count, size)
-    if targets is not None and targets.size == size:
-        term.truth = targets.reshape(size).copy()
-    if outputs is not None and term.truth is not None and outputs.ndim <= 2 and len(outputs) == size:
-        term.predicted = outputs.reshape(size).astype(float) if outputs.size == size else probabilities(outputs)
-        term.predicted = _sigmoid(term.predicted) if name.endswith("with_logits") else term.predicted
-    if name == "nll_loss" and outputs is not None and not np.allclose(np.exp(outputs).sum(axis=-1), 1, atol=1e-2):
-        options["metric"] = "loss"  # it was not given logarithms of probabilities
-    if options["of classes"]:
-        term.n, term.unit = count, "rows" if prod(wanted) == size else "targets"
-    elif count == size * size > 1 and term.truth is not None and prod(shape) == size:
-        term.broadcast, term.count = (term.total, count), size
-        errors = np.nan if term.predicted is None else np.abs(term.predicted - term.truth)
-        term.total = float(np.sum(errors ** {"mse_loss": 2, "l1_loss": 1}.get(name, np.nan)))
-    return term
+class Loss:
+    """One call of a loss function, with these arguments by name."""
+
+    def __init__(self, function: str, given: dict[str, Any], result: Any) -> None:
+        self.function, self.ignored = function, given.get("ignore_index", IGNORED)
+        self.shape, self.target_shape = tuple(given["input"].shape), tuple(given["target"].shape)
+        self.of_classes = function in ("cross_entropy", "nll_loss") and not given["target"].is_floating_point()
+        is_sum = result.ndim or given.get("size_average") is False
+        self.is_mean = not is_sum and given.get("reduction", "mean") == "mean"
+        is_weighted = given.get("weight") is not None or given.get("pos_weight") is not None
+        self.metric = "loss" if is_weighted or given.get("label_smoothing") else LOSSES[function]
+
+    def term(self, result: Any, outputs: Any, targets: Any) -> Term | None:
+        """`result` is what it returned, or the sum of that. `outputs` and `targets` are None if they were large."""
+        name, shape, wanted = self.function, self.shape, self.target_shape
+        if self.of_classes:
+            count = prod(wanted) if targets is None else int(np.count_nonzero(targets != self.ignored))
+        else:
+            count = prod(shape if shape == wanted else np.broadcast_shapes(shape, wanted))
+            count //= shape[1] if name == "cross_entropy" and len(shape) > 1 else 1
+        size = next(iter(wanted if self.of_classes else shape), 1)
+        term = Term(float(result) * (count if self.is_mean else 1), count, size)
+        if targets is not None and targets.size == size:
+            term.truth = targets.reshape(size).copy()
+        if outputs is not None and term.truth is not None and outputs.shape[:1] == (size,):
+            term.predicted = outputs.reshape(size).astype(float) if outputs.size == size else probabilities(outputs)
+            term.predicted = _sigmoid(term.predicted) if name.endswith("with_logits") else term.predicted
+        if name == "nll_loss" and outputs is not None and not np.allclose(np.exp(outputs).sum(axis=-1), 1, atol=1e-2):
+            self.metric = "loss"  # it was not given logarithms of probabilities
+        if self.of_classes:
+            term.n, term.unit = count, "rows" if prod(wanted) == size else "targets"
+        elif count == size * size > 1 and term.truth is not None and prod(shape) == size:
+            term.broadcast, term.count = (term.total, count), size
+            errors = np.nan if term.predicted is None else np.abs(term.predicted - term.truth)
+            term.total = float(np.sum(errors ** {"mse_loss": 2, "l1_loss": 1}.get(name, np.nan)))
+        return term if count else None

@@ -12,17 +12,14 @@ import re
 import sys
 import time
 import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from ..runtime.journal import _append, journal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-    from typing import Any
+from ..runtime.journal import append_to, journal
 
 # The files of the recording's folder that are about calls.
-TAPE, SETTINGS, REPLIES = "tape", "tape-settings", "tape-replies"
+_TAPE, _SETTINGS, _REPLIES = (f"{journal.folder}/{name}" for name in ("tape", "tape-settings", "tape-replies"))
 
 # How the path of each API ends, and the fields of which its request has at least one.
 _APIS = {
@@ -36,9 +33,10 @@ _HOLDS_KEY = re.compile(r"(?i)auth|key|token|secret|sig|code|pass")  # the name 
 _SHORTEST_KEY = 12  # a local server's `not-needed` is no key, and may be a word of a prompt
 _OUTCOME = ("id", "status", "type", "reply", "error", "closed", "code")  # what a replayed call takes from the tape
 
-_settings: dict[str, Any] = {"missing": "send", "code": "", "replies": False}
-with contextlib.suppress(FileNotFoundError), open(f"{journal.folder}/{SETTINGS}", encoding="utf-8") as _file:
+_settings: dict[str, Any] = {"missing": "send", "code": ""}
+with contextlib.suppress(FileNotFoundError), open(_SETTINGS, encoding="utf-8") as _file:
     _settings = json.load(_file)
+_HAS_REPLIES = os.path.exists(_REPLIES)
 _unfinished: set[ModelCall] = set()
 _failed: dict[tuple[str, int], int] = {}  # the id of each try that failed, by its key and its caller
 
@@ -59,18 +57,17 @@ class ModelCall:
         path = self._without_keys(unquote(parts.path) + f"?{kept}" * bool(kept))
         # The order of a schema's fields matters to a model, so only the top level is sorted.
         self.request = self._without_keys(_json(dict(sorted(request.items()))))
-        began = time.time_ns()
+        began, key = time.time_ns(), hashlib.sha256(_encoded(f"{path} {self.request}")).hexdigest()[:32]
+        self.caller = key, _caller()
         self.entry: dict[str, Any] = {
-            "key": hashlib.sha256(_encoded(f"{path} {self.request}")).hexdigest()[:32],
-            "id": began,  # orders identical requests. A further try, and a replay, keep it
+            "key": key,
+            "id": _failed.pop(self.caller, began),  # orders identical requests. A further try, and a replay, keep it
             "began": began,
             "host": parts.netloc.rpartition("@")[2],
             "path": path,
             "entropy": journal.entropy,
         }
         self.form = f"{path} {bool(request.get('stream'))}"  # replies of one form can stand in for each other
-        self.caller = self.entry["key"], _caller()
-        self.entry["id"] = _failed.pop(self.caller, began)
         self.chunks: list[bytes] = []
         self.encoding = ""
         self.answered = False
@@ -82,7 +79,7 @@ class ModelCall:
     @property
     def error(self) -> str:
         """Why the service could not be reached, if that is what the tape has."""
-        return "" if self.status else f"{self.entry.get('error')}, when the tape was recorded"
+        return f"{self.entry.get('error')}, when the tape was recorded" if self.answered and not self.status else ""
 
     @property
     def headers(self) -> dict[str, str]:
@@ -95,15 +92,12 @@ class ModelCall:
 
     def look_up(self) -> None:
         """Take the next reply that the tape has for this request, or do what the settings say of a missing one."""
-        missing = _settings["missing"]
-        found, source = (self._take(missing) if _settings["replies"] else None), "tape"
-        if found is None and missing == "empty":
-            found, source = self._empty_reply(), "empty"
+        found, source = self._earlier_reply() if _HAS_REPLIES else (None, "")
         if found is not None:
             self.entry.update({name: found[name] for name in _OUTCOME if name in found}, source=source)
             self.answered = True
             self._write()
-        elif missing == "end":
+        elif _settings["missing"] != "send":
             self.entry["source"] = "missing"
             self._write()
             os._exit(1)  # scripts swallow exceptions
@@ -154,25 +148,27 @@ class ModelCall:
     def _write(self) -> None:
         line = f'{_json(dict(self.entry, ended=time.time_ns()))[:-1]},"request":{self.request}}}\n'
         try:
-            _append(f"{journal.folder}/{TAPE}", _encoded(line))
+            append_to(_TAPE, _encoded(line))
         except OSError as error:
             _end_process(f"its tape cannot be written ({error.strerror})")  # or it would pay for replies that are lost
 
-    def _take(self, missing: str) -> Any:
+    def _earlier_reply(self) -> tuple[Any, str]:
         """Each reply is given once, to whichever process asks first. A failure is given as often as it is retried."""
-        # Where the service can be asked, another server's reply is not good enough. A tape may be replayed anywhere.
-        host = self.entry["host"] if missing == "send" else None
-        query = "SELECT rowid, failed, entry FROM replies WHERE key = ? AND host = ifnull(?, host) ORDER BY failed, id"
-        with _replies() as replies:
-            found = replies.execute(f"{query} LIMIT 1", (self.entry["key"], host)).fetchone()
-            if found and not found[1]:
-                replies.execute("DELETE FROM replies WHERE rowid = ?", found[:1])
-        return found and json.loads(found[2])
+        import sqlite3
 
-    def _empty_reply(self) -> Any:
-        with _replies() as replies:
+        # Where the service can be asked, another server's reply is not good enough. A tape may be replayed anywhere.
+        host = self.entry["host"] if _settings["missing"] == "send" else None
+        query = "SELECT rowid, failed, entry FROM replies WHERE key = ? AND host = ifnull(?, host) ORDER BY failed, id"
+        # No connection is kept, so that threads and forked processes need no care.
+        with contextlib.closing(sqlite3.connect(_REPLIES, timeout=600)) as replies, replies:
+            replies.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; BEGIN IMMEDIATE")
+            for row, failed, entry in replies.execute(f"{query} LIMIT 1", (self.entry["key"], host)).fetchall():
+                replies.execute("DELETE FROM replies WHERE rowid = ? AND NOT ?", (row, failed))
+                return json.loads(entry), "tape"
+            if _settings["missing"] != "empty":
+                return None, ""
             found = replies.execute("SELECT entry FROM empty WHERE form = ?", (self.form,)).fetchone()
-        return json.loads(found[0]) if found else {"status": 200, "type": "application/json", "reply": "{}"}
+        return json.loads(found[0]) if found else {"status": 200, "type": "application/json", "reply": "{}"}, "empty"
 
     def _without_keys(self, text: str) -> str:
         for key in self.keys:
@@ -208,17 +204,6 @@ def _caller() -> int:
         return _thread.get_ident()
 
 
-@contextlib.contextmanager
-def _replies() -> Iterator[Any]:
-    """One transaction. No connection is kept, so that threads and forked processes need no care."""
-    import sqlite3
-
-    with contextlib.closing(sqlite3.connect(f"{journal.folder}/{REPLIES}", timeout=600)) as replies:
-        replies.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; BEGIN IMMEDIATE")
-        yield replies
-        replies.commit()
-
-
 def _decompressed(body: bytes, encoding: str) -> bytes:
     """A client asks only for the encodings whose modules it has imported. It may have decoded the body already."""
     for name in {"br": ("brotli", "brotlicffi"), "zstd": ("compression.zstd", "backports.zstd")}.get(encoding, ()):
@@ -226,9 +211,8 @@ def _decompressed(body: bytes, encoding: str) -> bytes:
             return bytes(sys.modules[name].decompress(body))
     with contextlib.suppress(Exception):
         if encoding == "zstd":
-            return bytes(
-                sys.modules["zstandard"].ZstdDecompressor().stream_reader(body, read_across_frames=True).read()
-            )
+            decompressor = sys.modules["zstandard"].ZstdDecompressor()
+            return bytes(decompressor.stream_reader(body, read_across_frames=True).read())
         if encoding in ("gzip", "deflate"):
             return zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(body)
     return body

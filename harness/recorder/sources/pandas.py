@@ -4,27 +4,18 @@ pandas calls `__finalize__` on nearly every result, with the object that it came
 numbers on the way is known by its cells instead, as a bare array is.
 """
 
-from __future__ import annotations
-
 import functools
 import os
 import sys
-from binascii import crc32
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from ..runtime.calls import Call, Watch, _script_frames, _site, is_installed, open_calls, wrap
+from ..runtime.calls import Call, Watch, Watching, is_installed, open_calls, script_frames, site_of, wrap
 from ..runtime.journal import journal
-from . import encoders
-from .digests import FIRST_FILE, cells, sampled
-from .tables import row_ids, table
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
-    from ..runtime.calls import Watching
+from .digests import cells, file_number, sampled
+from .tables import ids_of, row_ids, table, write_codes, write_source
 
 MODULES = ["pandas"]
 _READERS = ("read_csv", "read_table", "read_fwf", "read_json", "read_parquet", "read_feather", "read_excel")
@@ -40,21 +31,17 @@ def patch(pandas: Any) -> None:
         reader = wrap(getattr(pandas, name), Watch(read))
         for module in pandas, sys.modules[reader.__module__]:
             setattr(module, name, reader)
-    frame, series, both = pandas.DataFrame, pandas.Series, pandas.core.generic.NDFrame
-    both.__finalize__ = _then(both.__finalize__, _finalized)
-    both._update_inplace = _then(both._update_inplace, _updated)
-    both.take = _then(both.take, _taken)
-    for owner in both, series:
-        owner._slice = _then(owner._slice, _sliced)
-    groups = pandas.core.groupby.ops.FrameSplitter
-    groups._chop = _then(groups._chop, _chopped)
-    categories = series.cat
-    categories.codes = property(_then(categories.codes.fget, _coded))
-    pandas.factorize, series.factorize = _then(pandas.factorize, _factorized), _then(series.factorize, _factorized)
-    for owner in frame, series:
-        owner.to_numpy = _then(owner.to_numpy, _converted)
-        owner.__array__ = _then(owner.__array__, _converted)
-        owner.values = property(_then(owner.values.fget, _converted))
+    _after(pandas.core.generic.NDFrame, "__finalize__", _finalized)
+    _after(pandas.core.generic.NDFrame, "_update_inplace", _updated)
+    _after(pandas.core.groupby.ops.FrameSplitter, "_chop", _grouped)
+    _after(pandas.Series.cat, "codes", _coded)
+    for owner in pandas, pandas.Series:
+        _after(owner, "factorize", _factorized)
+    for owner in pandas.DataFrame, pandas.Series:
+        _after(owner, "take", _taken)
+        _after(owner, "_slice", _sliced)
+        for name in "to_numpy", "__array__", "values":
+            _after(owner, name, _converted)
 
 
 def read(call: Call) -> Watching:
@@ -64,13 +51,15 @@ def read(call: Call) -> Watching:
         name, status, count = journal.name_of(os.fsdecode(path)), os.stat(path), len(call.result)
         # The same file, read in the same way, is the same table in every process.
         how = (name, status.st_mtime_ns, status.st_size, call.args[1:], sorted(call.kwargs.items()))
-        number = FIRST_FILE + crc32(ascii(how).encode()) % FIRST_FILE
+        number = file_number(ascii(how))
         row_ids.set(call.result, np.arange(count, dtype=np.int64) + (number << 32))
         call.write("read", path=name, table=number, count=count)
 
 
-def _then(method: Any, after: Callable[..., None]) -> Any:
-    """Wrap a method far more cheaply than a watch does, since pandas calls these all the time."""
+def _after(owner: Any, name: str, note: Callable[..., None]) -> None:
+    """Give `note` the result and the arguments of each call. It is far cheaper than a watch, as these calls need."""
+    original = getattr(owner, name)
+    method = getattr(original, "fget", original)
 
     @functools.wraps(method)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
@@ -83,86 +72,68 @@ def _then(method: Any, after: Callable[..., None]) -> Any:
         if args and (not calls or calls[0].role in ("split", "redraw")):
             token = open_calls.set((_OWN_WORK,))
             try:
-                after(args[0], result, *args[1:], **kwargs)
+                note(result, *args, **kwargs)
             except Exception:  # these rows are then known by their cells
                 row_ids.set(args[0], None)
             finally:
                 open_calls.reset(token)
         return result
 
-    return wrapper
+    setattr(owner, name, wrapper if method is original else property(wrapper))
 
 
-def _ids(frame: Any) -> Any:
-    ids = row_ids.get(frame)
-    return ids if ids is not None and len(ids) == len(frame) else None
+def _may_follow(what: str) -> bool:
+    _left[what] -= 1
+    return _left[what] >= 0
 
 
-def _finalized(frame: Any, _: Any, other: Any, method: str | None = None, **options: Any) -> None:
+def _finalized(_: Any, frame: Any, other: Any, method: str | None = None, **options: Any) -> None:
     sources = list(other.objs) if method == "concat" else [other.left] if method == "merge" else [other]
-    known = [source for source in sources if _ids(source) is not None]
-    if not known or _ids(frame) is not None:
+    known = [source for source in sources if ids_of(source) is not None]
+    if not known or ids_of(frame) is not None:
         return
     source = known[0]
     if frame.index.is_(source.index):
-        row_ids.set(frame, _ids(source))
+        row_ids.set(frame, ids_of(source))
     elif method == "concat" and len(frame) == sum(map(len, known)) and frame.shape[1:] == source.shape[1:]:
-        row_ids.set(frame, np.concatenate([_ids(each) for each in known]))
-        _note_copies(frame, known)
-    elif len(frame) >= _FEWEST and frame.ndim == source.ndim and _left["selections"]:
-        _left["selections"] -= 1
+        _hold(frame, np.concatenate([ids_of(each) for each in known]), known)
+    elif method != "take" and len(frame) >= _FEWEST and frame.ndim == source.ndim and _may_follow("selections"):
         positions = _selected(frame, source)
-        row_ids.set(frame, None if positions is None else _ids(source)[positions])
-        if positions is not None and method != "take":
-            _note_copies(frame, [source])
+        if positions is not None:
+            _hold(frame, ids_of(source)[positions], [source])
 
 
-def _taken(source: Any, frame: Any, indices: Any = None, axis: Any = 0, **options: Any) -> None:
+def _updated(_: Any, frame: Any, result: Any, **options: Any) -> None:
+    row_ids.set(frame, ids_of(result))
+
+
+def _taken(frame: Any, source: Any, indices: Any = None, axis: Any = 0, **options: Any) -> None:
     """`take` is behind masks, `sample` and `iloc`. Its positions also tell rows apart that share a label."""
-    if axis in (0, "index") and _ids(source) is not None:
-        row_ids.set(frame, _ids(source)[np.asarray(indices, np.intp)])
-        if len(frame) >= _FEWEST:
-            _note_copies(frame, [source])
+    if axis in (0, "index") and ids_of(source) is not None:
+        _hold(frame, ids_of(source)[np.asarray(indices, np.intp)], [source])
 
 
-def _sliced(source: Any, frame: Any, rows: slice, axis: int = 0) -> None:
-    if axis == 0 and _ids(source) is not None:
-        row_ids.set(frame, _ids(source)[rows])
+def _sliced(frame: Any, source: Any, rows: slice, axis: int = 0) -> None:
+    if axis == 0 and ids_of(source) is not None:
+        row_ids.set(frame, ids_of(source)[rows])
 
 
-def _chopped(splitter: Any, group: Any, source: Any, rows: slice, *_: Any, **options: Any) -> None:
+def _grouped(group: Any, splitter: Any, source: Any, rows: slice, *_: Any, **options: Any) -> None:
     """`groupby` hands out each group as a slice of the sorted frame."""
-    _sliced(source, group, rows)
+    _sliced(group, source, rows)
 
 
-def _note_copies(frame: Any, sources: list[Any]) -> None:
-    """Record the rows that a frame holds twice, unless it has them so from its sources."""
-    ids = np.sort(_ids(frame))
-    copies = ids[1:][ids[1:] == ids[:-1]]
-    if not len(copies) or not _left["copies"]:
+def _hold(frame: Any, ids: Any, sources: list[Any]) -> None:
+    """Note which rows a frame holds. Record those that it holds twice, unless it has them so from its sources."""
+    row_ids.set(frame, ids)
+    ordered = np.sort(ids)
+    copies = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not len(copies) or _left["copies"] <= 0:
         return
-    inherited = sum(len(source) - len(np.unique(_ids(source))) for source in sources)
-    frames = _script_frames(sys._getframe()) if len(copies) > inherited else []
-    if frames:
-        _left["copies"] -= 1
-        journal.write("copy", site=_site(frames), ids=journal.array(np.unique(copies)))
-
-
-def _coded(accessor: Any, codes: Any) -> None:
-    _note_codes("`.cat.codes`", accessor._name, accessor.categories, codes)
-
-
-def _factorized(values: Any, result: Any, *_: Any, **options: Any) -> None:
-    _note_codes("`factorize`", getattr(values, "name", None), result[1], result[0])
-
-
-def _note_codes(encoder: str, column: object, categories: Any, codes: Any) -> None:
-    caller = sys._getframe(3)
-    if not is_installed(caller.f_code.co_filename) and _left["codes"] and len(codes) >= _FEWEST:
-        _left["codes"] -= 1
-        made = table(codes, derived=True)
-        if made:
-            encoders.write(_site([caller]), encoder, made.key, [(column, categories)])
+    inherited = sum(len(source) - len(np.unique(ids_of(source))) for source in sources)
+    frames = script_frames() if len(copies) > inherited else []
+    if frames and _may_follow("copies"):
+        journal.write("copy", site=site_of(frames), ids=journal.array(np.unique(copies)))
 
 
 def _selected(frame: Any, source: Any) -> Any:
@@ -183,16 +154,25 @@ def _selected(frame: Any, source: Any) -> Any:
     return None
 
 
-def _updated(frame: Any, _: Any, result: Any, **options: Any) -> None:
-    row_ids.set(frame, _ids(result))
+def _coded(codes: Any, accessor: Any) -> None:
+    _note_codes("`.cat.codes`", accessor._name, codes, accessor.categories)
 
 
-def _converted(frame: Any, *_: Any, **options: Any) -> None:
-    """Record a frame that the script turns into an array, so that the arrays which it makes of that can be followed."""
+def _factorized(result: Any, values: Any, *_: Any, **options: Any) -> None:
+    _note_codes("`factorize`", getattr(values, "name", None), *result)
+
+
+def _note_codes(encoder: str, column: object, codes: Any, categories: Any) -> None:
+    caller = sys._getframe(3)
+    if not is_installed(caller.f_code.co_filename) and len(codes) >= _FEWEST and _may_follow("codes"):
+        made = table(codes, derived=True)
+        if made:
+            write_codes(site_of([caller]), encoder, made, [(column, categories)])
+
+
+def _converted(array: Any, frame: Any, *_: Any, **options: Any) -> None:
+    """Record a frame that the script turns into an array."""
     by_script = not is_installed(sys._getframe(2).f_code.co_filename)
-    if by_script and _left["arrays"] and len(frame) >= _FEWEST and _ids(frame) is not None:
-        _left["arrays"] -= 1
+    if by_script and len(frame) >= _FEWEST and ids_of(frame) is not None and _may_follow("arrays"):
         with np.errstate(all="ignore"):
-            found = table(frame)
-        if found:
-            journal.write("array", site=None, rows=found.key)
+            write_source(frame)

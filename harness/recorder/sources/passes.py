@@ -9,24 +9,21 @@ import copy
 import itertools
 import time
 from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
 from ..runtime.journal import journal
 from . import loaders, measures, weights
 from .digests import key_of
-from .predictions import renames
+from .measures import Term
+from .predictions import follows, guesses, renames
 from .tables import vector, written
 from .tensors import MOST_CELLS, WIDEST, catch_up, lock
-from .weights import joined
+from .weights import Lesson, Network, Rows, joined
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
-    from .measures import Term
-    from .weights import Network, Rows
+Terms = dict[tuple[Any, ...], list[Term]]  # of each score, by a key that starts with its name
 
 # Of each line's passes, the latest are kept, and fewer of those with their predictions. So are the best.
 _LATEST, _LATEST_IN_FULL = 100, 3
@@ -36,7 +33,7 @@ _MONTE_CARLO = 3  # draws for one batch
 
 lines: dict[object, Line] = {}
 _recent: deque[Pass] = deque(maxlen=4)
-_champions: dict[object, tuple[float, str]] = {}  # the value and the weights that lead each contest
+_best: dict[object, tuple[float, str]] = {}  # for each score of each line, its best value and the weights that gave it
 _draws: Counter[tuple[str, str]] = Counter()  # how often each batch went through the same weights with dropout on
 _serial = itertools.count()
 
@@ -50,88 +47,99 @@ class Line:
         self.open: dict[Network, Pass] = {}
         self.closed: list[Summary] = []
         self.last_epoch: Pass | None = None  # of a training, no earlier one is kept
-        self.row_sets: dict[str, dict[str, Any]] = {}
+        self.row_sets: dict[str, tuple[Any, ...]] = {}
+
+    def pass_for(self, step: Step, at_hand: tuple[Any, ...]) -> Pass:
+        network = step.networks[-1]
+        if network in self.open and not self.open[network].goes_on_with(step):
+            self.close(network)
+        for deleted in [each for each in self.open if each.module() is None and each is not network]:
+            self.close(deleted)
+        return self.open.get(network) or self.open.setdefault(network, Pass(step, at_hand))
 
     def close(self, network: Network) -> None:
         ended = self.open.pop(network)
         ended.latest.owner = None
-        if ended.trains and not ended.is_cited:
+        if ended.trains and not ended.name:
             self.last_epoch = ended
             return
         self.closed += ended.summaries()
-        kept = {key for _, key in _champions.values()}
+        best = {key for _, key in _best.values()}
         latest = list(dict.fromkeys(each.serial for each in reversed(self.closed)))
         recent = set(latest[:_LATEST])
-        self.closed = [each for each in self.closed if each.serial in recent or each.weights in kept or each.is_cited]
+        self.closed = [each for each in self.closed if each.serial in recent or each.weights in best or each.name]
         for each in self.closed:
-            if each.is_whole and not (each.serial in latest[:_LATEST_IN_FULL] or each.weights in kept):
+            if each.is_whole and not (each.serial in latest[:_LATEST_IN_FULL] or each.weights in best):
                 each.drop_predictions(self.row_sets)
 
 
 class Step:
-    """One call of a network. It `follows` another if it was given that one's output, as a head is an encoder's."""
+    """One call of a network. It goes on from `before` if it was given that one's output, as a head is an encoder's."""
 
-    def __init__(self, line: Line, network: Network, follows: Step | None) -> None:
-        self.line, self.follows, self.at = line, follows, time.monotonic_ns()
-        self.networks: list[Network] = [*(follows.networks if follows else ()), network]
+    def __init__(self, line: Line, network: Network, before: Step | None) -> None:
+        self.line, self.before, self.at = line, before, time.monotonic_ns()
+        self.networks: list[Network] = [*(before.networks if before else ()), network]
         self.context: object = None  # differs between two steps if the script did more between them than loop
-        self.noise: str = follows.noise if follows else ""  # "dropout" or "batch norm", if that was in training mode
-        self.used: set[int] | None = None  # the ids of the parameters that it went through
+        self.noise: str = before.noise if before else ""  # "dropout" or "batch norm", if that was in training mode
+        self.used: set[int] = set()  # the ids of the parameters that it went through
         self.per_row = 1  # how many targets each row has, as a sequence's tokens are
-        self.source = ""  # the name of an input whose cells cannot be read
+        self.numbers: Any = None  # of the rows of an input whose cells cannot be read
         self.rows: Rows
         self.batch: loaders.Batch | None = None
         self.owner: Pass | None = None
-        self.outputs: Any = None  # if there are few for each row
         self.taught: Any = None  # which rows had a gradient
-        self.in_losses: list[Any] = follows.in_losses if follows else []  # the rows of each, or None for all
+        self.in_losses: list[Any] = before.in_losses if before else []  # the rows of each, or None for all
         self.truth: Any = None
-        self.calls: Counter[object] = Counter()
+        self.calls: Counter[object] = Counter()  # how often each line has scored it
 
     def arrive(self, same_input: Step | None, count: int, cells: Any, outputs: Any, *at_hand: Any) -> None:
-        earlier, going_on = self.follows or same_input, self.line.open.get(self.networks[-1])
-        self.batch = None if earlier else loaders.take(count, cells)
-        latest = going_on.latest if going_on and not earlier and not self.line.trains else None
-        if latest and loaders.is_latest(latest.batch) and self.batch in (None, latest.batch):
-            earlier = latest if latest.rows.count == count else None  # another view of the same batch
-        if earlier:
-            self.rows, self.batch = earlier.rows, earlier.batch
-        else:
-            # A script may fill one tensor again and again, but a loader makes a new one for each batch.
-            self.rows = weights.Rows(count, cells if cells is None or self.batch else cells.copy())
-            if self.batch and self.batch.indices is not None and self.batch.has(count):
-                self.rows.source, self.rows.indices = self.batch.iteration.source, self.batch.indices
-            elif self.source:
-                self.rows.source, self.rows.indices = self.source, np.arange(count)
-            self.rows.are_known = cells is not None or self.rows.indices is not None
+        self._find_rows(self.before or same_input, count, cells)
         columns = [each for each in self.batch.arrays[1:] if each.size == len(each) == count] if self.batch else []
         self.truth = columns[0].reshape(count) if columns else None
-        if self.follows and self.follows.owner:
-            self.follows.owner.feeds_another = True
-        self.follows, line, network = None, self.line, self.networks[-1]
-        if network in line.open and not line.open[network].goes_on_with(self):
-            line.close(network)
-        for other in [each for each in line.open if each.module() is None and each is not network]:
-            line.close(other)
-        self.owner = line.open.get(network) or line.open.setdefault(network, Pass(self, at_hand))
+        if self.before and self.before.owner:
+            self.before.owner.feeds_another = True
+        self.before, self.owner = None, self.line.pass_for(self, at_hand)
         self.owner.add(self, outputs)
-        if not _recent or _recent[-1] is not self.owner:
-            if self.owner in _recent:
-                _recent.remove(self.owner)
-            _recent.append(self.owner)
+        if self.owner in _recent:
+            _recent.remove(self.owner)
+        _recent.append(self.owner)
 
-    def on_learned(self, lesson: weights.Lesson) -> None:
+    def _find_rows(self, earlier: Step | None, count: int, cells: Any) -> None:
+        batch, going_on = None if earlier else loaders.take(count, cells), self.line.open.get(self.networks[-1])
+        latest = going_on.latest if going_on and not earlier and not self.line.trains else None
+        if latest and loaders.is_latest(latest.batch) and batch in (None, latest.batch) and latest.rows.count == count:
+            earlier = latest  # another view of the same batch
+        if earlier:
+            self.rows, self.batch = earlier.rows, earlier.batch
+            return
+        numbers = batch.numbers if batch and batch.numbers is not None and batch.has(count) else self.numbers
+        # A script may fill one tensor again and again, but a loader makes a new one for each batch.
+        self.rows, self.batch = Rows(count, cells if cells is None or batch else cells.copy(), numbers), batch
+
+    def on_gradient(self, reached: Any) -> None:
+        """`reached` says which rows a backward pass has a gradient for, or is None."""
+        if reached is not None:
+            self.taught = reached.copy() if self.taught is None else self.taught | reached
+        self.networks[-1].await_update(self._teach)
+
+    def _teach(self) -> None:
+        line, lessons = self.line, self.networks[-1].lessons
+        line.trains, lesson = True, lessons.get(line) or lessons.setdefault(line, Lesson(line.site))
+        if self.rows.are_known and not lesson.has(self.rows):
+            chosen = np.arange(self.rows.count) if self.taught is None else np.flatnonzero(self.taught)
+            if self.in_losses and all(places is not None for places in self.in_losses):  # and not just their neighbours
+                chosen = np.intersect1d(chosen, np.concatenate(self.in_losses))
+            lesson.add(self.rows, chosen, self.truth)
         if self.owner:
-            self.owner.learned[lesson] = lesson.count
-            self.owner.trains = True
+            self.owner.learned[lesson], self.owner.trains = lesson.count, True
 
 
 class _Turn:
     """What a pass keeps of a step."""
 
-    def __init__(self, step: Step, keeps_cells: bool) -> None:
-        self.rows, self.context, self.at, self.outputs = step.rows, step.context, step.at, step.outputs
-        is_lesson = step.line.trains and step.rows.indices is not None  # whose rows are known by their indices
+    def __init__(self, step: Step, outputs: Any, keeps_cells: bool) -> None:
+        self.rows, self.context, self.at, self.outputs = step.rows, step.context, step.at, outputs
+        is_lesson = step.line.trains and step.rows.numbers is not None  # whose rows need no digests
         if is_lesson or not keeps_cells:
             self.rows = copy.copy(step.rows)
             self.rows.cells = None
@@ -142,28 +150,29 @@ class _Turn:
 class Pass:
     def __init__(self, first: Step, at_hand: tuple[Any, ...]) -> None:
         self.serial, self.line, self.networks, self.latest = next(_serial), first.line, first.networks, first
-        self.first_batch, self.iteration = first.batch, first.batch.iteration if first.batch else None
-        self.trains, self.feeds_another, self.is_cited = first.line.trains, False, False
+        self.first_batch, self.iteration = first.batch, first.batch and first.batch.iteration
+        self.trains, self.feeds_another = first.line.trains, False
+        self.name = ""  # by which a metric of scikit-learn refers to it, if one does
         self.weights, self.noise = self._weights(), ""
         self.learned = {lesson: count for each in self.networks for lesson, count in each.learned().items()}
-        self.histories = [history for each in self.networks for history in each.histories.values()]
-        used = first.used or ()
-        self.used = [history for at, history in self.networks[-1].histories.items() if at in used]
+        self.origin = weights.origin_of(self.networks, first.used)
         self.at_hand = [] if first.batch else [each.copy() for each in at_hand if each.size == len(each)][:5]
+        self._beside = at_hand  # what its first step is set against, if no loader gives labels
         self.turns: list[_Turn] = []
         self.count = self.cells = 0
         self.seen: set[int] = set()
-        # The terms of each score: by a call's line, or by what the outputs were set against.
-        self.terms: dict[tuple[Any, ...], list[Term]] = defaultdict(list)
-        self.sites: dict[tuple[Any, ...], dict[str, Any]] = {}
-        self.calls: set[object] = set()
-        self._beside = () if first.batch else at_hand
+        self.called: Terms = defaultdict(list)  # by name, the line that computed it, and its turn on that line
+        self.inferred: Terms = defaultdict(list)  # by name, what the outputs were taken for, and the labels' place
+
+    @property
+    def last_turn(self) -> range:
+        return range(len(self.turns) - 1, len(self.turns))
 
     def _weights(self) -> str:
         return "".join(each.key + "+" * bool(each.updates) for each in self.networks)
 
     def goes_on_with(self, step: Step) -> bool:
-        if (step.batch.iteration if step.batch else None) is not self.iteration or len(self.turns) >= _MOST_STEPS:
+        if (step.batch and step.batch.iteration) is not self.iteration or len(self.turns) >= _MOST_STEPS:
             return False
         if step.batch and step.batch is self.first_batch and len(self.turns) > 1:
             return False
@@ -173,229 +182,205 @@ class Pass:
         return step.networks == self.networks and self._weights() == self.weights and not starts_again
 
     def add(self, step: Step, outputs: Any) -> None:
-        rows, self.latest, self.noise = step.rows, step, self.noise or step.noise
+        rows, self.latest, self.noise, kept = step.rows, step, self.noise or step.noise, None
         if self.feeds_another or outputs is None or len(outputs) != rows.count:
             outputs = None
+        elif outputs.ndim <= 2 and outputs[0].size <= WIDEST:
+            kept = (outputs if (self.count + rows.count) * outputs[0].size <= MOST_CELLS else guesses(outputs)).copy()
         if step.noise and not self.trains:
             copies = np.unique(rows.digests, return_counts=True)[1]  # a batch may hold all its draws
             _draws[self.weights, rows.key] += copies[0] if (copies == copies[0]).all() else 1
-        if not self.iteration:
-            self.seen.update(rows.digests.tolist() if self.trains or not self.turns else ())
+        if not self.iteration and (self.trains or not self.turns):
+            self.seen.update(rows.digests.tolist())
         self.cells += rows.count * (rows.cells.shape[1] if rows.cells is not None else 1)
-        if outputs is not None and outputs.ndim <= 2 and outputs[0].size <= WIDEST:
-            fits = (self.count + rows.count) * outputs[0].size <= MOST_CELLS
-            step.outputs = outputs.copy() if fits else measures.guesses(outputs).copy()
         last = self.turns[-1].rows if self.turns else None
-        is_repeat = last is rows or (last and not self.iteration and rows.count > 1 and last.key == rows.key)
-        if is_repeat:  # as in Monte Carlo dropout
-            self.turns[-1].outputs, self.turns[-1].at = step.outputs, step.at
+        if last is rows or (last and not self.iteration and rows.count > 1 and last.key == rows.key):
+            self.turns[-1].outputs, self.turns[-1].at = kept, step.at  # a further draw, as in Monte Carlo dropout
             return
-        self.turns.append(_Turn(step, self.cells <= MOST_CELLS))
+        self.turns.append(_Turn(step, kept, self.cells <= MOST_CELLS))
         self.count += rows.count
         beside, self._beside = step.batch.arrays if step.batch else self._beside, ()
         for place, labels in enumerate(beside) if outputs is not None and not self.trains else ():
-            if len(labels) == rows.count:
-                for name, taken_for, term in measures.against(outputs, labels):
-                    self.keep((name, taken_for, place), term, range(len(self.turns) - 1, len(self.turns)))
+            for name, taken_for, term in measures.against(outputs, labels) if len(labels) == rows.count else ():
+                self.keep(self.inferred[name, taken_for, place], term, self.last_turn)
 
-    def keep(self, key: tuple[Any, ...], term: Term, steps: range) -> None:
+    def keep(self, terms: list[Term], term: Term, steps: range) -> None:
         term.steps = steps
         if term.predicted is not None and self.count * term.predicted[0].size > MOST_CELLS:
             term.predicted = None
-        self.terms[key].append(term)
+        terms.append(term)
 
     def guesses(self) -> Any:
-        return joined([measures.guesses(turn.outputs) for turn in self.turns])
+        return joined([guesses(turn.outputs) for turn in self.turns])
 
     def gives(self, predicted: Any, exactly: bool) -> bool:
         """Are these its guesses? Or else its classes under other names, or its chances of the second of two?"""
-        given, own = measures.guesses(predicted), self.guesses()
+        given, own = guesses(predicted), self.guesses()
         if exactly or own is None or own.shape != given.shape:
             return np.array_equal(given, own)
         outputs = joined([turn.outputs for turn in self.turns])
         margins = [outputs[:, 1] - outputs[:, 0], outputs[:, 1]] if np.shape(outputs)[1:] == (2,) else []
         is_varied = (given != given[0]).any()
-        return any(measures.follows(given, each) for each in [own, *margins]) or (is_varied and renames(own, given))
+        return any(follows(given, each) for each in [own, *margins]) or (is_varied and renames(own, given))
 
     def summaries(self) -> list[Summary]:
         """The whole pass and each set of rows that it may be made of. Of a training, a script prints the last batch."""
         every = range(len(self.turns))
         edges = [] if self.iteration or self.trains else [at for at in every[1:] if self._starts_a_set(at)]
         parts = [range(*ends) for ends in zip([0, *edges], [*edges, len(every)])]  # noqa: B905
-        parts = parts if 1 < len(parts) <= _MOST_PARTS else [every[-1:]] * (self.trains and len(every) > 1)
+        parts = parts if 1 < len(parts) <= _MOST_PARTS else [self.last_turn] * (self.trains and len(every) > 1)
         found = [Summary(self, steps) for steps in [every, *parts]]
-        return [each for each in found if each.scores or each.at_hand or each.is_cited]
+        found = [each for each in found if each.scores or each.at_hand or each.name]
+        for summary in [] if self.trains else found:
+            self._compete(summary)
+        return found
 
     def _starts_a_set(self, at: int) -> bool:
         """Batches are many, of one size but for the last, and hold other labels than the one before."""
         before, turn = self.turns[at - 1], self.turns[at]
         if len(self.turns) == 2 or turn.context != before.context or turn.rows.count > before.rows.count:
             return True
-        own = [terms for terms in self.terms.values() if len(terms) == len(self.turns) and terms[at].size > 16]
+        scores = (*self.called.values(), *self.inferred.values())
+        own = [terms for terms in scores if len(terms) == len(self.turns) and terms[at].size > 16]
         return any(each[at].truth is not None and np.array_equal(each[at - 1].truth, each[at].truth) for each in own)
+
+    def _compete(self, summary: Summary) -> None:
+        """The weights that do best by some score may be the result, and so may the last of each training."""
+        training = self.line, tuple(summary.learned)
+        _best[training] = (0, self.weights)
+        for place, score in enumerate(summary.scores):
+            value = score["values"]["pooled"] * (1 if score["name"].endswith("accuracy") else -1)
+            for tie, leads in ("first", value.__gt__), ("last", value.__ge__):
+                contest = training, place, score["n"], tie
+                if contest not in _best or leads(_best[contest][0]):
+                    _best[contest] = (value, self.weights)
 
 
 class Summary:
     """Some steps of a pass that has ended, as they will be written."""
 
     def __init__(self, whole: Pass, steps: range) -> None:
-        turns = whole.turns[steps.start : steps.stop]
-        self.serial, self.is_cited = whole.serial, whole.is_cited and len(turns) == len(whole.turns)
+        turns, iteration = whole.turns[steps.start : steps.stop], whole.iteration
+        rows = [turn.rows for turn in turns]
+        self.serial, self.name = whole.serial, whole.name if len(turns) == len(whole.turns) else ""
         self.weights, self.is_whole = f"training {whole.serial}" if whole.trains else whole.weights, True
-        self.learned, self.first = {each: n for each, n in whole.learned.items() if n}, turns[0].rows.key
-        self.sizes = np.cumsum([0, *(turn.rows.count for turn in turns)])
+        self.learned, self.first = {each: n for each, n in whole.learned.items() if n}, rows[0].key
+        self.edges = np.cumsum([0, *(each.count for each in rows)])
         self.outputs = joined([turn.outputs for turn in turns])
         self.at_hand = whole.at_hand if self.outputs is not None else []
-        self.scores = list(self._scores(whole, steps))
-        numbered = [turn.rows.numbering() for turn in turns] if whole.iteration or len(turns) == 1 else []
-        is_numbered = len({source for source, _ in numbered}) == 1 and numbered[0][0]
-        self.rows: dict[str, Any] | None = {
-            "digests": np.concatenate([turn.rows.digests for turn in turns]),
-            "cells": weights.padded([turn.rows.cells for turn in turns]),
-            "source": is_numbered or "",
-            "indices": np.concatenate([indices for _, indices in numbered]) if is_numbered else None,
-        }
-        if not all(turn.rows.are_known for turn in turns):
-            self.rows = None
-        self.in_any_order = bool(whole.iteration) and not self.is_cited
-        remarks = [history.remark for history in whole.histories if history.remark]
-        origins = {history.origin for history in whole.histories}
-        # Earlier layers may be random on purpose, under a last one that was solved for.
-        is_fresh = any(each.origin == "fresh" for each in whole.used[0 if remarks else -1 :])
+        self.in_any_order = bool(iteration) and not self.name
+        self.rows: tuple[Any, ...] | None = None  # their digests, cells and numbers
+        if all(each.are_known for each in rows):
+            numbers = joined([each.numbers for each in rows]) if len(rows) > 1 else rows[0].numbering()
+            self.rows = joined([each.digests for each in rows]), weights.padded([each.cells for each in rows]), numbers
+        size = iteration.size if iteration and iteration.size > iteration.kept == self.edges[-1] else 0
+        self.scores = list(self._scores(whole, steps, size))
         self.fields = {
             "site": whole.line.site,
             "at": turns[-1].at,
             "model": "+".join(each.name for each in whole.networks),
-            "weights": self.weights,
             "noise": whole.noise,
-            "origin": "fresh" if is_fresh else max(origins - {"fresh"}, default="loaded"),
-            "loaded": list({each.digest: None for each in whole.histories if each.origin == "loaded"})[-4:],
-            "load": remarks[-1] if remarks else None,
+            **whole.origin,
+            **({"loader": iteration.site, "size": size} if iteration and size and not whole.trains else {}),
         }
-        iteration = whole.iteration
-        if iteration and iteration.size > iteration.kept == self.sizes[-1] and not whole.trains:
-            self.fields["dropped"] = {"site": iteration.site, "size": iteration.size}
-        self._compete(whole)
 
-    def _scores(self, whole: Pass, steps: range) -> Iterator[dict[str, Any]]:
-        groups = {
-            key: [term for term in terms if term.steps.start in steps and term.steps.stop <= steps.stop]
-            for key, terms in whole.terms.items()
-        }
-        inferred = {key: terms for key, terms in groups.items() if key not in whole.sites and len(terms) == len(steps)}
-        called = {key: terms for key, terms in groups.items() if key in whole.sites and terms}
-        for key in [key for key in called if len(steps) > 1 and called[key][0].steps == steps[-1:]]:
-            if any(name == key[0] for name, *_ in inferred):  # which has the last batch alone among its formulas
-                del called[key]
-        iteration = whole.iteration
-        size = iteration.size if iteration and iteration.size > iteration.kept == self.sizes[-1] else 0
-        sums = [(key[0], sum(term.total for term in terms)) for key, terms in called.items()]
-        totals = {key: sum(term.total for term in terms) for key, terms in inferred.items()}
-        others = [key for key in totals if not any(name == key[0] and np.isclose(totals[key], to) for name, to in sums)]
-        others = [key for key in others if key[1] != "logits" or (key[0], "probabilities", key[2]) not in inferred]
-        for key, terms in [*((key, inferred[key]) for key in others), *called.items()]:
-            total = sum(term.total for term in terms)
-            if key[0] == "loss" and any(name != "loss" and np.isclose(total, other, 1e-6) for name, other in sums):
+    def _scores(self, whole: Pass, steps: range, size: int) -> Iterator[dict[str, Any]]:
+        """The scores that the script's calls gave, and those that its outputs give if no call gave the same."""
+        inferred = {key: terms for key, terms in _within(whole.inferred, steps) if len(terms) == len(steps)}
+        names = {name for name, *_ in inferred} if len(steps) > 1 else ()
+        # An inferred score has the last batch alone among its formulas, and so stands for a call after the loop.
+        called = _within(whole.called, steps)
+        called = [(key, terms) for key, terms in called if key[0] not in names or terms[0].steps != steps[-1:]]
+        totals = [(key[0], _total(terms)) for key, terms in called]
+        further = [
+            ((name, taken_for, place), terms)
+            for (name, taken_for, place), terms in inferred.items()
+            if not any(name == other and np.isclose(_total(terms), total) for other, total in totals)
+            and not (taken_for == "logits" and (name, "probabilities", place) in inferred)
+        ]
+        for (name, _, place), terms in [*further, *called]:
+            if name == "loss" and any(other != name and np.isclose(_total(terms), to, 1e-6) for other, to in totals):
                 continue  # the network has returned the loss that it computed
-            is_doubtful = key in others and len({each[2] for each in others if each[0] == key[0]}) > 1
+            site, places = terms[0].site, self._places(terms, steps)
+            is_doubtful = not site and any(key[0] == name and key[2] != place for key, _ in further)
             truth, predicted = joined([term.truth for term in terms]), joined([term.predicted for term in terms])
-            places = self._places(terms, steps)
-            if key[0] == "accuracy" and key in called:
-                labels = [joined([term.truth for term in each]) for each in inferred.values()]
-                own = measures.guesses(self.outputs) if places is not None else None
+            if name == "accuracy" and site:
+                labels = [joined([term.truth for term in each]) for each in inferred.values() if whole.iteration]
+                own = guesses(self.outputs) if places is not None else None
                 own = own if own is None or places is True else own[places]
-                truth, predicted = measures.in_order(truth, predicted, own, labels if whole.iteration else [])
+                truth, predicted = measures.in_order(truth, predicted, own, labels)
             yield {
-                "name": key[0],
-                "site": whole.sites.get(key),
+                "name": name,
+                "site": site,
                 "n": sum(term.n for term in terms),
                 "unit": max(term.unit for term in terms),
-                "meaning": key[2] + 1 if is_doubtful else 0,  # which of several tensors it takes for the labels
+                "meaning": place + 1 if is_doubtful else 0,  # which of several tensors it takes for the labels
                 "values": measures.formulas(terms, size, whole.trains),
-                "places": places,
-                "truth": truth,
-                "predicted": predicted,
+                "of_all_rows": places is True,
+                "vectors": {"places": None if places is True else places, "truth": truth, "predicted": predicted},
             }
 
     def _places(self, terms: list[Term], steps: range) -> Any:
         """Where a score's rows are among those of these steps: True for all, and None if that is not known."""
         if not all(term.steps for term in terms):
             return None
-        edges = [
-            (self.sizes[each.steps.start - steps.start], self.sizes[each.steps.stop - steps.start]) for each in terms
-        ]
-        parts = [np.arange(*ends) if t.places is None else ends[0] + t.places for ends, t in zip(edges, terms)]  # noqa: B905
-        places = np.concatenate(parts)
-        return True if np.array_equal(places, np.arange(self.sizes[-1])) else places
+        parts = []
+        for term in terms:
+            start, stop = self.edges[term.steps.start - steps.start], self.edges[term.steps.stop - steps.start]
+            parts.append(np.arange(start, stop) if term.places is None else start + term.places)
+        return True if np.array_equal(joined(parts), np.arange(self.edges[-1])) else joined(parts)
 
-    def _compete(self, whole: Pass) -> None:
-        """The weights that do best by some score may be the result, and so may the last of each training."""
-        if whole.trains or not (self.scores or self.at_hand or self.is_cited):
-            return
-        _champions[whole.line, tuple(self.learned)] = (0, self.weights)
-        for place, score in enumerate(self.scores):
-            value = score["values"]["pooled"] * (1 if score["name"].endswith("accuracy") else -1)
-            contest = whole.line, tuple(self.learned), place, score["n"]
-            for tie, leads in ("first", value.__gt__), ("last", value.__ge__):
-                if (*contest, tie) not in _champions or leads(_champions[(*contest, tie)][0]):
-                    _champions[(*contest, tie)] = (value, self.weights)
-
-    def drop_predictions(self, row_sets: dict[str, dict[str, Any]]) -> None:
+    def drop_predictions(self, row_sets: dict[str, tuple[Any, ...]]) -> None:
         """The same rows are then kept once for all of a line's passes."""
         self.is_whole, self.outputs, self.at_hand = False, None, []
         for score in self.scores:
-            score["truth"] = score["predicted"] = None
-        if self.rows is None:
-            return
-        in_any_order = self.in_any_order and all(score["places"] is True for score in self.scores)
-        key = key_of(np.sort(self.rows["digests"]) if in_any_order else self.rows["digests"])
-        if len(row_sets) < _MOST_ROW_SETS:
-            row_sets.setdefault(key, self.rows)
-        self.rows = row_sets.get(key)
+            score["vectors"].update(truth=None, predicted=None)
+        if self.rows:
+            in_any_order = self.in_any_order and all(score["of_all_rows"] for score in self.scores)
+            key = key_of(np.sort(self.rows[0]) if in_any_order else self.rows[0])
+            if len(row_sets) < _MOST_ROW_SETS:
+                row_sets.setdefault(key, self.rows)
+            self.rows = row_sets.get(key)
 
-    def write(self, arrays: dict[str, Any]) -> None:
-        def array(values: Any) -> Any:
-            if not isinstance(values, np.ndarray):
-                return values
-            key = key_of(values)
-            return arrays.get(key) or arrays.setdefault(key, journal.array(values.astype(np.int32)))
-
-        scores = [
-            score
-            | {"places": array(score["places"])}
-            | {side: written(vector(score[side])) for side in ("truth", "predicted")}
-            for score in self.scores
-        ]
-        rows = self.rows and {
-            "key": weights.write_rows(self.rows["digests"], self.rows["cells"]),
-            "source": "" if self.rows["source"] in loaders.streams else self.rows["source"],
-            "indices": array(self.rows["indices"]),
-        }
-        is_monte_carlo = self.fields["noise"] == "dropout" and _draws[self.weights, self.first] >= _MONTE_CARLO
+    def write(self) -> None:
+        if self.fields["noise"] == "dropout" and _draws[self.weights, self.first] >= _MONTE_CARLO:
+            self.fields["noise"] = ""
+        for score in self.scores:
+            score.update({name: written(vector(values)) for name, values in score.pop("vectors").items()})
         journal.write(
             "pass",
-            **self.fields | ({"noise": ""} if is_monte_carlo else {}),
-            name=name_of(self.serial) if self.is_cited else None,
-            rows=rows,
-            lessons=[[lesson.write(), count] for lesson, count in self.learned.items()],
-            scores=scores,
+            **self.fields,
+            **(weights.write_rows(*self.rows) if self.rows else {"rows": None}),
+            name=self.name,
+            weights=self.weights,
+            lessons={lesson.write(): count for lesson, count in self.learned.items()},
+            scores=self.scores,
             outputs=written(vector(self.outputs)) if self.at_hand else None,
             at_hand=[written(vector(each)) for each in self.at_hand],
         )
 
 
-def name_of(serial: int) -> str:
-    return f"{journal.number}.pass {serial}"
+def _within(scores: Terms, steps: range) -> list[tuple[tuple[Any, ...], list[Term]]]:
+    """Each score that has terms of these steps, with those terms."""
+    found = {
+        key: [term for term in terms if term.steps.start in steps and term.steps.stop <= steps.stop]
+        for key, terms in scores.items()
+    }
+    return [(key, terms) for key, terms in found.items() if terms]
+
+
+def _total(terms: list[Term]) -> float:
+    return sum(term.total for term in terms)
 
 
 def measured(name: str, call: object, site: dict[str, Any], term: Term | None, step: Step | None, *masks: Any) -> None:
     """Add a loss or a comparison to the pass whose outputs it was given. A loss within a network has its `step`."""
-    if term is None or not _recent:
+    if term is None:
         return
     owner, steps = (step.owner, None) if step else _source_of(term, call, name == "accuracy", masks)
     if owner is None:
         return
-    step, last = owner.latest, range(len(owner.turns) - 1, len(owner.turns))
+    step, last, term.site = owner.latest, owner.last_turn, site
     if step.per_row > 1 and (name == "accuracy" or term.unit == "targets" or term.size != step.rows.count):
         term.n, term.unit, term.size, steps = term.count, "targets", step.rows.count, steps or last
         term.truth = term.predicted = None
@@ -404,35 +389,30 @@ def measured(name: str, call: object, site: dict[str, Any], term: Term | None, s
         steps = last if term.size == step.rows.count or term.places is not None else last[:0]
     if name != "accuracy":
         step.in_losses.append(term.places)
-    if name != "accuracy" and steps == last and step.truth is None and term.truth is not None:
-        step.truth = np.zeros(step.rows.count, term.truth.dtype)
-        step.truth[slice(None) if term.places is None else term.places] = term.truth
+        if steps == last and step.truth is None and term.truth is not None:
+            step.truth = np.zeros(step.rows.count, term.truth.dtype)
+            step.truth[slice(None) if term.places is None else term.places] = term.truth
     step.calls[call] += 1  # one line may score a graph's training nodes and then its test nodes
-    key = (name, call, step.calls[call])
-    owner.sites[key] = site
-    owner.calls.add(call)
-    owner.keep(key, term, steps)
+    owner.keep(owner.called[name, call, step.calls[call]], term, steps)
 
 
 def _source_of(term: Term, call: object, either_side: bool, masks: tuple[Any, ...]) -> tuple[Pass | None, range | None]:
     """The pass whose guesses a term was given, and which of its steps. Failing that, the latest pass."""
     passes = [each for each in reversed(_recent) if each.latest.owner and not each.feeds_another]
     # Two networks may agree on a batch, so a call stays with the pass that it scored at the batch before.
-    passes = [each for each in passes if call in each.calls and not each.latest.calls[call]][:1] or passes
+    scored = [each for each in passes if not each.latest.calls[call] and any(key[1] == call for key in each.called)]
+    passes = scored[:1] or passes
     for each, predicted in itertools.product(passes, [term.predicted, *[term.truth] * either_side]):
-        if predicted is None or each.turns[-1].outputs is None:
+        given, own = guesses(predicted), guesses(each.turns[-1].outputs)
+        if given is None or own is None:
             continue
-        given, own, count = measures.guesses(predicted), measures.guesses(each.turns[-1].outputs), len(each.turns)
-        if measures.follows(given, own):
-            steps = range(count - 1, count)
-        elif count > 1 and len(given) == each.count and measures.follows(given, each.guesses()):
-            steps = range(count)
-        else:
-            term.places = _places_of(given, own, masks) if len(given) < len(own) else None
-            if term.places is None:
-                continue
-            steps = range(count - 1, count)
-        return each, steps
+        if follows(given, own):
+            return each, each.last_turn
+        if len(each.turns) > 1 and len(given) == each.count and follows(given, each.guesses()):
+            return each, range(len(each.turns))
+        term.places = _places_of_guesses(given, own, masks)
+        if term.places is not None:
+            return each, each.last_turn
     latest = next(iter(passes), None)
     if latest and term.predicted is not None and not latest.trains:  # an ensemble has learned what its members have
         for member in latest.line.open.values():
@@ -440,35 +420,33 @@ def _source_of(term: Term, call: object, either_side: bool, masks: tuple[Any, ..
     return latest, range(len(latest.turns)) if latest and term.size == latest.count else None
 
 
+def _places_of_guesses(given: Any, own: Any, masks: tuple[Any, ...]) -> Any:
+    """Which of a step's rows these guesses are, if just one of the script's masks, or else one slice, gives them."""
+    size = len(given)
+    starts = np.flatnonzero(own[: len(own) - size + 1] == given[0]).tolist() if 32 <= size < len(own) else []
+    slices = [np.arange(at, at + size) for at in starts if np.array_equal(own[at : at + 32], given[:32])][:100]
+    masked = [places for places in _choices(masks, len(own), size) if follows(given, own[places])]
+    return _only(masked or [places for places in slices if follows(given, own[places])])
+
+
 def _places_of_labels(term: Term, count: int, masks: tuple[Any, ...]) -> Any:
     """Where the script has gone on to mix the outputs, as along a graph's edges, the labels still show the mask."""
-    every, sides = np.arange(count), [side for side in (term.truth, term.predicted) if side is not None]
-    found = {
-        key_of(places): places
-        for places in (every[mask] for mask in masks if _fits(mask, count, term.size))
-        if any(np.array_equal(labels[places], side) for labels in masks if len(labels) == count for side in sides)
-    }
-    return next(iter(found.values())) if len(found) == 1 else None
+    pairs = [(labels, side) for labels in masks if len(labels) == count for side in (term.truth, term.predicted)]
+    choices = _choices(masks, count, term.size)
+    return _only(places for places in choices if any(np.array_equal(labels[places], side) for labels, side in pairs))
 
 
-def _fits(mask: Any, count: int, size: int) -> bool:
-    """Does this array choose `size` rows out of `count`?"""
-    if mask.dtype == bool:
-        return len(mask) == count and mask.sum() == size
-    return bool(mask.dtype.kind == "i" and len(mask) == size < count and np.abs(mask).max() < count)
+def _choices(masks: tuple[Any, ...], count: int, size: int) -> Iterator[Any]:
+    """The positions that each array chooses, if it chooses `size` rows out of `count`."""
+    for mask in masks if size < count else ():
+        is_mask = mask.dtype == bool and len(mask) == count and mask.sum() == size
+        if is_mask or (mask.dtype.kind == "i" and len(mask) == size and np.abs(mask).max() < count):
+            yield np.arange(count)[mask]
 
 
-def _places_of(given: Any, own: Any, masks: tuple[Any, ...]) -> Any:
-    """Which of a step's rows these guesses are, if just one of the script's masks, or one slice, gives them."""
-    every, size = np.arange(len(own)), len(given)
-    fitting = [mask for mask in masks if _fits(mask, len(own), size)]
-    starts = np.flatnonzero(own[: len(own) - size + 1] == given[0]).tolist() if size >= 32 else []
-    slices = [every[at : at + size] for at in starts if np.array_equal(own[at : at + 32], given[:32])]
-    for candidates in [every[mask] for mask in fitting], slices[:100]:
-        found = {key_of(places): places for places in candidates if measures.follows(given, own[places])}
-        if found:
-            return next(iter(found.values())) if len(found) == 1 else None
-    return None
+def _only(candidates: Iterable[Any]) -> Any:
+    distinct = list({key_of(places): places for places in candidates}.values())
+    return distinct[0] if len(distinct) == 1 else None
 
 
 def behind(predicted: Any, exactly: bool) -> str | None:
@@ -477,8 +455,8 @@ def behind(predicted: Any, exactly: bool) -> str | None:
         catch_up()
         for each in reversed(_recent):
             if each.latest.owner and each.gives(predicted, exactly):
-                each.is_cited = True
-                return name_of(each.serial)
+                each.name = f"{journal.number}.pass {each.serial}"
+                return each.name
     return None
 
 
@@ -488,12 +466,10 @@ def write_all() -> None:
     for line in lines.values():
         for network in list(line.open):
             line.close(network)
-    arrays: dict[str, Any] = {}
     for line in lines.values():
         for summary in [*line.closed, *(line.last_epoch.summaries() if line.last_epoch else ())]:
-            summary.write(arrays)
+            summary.write()
     for digest, history in weights.saved:
-        lessons = [[lesson.write(), count] for lesson, count in history.lessons.items()]
-        journal.write("weights", site=None, digest=digest, lessons=lessons)
+        journal.write("weights", digest=digest, lessons={each.write(): n for each, n in history.lessons.items()})
     lines.clear()
     weights.saved.clear()

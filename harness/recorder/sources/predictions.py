@@ -1,21 +1,14 @@
 """Predictions: which call made those that a metric is given, and which labels the script has at hand for them."""
 
-from __future__ import annotations
-
 from collections import Counter, deque
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from .digests import digest_cells, key_of
-from .tables import ByIdentity, vector
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
-    from ..runtime.calls import Call
-    from .tables import ScriptVector
+from ..runtime.calls import Call, variables
+from .digests import digest_cells, is_function_of, key_of
+from .tables import ByIdentity, ScriptVector, vector
 
 FEWEST = 12  # rows: fewer could follow a prediction by chance
 _MOST_KEPT = 1 << 22  # cells
@@ -49,9 +42,7 @@ def labels_at_hand(call: Call, count: int, fit: str | None, column: Any, classes
     _looks[line, fit] += 1
     if _looks[line, fit] > _MOST_LOOKS:
         return []
-    scopes = [*(frame.f_locals for frame in call.frames[:3]), call.frames[0].f_globals]
-    variables = {id(value): value for scope in scopes for name, value in list(scope.items()) if name[:1] != "_"}
-    columns = [(value, _as_labels(value, column, classes, count)) for value in variables.values()]
+    columns = [(value, _as_labels(value, column, classes, count)) for value in variables(call.frames)]
     saved: dict[str, None] = {}
     for value, data in sorted((pair for pair in columns if pair[1] is not None), key=lambda pair: len(pair[1])):
         found = vector(data) if len(saved) < _MOST_LABELS else None
@@ -96,22 +87,32 @@ def derived_from(found: ScriptVector) -> str | None:
     """A recent call whose result gives these values by a threshold, a rising function, `argmax` or a renaming."""
     if found.width > 1 or found.count < FEWEST or (found.values == found.values[0]).all():
         return None
-    values = found.values[:, 0].astype(float)
+    values = found.values[:, 0]
     for event, result in reversed(_recent):
-        if len(result) == found.count:
-            classes = result.argmax(axis=1) if result.shape[1] > 1 else result[:, 0]
-            if renames(classes, values) or (result.shape[1] <= 2 and _rises_with(result[:, -1], values)):
-                return str(event)
+        chances = result[:, -1] if result.shape[1] <= 2 else None
+        if len(result) == found.count and (renames(guesses(result), values) or follows(values, chances)):
+            return str(event)
     return None
+
+
+def guesses(outputs: Any) -> Any:
+    """One number a row: the likeliest class, or the only output."""
+    if outputs is None or outputs.ndim == 1:
+        return outputs
+    return outputs[:, 0] if outputs.shape[1] == 1 else outputs.argmax(axis=1)
 
 
 def renames(old: Any, new: Any) -> bool:
     """Are the new values a few classes' other names?"""
-    _, first, inverse = np.unique(old, return_index=True, return_inverse=True)
-    return 4 * len(first) <= len(old) and bool((new == new[first[inverse]]).all())
+    return 4 * len(np.unique(old)) <= len(old) and bool(is_function_of(new, old))
 
 
-def _rises_with(old: Any, new: Any) -> bool:
-    order = np.lexsort((new, old))
-    tied, steps = np.diff(old[order]) == 0, np.diff(new[order])
-    return bool((steps >= 0).all() and (np.abs(steps[tied]) <= 1e-5 * np.abs(new).max()).all())
+def follows(predicted: Any, own: Any) -> bool:
+    """Are these predictions a model's own classes, or its own scores through a rising function such as a threshold?"""
+    if own is None or predicted is None or predicted.shape != own.shape:
+        return False
+    if own.dtype.kind != "f":
+        return bool((predicted == own).all())
+    order = np.lexsort((predicted, own))
+    steps, rounding = np.diff(predicted[order].astype(float)), 1e-6 * np.abs(predicted).max()
+    return bool((steps >= -rounding).all() and (steps[np.diff(own[order]) == 0] <= 10 * rounding).all())

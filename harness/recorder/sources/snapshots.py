@@ -9,20 +9,16 @@ import linecache
 import re
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
 
-from ..runtime.calls import Call, _site, is_installed, open_calls
+from ..runtime.calls import Call, is_installed, open_calls, site_of
 from ..runtime.journal import journal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from types import FrameType
-    from typing import Any
 
 _MOST_VISITS = 30  # of one line. A longer loop is looked at again when it ends
 _MOST_HELD = 12  # tables in one list or dictionary
 _MOST_CELLS = 1 << 20  # of one table. Of a larger one, evenly spread rows are read
-_OWN_WORK = Call("taking a snapshot", len, (), {})
 
 _visits: Counter[tuple[str, int]] = Counter()
 _sites: dict[tuple[str, int], dict[str, Any]] = {}
@@ -52,7 +48,7 @@ class _Follower:
             line = (frame.f_code.co_filename, frame.f_lineno or 0)
             _visits[line] += 1
             if line not in _sites:
-                _sites[line] = _site([frame])
+                _sites[line] = site_of([frame])
             if self.line[1] and min(_visits[line], _visits[self.line]) <= _MOST_VISITS and "numpy" in sys.modules:
                 self._look(frame, argument)
             self.line = line
@@ -62,7 +58,7 @@ class _Follower:
         try:
             from .tables import observers  # only now, since it imports NumPy
 
-            observers[:] = [_note_argument]
+            observers[:] = [_write]
             for name, value in [*_named_on(linecache.getline(*self.line), frame), ("return", returned)]:
                 _write(value, _sites[self.line], name)
         except Exception as error:
@@ -83,19 +79,10 @@ def _named_on(line: str, frame: FrameType) -> Iterator[tuple[str, Any]]:
             yield from ((f"{name}[{at}]", item) for at, item in enumerate(held))
 
 
-def _note_argument(data: Any) -> None:
+def _write(data: Any, site: dict[str, Any] | None = None, variable: str = "") -> None:
     """A table that is handed to a library has a snapshot without a line."""
-    _write(data, None, "")
-
-
-def _write(data: Any, site: dict[str, Any] | None, variable: str) -> None:
-    if type(data).__name__ not in ("DataFrame", "ndarray") or data.ndim != 2 or not data.size:
-        return
     from .tables import column_digests
 
-    token = open_calls.set((*open_calls.get(), _OWN_WORK))
-    try:
-        found = column_digests(data, _watched, _MOST_CELLS)
-        journal.write("snapshot", site=site, variable=variable, **found)
-    finally:
-        open_calls.reset(token)
+    if type(data).__name__ in ("DataFrame", "ndarray") and data.ndim == 2 and data.size:
+        with Call("taking a snapshot", len, (), {}):  # so that the frames which this makes are not followed
+            journal.write("snapshot", site=site, variable=variable, **column_digests(data, _watched, _MOST_CELLS))

@@ -1,8 +1,9 @@
 """Write a script's matrices and vectors to the journal, each one once."""
 
-from __future__ import annotations
-
 import weakref
+from binascii import crc32
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +11,9 @@ from ..runtime.journal import journal
 from . import digests as digest
 from .digests import as_matrix, cells, digest_cells, is_sparse, key_of, part, sampled
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
 _WIDEST = 1000  # columns that are looked at one by one
 _LARGE = 1 << 20  # cells: an object of this size is read again only if a sample of it has changed
+_MOST_CATEGORIES = 2000  # of one column, the first in the order of their codes
 
 _written: set[str] = set()
 observers: list[Callable[[Any], None]] = []  # each is shown every table that is recorded
@@ -43,42 +40,41 @@ row_ids = ByIdentity()  # for a frame or array that holds rows of a file, their 
 contents = ByIdentity()  # for a library's own container, the features and the labels that it was made of
 
 
+def ids_of(data: Any) -> Any:
+    """The ids of its rows, or None if those are not known. A frame can grow in place, and then loses them."""
+    ids = row_ids.get(data)
+    return ids if ids is not None and len(ids) == len(data) else None
+
+
 class ScriptTable:
+    """A matrix of the script's. It is known by its `key`, which is made of the `digests` of its rows."""
+
     def __init__(self, data: Any, matrix: Any, digests: Any = None) -> None:
         self.matrix, (self.count, self.width) = matrix, matrix.shape
-        self.ids = row_ids.get(data)
         self.sample: Any = None  # the cells of a few rows
         if not is_sparse(matrix) or self.width <= _WIDEST:
             self.sample = cells(part(matrix, sampled(self.count), slice(_WIDEST)))
-        large = self.count * self.width >= _LARGE and self.sample is not None
-        state = large and (matrix.shape, key_of(self.sample))
-        if large and digests is None and (known := _large.get(data)) and known[0] == state:
+        is_large = self.count * self.width >= _LARGE and self.sample is not None
+        state = is_large and (matrix.shape, key_of(self.sample))
+        known = _large.get(data)
+        if digests is None and known and known[0] == state:
             self.digests, self.key = known[1:]
             return
-        whole = self.sample is not None and self.sample.shape == matrix.shape
         if digests is None:
-            digests = digest_cells(self.sample) if whole else digest.row_digests(matrix)
+            is_whole = np.shape(self.sample) == matrix.shape
+            digests = digest_cells(self.sample) if is_whole else digest.row_digests(matrix)
         self.digests, self.key = digests, key_of(digests)
-        if large:
+        if is_large:
             _large.set(data, (state, self.digests, self.key))
 
-    def write(self, derived: bool = False) -> None:
+    def write(self, ids: Any, derived: bool) -> None:
         """The rows of a `derived` table are known from the call that made it, so it needs no sketch."""
-        if self.key in _written:
-            return
-        marks = [] if self.sample is None else digest.column_marks(self.sample, self.count)
-        sketched = None
+        sketch = None
         if not derived and self.sample is not None:
-            sketched = journal.array(digest.sketch(cells(part(self.matrix, columns=digest.most_varied(self.sample)))))
-        journal.write(
-            "table",
-            key=self.key,
-            width=self.width,
-            digests=journal.array(self.digests),
-            ids=journal.array(self.ids) if self.ids is not None and len(self.ids) == self.count else None,
-            marks=marks,
-            sketch=sketched,
-        )
+            sketch = digest.sketch(cells(part(self.matrix, columns=digest.most_varied(self.sample))))
+        marks = [] if self.sample is None else digest.column_marks(self.sample, self.count)
+        arrays = {"digests": journal.array(self.digests), "ids": journal.array(ids), "sketch": journal.array(sketch)}
+        journal.write("table", key=self.key, width=self.width, marks=marks, **arrays)
         _written.add(self.key)
 
 
@@ -89,10 +85,26 @@ def table(data: Any, derived: bool = False, digests: Any = None) -> ScriptTable 
     if matrix is None:
         return None
     found = ScriptTable(data, matrix, digests)
-    found.write(derived)
+    if found.key not in _written:
+        found.write(ids_of(data), derived)
     for observer in observers:
         observer(data)
     return found
+
+
+def write_source(data: Any) -> None:
+    """Record a matrix that no call was given, so that those which the script makes of it can be traced to it."""
+    found = table(data)
+    if found:
+        journal.write("source", rows=found.key)
+
+
+def write_codes(site: Any, encoder: str, made: ScriptTable, columns: Iterable[tuple[object, Iterable[Any]]]) -> None:
+    """Record digests of each encoded column's name, and of its categories in the order of their codes."""
+    named = [[name, *list(categories)[:_MOST_CATEGORIES]] for name, categories in columns]
+    codes = [[crc32(str(each).removesuffix(".0").encode("utf-8", "replace")) for each in column] for column in named]
+    if codes:
+        journal.write("encode", site=site, name=encoder, made=made.key, codes=codes)
 
 
 def column_digests(data: Any, watched: list[int], most_cells: int) -> dict[str, Any]:
@@ -100,8 +112,8 @@ def column_digests(data: Any, watched: list[int], most_cells: int) -> dict[str, 
 
     Where the rows are known, their order does not count. `watched` narrows them to these positions in their file.
     """
-    ids, rows = row_ids.get(data), np.arange(len(data))
-    known = ids is not None and len(ids) == len(data)
+    ids, rows = ids_of(data), np.arange(len(data))
+    known = ids is not None
     places = (ids & 0xFFFFFFFF) if known else rows
     which = key_of(np.sort(places)) if known else ""
     if watched:
@@ -115,7 +127,7 @@ def column_digests(data: Any, watched: list[int], most_cells: int) -> dict[str, 
     return {"count": count, "rows": which, "width": data.shape[1], "whole": key_of(found), "columns": columns}
 
 
-def key(found: ScriptTable | ScriptVector | None) -> str | None:
+def key(found: ScriptTable | None) -> str | None:
     return found.key if found else None
 
 
@@ -126,14 +138,13 @@ class ScriptVector:
         self.cells = cells(matrix)
         self.count, self.width = self.cells.shape
         self.key = key_of(digest_cells(self.cells))
-        array = np.asarray(matrix)
-        self.classes: list[str] | None = None
-        if array.dtype.kind not in "biuf":
-            texts = list(map(str, array.ravel().tolist()))
+        self.values = np.asarray(matrix)
+        self.classes: list[str] | None = None  # if it holds text, whose positions here are then its `values`
+        if self.values.dtype.kind not in "biuf":
+            texts = list(map(str, self.values.ravel().tolist()))
             self.classes = sorted(set(texts))
             codes = {text: code for code, text in enumerate(self.classes)}
-            array = np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts)).reshape(array.shape)
-        self.values = array
+            self.values = np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts)).reshape(self.values.shape)
 
     def write(self) -> str:
         """Return the name under which it is saved. Unlike `key`, that tells `1` from `"1"` and from 1.00000001."""

@@ -1,21 +1,16 @@
-"""Reading torch's tensors without making the script wait for its device."""
-
-from __future__ import annotations
+"""Reading torch's tensors without making the script wait for a CUDA device. Other accelerators are waited for."""
 
 import functools
 import sys
 import threading
 from collections import deque
-from collections.abc import Mapping
-from types import ModuleType
+from collections.abc import Callable, Iterator, Mapping
+from types import FrameType, ModuleType
+from typing import Any
 
 import numpy as np
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-    from types import FrameType
-    from typing import Any
+from ..runtime.calls import variables
 
 torch: Any = sys.modules["torch"]
 
@@ -101,9 +96,8 @@ def cells_of(tensor: Any) -> Any:
 
 def at_hand(frames: list[FrameType]) -> list[Any]:
     """The tensors and the numeric arrays among the variables of the script's frames, and their attributes."""
-    scopes = [*(frame.f_locals for frame in frames[:3]), frames[0].f_globals]
     found: dict[int, Any] = {}
-    for value in [value for scope in scopes for name, value in list(scope.items()) if name[:1] != "_"]:
+    for value in variables(frames):
         if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.size:
             found[id(value)] = value
         elif type(value) is not list and not callable(value):  # a list mostly holds batches, or earlier outputs

@@ -1,4 +1,8 @@
-"""The HTTP libraries under every SDK. Each hands its POSTs to `model_calls`, which is loaded with the first of them."""
+"""The HTTP libraries under every SDK. Each hands its POSTs to `model_calls`, which is loaded with the first of them.
+
+vcrpy is not used. It needs Python 3.11, wrapt and PyYAML in the user's interpreter, holds a cassette in memory,
+searches it from the start for each request, and saves it whole.
+"""
 
 from __future__ import annotations
 
@@ -19,15 +23,8 @@ _loading = _thread.RLock()
 
 
 def patch(module: Any) -> None:
-    name = module.__name__
-    if name in ("httpx", "httpx2"):
-        _patch_httpx(module)
-    elif name == "requests.adapters":
-        _patch_requests(module)
-    elif name == "urllib.request":
-        _patch_urllib(module)
-    else:
-        _patch_aiohttp(module)
+    others = {"requests.adapters": _patch_requests, "urllib.request": _patch_urllib, "aiohttp": _patch_aiohttp}
+    others.get(module.__name__, _patch_httpx)(module)
 
 
 def _begin(method: str, url: object, headers: Any, body: Any) -> ModelCall | None:
@@ -39,9 +36,11 @@ def _begin(method: str, url: object, headers: Any, body: Any) -> ModelCall | Non
     return begin(str(url), headers.items(), body)
 
 
-def _replace(owner: Any, name: str, make: Callable[[Any], Any]) -> None:
-    original = getattr(owner, name)
-    setattr(owner, name, functools.wraps(original)(make(original)))
+def _replace(owner: Any, method: Any) -> Any:
+    """Put a function in the place of the method with its name, and return that method."""
+    original = getattr(owner, method.__name__)
+    setattr(owner, method.__name__, functools.wraps(original)(method))
+    return original
 
 
 def _patch_httpx(httpx: Any) -> None:
@@ -67,9 +66,6 @@ def _patch_httpx(httpx: Any) -> None:
             self.call.close()
             await self.stream.aclose()
 
-    def begin(request: Any) -> ModelCall | None:
-        return _begin(request.method, request.url, request.headers, getattr(request, "_content", None))
-
     def replayed(call: ModelCall) -> Any:
         if call.error:
             raise httpx.ConnectError(call.error)
@@ -80,60 +76,51 @@ def _patch_httpx(httpx: Any) -> None:
         response.stream = Tee(call, response.stream)
         return response
 
-    def plain(original: Any) -> Any:
-        def handle_request(self: Any, request: Any) -> Any:
-            call = begin(request)
-            if call is None or call.answered:
-                return replayed(call) if call else original(self, request)
-            with call.noting_failure():
-                return recorded(call, original(self, request))
+    def handle_request(self: Any, request: Any) -> Any:
+        call = _begin(request.method, request.url, request.headers, getattr(request, "_content", None))
+        if call is None or call.answered:
+            return replayed(call) if call else send(self, request)
+        with call.noting_failure():
+            return recorded(call, send(self, request))
 
-        return handle_request
+    async def handle_async_request(self: Any, request: Any) -> Any:
+        call = _begin(request.method, request.url, request.headers, getattr(request, "_content", None))
+        if call is None or call.answered:
+            return replayed(call) if call else await send_async(self, request)
+        with call.noting_failure():
+            return recorded(call, await send_async(self, request))
 
-    def awaited(original: Any) -> Any:
-        async def handle_async_request(self: Any, request: Any) -> Any:
-            call = begin(request)
-            if call is None or call.answered:
-                return replayed(call) if call else await original(self, request)
-            with call.noting_failure():
-                return recorded(call, await original(self, request))
-
-        return handle_async_request
-
-    _replace(httpx.HTTPTransport, "handle_request", plain)
-    _replace(httpx.AsyncHTTPTransport, "handle_async_request", awaited)
+    send = _replace(httpx.HTTPTransport, handle_request)
+    send_async = _replace(httpx.AsyncHTTPTransport, handle_async_request)
 
 
 def _patch_requests(adapters: Any) -> None:
-    def watched(original: Any) -> Any:
-        def send(self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-            call = _begin(request.method, request.url, request.headers, request.body)
-            if call is None:
-                return original(self, request, *args, **kwargs)
-            if call.answered:
-                if call.error:
-                    raise adapters.ConnectionError(call.error, request=request)
-                body, make = io.BytesIO(call.body), sys.modules["urllib3"].HTTPResponse
-                return self.build_response(request, make(body, call.headers, call.status, preload_content=False))
-            with call.noting_failure():
-                response = original(self, request, *args, **kwargs)
-            call.receive(response.status_code, response.headers)
-            stream = response.raw.stream
-            response.raw.stream = lambda *args, **kwargs: call.passing_on(stream(*args, **kwargs))
-            if call.status >= 300:
-                _ = response.content  # a script may never read an error
-            return response
+    def send(self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+        call = _begin(request.method, request.url, request.headers, request.body)
+        if call is None:
+            return original(self, request, *args, **kwargs)
+        if call.error:
+            raise adapters.ConnectionError(call.error, request=request)
+        if call.answered:
+            body, make = io.BytesIO(call.body), sys.modules["urllib3"].HTTPResponse
+            return self.build_response(request, make(body, call.headers, call.status, preload_content=False))
+        with call.noting_failure():
+            response = original(self, request, *args, **kwargs)
+        call.receive(response.status_code, response.headers)
+        stream = response.raw.stream
+        response.raw.stream = lambda *args, **kwargs: call.passing_on(stream(*args, **kwargs))
+        if call.status >= 300:
+            _ = response.content  # a script may never read an error
+        return response
 
-        return send
-
-    _replace(adapters.HTTPAdapter, "send", watched)
+    original = _replace(adapters.HTTPAdapter, send)
 
 
 class _Socket(io.RawIOBase):
     """What `http.client` reads a response from."""
 
-    def __init__(self, head: bytes, chunks: Iterator[bytes], on_close: Callable[[], None]) -> None:
-        self.rest, self.chunks, self.on_close = memoryview(head), chunks, on_close
+    def __init__(self, head: bytes, chunks: Iterator[bytes], to_close: tuple[Any, ...]) -> None:
+        self.rest, self.chunks, self.to_close = memoryview(head), chunks, to_close
 
     def makefile(self, mode: str) -> io.BufferedReader:
         return io.BufferedReader(self)
@@ -148,45 +135,38 @@ class _Socket(io.RawIOBase):
         return size
 
     def close(self) -> None:
-        self.on_close()
+        for each in self.to_close:
+            each.close()
         super().close()
 
 
 def _patch_urllib(urllib: Any) -> None:
-    def response_of(request: Any, line: str, headers: Any, chunks: Iterator[bytes], on_close: Any) -> Any:
+    def response_of(request: Any, line: str, headers: Any, chunks: Iterator[bytes], *to_close: Any) -> Any:
         fields = [f"{name}: {value}" for name, value in headers.items() if name.lower() != "transfer-encoding"]
         head = "\r\n".join([f"HTTP/1.1 {line}", *fields, "", ""]).encode("latin-1")
-        response = urllib.http.client.HTTPResponse(_Socket(head, chunks, on_close), method="POST")
+        response = urllib.http.client.HTTPResponse(_Socket(head, chunks, to_close), method="POST")
         response.begin()
         response.url, response.msg = request.full_url, response.reason  # as `do_open` leaves them
         return response
 
-    def watched(original: Any) -> Any:
-        def do_open(self: Any, http_class: Any, req: Any, **options: Any) -> Any:
-            call = _begin(req.get_method(), req.full_url, dict(req.header_items()), req.data)
-            if call is None:
-                return original(self, http_class, req, **options)
-            if call.answered:
-                if call.error:
-                    raise urllib.URLError(call.error)
-                line = f"{call.status} {urllib.http.client.responses.get(call.status, '')}"
-                return response_of(req, line, call.headers, iter([call.body]), call.close)
-            with call.noting_failure():
-                live = original(self, http_class, req, **options)
-            call.receive(live.status, live.headers)
-            chunks = call.passing_on(iter(live.read1, b""))
-            if call.status >= 300:
-                chunks = iter(list(chunks))  # a script may never read an error
+    def do_open(self: Any, http_class: Any, req: Any, **options: Any) -> Any:
+        call = _begin(req.get_method(), req.full_url, dict(req.header_items()), req.data)
+        if call is None:
+            return original(self, http_class, req, **options)
+        if call.error:
+            raise urllib.URLError(call.error)
+        if call.answered:
+            line = f"{call.status} {urllib.http.client.responses.get(call.status, '')}"
+            return response_of(req, line, call.headers, iter([call.body]))
+        with call.noting_failure():
+            live = original(self, http_class, req, **options)
+        call.receive(live.status, live.headers)
+        chunks = call.passing_on(iter(live.read1, b""))
+        if call.status >= 300:
+            chunks = iter(list(chunks))  # a script may never read an error
+        return response_of(req, f"{live.status} {live.reason}", live.headers, chunks, call, live)
 
-            def close() -> None:
-                call.close()
-                live.close()
-
-            return response_of(req, f"{live.status} {live.reason}", live.headers, chunks, close)
-
-        return do_open
-
-    _replace(urllib.AbstractHTTPHandler, "do_open", watched)
+    original = _replace(urllib.AbstractHTTPHandler, do_open)
 
 
 class _NoConnection:
@@ -194,21 +174,12 @@ class _NoConnection:
 
     connected, output_size = True, 0
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> Callable[..., None]:
         return lambda *args, **kwargs: None
 
 
 def _patch_aiohttp(aiohttp: Any) -> None:
-    def tee(call: ModelCall, reader: Any) -> None:
-        """Data is pushed into aiohttp's reader, and some is there already."""
-        call.chunks += reader._buffer
-        if reader.is_eof() or reader.exception() or call.status >= 300:
-            call.finish(reader.exception())
-            return
-        calls[id(reader)] = call
-        reader.__class__ = Tee
-
-    calls: dict[int, ModelCall] = {}  # by the reader's id, since it has no room for an attribute
+    calls: dict[int, ModelCall] = {}  # by the id of each `Tee`, since it has no room for an attribute
 
     class Tee(aiohttp.StreamReader):  # type: ignore[misc]
         __slots__ = ()
@@ -231,6 +202,14 @@ def _patch_aiohttp(aiohttp: Any) -> None:
             self.__class__ = aiohttp.StreamReader
             return calls.pop(id(self))
 
+    def tee(call: ModelCall, reader: Any) -> None:
+        """Data is pushed into aiohttp's reader, and some is there already."""
+        call.chunks += reader._buffer
+        if reader.is_eof() or reader.exception() or call.status >= 300:
+            call.finish(reader.exception())
+        else:
+            calls[id(reader)], reader.__class__ = call, Tee
+
     def replayed(call: ModelCall, session: Any, url: Any) -> Any:
         if call.error:
             raise aiohttp.ClientConnectionError(call.error)
@@ -249,30 +228,26 @@ def _patch_aiohttp(aiohttp: Any) -> None:
         response.content.feed_eof()
         return response
 
-    def watched(original: Any) -> Any:
-        async def _request(self: Any, method: str, str_or_url: Any, **options: Any) -> Any:
-            body = options.get("data") if options.get("json") is None else options["json"]
-            call = None
-            if method.upper() == "POST":
-                url = self._build_url(str_or_url).update_query(options.get("params") or {})
-                headers = self._prepare_headers(options.get("headers"))
-                call = _begin(method, url, headers, getattr(body, "_value", body))  # a Payload has its bytes there
-            if call is None:
-                return await original(self, method, str_or_url, **options)
-            if call.answered:
-                response = replayed(call, self, url)
-            else:
-                with call.noting_failure():
-                    response = await original(self, method, str_or_url, **{**options, "raise_for_status": False})
-                call.receive(response.status, response.headers)
-                tee(call, response.content)
-            check = self._raise_for_status if options.get("raise_for_status") is None else options["raise_for_status"]
-            if callable(check):
-                await check(response)
-            elif check:
-                response.raise_for_status()
-            return response
+    async def _request(self: Any, method: str, str_or_url: Any, **options: Any) -> Any:
+        call, body = None, options.get("data") if options.get("json") is None else options["json"]
+        if method.upper() == "POST":
+            url = self._build_url(str_or_url).update_query(options.get("params") or {})
+            headers = self._prepare_headers(options.get("headers"))
+            call = _begin(method, url, headers, getattr(body, "_value", body))  # a Payload has its bytes there
+        if call is None:
+            return await original(self, method, str_or_url, **options)
+        if call.answered:
+            response = replayed(call, self, url)
+        else:
+            with call.noting_failure():
+                response = await original(self, method, str_or_url, **{**options, "raise_for_status": False})
+            call.receive(response.status, response.headers)
+            tee(call, response.content)
+        check = self._raise_for_status if options.get("raise_for_status") is None else options["raise_for_status"]
+        if callable(check):
+            await check(response)
+        elif check:
+            response.raise_for_status()
+        return response
 
-        return _request
-
-    _replace(aiohttp.ClientSession, "_request", watched)
+    original = _replace(aiohttp.ClientSession, _request)

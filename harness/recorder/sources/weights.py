@@ -10,44 +10,54 @@ import functools
 import itertools
 import weakref
 from collections import Counter, deque
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from ..runtime.journal import journal
-from .digests import key_of, row_digests
-from .loaders import streams
+from .digests import file_number, key_of, row_digests, weights
+from .loaders import write_numbers
 from .tables import table
 from .tensors import MOST_CELLS, is_plain, later, torch
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, Protocol
-
-    class Step(Protocol):
-        """One call of a network, as `passes` keeps it."""
-
-        line: Any
-        rows: Rows
-        taught: Any
-        in_losses: list[Any]
-        truth: Any
-
-        def on_learned(self, lesson: Lesson) -> None: ...
-
 
 _SAMPLE = 32  # values of each matrix
 _MOST_KNOWN = 100_000  # matrices
 _MOST_ROWS = 1 << 21  # of one lesson
 _MOST_UNNUMBERED = 1 << 17  # rows of one lesson that no dataset numbers. Noise makes new ones in every epoch
-_MOST_SOURCES = 64
+_MOST_DATASETS = 64  # of one lesson
 _MOST_PENDING = 4096  # steps whose gradients wait for an update
 
 _known: dict[str, History] = {}  # by the digest of a matrix
-_unknown = itertools.count(1)  # tells apart the steps whose rows are not known
+_unknown = itertools.count(-1, -1)  # tells apart the steps whose rows are not known
 _trained_shapes: set[tuple[Any, ...]] = set()
 _unsettled: dict[Network, None] = {}  # that have had gradients since their weights were last read
 networks: weakref.WeakSet[Network] = weakref.WeakSet()
 saved: deque[tuple[str, History]] = deque(maxlen=64)  # what another process may load
+
+
+class Rows:
+    """The rows of one step. They are known by the `numbers` that `loaders` gives them, or else by their `cells`."""
+
+    def __init__(self, count: int, cells: Any, numbers: Any) -> None:
+        self.count, self.cells, self.numbers = count, cells, numbers
+        self.are_known = cells is not None or numbers is not None
+
+    @functools.cached_property
+    def digests(self) -> Any:
+        if self.cells is not None:
+            return row_digests(self.cells)
+        numbers = self.numbers if self.are_known else (next(_unknown) << 32) + np.arange(self.count)
+        return numbers.astype(np.uint64) * weights(1)
+
+    @functools.cached_property
+    def key(self) -> str:
+        return key_of(self.digests)
+
+    def numbering(self) -> Any:
+        """Without a loader, the input is its own dataset, as all the nodes of a graph are."""
+        is_own = self.numbers is None and self.cells is not None
+        return (file_number(self.key) << 32) + np.arange(self.count) if is_own else self.numbers
 
 
 class Lesson:
@@ -55,49 +65,50 @@ class Lesson:
 
     def __init__(self, site: dict[str, Any]) -> None:
         self.site, self.count, self.event = site, 0, ""
-        self.parts: list[tuple[Any, ...]] = []  # digests, source, indices, cells and labels
-        self.sources: dict[str, set[int]] = {}  # the indices that each dataset has given
-        self.times: Counter[int] = Counter()  # how often each digest came without an index
-        self.twins: set[int] = set()  # that came twice in one batch
-        self.given_by: dict[int, str] = {}  # the first dataset with each digest
-        self.batches: set[str] = set()
+        self.parts: list[list[Any]] = []  # the digests, cells, numbers and labels of each step's new rows
+        self.times: Counter[int] = Counter()  # how often each digest came
+        self.datasets: set[int] = set()
+        self.numbers: set[int] = set()  # of the rows that those have given
+        self.given_by: dict[int, int] = {}  # the first dataset with each digest
+        self.batches: set[str] = set()  # the keys of the steps whose rows have no numbers
+        self.twins: set[int] = set()  # the digests that came twice in one of those
 
-    def add(self, step: Step) -> None:
-        rows = step.rows
-        if not rows.are_known or (rows.source in self.sources and self.sources[rows.source] >= rows.index_set()):
-            return
-        chosen = np.arange(rows.count) if step.taught is None else np.flatnonzero(step.taught)
-        if step.in_losses and all(places is not None for places in step.in_losses):  # and not just their neighbours
-            chosen = np.intersect1d(chosen, np.concatenate(step.in_losses))
-        is_numbered = rows.indices is not None or len(chosen) < rows.count
-        source, indices = rows.numbering()
-        source *= is_numbered
-        if is_numbered and source not in self.sources and len(self.sources) < _MOST_SOURCES:
+    def has(self, rows: Rows) -> bool:
+        return rows.numbers is not None and self.numbers.issuperset(rows.numbers.tolist())
+
+    def add(self, rows: Rows, chosen: Any, labels: Any) -> None:
+        """Add the rows at the `chosen` positions of a step."""
+        numbers = rows.numbering() if len(chosen) < rows.count else rows.numbers
+        dataset = 0 if numbers is None else int(numbers[0] >> 32)
+        if dataset and dataset not in self.datasets and len(self.datasets) < _MOST_DATASETS:
             if self.times.keys() >= set(rows.digests[chosen].tolist()):  # Keras makes a dataset for each epoch
                 return
-            self.sources[source] = set()
-        if source in self.sources:
-            seen, given = self.sources[source], dict(zip(indices[chosen].tolist(), chosen.tolist()))  # noqa: B905
-            new = [at for index, at in given.items() if index not in seen and self.count < _MOST_ROWS]
-            if new:
-                seen.update(given)
-                digests = rows.digests.tolist()  # the same rows may come again as another dataset
-                new = [at for at in new if self.given_by.setdefault(digests[at], source) == source]
-                self.times.update(digests[at] for at in new)
+            self.datasets.add(dataset)
+        if dataset in self.datasets:
+            new = self._new_by_number(rows, chosen, numbers, dataset)
         else:
-            new, source, indices = self._unnumbered(rows.digests, chosen), "", None
+            new, numbers = self._new_by_digest(rows, chosen), np.full(rows.count, -1)
         if new:
-            fits = rows.cells is not None and self.count * rows.cells.shape[1] < MOST_CELLS
-            extras = indices, rows.cells if fits else None, step.truth
-            self.parts.append((rows.digests[new], source, *(None if each is None else each[new] for each in extras)))
             self.count += len(new)
+            columns = rows.digests, rows.cells, numbers, labels
+            self.parts.append([each[new] if _fits(each, self.count) else None for each in columns])
 
-    def _unnumbered(self, digests: Any, chosen: Any) -> list[int]:
-        key = key_of(digests)
-        if key in self.batches or max(self.count, len(self.batches)) >= _MOST_UNNUMBERED:
+    def _new_by_number(self, rows: Rows, chosen: Any, numbers: Any, dataset: int) -> list[int]:
+        given = dict(zip(numbers[chosen].tolist(), chosen.tolist()))  # noqa: B905
+        if self.count >= _MOST_ROWS or self.numbers.issuperset(given):
             return []
-        self.batches.add(key)
-        given = digests[chosen].tolist()
+        digests = rows.digests.tolist()  # the same rows may come again as another dataset
+        new = [at for number, at in given.items() if number not in self.numbers]
+        new = [at for at in new if self.given_by.setdefault(digests[at], dataset) == dataset]
+        self.numbers.update(given)
+        self.times.update(digests[at] for at in new)
+        return new
+
+    def _new_by_digest(self, rows: Rows, chosen: Any) -> list[int]:
+        if rows.key in self.batches or max(self.count, len(self.batches)) >= _MOST_UNNUMBERED:
+            return []
+        self.batches.add(rows.key)
+        given = rows.digests[chosen].tolist()
         new = {digest: at for digest, at in zip(given, chosen.tolist()) if digest not in self.times}  # noqa: B905
         if len(set(given)) < len(given):
             self.twins.update(digest for digest, times in Counter(given).items() if times > 1)
@@ -105,30 +116,23 @@ class Lesson:
         return list(new.values())
 
     def write(self) -> str:
-        """A row without an index is written again at the end for each twin, going by how much more often it came."""
+        """A row without a number is written again at the end for each twin, going by how much more often it came."""
         if not self.event:
-            digests, sources, indices, cells, labels = zip(*self.parts)  # noqa: B905
+            digests, cells, numbers, labels = zip(*self.parts)  # noqa: B905
+            columns = joined(digests), padded(cells), joined(numbers), joined(labels)
             usual = max(np.quantile(list(self.times.values()), 0.1), sum(self.times.values()) / _MOST_ROWS)
-            every, sizes = np.concatenate(digests), list(map(len, digests))
-            names = list(dict.fromkeys(sources))
-            numbers = [np.full(size, -1) if each is None else each for size, each in zip(sizes, indices)]  # noqa: B905
-            numbered = np.stack([np.repeat([names.index(each) for each in sources], sizes), np.concatenate(numbers)])
-            copies = [max(round(self.times[each] / usual) - 1, each in self.twins) for each in every.tolist()]
-            twins = np.repeat(np.arange(len(every)), np.where(numbered[1] < 0, copies, 0))
-            order, table, truth = np.concatenate([np.arange(len(every)), twins]), padded(cells), joined(labels)
-            self.event = journal.write(
-                "lesson",
-                site=self.site,
-                rows=write_rows(
-                    every[order],
-                    table[order] if table is not None and table[:1].size * len(order) <= 2 * MOST_CELLS else None,
-                ),
-                sources=["" if name in streams else name for name in names],
-                indices=journal.array(numbered[:, order].astype(np.int32)),
-                twins=journal.array(twins),
-                labels=None if truth is None else journal.array(truth[order]),
-            )
+            copies = [max(round(self.times[each] / usual) - 1, each in self.twins) for each in columns[0].tolist()]
+            twins = np.repeat(np.arange(self.count), np.where(columns[2] < 0, copies, 0))
+            order = np.concatenate([np.arange(self.count), twins])
+            *rows, truth = (each[order] if _fits(each, len(order)) else None for each in columns)
+            saved = {"twins": journal.array(twins), "labels": journal.array(truth)}
+            self.event = journal.write("lesson", site=self.site, **write_rows(*rows), **saved)
         return self.event
+
+
+def _fits(column: Any, count: int) -> bool:
+    """Is there such an array, and may so many rows of it be kept?"""
+    return column is not None and (column.ndim == 1 or column.shape[1] * count <= 2 * MOST_CELLS)
 
 
 class History:
@@ -152,17 +156,17 @@ class Network:
         self.name = class_name(getattr(module, "_orig_mod", module))  # which `torch.compile` has wrapped
         self.parameters = [each for each in module.parameters() if is_plain(each)]
         self.is_read = False  # are `histories` those of its present weights, but for what it has been taught since?
-        self.backwards = 0
+        self.backwards = 0  # how many backward passes have reached it
         self.digests: dict[int, str] = {}  # by the id of each matrix
         self.histories: dict[int, History] = {}
         self.lessons: dict[object, Lesson] = {}  # by line, since its weights were last replaced
         self.updates = 0  # since they were last read
         self.key = ""  # of all its weights
-        self._pending: deque[Step] = deque(maxlen=_MOST_PENDING)
-        self._task = -1
+        self._pending: deque[Callable[[], None]] = deque(maxlen=_MOST_PENDING)  # each teaches it one step's rows
+        self._task = -1  # the latest backward pass
         self._visited: object = None
         self._versioned: list[Any] = []
-        self._witnesses: list[Any] = []
+        self._witnesses: list[Any] = []  # a few parameters, which show whether it has moved
         self._gradient: tuple[Any, int] = (None, 0)
         self._version, self._sample, self._has_versions = 0, None, False
         networks.add(self)
@@ -221,20 +225,17 @@ class Network:
             found.update((lesson, max(count, found.get(lesson, 0))) for lesson, count in history.lessons.items())
         return {**found, **{each: each.count for each in self.lessons.values() if each.count and self.updates}}
 
-    def on_gradient(self, step: Step, reached: Any) -> None:
-        """A backward pass has come to a step's output. `reached` says which rows it has a gradient for, or is None."""
+    def on_backward(self) -> None:
+        """A backward pass has come to one of its outputs."""
         task = torch._C._current_graph_task_id()
         if task != self._task:
             self._settle()
             self._task, self.backwards, _unsettled[self] = task, self.backwards + 1, None
             torch.autograd.Variable._execution_engine.queue_callback(self._after_backward)
-        later(functools.partial(self._await_update, step), reached)
 
-    def _await_update(self, step: Step, reached: Any) -> None:
-        if reached is not None:
-            step.taught = reached.copy() if step.taught is None else step.taught | reached
-        if not self._pending or self._pending[-1] is not step:
-            self._pending.append(step)
+    def await_update(self, teach: Callable[[], None]) -> None:
+        if not self._pending or self._pending[-1] != teach:
+            self._pending.append(teach)
 
     def _after_backward(self) -> None:
         """Note what will show whether the weights moved, and whether the gradients were thrown away before that."""
@@ -274,18 +275,27 @@ class Network:
         self._version = version
 
     def _teach(self, still_waiting: bool, moved: Any) -> None:
-        for step in self._pending if moved else ():
-            line = step.line
-            line.trains, self.updates = True, self.updates + 1
-            lesson = self.lessons.get(line) or self.lessons.setdefault(line, Lesson(line.site))
-            lesson.add(step)
-            step.on_learned(lesson)
+        for teach in self._pending if moved else ():
+            self.updates += 1
+            teach()
         if moved or not still_waiting:
             self._pending.clear()
 
 
 def class_name(module: Any) -> str:
     return str(module.original_name if isinstance(module, torch.jit.ScriptModule) else type(module).__name__)
+
+
+def origin_of(chain: list[Network], used: set[int]) -> dict[str, Any]:
+    """Where these networks' weights came from. `used` are the ids of the last one's parameters that were called."""
+    histories = [history for network in chain for history in network.histories.values()]
+    remark = next((history.remark for history in reversed(histories) if history.remark), {})
+    called = [history.origin for at, history in chain[-1].histories.items() if at in used]
+    # Earlier layers may be random on purpose, under a last one that was solved for.
+    is_fresh = "fresh" in (called if remark else called[-1:])
+    origin = "untraced" if any(history.origin == "untraced" for history in histories) else "loaded"
+    loaded = list({history.digest: None for history in histories if history.origin == "loaded"})
+    return {"origin": "fresh" if is_fresh else origin, "loaded": loaded[-4:], **remark}
 
 
 def read_all() -> None:
@@ -344,38 +354,7 @@ def padded(parts: Any) -> Any:
     return np.concatenate([p if p.shape[1] == width else np.pad(p, [(0, 0), (0, width - p.shape[1])]) for p in parts])
 
 
-def write_rows(digests: Any, cells: Any) -> str:
+def write_rows(digests: Any, cells: Any, numbers: Any) -> dict[str, str | None]:
     """With their cells, rows can be found in the script's other tables and in the declared data."""
     found = table(digests.view(np.uint32).reshape(-1, 2) if cells is None else cells, cells is None, digests)
-    assert found
-    return str(found.key)
-
-
-class Rows:
-    """The rows of one step."""
-
-    def __init__(self, count: int, cells: Any) -> None:
-        self.count, self.cells, self.are_known = count, cells, cells is not None
-        self.source = ""  # the dataset that a loader took them from
-        self.indices: Any = None  # and their indices there
-
-    @functools.cached_property
-    def digests(self) -> Any:
-        if self.cells is not None:
-            return row_digests(self.cells)
-        source, indices = self.numbering()
-        table = np.full(self.count, int(source) if source else -next(_unknown))
-        return row_digests(np.stack([table, indices >> 16, indices & 0xFFFF], axis=1))
-
-    @functools.cached_property
-    def key(self) -> str:
-        return key_of(self.digests)
-
-    def index_set(self) -> set[int]:
-        return set(self.numbering()[1].tolist())
-
-    def numbering(self) -> tuple[str, Any]:
-        """Without a loader, the input is its own dataset, as all the nodes of a graph are."""
-        if self.indices is not None:
-            return self.source, self.indices
-        return "" if self.cells is None else self.key, np.arange(self.count)
+    return {"rows": found.key if found else None, "numbers": write_numbers(numbers)}
