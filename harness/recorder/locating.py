@@ -106,7 +106,7 @@ class DataFile:
     @cached_property
     def _opens_a_quote(self) -> Mask:
         """The rows with a cell that starts with a quote, to which a reader that honours it may join later lines."""
-        return self.frame.apply(lambda column: column.str.startswith('"')).any(axis=1).to_numpy(bool)
+        return np.asarray(self.frame.apply(lambda column: column.str.startswith('"')).any(axis=1), bool)
 
 
 def cells_of(column: pd.Series[str]) -> Cells:

@@ -103,8 +103,7 @@ def stopping_sets(model: Any, options: dict[str, Any]) -> list[Any]:
         return sets[-1:] if settings.get("use_best_model") or "od_type" in settings else []
     if sets and hasattr(model, "get_booster"):  # XGBoost heeds the last set, and LightGBM every one
         return sets[-1:] if hasattr(model, "best_iteration") else []
-    has_stopped = len(sets) > 0 and getattr(model, "best_iteration_", 0)
-    return sets if has_stopped else []
+    return sets if sets and getattr(model, "best_iteration_", None) else []
 
 
 def kind_of(model: Any) -> str:
