@@ -17,6 +17,8 @@ from harness.declaration.metric_names import direction, parse, same_metric, word
 from harness.recorder.by_hand import recomputed
 from harness.recorder.graph import Score, Trace
 from harness.recorder.model_names import mentions_model
+from harness.recorder.reported import reported
+from harness.recorder.statistics import Statistic
 
 _NOISE = 2e-7  # of a value that was computed in single precision
 _NOISE_OF_BATCHES = 2e-5  # of one that was summed up so
@@ -97,6 +99,13 @@ class Confirmer:
             matches |= {fold: [] for fold in mean.folds}
         found = self._assign_tied_numbers_to_calls([each for each in matches.values() if each])
         return sorted([*means, *found], key=lambda each: each.claim.place.offset)
+
+    def statistics_in(self, source: Claims) -> dict[Claim, Statistic]:
+        """The claims of the output, or of results files, that are numbers of a regression or a test."""
+        statistics = [score for score in self.scores if isinstance(score, Statistic)]
+        if source.text is None:
+            return reported(dict.fromkeys(source, math.inf), "", statistics) if statistics else {}
+        return reported(self._printed_at, source.text.text, statistics) if statistics else {}
 
     def confirm(self, claim: Claim, metric: str, training: bool = False) -> Confirmation | None:
         """The score of a claim that was chosen as this metric, and perhaps as its `training` score."""

@@ -15,6 +15,7 @@ from harness.recorder.means import mean_of_folds, with_means_and_roots, with_run
 from harness.recorder.networks import Networks
 from harness.recorder.origins import Origins
 from harness.recorder.sources.digests import key_of
+from harness.recorder.statistics import statistics_of
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OSError)
 _NOWHERE = Site("", "", "")  # of a call that a library made
@@ -70,6 +71,7 @@ class _Reader:
         sizes = {len(prediction.rows) for prediction, _ in self.predictions.values() if prediction.rows}
         predicted = [*with_labels(self.unscored, self.origins), *self.networks.predictions]
         scores = with_means_and_roots([score for score in self.scores if np.isfinite(score.value)], sizes)
+        scores += statistics_of(self.journals.events)
         return Trace(
             started=self.journals.processes > 0,
             problems=list(dict.fromkeys(problems)),
@@ -181,11 +183,6 @@ class _Reader:
             rows = fit.rows.take(test) if fit.rows else None
             folds.append(Score(value=sign * value, n=len(test), rows=rows, **shared, **pair))
         self.scores += [*folds, mean_of_folds(folds, len(np.unique(np.concatenate(tests))))]
-
-    def on_statistic(self, event: RecordedEvent, site: Site) -> None:
-        shared = {"site": site, "at": event["at"], "n": event["n"], "statistic": event["name"]}
-        for name, value in [*(("", value) for value in event["others"]), *event["values"].items()]:
-            self.scores.append(Score(name=name, value=value, **shared))
 
     def _learn(self, event: RecordedEvent, name: str, site: Site) -> Learn:
         learn = self._learned_from(event, name, site, "model")

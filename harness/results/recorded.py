@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from harness.claims import Chosen, Claim, Claims, LeftOut, Unread, as_written, wanted_split, within_rounding
 from harness.declaration.metric import MetricOptions
 from harness.declaration.metric_names import metric_of, parse, same_metric, split_of, words
+from harness.errors import ReadError
 from harness.recorder.confirm import Confirmation, Confirmer, distinct, significant_digits, why_unconfirmed
 from harness.recorder.graph import Learn, Score, Trace
 from harness.recorder.model_names import is_name_of, mentions_model
 from harness.recorder.reading import read_trace
+from harness.recorder.statistics import Statistic
 from harness.records.key import Key
 from harness.results.result import Contradiction, Entries, Result
 from harness.results.rows import Rows
+from harness.results.statistics import quantity_of, table_of
 from harness.text import some
 
 if TYPE_CHECKING:
@@ -62,7 +67,7 @@ class Recorded:
         entries, left_out = Entries(), dict(chosen.left_out)
         for declared in self.declared:
             own, name = by_metric[declared.name], declared.name
-            named = self._named_by_trace(declared, own, left_out.get(name))
+            named = self._statistics(name, own) or self._named_by_trace(declared, own, left_out.get(name))
             if named is None:
                 entries |= {key: self._checked(key, choice, declared) for key, choice in own.items()}
                 continue
@@ -72,6 +77,26 @@ class Recorded:
                 message = f"{name} has values that no recorded call or prediction gives, so they are in no result"
                 left_out[name] = LeftOut(message, "name each one's model, or print four digits", named[1], ())
         return entries, left_out
+
+    def _statistics(self, name: str, own: dict[Key, Claim | Unread]) -> tuple[Entries, tuple[()]] | None:
+        """The results of a table of statistics, unless the script itself names each one's model and term."""
+        options = self.experiment.metrics[name]
+        quantity = quantity_of(name, options)
+        if quantity is None:
+            return None
+        named = {choice.place for choice in own.values() if isinstance(choice, Claim) and "term" in choice.fields}
+        places = {claim.place for claim, statistic in self._reported.items() if statistic.quantity == quantity}
+        if not places or (len(named) == len(own) and places <= named):
+            return None
+        return table_of(name, options, self._reported), ()
+
+    @cached_property
+    def _reported(self) -> dict[Claim, Statistic]:
+        results = self.experiment.results
+        with suppress(ReadError):  # the words' choice reports it
+            source = Claims.of_files(self.source.files(results)) if results else self.confirmer.output
+            return self.confirmer.statistics_in(source)
+        return {}
 
     def _checked(self, key: Key, choice: Claim | Unread, declared: DeclaredMetric) -> Result | Unread:
         """A chosen claim stays the result, whatever the trace shows."""

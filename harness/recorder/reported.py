@@ -1,0 +1,184 @@
+"""Find which recorded statistic each reported number is.
+
+A regression table holds short numbers, such as 0.05 and 0.000, and a script may compute thousands of statistics. So no
+number is judged alone. Each reading of the whole text is weighed, and the likeliest is taken: a number's digits speak
+for a statistic, and against it speaks each choice of a model, a term and a quantity that neither the number's words nor
+the number before it lead one to expect. Weights are logarithms to base ten, so that 1 is as much as one digit.
+"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from heapq import nlargest
+from math import log10
+
+from harness.claims import Claim, within_rounding
+from harness.declaration.metric_names import words
+from harness.recorder.statistics import Statistic
+
+_BOUND = "ci interval conf lower upper low high"
+# Each quantity that is a result, in the order of a draft, and the words that may call a number so.
+QUANTITIES = {
+    "coef": "coef coefs coefficient coefficients estimate effect slope intercept beta β b params",
+    "difference": "difference diff meandiff",
+    "se": "se std err error errors stderr bse",
+    **{letter: f"{letter.lower()} statistic stat" for letter in "tzFUWHD"},
+    "chi2": "chi χ statistic stat",
+    "p": "p pval pvalue pvalues prob pr",
+    "p_adjusted": "p adj adjusted corr corrected q fdr holm bonferroni",
+    "ci_low": _BOUND,
+    "ci_high": _BOUND,
+    **{
+        f"{kind}_ratio{bound}": _BOUND if bound else f"{kind} ratio {short}"
+        for kind, short in {"odds": "or", "rate": "irr rr", "hazard": "hr"}.items()
+        for bound in ("", "_ci_low", "_ci_high")
+    },
+    "r": "r correlation corr pearson statistic",
+    "rho": "rho ρ r correlation corr spearman statistic",
+    "tau": "tau τ correlation kendall statistic",
+    "cohen_d": "cohen d size",
+    "hedges_g": "hedges g size",
+    **dict.fromkeys(("eta_squared", "partial_eta_squared", "generalized_eta_squared"), "eta η np ng size"),
+    "cramer_v": "cramer cramér v phi size",
+    "rank_biserial": "rbc biserial size",
+    "cles": "cles",
+    "icc": "icc",
+    **dict.fromkeys(("r_squared", "adj_r_squared", "pseudo_r_squared"), "r squared rsquared"),
+    "log_likelihood": "likelihood llf ll",
+    "aic": "aic",
+    "bic": "bic",
+    "sum_sq": "ss sum",
+    "mean_sq": "ms sq",
+    "bf10": "bf bayes",
+    "power": "power",
+}
+_WORDS = {quantity: frozenset(text.split()) for quantity, text in QUANTITIES.items()}
+_READINGS = 12  # that are followed at a time
+_MOST_CANDIDATES = 40  # a number that more statistics give is looked for only in the models that are expected
+_UNANNOUNCED = 1.2  # the weight against a statistic where neither words nor another statistic lead up to it
+
+
+@dataclass(frozen=True, eq=False)
+class _Number:
+    """A claim, and what stands around it."""
+
+    claim: Claim
+    candidates: Mapping[int, Sequence[Statistic]]  # the earlier statistics that round to it, by their call
+    latest: int  # the last call before it was printed
+    label: frozenset[str]  # the words just before it, or of its column
+    line: frozenset[str]
+    above: frozenset[str]  # those of the few lines that lead up to it
+    is_labelled: bool  # it follows `=` or `:`
+
+    def is_called(self, statistic: Statistic) -> bool:
+        return not _WORDS[statistic.quantity].isdisjoint(self.label)
+
+    def names_term(self, statistic: Statistic) -> bool:
+        return self.line.issuperset(words(statistic.term))
+
+
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """A way to read the numbers so far. It ends in the last that it takes for a statistic."""
+
+    weight: float = 0
+    number: _Number | None = None
+    statistic: Statistic | None = None
+    before: _Reading | None = None
+
+    @property
+    def call(self) -> int:
+        return self.statistic.cell[0] if self.statistic else -1
+
+    def then(self, number: _Number, statistic: Statistic, previous: _Number | None) -> _Reading:
+        """Return this reading with one more statistic. `previous` is the number before that one."""
+        claim, is_called, names_term = number.claim, number.is_called(statistic), number.names_term(statistic)
+        goes_on = self.number is not None and self.number is previous and not number.is_labelled
+        against = (
+            self._against_model(number, statistic)
+            + (0 if names_term else self._against_term(statistic))
+            + (0 if is_called else self._against_quantity(number, statistic))
+            + (0 if is_called or names_term or goes_on else _UNANNOUNCED)
+        )
+        # About one in three times so many statistics would round to these digits by chance.
+        digits = log10(3 * max(1, abs(claim.value) * 10.0**claim.digits))
+        return _Reading(self.weight + digits - against, number, statistic, self)
+
+    def _against_model(self, number: _Number, statistic: Statistic) -> float:
+        is_new = self.number is None or self.number.latest < number.latest  # a model was fitted in between
+        expected = [(number.latest, 0.1 if is_new else 0.4), (self.call, 0.4 if is_new else 0), (self.call + 1, 0.3)]
+        weights = (weight for call, weight in expected if call == statistic.cell[0])
+        return min(weights, default=0.4 + log10(number.latest + 1))
+
+    def _against_term(self, statistic: Statistic) -> float:
+        (call, row, _), last = statistic.cell, self.statistic
+        if statistic.shape[0] == 1 or (last and last.term == statistic.term):
+            return 0
+        is_next = row == 0 or (last and last.cell[:2] == (call, row - 1))
+        return 0.3 if is_next else 0.4 + log10(statistic.shape[0])
+
+    def _against_quantity(self, number: _Number, statistic: Statistic) -> float:
+        last, column = self.statistic, statistic.cell[2]
+        steps = column - last.cell[2] if last and last.cell[:2] == statistic.cell[:2] else None
+        if steps == 1:
+            return 0.1
+        if steps != 0 and not _WORDS[statistic.quantity].isdisjoint(number.above):
+            return 0.2
+        if steps != 0 and (column == 0 or (last and last.quantity == statistic.quantity)):
+            return 0.3
+        return 0.4 if steps and steps > 0 else 0.4 + log10(statistic.shape[1])
+
+
+def reported(claims: Mapping[Claim, float], text: str, statistics: Sequence[Statistic]) -> dict[Claim, Statistic]:
+    """Return the claims that are statistics. Each comes with when it was printed, and `text` is what they stand in."""
+    readings, previous = [_Reading()], None
+    for number in _numbers(claims, text, statistics):
+        best: dict[Statistic, _Reading] = {}
+        for reading in readings:
+            for statistic in _worth_trying(number, reading):
+                longer = reading.then(number, statistic, previous)
+                if statistic not in best or longer.weight > best[statistic].weight:
+                    best[statistic] = longer
+        readings = nlargest(_READINGS, [*readings, *best.values()], key=lambda each: each.weight)
+        previous = number
+    found, last = [], readings[0]
+    while last.number and last.statistic and last.before:
+        found.append((last.number.claim, last.statistic))
+        last = last.before
+    return dict(reversed(found))
+
+
+def _worth_trying(number: _Number, reading: _Reading) -> list[Statistic]:
+    is_common = len(number.candidates) > _MOST_CANDIDATES
+    calls = dict.fromkeys([reading.call, reading.call + 1, number.latest]) if is_common else number.candidates
+    found = [statistic for call in calls for statistic in number.candidates.get(call, ())]
+    if number.claim.whole:  # it may count anything
+        return [each for each in found if number.is_called(each) or (number.names_term(each) and abs(each.value) > 10)]
+    return found
+
+
+def _numbers(claims: Mapping[Claim, float], text: str, statistics: Sequence[Statistic]) -> Iterator[_Number]:
+    ordered = sorted(statistics, key=lambda each: each.value)
+    values = [each.value for each in ordered]
+    calls = sorted({each.cell[0]: each.at for each in reversed(statistics)}.values())
+    # A short number is written many times, so a line's time is that of its longest.
+    times = {claim.place.line: claims[claim] for claim in sorted(claims, key=lambda claim: len(claim.text))}
+    for claim in claims:
+        above = text[max(0, claim.place.offset - 300) : claim.place.offset]
+        lead = re.split(r"\n|\d\.\d+", above)[-1][-40:]
+        if lead.rstrip().endswith(("<", ">", "≤", "≥")):  # `p < 0.001` states no value
+            continue
+        time, reach = times[claim.place.line], 10.0**-claim.digits
+        candidates: dict[int, list[Statistic]] = {}
+        for each in ordered[bisect_left(values, claim.value - reach) : bisect_right(values, claim.value + reach)]:
+            if each.at < time and within_rounding(each.value, claim.value, claim.digits):
+                candidates.setdefault(each.cell[0], []).append(each)
+        if candidates or not claim.whole:
+            column = claim.label.key if claim.in_table or not text else ""
+            label, line = frozenset([*words(lead)[-4:], *words(column)]), frozenset(words(claim.place.quote))
+            is_labelled = lead.rstrip().endswith(("=", ":"))
+            latest = bisect_left(calls, time) - 1
+            yield _Number(claim, candidates, latest, label, line, frozenset(words(above)), is_labelled)
