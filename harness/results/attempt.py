@@ -98,6 +98,8 @@ class Results(Mapping["Key", Result]):
         from harness.scoring import find_scorer, scorer_for
 
         experiment, result = self.source.experiment, self.entries[self._keys[key]] if key in self._keys else None
+        if isinstance(result, Result) and result.is_statistic:
+            return None
         found = scorer_for(experiment, key if key in experiment.metrics else self._keys[key].metric, self.scorers)
         # The trace shows which metric a network's `loss` is.
         node = result.node if isinstance(result, Result) and result.scored else None

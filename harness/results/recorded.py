@@ -70,6 +70,8 @@ class Recorded:
             named = self._statistics(name, own) or self._named_by_trace(declared, own, left_out.get(name))
             if named is None:
                 entries |= {key: self._checked(key, choice, declared) for key, choice in own.items()}
+                if name in left_out:
+                    left_out[name] = self._name_strays(left_out[name], declared, entries)
                 continue
             entries |= named[0]
             left_out.pop(name, None)
@@ -77,6 +79,20 @@ class Recorded:
                 message = f"{name} has values that no recorded call or prediction gives, so they are in no result"
                 left_out[name] = LeftOut(message, "name each one's model, or print four digits", named[1], ())
         return entries, left_out
+
+    def _name_strays(self, left_out: LeftOut, declared: DeclaredMetric, entries: Entries) -> LeftOut:
+        """Add a value that names no model, as `Model RMSE` beside `Naive RMSE`, under its class. Return the rest."""
+        taken = {entry.node.identity for entry in entries.values() if isinstance(entry, Result) and entry.node}
+        found = [each for each in self.confirmations if each.score.model and self._may_be_named(each, declared)]
+        unnamed = {each.claim.place: each for each in found if not each.kind and each.score.identity not in taken}
+        strays = list(left_out.strays)
+        for claim in left_out.strays if self.experiment.metrics[declared.name].by == {"model": None} else ():
+            each = unnamed.get(claim.place)
+            key = Key(declared.name, {"model": each.score.model if each else ""})
+            if each and key not in entries:
+                entries[key] = self._confirmed(key, each, declared)
+                strays.remove(claim)
+        return replace(left_out, strays=tuple(strays))
 
     def _statistics(self, name: str, own: dict[Key, Claim | Unread]) -> tuple[Entries, tuple[()]] | None:
         """The results of a table of statistics, unless the script itself names each one's model and term."""

@@ -14,7 +14,7 @@ from harness.recorder.tape import Tally
 from harness.records.key import Key
 from harness.results.attempt import Results
 from harness.results.result import Entries, Result
-from harness.results.rows import Rows, Slicer
+from harness.results.rows import NoRows, Rows, Slicer
 from harness.results.samples import SampleFiles
 
 if TYPE_CHECKING:
@@ -63,12 +63,14 @@ def with_entries(results: Results, entries: Mapping[Key, Result | Unread]) -> Re
         return recorded.setdefault(entry.untraced or id(frame), rows)
 
     groups: dict[tuple[Rows, frozenset[tuple[str, str]]], list[Key]] = {}
-    for key, entry in entries.items():
-        groups.setdefault((rows_behind(entry), frozenset(key.by.items())), []).append(key)
+    statistics = dict.fromkeys(key for key, each in entries.items() if isinstance(each, Result) and each.is_statistic)
+    for key in (key for key in entries if key not in statistics):
+        groups.setdefault((rows_behind(entries[key]), frozenset(key.by.items())), []).append(key)
     slicer_of, sliced = cache(Slicer), []
     for (rows, _), keys in groups.items():
         explained = rows is not source or len(groups) == 1
         sliced.append((slicer_of(rows).slice(keys[0].by, explained), keys))
+    sliced += [(NoRows(source.experiment, source.record), list(statistics))] if statistics else []
     behind = {rows for rows, _ in groups}
     return replace(results, entries=entries, groups=sliced, rows=behind.pop() if len(behind) == 1 else source)
 

@@ -43,6 +43,12 @@ class Result:
         return cls(key, claim.value, claim.digits, claim.n, claim)
 
     @property
+    def is_statistic(self) -> bool:
+        """Whether it is a cell in a table of regressions or tests, which rests on its own model's rows."""
+        score = self.contradiction.score if self.contradiction else self.node
+        return bool(score and score.statistic) and "term" in self.key.by
+
+    @property
     def where(self) -> str:
         return str(self.claim.place) if self.claim else "scored by the harness"
 

@@ -155,6 +155,18 @@ class Rows:
         return "no one set of scored rows could be traced to the data; declare `predictions`"
 
 
+class NoRows(Rows):
+    """What is behind a regression's or a test's numbers. The declared split and predictions are not about them."""
+
+    @property
+    def data(self) -> Dataset:
+        raise Skipped("a statistic rests on its own model's rows")
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        raise Skipped("a statistic makes no predictions")
+
+
 class Slicer:
     """Cuts one set of rows by the values of some dimensions. Each frame is grouped once, for all the keys."""
 

@@ -253,3 +253,59 @@ def test_a_counter_is_no_result_when_workers_finish_out_of_order(study):
     progress = "for fold in (1, 2, 3, 5, 4): print(f'[CV {fold}/5] END')\n"
     study.write("study.py", FIT + progress + "print(f'accuracy = {model.score(X_test, y_test):.4f}')\n")
     assert init(study)[0]["metrics"] == {"accuracy": {}}
+
+
+def test_a_score_that_names_no_model_is_drafted_beside_one_that_does(study):
+    scores = """\
+from sklearn.metrics import accuracy_score
+print(f"Model accuracy: {model.score(X_test, y_test):.4f}")
+print(f"Naive accuracy: {accuracy_score(y_test, X_test.length > 9):.4f}")
+"""
+    study.write("study.py", FIT + scores)
+    said = init(study)[1]
+    assert "[model=Naive]" in said and "[model=GaussianNB]" in said and "not drafted" not in said
+
+
+def test_a_searchs_folds_take_one_line_of_the_draft(study):
+    search = 'GridSearchCV(GaussianNB(), {"var_smoothing": [1e-9, 0.1, 1, 10]}, verbose=3).fit(X_train, y_train)\n'
+    say = "print(f'accuracy = {model.score(X_test, y_test):.4f}')\n"
+    study.write("study.py", f"from sklearn.model_selection import GridSearchCV\n{FIT}{search}{say}")
+    assert init(study)[1].count("[CV") == 1
+
+
+def test_a_wide_table_without_a_header_is_drafted_within_100_columns(empty):
+    draw = random.Random(1)
+    rows = [[f"{draw.gauss(at % 2, 3):.3f}" for _ in range(300)] + [str(at % 2)] for at in range(80)]
+    empty.write("leaves.csv", "".join(",".join(row) + "\n" for row in rows))
+    script = FIT.replace('.csv")', '.csv", header=None)').replace("fit(X_train, y_train)", "fit(X, y)")
+    script = script.replace('rows[["width", "length"]], rows["tree"] == "oak"', "rows.iloc[:, :300], rows[300]")
+    empty.write("study.py", script + "print('accuracy', model.score(X_test, y_test))\n")
+    experiment, said = init(empty)
+    assert experiment["data"] == {"file": {"file": "leaves.csv", "columns": 301}, "label": "column301"}
+    assert "error[lineage]" in said and max(map(len, said.splitlines())) <= 100
+
+
+REGRESSION = """\
+import statsmodels.formula.api as smf
+print(smf.ols("width ~ length + tree", rows[:100]).fit().summary())
+"""
+
+
+def test_a_regression_goes_from_init_to_a_receipt_with_nothing_typed(study):
+    study.write("study.py", 'import pandas as pd\nrows = pd.read_csv("leaves.csv")\n' + REGRESSION)
+    experiment, said = init(study)
+    assert list(experiment) == ["command", "record", "metrics", "pin"] and "No check objects" in said
+    assert experiment["metrics"]["coef"] == {"by": ["model", "term"]} and "width ~ length + tree, n=100" in said
+    receipt = run(study)
+    assert not receipt.findings and {metric.n for metric in receipt.metrics.values()} == {100}
+    assert "se[model=width ~ length + tree,term=tree[T.oak]]" in receipt.metrics
+
+
+def test_a_regression_beside_a_classifier_is_not_held_to_the_test_split(study):
+    study.write("later.csv", leaves(47, seed=4))
+    later = 'later = pd.read_csv("later.csv")\nprint(model.fit(X, y).score(later[X.columns], later["tree"] == "oak"))\n'
+    study.write("study.py", FIT + later + REGRESSION)
+    assert "splits" in drafted(study)["data"]
+    receipt = run(study)
+    assert not receipt.findings and {metric.n for metric in receipt.metrics.values()} == {47, 100}
+    assert {"recomputed", "probed"} <= set(receipt.metrics["accuracy"].evidence)

@@ -60,6 +60,8 @@ class DataFiles:
 
 
 def find_data(run: FirstRun, metrics: Metrics) -> DataFiles:
+    if metrics.only_statistics and not run.record.tape:
+        return DataFiles(split=metrics.split)
     tables = _Tables(run)
     # The scores of a model behind an API rest on no recorded prediction, so they lead to no table.
     traced = metrics.recorded and not (run.record.tape and not run.trace.fits)
@@ -125,7 +127,8 @@ def _traced(run: FirstRun, metrics: Metrics, tables: _Tables) -> Found:
     names = sorted((name for name in run.read if not is_code(name)), key=lambda name: not TABLE.search(name))
     read = list(filter(None, (tables.read(Table(file=name)) for name in names[:_MOST_TABLES])))
     files = {str(table): DataFile(frame, path=table.file) for table, frame in read}
-    scores = sorted(metrics.scores, key=lambda score: (score.training, bool(score.candidates), -score.at))
+    scores = [score for score in metrics.scores if not score.statistic]
+    scores.sort(key=lambda score: (score.training, bool(score.candidates), -score.at))
     unlabelled = []
     for score, (table, frame) in product(scores, read):
         label = scored_label(run.trace, score, files[str(table)])

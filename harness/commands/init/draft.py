@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,6 +24,7 @@ from harness.engine.policy import end_with
 from harness.engine.run import Attempted, Request, Run
 from harness.errors import HarnessError, ReadError
 from harness.loader import load
+from harness.recorder.graph import Site
 from harness.records.key import brackets
 from harness.records.receipt import Receipt
 from harness.records.store import Store
@@ -37,6 +38,8 @@ from harness.workspace.scratch import scratch
 _HEAD = "# Drafted by `harness init` from one run. Check each line marked `guess`, then: harness run"
 _MOST_PINS = 8  # from one folder; of more, the folder is pinned
 _MOST_LISTED = 12
+_MOST_NAMED = 8  # columns of a table without a header; of more, only the number is declared
+WIDTH = 100
 
 
 class YamlLine(NamedTuple):
@@ -45,8 +48,19 @@ class YamlLine(NamedTuple):
     comment: str = ""
 
     def __str__(self) -> str:
-        line = "  " * (2 + self.depth) + self.text
-        return f"{line:<42}  # {one_line(self.comment, 200)}" if self.comment else line
+        """A comment that does not fit beside its line goes above it, and a long list or map is folded."""
+        indent, comment = "  " * (2 + self.depth), one_line(self.comment, 200)
+        beside = f"{indent + self.text:<42}  # {comment}" if comment else indent + self.text
+        if len(beside) <= WIDTH:
+            return beside
+        if self.text.startswith("#"):
+            return _comment(f"{self.text[2:]} {comment}", f"{indent}# ")
+        first_piece, *pieces = re.split(r"(?<=,) (?! )", self.text)
+        lines = [indent + first_piece]
+        for piece in pieces:
+            fits = len(lines[-1]) + len(piece) < WIDTH
+            lines[-1:] = [f"{lines[-1]} {piece}"] if fits else [lines[-1], f"{indent}    {piece}"]
+        return "\n".join([_comment(comment, f"{indent}# "), *lines] if comment else lines)
 
 
 @dataclass(frozen=True)
@@ -61,14 +75,15 @@ class Draft:
         lines = [_HEAD, "version: 1", "experiments:", f"  {_yaml(self.name)}:", *map(str, self._lines())]
         for heading, items in {"Found, and not drafted": self.metrics.left_out, "Next": list(self._advice())}.items():
             lines += ["", f"# {heading}:"] if items else []
-            lines += [_comment(item) for item in items]
+            lines += [_comment(item, "# - ") for item in items]
         return "\n".join([*lines, ""])
 
     def _lines(self) -> Iterator[YamlLine]:
         run, metrics = self.run, self.metrics
         yield YamlLine(0, f"command: {_yaml(run.command)}", "guess: by the script's name" * self.command_guessed)
         if metrics.recorded:
-            yield YamlLine(0, "record: true", "watches what the script fits, predicts and scores")
+            watched = "fits and tests" if metrics.only_statistics else "fits, predicts and scores"
+            yield YamlLine(0, "record: true", f"watches what the script {watched}")
         elif run.record.tape:
             yield YamlLine(0, "record: true", "records the calls to a model, which checks and repairs replay")
         if run.record.tape:
@@ -83,6 +98,7 @@ class Draft:
         yield YamlLine(0, "metrics:")
         for metric in metrics.drafted:
             yield from self._metric_lines(metric)
+        yield from self._model_lines()
         if not any(map(self._expected, metrics.drafted)):
             yield YamlLine(1, "# To reproduce a published value, give its metric `expect: VALUE`.")
         if self._pins:
@@ -115,7 +131,8 @@ class Draft:
             yield YamlLine(1, f"time: {_yaml(data.time)}", "the scored rows follow the fitted ones")
         if data.group:
             yield YamlLine(1, f"# group: {_yaml(data.group)}", "if no two splits may share one")
-        yield YamlLine(0, f"split: {_yaml(data.split)}", "" if self.metrics.recorded else "guess")
+        if not self.metrics.only_statistics or data.split != "test":
+            yield YamlLine(0, f"split: {_yaml(data.split)}", "" if self.metrics.recorded else "guess")
 
     def _metric_lines(self, metric: DraftedMetric) -> Iterator[YamlLine]:
         options = metric.options | self._expected(metric)
@@ -128,11 +145,21 @@ class Draft:
             return
         yield YamlLine(1, line, f"{guess}{count(len(metric.results), 'result')}")
         seen = [f"{brackets(key.by)} {_seen(result)}" for key, result in metric.results.items()]
-        yield from (YamlLine(2, f"# {one_line(text, 200)}") for text in first(seen, _MOST_LISTED))
+        if not metric.is_statistics:
+            yield from (YamlLine(2, f"# {one_line(text, 200)}") for text in first(seen, _MOST_LISTED))
+
+    def _model_lines(self) -> Iterator[YamlLine]:
+        """The tables of statistics share their models, so those are listed once."""
+        scores = [score for metric in self.metrics.drafted if metric.is_statistics for score in metric.scores]
+        sizes = defaultdict[tuple[str, Site], set[int]](set)
+        for score in sorted(scores, key=lambda score: score.at):
+            sizes[score.model, score.site].add(score.n)
+        models = [f"{model}, n={some(sorted(own), 3)} ({site})" for (model, site), own in sizes.items()]
+        yield from (YamlLine(1, f"# {one_line(text, 200)}") for text in first(models, _MOST_LISTED))
 
     def _expected(self, metric: DraftedMetric) -> dict[str, Any]:
         expect: dict[str, Any] = {}
-        for key, result in metric.results.items():
+        for key, result in metric.results.items() if not self._is_long(metric) else ():
             saved = self._saved.of(result)
             if saved is not None:
                 *above, last = ["expect", *key.by.values()]
@@ -141,6 +168,10 @@ class Draft:
                     level = level.setdefault(name, {})
                 level[last] = saved
         return expect
+
+    def _is_long(self, metric: DraftedMetric) -> bool:
+        """Whether it is one of so many statistics that their expected values would bury the draft."""
+        return metric.is_statistics and len(self.metrics.results) > _MOST_LISTED
 
     @cached_property
     def _saved(self) -> SavedValues:
@@ -166,7 +197,7 @@ class Draft:
             )
         for error in data.unusable:
             yield f"{error.message}. To declare it: {error.help or 'repair it'}."
-        if not (data.paths or data.unusable):
+        if not (data.paths or data.unusable or metrics.only_statistics):
             what = "The scored rows were found in no file" if metrics.recorded else "No data file was recognised"
             yield (
                 f"{what}. With `data` and its `label` declared, the score is also probed. If the script loads its "
@@ -189,7 +220,9 @@ class Draft:
         if unknown:
             yield f"To have {some(unknown)} recomputed, give it a `scorer`: a known metric, or a `@scorer` in checks/."
         unsaved = [result.key for result in metrics.results if self._saved.of(result) is None]
-        if self._saved.exist and unsaved:
+        if self._saved.exist and any(map(self._is_long, metrics.drafted)):
+            yield "The statistics have no `expect`, so they are not compared with the notebook's saved outputs."
+        elif self._saved.exist and unsaved:
             yield f"The notebook's saved outputs have no certain value for {some(unsaved)}, so it has no `expect`."
 
 
@@ -198,8 +231,9 @@ def _seen(result: Result, remark: str = "") -> str:
     return f"{as_written(result.value, result.digits)}{remark}, {n} ({result.where.partition(': ')[0]})"
 
 
-def _comment(text: str) -> str:
-    return fill(one_line(text, 1000), 110, initial_indent="# - ", subsequent_indent="#   ", break_on_hyphens=False)
+def _comment(text: str, lead: str) -> str:
+    below = lead.replace("-", " ")
+    return fill(one_line(text, 1000), WIDTH, initial_indent=lead, subsequent_indent=below, break_on_hyphens=False)
 
 
 def _top_folder(name: str) -> str:
@@ -209,7 +243,9 @@ def _top_folder(name: str) -> str:
 def _table(table: Table) -> str:
     if table.file is None:
         return _yaml(table.parts)
-    return _yaml({"file": table.file, "columns": table.columns} if table.columns else table.file)
+    columns = table.columns or []
+    declared = columns if len(columns) <= _MOST_NAMED else len(columns)
+    return _yaml({"file": table.file, "columns": declared} if columns else table.file)
 
 
 def _yaml(value: object) -> str:
@@ -219,7 +255,7 @@ def _yaml(value: object) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_yaml, value))}]"
     if not isinstance(value, str):
-        return f"{value:f}"
+        return str(value) if isinstance(value, int) else f"{value:f}"
     if re.fullmatch(r"(?:[^\W\d]|\.\./)[\w./ @-]*(?<! )", value) and yaml.safe_load(value) == value:
         return value
     if "\\" in value and value.isprintable():  # a pattern is easier to read without doubled backslashes

@@ -5,7 +5,7 @@ Nothing is parsed here. The reader's claims and the trace suggest names and opti
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -14,7 +14,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from harness.claims import Claim, Claims, choose, choose_many, within_rounding
+from harness.claims import Claim, Claims, Place, choose, choose_many, within_rounding
 from harness.claims.candidates import pattern_for
 from harness.claims.counts import names_n
 from harness.claims.labels import SETTINGS, vocabulary
@@ -26,10 +26,13 @@ from harness.declaration.metric_names import KNOWN_METRICS, SPLITS, canonical, m
 from harness.errors import ReadError
 from harness.recorder.confirm import Confirmation, Confirmer, distinct, is_called_loss
 from harness.recorder.graph import Score
+from harness.recorder.reported import QUANTITIES
+from harness.recorder.statistics import Statistic
 from harness.records.key import Key
 from harness.results.resolve import resolve
 from harness.results.result import Result
 from harness.results.rows import Rows
+from harness.results.statistics import BY, table_of
 from harness.text import first
 
 _HEADLINE = (*KNOWN_METRICS, "f1_macro")
@@ -48,6 +51,7 @@ _DESCRIBED = re.compile(r"(?:count|mean|std|min|max|\d\d%) ")  # the rows of pan
 _MOST_DRAFTED = 12  # further metrics are only listed
 _MOST_NAMES = 50
 _MOST_OTHERS = 12  # listed numbers that nothing calls a score
+_MOST_ALIKE = 8  # listed numbers under one name. More are a log, of which the last will do
 _MOST_BLOCKS = 2000  # lines or objects at the end of a text, in which names are looked for
 _LARGEST_TABLE = 64 << 10  # a larger one holds rows, not results
 _MOST_ROWS = 50
@@ -64,6 +68,11 @@ class DraftedMetric:
     @property
     def counted(self) -> bool:
         return all(result.n for result in self.results.values())
+
+    @property
+    def is_statistics(self) -> bool:
+        """Whether it is a table of what regressions and tests returned."""
+        return self.options.get("by") == BY and bool(self.scores)
 
     @property
     def scores(self) -> list[Score]:
@@ -90,6 +99,11 @@ class Metrics:
     @property
     def recorded(self) -> bool:
         return bool(self.scores)
+
+    @property
+    def only_statistics(self) -> bool:
+        """Whether nothing was predicted, so that no split, label or predictions need be declared."""
+        return self.recorded and all(score.statistic for score in self.scores)
 
 
 def find_metrics(run: FirstRun) -> Metrics:
@@ -143,10 +157,20 @@ class _Source:
             usual = list(filter(None, map(self._metric, trained)))
         chosen = [metric for metric in usual if metric.name in (*self._traced_names, *_HEADLINE)] or usual
         chosen += [metric for metric in found if metric not in usual and (not usual or _stands_alone(metric))]
-        chosen = _without_progress([metric for metric in chosen if metric.counted or metric.scores] or chosen)
+        sound = [metric for metric in chosen if metric.counted or metric.scores]
+        chosen = _without_second_names(_without_progress(sound if sound or self._statistics else chosen))
+        chosen = chosen[:_MOST_DRAFTED]
+        tables = [table for table in self._tables() if all(table.name != metric.name for metric in chosen)]
         file = _undated(next(iter(self.files))) if self.files else None
-        metrics = Metrics(_without_second_names(chosen)[:_MOST_DRAFTED], [], file, self.split)
+        metrics = Metrics([*chosen, *tables], [], file, self.split)
         return replace(metrics, left_out=self._left_out(metrics.results, found))
+
+    def _tables(self) -> Iterator[DraftedMetric]:
+        """Yield a metric for each quantity that is reported of a regression or a test."""
+        for name in QUANTITIES:
+            table = table_of(name, MetricOptions(by=dict.fromkeys(BY)), self._statistics)
+            results = {key: entry for key, entry in table.items() if isinstance(entry, Result)}
+            yield from [DraftedMetric(name, {"by": BY}, results)] if results else []
 
     def _has_validation(self, other_splits: Mapping[str, str | None]) -> bool:
         losses = [claim.split for claim in self._claims if is_called_loss(claim)]
@@ -159,10 +183,23 @@ class _Source:
         return Claims.of_text(self.run.record.output, self.split)
 
     @cached_property
+    def _statistics(self) -> dict[Claim, Statistic]:
+        has_any = any(score.statistic for score in self.run.trace.scores)
+        return Confirmer(self.run.trace, self.reader, []).statistics_in(self.reader) if has_any else {}
+
+    @cached_property
+    def _in_tables(self) -> set[Place]:
+        return {claim.place for claim in self._statistics}
+
+    def _is_open(self, claim: Claim) -> bool:
+        """Whether a number may still need a name: it is in no table of statistics, and in no echo of the code."""
+        return claim.place not in self._in_tables and not self.run.echoes_code(claim.place.quote)
+
+    @cached_property
     def _claims(self) -> list[Claim]:
         blocks = list(self.reader.blocks(re.compile(r"\d"), self.split))[-_MOST_BLOCKS:]
         claims = (claim for block in blocks for claim in block.read(None) if not _describes_data(claim))
-        return [claim for claim in claims if not self.run.echoes_code(claim.place.quote)]
+        return list(filter(self._is_open, claims))
 
     @cached_property
     def _latest(self) -> dict[str, Claim]:
@@ -172,13 +209,9 @@ class _Source:
         names = [*_USUAL, *_OF_TRAINING, *list(dict.fromkeys(filter(None, own)))[:_MOST_NAMES][::-1]]
         chosen = choose_many(self.reader, dict.fromkeys(names, MetricOptions(take="last")), self.split)
         claims = {key.metric: claim for key, claim in chosen.items() if isinstance(claim, Claim)}
-        return {
-            name: claim
-            for name, claim in claims.items()
-            if not (self._is_counter(name, claim) or self.run.echoes_code(claim.place.quote))
-        }
+        return {name: claim for name, claim in claims.items() if self._is_open(claim) and not self._counts(name, claim)}
 
-    def _is_counter(self, name: str, last: Claim) -> bool:
+    def _counts(self, name: str, last: Claim) -> bool:
         """A loop's counter, such as a search's `CV 1/5`, ends at the whole, unless workers finish out of order."""
         if "/" not in last.text or parse(name):
             return False
@@ -192,7 +225,8 @@ class _Source:
 
     @cached_property
     def _confirmations(self) -> list[Confirmation]:
-        return [] if self.files else self._confirmer.confirmations
+        found = [] if self.files else self._confirmer.confirmations
+        return [each for each in found if each.claim.place not in self._in_tables]
 
     @cached_property
     def _traced_names(self) -> list[str]:
@@ -288,8 +322,8 @@ class _Source:
                 is_named = _own_name(claim) or (claim.metrics and not claim.other)
                 (scores if is_named or self._confirmer.under_another_name(claim) else others).append(claim)
         scores.sort(key=lambda claim: claim.place.offset)
-        if any(result.node and result.node.network for result in drafted):  # of a log, each name's last value will do
-            scores, others = ([*{(c.label.key, c.split): c for c in each}.values()] for each in (scores, others))
+        is_log = any(result.node and (result.node.network or result.node.statistic) for result in drafted)
+        scores, others = _without_logs(scores, is_log), _without_logs(others, is_log)
         lines = _lines((claim for claim in scores if not _is_among(claim, drafted)), 40)
         taken = {result.where for result in drafted}  # a setting on a result's line only tells which result it is
         start = min((result.claim.place.line for result in drafted if result.claim), default=0)
@@ -297,6 +331,14 @@ class _Source:
         others = [claim for claim in others if claim.labels and not (claim.other and str(claim.place) in taken)]
         others = [claim for claim in others if str(claim.place) not in lines and not _is_among(claim, drafted)]
         return lines + _lines(others[-_MOST_OTHERS:], _MOST_OTHERS)
+
+
+def _without_logs(claims: list[Claim], all_are_logs: bool) -> list[Claim]:
+    """Keep only the last of many values under one name, as a search prints for its folds and a network for its epochs."""
+    names = [(claim.label.key, claim.split, () if all_are_logs else claim.names) for claim in claims]
+    times, last = Counter(names), dict(zip(names, claims, strict=True))
+    most = 1 if all_are_logs else _MOST_ALIKE
+    return [claim for name, claim in zip(names, claims, strict=True) if times[name] <= most or last[name] is claim]
 
 
 def _describes_data(claim: Claim) -> bool:
@@ -396,9 +438,11 @@ def _is_among(claim: Claim, results: list[Result]) -> bool:
         other = result.claim
         assert other
         same_value = within_rounding(abs(claim.value), abs(other.value), max(min(claim.digits, other.digits), 2))
+        if not (same_value or claim.place == other.place):
+            continue
         same_name = not claim.metrics or any(same_metric(name, metric_of(result.key.metric)) for name in claim.metrics)
         same_subject = set(claim.names) <= set(other.names) and (claim.split == "train") == (other.split == "train")
-        if claim.place == other.place or (same_value and same_name and same_subject):
+        if claim.place == other.place or (same_name and same_subject):
             return True
     return False
 
