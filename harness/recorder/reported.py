@@ -68,6 +68,7 @@ class _Number:
     claim: Claim
     candidates: Mapping[int, Sequence[Statistic]]  # the earlier statistics that round to it, by their call
     latest: int  # the last call before it was printed
+    row: int  # of its line or record, among those that hold numbers
     label: frozenset[str]  # the words just before it, or of its column
     line: frozenset[str]
     above: frozenset[str]  # those of the few lines that lead up to it
@@ -93,10 +94,10 @@ class _Reading:
     def call(self) -> int:
         return self.statistic.cell[0] if self.statistic else -1
 
-    def then(self, number: _Number, statistic: Statistic, previous: _Number | None) -> _Reading:
-        """Return this reading with one more statistic. `previous` is the number before that one."""
+    def then(self, number: _Number, statistic: Statistic) -> _Reading:
+        """Return this reading with one more statistic."""
         claim, is_called, names_term = number.claim, number.is_called(statistic), number.names_term(statistic)
-        goes_on = self.number is not None and self.number is previous and not number.is_labelled
+        goes_on = self.number is not None and number.row - self.number.row <= 1 and not number.is_labelled
         against = (
             self._against_model(number, statistic)
             + (0 if names_term else self._against_term(statistic))
@@ -134,21 +135,25 @@ class _Reading:
 
 def reported(claims: Mapping[Claim, float], text: str, statistics: Sequence[Statistic]) -> dict[Claim, Statistic]:
     """Return the claims that are statistics. Each comes with when it was printed, and `text` is what they stand in."""
-    readings, previous = [_Reading()], None
+    readings = [_Reading()]
     for number in _numbers(claims, text, statistics):
         best: dict[Statistic, _Reading] = {}
         for reading in readings:
             for statistic in _worth_trying(number, reading):
-                longer = reading.then(number, statistic, previous)
+                longer = reading.then(number, statistic)
                 if statistic not in best or longer.weight > best[statistic].weight:
                     best[statistic] = longer
         readings = nlargest(_READINGS, [*readings, *best.values()], key=lambda each: each.weight)
-        previous = number
     found, last = [], readings[0]
     while last.number and last.statistic and last.before:
         found.append((last.number.claim, last.statistic))
         last = last.before
     return dict(reversed(found))
+
+
+def record_of(claim: Claim) -> tuple[str, int, str]:
+    """Return what is the same for the claims of one line, of one row of a file, or of one object there."""
+    return claim.place.file, claim.place.line, claim.place.key.rpartition(".")[0]
 
 
 def _worth_trying(number: _Number, reading: _Reading) -> list[Statistic]:
@@ -166,6 +171,7 @@ def _numbers(claims: Mapping[Claim, float], text: str, statistics: Sequence[Stat
     calls = sorted({each.cell[0]: each.at for each in reversed(statistics)}.values())
     # A short number is written many times, so a line's time is that of its longest.
     times = {claim.place.line: claims[claim] for claim in sorted(claims, key=lambda claim: len(claim.text))}
+    rows = {record: row for row, record in enumerate(dict.fromkeys(map(record_of, claims)))}
     for claim in claims:
         above = text[max(0, claim.place.offset - 300) : claim.place.offset]
         lead = re.split(r"\n|\d\.\d+", above)[-1][-40:]
@@ -181,4 +187,4 @@ def _numbers(claims: Mapping[Claim, float], text: str, statistics: Sequence[Stat
             label, line = frozenset([*words(lead)[-4:], *words(column)]), frozenset(words(claim.place.quote))
             is_labelled = lead.rstrip().endswith(("=", ":"))
             latest = bisect_left(calls, time) - 1
-            yield _Number(claim, candidates, latest, label, line, frozenset(words(above)), is_labelled)
+            yield _Number(claim, candidates, latest, rows[record_of(claim)], label, line, frozenset(words(above)), is_labelled)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from harness.claims import Claim, Unread
 from harness.declaration.metric import MetricOptions
 from harness.declaration.metric_names import metric_of
-from harness.recorder.reported import QUANTITIES
+from harness.recorder.reported import QUANTITIES, record_of
 from harness.recorder.statistics import Statistic
 from harness.records.key import Key
 from harness.results.result import Contradiction, Entries, Result
@@ -30,14 +30,14 @@ def table_of(name: str, options: MetricOptions, reported: Mapping[Claim, Statist
     quantity, entries = quantity_of(name, options), Entries()
     sizes = defaultdict(set)  # that a line may state as its n, where it is about several models
     for claim, statistic in reported.items():
-        sizes[claim.place.quote] |= {statistic.n, *statistic.sizes}
+        sizes[record_of(claim)] |= {statistic.n, *statistic.sizes}
     for claim, statistic in reported.items():
         by = {dimension: statistic.model if dimension == "model" else statistic.term for dimension in options.by}
         is_wanted = all(by[dimension] in listed for dimension, listed in options.by.items() if listed)
         earlier = entries.get(Key(name, by))
         is_finest = not isinstance(earlier, Result) or claim.digits > earlier.digits
         if statistic.quantity == quantity and is_wanted and is_finest:
-            entries[Key(name, by)] = _result(Key(name, by), claim, statistic, sizes[claim.place.quote])
+            entries[Key(name, by)] = _result(Key(name, by), claim, statistic, sizes[record_of(claim)])
     for dimension, listed in options.by.items():
         absent = [value for value in listed or () if not any(key.by[dimension] == value for key in entries)]
         if absent and reported:

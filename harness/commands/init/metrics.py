@@ -26,7 +26,7 @@ from harness.declaration.metric_names import KNOWN_METRICS, SPLITS, canonical, m
 from harness.errors import ReadError
 from harness.recorder.confirm import Confirmation, Confirmer, distinct, is_called_loss
 from harness.recorder.graph import Score
-from harness.recorder.reported import QUANTITIES
+from harness.recorder.reported import QUANTITIES, record_of
 from harness.recorder.statistics import Statistic
 from harness.records.key import Key
 from harness.results.resolve import resolve
@@ -116,7 +116,7 @@ def find_metrics(run: FirstRun) -> Metrics:
 
 
 def _worth(metrics: Metrics) -> tuple[bool, bool, int, int]:
-    usual = [metric for metric in metrics.drafted if metric_of(metric.name) in _USUAL]
+    usual = [metric for metric in metrics.drafted if metric_of(metric.name) in _USUAL and not metric.is_statistics]
     counted = sum(len(metric.results) for metric in usual or metrics.drafted if metric.counted)
     return metrics.recorded, bool(usual), counted, len(metrics.drafted)
 
@@ -157,7 +157,7 @@ class _Source:
             usual = list(filter(None, map(self._metric, trained)))
         chosen = [metric for metric in usual if metric.name in (*self._traced_names, *_HEADLINE)] or usual
         chosen += [metric for metric in found if metric not in usual and (not usual or _stands_alone(metric))]
-        sound = [metric for metric in chosen if metric.counted or metric.scores]
+        sound = [metric for metric in chosen if metric.scores or (metric.counted and not self._is_a_note(metric))]
         chosen = _without_second_names(_without_progress(sound if sound or self._statistics else chosen))
         chosen = chosen[:_MOST_DRAFTED]
         tables = [table for table in self._tables() if all(table.name != metric.name for metric in chosen)]
@@ -171,6 +171,11 @@ class _Source:
             table = table_of(name, MetricOptions(by=dict.fromkeys(BY)), self._statistics)
             results = {key: entry for key, entry in table.items() if isinstance(entry, Result)}
             yield from [DraftedMetric(name, {"by": BY}, results)] if results else []
+
+    def _is_a_note(self, metric: DraftedMetric) -> bool:
+        """Whether it only stands beside a statistic and borrows its n, as a published value in the same row does."""
+        records = set(map(record_of, self._statistics))
+        return any(result.claim and record_of(result.claim) in records for result in metric.results.values())
 
     def _has_validation(self, other_splits: Mapping[str, str | None]) -> bool:
         losses = [claim.split for claim in self._claims if is_called_loss(claim)]
