@@ -109,10 +109,15 @@ class _Reading:
         return _Reading(self.weight + digits - against, number, statistic, self)
 
     def _against_model(self, number: _Number, statistic: Statistic) -> float:
-        is_new = self.number is None or self.number.latest < number.latest  # a model was fitted in between
-        expected = [(number.latest, 0.1 if is_new else 0.4), (self.call, 0.4 if is_new else 0), (self.call + 1, 0.3)]
-        weights = (weight for call, weight in expected if call == statistic.cell[0])
-        return min(weights, default=0.4 + log10(number.latest + 1))
+        """Models are mostly printed in the order of their calls, or as soon as they are fitted."""
+        call, last = statistic.cell[0], self.number
+        is_new = last is None or last.latest < number.latest  # a model was fitted since the last number
+        if call == self.call:
+            return 0.4 if is_new else 0
+        weights = [0.3 if call == self.call + 1 else 0.5 + 1.2 * log10(abs(call - self.call))]
+        weights += [0.1 if is_new else 0.4] if call == number.latest else []
+        weights += [0.3] if statistic.details and number.line.issuperset(words(statistic.details)) else []
+        return min(weights) + (0.2 if last and last.row == number.row else 0)
 
     def _against_term(self, statistic: Statistic) -> float:
         (call, row, _), last = statistic.cell, self.statistic
@@ -184,7 +189,8 @@ def _numbers(claims: Mapping[Claim, float], text: str, statistics: Sequence[Stat
                 candidates.setdefault(each.cell[0], []).append(each)
         if candidates or not claim.whole:
             column = claim.label.key if claim.in_table or not text else ""
-            label, line = frozenset([*words(lead)[-4:], *words(column)]), frozenset(words(claim.place.quote))
+            label = frozenset([*words(lead)[-4:], *words(column)])
+            line = label.union(words(claim.place.quote))
             is_labelled = lead.rstrip().endswith(("=", ":"))
             latest = bisect_left(calls, time) - 1
             yield _Number(claim, candidates, latest, rows[record_of(claim)], label, line, frozenset(words(above)), is_labelled)

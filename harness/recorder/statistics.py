@@ -11,16 +11,14 @@ from harness.recorder.graph import Score, Site
 from harness.recorder.journals import RecordedEvent
 
 OVERALL = "overall"  # the term of a number that is about a whole model, as R² is
-# The metric of a test's quantity. Any other, and a coefficient's, confirms only a claim that has the declared name.
-_METRICS = {
+# The metric that a quantity is. One without a metric confirms only a claim that has the declared name.
+_OF_ANY_CALL = {"r": "pearson", "r_squared": "r2", "adj_r_squared": "adjusted_r2"}
+_OF_A_TEST = {
     "p": "p_value",
-    "r": "pearson",
     "rho": "spearman",
     "tau": "kendall_tau",
     "chi2": "chi2",
     "odds_ratio": "odds_ratio",
-    "r_squared": "r2",
-    "adj_r_squared": "adjusted_r2",
     **{letter: f"{letter.lower()}_statistic" for letter in "tzFUWH"},
 }
 
@@ -29,6 +27,7 @@ _METRICS = {
 class Statistic(Score):
     """One cell of the table that a fit or a test returned. `statistic` is the name of its model."""
 
+    details: str  # the part of that name that sets it apart from others of its kind
     term: str
     quantity: str  # `coef`, `se`, `p`
     cell: tuple[int, int, int]  # the number of its call, of its row there, and of its place in the row
@@ -83,16 +82,16 @@ def _cells(call: RecordedEvent, place: int, details: list[str]) -> Iterator[Stat
     told = "; ".join(filter(None, details))
     site, sizes = Site(**call["site"]), frozenset(call["sizes"])
     for row, (term, n, values) in enumerate(call["rows"]):
-        is_coefficient = any(quantity == "coef" for quantity, _ in values)
         finite = [(quantity, value) for quantity, value in values if isfinite(value)]
         for column, (quantity, value) in enumerate(finite):
             yield Statistic(
-                name="" if is_coefficient else _METRICS.get(quantity, ""),
+                name=_OF_ANY_CALL.get(quantity) or (_OF_A_TEST.get(quantity, "") if len(call["rows"]) == 1 else ""),
                 site=site,
                 at=call["at"],
                 value=value,
                 n=n,
                 statistic=f"{call['name']} ({told})" if told else call["name"],
+                details=told,
                 term=term or call["about"] or OVERALL,
                 quantity=quantity,
                 cell=(place, row, column),

@@ -110,8 +110,11 @@ def find_metrics(run: FirstRun) -> Metrics:
     """Take the metrics from the one source, the output or a file, that gives most. Those of the others are listed."""
     found = [source.metrics() for source in [_Source(run), *_results_files(run)]]
     best = max(found, key=_worth)
-    elsewhere = [result.claim for other in found for result in other.results if result.claim]
+    nodes = {result.node for result in best.results if result.is_statistic}
+    elsewhere = [r.claim for other in found for r in other.results if r.claim and r.node not in nodes]
     elsewhere = [claim for claim in elsewhere if not _is_among(claim, best.results)]
+    if nodes:  # a script that saves its tables saves many rows
+        elsewhere = list({claim.place.file: claim for claim in elsewhere}.values())
     return replace(best, left_out=list(dict.fromkeys([*best.left_out, *_lines(elsewhere, 20)])))
 
 
@@ -157,7 +160,7 @@ class _Source:
             usual = list(filter(None, map(self._metric, trained)))
         chosen = [metric for metric in usual if metric.name in (*self._traced_names, *_HEADLINE)] or usual
         chosen += [metric for metric in found if metric not in usual and (not usual or _stands_alone(metric))]
-        sound = [metric for metric in chosen if metric.scores or (metric.counted and not self._is_a_note(metric))]
+        sound = [metric for metric in chosen if (metric.scores or metric.counted) and not self._is_a_note(metric)]
         chosen = _without_second_names(_without_progress(sound if sound or self._statistics else chosen))
         chosen = chosen[:_MOST_DRAFTED]
         tables = [table for table in self._tables() if all(table.name != metric.name for metric in chosen)]
@@ -173,8 +176,10 @@ class _Source:
             yield from [DraftedMetric(name, {"by": BY}, results)] if results else []
 
     def _is_a_note(self, metric: DraftedMetric) -> bool:
-        """Whether it only stands beside a statistic and borrows its n, as a published value in the same row does."""
+        """Whether, beside tables of statistics, it only has the n of one: by chance, or since it stands in its row."""
         records = set(map(record_of, self._statistics))
+        if metric.scores or not records:
+            return bool(records) and all(score.statistic for score in metric.scores)
         return any(result.claim and record_of(result.claim) in records for result in metric.results.values())
 
     def _has_validation(self, other_splits: Mapping[str, str | None]) -> bool:
@@ -231,7 +236,7 @@ class _Source:
     @cached_property
     def _confirmations(self) -> list[Confirmation]:
         found = [] if self.files else self._confirmer.confirmations
-        return [each for each in found if each.claim.place not in self._in_tables]
+        return [each for each in found if not (each.score.statistic and self._statistics)]
 
     @cached_property
     def _traced_names(self) -> list[str]:
