@@ -27,13 +27,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("evaluation", nargs="*", metavar="COMMAND", help="after `--`; without it, a script such as evaluate.py is run")
     add("--seconds", type=float, default=600, help="how long the command may take (default 600)")
-    add(
-        "--env",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="hand over this secret variable; may be repeated",
-    )
+    add("--env", action="append", default=[], metavar="NAME", help="hand over this secret variable; may be repeated")
     add("--claude-code", action="store_true", help="also set up the MCP server and the hooks for Claude Code")
 
 

@@ -124,7 +124,7 @@ class _Reading:
         if statistic.shape[0] == 1 or (last and last.term == statistic.term):
             return 0
         is_next = row == 0 or (last and last.cell[:2] == (call, row - 1))
-        return 0.3 if is_next else 0.4 + log10(statistic.shape[0])
+        return 0.3 if is_next else 1 + log10(statistic.shape[0])
 
     def _against_quantity(self, number: _Number, statistic: Statistic) -> float:
         last, column = self.statistic, statistic.cell[2]
@@ -154,6 +154,12 @@ def reported(claims: Mapping[Claim, float], text: str, statistics: Sequence[Stat
         found.append((last.number.claim, last.statistic))
         last = last.before
     return dict(reversed(found))
+
+
+def is_named(claim: Claim, statistic: Statistic) -> bool:
+    """Return whether a claim's line names the statistic's term or its quantity."""
+    said = set(words(claim.place.quote))
+    return said.issuperset(words(statistic.term)) or not said.isdisjoint(_WORDS[statistic.quantity])
 
 
 def record_of(claim: Claim) -> tuple[str, int, str]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from harness.claims import Claim, Unread
 from harness.declaration.metric import MetricOptions
 from harness.declaration.metric_names import metric_of
-from harness.recorder.reported import QUANTITIES, record_of
+from harness.recorder.reported import QUANTITIES, is_named, record_of
 from harness.recorder.statistics import Statistic
 from harness.records.key import Key
 from harness.results.result import Contradiction, Entries, Result
@@ -36,8 +36,10 @@ def table_of(name: str, options: MetricOptions, reported: Mapping[Claim, Statist
         is_wanted = all(by[dimension] in listed for dimension, listed in options.by.items() if listed)
         earlier = entries.get(Key(name, by))
         is_finest = not isinstance(earlier, Result) or claim.digits > earlier.digits
-        if statistic.quantity == quantity and is_wanted and is_finest:
-            entries[Key(name, by)] = _result(Key(name, by), claim, statistic, sizes[record_of(claim)])
+        has_its_n = claim.n is None or claim.n in sizes[record_of(claim)]
+        # With another n and no name it is another number, as a group's mean is, which may equal an intercept.
+        if statistic.quantity == quantity and is_wanted and is_finest and (has_its_n or is_named(claim, statistic)):
+            entries[Key(name, by)] = _result(Key(name, by), claim, statistic, has_its_n)
     for dimension, listed in options.by.items():
         absent = [value for value in listed or () if not any(key.by[dimension] == value for key in entries)]
         if absent and reported:
@@ -47,8 +49,8 @@ def table_of(name: str, options: MetricOptions, reported: Mapping[Claim, Statist
     return entries
 
 
-def _result(key: Key, claim: Claim, statistic: Statistic, sizes: set[int]) -> Result:
+def _result(key: Key, claim: Claim, statistic: Statistic, has_its_n: bool) -> Result:
     result = Result.claimed(key, claim)
-    if claim.n is not None and claim.n not in sizes:
+    if not has_its_n:
         return replace(result, contradiction=Contradiction("n", statistic))
     return replace(result, n=statistic.n, n_from="recorded", evidence=("printed", "recorded"), node=statistic)

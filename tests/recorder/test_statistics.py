@@ -127,6 +127,11 @@ CASES = {
         | {("F", "repeated-measures ANOVA of fish", "visit"): 20}
         | grid(["r", "ci_low", "ci_high"], "correlation", ["fish and weed"], KNOWN),
     ),
+    "a group's mean that equals an intercept": (
+        'fit = smf.ols("fish ~ shore", df).fit()\n'
+        'print(f"north {df.fish[::2].mean():.6f} n=60"); print(fit.params.round(3))',
+        grid(["coef"], "fish ~ shore", ["Intercept", "shore[T.south]"], ALL),
+    ),
     "numbers that no call returned": (
         FIT + 'print(df.describe().round(1)); print(df.round(1).head(50)); print("coef = 1.2345, alpha = 0.05")',
         {},

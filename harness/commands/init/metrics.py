@@ -332,8 +332,9 @@ class _Source:
                 is_named = _own_name(claim) or (claim.metrics and not claim.other)
                 (scores if is_named or self._confirmer.under_another_name(claim) else others).append(claim)
         scores.sort(key=lambda claim: claim.place.offset)
-        is_log = any(result.node and (result.node.network or result.node.statistic) for result in drafted)
-        scores, others = _without_logs(scores, is_log), _without_logs(others, is_log)
+        is_training_log = any(result.node and result.node.network for result in drafted)
+        most = 1 if is_training_log or self._statistics else _MOST_ALIKE  # each summary repeats its diagnostics
+        scores, others = (_without_logs(each, most, by_subject=not is_training_log) for each in (scores, others))
         lines = _lines((claim for claim in scores if not _is_among(claim, drafted)), 40)
         taken = {result.where for result in drafted}  # a setting on a result's line only tells which result it is
         start = min((result.claim.place.line for result in drafted if result.claim), default=0)
@@ -343,11 +344,10 @@ class _Source:
         return lines + _lines(others[-_MOST_OTHERS:], _MOST_OTHERS)
 
 
-def _without_logs(claims: list[Claim], all_are_logs: bool) -> list[Claim]:
+def _without_logs(claims: list[Claim], most: int, by_subject: bool) -> list[Claim]:
     """Keep only the last of many values under one name, as a search prints for its folds and a network for its epochs."""
-    names = [(claim.label.key, claim.split, () if all_are_logs else claim.names) for claim in claims]
+    names = [(claim.label.key, claim.split, claim.names if by_subject else ()) for claim in claims]
     times, last = Counter(names), dict(zip(names, claims, strict=True))
-    most = 1 if all_are_logs else _MOST_ALIKE
     return [claim for name, claim in zip(names, claims, strict=True) if times[name] <= most or last[name] is claim]
 
 
