@@ -135,7 +135,8 @@ class _Reading:
             return 0.2
         if steps != 0 and (column == 0 or (last and last.quantity == statistic.quantity)):
             return 0.3
-        return 0.4 if steps and steps > 0 else 0.4 + log10(statistic.shape[1])
+        is_further_on = steps and steps > 0 and self.number and self.number.row == number.row
+        return 0.4 if is_further_on else 0.4 + log10(statistic.shape[1])
 
 
 def reported(claims: Mapping[Claim, float], text: str, statistics: Sequence[Statistic]) -> dict[Claim, Statistic]:
@@ -199,4 +200,6 @@ def _numbers(claims: Mapping[Claim, float], text: str, statistics: Sequence[Stat
             line = label.union(words(claim.place.quote))
             is_labelled = lead.rstrip().endswith(("=", ":"))
             latest = bisect_left(calls, time) - 1
-            yield _Number(claim, candidates, latest, rows[record_of(claim)], label, line, frozenset(words(above)), is_labelled)
+            yield _Number(
+                claim, candidates, latest, rows[record_of(claim)], label, line, frozenset(words(above)), is_labelled
+            )

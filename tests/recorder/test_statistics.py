@@ -35,7 +35,9 @@ def tables(folder, script, seed=1):
     """Each result's n, by its quantity, model and term."""
     run = record(folder, START + script, {"ponds.csv": ponds(seed)})
     results = [each for each in run.results(dict.fromkeys(QUANTITIES, TABLE)).values() if isinstance(each, Result)]
-    return {(result.key.metric, *result.key.by.values()): result.n for result in results if "recorded" in result.evidence}
+    return {
+        (result.key.metric, *result.key.by.values()): result.n for result in results if "recorded" in result.evidence
+    }
 
 
 def grid(quantities, model, terms, n):
@@ -101,7 +103,7 @@ CASES = {
         grid(["difference", "p_adjusted", *COLUMNS[4:]], "Tukey HSD of fish", ["a vs b", "a vs c", "b vs c"], 80),
     ),
     "tests in sentences": (
-        'a, b = df.fish[:30], df.fish[30:80]; t = stats.ttest_ind(a, b)\nr = stats.spearmanr(df.fish, df.depth)\n'
+        "a, b = df.fish[:30], df.fish[30:80]; t = stats.ttest_ind(a, b)\nr = stats.spearmanr(df.fish, df.depth)\n"
         "d = (a.mean() - b.mean()) / np.sqrt((29 * a.var() + 49 * b.var()) / 78)\n"
         'print(f"t({t.df:.0f}) = {t.statistic:.2f}, p = {t.pvalue:.2f}, d = {d:.2f}, n = 30 and 50")\n'
         'print(f"rho = {r.statistic:.2f}, p < 0.001")\n'

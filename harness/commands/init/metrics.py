@@ -177,7 +177,7 @@ class _Source:
 
     def _is_a_note(self, metric: DraftedMetric) -> bool:
         """Whether, beside tables of statistics, it only has the n of one: by chance, or since it stands in its row."""
-        records = set(map(record_of, self._statistics))
+        records = self._rows_of_statistics
         if metric.scores or not records:
             return bool(records) and all(score.statistic for score in metric.scores)
         return any(result.claim and record_of(result.claim) in records for result in metric.results.values())
@@ -200,6 +200,10 @@ class _Source:
     @cached_property
     def _in_tables(self) -> set[Place]:
         return {claim.place for claim in self._statistics}
+
+    @cached_property
+    def _rows_of_statistics(self) -> set[object]:
+        return set(map(record_of, self._statistics))
 
     def _is_open(self, claim: Claim) -> bool:
         """Whether a number may still need a name: it is in no table of statistics, and in no echo of the code."""
@@ -339,6 +343,7 @@ class _Source:
         taken = {result.where for result in drafted}  # a setting on a result's line only tells which result it is
         start = min((result.claim.place.line for result in drafted if result.claim), default=0)
         others = [claim for claim in others if not (claim.in_table and claim.place.line < start)]  # a look at the data
+        others = [claim for claim in others if record_of(claim) not in self._rows_of_statistics]
         others = [claim for claim in others if claim.labels and not (claim.other and str(claim.place) in taken)]
         others = [claim for claim in others if str(claim.place) not in lines and not _is_among(claim, drafted)]
         return lines + _lines(others[-_MOST_OTHERS:], _MOST_OTHERS)

@@ -150,7 +150,9 @@ def patch(module: Any) -> None:
     if name == "statsmodels.base.model":
         watch_methods(module.Model, {"fit": Watch(regression), "fit_regularized": Watch(regression)})
         tests = dict.fromkeys(("t_test", "f_test", "wald_test"), Watch(hypothesis))
-        watch_methods(module.Results, {"get_robustcov_results": Watch(regression), "get_margeff": Watch(margins)} | tests)
+        watch_methods(
+            module.Results, {"get_robustcov_results": Watch(regression), "get_margeff": Watch(margins)} | tests
+        )
     elif name == "statsmodels.stats.anova":
         watch_methods(module.AnovaRM, {"fit": Watch(repeated_measures)})
     elif name == "statsmodels.sandbox.stats.multicomp":
