@@ -18,7 +18,7 @@ from harness.engine.judge import Judgement, Verdict
 from harness.errors import HarnessError
 from harness.records.receipt import Receipt
 from harness.records.store import Store, new_id
-from harness.text import first, one_line, plain
+from harness.text import first, fit, one_line, plain, some
 from harness.workspace.locks import ignored_by_git
 from harness.workspace.secrets import secret_in, secrets
 
@@ -59,10 +59,10 @@ def main(args: argparse.Namespace) -> int:
             "the command holds a secret, which would be written to experiments.yaml, so it was not run",
             help=f"export it as {name}, take it out of the command or write '${name}' there, and add: --env {name}",
         )
-    print(f"running in a copy: {one_line(command, 200)}", file=sys.stderr)
+    common.warn(f"running in a copy: {one_line(command, 200)}")
     withheld = [name for name, value in secrets().items() if value and name not in args.env]
     if withheld:
-        print(plain(f"note: it does not get {', '.join(withheld)}; --env NAME hands one over"), file=sys.stderr)
+        common.warn(f"note: it does not get {', '.join(withheld)}; --env NAME hands one over")
     store = Store(declaration.parent)
     kept = store.kept(new_id())
     try:
@@ -84,7 +84,7 @@ def _draft(declaration: Path, command: str, args: argparse.Namespace, kept: Path
         data = find_data(run, metrics)
         metrics = with_calls(run, metrics, data.asked)
         forecast = write_draft(declaration, Draft(name, run, metrics, data, not args.evaluation))
-    print(f"wrote experiments.yaml:\n\n{plain(forecast.text)}", _what_run_finds(forecast.receipt), sep="\n")
+    common.show(f"wrote experiments.yaml:\n\n{forecast.text}\n{fit(_what_run_finds(forecast.receipt), sys.stdout)}")
     return 0
 
 
@@ -106,12 +106,14 @@ def _no_metric(run: FirstRun) -> int:
     """A script may only draw its scores. They are no results, but the person should hear of them and their faults."""
     scores = list({score.identity: score for score in run.trace.scores if score.name and not score.statistic}.values())
     if not scores:
-        return _explain(run, "the command reported no metric", "print a line such as `accuracy=0.95 n=114`")
+        models = dict.fromkeys(score.model for score in run.trace.scores if score.statistic)
+        help = f"print the results of {some(models, 3)}" if models else "print a line such as `accuracy=0.95 n=114`"
+        return _explain(run, "the command reported no metric", help)
     code = _explain(run, "the command reported no metric", "print the score")
     lines = [f"  {score.site.quoted(f'{score.name} = {score.value:.4g} (n={score.n})')}" for score in scores]
     verdict = Verdict(objections=tuple(findings_of_unreported(scores)))
     lines = [*first(lines, 12), *first(list(map(str, Judgement({"lineage": verdict}).findings())), 12)]
-    print(plain("\n".join(["It computed these scores, and did not print them:", *lines])), file=sys.stderr)
+    common.warn("\n".join(["It computed these scores, and did not print them:", *lines]))
     return code
 
 
@@ -127,5 +129,5 @@ def _failed(run: FirstRun) -> int:
 
 def _explain(run: FirstRun, message: str, help: str) -> int:
     ending = [f"  | {one_line(line, 200)}" for line in plain(run.outcome.text[-8000:]).strip().splitlines()[-12:]]
-    print(f"error: {message}, so nothing was written", *ending, f"  help: {help}", sep="\n", file=sys.stderr)
+    common.warn("\n".join([f"error: {message}, so nothing was written", *ending, f"  help: {help}"]))
     return 1

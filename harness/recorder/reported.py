@@ -10,9 +10,10 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from heapq import nlargest
+from itertools import groupby
 from math import log10
 
 from harness.claims import Claim, within_rounding
@@ -58,6 +59,7 @@ QUANTITIES = {
 _WORDS = {quantity: frozenset(text.split()) for quantity, text in QUANTITIES.items()}
 _READINGS = 12  # that are followed at a time
 _MOST_CANDIDATES = 40  # a number that more statistics give is looked for only in the models that are expected
+_AMONG_DATA = 2  # the weight against a statistic on a line whose other numbers are none
 _UNANNOUNCED = 1.2  # the weight against a statistic where neither words nor another statistic lead up to it
 
 
@@ -73,6 +75,7 @@ class _Number:
     line: frozenset[str]
     above: frozenset[str]  # those of the few lines that lead up to it
     is_labelled: bool  # it follows `=` or `:`
+    strangers: float = 0  # the share of the numbers on its line that no statistic gives
 
     def is_called(self, statistic: Statistic) -> bool:
         return not _WORDS[statistic.quantity].isdisjoint(self.label)
@@ -96,14 +99,14 @@ class _Reading:
 
     def then(self, number: _Number, statistic: Statistic) -> _Reading:
         """Return this reading with one more statistic."""
-        claim, is_called, names_term = number.claim, number.is_called(statistic), number.names_term(statistic)
+        claim, is_called = number.claim, number.is_called(statistic)
         goes_on = self.number is not None and number.row - self.number.row <= 1 and not number.is_labelled
-        against = (
-            self._against_model(number, statistic)
-            + (0 if names_term else self._against_term(statistic))
-            + (0 if is_called else self._against_quantity(number, statistic))
-            + (0 if is_called or names_term or goes_on else _UNANNOUNCED)
-        )
+        against = self._against_model(number, statistic)
+        if not (number.line | number.label).issuperset(words(statistic.term)):
+            against += self._against_term(statistic)
+        if not is_called:
+            against += self._against_quantity(number, statistic) + _AMONG_DATA * number.strangers
+            against += 0 if goes_on or number.names_term(statistic) else _UNANNOUNCED
         # About one in three times so many statistics would round to these digits by chance.
         digits = log10(3 * max(1, abs(claim.value) * 10.0**claim.digits))
         return _Reading(self.weight + digits - against, number, statistic, self)
@@ -128,21 +131,23 @@ class _Reading:
 
     def _against_quantity(self, number: _Number, statistic: Statistic) -> float:
         last, column = self.statistic, statistic.cell[2]
-        steps = column - last.cell[2] if last and last.cell[:2] == statistic.cell[:2] else None
+        steps = column - last.cell[2] if last and last.term == statistic.term else 0
+        if last is statistic:
+            return 2
         if steps == 1:
             return 0.1
-        if steps != 0 and not _WORDS[statistic.quantity].isdisjoint(number.above):
+        if not _WORDS[statistic.quantity].isdisjoint(number.above):
             return 0.2
-        if steps != 0 and (column == 0 or (last and last.quantity == statistic.quantity)):
+        if column == 0 or (last and last.quantity == statistic.quantity):
             return 0.3
-        is_further_on = steps and steps > 0 and self.number and self.number.row == number.row
+        is_further_on = steps > 0 and self.number and self.number.row == number.row
         return 0.4 if is_further_on else 0.4 + log10(statistic.shape[1])
 
 
 def reported(claims: Mapping[Claim, float], text: str, statistics: Sequence[Statistic]) -> dict[Claim, Statistic]:
     """Return the claims that are statistics. Each comes with when it was printed, and `text` is what they stand in."""
     readings = [_Reading()]
-    for number in _numbers(claims, text, statistics):
+    for number in _with_strangers(_numbers(claims, text, statistics)):
         best: dict[Statistic, _Reading] = {}
         for reading in readings:
             for statistic in _worth_trying(number, reading):
@@ -177,6 +182,13 @@ def _worth_trying(number: _Number, reading: _Reading) -> list[Statistic]:
     return found
 
 
+def _with_strangers(numbers: Iterable[_Number]) -> Iterator[_Number]:
+    for _, on_a_line in groupby(numbers, key=lambda number: number.row):
+        row = list(on_a_line)
+        share = sum(not number.candidates for number in row) / len(row)
+        yield from (replace(number, strangers=share) for number in row if number.candidates)
+
+
 def _numbers(claims: Mapping[Claim, float], text: str, statistics: Sequence[Statistic]) -> Iterator[_Number]:
     ordered = sorted(statistics, key=lambda each: each.value)
     values = [each.value for each in ordered]
@@ -196,9 +208,10 @@ def _numbers(claims: Mapping[Claim, float], text: str, statistics: Sequence[Stat
                 candidates.setdefault(each.cell[0], []).append(each)
         if candidates or not claim.whole:
             column = claim.label.key if claim.in_table or not text else ""
-            label = frozenset([*words(lead)[-4:], *words(column)])
-            line = label.union(words(claim.place.quote))
             is_labelled = lead.rstrip().endswith(("=", ":"))
+            said = [word for word in words(lead)[-4:] if is_labelled or len(word) > 1]  # a lone `b` may be a cell
+            label = frozenset([*said, *words(column)])
+            line = frozenset(words(claim.place.quote))
             latest = bisect_left(calls, time) - 1
             yield _Number(
                 claim, candidates, latest, rows[record_of(claim)], label, line, frozenset(words(above)), is_labelled

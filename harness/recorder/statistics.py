@@ -51,12 +51,12 @@ def statistics_of(events: Sequence[RecordedEvent]) -> list[Statistic]:
     for event in events:
         for raw, adjusted in event["pairs"] if event["kind"] == "adjustment" else ():
             if raw in by_value:
-                call, row, place = by_value[raw].cell
+                number, row, place = by_value[raw].cell
                 changed = {
                     "quantity": "p_adjusted",
                     "value": adjusted,
                     "at": event["at"],
-                    "cell": (call, row, place + 1),
+                    "cell": (number, row, place + 1),
                 }
                 found.append(replace(by_value[raw], **changed))
     return found

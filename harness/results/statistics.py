@@ -28,7 +28,7 @@ def quantity_of(name: str, options: MetricOptions) -> str | None:
 def table_of(name: str, options: MetricOptions, reported: Mapping[Claim, Statistic]) -> Entries:
     """Return a result for each statistic of a metric's quantity. Where `by` lists models or terms, only for those."""
     quantity, entries = quantity_of(name, options), Entries()
-    sizes = defaultdict(set)  # that a line may state as its n, where it is about several models
+    sizes = defaultdict[object, set[int]](set)  # that a line may state as its n, where it is about several models
     for claim, statistic in reported.items():
         sizes[record_of(claim)] |= {statistic.n, *statistic.sizes}
     for claim, statistic in reported.items():

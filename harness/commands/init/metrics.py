@@ -350,8 +350,9 @@ class _Source:
 
 
 def _without_logs(claims: list[Claim], most: int, by_subject: bool) -> list[Claim]:
-    """Keep only the last of many values under one name, as a search prints for its folds and a network for its epochs."""
-    names = [(claim.label.key, claim.split, claim.names if by_subject else ()) for claim in claims]
+    """Keep only the last of many values under one name, as a search prints for each fold."""
+    openings = [re.sub(r"[\W\d]+", " ", claim.place.quote).split()[: 2 * by_subject] for claim in claims]
+    names = [(claim.label.key, claim.split, *opening) for claim, opening in zip(claims, openings, strict=True)]
     times, last = Counter(names), dict(zip(names, claims, strict=True))
     return [claim for name, claim in zip(names, claims, strict=True) if times[name] <= most or last[name] is claim]
 

@@ -345,8 +345,8 @@ def table(call: Call) -> Watching:
         _write(call, name, rows, given, sizes)
         return
     about = [options[key] for key in ("dv", "ratings", "x", "y") if isinstance(options.get(key), str)]
-    about = " and ".join(_names(call, given[1:]) if data is None else about)
-    _write(call, f"{name} of {about}" if about else name, rows, [], sizes, data=_variable(call, data))
+    outcome = " and ".join(_names(call, given[1:]) if data is None else about)
+    _write(call, f"{name} of {outcome}" if outcome else name, rows, [], sizes, data=_variable(call, data))
 
 
 def effect_size(call: Call) -> Watching:
@@ -408,7 +408,7 @@ def _samples(arguments: Iterable[Any]) -> list[Any]:
 
 
 def _sizes(given: list[Any], counting: str) -> list[int]:
-    """The n, and then the sizes of its groups. Empty where the samples do not show n: a wrong one is worse than none."""
+    """The n, and then the sizes of its groups. Empty if that is not certain: a wrong n is worse than none."""
     samples = [np.asarray(sample) for sample in given[: 1 if counting == "first" else None]]
     if not samples or any(map(np.ma.isMaskedArray, given)):
         return []
