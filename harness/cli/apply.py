@@ -48,7 +48,7 @@ def main(args: argparse.Namespace) -> int:
 
 
 def apply(project: Project, receipt: Receipt) -> dict[str, str]:
-    """What was done to each file. Nothing, if the patch is empty or already there."""
+    """Return what was done to each file, which is nothing if the patch is empty or already there."""
     layout = project.layout(project.select([receipt.cell])[0])
     for name in patch.touched(receipt.patch):  # a receipt may come from somebody else
         real = layout.name(os.path.realpath(layout.path(name)))

@@ -7,6 +7,8 @@ from textwrap import indent
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
+from pydantic_core import to_jsonable_python
+
 from harness.cli import common
 from harness.errors import HarnessError
 from harness.plugins.marks import Check
@@ -44,7 +46,7 @@ def main(args: argparse.Namespace) -> int:
 def _describe(check: Check) -> dict[str, Any]:
     options = {}
     for name, field in check.options.model_fields.items():
-        default = {} if field.is_required() else {"default": _plain(field.default)}
+        default = {} if field.is_required() else {"default": to_jsonable_python(field.default, fallback=repr)}
         options[name] = {"type": _spell(field.annotation), **default}
     return {"name": check.name, "origin": check.origin, "description": check.description, "options": options}
 
@@ -55,9 +57,3 @@ def _spell(annotation: Any) -> str:
     if get_origin(annotation) in (Union, UnionType):
         return " | ".join(map(_spell, get_args(annotation)))
     return "None" if annotation is NoneType else inspect.formatannotation(annotation)
-
-
-def _plain(value: object) -> object:
-    from pydantic_core import to_jsonable_python
-
-    return to_jsonable_python(value, fallback=repr)

@@ -13,8 +13,7 @@ from harness.loader import load
 from harness.project import Project
 from harness.records.receipt import Receipt, exit_code
 from harness.records.store import Store, read_receipt
-from harness.reports import paired as wording
-from harness.reports import terminal
+from harness.reports import paired, terminal
 from harness.reports.account import Account
 from harness.reports.notices import accept_advice
 
@@ -39,9 +38,9 @@ def main(args: argparse.Namespace) -> int:
             lines += terminal.result_lines(
                 account, [n for n in account.notices if n.level != "detail" and n not in advice]
             )
-            common.say("\n".join(lines + ([wording.describe(tested)] if tested else [])))
+            common.say("\n".join(lines + ([paired.describe(tested)] if tested else [])))
             fields = after.model_dump(mode="json", include=_FIELDS)
-            results.append(fields | {"paired": wording.as_json(tested) if tested else None})
+            results.append(fields | {"paired": paired.as_json(tested) if tested else None})
     if args.json:
         common.show_json(results)
     return exit_code([after for _, after in pairs])
@@ -73,9 +72,9 @@ def _latest(files: list[str], names: list[str] | None) -> tuple[Project, list[tu
         raise HarnessError("give the declaration, or two receipts", help="harness compare EARLIER.json LATER.json")
     project = load(*files)
     store, pairs = Store(project.root), []
-    latest = {receipt.cell: receipt for receipt in store.runs()} if not names else {}
+    latest = {receipt.cell: receipt for receipt in store.runs()}
     for name in project.select(names):
-        run = latest.get(name) if not names else store.latest(name)
+        run = latest.get(name)
         if run is None and names:
             raise HarnessError(f"{name} has no run to compare", help=f"harness run -e {shlex.quote(name)}")
         if run is None:

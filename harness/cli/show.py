@@ -31,7 +31,9 @@ def main(args: argparse.Namespace) -> int:
         common.show(f"\npatch\n{run.patch.rstrip()}")
     if account and account.cells[0].counted != [run]:
         place = f"This is run #{account.runs.index(run) + 1} of {len(account.runs)} that were made together:\n"
-        common.say("\n" + place * (len(account.runs) > 1) + terminal.table([account]))
+        news = [notice for notice in account.notices if notice not in alone.notices and notice.level != "detail"]
+        heading = place * (len(account.runs) > 1) + terminal.heading(account)
+        common.say("\n".join(["", heading, *terminal.result_lines(account, news)]))
     if store.folder(run.id).is_dir():
         common.say(f"\nThe transcript and each attempt's output are in {store.folder(run.id)}/")
     kept = common.describe_kept([store.kept(run.id)])

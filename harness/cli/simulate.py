@@ -2,14 +2,13 @@
 
 import argparse
 import io
-import json
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from harness.cli import common
 from harness.errors import HarnessError
-from harness.stats.intervals import wilson
+from harness.stats.intervals import Bounds, wilson
 from harness.stats.reliability import Chain, Endings
 from harness.text import MARK, count
 
@@ -37,7 +36,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=_between(int, 0, 2**64 - 1), metavar="S", help="for the simulation (default 0)")
     add("--plot", type=Path, metavar="FILE", help="draw the curves, as .png, .svg or .pdf")
     common.add_force(parser)
-    add("--json", action="store_true", help="print JSON")
+    common.add_json(parser)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -53,20 +52,18 @@ def main(args: argparse.Namespace) -> int:
         common.write_output(args.plot, _draw(chain, args.plot, single), args.force)
     if not single:
         cells = [replace(chain, p=p, steps=steps) for p in RATES for steps in LENGTHS]
-        print(json.dumps(list(map(_arithmetic, cells)), indent=2) if args.json else _table(chain))
-        return 0
-    counts = chain.simulate(trials, seed)
-    if not args.json:
-        print(_describe(chain, counts, trials, seed))
-        return 0
-    result = _arithmetic(chain) | {
-        "trials": trials,
-        "seed": seed,
-        "simulated": counts.right / trials,
-        "interval": wilson(counts.right, trials),
-        "simulated_endings": {ending: runs / trials for ending, runs in counts._asdict().items()},
-    }
-    print(json.dumps(result, indent=2))
+        figures: object = list(map(_arithmetic, cells))
+        text = _table(chain)
+    else:
+        counts = chain.simulate(trials, seed)
+        shares, interval = Endings(*(runs / trials for runs in counts)), wilson(counts.right, trials)
+        simulated = {"simulated": shares.right, "interval": interval, "simulated_endings": shares._asdict()}
+        figures = _arithmetic(chain) | {"trials": trials, "seed": seed} | simulated
+        text = _describe(chain, shares, interval, f"{trials:,} trials, seed {seed}")
+    if args.json:
+        common.show_json(figures)
+    else:
+        common.say("\n".join([*text, *_hint(chain)]))
     return 0
 
 
@@ -88,37 +85,27 @@ def _between(kind: Callable[[str], float], low: int, high: int, noun: str = "a w
     return parse
 
 
-def _describe(chain: Chain, counts: Endings, trials: int, seed: int) -> str:
-    unchecked = Endings(chain.independent, 0, 1 - chain.independent)
-    rows = {
-        "independent": (unchecked, "p^n, with no checks"),
-        "predicted": (chain.predict(), "the closed form"),
-        "simulated": (Endings(*(runs / trials for runs in counts)), f"{trials:,} trials, seed {seed}"),
-    }
-    low, high = wilson(counts.right, trials)
-    return "\n".join(
-        [
-            f"{count(chain.steps, 'step')}, each right with probability {chain.p:g}; {_checks(chain)}",
-            "",
-            f"{'':11}   right  loudly wrong  silently wrong",
-            *(
-                f"{name:11}  {ends.right:.4f}  {ends.loud:12.4f}  {ends.silent:14.4f}  {how}"
-                for name, (ends, how) in rows.items()
-            ),
-            "",
-            f"The simulated share that ends right has the 95% Wilson interval [{low:.4f}, {high:.4f}].",
-            *_hint(chain),
-        ]
-    )
+def _describe(chain: Chain, simulated: Endings, interval: Bounds, how: str) -> list[str]:
+    rows = [
+        ("independent", Endings(chain.independent, 0, 1 - chain.independent), "p^n, with no checks"),
+        ("predicted", chain.predict(), "the closed form"),
+        ("simulated", simulated, how),
+    ]
+    return [
+        f"{count(chain.steps, 'step')}, each right with probability {chain.p:g}; {_checks(chain)}",
+        "",
+        f"{'':11}   right  loudly wrong  silently wrong",
+        *(f"{name:11}  {ends.right:.4f}  {ends.loud:12.4f}  {ends.silent:14.4f}  {note}" for name, ends, note in rows),
+        "",
+        f"The simulated share that ends right has the 95% Wilson interval [{interval[0]:.4f}, {interval[1]:.4f}].",
+    ]
 
 
-def _table(chain: Chain) -> str:
+def _table(chain: Chain) -> list[str]:
     lines = ["The chance that n steps all end right, with no checks: p^n", *_grid(chain, lambda c: c.independent)]
     if chain.catch:
-        lines += ["", f"With checks: {_checks(chain)}", *_grid(chain, lambda c: c.predict().right)]
-    else:
-        lines += ["", "To see what checks and retries add: harness simulate --catch 0.6 --retries 3"]
-    return "\n".join([*lines, *_hint(chain)])
+        return [*lines, "", f"With checks: {_checks(chain)}", *_grid(chain, lambda c: c.predict().right)]
+    return [*lines, "", "To see what checks and retries add: harness simulate --catch 0.6 --retries 3"]
 
 
 def _draw(chain: Chain, path: Path, single: bool) -> bytes:

@@ -1,7 +1,6 @@
 """Write the stored receipts as a paper's table, or check that a written one is up to date."""
 
 import argparse
-import sys
 from difflib import unified_diff
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from harness.loader import load
 from harness.records.key import brackets
 from harness.reports.paper import out_of_date_lines
 from harness.reports.paper_table import FORMATS, stored_rows
-from harness.text import count, first, plain, read_text, some
+from harness.text import count, first, read_text, some
 
 _SUFFIXES = {".tex": "latex", ".csv": "csv"}
 
@@ -36,7 +35,7 @@ def main(args: argparse.Namespace) -> int:
     rows = stored_rows(project, project.select(args.experiments))
     empty = [row.experiment + brackets(row.labels) for row in rows if not row.receipt]
     if empty:
-        print(plain(f"warning: the table has no values for {some(empty)}: no receipt is stored"), file=sys.stderr)
+        common.warn(f"warning: the table has no values for {some(empty)}: no receipt is stored")
     text = FORMATS[args.format or _SUFFIXES.get(out.suffix.lower() if out else "", "markdown")](rows)
     if out is None:
         common.show(text.rstrip("\n"))
@@ -44,7 +43,7 @@ def main(args: argparse.Namespace) -> int:
         reasons = why_out_of_date(project, project.select(args.experiments))
         code = _check(out, text)
         for line in out_of_date_lines(reasons):
-            common.show(line)
+            common.say(line)
         return 3 if reasons else code
     else:
         common.write_output(out, text.encode(), args.force)

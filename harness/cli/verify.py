@@ -10,10 +10,10 @@ from harness.engine.tapes import stored_tape
 from harness.errors import HarnessError, ReadError
 from harness.loader import load
 from harness.project import Project
-from harness.records.receipt import Receipt
+from harness.records.receipt import Receipt, exit_code
 from harness.records.store import Store
 from harness.text import count, first, some
-from harness.workspace import digests, notebook, pins
+from harness.workspace import digests, notebook, patch, pins
 from harness.workspace.layout import Layout
 from harness.workspace.tree import File, Tree
 
@@ -55,7 +55,6 @@ def _rerun(project: Project, names: list[str], network: bool) -> tuple[object, i
     from harness.commands.run import perform
     from harness.engine.batch import carry_out
     from harness.engine.run import Request
-    from harness.records.receipt import exit_code
     from harness.reports import terminal
     from harness.reports.account import accounts_of
     from harness.reports.progress import Progress
@@ -104,9 +103,7 @@ def verify(project: Project, name: str) -> Verification:
 
 
 def _changed_code(layout: Layout, stored: Receipt) -> list[str]:
-    from harness.workspace.patch import touched
-
-    patched = touched(stored.patch)
+    patched = patch.touched(stored.patch)
     paths = {name: layout.path(name) for name in stored.code if name not in patched and _is_path(name)}
     tree = Tree({name: File.at(path) for name, path in paths.items() if path.is_file()})
     now = digests.Digests()(notebook.cleared(layout, tree).files)

@@ -141,8 +141,9 @@ def _counterparts(before: Sequence[Receipt], after: Sequence[Receipt]) -> dict[s
 
 
 def _change(key: str, found: Difference) -> Change:
-    values = found.before.values
-    spread = (min(values), max(values)) if len(values) > 1 else found.before.metrics[0].interval
+    first, *others = found.before.metrics
+    values = found.before.values if others else first.values
+    spread = (min(values), max(values)) if len(values) > 1 else first.interval
     change = Change(key, found.baseline, found.value, found.difference, spread=spread)
     try:
         return replace(change, test=found.test(), interval=found.over_seeds.interval if found.over_seeds else None)

@@ -1,6 +1,8 @@
 """Is a run still an answer to what the project asks today?"""
 
+import json
 import re
+from collections.abc import Iterable, Mapping
 
 from harness.project import Project
 from harness.records.receipt import Receipt
@@ -23,12 +25,7 @@ class Today:
 
         A missing file is no change, since a fresh clone may lack the data.
         """
-        declared, then = self._project.experiments[run.cell], run.declaration
-        changed: list[str] = [key for key in ("split", "seeds") if key in then and then[key] != getattr(declared, key)]
-        if then and not self._is_among(declared.task, then.get("task")):
-            changed.append("task")
-        if then and not self._is_among(declared.command, then.get("command"), run.command):
-            changed.append("command")
+        changed = self.redeclared(run, ("task", "command", "split", "seeds")) if run.declaration else []
         pins = Patterns(run.pins if run.files else [])
         files = [
             name
@@ -37,13 +34,16 @@ class Today:
         ]
         return some([*(f"its `{key}`" for key in changed), *files], 3)
 
-    def _is_among(self, text: str | None, *recorded: str | None) -> bool:
+    def redeclared(self, run: Receipt, keys: Iterable[str]) -> list[str]:
+        """Return those of these keys that now have another value. Declaring the run's own command is no change."""
+        now = self._project.experiments[run.cell].model_dump(mode="json", exclude_defaults=True)
+        then = [run.declaration, run.declaration | {"command": run.command}]
+        return [key for key in keys if all(self._spelled(now, key) != self._spelled(each, key) for each in then)]
+
+    def _spelled(self, declaration: Mapping[str, object], key: str) -> str:
         """A receipt spells this machine's folders in its own way, so of an absolute path only the last part counts."""
-        today, *earlier = (
-            re.sub(r"(?<![\w.])(?:\(\w+\)|~)?/(?:\S*/)?", "", self._redact(each or "")).split()
-            for each in (text, *recorded)
-        )
-        return today in earlier
+        text = self._redact(json.dumps(declaration.get(key), ensure_ascii=False))
+        return re.sub(r"(?<![\w.])(?:\(\w+\)|~)?/(?:\S*/)?", "", text)
 
     def _files(self, cell: str) -> dict[str, str]:
         if cell not in self._pinned:

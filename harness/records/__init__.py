@@ -1,1 +1,1 @@
-"""What is kept of a run: attempt records, events and receipts, and how two receipts compare."""
+"""What is kept of a run: attempt records, events and receipts."""

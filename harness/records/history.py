@@ -60,7 +60,7 @@ class History:
 
     @property
     def concerns(self) -> str:
-        """Those of every submission, so that a doubt is not lost when the agent does not repeat it."""
+        """The concerns of every submission, so that a doubt is not lost when the agent does not repeat it."""
         said = [event.concerns for event in self.all(events.Inherited)]
         said += [event.submission.concerns.strip() for event in self.all(events.Submitted)]
         return "\n".join(dict.fromkeys(filter(None, said)))
@@ -78,7 +78,7 @@ class History:
         return (first.status, first.reason) if first else None
 
     def receipt(self) -> Receipt:
-        """Of a run that has not ended, as after a kill, the status is `error`."""
+        """Build the receipt. A run that has not ended, as after a kill, has the status `error`."""
         fields: dict[str, Any] = {"status": "error", "reason": KILLED}
         for event in self.events:
             if isinstance(event, _FIELDS):

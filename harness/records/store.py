@@ -73,7 +73,7 @@ class Store:
         return receipt
 
     def ids(self) -> list[str]:
-        """Oldest first. A run that was killed has a folder, and no receipt."""
+        """Return the runs' ids, oldest first. A run that was killed has a folder, and no receipt."""
         with suppress(FileNotFoundError, NotADirectoryError):
             return sorted(entry.name for entry in os.scandir(self.home / "runs") if entry.is_dir())
         return []
@@ -124,14 +124,14 @@ class Store:
         return History(events.read_events(self.folder(run)))
 
     def histories(self, experiment: str) -> Iterator[History]:
-        """Of this experiment's runs in every cell, newest first."""
+        """Yield the events of this experiment's runs in every cell, newest first."""
         for run in reversed(self.ids()):
             first = next(events.read_events(self.folder(run)), None)
             if isinstance(first, events.Started) and first.experiment == experiment:
                 yield self.history(run)
 
     def find(self, wanted: str | None) -> Receipt:
-        """By the path of a receipt, the name of an experiment, or any part of an id. The latest, if none is given."""
+        """Find a run by its receipt's path, its experiment's name or any part of its id; or else the latest."""
         if wanted and wanted.endswith(".json"):
             return read_receipt(Path(wanted))
         if wanted and (Path(wanted) / "receipt.json").exists():
@@ -231,7 +231,7 @@ def read_receipt(path: Path, shown: str = "") -> Receipt:
 
 
 def _digest(fields: dict[str, Any]) -> str:
-    """Of the content, so that a formatter or a change of line endings does not count as an edit."""
+    """Digest the content, so that a formatter or a change of line endings does not count as an edit."""
     content = {key: value for key, value in fields.items() if key != "digest"}
     whole = json.loads(json.dumps(content), parse_float=lambda text: int(n) if (n := float(text)).is_integer() else n)
     return of_bytes(json.dumps(whole, sort_keys=True, separators=(",", ":")).encode())

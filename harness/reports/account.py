@@ -137,6 +137,11 @@ class Account:
         parts += ["worse than the unpatched command"] * any(run.ended_worse for run in runs)
         return "; ".join(parts + ["the agent has concerns"] * any(run.concerns for run in runs))
 
+    @property
+    def but(self) -> str:
+        """The reservations, as they follow a status in a line of text."""
+        return f", but {self.reservations}" if self.reservations else ""
+
     @cached_property
     def notices(self) -> list[Notice]:
         """Each notice once, the worst first. One that is not about every cell names its cells."""
@@ -202,8 +207,11 @@ def _by_cell(runs: Iterable[Receipt]) -> dict[str, list[Receipt]]:
 
 def _latest(name: str, runs: Sequence[Receipt], today: Today | None) -> CellAccount:
     """Choose the latest batch that is of today's task and pinned files, or else the latest of all."""
-    found = [CellAccount(name, batch, today.changed_since(batch[0]) if today else "") for batch in batches(runs)[::-1]]
-    return next((cell for cell in found if not cell.changed), found[0] if found else CellAccount(name, []))
+    made = batches(runs) or [[]]
+    if today is None or not runs:
+        return CellAccount(name, made[-1])
+    chosen = next((batch for batch in reversed(made) if not today.changed_since(batch[0])), made[-1])
+    return CellAccount(name, chosen, today.changed_since(chosen[0]))
 
 
 def _with_project(project: Project, cell: CellAccount, known: Callable[[], Mapping[str, list[Receipt]]]) -> CellAccount:

@@ -35,9 +35,8 @@ def _rows(cell: CellAccount) -> list[str]:
     rows = []
     for row in cell.rows:
         comparison = f"**{row.comparison}**" if row.differs else row.comparison
-        evidence = ", ".join(map(_code, row.metric.evidence))
         value = row.value_and_warning + (f" (over {row.over})" if row.over else "")
-        rows.append([_code(row.key), value, row.n, row.interval, comparison, evidence])
+        rows.append([_code(row.key), value, row.n, row.interval, comparison, _code(row.evidence)])
     return [_row([_code(cell.name), status, *row]) for row in rows or [[""] * (len(_HEAD) - 2)]]
 
 

@@ -37,12 +37,12 @@ class Notice:
 
 
 def of_runs(runs: Sequence[Receipt], trials: Sequence[Trial]) -> Iterator[Notice]:
-    """Of a cell's runs that were made together. Beside their mean, a single run's difference is only a detail."""
+    """Tell of a cell's runs that were made together. Beside their mean, one run's difference is only a detail."""
     yield from _of_search(runs[-1], trials, f"run #{len(runs)} " * (len(runs) > 1)) if runs else ()
     each = [list(differences(run)) for run in runs]
     if any(own != each[0] for own in each):
         moved = [f"#{place}" for place, run in enumerate(runs, 1) if run.status == "differs"]
-        text = f"{some(moved)} of the {len(runs)} runs; `--verbose` or `harness show` says how"
+        text = f"{some(moved)} of the {len(runs)} runs; `harness show RUN` says how"
         yield from [Notice("warning", "differs", text)] if moved else ()
         each = [
             [replace(n, level="detail", label=f"run #{place} {n.label}") if n.label != "why" else n for n in own]
@@ -65,7 +65,7 @@ def differences(run: Receipt) -> Iterator[Notice]:
 
 
 def of_run(run: Receipt) -> Iterator[Notice]:
-    """The findings of attempts that were replaced are left out."""
+    """Tell of one run, less its differences and the findings of attempts that were replaced."""
     if not run.checked:
         yield Notice("note" if run.status == "running" else "error", run.status, run.reason or "no attempt passed")
     for found in run.warnings if run.checked else run.current:

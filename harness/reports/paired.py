@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def describe(paired: Paired, rows: int = 10) -> str:
-    """With up to `rows` of the rows that changed."""
+    """Give each result's change and test, and up to `rows` of the rows that changed."""
     lines = [*map(change_line, paired.changes), *_summary(paired), *_table(paired, rows)]
     return plain("\n".join(f"  {line}" for line in lines))
 
@@ -32,7 +32,7 @@ def as_json(found: Paired) -> dict[str, Any]:
 
 
 def _summary(paired: Paired) -> list[str]:
-    """How many rows changed, or why that is not known. A test over seeds compares no rows."""
+    """Say how many rows changed, or why that is not known. A test over seeds compares no rows."""
     if paired.note:
         return [f"no paired test: {paired.note}"]
     if not paired.rows:
@@ -43,7 +43,7 @@ def _summary(paired: Paired) -> list[str]:
     return [f"the prediction differs in {len(paired.changed):,} of {paired.rows:,} rows{scores}"]
 
 
-def evidence(change: Change) -> str:
+def describe_test(change: Change) -> str:
     if change.test:
         return f"{chance(change.test.p)} ({change.test.method}: {change.test.detail})"
     return f"no paired test: {change.note}" if change.note else ""
@@ -51,7 +51,7 @@ def evidence(change: Change) -> str:
 
 def change_line(change: Change) -> str:
     values = f"{number(change.before)} -> {number(change.after)}"
-    return "  ".join(filter(None, [f"{change.metric} {values} ({signed(change.difference)})", evidence(change)]))
+    return "  ".join(filter(None, [f"{change.metric} {values} ({signed(change.difference)})", describe_test(change)]))
 
 
 def _table(paired: Paired, limit: int) -> list[str]:

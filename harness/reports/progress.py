@@ -90,7 +90,7 @@ class Progress(Watcher):
         is_last, account = self._ended == len(self._labels), Account.of_run(run)
         if len(self._labels) > 1 and (self._at_once or not self._shows_steps(run) or not run.checked):
             mark = {"passed": "✓", "differs": "≠", "worse": "≠"}.get(account.status, "✗")
-            parts = [f"  {mark} {run.status}" + (f", but {account.reservations}" if account.reservations else "")]
+            parts = [f"  {mark} {run.status}{account.but}"]
             parts += [] if run.checked else [one_line(run.reason)]
             parts += [f"{self._ended} of {len(self._labels)} done"] * self._at_once
             errors = [f for f in run.current if f.severity == "error" and not self._shows_steps(run)]

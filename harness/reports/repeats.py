@@ -44,7 +44,8 @@ def figures(runs: Sequence[Receipt]) -> Iterator[tuple[str, str]]:
     if any(run.status != "passed" for run in judged):
         yield "endings", ", ".join(f"{n} {status}" for status, n in Counter(run.status for run in judged).most_common())
     sizes = sorted({min(k, total) for k in (1, 2, 3, 5, 10, total)})
-    for name, chance, meaning in ("pass@k", pass_at, "at least one of k passes"), ("pass^k", pass_all, "all k pass"):
+    estimates = ("pass@k", pass_at, "at least one of k passes"), ("pass^k", pass_all, "all k pass")
+    for name, chance, meaning in estimates if len(passed) < total else ():
         yield name, "".join(f"k={k}: {share(chance(k, len(passed), total))}  " for k in sizes) + f"({meaning})"
     for name, severity in ("checks fired", "error"), ("checks warned", "warning"):
         fired = Counter(check for run in judged for check in checks_of(run.findings, severity))

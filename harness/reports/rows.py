@@ -38,8 +38,13 @@ class Row:
         return key_of(self.key, self.metric).metric
 
     @property
+    def evidence(self) -> str:
+        """`printed` is the least, so it is named only where there is no more."""
+        return ", ".join(word for word in self.metric.evidence if word != "printed") or ", ".join(self.metric.evidence)
+
+    @property
     def warning(self) -> str:
-        return wording.allowed(self.allowed)
+        return f"warning: {', '.join(self.allowed)}" if self.allowed else ""
 
     @property
     def value_and_warning(self) -> str:
@@ -80,7 +85,7 @@ def rows_of(runs: Sequence[Receipt], baseline: Baseline | None = None) -> list[R
     return list(results.values())
 
 
-def allowed_rules(run: Receipt, key: str) -> tuple[str, ...]:
+def _allowed_rules(run: Receipt, key: str) -> tuple[str, ...]:
     """Return the rules that would have failed this result, had the run's declaration not allowed them."""
     declared = (run.declaration.get("checks", {}).get(check) for check in ("lineage", "calls"))
     allowed = [rule for options in declared if isinstance(options, dict) for rule in options.get("allow") or ()]
@@ -104,7 +109,7 @@ def _of_run(run: Receipt, key: str, found: Comparison, moved: set[tuple[str, str
         tolerance="; ".join(dict.fromkeys(each.tolerance for each in (stored, expected) if each)),
         could_hide=stored.could_hide if stored and stored.matches else None,
         differs=missed or (left_stored and not run.stored),
-        allowed=allowed_rules(run, key),
+        allowed=_allowed_rules(run, key),
         as_found=_as_found(run, key),
     )
 

@@ -8,7 +8,6 @@ from harness.records.receipt import Finding, Receipt, Step, checks_of
 from harness.reports import repeats
 from harness.reports.account import Account, CellAccount
 from harness.reports.notices import Notice
-from harness.reports.rows import Row
 from harness.reports.wording import agent, columns
 from harness.text import count, cut, one_line, plain
 
@@ -37,8 +36,7 @@ def table(accounts: Sequence[Account], verbose: bool = False, kept: str = "") ->
 
 
 def heading(account: Account) -> str:
-    beside = f", but {account.reservations}" if account.reservations else ""
-    return f"{account.name} ({account.agents}): {account.headline}{beside}"
+    return f"{account.name} ({account.agents}): {account.headline}{account.but}"
 
 
 def checked(account: Account) -> str:
@@ -61,15 +59,14 @@ def result_lines(account: Account, notices: Iterable[Notice], every_row: bool = 
     return [f"  {line}" for line in (*lines, *map(_hanging, notice_lines(notices)))]
 
 
-def row_cells(row: Row, with_evidence: bool = True) -> list[str]:
-    n = f"n {row.n}" if row.n == "not printed" else f"n={row.n}"
-    return [one_line(row.key), row.value_and_warning, row.interval, n, _evidence(row) * with_evidence, row.comparison]
-
-
 def notice_lines(notices: Iterable[Notice]) -> list[str]:
+    """Give the first few of each kind. A help that several findings share is given with the first."""
     kinds: dict[str, list[str]] = {}
+    helps: set[str] = set()
     for notice in notices:
-        kinds.setdefault(notice.label, []).append(cut(str(notice), 6000))
+        help = f"\n  help: {notice.finding.help}" if notice.finding else ""
+        kinds.setdefault(notice.label, []).append(cut(str(notice).removesuffix(help if help in helps else ""), 6000))
+        helps.add(help)
     lines = []
     for label, own in kinds.items():
         left = len(own) - MOST_NOTICES
@@ -103,8 +100,12 @@ def whole(run: Receipt, account: Account) -> str:
     loose: list[Finding] = []
     for finding in run.findings:
         by_step.get(finding.step, loose).append(finding)
-    beside = f", but {account.reservations}" if account.reservations else ""
-    lines = [f"{run.cell}  ({agent(run)})  {run.status}{beside}", f"  {', '.join(facts)}", "", *finding_lines(loose)]
+    lines = [
+        f"{run.cell}  ({agent(run)})  {run.status}{account.but}",
+        f"  {', '.join(facts)}",
+        "",
+        *finding_lines(loose),
+    ]
     for step in run.steps:
         lines += [step_line(run, step, by_step[step.number]), *finding_lines(by_step[step.number])]
     said = [f"{key}: {text}" for key, text in [("command", run.command), ("summary", run.summary)] if text]
@@ -122,7 +123,10 @@ def _cell_rows(cell: CellAccount, with_evidence: bool, every_row: bool) -> list[
     lead, shown = f"{cell.settings} ".lstrip(), cell.rows
     if len(shown) > MOST_ROWS and not every_row:
         shown = sorted(shown, key=lambda row: not row.differs)[:MOST_ROWS]
-    rows = [[lead + key, *others] for key, *others in (row_cells(row, with_evidence) for row in shown)]
+    rows = []
+    for row in shown:
+        n, evidence = f"n {row.n}" if row.n == "not printed" else f"n={row.n}", row.evidence * with_evidence
+        rows.append([lead + one_line(row.key), row.value_and_warning, row.interval, n, evidence, row.comparison])
     if len(shown) < len(cell.rows):
         rows.append([f"{lead}and {len(cell.rows) - len(shown):,} more; `harness show {cell.runs[-1].id}` lists them"])
     if cell.settings and not all(run.checked for run in cell.runs):
@@ -130,13 +134,8 @@ def _cell_rows(cell: CellAccount, with_evidence: bool, every_row: bool) -> list[
     return rows
 
 
-def _evidence(row: Row) -> str:
-    """`printed` is the least, so it is named only where there is no more."""
-    return ", ".join(word for word in row.metric.evidence if word != "printed") or ", ".join(row.metric.evidence)
-
-
 def _shared_evidence(account: Account) -> str:
-    kinds = set(map(_evidence, account.rows))
+    kinds = {row.evidence for row in account.rows}
     return kinds.pop() if len(kinds) == 1 else ""
 
 

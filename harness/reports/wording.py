@@ -7,7 +7,7 @@ from harness.text import decimals
 
 
 def number(value: float) -> str:
-    """Four decimal places where they say enough, and else four significant digits."""
+    """Spell a number with four decimal places where they say enough, and else with four significant digits."""
     if abs(value) < 1e15 and value == int(value):
         return f"{int(value):,}"
     if 0.01 <= abs(value) < 1e15:
@@ -16,7 +16,7 @@ def number(value: float) -> str:
 
 
 def share(value: float) -> str:
-    """A percentage, which is 0% or 100% only for none or all."""
+    """Spell a percentage, which is 0% or 100% only for none or all."""
     return f"{value:.{decimals(value, 2) - 2}%}"
 
 
@@ -25,7 +25,7 @@ def signed(value: float) -> str:
 
 
 def value(metric: Metric) -> str:
-    """As it was printed, where that is short. A recomputed value is known to more digits, and so is a mean."""
+    """Spell a result as it was printed, where that is short. A recomputed value or a mean has more digits."""
     if metric.sd is not None:
         return mean_and_sd(metric.value, metric.sd)
     printed = "recomputed" not in metric.evidence and 0 <= metric.digits <= 6
@@ -50,13 +50,8 @@ def change(difference: float, interval: tuple[float, float] | None = None) -> st
 
 
 def _beside(value: float, larger: float) -> str:
-    """With the decimals of the larger number, unless those would show it as zero."""
+    """Spell a number with the decimals of a larger one, unless those would show it as zero."""
     return f"{value:.4f}" if 0.01 <= abs(larger) < 1000 and abs(value) >= 0.0001 else number(value)
-
-
-def allowed(rules: Sequence[str]) -> str:
-    """What stands beside a number that breaks these rules of `lineage` or `calls`."""
-    return f"warning: {', '.join(rules)}" if rules else ""
 
 
 def chance(p: float) -> str:
@@ -72,6 +67,6 @@ def agent(receipt: Receipt) -> str:
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:
-    """Aligned text. A row's last cell may run on, and widens no column. An empty column takes no room."""
+    """Align rows. A row's last cell may run on, and widens no column. An empty column takes no room."""
     widths = [max((len(row[at]) for row in rows if at < len(row) - 1), default=0) for at in range(max(map(len, rows)))]
     return "\n".join("  ".join(filter(None, map(str.ljust, row, widths))).rstrip() for row in rows)

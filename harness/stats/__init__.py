@@ -1,1 +1,1 @@
-"""How far a number can be trusted: intervals, paired tests, repeated runs and the arithmetic of retries."""
+"""How far a number can be trusted: intervals, paired tests and the arithmetic of retries."""

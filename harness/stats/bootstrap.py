@@ -40,7 +40,7 @@ class Resampled:
 
 
 def resample(statistic: Statistic, n: int, groups: Sequence[str] | None = None) -> Resampled | None:
-    """Returns None if resampling says nothing about this statistic."""
+    """Draw resamples. Returns None for too few units, a statistic that is often undefined, or a very slow one."""
     units, rows_of = (n, lambda drawn: drawn) if groups is None else _members(groups)
     if units < FEWEST_UNITS:
         return None

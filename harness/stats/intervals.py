@@ -31,7 +31,7 @@ def wilson(successes: float, n: int) -> Bounds:
 
 
 def of_proportion(metric: Metric, scale: float) -> tuple[Bounds, str] | None:
-    """Wilson's interval and its name, if the value is a whole number of rows out of n, times the scale."""
+    """Return Wilson's interval and its name, if the value is a whole number of rows out of n, times the scale."""
     if metric.n < 1 or not 0 <= metric.value <= scale:
         return None
     right = metric.value / scale * metric.n
@@ -43,7 +43,7 @@ def of_proportion(metric: Metric, scale: float) -> tuple[Bounds, str] | None:
 
 
 def over_rows(metric: Metric, rows: ResultRows) -> tuple[Bounds, str] | None:
-    """The bounds and the name of the method, from the rows that give the value."""
+    """Return the bounds and the name of the method, from the rows that give the value."""
     from harness.stats.bootstrap import bootstrap
     from harness.stats.result_rows import computed_alike
 

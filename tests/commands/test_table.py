@@ -13,13 +13,13 @@ from harness.cli import table
 from harness.errors import HarnessError
 from harness.loader import load
 from harness.records.receipt import Metric
-from harness.reports.paper_table import Row, latex, markdown, spreadsheet
+from harness.reports.paper_table import TableRow, latex, markdown, spreadsheet
 
 HOSTILE = ["[1] a_b & 5% #{x} $y$", r"*\input{z} ~^ <i>|</i>", '--x `q` "r"', "=1+1", "@me\nand\tyou", "_x_"]
 
 
 def rows_named(names):
-    return [Row("trial", {"name": name}, {"m": Metric(value=-0.5, digits=1, n=3)}, "id") for name in names]
+    return [TableRow("trial", {"name": name}, {"m": Metric(value=-0.5, digits=1, n=3)}, "id") for name in names]
 
 
 @pytest.fixture
@@ -82,7 +82,9 @@ def test_a_written_table_is_in_no_copy_of_the_project(tabled, empty):
 def test_metrics_are_columns_with_their_own_n_where_that_differs():
     first = {"f1_macro": Metric(value=0.8, digits=1, n=50), "ms": Metric(value=12.3456789, digits=7, n=3)}
     second = {"f1_macro": Metric(value=0.8083, digits=4, n=50, sd=0.00002)}
-    lines = markdown([Row("a", {"k": "1"}, first, "x"), Row("a", {"k": "2"}, second, "y"), Row("b", {}, first, "z")])
+    lines = markdown(
+        [TableRow("a", {"k": "1"}, first, "x"), TableRow("a", {"k": "2"}, second, "y"), TableRow("b", {}, first, "z")]
+    )
     assert [line for line in lines.splitlines()[2:] if "---" not in line] == [
         "| experiment | k | f1_macro | n of f1_macro | ms | n of ms | receipt |",
         "| a | 1 | 0.80000 | 50 | 12.35 | 3 | x |",
@@ -123,3 +125,7 @@ def test_the_latex_compiles(tmp_path):
     (tmp_path / "paper.tex").write_text(rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}")
     done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, input=b"", capture_output=True)
     assert done.returncode == 0, done.stdout.decode(errors="replace")
+
+
+def test_a_value_just_short_of_one_is_not_rounded_to_one():
+    assert "| 0.9999996 |" in markdown([TableRow("a", {}, {"m": Metric(value=0.9999996, digits=7, n=3)}, "x")])

@@ -119,9 +119,9 @@ def test_every_experiment_has_its_status_and_every_checked_value_its_support(rea
     rows = [" ".join(text.split()) for text in opened(real).locator("#results tbody").all_inner_texts()]
     assert rows == [
         "stuck 0 of 2 runs passed the checks (2 gave up) scripted agent no checked value",
-        "simple 2 of 2 runs passed the checks no agent accuracy printed, recomputed, probed"
+        "simple 2 of 2 runs passed the checks no agent accuracy recomputed, probed"
         " 0.7500 [0.5981, 0.8581] 40 first receipt",
-        "model 2 of 2 runs passed the checks scripted agent accuracy printed, recomputed, probed"
+        "model 2 of 2 runs passed the checks scripted agent accuracy recomputed, probed"
         " 0.9500 [0.8350, 0.9862] 40 first receipt vs simple +0.2000, p = 0.0078 0.5981 0.9862",
         "idle not run no checked value",
     ]
@@ -331,7 +331,7 @@ def test_a_sweeps_plot_has_every_cell_a_scale_the_baselines_spread_the_best_cell
     written(empty)
     table = opened(empty).locator("#results tbody:has(a:text('sweep'))")
     assert [table.locator(mark).count() for mark in (".spread .mark", ".spread .band", ".spread .best")] == [16, 16, 1]
-    assert table.locator("tr:has(.best) th").inner_text().startswith("[a=1,b=1] loss best")
+    assert table.locator("tr:has(.best) th").inner_text().split()[:3] == ["[a=1,b=1]", "loss", "best"]
     assert table.locator(".ruler text").all_text_contents() == ["0.1111", "0.4444"]
     assert all(", p " in text for text in table.locator(".comparison").all_inner_texts())
     assert "it leads base beyond noise (p = " in table.inner_text()
@@ -371,3 +371,19 @@ def test_a_real_sdks_transcript_from_a_scripted_server_is_on_the_page(empty, mod
     assert "I look <first>." in looked and "echo $((6 * 9))" in looked and "54" in looked
     assert "error[printed-n]" in refused and "2.5 n=4" in edited
     assert "the command's outputepoch 42\nspeed=2.5 n=4" in passed
+
+
+def test_the_page_has_the_numbers_of_the_papers_with_the_stale_ones_in_view(empty, opened):
+    empty.write("paper.md", "Accuracy is 0.874 and F1 is 0.651.\n\nIt took 12.5 hours.\n")
+    for accuracy in "0.874", "0.912":
+        trial = {"command": f"echo accuracy={accuracy} n=1000; echo f1=0.651 n=1000", "metrics": ["accuracy", "f1"]}
+        empty.write("experiments.yaml", json.dumps({"papers": ["paper.md"], "experiments": {"trial": trial}}))
+        assert empty.run("--accept").code == 0
+        assert ("Needs attention" in written(empty)) == (accuracy == "0.912")
+    page = opened(empty, viewport={"width": 320, "height": 700})
+    (shown,) = page.locator("#papers tbody tr:visible").all_inner_texts()
+    assert shown.split() == ["stale", "paper.md:1", "0.874", "accuracy", "is", "now", "0.912"]
+    assert page.locator("#papers details .backed").count() == 1
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+    (empty / "paper.md").unlink()
+    assert "They could not be checked" in written(empty)

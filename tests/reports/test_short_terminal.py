@@ -6,11 +6,13 @@ import shutil
 import subprocess
 
 import pytest
-from invented import finding
+from invented import finding, receipt
 from lab import ROOT
 
 from harness.commands.run import run
 from harness.engine.journal import Watcher
+from harness.reports import terminal
+from harness.reports.account import Account
 from harness.text import fit
 
 
@@ -39,6 +41,12 @@ def test_a_lone_run_that_fails_gives_its_finding_once_and_whole(empty):
     empty.declare(command="echo m=0.5", metrics=["m"])
     done = empty.harness("run")
     assert done.text.count("error[printed-n]") == 1 and "--> output line 1" in done.stdout and "help:" in done.stdout
+
+
+def test_a_help_that_several_findings_share_is_given_once():
+    findings = [finding(message=message, help="predict each row") for message in ("80 rows", "a row twice")]
+    text = terminal.table([Account.of_run(receipt("failed", findings=findings))])
+    assert (text.count("error[split]"), text.count("help: predict each row")) == (2, 1)
 
 
 @pytest.mark.parametrize("width", [20, 40, 100])

@@ -32,7 +32,7 @@ def render(contents: Contents) -> str:
         number=wording.number,
         value=wording.value,
         agent=wording.agent,
-        evidence=paired.evidence,
+        test=paired.describe_test,
         prose=prose,
         name=name,
         quoted_code=QUOTED_CODE.fullmatch,

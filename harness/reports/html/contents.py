@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from harness.commands.paper import PaperCheck, check_papers
 from harness.declaration.experiment import Experiment
 from harness.declaration.rules import goal_of
+from harness.errors import HarnessError
 from harness.project import Project
 from harness.records.receipt import Receipt, batches
 from harness.records.store import Store
@@ -116,6 +118,8 @@ class Contents:
     project: Project
     sections: list[Section]  # what needs attention first
     damaged: list[str]
+    papers: PaperCheck | None = None  # if any are declared, and could be checked
+    papers_error: str = ""
 
     @property
     def runs(self) -> list[Receipt]:
@@ -137,7 +141,10 @@ def gather(project: Project, cells: list[str]) -> Contents:
         declared = project.experiments[account.cells[0].name]
         sections.append(Section(account, f"e{number}", declared, own, stored, StepTexts(store)))
     sections.sort(key=lambda section: (list(STATUSES).index(section.account.status), not section.account.concerning))
-    return Contents(project, sections, damaged)
+    try:
+        return Contents(project, sections, damaged, check_papers(project) if project.papers else None)
+    except HarnessError as error:
+        return Contents(project, sections, damaged, papers_error=store.redact(error.message))
 
 
 def _why_apart(batch: list[Receipt], cell: CellAccount) -> str:
