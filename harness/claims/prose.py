@@ -7,11 +7,10 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 from harness.claims.claim import Claim, Place
 from harness.claims.counts import counts_in
-from harness.claims.labels import SETTINGS
+from harness.claims.labels import SETTINGS, split_in
 from harness.claims.lines import Line, is_neutral
 from harness.claims.values import INTEGER, LEVEL, UNIT, Value, half_width, number
 
@@ -22,6 +21,7 @@ _IS = re.compile(
 )
 _SENTENCE_END = re.compile(r"(?<!\bal)(?<!\bvs)(?<!\.[eg])(?<!\bFig)(?<!\bEq)[.!?][)\"”’]?\s+(?![a-z\d\s])|\n\s*\n")
 _READ_AT_ONCE = re.compile(r"(?s).{1,1000}\S{0,200}")  # a longer sentence is a list, and is read in pieces
+_LEAD = re.compile(r"\s*([^:\n]{1,60}):\s")
 _CLAUSE_END = re.compile(r"[;,]\s|\s(?:and|but|while|whereas|vs\.?|versus|against|compared|than)\s|(?<=[\d)%])\s*\n")
 # A dash is a minus sign where it opens a value, and not where it joins two.
 _MINUS = re.compile(
@@ -52,16 +52,18 @@ _NUMBER = re.compile(
     (?P<sign>(?<![%)\]+/])[-+−])?
     (?P<digits>(?>{_DECIMAL_COMMA} | {INTEGER}(?:[.·]\d{{1,60}})? | \.\d{{1,60}}))
     (?:(?:[eE]|\s?[×x·]\s?10\^)(?P<exponent>[-+−]?[0-2]?\d?\d)(?!\d))?
-    (?:(?P<percent>\s?(?:%|per\ ?cent\b)) | (?={UNIT}) | (?![^\W_]|-[^\W\d]))
+    (?:(?P<percent>\s?(?:%|per\ ?cent\b)) | (?={UNIT})
+      | (?![^\W_]) (?!(?<!\d[\d.,]\d)(?<!\d[.,]\d\d)-[^\W\d]))  # `5-fold` is a word, and `3.8-point` is not
     """
 )
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _SET = "|".join(SETTINGS - {"n", "support", "size", "runtime", "seconds", "elapsed", "took"})
 _AFTER_SETTING = re.compile(
-    rf"(?i)(?:\b(?:{_SET}|threshold|learning rate|lr|dropout|decay|momentum|temperature|batch size)|[αλγε])"
+    rf"(?i)(?:\b(?:(?:{_SET})s?|threshold|learning rate|lr|dropout|decay|momentum|temperature|batch size)|[αλγε])"
     r"(?:\s+(?:of|to|is|was|at|set|value|level))*[\s=:]*$"
 )
 _BESIDE = re.compile(r"(?:±|\+/?-)[\s(]*$|[\d%*^]\s*[(\[][^()]*$|[\d%]\s*(?:[,;–-]|to)\s*$")
+_ON_SPLIT = re.compile(r" (?:on (?:the )?|\()[\w-]+")
 _OPENS_PAIR = re.compile(r"\s*(?:[,;–-]|to\b|and\b)\s*[-−+]?\.?\d")
 
 
@@ -79,6 +81,7 @@ class Mention:
     before: str = ""  # a few words on either side
     after: str = ""
     is_n: bool = False
+    lead: str = ""  # the words before a colon that open its paragraph
 
     @property
     def significant(self) -> int:
@@ -125,13 +128,18 @@ def in_plain_words(text: str) -> str:
 def mentions(text: str) -> Iterator[Mention]:
     """Yield each number that may be a quantity."""
     text = half_width(text).replace("\u00a0", " ")
-    edges = [0, *(end.end() for end in _SENTENCE_END.finditer(text)), len(text)]
-    for start, end in pairwise(edges):
-        for sentence in _READ_AT_ONCE.finditer(text, start, end):
-            yield from _of_sentence(sentence[0], sentence.start()) if re.search(r"\d", sentence[0]) else ()
+    lead, start, opens_paragraph = "", 0, True
+    for stop in [*_SENTENCE_END.finditer(text), None]:
+        if opens_paragraph:
+            opening = _LEAD.match(text, start)
+            lead = opening[1] if opening else ""
+        for sentence in _READ_AT_ONCE.finditer(text, start, stop.end() if stop else len(text)):
+            yield from _of_sentence(sentence[0], sentence.start(), lead) if re.search(r"\d", sentence[0]) else ()
+        if stop:
+            start, opens_paragraph = stop.end(), stop[0].count("\n") > 1
 
 
-def _of_sentence(sentence: str, origin: int) -> Iterator[Mention]:
+def _of_sentence(sentence: str, origin: int, lead: str) -> Iterator[Mention]:
     sentence = _MINUS.sub(
         lambda dash: dash[0][: -len(dash[dash.lastgroup or 0])].ljust(len(dash[0]) - 1) + "−", sentence
     )
@@ -151,13 +159,14 @@ def _of_sentence(sentence: str, origin: int) -> Iterator[Mention]:
             _value(found, sentence),
             (origin + found.start("digits"), origin + found.end("digits")),
             int(found["exponent"].replace("−", "-")) if found["exponent"] else None,
-            _label(claims.get(start)),
+            _label(claims.get(start), sentence[end : end + 60]),
             sentence[edges[place] : edges[place + 1]],
             sentence[edges[first] : edges[place + 1]],
             sentence,
             sentence[max(0, start - 60) : start],
             sentence[end : end + 60],
             start in counted,
+            lead,
         )
 
 
@@ -170,8 +179,11 @@ def _value(found: re.Match[str], sentence: str) -> Value:
     return replace(value, text=" ".join(sentence[found.start() : found.end()].split()))
 
 
-def _label(claim: Claim | None) -> str:
+def _label(claim: Claim | None, after: str) -> str:
     """Return the words that lead straight to a number, and not those that merely stand before it."""
     labels = claim.labels if claim else ()
-    keys = [each.key for each in labels if each.key.endswith(each.head) or is_neutral(each.key[len(each.head) :])]
-    return " ".join([claim.split, *keys] if claim and claim.split else keys)
+    direct = [each for each in labels if each.key.endswith(each.head) or is_neutral(each.key[len(each.head) :])]
+    near = [" ".join([*re.split(r" (?:set|split) $| ", each.before)[-2:], each.key, each.after]) for each in direct]
+    on_split = _ON_SPLIT.match(after)
+    split = split_in(" ".join([*near, on_split[0] if on_split else ""]), None)
+    return " ".join([split or "", *(each.key for each in direct)])

@@ -21,7 +21,7 @@ from harness.records.store import Store
 class Entry:
     """What is said of one number, in the terminal, on the page and as JSON."""
 
-    path: str
+    path: str  # from the declaration's folder
     line: int
     text: str
     state: State
@@ -39,7 +39,9 @@ class Entry:
         if self.state == "stale":
             change = f"is now {self.now}" if self.now else "has moved" if self.obstacle else "is no longer stored"
             return f"{self.result} {change}" + (f" (not for --fix: {self.obstacle})" if self.obstacle else "")
-        return self.result or (self.given_as and f"given as {self.given_as}")
+        if self.given_as and self.value is not None:
+            return f"given as {self.result}, which is stored as {self.value:.6g}"
+        return f"given as {self.given_as}" if self.given_as else self.result
 
 
 @dataclass(frozen=True)
@@ -89,23 +91,23 @@ def check_papers(project: Project, paths: Sequence[Path] = (), fix: bool = False
 
     verdicts, revised = read()
     due = {number: revision for number, revision in revised.items() if fix and revision.now and not revision.obstacle}
-    fixed = [_entry(each, due[each.number], is_several) for each in verdicts if each.number in due]
+    fixed = [_entry(each, due[each.number], project.root, is_several) for each in verdicts if each.number in due]
     if due:
         rewrite(due.items())
         verdicts, revised = read()
-    entries = [_entry(each, revised.get(each.number, Revision()), is_several) for each in verdicts]
+    entries = [_entry(each, revised.get(each.number, Revision()), project.root, is_several) for each in verdicts]
     entries.sort(key=lambda entry: (["stale", "unbacked", "backed"].index(entry.state), not entry.given_as))
     # A paper that is only named here may lie in a pinned folder too, and is no input for all that.
     project = replace(project, papers=[*project.papers, *map(os.path.abspath, paths)])
     return PaperCheck(entries, fixed, project, verdicts)
 
 
-def _entry(verdict: Verdict, revision: Revision, with_experiment: bool) -> Entry:
-    number = verdict.number
-    entry = Entry(str(number.place[0].path), number.line, number.mention.value.text, verdict.state)
-    if not verdict.fits:
-        return replace(entry, given_as=verdict.given_as)
-    figure, others = verdict.fits[0].figure, len(verdict.fits) - 1
+def _entry(verdict: Verdict, revision: Revision, root: Path, with_experiment: bool) -> Entry:
+    number, path = verdict.number, os.path.relpath(verdict.number.place[0].path, root)
+    entry = Entry(path, number.line, number.mention.value.text, verdict.state, given_as=verdict.given_as)
+    figure, others = verdict.fits[0].figure if verdict.fits else verdict.meant, len(verdict.fits[1:])
+    if figure is None:
+        return entry
     return replace(
         entry,
         result=figure.name(with_experiment) + f" and {others} more" * bool(others),

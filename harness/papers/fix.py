@@ -107,8 +107,8 @@ def _spelled(value: Decimal, like: str) -> str:
 
 def _doubt(number: Number, fit: Fit, value: Decimal, uses: _Uses) -> str:
     """Return why the number may be something other than a quotation of this result."""
-    mention, figure, agreed = number.mention, fit.figure, fit.naming.agreed - {SPLIT}
-    is_named = bool(agreed - {METRIC})
+    mention, figure, agreed = number.mention, fit.figure, fit.naming.named
+    is_named = bool(fit.naming.agreed - {METRIC, SPLIT})
     is_n = mention.is_n or (bool(agreed) and bool(_SCORED_ON.search(mention.before)))
     is_size = figure.kind == "difference" and not mention.sign
     twins = uses[_group(number), "backed", figure] + (uses[_group(number), "stale", figure] - 1) * bool(number.column)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import inf
 from typing import Literal
 
 from harness.claims.counts import OTHER_THINGS
@@ -18,6 +19,7 @@ from harness.papers.numbers import Number
 State = Literal["stale", "unbacked", "backed"]
 ENOUGH_DIGITS = 3  # with fewer, a number equals some result by chance so often that its words must name that result
 
+_WORDS_OF_A_ROW = 6
 _SPREAD = re.compile(r"(?i)±|\b(?:s\.?d|std|stdev|deviations?|ci|intervals?|lower|upper|bounds?|margin|between)\b")
 _DIFFERENCE = re.compile(r"(?i)[Δ∆]|\b(?:delta|diff\w*|gains?|improv\w+|changes?|drops?|gap|vs)\b")
 _COUNTED = re.compile(r"(?i)\s+(?:[a-z-]+\s+)??(\w+s)\b")
@@ -45,7 +47,8 @@ class Verdict:
     number: Number
     state: State
     fits: Sequence[Fit] = ()  # those that fit equally well
-    given_as: str = ""  # the declared metric that its words call it
+    given_as: str = ""  # the declared metric that an unbacked number's words call it
+    meant: Figure | None = None  # and the result that they name, if that is only one
 
 
 def judge(numbers: Iterable[Number], figures: Sequence[Figure]) -> list[Verdict]:
@@ -61,6 +64,10 @@ def judge(numbers: Iterable[Number], figures: Sequence[Figure]) -> list[Verdict]
 
 def _weight(verdict: Verdict) -> tuple[object, ...]:
     return bool(verdict.fits), verdict.fits[0].rank if verdict.fits else (), bool(verdict.given_as)
+
+
+def _without(names: frozenset[Name], *dimensions: str) -> frozenset[Name]:
+    return frozenset(name for name in names if name[0] not in dimensions)
 
 
 class _Index:
@@ -92,19 +99,28 @@ class _Reading:
         found_in = index.names.found_in
         self.own = found_in(number.own) | {name for name in found_in(number.settings) if name[1][:1].isdigit()}
         # A sentence speaks of training whatever its numbers are, so only a number's own words give it a split.
-        wider = [found_in((text,)) for text in (*(number.around or [""]), number.heading)]
-        self.scopes = [self.own, *(frozenset(name for name in names if name[0] != SPLIT) for names in wider)]
+        around = [_without(found_in((text,)), SPLIT) for text in number.around or [""]]
+        titles = [_without(found_in((text,)), SPLIT, METRIC) for text in number.titles]
+        self.scopes, self.near = [self.own, *around, *titles], self.own.union(*around)
+        # A line with little but a metric and its value is a row, and the title above it says whose.
+        if number.around and len(self.mention.sentence.split()) <= _WORDS_OF_A_ROW and not _without(self.near, METRIC):
+            self.own |= next(filter(None, titles), frozenset())
 
     def verdict(self) -> Verdict:
-        given_as = min((name[1] for name in self.own & self.index.names.metrics), default="") if self.is_given else ""
         # A result that bears the rarest of the number's names, and conflicts with none, leaves no need to try others.
-        rarest = self.index.rarest(name for scope in self.scopes[:2] for name in scope)
+        rarest = self.index.rarest(self.own | self.scopes[1])
         fits = [fit for fit in self._fits(rarest) if not fit.naming.conflicts] if rarest else []
         fits = fits or list(self._fits(None))
         best = max((fit.rank for fit in fits), default=None)
         fits = [fit for fit in fits if fit.rank == best]
-        state: State = "unbacked" if not fits else "backed" if fits[0].is_present else "stale"
-        return Verdict(self.number, state, fits, given_as)
+        if fits:
+            return Verdict(self.number, "backed" if fits[0].is_present else "stale", fits)
+        declared = self.own & self.index.names.metrics if self.is_given else ()
+        if not declared:
+            return Verdict(self.number, "unbacked")
+        stored = (each for _, each in self.index.between(-inf, inf, rarest) if each.part == "value")
+        meant = {each for each in stored if not self.index.names.compare(each, self.scopes).conflicts}
+        return Verdict(self.number, "unbacked", (), min(declared)[1], meant.pop() if len(meant) == 1 else None)
 
     @cached_property
     def is_beside(self) -> bool:
@@ -147,12 +163,11 @@ class _Reading:
 
     def _as_bound(self, name: Name | None) -> Iterator[Fit]:
         """`p < .001` is true of many results, so it fits only one that its words name in full."""
-        named = frozenset().union(*self.scopes[:-1])
         bound = self.value.number
-        ends = (-float("inf"), bound) if self.mention.relation == "<" else (bound, float("inf"))
+        ends = (-inf, bound) if self.mention.relation == "<" else (bound, inf)
         for value, figure in self.index.between(*ends, name) if name else ():
             naming = figure.part == "value" and self._naming(figure)
-            is_identified = not figure.key.by or any(dimension in figure.key.by for dimension, _ in named)
+            is_identified = not figure.key.by or any(dimension in figure.key.by for dimension, _ in self.near)
             if naming and METRIC in naming.agreed and not naming.conflicts and is_identified:
                 yield Fit(figure, value == figure.value, 0, naming)
 
@@ -188,8 +203,12 @@ class _Reading:
             if naming.conflicts & names.compare(figure, [self.own]).conflicts - near.agreed:
                 return None
             naming = Naming(naming.agreed | near.agreed, naming.conflicts - near.agreed)
-        if self.mention.significant >= ENOUGH_DIGITS:
-            return naming
-        named = names.compare(figure, [frozenset().union(*self.scopes[:-1])]).agreed - {SPLIT}
-        is_named = self.mention.is_n if figure.kind == "n" else bool(named)
-        return naming if is_named and not naming.conflicts - {METRIC} else None
+        naming = replace(naming, named=frozenset(name[0] for name in self.near & names.of(figure)) - {SPLIT})
+        digits = self.mention.significant
+        if figure.kind == "n":
+            is_named = self.mention.is_n
+        elif digits < 2 and self.number.column is None and not self.is_beside:
+            is_named = METRIC in naming.named  # any sentence about a model may have a 0.9 in it
+        else:
+            is_named = bool(naming.named)
+        return naming if digits >= ENOUGH_DIGITS or (is_named and not naming.conflicts - {METRIC}) else None

@@ -47,6 +47,7 @@ class Naming:
 
     agreed: frozenset[str]  # dimensions
     conflicts: frozenset[str]
+    named: frozenset[str] = frozenset()  # the dimensions that its own sentence, row or column agrees in
 
 
 class Names:

@@ -32,7 +32,7 @@ class Number:
     passage: Passage
     own: Words  # the words that call it something: its label, or its row and its column
     around: Words = ()  # in prose: its phrase, and its sentence
-    heading: str = ""
+    titles: Words = ()  # what introduces it, the nearest first: the words before a colon, or a panel, and a heading
     settings: Words = ()  # the figures at its left, each after its column's header, as in `decay 0.01`
     column: Column | None = None
 
@@ -47,20 +47,24 @@ class Number:
 
 def numbers_in(document: Document) -> Iterator[Number]:
     """Yield the numbers in reading order, but for those in a list of references and on ignored lines."""
-    heading = ""
+    heading = lead = ""
     for block in document:
+        text = block.text.strip() if isinstance(block, Passage) else ""
         if isinstance(block, Passage) and block.is_heading:
-            heading = block.text
+            heading, lead = text, ""
+        elif text and not re.search(r"\d", text):
+            lead = text if len(text) <= 60 else ""
         if not _REFERENCES.fullmatch(heading):
-            found = _of_passage(block, heading) if isinstance(block, Passage) else _of_table(block, heading)
+            found = _of_passage(block, lead, heading) if isinstance(block, Passage) else _of_table(block, heading)
             yield from (number for number in found if not number.place[0].ignores(number.place[1]))
 
 
-def _of_passage(passage: Passage, heading: str) -> Iterator[Number]:
+def _of_passage(passage: Passage, lead: str, heading: str) -> Iterator[Number]:
     numbering = _SECTION_NUMBER.match(passage.text) if passage.is_heading else None
     for mention in mentions(passage.text):
         if not (numbering and mention.span[0] < numbering.end()):
-            yield Number(mention, passage, (mention.label,), (mention.phrase, mention.sentence), heading)
+            titles = mention.lead, lead * (not lead.endswith(".")), heading
+            yield Number(mention, passage, (mention.label,), (mention.phrase, mention.sentence), titles)
 
 
 def _of_table(table: Table, heading: str) -> Iterator[Number]:
@@ -86,7 +90,7 @@ def _of_table(table: Table, heading: str) -> Iterator[Number]:
             for mention in () if cell in row[max(0, at - 1) : at] else _of_cell(cell.text):
                 if mention.value.whole and any(names_n(text[:80]) is not None for text in own):
                     mention = replace(mention, is_n=True)
-                yield Number(mention, cell, (mention.label, *own), (), f"{heading} {panel}", settings[:at], columns[at])
+                yield Number(mention, cell, (mention.label, *own), (), (panel, heading), settings[:at], columns[at])
 
 
 @lru_cache(maxsize=4096)

@@ -17,6 +17,8 @@ from harness.records.receipt import Improvement
         "Accuracy is 81.3 ± 2.2%.",
         "We scored 1,180 recordings (N = 1180).",
         "In this study 1180 birds were seen.",
+        "We used the 1,180-row test set.",
+        "It is close to the training distribution (Acc: 0.813).",
         "With a focal loss we reach 81.3%.",
         "| model | Acc. (%) | n |\n|-|-|-|\n| ours | 81 | 1180 |",
         "| metric | ours |\n|-|-|\n| accuracy | 0.81 |\n| loss | 0.37 |",
@@ -33,6 +35,8 @@ def test_a_result_is_backed_however_it_is_written(moved, text):
         "Some 81% of the birds had fledged.",
         "The loss fell once the threshold was 0.37.",
         "F1 was 0.813.",
+        "Training accuracy was 0.813, or accuracy was 0.813 on the training set.",
+        "Maximum iterations: 1180",
         "It is 1e299 or 1e-299 or 0.5e999 or 1e999 times.",
         "The loss was 0.81, and accuracy 0.37.",
         "Accuracy was 0.8128, or 0.812, or 0.81271, or -0.813.",
@@ -77,6 +81,15 @@ def test_a_number_is_stale_though_another_result_now_has_its_value(stored):
         "stale": ["0.81"],
         "backed": ["0.813"],
     }
+
+
+def test_a_title_says_whose_a_number_is(stored):
+    stored.store({by("f1", model="svm"): 0.8127, by("f1", model="tree"): 0.7})
+    (entry,) = stored.check("Tree:\n\n- F1: 0.813").entries
+    assert entry.remark == "given as f1[model=tree], which is stored as 0.7"
+    stored.store({by("f1", model="svm"): 0.85, by("f1", model="tree"): 0.8127})
+    assert stored.fixed("- SVM: it was quick. Its F1 is 0.813.") == "- SVM: it was quick. Its F1 is 0.850."
+    assert stored.fixed("# SVM\n\nIn the end we had 0.813.") == "# SVM\n\nIn the end we had 0.813."
 
 
 def test_a_settings_value_names_its_row(stored):
