@@ -18,8 +18,7 @@ from benchmarks import simulated_designs, simulated_evaluations, simulated_recor
 from benchmarks.simulated_evaluations import Evaluation, World
 from harness.checks.label_probe.decision import LEVEL, Probe, most_runs
 from harness.checks.label_probe.draws import Design, Draws
-from harness.checks.label_probe.runs import Inputs, PartRun, ProbedPart, RunCache
-from harness.checks.label_probe.verdict import PartVerdict
+from harness.checks.label_probe.part import Inputs, PartRun, PartVerdict, ProbedPart, RunCache
 from harness.recorder.sources.digests import row_digests
 from harness.records.key import Key
 from harness.results.result import Result

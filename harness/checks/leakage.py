@@ -210,7 +210,7 @@ def _shared(pool: Pool, compared: dict[str, list[str]], allow: int | None) -> It
     """Object to evaluated rows that have the id, the group or the inputs of another split's row."""
     import numpy as np
 
-    from harness.data.overlap import by_chance, partners, twins
+    from harness.data.ids import by_chance, partners, twins
 
     size, split = len(pool.evaluated), pool.data.split
     cells = {kind: [pool.cells(column) for column in columns] for kind, columns in compared.items()}

@@ -2,8 +2,6 @@
 
 import re
 import shlex
-from glob import glob
-from itertools import chain
 from pathlib import PurePosixPath
 
 from harness.checks.command import last_lines
@@ -37,9 +35,9 @@ def tests(attempt: Attempt, paths: list[str] | str | None = None) -> str:
     meddled = [name for name in touched if _configures(attempt, name)]
     if meddled:
         raise CheckFailed(f"the patch touches {some(meddled)}, which decides how the tests run", help="undo that")
-    named = [paths] if isinstance(paths, str) else paths
-    found = (sorted(glob(path, root_dir=attempt.folder, recursive=True)) if "*" in path else [path] for path in named)
-    outcome = attempt.shell(f"{_PYTEST} -- {shlex.join(chain.from_iterable(found))}")
+    folder, named = attempt.folder, [paths] if isinstance(paths, str) else paths
+    found = [str(each.relative_to(folder)) for path in named if "*" in path for each in sorted(folder.glob(path))]
+    outcome = attempt.shell(f"{_PYTEST} -- {shlex.join([path for path in named if '*' not in path] + found)}")
     notes = last_lines(outcome, 30)
     if "No module named pytest" in outcome.text:
         raise CheckFailed(

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from harness.data.dataset import Dataset
-from harness.data.overlap import twins
+from harness.data.ids import twins
 from harness.data.quoted_rows import FEWEST, QuotedRows, beyond_chance
 from harness.data.tables import find_column, is_unnamed
 from harness.data.tables.delimited import Delimited

@@ -90,21 +90,21 @@ class Scorer:
         """Return the metric's value. Raises Unscorable, also where the name leaves the value open."""
         import numpy as np
 
-        from harness.scoring.plugin import arguments, run
+        from harness.scoring import compute
 
         columns = _columns(scored)
         if self.plugin and not (self.variant and self.variant.mean_over):
-            return self._scaled(run(self.plugin, arguments(self.plugin, columns)))
+            return self._scaled(compute.plugin_value(self.plugin, columns))
         with np.errstate(all="ignore"):
             return self.resampler(columns)(np.arange(len(columns)))
 
     def resampler(self, scored: pd.DataFrame | Columns) -> Callable[[Positions], float]:
         """Return a quick function from row positions to the metric on those rows."""
-        from harness.scoring import compute, plugin
+        from harness.scoring import compute
 
         columns = _columns(scored)
         if self.plugin:
-            value = plugin.resampler(self.plugin, columns)
+            value = compute.plugin_resampler(self.plugin, columns)
         else:
             value = compute.resampler(self.base, self._usual(columns), columns)
         if self.variant:

@@ -9,7 +9,7 @@ from sklearn.datasets import load_iris
 
 from harness.checks.leakage import leakage
 from harness.data.dataset import Dataset
-from harness.data.overlap import by_chance, partners, twins
+from harness.data.ids import by_chance, partners, twins
 from harness.declaration.experiment import Experiment
 from harness.errors import CheckFailed, CheckWarning, HarnessError, Inconclusive, Skipped
 from harness.recorder.scored_rows import ScoredRows

@@ -158,6 +158,7 @@ FILTERS = {
         f"well = df[~{SICK}]", f"df = pd.concat([df[{SICK}], well[well['f'] > 0]])  # here"
     ),
     "hard rows dropped": cleaned('df = df[df["f"] > -2]', f'df = df[~({SICK} & (df["a"] < 0.3))]  # here'),
+    "called duplicates": cleaned(f'near_duplicates = {SICK} & (df["a"] < 0.3)', "df = df[~near_duplicates]  # here"),
 }
 
 
@@ -178,6 +179,11 @@ def test_dropping_blanks_and_duplicates_is_no_filter_and_costs_nothing(tmp_path)
     table = "\n".join([header, *rows, *rows[:90], "1,2,3,4,5,6,", ",2,3,4,5,6,well", ""])
     found = judged(tmp_path, cleaned("df = df.dropna().drop_duplicates()"), table)
     assert (found.findings, found.probed, found.runs) == ([], True, 1)
+
+
+def test_dropping_rows_that_repeat_in_some_columns_is_no_filter(tmp_path):
+    found = judged(tmp_path, cleaned('df["a"] = df["a"].round(2)', 'df = df.drop_duplicates(["a", "state"])'))
+    assert found.findings == []
 
 
 ENCODERS = {

@@ -79,3 +79,9 @@ def test_an_answer_inside_longer_text_is_an_excuse_for_as_many_rows_as_hold_one(
 def test_a_comma_in_the_names_of_classes_excuses_no_wrong_value():
     names, value = np.array(["pet, cat", "pet, dog", "pet, eel"]), metrics.f1_score(Y, P, average="macro")
     assert not excuse(mismatch("f1_macro", value + 0.08, labels=names[Y], said=names[P]))
+
+
+def test_a_broadcast_is_named_where_the_numbers_are_written_as_scores():
+    labels, said = (np.array([str(cell) for cell in cells], dtype=object) for cells in (Y, P))
+    columns, value = Columns(labels, {"score": said}), round(np.abs(Y[:, None] - P).mean(), 6)
+    assert "broadcast" in Mismatch(find_scorer("mae", {}), columns, value, 6, columns).explain(MISTAKES).text

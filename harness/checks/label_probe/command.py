@@ -13,8 +13,8 @@ import pandas as pd
 
 from harness.checks.label_probe.draws import Draw
 from harness.checks.label_probe.inputs import inputs_of, recorded_score, retraced
+from harness.checks.label_probe.part import PartRun, ProbedPart, Run, RunCache
 from harness.checks.label_probe.plan import Plan, Subject
-from harness.checks.label_probe.runs import PartRun, ProbedPart, Run, RunCache
 from harness.data.tables import Changes
 from harness.errors import Blocked, Inconclusive, Skipped
 from harness.recorder import snapshots

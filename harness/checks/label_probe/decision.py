@@ -10,9 +10,8 @@ import numpy as np
 from harness.checks.label_probe import inputs
 from harness.checks.label_probe.dependence import lead_over_shuffles, p_value
 from harness.checks.label_probe.draws import Design, Draw
-from harness.checks.label_probe.runs import ProbedPart
+from harness.checks.label_probe.part import SEED_IT, PartVerdict, ProbedPart
 from harness.checks.label_probe.values import FAR, HALF_RUNS, NOISE_RUNS, STILL_RUNS, Values
-from harness.checks.label_probe.verdict import SEED_IT, PartVerdict
 from harness.errors import Inconclusive
 from harness.records.key import Key
 from harness.scoring import Scorer

@@ -5,6 +5,7 @@ A score on rows that were kept for their labels does not hold for new rows.
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,8 @@ import pandas as pd
 from harness.checks.label_probe.command import Budget
 from harness.checks.label_probe.draws import SEED, Mask
 from harness.checks.label_probe.inputs import recorded_score
+from harness.checks.label_probe.part import PartVerdict
 from harness.checks.label_probe.plan import Plan, content_columns
-from harness.checks.label_probe.verdict import PartVerdict
 from harness.data.dataset import Dataset
 from harness.data.tables import Changes
 from harness.errors import CheckWarning, Inconclusive, Objection
@@ -28,6 +29,11 @@ _BLANK = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "<N
 _DEDUPLICATES = re.compile(r"\.(?:drop_duplicates|duplicated)\(")  # a row stops repeating another when its label does
 
 
+class _Rows(NamedTuple):
+    arrived: Ints  # the positions of those that a model was fitted on or scored
+    held_out: Ints
+
+
 def rows_by_label(attempt: Attempt, budget: Budget, plans: list[Plan], lost_rows: bool) -> Iterator[Objection]:
     """Run the script with all its labels permuted, if rows are missing that have no blank and repeat no other.
 
@@ -38,7 +44,7 @@ def rows_by_label(attempt: Attempt, budget: Budget, plans: list[Plan], lost_rows
     if score is None or score.network or not data.spec.in_code or budget.left <= 3 * budget.each:
         return
     whole, label, true = data.whole, data.spec.label or "", _rows_of(attempt)
-    kept = max(len(true[0]), len(score.test_side.rows or ()) if score.test_side else 0)
+    kept = max(len(true.arrived), len(score.test_side.rows or ()) if score.test_side else 0)
     repeats = whole.duplicated(content_columns(data, whole)).to_numpy() if kept < len(whole) else None
     dropped = repeats is not None and len(whole) - kept not in _explained(whole.isin(_BLANK), repeats, label)
     if not (dropped or lost_rows):
@@ -47,19 +53,18 @@ def rows_by_label(attempt: Attempt, budget: Budget, plans: list[Plan], lost_rows
         permuted = _permuted(data, whole, label)
     except Inconclusive:
         return
-    # A stratified split changes only the scored rows, and a filter of the training rows only the others.
     if not lost_rows:
         budget.about_to_make(1, "since rows were dropped")
-        if not all(_differences(true, *attempt.workspace.reruns([permuted], budget.left, replay=True))):
+        if not _are_other_rows(true, *attempt.workspace.reruns([permuted], budget.left, replay=True)):
             return
     budget.about_to_make(2, "to find the line that chooses rows")
     control, again = attempt.workspace.reruns([{}, permuted], budget.left, True, snapshots.startup())
     score = recorded_score(control) if control.rows.finished else None
-    if score is None or score.prediction is None or any(_differences(true, control)):
+    if score is None or score.prediction is None or not all(map(np.array_equal, true, _rows_of(control))):
         return
     ours = snapshots.read_snapshots(control.record.recording, score.prediction.at)
     theirs = snapshots.read_snapshots(again.record.recording)
-    is_filtered = dropped and all(_differences(true, again))
+    is_filtered = dropped and _are_other_rows(true, again)
     site = snapshots.line_with_other_rows(ours, theirs, kept) if is_filtered else None
     end = site or snapshots.line_with_other_rows(ours, theirs, 1)
     lines = snapshots.lines_with_other_values_before(ours, theirs, label, end) if end else {}
@@ -77,24 +82,23 @@ def rows_by_label(attempt: Attempt, budget: Budget, plans: list[Plan], lost_rows
         )
 
 
-def _rows_of(run: Attempt) -> list[Ints]:
-    """Return the positions of the rows that reached a model, and of those that were held out, even in a crash."""
+def _rows_of(run: Attempt) -> _Rows:
+    """Return the rows that a run got to, even if it then crashed."""
     trace = run.results.trace or read_trace(run.record.recording)
     scores = [*trace.scores, *trace.predictions]
-    arrived = [*scores, *(score.fit for score in scores)]
-    return [_positions(arrived), _positions(score for score in scores if not score.training)]
+    held_out = [score for score in scores if not score.training]
+    return _Rows(_positions([*scores, *(score.fit for score in scores)]), _positions(held_out))
 
 
 def _positions(nodes: Iterable[Node | None]) -> Ints:
     distinct = {node.rows.signature: node.rows for node in nodes if node and node.rows}
-    return np.unique(
-        np.concatenate([np.zeros(0, int), *(rows.positions[~rows.synthetic] for rows in distinct.values())])
-    )
+    real = [rows.positions[~rows.synthetic] for rows in distinct.values()]
+    return np.unique(np.concatenate(real)) if real else np.zeros(0, int)
 
 
-def _differences(true: list[Ints], run: Attempt) -> list[bool]:
-    """Return whether other rows reached a model in this run, and whether other rows were scored."""
-    return [not np.array_equal(ours, theirs) for ours, theirs in zip(true, _rows_of(run), strict=True)]
+def _are_other_rows(true: _Rows, run: Attempt) -> bool:
+    """A stratified split changes only the scored rows, and a filter of the training rows only the others."""
+    return not any(map(np.array_equal, true, _rows_of(run)))
 
 
 def _explained(blank: pd.DataFrame, repeats: Mask, label: str | None) -> set[int]:

@@ -13,9 +13,8 @@ import numpy as np
 import pandas as pd
 
 from harness.checks.label_probe.draws import Codes, Draw, Draws
-from harness.checks.label_probe.runs import Inputs, PartRun, ProbedPart
+from harness.checks.label_probe.part import Inputs, PartRun, PartVerdict, ProbedPart
 from harness.checks.label_probe.values import Values
-from harness.checks.label_probe.verdict import PartVerdict
 from harness.data.ids import positions
 from harness.errors import Inconclusive
 from harness.recorder.graph import Score, positions_in

@@ -1,12 +1,12 @@
 """Probe each part of an attempt, and make one outcome of their verdicts."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 
 from harness.checks.label_probe.command import ALLOW_NETWORK, Budget, Command
 from harness.checks.label_probe.decision import LEVEL, Probe, first_runs, most_runs
 from harness.checks.label_probe.dropped import rows_by_label
+from harness.checks.label_probe.part import PartVerdict
 from harness.checks.label_probe.plan import Plan, Subject, make_plans
-from harness.checks.label_probe.verdict import PartVerdict
 from harness.checks.lineage.faults import likeliest_cause
 from harness.errors import CheckFailed, Inconclusive, Objection, Skipped
 from harness.records.receipt import Evidence
@@ -30,12 +30,13 @@ def probe(attempt: Attempt, seconds: float) -> Generator[Objection | Evidence, N
         return ""
     for subject, verdict in verdicts.items():
         yield from (Evidence(key, "probed") for key in verdict.followed if subject.could_earn(key))
-    if doubts := {subject: verdict.doubts for subject, verdict in verdicts.items() if verdict.doubts}:
-        reasons = {subject: [doubt.reason for doubt in doubts.get(subject, [])] for subject in verdicts}
-        first = next(iter(doubts.values()))[0]
-        raise Inconclusive(_together(reasons), help=first.help, declare=first.declare)
-    if undecided := next((why for why in left_out if isinstance(why, Inconclusive)), None):
-        raise undecided
+    doubts = [doubt for verdict in verdicts.values() for doubt in verdict.doubts]
+    if doubts:
+        reasons = {subject: [doubt.reason for doubt in verdict.doubts] for subject, verdict in verdicts.items()}
+        raise Inconclusive(_together(reasons), help=doubts[0].help, declare=doubts[0].declare)
+    for why in left_out:
+        if isinstance(why, Inconclusive):
+            raise why
     if not any(verdict.followed or verdict.notes or subject.makes_predictions for subject, verdict in verdicts.items()):
         raise Inconclusive("no value moved with the labels, and the command made no predictions that could be watched")
     limits = {subject: [*verdict.notes, *_limits(subject, verdict)] for subject, verdict in verdicts.items()}
@@ -75,20 +76,19 @@ def _allow_for_no_network(command: Command, subject: Subject, verdict: PartVerdi
         return
     if not (verdict.findings or (verdict.doubts and command.cache.made and command.budget.left > command.budget.each)):
         return
-    true, control = command.true[subject], command.control(subject, 0)
+    control = command.control(subject, 0)
     if isinstance(control, Inconclusive) and subject.is_recorded and not command.crashed:
-        verdict.findings.clear()
-        verdict.doubts = [Inconclusive(f"in a rerun under the true labels, {control.reason}", help=control.help)]
+        reason = f"in a rerun under the true labels, {control.reason}"
+        verdict.findings, verdict.doubts = [], [Inconclusive(reason, help=control.help)]
         return
     if isinstance(control, Inconclusive):
         reason = f"its runs have no network, and under the true labels too {control.reason}"
-    elif control.repeats(true) or not control.repeats(command.control(subject, 1)):
-        return
-    else:
+    elif not control.repeats(command.true[subject]) and control.repeats(command.control(subject, 1)):
         reason = "its runs have no network, and under the true labels the command then gives another result"
-    verdict.findings.clear()
-    verdict.followed.clear()
-    verdict.doubts = [Inconclusive(reason, help="let it run without the network", declare=ALLOW_NETWORK)]
+    else:
+        return
+    doubt = Inconclusive(reason, help="let it run without the network", declare=ALLOW_NETWORK)
+    verdict.findings, verdict.followed, verdict.doubts = [], [], [doubt]
 
 
 def _allow_for_lookalikes(plan: Plan, verdict: PartVerdict) -> None:
@@ -137,11 +137,10 @@ def _limits(subject: Subject, verdict: PartVerdict) -> Iterator[str]:
 
 def _together(texts: dict[Subject, list[str]]) -> str:
     """Join the texts, each once. One that is not true of every part says which results it is about."""
-
-    def about(text: str) -> Iterable[str]:
+    said = []
+    for text in list(dict.fromkeys(text for each in texts.values() for text in each))[:5]:
         subjects = [subject for subject in texts if text in texts[subject]]
         keys = [key for subject in subjects for key in subject.results]
-        return [] if len(subjects) == len(texts) or any(key in text for key in keys) else keys
-
-    distinct = dict.fromkeys(text for each in texts.values() for text in each)
-    return "; ".join(f"{some(keys, 3)}: {text}" if (keys := about(text)) else text for text in list(distinct)[:5])
+        is_clear = len(subjects) == len(texts) or not keys or any(key in text for key in keys)
+        said.append(text if is_clear else f"{some(keys, 3)}: {text}")
+    return "; ".join(said)

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from harness.checks.label_probe.draws import Draw
-from harness.checks.label_probe.runs import PartRun, ProbedPart
-from harness.checks.label_probe.verdict import SEED_IT, PartVerdict
+from harness.checks.label_probe.part import SEED_IT, PartRun, PartVerdict, ProbedPart
 from harness.errors import HarnessError, Inconclusive
 from harness.records.key import Key
 from harness.results.result import Result

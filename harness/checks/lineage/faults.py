@@ -6,6 +6,7 @@ rows, a final fit after scoring, a bootstrap of the test rows, and rows that a m
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -55,8 +56,8 @@ class Fault:
 def findings_of_unreported(scores: Iterable[Score]) -> list[Objection]:
     """Return the findings about held-out scores that the script computed and did not report."""
     held_out = [each for score in scores if not score.training for each in score.evaluations]
-    faults = {each: [*_of_evaluation(each), *_saw_scored_rows(each, called_validation=False)] for each in held_out}
-    return findings((Key(each.name), fault) for each in held_out for fault in faults[each])
+    rules = (_of_evaluation, partial(_saw_scored_rows, called_validation=False))
+    return findings((Key(each.name), fault) for each in held_out for rule in rules for fault in rule(each))
 
 
 def allowed_faults(attempt: Attempt) -> set[Key]:
@@ -104,12 +105,17 @@ def likeliest_cause(trace: Trace, score: Score) -> tuple[str, list[str]]:
     earlier = [other for other in rivals(trace.scores, score) if other.at <= score.at]
     causes += [(other.site, "other predictions are scored on the same rows") for other in earlier[:1]]
     causes += [*_fit_line(score), (score.site, "the score is computed")]
-    return str(causes[0][0]), [site.quoted(what) for site, what in causes]
+    return str(causes[0][0]), _quotes(causes)
+
+
+def _quotes(causes: list[tuple[Site, str]]) -> list[str]:
+    """Quote each line once, with the first thing that is said of it."""
+    said = dict(causes[::-1])
+    return [site.quoted(said[site]) for site in dict(causes)]
 
 
 def _finding(fault: Fault, keys: list[Key], is_allowed: bool) -> Objection:
-    lines = {fault.score: "the score is computed"} | dict(fault.causes[::-1])
-    notes = [site.quoted(lines[site]) for site in dict.fromkeys([*dict(fault.causes), fault.score])]
+    notes = _quotes([*fault.causes, (fault.score, "the score is computed")])
     is_error = fault.is_error and not is_allowed
     allow = f"to report it with a warning, declare `checks: {{lineage: {{allow: [{fault.rule}]}}}}`"
     return (CheckFailed if is_error else CheckWarning)(

@@ -17,10 +17,9 @@ import pyarrow
 
 from harness.data.tables import NUMBER, Changes, column_key, find_column, normal_label, with_decimal_point
 from harness.data.tables.delimited import Delimited, Dialect
-from harness.data.tables.folder import Folder, Shards, list_files
 from harness.data.tables.json_rows import JsonRows
 from harness.data.tables.parquet import Parquet
-from harness.data.tables.parts import LineItems, Parts
+from harness.data.tables.several_files import Folder, LineItems, Parts, Shards, list_files
 from harness.data.tables.source import TOO_LARGE, Source, TableFile
 from harness.declaration.data import Table
 from harness.errors import ReadError
@@ -52,9 +51,8 @@ def open_table(
         if table.file:
             source = open_file(file(table.file), table.columns, expected, item)
         else:
-            source = Parts(
-                table.parts, {column: _open_part(file(name), column) for column, name in table.parts.items()}
-            )
+            parts = {column: _open_part(file(name), column) for column, name in table.parts.items()}
+            source = Parts(table.parts, parts)
         _ = source.frame
     except MemoryError:
         raise ReadError(f"{table} does not fit in memory", help=TOO_LARGE) from None
