@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from harness.checks.lineage import lineage
 from harness.data.dataset import Dataset
 from harness.declaration.experiment import Experiment
-from harness.recorder.launch import prepare
+from harness.recorder.launch import choose_entropy, prepare
 from harness.recorder.reading import read_trace
 from harness.records.attempt_record import AttemptRecord
 from harness.results.resolve import resolve
@@ -30,16 +30,14 @@ journal, generators = recorder["load"]("runtime.journal").journal, recorder["loa
 import numpy.random, pandas, random, scipy.stats
 import sklearn.ensemble, sklearn.feature_selection, sklearn.impute, sklearn.naive_bayes, sklearn.pipeline
 for line in sys.stdin:
-    project, folder, startup = json.loads(line)
+    project, folder, startup, journal.entropy = json.loads(line)
     if not (child := os.fork()):
         os.chdir(project)
         output = os.open(folder + ".txt", os.O_WRONLY | os.O_CREAT)
         os.dup2(output, 1), os.dup2(output, 2)
         journal.folder, journal.workdir, journal.number = folder, project, 0
         journal.begin()
-        generators._loaded.clear()
         for module in random, numpy.random:
-            module.seed()
             generators.patch(module)
         try:
             exec(startup, recorder)
@@ -98,8 +96,9 @@ def record(project, script, files=None, replay=None, startup=""):
         (project / name).write_text(text)
     (folder := project / f"recording-{len(list(project.glob('recording-*.txt')))}").mkdir()
     prepare(folder, replay and replay.folder)
+    entropy = choose_entropy(folder, replay and replay.folder, None)
     server = _server()
-    print(json.dumps([str(project), str(folder), startup]), file=server.stdin, flush=True)
+    print(json.dumps([str(project), str(folder), startup, entropy]), file=server.stdin, flush=True)
     status, output = server.stdout.readline(), folder.with_suffix(".txt").read_text()
     assert status == "0\n", output
     recorded = Recorded(project, folder, output)

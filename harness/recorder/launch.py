@@ -5,14 +5,12 @@ import json
 import marshal
 import os
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from harness.recorder.sources.generators import REPLAY_FILE
 from harness.recorder.tape import Playback, write_replies
 
 # Python's warnings pass over the frames of a file with `importlib._bootstrap` in its name, so with such a name a
@@ -47,11 +45,11 @@ except Exception:
 def prepare(folder: Path, replay: Path | None, entropy: int | None = None, secrets: Sequence[str] = ()) -> str:
     """Make an empty folder ready for a recording, and return the source that each Python process runs at its start.
 
-    With `replay`, the folder of an earlier recording, the command gets that run's splits and generator states.
+    With `replay`, the folder of an earlier recording, the command gets that run's splits.
     `secrets` names the variables whose values must stay out of the recording and off the tape.
     """
-    for process, steps in _random_steps(replay).items() if replay else ():
-        (folder / f"{REPLAY_FILE}.{process}").write_bytes(marshal.dumps(steps, 4))
+    for process, steps in _splits(replay).items() if replay else ():
+        (folder / f"replay.{process}").write_bytes(marshal.dumps(steps, 4))
     texts = _texts()
     declared = {name: re.findall(r"^MODULES \+?= (\[.*\])", text, re.MULTILINE) for name, text in texts.items()}
     watched = {module: name for name, lines in declared.items() for line in lines for module in ast.literal_eval(line)}
@@ -86,14 +84,13 @@ def _texts() -> dict[str, str]:
     return {f"{file.parent.name}.{file.stem}": file.read_text("utf-8").replace(future, "") for file in files}
 
 
-def _random_steps(folder: Path) -> dict[str, dict[str, Any]]:
-    """For each process and step, the sides that it split off and the state in which it left its generator."""
+def _splits(folder: Path) -> dict[str, dict[str, Any]]:
+    """By process, the sides of each split that a splitter made, and the state in which it left its generator."""
     from harness.recorder.journals import Journals, process_of
 
     journals = Journals(folder)
-    steps: dict[str, dict[str, Any]] = defaultdict(dict)
-    for event in [event for event in journals.events if "step" in event]:
-        sides = [side and journals.array(side).tobytes() for side in event.get("sides", ())]
-        state = tuple(tuple(part) if isinstance(part, list) else part for part in event["state"] or ())
-        steps[process_of(event)][event["step"]] = {"state": state, "sides": sides}
-    return steps
+    found: dict[str, dict[str, Any]] = {}
+    for event in [event for event in journals.of_kind("split") if "step" in event]:
+        sides = [side and journals.array(side).tobytes() for side in event["sides"]]
+        found.setdefault(process_of(event), {})[event["step"]] = {"state": event["state"], "sides": sides}
+    return found

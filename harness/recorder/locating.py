@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from harness.data.tables import normal_labels
 from harness.recorder.graph import Mask
 from harness.recorder.journals import Ints, Matrix
 from harness.recorder.sources.digests import bits, of_objects, sketch, weights
@@ -22,12 +23,22 @@ _FIRST = 400  # rows on which a pair of columns is tried before it is compared i
 MOST_LOST = 0.05  # of the rows: readers differ on stray quotes and on encodings
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Placement:
-    positions: Ints  # in the file, for each row of the matrix; -1 for one that was not found
+    """Where the rows of a script's matrix lie in a file."""
+
+    file: DataFile
+    positions: Ints  # in the file, for each row; -1 for one that was not found
     confirmed: bool  # by the features. Otherwise only the labels can confirm it.
-    twins: Ints | None = None  # for a row that could as well be its twin, a number that the twins share; else -1
+    twins: Ints  # for a row that could as well be its twin, a number that the twins share; else -1
     file_twins: Ints | None = None  # that number for each row of the file
+    whole: Placement | None = None  # of the matrix, if these are only some of its rows
+
+    def take(self, at: Ints) -> Placement:
+        return replace(self, positions=np.where(at < 0, -1, self.positions[at]), twins=self.twins[at], whole=self)
+
+    def labels(self, column: str) -> pd.Series[str]:
+        return normal_labels(self.file.frame[column].iloc[self.positions])
 
 
 class DataFile:
@@ -36,7 +47,7 @@ class DataFile:
     def __init__(self, frame: pd.DataFrame, label: str | None = None, path: str | None = None) -> None:
         self.frame, self.path = frame, path
         self.names: NDArray[Any] = np.arange(len(frame))  # of its rows, where the data has no ids
-        self.in_order = Placement(np.arange(len(frame)), True)
+        self.in_order = Placement(self, np.arange(len(frame)), True, np.full(len(frame), -1))
         self.inputs = [name for name in frame.columns if name != label]
         self._cells: dict[str, Cells] = {}
         self._placements: dict[object, list[Placement]] = {}
@@ -58,8 +69,9 @@ class DataFile:
         for start in sorted({0, spare}) if spare >= 0 else ():
             positions = np.arange(len(sketched)) + start
             evidence = [self._best_evidence(column, positions) for column in sketched.T]
-            guesses.append(Placement(positions, confirmed=sum(max(each, 0) for each in evidence) >= ENOUGH))
-            if guesses[-1].confirmed and min(evidence) >= 0:
+            confirmed = sum(max(each, 0) for each in evidence) >= ENOUGH
+            guesses.append(Placement(self, positions, confirmed, np.full(len(positions), -1)))
+            if confirmed and min(evidence) >= 0:
                 return guesses[-1:]
         keys = self._keys(sketched)
         if keys is None:
@@ -67,9 +79,9 @@ class DataFile:
         ours, theirs = keys
         kept = [guess for guess in guesses if (theirs[guess.positions] == ours).mean() >= 1 - MOST_LOST / 2]
         kept = [guess for guess in kept if ((theirs[guess.positions] == ours) | ~np.isin(ours, theirs)).all()]
-        joined = _joined(ours, theirs, self._opens_a_quote)
+        joined = _joined(self, ours, theirs)
         # A few classes may be found in any file, so a join that tells no rows apart speaks against no guess.
-        telling = joined.twins is not None and (joined.twins < 0).mean() > 0.5 and (joined.positions >= 0).mean() > 0.5
+        telling = (joined.twins < 0).mean() > 0.5 and (joined.positions >= 0).mean() > 0.5
         return [*kept, joined] if telling else [*kept, *guesses, joined]
 
     def _best_evidence(self, column: Cells, positions: Ints) -> int:
@@ -104,7 +116,7 @@ class DataFile:
         return (ours, theirs) if used else None
 
     @cached_property
-    def _opens_a_quote(self) -> Mask:
+    def opens_a_quote(self) -> Mask:
         """The rows with a cell that starts with a quote, to which a reader that honours it may join later lines."""
         return np.asarray(self.frame.apply(lambda column: column.str.startswith('"')).any(axis=1), bool)
 
@@ -148,7 +160,7 @@ def _contained(ours: tuple[NDArray[Any], ...], theirs: tuple[NDArray[Any], ...])
     return int(np.minimum(ours[1], theirs[1][at])[theirs[0][at] == ours[0]].sum())
 
 
-def _joined(ours: NDArray[np.uint64], theirs: NDArray[np.uint64], quoted: Mask) -> Placement:
+def _joined(file: DataFile, ours: NDArray[np.uint64], theirs: NDArray[np.uint64]) -> Placement:
     """Place each row at one with its key. Twins are taken in turn, unless the rows have kept the file's order."""
     order = np.argsort(theirs, kind="stable")
     file_twins, twins = np.searchsorted(theirs[order], theirs), np.searchsorted(theirs[order], ours)
@@ -157,11 +169,11 @@ def _joined(ours: NDArray[np.uint64], theirs: NDArray[np.uint64], quoted: Mask) 
     try:
         positions[found] = _in_order(twins[found], file_twins)
         unsure[found] = positions[found] != len(theirs) - 1 - _in_order(twins[found][::-1], file_twins[::-1])[::-1]
-        positions = _with_gaps_filled(positions, quoted)
+        positions = _with_gaps_filled(positions, file.opens_a_quote)
     except ValueError:  # they were shuffled
         turn = pd.Series(ours).groupby(ours).cumcount().to_numpy()
         positions[found] = order[twins[found] + turn[found] % choices[found]]
-    return Placement(positions, True, np.where(unsure, twins, -1), file_twins)
+    return Placement(file, positions, True, np.where(unsure, twins, -1), file_twins)
 
 
 def _in_order(ours: Ints, theirs: Ints) -> Ints:

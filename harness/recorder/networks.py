@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from harness.recorder.graph import Learn, NetworkPass, Predict, RowSet, Score, Site, Vector
-from harness.recorder.journals import Journals, RecordedEvent, process_of
+from harness.recorder.journals import Ints, Journals, RecordedEvent, process_of
 from harness.recorder.origins import Origins
 from harness.recorder.sources.digests import bits, digest_cells, key_of
 
@@ -32,7 +32,8 @@ class Networks:
         self.predictions: list[Score] = []  # each pass whose labels are known, as a score that lacks only its metric
         self.scores: list[Score] = []
         self._fits: dict[object, Learn] = {}
-        self._ids: dict[str, dict[int, int]] = defaultdict(dict)  # by process, the id of the row with each number
+        self._first_ids: dict[str, dict[int, int]] = defaultdict(dict)  # by process and a row's number
+        self._ids: dict[object, Ints] = {}
         self._learn = cache(self._learned)
 
     def read(self, event: RecordedEvent, site: Site) -> Predict:
@@ -111,8 +112,10 @@ class Networks:
         rows, numbers = self.origins.rows(event["rows"]), self.origins.vector(event["numbers"])
         if numbers is None:
             return rows
-        ids = list(map(self._ids[process_of(event)].setdefault, numbers.values.tolist(), rows.ids.tolist()))
-        return replace(rows, ids=np.where(numbers.values < 0, rows.ids, ids))
+        key, first_ids = (process_of(event), event["rows"], numbers), self._first_ids[process_of(event)]
+        if key not in self._ids:  # most of a line's passes have the same rows
+            self._ids[key] = np.array(list(map(first_ids.setdefault, numbers.values.tolist(), rows.ids.tolist())))
+        return replace(rows, ids=np.where(numbers.values < 0, rows.ids, self._ids[key]))
 
 
 def _by_each_formula(score: Score, values: dict[str, float]) -> Iterator[Score]:

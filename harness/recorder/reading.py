@@ -32,7 +32,7 @@ def read_trace(folder: Path | None) -> Trace:
 
 
 class _Reader:
-    """A method `on_KIND` reads one event of that kind."""
+    """A method `on_KIND` reads one event of that kind. Those of `Origins` read the events that only move rows."""
 
     def __init__(self, journals: Journals) -> None:
         self.journals, self.origins = journals, Origins(journals)
@@ -72,6 +72,7 @@ class _Reader:
         predicted = [*with_labels(self.unscored, self.origins), *self.networks.predictions]
         scores = with_means_and_roots([score for score in self.scores if np.isfinite(score.value)], sizes)
         scores += statistics_of(self.journals.events)
+        scores += with_run_means(self.networks.scores)
         return Trace(
             started=self.journals.processes > 0,
             problems=list(dict.fromkeys(problems)),
@@ -80,9 +81,7 @@ class _Reader:
             unseeded=self.unseeded,
             fits=list(self.fits.values()),
             predictions=list(map(self.origins.placed, predicted)),
-            scores=sorted(
-                [*scores, *with_run_means(self.networks.scores)], key=lambda score: (score.at, bool(score.members))
-            ),
+            scores=sorted(scores, key=lambda score: (score.at, bool(score.members))),
             writes=writes,
             one_process=len(scoring) == 1,
             matrices=self.origins.sketched,
@@ -203,16 +202,8 @@ class _Reader:
 
     def _predict(self, event: RecordedEvent, site: Site, fit: Learn | None) -> Predict:
         model = event["model"]
-        return Predict(
-            name=model["name"],
-            site=site,
-            at=event["at"],
-            uses=(fit,) if fit else (),
-            parts=frozenset(model.get("parts", ())),
-            settings=model["settings"],
-            classifier=model["classifier"],
-            reads_all_columns=model.get("reads_all_columns", False),
-        )
+        given = {name: model[name] for name in ("name", "settings", "classifier", "reads_all_columns")}
+        return Predict(site=site, at=event["at"], uses=(fit,) if fit else (), parts=frozenset(model["parts"]), **given)
 
     def _fit_of(self, model: RecordedEvent) -> Learn | None:
         """A copy of a model is known by what it has learned, unless other rows taught another model the same."""

@@ -19,7 +19,7 @@ from harness.declaration.metric_names import family_of
 from harness.recorder.graph import RowSet, Score, Trace, Vector, positions_in
 from harness.recorder.journals import Ints
 from harness.recorder.locating import ENOUGH, MOST_LOST, Cells, DataFile, Placement, changes, mapping_support
-from harness.recorder.sources.digests import bits, of_objects
+from harness.recorder.sources.digests import bits, is_function_of, of_objects
 
 LabelMapping = dict[Any, str]  # the file's label for each of the script's codes; empty if the script uses the file's
 # The script's labels, the file's, and whether their agreement would confirm the rows' positions.
@@ -39,19 +39,6 @@ class ScoredRows:
     fitted: tuple[int, ...] | None  # for a split made in code, the positions of the training rows
     uncertain: list[str]  # the ids that could as well be those of identical rows, perhaps of training rows
     mapping: LabelMapping
-
-
-@dataclass(frozen=True)
-class _Located:
-    """Some of a script's rows, in a file."""
-
-    file: DataFile
-    positions: Ints
-    placement: Placement
-    twins: Ints  # -1 for a row that can be no other
-
-    def labels(self, column: str) -> pd.Series[str]:
-        return normal_labels(self.file.frame[column].iloc[self.positions])
 
 
 def scored_rows(trace: Trace, score: Score, dataset: Dataset, redrawn: bool) -> ScoredRows:
@@ -109,7 +96,7 @@ def data_file(dataset: Dataset) -> DataFile:
 
 def rows_in(trace: Trace, rows: RowSet | None, file: DataFile) -> Ints | None:
     """Where in a file these rows surely lie. None if they are not all found."""
-    return next((found.positions for found in _places(trace, _real(rows), [file]) if found.placement.confirmed), None)
+    return next((found.positions for found in _places(trace, _real(rows), [file]) if found.confirmed), None)
 
 
 def _label_of(
@@ -117,7 +104,7 @@ def _label_of(
 ) -> str | None:
     label = None
     for found in _places(trace, _real(rows), [file], most_lost):
-        label = "" if found.placement.confirmed else label
+        label = "" if found.confirmed else label
         if rows is None or truth is None or truth.values.shape != rows.ids.shape:
             continue
         ours, fitting = _cells(truth.values[~rows.synthetic][found.positions >= 0]), []
@@ -126,7 +113,7 @@ def _label_of(
             same = bool((ours == theirs).all())
             support = changes(ours) if same else min(mapping_support(ours, theirs), mapping_support(theirs, ours))
             support = max(support, _rising_support(ours, theirs))
-            if support >= (1 if found.placement.confirmed else ENOUGH):
+            if support >= (1 if found.confirmed else ENOUGH):
                 fitting.append((same, name))
         if fitting:
             return str(max(reversed(fitting), key=lambda entry: entry[0])[1])
@@ -181,7 +168,7 @@ def _files_of(dataset: Dataset) -> list[DataFile]:
     return _files[dataset]
 
 
-def _places(trace: Trace, rows: RowSet | None, files: list[DataFile], most_lost: float = 0) -> Iterator[_Located]:
+def _places(trace: Trace, rows: RowSet | None, files: list[DataFile], most_lost: float = 0) -> Iterator[Placement]:
     """Each place where these rows may lie: where they were read, or where the largest matrices that hold them lie."""
     if rows is None:
         return
@@ -189,16 +176,13 @@ def _places(trace: Trace, rows: RowSet | None, files: list[DataFile], most_lost:
     read = {(posixpath.normpath(node.name), node.count) for node in trace.reads if [node.table] == tables}
     for file in files:
         if file.path and (posixpath.normpath(file.path), len(file.frame)) in read:
-            yield _Located(file, rows.positions, file.in_order, np.full(len(rows), -1))
+            yield file.in_order.take(rows.positions)
     largest_first = sorted(trace.matrices, key=lambda entry: (-len(entry[1]), -entry[0].width))
     found = ((matrix, positions_in(ids, rows.ids)) for matrix, ids in largest_first)
     holding = list(islice(((matrix, at) for matrix, at in found if (at < 0).mean() <= most_lost), _MOST_MATRICES))
     for confirmed, (matrix, at), file in product((True, False), holding, files):
-        for placement in file.placements(matrix):
-            positions = np.where(at < 0, -1, placement.positions[at])
-            if placement.confirmed == confirmed and (positions < 0).mean() <= most_lost:
-                twins = np.full(len(at), -1) if placement.twins is None else placement.twins[at]
-                yield _Located(file, positions, placement, twins)
+        placed = (whole.take(at) for whole in file.placements(matrix) if whole.confirmed == confirmed)
+        yield from (each for each in placed if (each.positions < 0).mean() <= most_lost)
 
 
 class _RowSearch:
@@ -207,33 +191,33 @@ class _RowSearch:
         self.trace, self.score, self.files, self.label, self.redrawn = trace, score, files, label, redrawn
         self.truth = score.truth.values
 
-    def scored(self, file_name: str) -> tuple[_Located, LabelMapping]:
+    def scored(self, file_name: str) -> tuple[Placement, LabelMapping]:
         """Where the scored rows lie, and what the file calls the script's classes."""
         reason = f"the scored rows were not found in {file_name}: the script has changed every column and their order"
         for found in _places(self.trace, self.score.rows, self.files):
             if not self.label:
-                if found.placement.confirmed:
+                if found.confirmed:
                     return found, {}
                 continue
             if self._twins_differ(found):
                 reason = f"some scored rows cannot be told from rows of {file_name} with another label"
                 continue
             for codes, labels, confirming in self._label_pairs(found):
-                mapping = label_mapping(codes, labels) if found.placement.confirmed or confirming else None
+                mapping = label_mapping(codes, labels) if found.confirmed or confirming else None
                 if mapping is not None and (not mapping or set(np.unique(self.truth).tolist()) <= mapping.keys()):
                     return found, mapping
-            if found.placement.confirmed and self.redrawn:
+            if found.confirmed and self.redrawn:
                 reason = "other rows were fitted and scored, as by a split that reads the labels"
-            elif found.placement.confirmed:
+            elif found.confirmed:
                 reason = f"what was scored is not `{self.label}` of {file_name}, nor a one-to-one recoding of it"
         raise Untraced(reason)
 
-    def fitted(self, scored: _Located) -> _Located | None:
+    def fitted(self, scored: Placement) -> Placement | None:
         """Where the model's training rows lie. Readers may differ on a few of them."""
         places = _places(self.trace, _real(self.score.fit.rows if self.score.fit else None), self.files, MOST_LOST)
-        return next((each for each in places if each.placement is scored.placement or each.placement.confirmed), None)
+        return next((each for each in places if each.whole is scored.whole or each.confirmed), None)
 
-    def _label_pairs(self, found: _Located) -> Iterator[_Pairs]:
+    def _label_pairs(self, found: Placement) -> Iterator[_Pairs]:
         """The training rows come first: if the scored rows' truth is not as theirs, `recompute` must see that."""
         score, labels = self.score, found.labels(self.label)
         fitted = None if score.crossed or score.members else self._of_fitted_rows(found)
@@ -248,7 +232,7 @@ class _RowSearch:
         elif not (fitted and score.unchanged) and np.isin(_cells(self.truth), found.file.cells(self.label)).all():
             yield labels.to_numpy(), labels, False  # classes that are spelled as in the file are those
 
-    def _of_fitted_rows(self, scored: _Located) -> _Pairs | None:
+    def _of_fitted_rows(self, scored: Placement) -> _Pairs | None:
         fit = self.score.fit
         if fit is None or fit.rows is None or fit.values is None or fit.values.values.shape != fit.rows.ids.shape:
             return None
@@ -258,15 +242,14 @@ class _RowSearch:
         sure = (found.twins < 0) & (found.positions >= 0)
         codes = fit.values.values[~fit.rows.synthetic][sure]
         # A file of labels alone can show its order only by them, which it has done in the reported run.
-        alike = found.placement is scored.placement or (self.redrawn and not scored.file.inputs)
+        alike = found.whole is scored.whole or (self.redrawn and not scored.file.inputs)
         return codes, found.labels(self.label)[sure], alike and changes(codes) >= ENOUGH
 
-    def _twins_differ(self, found: _Located) -> bool:
-        groups = found.placement.file_twins
-        if groups is None or not (found.twins >= 0).any():
+    def _twins_differ(self, found: Placement) -> bool:
+        if found.file_twins is None or not (found.twins >= 0).any():
             return False
-        open_rows = np.isin(groups, found.twins)
-        return mapping_support(found.file.cells(self.label)[open_rows], groups[open_rows]) < 0
+        open_rows = np.isin(found.file_twins, found.twins)
+        return not is_function_of(found.file.cells(self.label)[open_rows], found.file_twins[open_rows])
 
 
 def label_mapping(codes: NDArray[Any], labels: pd.Series[str]) -> LabelMapping | None:
@@ -276,7 +259,7 @@ def label_mapping(codes: NDArray[Any], labels: pd.Series[str]) -> LabelMapping |
     ours, theirs = _cells(codes), _cells(labels.to_numpy())
     if (ours == theirs).all():
         return {}
-    if min(mapping_support(ours, theirs), mapping_support(theirs, ours)) < 0:
+    if not (is_function_of(ours, theirs) and is_function_of(theirs, ours)):
         return None
     distinct, first = np.unique(codes, return_index=True)
     return dict(zip(distinct.tolist(), labels.iloc[first], strict=True)) if 2 * len(distinct) <= len(codes) else None

@@ -70,32 +70,20 @@ class ModelCall:
         self.form = f"{path} {bool(request.get('stream'))}"  # replies of one form can stand in for each other
         self.chunks: list[bytes] = []
         self.encoding = ""
-        self.answered = False
-
-    @property
-    def status(self) -> int:
-        return int(self.entry.get("status", 0))
-
-    @property
-    def error(self) -> str:
-        """Why the service could not be reached, if that is what the tape has."""
-        return f"{self.entry.get('error')}, when the tape was recorded" if self.answered and not self.status else ""
-
-    @property
-    def headers(self) -> dict[str, str]:
-        """An SDK that reads `x-should-retry` does not wait for a recorded failure to pass."""
-        return {"Content-Type": self.entry["type"], "Content-Length": str(len(self.body)), "x-should-retry": "false"}
-
-    @property
-    def body(self) -> bytes:
-        return str(self.entry["reply"]).encode("utf-8", "surrogateescape")
+        self.answered, self.status, self.body = False, 0, b""
+        self.headers: dict[str, str] = {}
+        self.error = ""  # why the service could not be reached, if that is what the tape has
 
     def look_up(self) -> None:
         """Take the next reply that the tape has for this request, or do what the settings say of a missing one."""
         found, source = self._earlier_reply() if _HAS_REPLIES else (None, "")
         if found is not None:
             self.entry.update({name: found[name] for name in _OUTCOME if name in found}, source=source)
-            self.answered = True
+            self.answered, self.status = True, found.get("status", 0)
+            self.body = found.get("reply", "").encode("utf-8", "surrogateescape")
+            self.error = "" if self.status else f"{found.get('error')}, when the tape was recorded"
+            self.headers = {"Content-Type": found.get("type"), "Content-Length": str(len(self.body))}
+            self.headers["x-should-retry"] = "false"  # an SDK then does not wait for a recorded failure to pass
             self._write()
         elif _settings["missing"] != "send":
             self.entry["source"] = "missing"
@@ -106,7 +94,7 @@ class ModelCall:
 
     def receive(self, status: int, headers: Any) -> None:
         self.entry.update(status=status, type=headers.get("Content-Type", "application/json"))
-        self.encoding = headers.get("Content-Encoding", "").lower()
+        self.status, self.encoding = status, headers.get("Content-Encoding", "").lower()
 
     @contextlib.contextmanager
     def noting_failure(self) -> Iterator[None]:

@@ -1,7 +1,10 @@
 """Watchers of splits and resamplers. In a run that replays another, a splitter yields that run's indices."""
 
 import contextlib
+import functools
 import itertools
+import marshal
+import os
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +13,7 @@ import numpy as np
 
 from ..runtime.calls import Call, Watching
 from ..runtime.journal import journal
-from . import generators, predictions
+from . import predictions
 from .tables import key, table, vector, written
 
 _SPLITTING = ("split", "cross_validate", "cross_predict")
@@ -88,7 +91,7 @@ class _Folds:
             yield pair
 
     def _record(self, step: str, pair: Any, before: object) -> Any:
-        earlier = generators.replayed(step)
+        earlier = _replayed(journal.number).get(step)
         if earlier:
             train, test = (side and np.frombuffer(side, np.int32).astype(np.intp) for side in earlier["sides"])
             pair = (self._rest(test) if train is None else train, test)
@@ -104,6 +107,15 @@ class _Folds:
 
     def _rest(self, test: Any) -> Any:
         return np.delete(np.arange(self.count), test) if self.count else np.arange(0)
+
+
+@functools.cache
+def _replayed(process: int) -> Any:
+    """The splits that this process made in the run that is replayed, as `launch` wrote them."""
+    if not os.path.exists(f"{journal.folder}/replay.{process}"):
+        return {}
+    with open(f"{journal.folder}/replay.{process}", "rb") as file:
+        return marshal.load(file)
 
 
 def _length(data: Any) -> int:
