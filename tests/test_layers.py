@@ -7,7 +7,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parent.parent / "harness"
 # Each package may import only those before it.
 ORDER = """
-    version errors text declaration workspace records data claims papers plugins scoring stats recorder results checks
+    version errors text declaration workspace records data claims plugins scoring stats papers recorder results checks
     project loader compare engine agents commands testing reports cli __init__ __main__
 """.split()  # noqa: SIM905
 SOURCES = {path: ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}

@@ -12,7 +12,7 @@ from harness.claims.claim import Claim, Place
 from harness.claims.counts import counts_in
 from harness.claims.labels import SETTINGS, split_in
 from harness.claims.lines import Line, is_neutral
-from harness.claims.values import INTEGER, LEVEL, UNIT, Value, half_width, number
+from harness.claims.values import INTEGER, UNIT, Value, half_width, number
 
 # The ways in which prose says "is": `is now 0.8`, `came out at 0.8`, `rose from 0.7 to 0.8`, `, as measured, was 0.8`.
 _IS = re.compile(
@@ -39,10 +39,10 @@ _REFERENCE = (  # `Tables 2 and 3`
     rf"|\b(?i:{_NUMBERED})s? [1-9])\b(?! ?%|[.,]\d)"
     rf"(?:(?: ?[,–-] ?| and | to ){_ORDINAL})*"
 )
-_CITATION = r"(?<!CI )(?<!interval )\[\^?\d+(?: ?[,;–-] ?\d+)*\]|(?<![\d%] )\([1-9]\)"
-_DEGREES_OF_FREEDOM = r"(?<=\b[FtH]\()[\d., ]+\)|(?<=[2²]\()\d+"
+_CITATION = r"(?<!CI )(?<!interval )\[\^?\d+(?: ?[,;–-] ?\d+)*\]|(?<![\d%] )\([1-9]\)|<\d+-?\d*>"
+_DEGREES_OF_FREEDOM = r"(?<=\b[FtH]\()[\d., ]+\)|(?<=[χ^][2²]\()\d+"
 _LENGTH = r"\b(?:\d+\.)?\d{1,4} ?(?:pt|[cm]m|px|e[mx])\b"
-_CONFIDENCE = rf"(?<![\w.])(?:{LEVEL}|\d\d ?% ?(?i:conf|credible))"
+_CONFIDENCE = r"(?<![\w.])\d\d(?:\.\d)? ?% ?(?:\w+[ -]){0,2}?(?:CIs?|HDI|(?i:intervals?|level))\b"
 _NO_QUANTITY = re.compile(
     "|".join([_ADDRESS, _VERSION_OR_DATE, _REFERENCE, _CITATION, _DEGREES_OF_FREEDOM, _LENGTH, _CONFIDENCE])
 )
@@ -52,7 +52,7 @@ _NUMBER = re.compile(
     (?P<sign>(?<![%)\]+/])[-+−])?
     (?P<digits>(?>{_DECIMAL_COMMA} | {INTEGER}(?:[.·]\d{{1,60}})? | \.\d{{1,60}}))
     (?:(?:[eE]|\s?[×x·]\s?10\^)(?P<exponent>[-+−]?[0-2]?\d?\d)(?!\d))?
-    (?:(?P<percent>\s?(?:%|per\ ?cent\b)) | (?={UNIT})
+    (?:(?P<percent>\s?(?:%|per\ ?cent\b)) | (?={UNIT}) | (?<=\.\d\d)(?=[A-Z]\b)
       | (?![^\W_]) (?!(?<!\d[\d.,]\d)(?<!\d[.,]\d\d)-[^\W\d]))  # `5-fold` is a word, and `3.8-point` is not
     """
 )
@@ -77,6 +77,7 @@ class Mention:
     label: str = ""  # the words that call it something, as `test accuracy` in `the test accuracy was 0.9`
     clause: str = ""
     phrase: str = ""  # its clause, with those before it that have no number
+    so_far: str = ""  # its sentence, up to the end of its clause
     sentence: str = ""
     before: str = ""  # a few words on either side
     after: str = ""
@@ -150,6 +151,7 @@ def _of_sentence(sentence: str, origin: int, lead: str) -> Iterator[Mention]:
     counts = [range(count.start, count.end) for count in counts_in(line, None)] if line else []
     counted = {at for count in counts for at in count}
     edges = [0, *(end.end() for end in _CLAUSE_END.finditer(sentence)), len(sentence)]
+    is_listed = "respectively" in sentence  # then no name belongs to the number beside it
     first = previous = 0  # the clause in which the phrase starts, and the one after that of the last number
     for found in numbers:
         start, end = found.span()
@@ -161,7 +163,8 @@ def _of_sentence(sentence: str, origin: int, lead: str) -> Iterator[Mention]:
             int(found["exponent"].replace("−", "-")) if found["exponent"] else None,
             _label(claims.get(start), sentence[end : end + 60]),
             sentence[edges[place] : edges[place + 1]],
-            sentence[edges[first] : edges[place + 1]],
+            sentence if is_listed else sentence[edges[first] : edges[place + 1]],
+            sentence[: edges[place + 1]],
             sentence,
             sentence[max(0, start - 60) : start],
             sentence[end : end + 60],

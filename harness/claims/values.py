@@ -21,16 +21,16 @@ DECORATION = rf"{WRAPPER}[\"'`*$]{{0,2}}"  # what may stand between a label's si
 _PERCENT = r"[ \u00a0\u202f]?(?:%|per ?cent\b)"
 _FRACTION = rf"(?P<part>{INTEGER})(?:\.0)?(?: ?/ ?| (?:out )?of )(?P<whole>{INTEGER})(?:\.0)?(?![\w/]|[.,]\d)"
 UNIT = r"(?:[mnuµ]?s|secs?|seconds?|min|h|[KMGT]i?B|dB|x|pp)\b"
-LEVEL = r"\d\d(?:\.\d)? ?% ?(?:CI|conf|cred|HDI|interval|bootstrap|Wilson)"
+_LEVEL = r"\d\d(?:\.\d)? ?% ?(?:CI|conf|cred|HDI|interval|bootstrap|Wilson)"
 
 _VALUE = re.compile(
-    rf"{DECORATION}(?!{LEVEL})(?:{_FRACTION}|(?P<number>{NUMBER})(?P<percent>{_PERCENT})?"
+    rf"{DECORATION}(?!{_LEVEL})(?:{_FRACTION}|(?P<number>{NUMBER})(?P<percent>{_PERCENT})?"
     r"|(?P<undefined>[-+]?(?i:nan|inf|infinity|none|null|n/a))\b)"
 )
 _SPREAD = re.compile(rf" ?\(? ?(?:±|\+/?-) ?{NUMBER}(?P<percent>{_PERCENT})?\)?")
 _THEN_FRACTION = re.compile(rf"[*`]{{0,2}} {{0,3}}(?P<bracket>[(\[] ?)?(?:[,=] ?)?{_FRACTION}")
 _THEN_NUMBER = re.compile(
-    rf" {{0,3}}(?:[(\[=,] ?)(?!{LEVEL})(?P<number>{NUMBER})(?P<percent>{_PERCENT})?(?= ?[)\]]|$|,? [nN] ?=)"
+    rf" {{0,3}}(?:[(\[=,] ?)(?!{_LEVEL})(?P<number>{NUMBER})(?P<percent>{_PERCENT})?(?= ?[)\]]|$|,? [nN] ?=)"
 )
 CORRECT = re.compile(rf"(?<![\w.,/])(?i:(?P<lead>correct:? ?=? ?))?{_FRACTION}(?(lead)| (?:\w{{1,12}} )?correct)")
 ANY_NUMBER = re.compile(rf"(?<![\w.@^])(?P<number>{NUMBER})(?P<percent> ?%)?")
@@ -43,7 +43,7 @@ _DOUBTS = [
     (re.compile(rf"(?!{UNIT})[^\W_]|[^\s(\[;|│/–→-]\d| ?[x×*] ?10"), "is not a plain number"),
     (re.compile(r"(?:[-–]| [–/] |/| ?(?:-+>|=>|→) ?| to )[-−]?\.?\d"), "is one of several numbers"),
     (  # another bare number, which has no unit and does not open a group of its own, as BLEU's `61.2/38.0` does
-        re.compile(rf"[ \t,;|│]{{1,40}}(?!{LEVEL})[-−]?\d{{0,40}}\.\d{{1,60}}+(?! ?(?:{UNIT}|it/s)|/\d)"),
+        re.compile(rf"[ \t,;|│]{{1,40}}(?!{_LEVEL})[-−]?\d{{0,40}}\.\d{{1,60}}+(?! ?(?:{UNIT}|it/s)|/\d)"),
         "is one of several numbers",
     ),
 ]

@@ -27,12 +27,11 @@ def main(args: argparse.Namespace) -> int:
         project = load(next(iter(declarations), args.file))
     checked = check_papers(project, [path for path in args.paths if path not in declarations], args.fix)
     if args.json:
-        with common.stdout_aside():
-            for line in out_of_date_lines(checked.out_of_date):
-                common.show(line)
+        for line in out_of_date_lines(checked.out_of_date):
+            common.warn(line)
         common.show_json(_as_json(checked))
     else:
-        common.show(describe(checked))
+        common.say(describe(checked))
     is_unproven = args.strict and any(entry.given_as for entry in checked.entries)
     return 3 if checked.count("stale") or checked.out_of_date or is_unproven else 0
 

@@ -40,7 +40,7 @@ class Entry:
             change = f"is now {self.now}" if self.now else "has moved" if self.obstacle else "is no longer stored"
             return f"{self.result} {change}" + (f" (not for --fix: {self.obstacle})" if self.obstacle else "")
         if self.given_as and self.value is not None:
-            return f"given as {self.result}, which is stored as {self.value:.6g}"
+            return f"given as {self.result}, which is stored as {self.value:.4g}"
         return f"given as {self.given_as}" if self.given_as else self.result
 
 

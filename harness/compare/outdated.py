@@ -5,12 +5,13 @@ from contextlib import suppress
 from functools import cached_property
 
 from harness.compare.stored import compare_as_declared
+from harness.compare.today import Today
 from harness.errors import HarnessError
 from harness.project import Project
 from harness.records.receipt import Receipt
 from harness.records.store import Store
 from harness.text import some
-from harness.workspace import inputs, patch, references
+from harness.workspace import git, inputs, patch, references
 from harness.workspace.digests import Digests
 from harness.workspace.layout import Layout, Patterns, is_code
 from harness.workspace.tree import Tree
@@ -38,7 +39,7 @@ def _reason(project: Project, stored: Receipt, runs: list[Receipt], digests: Dig
     differences = moved(project, stored, runs)
     if differences:
         return f"its latest run differs: {some(differences, 2)}"
-    now = _Now(project.layout(stored.cell), digests)
+    now = _Now(project.layout(stored.cell), digests, Today(project))
     changes = list(now.changes_since(stored))
     later = reversed(_since(stored, runs))
     if not changes or any(not any(now.changes_since(run)) and not _differences(project, stored, run) for run in later):
@@ -58,20 +59,23 @@ def _differences(project: Project, stored: Receipt, run: Receipt) -> list[str]:
 class _Now:
     """An experiment's declaration and files as they are."""
 
-    def __init__(self, layout: Layout, digests: Digests) -> None:
-        self.layout, self.digests = layout, digests
+    def __init__(self, layout: Layout, digests: Digests, today: Today) -> None:
+        self.layout, self.digests, self.today = layout, digests, today
 
     @cached_property
     def tree(self) -> Tree:
         return inputs.project_files(self.layout)
 
     def changes_since(self, run: Receipt) -> Iterator[str]:
-        declared = self.layout.experiment.model_dump(mode="json", exclude_defaults=True)
-        yield from (f"`{key}`" for key in _DECLARED if declared.get(key) != run.declaration.get(key))
+        yield from (f"`{key}`" for key in self.today.redeclared(run, _DECLARED))
         pinned, were_pinned = self._digests(self.tree.only(self.layout.pins)), Patterns(run.pins)
         names = {name for name in pinned.keys() | run.files.keys() if name in run.files or name in were_pinned}
         unpinned = self._digests(self.tree.only(Patterns(names - pinned.keys())))
-        yield from self._differing(names, run.files, pinned | unpinned)
+        changed = self._differing(names, run.files, pinned | unpinned)
+        missing = [name for name in changed if name not in pinned and name not in unpinned]
+        # A clone, as in CI, lacks the data that git ignores.
+        is_clone = missing and all(git.ask(self.layout.workdir, "check-ignore", "--", name) for name in missing[:5])
+        yield from sorted(set(changed) - set(missing)) if is_clone else changed
         tree = self.tree
         with suppress(HarnessError):  # the run's patch may have been applied since
             tree = tree.changed(patch.apply(run.patch, tree.files.get))

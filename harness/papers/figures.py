@@ -41,6 +41,12 @@ class Figure:
     def kind(self) -> Kind:
         return PARTS[self.part][0]
 
+    @property
+    def is_percentage(self) -> bool:
+        """Whether its result may have been printed as a percentage without the sign."""
+        metric = self.receipt.metrics.get(self.key)
+        return metric is not None and 1 < abs(metric.value) <= 100
+
     @cached_property
     def cells(self) -> frozenset[str]:
         """The cells whose receipts it rests on."""

@@ -15,7 +15,10 @@ from harness.papers.numbers import Number
 from harness.workspace.locks import write_whole
 
 _MARK = r"(?:[.,·_'\s]|\{[,.]\}|\\,)"  # between the digits of a number, as a file may spell it
-_ANOTHERS = re.compile(r"(?i)\b(?:baseline|chance|majority|previous(?:ly)?|published|prior|earlier|formerly|et al)\b")
+_BASELINE = re.compile(r"(?i)\b(?:baseline|chance|majority)\b")
+_QUOTED = re.compile(
+    r"(?i)\b(?:previous(?:ly)?|published|prior|earlier|formerly|original(?:ly)?|et al|paper(?=:|['’]s))\b"
+)
 _HEDGED = re.compile(r"(?i)\b(?:above|below|over|under|at least|at most|than|exceed\w*)\s+$")
 _SCORED_ON = re.compile(r"(?i)\b(?:on|over|across|among|of)\s+(?:(?:the|all|these|our)\s+)*$")
 _Uses = Counter[tuple[object, str, object]]  # how many numbers of a sentence or column, in a state, fit a figure
@@ -112,10 +115,12 @@ def _doubt(number: Number, fit: Fit, value: Decimal, uses: _Uses) -> str:
     is_n = mention.is_n or (bool(agreed) and bool(_SCORED_ON.search(mention.before)))
     is_size = figure.kind == "difference" and not mention.sign
     twins = uses[_group(number), "backed", figure] + (uses[_group(number), "stale", figure] - 1) * bool(number.column)
+    aside = re.search(r"\([^()]*$", mention.before)
+    words = " ".join([mention.clause, aside[0] if aside else "", *number.own])
     doubts = {
         "its words do not name that result": not (is_n if figure.kind == "n" else agreed) or fit.naming.conflicts,
         "it is a bound": mention.relation or (figure.kind != "n" and _HEDGED.search(mention.before)),
-        "it may be another's result": not is_named and _ANOTHERS.search(" ".join([mention.clause, *number.own])),
+        "it may be another's result": _QUOTED.search(words) or (not is_named and _BASELINE.search(words)),
         "a number near it is that result too": twins and figure.kind != "n" and not (is_named and number.column),
         "its sign has changed": is_size and value < 0,
         "it needs other digits": (value == 0 and figure.value != 0)

@@ -22,6 +22,7 @@ ENOUGH_DIGITS = 3  # with fewer, a number equals some result by chance so often 
 _WORDS_OF_A_ROW = 6
 _SPREAD = re.compile(r"(?i)±|\b(?:s\.?d|std|stdev|deviations?|ci|intervals?|lower|upper|bounds?|margin|between)\b")
 _DIFFERENCE = re.compile(r"(?i)[Δ∆]|\b(?:delta|diff\w*|gains?|improv\w+|changes?|drops?|gap|vs)\b")
+_COMPARES = re.compile(r"(?i)\b(?:than|vs|versus|compar\w+|unlike|against|over|beat\w*|outperform\w*|from)\b")
 _COUNTED = re.compile(r"(?i)\s+(?:[a-z-]+\s+)??(\w+s)\b")
 _SETTINGS = OTHER_THINGS | {"units", "neurons", "dimensions", "hours", "minutes", "days", "years", "times", "lines"}
 
@@ -54,8 +55,9 @@ class Verdict:
 def judge(numbers: Iterable[Number], figures: Sequence[Figure]) -> list[Verdict]:
     """Return a verdict for each place in a file. A macro's number has one, though it is read wherever it is used."""
     index, by_place = _Index(figures), dict[object, Verdict]()
+    verdict = None
     for number in numbers:
-        verdict, (source, offset) = _Reading(number, index).verdict(), number.place
+        verdict, (source, offset) = _Reading(number, index, verdict).verdict(), number.place
         place = (source.path, offset) if source.editable else number
         if not number.mention.is_year or verdict.fits or number.mention.is_n:
             by_place[place] = max(by_place.get(place, verdict), verdict, key=_weight)
@@ -94,7 +96,7 @@ class _Index:
 class _Reading:
     """What the words around one number allow it to be."""
 
-    def __init__(self, number: Number, index: _Index) -> None:
+    def __init__(self, number: Number, index: _Index, previous: Verdict | None) -> None:
         self.number, self.mention, self.value, self.index = number, number.mention, number.mention.value, index
         found_in = index.names.found_in
         self.own = found_in(number.own) | {name for name in found_in(number.settings) if name[1][:1].isdigit()}
@@ -102,6 +104,11 @@ class _Reading:
         around = [_without(found_in((text,)), SPLIT) for text in number.around or [""]]
         titles = [_without(found_in((text,)), SPLIT, METRIC) for text in number.titles]
         self.scopes, self.near = [self.own, *around, *titles], self.own.union(*around)
+        # In `1.70 (0.08)` the second number is of the same result as the first.
+        is_pair = previous and previous.fits and previous.number.passage is number.passage and self.mention.is_beside
+        self.partner = previous.fits[0] if previous and is_pair else None
+        if self.partner:
+            self.scopes.insert(2, _without(index.names.of(self.partner.figure), METRIC, SPLIT))
         # A line with little but a metric and its value is a row, and the title above it says whose.
         if number.around and len(self.mention.sentence.split()) <= _WORDS_OF_A_ROW and not _without(self.near, METRIC):
             self.own |= next(filter(None, titles), frozenset())
@@ -180,6 +187,8 @@ class _Reading:
             return written.whole and scale == 0 and bool(is_counted) and not is_setting
         if (kind != "value" and self.is_given) or (kind == "spread" and not self.may_be_spread):
             return False
+        if figure.part.endswith(("low", "high")) and mention.before.rstrip().endswith("±"):
+            return False
         # An integer counts something, or is a setting, unless its words call it the metric.
         if (mention.is_n or mention.is_setting or written.whole) and not (self.is_given or self.is_beside):
             is_long = mention.significant >= ENOUGH_DIGITS and scale == 0 and not mention.is_year
@@ -188,7 +197,7 @@ class _Reading:
             return abs(value) <= 1 and not mention.is_percentage and mention.exponent is None
         family = family_of(figure.key.metric) if scale else None
         is_share = mention.is_percentage or (family is not None and family.high == 1)
-        return scale == 0 or (is_share and abs(value) <= 100 and (abs(value) > 1 or kind != "value"))
+        return scale == 0 or (is_share and figure.is_percentage)
 
     def _naming(self, figure: Figure) -> Naming | None:
         """Return how the words name a figure's result, or None if they rule it out."""
@@ -203,12 +212,17 @@ class _Reading:
             if naming.conflicts & names.compare(figure, [self.own]).conflicts - near.agreed:
                 return None
             naming = Naming(naming.agreed | near.agreed, naming.conflicts - near.agreed)
-        naming = replace(naming, named=frozenset(name[0] for name in self.near & names.of(figure)) - {SPLIT})
+        is_plain = self.is_given and not _COMPARES.search(self.mention.so_far)
+        if is_plain and self.number.around and naming.conflicts & names.compare(figure, self.scopes[:3]).conflicts:
+            return None  # the sentence gives it to another result
+        named = frozenset(name[0] for name in self.near & names.of(figure)) - {SPLIT}
+        if self.partner and self.partner.figure.key.by == figure.key.by:
+            named |= self.partner.naming.named
         digits = self.mention.significant
         if figure.kind == "n":
             is_named = self.mention.is_n
-        elif digits < 2 and self.number.column is None and not self.is_beside:
-            is_named = METRIC in naming.named  # any sentence about a model may have a 0.9 in it
+        elif digits < 2 and self.number.column is None and figure.kind == "value" and not self.is_beside:
+            is_named = self.is_given or bool(self.mention.relation)  # any sentence about a model may have a 0.5 in it
         else:
-            is_named = bool(naming.named)
-        return naming if digits >= ENOUGH_DIGITS or (is_named and not naming.conflicts - {METRIC}) else None
+            is_named = bool(named)
+        return replace(naming, named=named) if digits >= ENOUGH_DIGITS or (is_named and not naming.conflicts) else None

@@ -54,7 +54,11 @@ _CODE = re.compile(  # what is not cut into tokens, since `%` and `$` mean nothi
 _WORDS = re.compile(r"#\d|[^\W_][^\\%${}\[\]()&#^_~*\n-]*+")
 _SYMBOLS = {",": "\u2009", "~": " ", "--": "–", "---": "—", "!": "", "percent": "%", "textsuperscript": "^"}
 _SYMBOLS |= {"textminus": "−", "le": "≤", "ge": "≥", "sim": "~", "%": "%", "&": "&", "_": "_", "textpm": "±"}
-_SYMBOLS |= _each("\n\n", "par item caption") | _each("ref", "ref eqref cref Cref autoref pageref")
+_SYMBOLS |= (
+    dict.fromkeys(" \n;:", " ")
+    | _each("\n\n", "par item caption")
+    | _each("ref", "ref eqref cref Cref autoref pageref")
+)
 _AS_TEXT = latex2text.get_default_latex_context_db()
 _DEEPEST = 30  # macros within macros, and inputs within inputs
 
@@ -242,8 +246,8 @@ class _Reader:
             self._push([token._replace(depth=use.depth + 1) for token in body])
 
     def _input(self, token: _Token) -> None:
-        folder = _spelled(self._argument()) if token.text.endswith("import") else ""
-        name = os.path.join(folder, _spelled(self._argument()).strip('"'))
+        folder = self._file_name() if token.text.endswith("import") else ""
+        name = os.path.join(folder, self._file_name())
         # TeX looks in the folder that it is started in, which is the main file's or the project's.
         folders = [self.paths[0].parent, token.source.path.parent, *self.paths[0].parents]
         choices = (Path(os.path.normpath(each / f"{name}{end}")) for each in folders for end in (".tex", ""))
@@ -258,6 +262,19 @@ class _Reader:
             self._push(list(_tokens(Source.read(path), token.depth + 1)))
         elif self._preamble is None and not self._skips_missing:  # a preamble also inputs the files of TeX itself
             raise ReadError(f"{where} inputs {name}, which is missing", help="add it, or `% harness: ignore` there")
+
+    def _file_name(self) -> str:
+        """Take an argument that names a file, perhaps through macros."""
+        tokens, name = self._argument(), ""
+        rest = len(self._coming)
+        self._push(tokens)
+        while len(self._coming) > rest:
+            token = self._coming.pop()
+            if token.kind == "macro" and token.text in self._definitions:
+                self._expand(self._definitions[token.text], token)
+            elif not token.kind.startswith("brace"):
+                name += token.text
+        return name.strip('" ')
 
     def _push(self, tokens: list[_Token]) -> None:
         self._budget -= len(tokens)

@@ -31,7 +31,7 @@ class Number:
     mention: Mention
     passage: Passage
     own: Words  # the words that call it something: its label, or its row and its column
-    around: Words = ()  # in prose: its phrase, and its sentence
+    around: Words = ()  # in prose: wider and wider parts of its sentence
     titles: Words = ()  # what introduces it, the nearest first: the words before a colon, or a panel, and a heading
     settings: Words = ()  # the figures at its left, each after its column's header, as in `decay 0.01`
     column: Column | None = None
@@ -63,8 +63,9 @@ def _of_passage(passage: Passage, lead: str, heading: str) -> Iterator[Number]:
     numbering = _SECTION_NUMBER.match(passage.text) if passage.is_heading else None
     for mention in mentions(passage.text):
         if not (numbering and mention.span[0] < numbering.end()):
+            around = mention.phrase, mention.so_far, mention.sentence
             titles = mention.lead, lead * (not lead.endswith(".")), heading
-            yield Number(mention, passage, (mention.label,), (mention.phrase, mention.sentence), titles)
+            yield Number(mention, passage, (mention.label,), around, titles)
 
 
 def _of_table(table: Table, heading: str) -> Iterator[Number]:

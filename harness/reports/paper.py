@@ -25,7 +25,9 @@ def describe(checked: PaperCheck) -> str:
     ]
     fixable = sum(bool(each.now and not each.obstacle) for each in checked.entries)
     total = f"{count(len(checked.entries), 'number')}: {checked.total}"
-    total += f"; {len(checked.fixed)} fixed" * bool(checked.fixed) + f"; --fix rewrites {fixable}" * bool(fixable)
+    total += f"; {len(checked.fixed)} fixed, so reread their sentences" * bool(
+        checked.fixed
+    ) + f"; --fix rewrites {fixable}" * bool(fixable)
     return "\n".join([*lines, *out_of_date_lines(checked.out_of_date), total])
 
 

@@ -63,6 +63,14 @@ def test_code_that_the_command_does_not_load_leaves_a_receipt_as_it_is(study):
     assert study.harness("paper").code == study.harness("table", "--out", "table.tex", "--check").code == 0
 
 
+def test_a_missing_pinned_file_is_a_change_unless_git_ignores_it(study):
+    subprocess.run(["git", "init", "-q"], cwd=study.root, env=study.env, check=True)
+    shutil.rmtree(study / "data")
+    assert study.harness("paper").code == 3
+    study.write(".gitignore", "data/\n")
+    assert study.harness("paper").code == 0
+
+
 def test_a_paper_in_a_pinned_folder_is_no_input(study):
     study.write("data/notes.md", "Accuracy is 0.844.")
     assert study.harness("paper", "data/notes.md").code == 0 and study.harness("paper").code == 3

@@ -33,6 +33,7 @@ def test_a_number_keeps_its_form(moved, name, form, old, new):
         ("With 1250 filters, accuracy is high.", "do not name"),
         ("Accuracy rose from 0.863 to 0.813.", "near it"),
         ("Accuracy is above 86%.", "bound"),
+        ("Ours is lower (paper: 0.5, accuracy 0.863).", "another's"),
         ("An earlier study had an accuracy of 0.863.", "another's"),
         ("| | accuracy |\n|-|-|\n| ours | 0.86 |\n| Lee | 0.86 |", "near it"),
         ("Accuracy is 0.<b>863</b>.", "markup"),
@@ -56,6 +57,12 @@ def test_a_sign_follows_the_value(stored, old, value, new):
     stored.store({"slope": -0.52})
     stored.store({"slope": value})
     assert stored.fixed(f"The slope is {old}.") == f"The slope is {new}."
+
+
+def test_a_standard_error_is_rewritten_with_its_coefficient(stored):
+    stored.store({by("coef", term="gap"): 15.65, by("se", term="gap"): 6.08})
+    stored.store({by("coef", term="gap"): 15.2, by("se", term="gap"): 6.11})
+    assert stored.fixed("The coefficient is 15.65 (6.08).") == "The coefficient is 15.20 (6.11)."
 
 
 def test_a_link_stays_a_link_and_its_file_keeps_its_mode(moved):

@@ -29,6 +29,7 @@ def found(tmp_path):
         (r"It was 0.52\*\*\* and **0.61**†, p = 3.2e-5 or 3.2 × 10<sup>−5</sup>.", [0.52, 0.61, 3.2e-5, 3.2e-5]),
         ("It was 91,2 % or 0,912 or 91·2 per cent.", [0.912, 0.912, 0.912]),
         (r"It was $0.81 \pm 0.02$ and $81.5\%$ and &minus;0.3.", [0.81, 0.02, 0.815, -0.3]),
+        ("It had 4.5e-02(0.95), RMSE=17.61K and 98.5% confidence.", [0.045, 0.95, 17.61, 0.985]),
         ("It took 12.5ms, which is 3.2x less.", [12.5, 3.2]),
         ("F(2, 87) = 4.31, t(28) = 2.05, p < .001", [4.31, 2.05, 0.001]),
     ],
@@ -95,7 +96,7 @@ def test_latex_numbers_are_read_through_markup_and_macros(found):
 
 def test_inputs_are_followed_and_a_missing_one_is_an_error(found, tmp_path):
     (tmp_path / "parts").mkdir()
-    (tmp_path / "parts/a.tex").write_text("\n0.11 \\input{parts/b.tex}\n% \\input{gone}\n")
+    (tmp_path / "parts/a.tex").write_text("vs.\\\n0.11 \\def\\dir{parts}\\input{\\dir/b.tex}\n% \\input{gone}\n")
     (tmp_path / "parts/b.tex").write_text("0.22")
     main = "\\documentclass{article}\\input{glyphtounicode}\\begin{document}\\include{parts/a}\n"
     assert found(main, "main.tex") == [(2, "0.11"), (1, "0.22")]

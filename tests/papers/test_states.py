@@ -35,6 +35,8 @@ def test_a_result_is_backed_however_it_is_written(moved, text):
         "Some 81% of the birds had fledged.",
         "The loss fell once the threshold was 0.37.",
         "F1 was 0.813.",
+        "Accuracy is 0.55 ± 0.01, or 0.55 ± 0.79.",
+        "The cut was moved from 0.4 to lower the loss.",
         "Training accuracy was 0.813, or accuracy was 0.813 on the training set.",
         "Maximum iterations: 1180",
         "It is 1e299 or 1e-299 or 0.5e999 or 1e999 times.",
@@ -81,6 +83,13 @@ def test_a_number_is_stale_though_another_result_now_has_its_value(stored):
         "stale": ["0.81"],
         "backed": ["0.813"],
     }
+
+
+def test_a_sentence_gives_a_number_to_the_model_that_it_names_unless_it_compares(stored):
+    stored.store({by("rmse", model="ridge"): 0.1072, by("rmse", model="lasso"): 0.1078})
+    assert stored.states("Ridge was best, with an RMSE of 0.108, and lasso was close.") == {"unbacked": ["0.108"]}
+    assert stored.states("Compared with ridge, our RMSE is 0.108.") == {"backed": ["0.108"]}
+    assert list(stored.states("RMSE was 0.107 and 0.108 for ridge and lasso, respectively.")) == ["backed"]
 
 
 def test_a_title_says_whose_a_number_is(stored):
