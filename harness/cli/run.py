@@ -61,7 +61,9 @@ def main(args: argparse.Namespace) -> int:
                 report = import_module(f"harness.reports.{kind}").render(accounts)
                 common.write_output(path, report.encode(), args.force)
         kept = common.describe_kept(Store(project.root).kept(receipt.id) for receipt in receipts)
-        common.say(terminal.table(accounts, args.verbose, kept))
+        if interrupted and kept:  # the interrupt may also have ended whatever reads standard output
+            common.warn(kept)
+        common.say(terminal.table(accounts, args.verbose, "" if interrupted else kept))
         previewed = dict.fromkeys(receipt.experiment for receipt in receipts if args.preview and receipt.checked)
         if previewed:
             which = shlex.join(word for name in previewed for word in ("-e", name))

@@ -1,6 +1,7 @@
 """Write the stored receipts as a paper's table, or check that a written one is up to date."""
 
 import argparse
+from collections import Counter
 from difflib import unified_diff
 from pathlib import Path
 
@@ -8,7 +9,9 @@ from harness.cli import common
 from harness.compare.outdated import why_out_of_date
 from harness.errors import HarnessError
 from harness.loader import load
+from harness.project import Project
 from harness.records.key import brackets
+from harness.records.store import Store
 from harness.reports.paper import out_of_date_lines
 from harness.reports.paper_table import FORMATS, stored_rows
 from harness.text import count, first, read_text, some
@@ -36,6 +39,7 @@ def main(args: argparse.Namespace) -> int:
     empty = [row.experiment + brackets(row.labels) for row in rows if not row.receipt]
     if empty:
         common.warn(f"warning: the table has no values for {some(empty)}: no receipt is stored")
+    _warn_of_repeats(project, {row.receipt for row in rows})
     text = FORMATS[args.format or _SUFFIXES.get(out.suffix.lower() if out else "", "markdown")](rows)
     if out is None:
         common.show(text.rstrip("\n"))
@@ -49,6 +53,17 @@ def main(args: argparse.Namespace) -> int:
         common.write_output(out, text.encode(), args.force)
         common.show(f"wrote {out}: {count(len(rows), 'row')}")
     return 0
+
+
+def _warn_of_repeats(project: Project, stored: set[str]) -> None:
+    """A table can be made again from `receipts/` alone, so it has one run where the other reports have a mean."""
+    runs = Store(project.root).known(damaged=[])
+    together = {(run.cell, run.batch) for run in runs if run.id in stored and run.batch}
+    sizes = Counter(run.cell for run in runs if (run.cell, run.batch) in together)
+    repeated = [cell for cell, size in sizes.items() if size > 1]
+    if repeated:
+        only = f"of the repeats of {some(repeated)}, the table has only the stored run"
+        common.warn(f"warning: {only}; for a mean, declare `seeds`")
 
 
 def _check(path: Path, text: str) -> int:

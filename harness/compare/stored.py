@@ -257,7 +257,9 @@ def _tolerance(options: MetricOptions, digits: int) -> str:
 
 def _spelled(value: float, reference: float, digits: int) -> tuple[str, str, str]:
     """Both values and their difference, with enough decimals to show it."""
-    fewest = max(decimals(each, max(0, min(digits, 6))) for each in (value, reference))
+    is_unrounded = digits > 6 and abs(reference) >= 0.01 and round(reference, 6) != reference
+    usual = 4 if is_unrounded else min(digits, 6)
+    fewest = max(decimals(each, max(0, usual)) for each in (value, reference))
     apart = (n for n in range(fewest, 16) if round(value, n) != round(reference, n) and round(value - reference, n))
     places = fewest if within_rounding(value, reference, exact_digits(reference or value)) else next(apart, fewest)
     return f"{value:.{places}f}", f"{reference:.{places}f}", f"{value - reference:+z.{places}f}"

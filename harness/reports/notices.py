@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import TYPE_CHECKING, Literal, get_args
 
 from harness.project import Project
-from harness.records.receipt import Calls, Comparison, Finding, Improvement, Receipt, Trial, key_of
+from harness.records.receipt import Calls, Comparison, Finding, Improvement, Receipt, Trial, checks_of, key_of
 from harness.records.store import Store
 from harness.reports.rows import Row, rows_of
 from harness.reports.wording import chance, change, number, signed
@@ -31,6 +33,7 @@ class Notice:
     place: str = ""  # keeps apart two findings that have the same words
     cells: str = ""  # those of a sweep that it is about, unless that is all of them
     beside_number: bool = False  # a report that sets its notices apart also shows this one at the result
+    in_row: bool = False  # the result's row says as much, so a report that has them together leaves this out
 
     def __str__(self) -> str:
         return f"{self.cells} {self.finding or f'{self.label}: {self.text}'}".lstrip()
@@ -38,14 +41,17 @@ class Notice:
 
 def of_runs(runs: Sequence[Receipt], trials: Sequence[Trial]) -> Iterator[Notice]:
     """Tell of a cell's runs that were made together. Beside their mean, one run's difference is only a detail."""
-    yield from _of_search(runs[-1], trials, f"run #{len(runs)} " * (len(runs) > 1)) if runs else ()
+    yield from of_search(runs[0], trials) if len(runs) == 1 else _of_searches(runs)
     each = [list(differences(run)) for run in runs]
     if any(own != each[0] for own in each):
         moved = [f"#{place}" for place, run in enumerate(runs, 1) if run.status == "differs"]
         text = f"{some(moved)} of the {len(runs)} runs; `harness show RUN` says how"
         yield from [Notice("warning", "differs", text)] if moved else ()
         each = [
-            [replace(n, level="detail", label=f"run #{place} {n.label}") if n.label != "why" else n for n in own]
+            [
+                replace(n, level="detail", label=f"run #{place} {n.label}", in_row=False) if n.label != "why" else n
+                for n in own
+            ]
             for place, own in enumerate(each, 1)
         ]
     for run, own in zip(runs, each, strict=True):
@@ -60,13 +66,16 @@ def differences(run: Receipt) -> Iterator[Notice]:
     found = run.comparison or Comparison()
     for difference in found.differences:
         accepted = run.stored and difference.against == "stored"
-        yield Notice("note" if accepted else "warning", "accepted" if accepted else "differs", difference.message)
+        compared = found.against_stored.get(difference.metric)
+        in_row = compared is not None and f", and was {compared.shown[1]} when stored" in difference.message
+        label = "accepted" if accepted else "differs"
+        yield Notice("note" if accepted else "warning", label, difference.message, in_row=in_row)
     yield from (Notice("note" if run.stored else "warning", "why", cause) for cause in found.causes)
 
 
 def of_run(run: Receipt) -> Iterator[Notice]:
     """Tell of one run, less its differences and the findings of attempts that were replaced."""
-    if not run.checked:
+    if not run.checked and run.reason != f"{', '.join(checks_of(run.current))} objected":  # as the findings will say
         yield Notice("note" if run.status == "running" else "error", run.status, run.reason or "no attempt passed")
     for found in run.warnings if run.checked else run.current:
         label, place = f"{found.severity}[{found.check}]", found.where.partition(": ")[0]
@@ -181,20 +190,29 @@ def lead(rival: str, found: Change, goal: str, best_of: int = 1) -> str:
     return f"{verb} {rival} {'beyond' if p < LEVEL else 'within'} noise ({chance(p)}{corrected})"
 
 
-def _of_search(run: Receipt, trials: Sequence[Trial], which: str) -> Iterator[Notice]:
-    """`which` names the run, if it is one of several."""
+def _of_searches(runs: Sequence[Receipt]) -> Iterator[Notice]:
+    found = [run.improvement for run in runs if run.checked and run.improvement]
+    gains = [each.difference for each in found if each.difference is not None]
+    if found:
+        verdicts = Counter(each.verdict for each in found)
+        text = ", ".join(f"{n} {verdict}" for verdict, n in verdicts.most_common())
+        text += f"; on the sealed data, the mean change is {signed(fmean(gains))}" if gains else ""
+        yield Notice("warning" if verdicts["worse"] else "note", "verdicts", text, beside_number=True)
+
+
+def of_search(run: Receipt, trials: Sequence[Trial]) -> Iterator[Notice]:
     found = run.improvement if run.checked else None
     if found:
         verdict = f"{found.verdict} ({found.basis})" if found.basis else found.verdict
-        yield Notice("note", f"{which}on the sealed data", _outcome(found), beside_number=True)
-        yield Notice("warning" if run.ended_worse else "note", f"{which}verdict", verdict, beside_number=True)
-        yield Notice("note", f"{which}on the stand-in", _survival(found))
+        yield Notice("note", "on the sealed data", _outcome(found), beside_number=True)
+        yield Notice("warning" if run.ended_worse else "note", "verdict", verdict, beside_number=True)
+        yield Notice("note", "on the stand-in", _survival(found))
         if run.patch and not run.ended_worse:
             yield Notice("note", "next", f"`harness apply {shlex.quote(run.id)}` brings the patch into the project")
     elif trials:
         first, values = number(trials[0].value), [trial.value for trial in trials]
         span = f"from {number(min(values))} to {number(max(values))}; the project's own command scored {first}"
-        yield Notice("note", f"{which}on the stand-in", f"{count(len(trials) - 1, 'trial')} and no verdict, {span}")
+        yield Notice("note", "on the stand-in", f"{count(len(trials) - 1, 'trial')} and no verdict, {span}")
 
 
 def _outcome(found: Improvement) -> str:

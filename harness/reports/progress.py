@@ -97,6 +97,8 @@ class Progress(Watcher):
             news = terminal.finding_lines([f for f in errors if self._is_new(f.message)], whole=False)
             self._write(run, "; ".join(parts))
             self._write(None, "\n".join(news))
+        elif run.status == "error":  # standard output may be a file, or a pipe that the same interrupt has closed
+            self._write(run, f"error: {one_line(run.reason, 200)}")
         if run.seconds > LONG_RUN and not is_last:
             self._write(run, "\n".join(f"  {row.key} {row.value_and_warning}" for row in account.rows[:4]))
         self._emit("\n" if is_last and self._has_written else "")

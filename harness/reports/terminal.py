@@ -56,7 +56,8 @@ def result_lines(account: Account, notices: Iterable[Notice], every_row: bool = 
     own_evidence = not _shared_evidence(account)
     rows = [row for cell in account.cells for row in _cell_rows(cell, own_evidence, every_row)]
     lines = columns(rows).split("\n") if rows else []
-    return [f"  {line}" for line in (*lines, *map(_hanging, notice_lines(notices)))]
+    lines += map(_hanging, notice_lines(notice for notice in notices if not notice.in_row))
+    return [f"  {line}" for line in lines]
 
 
 def notice_lines(notices: Iterable[Notice]) -> list[str]:
@@ -109,7 +110,7 @@ def whole(run: Receipt, account: Account) -> str:
     for step in run.steps:
         lines += [step_line(run, step, by_step[step.number]), *finding_lines(by_step[step.number])]
     said = [f"{key}: {text}" for key, text in [("command", run.command), ("summary", run.summary)] if text]
-    said += [str(notice) for notice in account.notices if not notice.finding] + [checked(account)]
+    said += [str(notice) for notice in account.notices if not (notice.finding or notice.in_row)] + [checked(account)]
     lines += [*result_lines(account, ()), *(f"  {_hanging(text)}" for text in said if text)]
     return "\n".join([*lines, "", "checks", _checks(run)])
 
@@ -126,7 +127,8 @@ def _cell_rows(cell: CellAccount, with_evidence: bool, every_row: bool) -> list[
     rows = []
     for row in shown:
         n, evidence = f"n {row.n}" if row.n == "not printed" else f"n={row.n}", row.evidence * with_evidence
-        rows.append([lead + one_line(row.key), row.value_and_warning, row.interval, n, evidence, row.comparison])
+        comparison = f"{row.comparison}; {row.tolerance}" if row.differs and row.tolerance else row.comparison
+        rows.append([lead + one_line(row.key), row.value_and_warning, row.interval, n, evidence, comparison])
     if len(shown) < len(cell.rows):
         rows.append([f"{lead}and {len(cell.rows) - len(shown):,} more; `harness show {cell.runs[-1].id}` lists them"])
     if cell.settings and not all(run.checked for run in cell.runs):

@@ -154,7 +154,7 @@ def test_a_changed_pin_fails_before_any_attempt_and_a_redeclared_one_only_warns(
     project.write("data/train.csv", project.read("data/train.csv") + "extra,6.5,oak\n")
     done = project.run()
     assert (done.code, done.receipt["attempts"]) == (1, 0) and "data/train.csv" in done.errors("file-hash")
-    assert "--accept" in project.harness("accept").stderr
+    assert "--preview" in project.harness("accept").stderr
     assert (project.run("--accept").code, project.run().code) == (0, 0)
 
 

@@ -41,6 +41,14 @@ def test_a_lone_run_that_fails_gives_its_finding_once_and_whole(empty):
     empty.declare(command="echo m=0.5", metrics=["m"])
     done = empty.harness("run")
     assert done.text.count("error[printed-n]") == 1 and "--> output line 1" in done.stdout and "help:" in done.stdout
+    assert "objected" not in done.text
+
+
+def test_a_result_that_moved_is_shown_once(empty):
+    for value in "0.9370629370629371", "0.9090909090909091":
+        empty.declare(command=f"echo m={value} n=9", metrics=["m"])
+        text = empty.harness("run").text
+    assert "m  0.9091  n=9  ≠ stored 0.9371 (-0.0280); compared to" in text and "when stored" not in text
 
 
 def test_a_help_that_several_findings_share_is_given_once():

@@ -12,6 +12,8 @@ from harness.engine.finalize import accept
 from harness.loader import load
 from harness.records.receipt import Improvement, Metric
 from harness.records.store import Store, seal
+from harness.reports import terminal
+from harness.reports.account import Account, CellAccount
 from harness.reports.rows import rows_of
 from harness.reports.wording import number
 
@@ -40,6 +42,8 @@ def test_with_repeats_the_value_its_n_and_its_difference_are_all_about_the_mean(
     assert lacking(told, "0.6000 ± 0.2000", "101 to 103", "vs base +0.1000") == []
     assert [reader for reader, text in told.items() if "-0.1" in text] == []
     assert "when stored" not in told["terminal"] + told["page"] and "run #3 of 3" in told["show"]
+    warned = ["only the stored run" in empty.harness("table", "-e", name).stderr for name in ("base", "model")]
+    assert warned == [False, True]
     (cell,) = empty.harness("report", "--json", "-e", "model").json[0]["cells"]
     assert (cell["results"]["m"]["value"], cell["results"]["m"]["against_baseline"]["difference"]) == pytest.approx(
         (0.6, 0.1)
@@ -123,6 +127,17 @@ def test_a_search_that_ended_worse_is_not_counted_among_the_green(empty):
     markup = page(empty)
     assert '"badge worse">1 worse' in markup and '"badge passed">1 passed' in markup
     assert markup.count('<li class="good">') == 1
+
+
+def test_repeated_searches_have_their_verdicts_counted_and_only_their_mean_change():
+    searches = [
+        Improvement(metric="accuracy", goal="max", baseline=0.5, value=0.5 + gain, difference=gain, verdict=verdict)
+        for gain, verdict in [(0.3, "better"), (0.2, "better"), (-0.2, "worse")]
+    ]
+    cell = CellAccount("trial", [receipt(value=each.value, improvement=each, patch="a patch") for each in searches])
+    text = terminal.table([Account("trial", [cell])])
+    assert "verdicts: 2 better, 1 worse; on the sealed data, the mean change is +0.1000" in text
+    assert "-0.2" not in text and "harness apply" not in text
 
 
 def test_a_value_just_short_of_one_is_not_shown_as_one(empty):

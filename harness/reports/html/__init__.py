@@ -37,7 +37,7 @@ def render(contents: Contents) -> str:
         name=name,
         quoted_code=QUOTED_CODE.fullmatch,
         diff_lines=diff_lines,
-        notices=lambda run: [*notices.differences(run), *notices.of_run(run)],
+        notices=lambda run: [*notices.of_search(run, ()), *notices.differences(run), *notices.of_run(run)],
         status=status_of,
         chance=wording.chance,
         count_of=count,
