@@ -17,6 +17,7 @@ from harness.workspace.layout import Layout, Patterns, is_code
 from harness.workspace.tree import Tree
 
 _DECLARED = ("command", "seeds", "prepare")
+_ASKED = 1000  # names that fit on a command line
 
 
 def moved(project: Project, stored: Receipt, runs: list[Receipt]) -> list[str]:
@@ -74,7 +75,8 @@ class _Now:
         changed = self._differing(names, run.files, pinned | unpinned)
         missing = [name for name in changed if name not in pinned and name not in unpinned]
         # A clone, as in CI, lacks the data that git ignores.
-        is_clone = missing and all(git.ask(self.layout.workdir, "check-ignore", "--", name) for name in missing[:5])
+        ignored = git.ask(self.layout.workdir, "check-ignore", "--", *missing[:_ASKED]) if missing else None
+        is_clone = ignored and ignored.count("\n") == len(missing[:_ASKED])
         yield from sorted(set(changed) - set(missing)) if is_clone else changed
         tree = self.tree
         with suppress(HarnessError):  # the run's patch may have been applied since
