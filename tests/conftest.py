@@ -5,6 +5,7 @@ import signal
 import pytest
 from lab import Lab, small_classifier
 from model_server import ModelServer
+from model_service import Service
 
 from harness.workspace.sandbox import obstacle
 
@@ -28,6 +29,12 @@ def model():
     with ModelServer() as server:
         yield server
     assert not server.refused, "the real API would have refused a request"
+
+
+@pytest.fixture
+def service():
+    with Service() as service:
+        yield service
 
 
 @pytest.fixture

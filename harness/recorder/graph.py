@@ -42,7 +42,7 @@ class Vector:
     values: NDArray[Any]  # numbers, or else text
     name: str  # the same for the same values
     key: str = ""  # as a matrix of these values would have
-    marks: Sequence[str] = ()
+    marks: Sequence[str] = ()  # see `digests.column_marks`
 
     def __len__(self) -> int:
         return len(self.values)

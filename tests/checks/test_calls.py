@@ -3,13 +3,7 @@
 import json
 
 import pytest
-from model_service import LANDS, Service, atlas_quiz, capital
-
-
-@pytest.fixture
-def service():
-    with Service() as service:
-        yield service
+from model_service import LANDS, atlas_quiz, capital
 
 
 @pytest.fixture

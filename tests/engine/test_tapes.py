@@ -8,13 +8,7 @@ import pytest
 import yaml
 from lab import until
 from model_server import call, submit
-from model_service import KEY, LANDS, Service, atlas_quiz
-
-
-@pytest.fixture
-def service():
-    with Service() as service:
-        yield service
+from model_service import KEY, LANDS, atlas_quiz
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import sys
 import threading
 
 import pytest
-from model_service import KEY, Service, capital
+from model_service import KEY, capital
 
 from harness.recorder.launch import prepare, prepare_calls
 from harness.recorder.tape import Playback, Tally, read_calls
@@ -88,10 +88,9 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 
 
 @pytest.fixture
-def service():
-    with Service() as service:
-        service.wrong = lambda land: False
-        yield service
+def service(service):
+    service.wrong = lambda land: False
+    return service
 
 
 @pytest.fixture

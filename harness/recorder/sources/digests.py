@@ -69,8 +69,7 @@ def cells(matrix: Any) -> Any:
 def bits(numbers: Any) -> Any:
     floats = numbers.astype(np.float32)
     floats += np.float32(0)  # -0.0 becomes 0.0
-    if (missing := np.isnan(floats)).any():
-        floats[missing] = _NAN  # there are many kinds of NaN
+    floats[np.isnan(floats)] = _NAN  # there are many kinds of NaN
     return floats.view(np.uint32)
 
 

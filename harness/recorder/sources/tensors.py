@@ -14,7 +14,7 @@ from ..runtime.calls import variables
 
 torch: Any = sys.modules["torch"]
 
-WIDEST = 1024  # cells of a row that its digest is made of
+WIDEST = 1024  # cells of a row that its digest is made of, by which it is known if no loader numbers it
 MOST_CELLS = 1 << 22  # of one tensor that is read, or of all that one pass keeps
 _MOST_ITEMS = 32  # of a container that is searched for tensors
 
