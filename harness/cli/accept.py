@@ -24,9 +24,8 @@ def main(args: argparse.Namespace) -> int:
     accepted, code = [], 0
     with common.stdout_aside(args.json):
         project = load(args.file)
-        names = {cell.experiment for cell in project.cells.values()}
-        if not args.experiments and len(names) > 1:
-            raise HarnessError("say which experiment to accept", help=f"-e takes {some(sorted(names), 20)}")
+        if not args.experiments and len(project.names) > 1:
+            raise HarnessError("say which experiment to accept", help=f"-e takes {some(sorted(project.names), 20)}")
         for name in project.select(args.experiments):
             try:
                 require_tapes_writable(project, [name], args.force)

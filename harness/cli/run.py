@@ -64,9 +64,10 @@ def main(args: argparse.Namespace) -> int:
         if interrupted and kept:  # the interrupt may also have ended whatever reads standard output
             common.warn(kept)
         common.say(terminal.table(accounts, args.verbose, "" if interrupted else kept))
-        previewed = dict.fromkeys(receipt.experiment for receipt in receipts if args.preview and receipt.checked)
-        if previewed:
-            which = shlex.join(word for name in previewed for word in ("-e", name))
+        named = args.experiments or ()
+        passed = [each.cell if each.cell in named else each.experiment for each in receipts if each.checked]
+        if args.preview and passed:
+            which = shlex.join(word for name in dict.fromkeys(passed) for word in ("-e", name))
             common.say(f"this was a preview, and nothing is stored. To store it: harness accept {which}")
     if args.json:
         common.show_json([receipt.model_dump(mode="json") for receipt in receipts])

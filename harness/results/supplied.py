@@ -21,9 +21,12 @@ def as_supplied(results: Results) -> Results:
 
 
 def _computed(results: Results, metric: str) -> Entries:
-    slicer = Slicer(results.source)
+    slicer, experiment = Slicer(results.source), results.source.experiment
+    dimensions = experiment.metrics[metric].by
     try:
-        keys = [Key(metric, by) for by in slicer.combinations(results.source.experiment.metrics[metric].by)]
+        if not (experiment.predictions or all(dimensions.values())):
+            raise Unscorable("list the values of each dimension, as in `by: {model: [small, large]}`")
+        keys = [Key(metric, by) for by in slicer.combinations(dimensions)]
         return {key: _from_rows(results, key, slicer) for key in keys}
     except (ReadError, Undecided, Unscorable) as why:
         advice = "or declare the file that states its value as `results`"

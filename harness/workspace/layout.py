@@ -20,7 +20,7 @@ _CODE = frozenset(
     ".yaml .yml .toml .cfg .ini .gin .jinja .j2 .mk".split()
 )
 _MEDIA = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".wav", ".flac", ".mp3", ".ogg", ".mp4")
-_LATEX_BUILDS = (".pdf", ".aux", ".log", ".out", ".toc", ".bbl", ".blg", ".fls", ".fdb_latexmk", ".synctex.gz")
+_LATEX_BUILDS = (".aux", ".log", ".out", ".toc", ".bbl", ".blg", ".fls", ".fdb_latexmk", ".synctex.gz")
 _PRIVATE = re.compile(r"(?:^|/)(?:\.git|\.hg|\.harness|\.env|\.envrc|\.env\.[^/]*)(?:/|$)")
 _WILDCARD = re.compile(r"(\*\*/|\*\*|\*|\?|\[[^]/]+\])")
 
@@ -100,7 +100,7 @@ class Layout:
         self.excluded = self.patterns([*experiment.exclude, *experiment.cache, *[f"{home}/.*"] * self.holds_home])
         own = [self.path(self.name(path)) for path in (experiment.agent.script, experiment.tape) if path]
         beside = [self.root / name for name in ("experiments.yaml", "receipts", "checks", ".harness", ".git", ".env")]
-        self._papers = self.patterns(str(path) for paper in papers for path in self._with_sources_and_builds(paper))
+        self._papers = self.patterns(str(path) for paper in papers for path in self._with_companions(paper))
         self.protected_paths = [declaration, *own, *beside]
         self._protected = self.patterns(str(path) for path in self.protected_paths if not inside(workdir, path))
         self.protected_paths += papers
@@ -126,12 +126,14 @@ class Layout:
         """Return whether it is part of a declared paper. A finished job's `main.log` is not, even beside `main.tex`."""
         return name in self._papers and name not in self.outputs and name not in self.tables
 
-    def _with_sources_and_builds(self, paper: Path) -> list[Path]:
-        """Return a paper, what LaTeX makes of it, and the other LaTeX files of a folder that it has to itself."""
-        if paper.suffix != ".tex":
-            return [paper]
-        sources = [] if inside(self.workdir, os.path.normpath(paper.parent)) else ["**/*.tex", "**/*.bib"]
-        return [paper, *map(paper.with_suffix, _LATEX_BUILDS), *map(paper.parent.joinpath, sources)]
+    def _with_companions(self, paper: Path) -> list[Path]:
+        """Return a paper, what editing and building it leave beside it, and the LaTeX files of a folder of its own."""
+        backups = (f"{paper.name}~", f".{paper.name}.sw?", f".~lock.{paper.name}#", f"~$*{paper.name[2:]}")
+        names = [paper.name, *backups, f"{paper.stem}.pdf"]
+        if paper.suffix == ".tex":
+            names += [paper.stem + suffix for suffix in _LATEX_BUILDS]
+            names += [] if inside(self.workdir, os.path.normpath(paper.parent)) else ["**/*.tex", "**/*.bib"]
+        return [paper.parent / name for name in names]
 
     def vouches_for(self, name: str) -> bool:
         """Return whether `pin` names this file by itself. A glob counts only for pictures and sounds."""

@@ -21,6 +21,8 @@ def reached(
 
     Where the commands name no file, as `make` and `pytest` do, they may run any.
     """
+    if layout.experiment.is_finished_job:
+        return set()
     if not _named(sources, commands):
         return sources
     found: set[str] = set()

@@ -7,8 +7,10 @@ import pytest
 from lab import ACCURACY
 
 from harness.agents.mcp.checkout import Checkout
+from harness.commands.stop_hook import unchecked
 from harness.errors import HarnessError, ToolError
 from harness.loader import load
+from harness.records.store import Store
 
 
 @pytest.fixture
@@ -57,6 +59,30 @@ def test_samples_alone_are_averaged(empty):
     empty.declare(samples={"file": "marks.csv"}, metrics=["solved"])
     metric = empty.run().receipt["metrics"]["solved"]
     assert (metric["value"], metric["n"], metric["evidence"]) == (0.75, 20, ["supplied", "aggregated"])
+
+
+def test_samples_of_several_models_need_their_names(empty):
+    empty.write("marks.csv", "id,model,score\nq1,a,1\nq2,a,0\nq1,b,1\nq2,b,1\n")
+    empty.declare(samples={"file": "marks.csv"}, metrics={"solved": {"by": "model"}})
+    assert "list the values" in empty.run().errors("printed-n")
+    empty.declare(metrics={"solved": {"by": {"model": ["a", "b"]}}})
+    assert [metric["value"] for metric in empty.run().receipt["metrics"].values()] == [0.5, 1]
+
+
+def test_a_job_is_a_baseline_for_a_command(job):
+    rerun = job.experiment | {"command": "python evaluate.py", "results": None, "baseline": "trial"}
+    rerun |= {"checks": {"label-probe": False}}
+    job.write("experiments.yaml", json.dumps({"experiments": {"trial": job.experiment, "rerun": rerun}}))
+    _, receipt = job.run().receipts
+    assert "equal those of the baseline" in receipt["findings"][0]["message"]
+
+
+def test_the_stop_hook_asks_no_run_of_it(job):
+    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.invalid"]
+    for words in (["init"], ["add", "."], ["commit", "-m", "x"]):
+        subprocess.run([*git, *words], cwd=job.root, env=job.env, check=True, capture_output=True)
+    job.write("evaluate.py", "")
+    assert unchecked(load(job.root), Store(job.root), "trial", None) == []
 
 
 def test_a_suite_elsewhere_is_held_to_the_samples_beside_its_results(empty, tmp_path):

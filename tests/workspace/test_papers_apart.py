@@ -36,6 +36,7 @@ def test_editing_one_changes_no_run(written_up, pin):
     declare_papers(written_up)
     for name in ("README.md", "paper/main.tex", "paper/table.tex", "paper/main.pdf", "paper/new.tex"):
         written_up.write(name, "Rewritten.\n")
+    written_up.write("paper/.main.tex.swp", "An editor has it open.\n")
     done = written_up.run()
     assert (done.code, done.receipt["findings"], written_up.harness("verify").code) == (0, [], 0)
 
@@ -44,3 +45,12 @@ def test_a_command_that_needs_one_is_told_why_it_is_absent(written_up):
     written_up.declare(command="cat README.md")
     declare_papers(written_up)
     assert "README.md, which is one of the `papers`" in written_up.run().errors("command")
+
+
+def test_what_a_paper_inputs_is_part_of_it_wherever_it_lies(written_up):
+    written_up.write("paper/main.tex", "\\input{../tables/loss}\n")
+    written_up.write("tables/loss.tex", "0.4321\n")
+    written_up.write("tables/rows.csv", "a\n")
+    written_up.declare(pin=["tables"])
+    declare_papers(written_up)
+    assert list(written_up.run().receipt["files"]) == ["tables/rows.csv"]

@@ -8,8 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from harness.commands.drill.faults import FAULTS, DrillFault, Planted, Unplantable
-from harness.commands.drill.forger import Forger
+from harness.commands.drill.faults import FAULTS, DrillFault, Forger, Planted, Unplantable
 from harness.commands.run import replay
 from harness.engine import tapes
 from harness.engine.execution import Executed, Execution
