@@ -8,7 +8,7 @@ PLACEHOLDER = re.compile(
 )
 
 
-@check("no-placeholders", blind=True)
+@check("no-placeholders", blind=True, applies=lambda each: each.predictions or (each.record and each.data))
 def no_placeholders(attempt: Attempt, allow: list[str] | None = None) -> None:
     """No prediction is empty, a stand-in such as N/A, or an error message.
 
