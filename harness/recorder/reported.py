@@ -12,13 +12,14 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from heapq import nlargest
 from itertools import groupby
 from math import log10
 
 from harness.claims import Claim, within_rounding
 from harness.declaration.metric_names import words
-from harness.recorder.statistics import Statistic
+from harness.recorder.statistics import OVERALL, Statistic
 
 _BOUND = "ci interval conf lower upper low high"
 # Each quantity that is a result, in the order of a draft, and the words that may call a number so.
@@ -29,7 +30,7 @@ QUANTITIES = {
     **{letter: f"{letter.lower()} statistic stat" for letter in "tzFUWHD"},
     "chi2": "chi χ statistic stat",
     "p": "p pval pvalue pvalues prob pr",
-    "p_adjusted": "p adj adjusted corr corrected q fdr holm bonferroni",
+    "p_adjusted": "p adj corr corrected q fdr holm bonferroni",
     "ci_low": _BOUND,
     "ci_high": _BOUND,
     **{
@@ -57,8 +58,11 @@ QUANTITIES = {
     "power": "power",
 }
 _WORDS = {quantity: frozenset(text.split()) for quantity, text in QUANTITIES.items()}
+_QUALIFIERS = frozenset({"adj", "pseudo", "partial", "generalized"})
 _READINGS = 12  # that are followed at a time
 _MOST_CANDIDATES = 40  # a number that more statistics give is looked for only in the models that are expected
+_WIDEST = 16  # values in a row of a recorded table
+_REPEATED = 1  # the weight against reading one statistic twice
 _AMONG_DATA = 2  # the weight against a statistic on a line whose other numbers are none
 _UNANNOUNCED = 1.2  # the weight against a statistic where neither words nor another statistic lead up to it
 
@@ -81,7 +85,7 @@ class _Number:
         return not _WORDS[statistic.quantity].isdisjoint(self.label)
 
     def names_term(self, statistic: Statistic) -> bool:
-        return self.line.issuperset(words(statistic.term))
+        return self.line >= _words(statistic.term)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,56 +96,59 @@ class _Reading:
     number: _Number | None = None
     statistic: Statistic | None = None
     before: _Reading | None = None
+    taken: int = 0  # a bit for each cell of that statistic's table that it has read since it came to this model
 
     @property
     def call(self) -> int:
-        return self.statistic.cell[0] if self.statistic else -1
+        return self.statistic.call if self.statistic else -1
 
     def then(self, number: _Number, statistic: Statistic) -> _Reading:
         """Return this reading with one more statistic."""
-        claim, is_called = number.claim, number.is_called(statistic)
-        goes_on = self.number is not None and number.row - self.number.row <= 1 and not number.is_labelled
-        against = self._against_model(number, statistic)
-        if not (number.line | number.label).issuperset(words(statistic.term)):
-            against += self._against_term(statistic)
-        if not is_called:
+        claim, bit = number.claim, 1 << (statistic.row * _WIDEST + statistic.column)
+        taken = self.taken if statistic.call == self.call else 0
+        against = self._against_model(number, statistic) + self._against_term(number, statistic)
+        against += _REPEATED if taken & bit else 0
+        if number.is_called(statistic):  # `R²` calls the adjusted one too, but less so
+            against += 0.05 * len((_words(statistic.quantity) ^ number.label) & _QUALIFIERS)
+        else:
+            goes_on = self.number is not None and number.row - self.number.row <= 1 and not number.is_labelled
             against += self._against_quantity(number, statistic) + _AMONG_DATA * number.strangers
             against += 0 if goes_on or number.names_term(statistic) else _UNANNOUNCED
         # About one in three times so many statistics would round to these digits by chance.
         digits = log10(3 * max(1, abs(claim.value) * 10.0**claim.digits))
-        return _Reading(self.weight + digits - against, number, statistic, self)
+        return _Reading(self.weight + digits - against, number, statistic, self, taken | bit)
 
     def _against_model(self, number: _Number, statistic: Statistic) -> float:
         """Models are mostly printed in the order of their calls, or as soon as they are fitted."""
-        call, last = statistic.cell[0], self.number
+        call, last = statistic.call, self.number
         is_new = last is None or last.latest < number.latest  # a model was fitted since the last number
         if call == self.call:
             return 0.4 if is_new else 0
         weights = [0.3 if call == self.call + 1 else 0.5 + 1.2 * log10(abs(call - self.call))]
         weights += [0.1 if is_new else 0.4] if call == number.latest else []
-        weights += [0.3] if statistic.details and number.line.issuperset(words(statistic.details)) else []
+        weights += [0.3] if statistic.details and number.line >= _words(statistic.details) else []
         return min(weights) + (0.2 if last and last.row == number.row else 0)
 
-    def _against_term(self, statistic: Statistic) -> float:
-        (call, row, _), last = statistic.cell, self.statistic
-        if statistic.shape[0] == 1 or (last and last.term == statistic.term):
+    def _against_term(self, number: _Number, statistic: Statistic) -> float:
+        """A term is expected if the line or the column names it, if it goes on, or if its turn has come."""
+        last = self.statistic
+        is_named = number.names_term(statistic) or number.label >= _words(statistic.term)
+        if statistic.terms == 1 or is_named or (last and last.term == statistic.term):
             return 0
-        is_next = row == 0 or (last and last.cell[:2] == (call, row - 1))
-        return 0.3 if is_next else 1 + log10(statistic.shape[0])
+        is_next = statistic.row == 0 or (last and (last.call, last.row + 1) == (statistic.call, statistic.row))
+        return 0.3 if is_next or (statistic.term == OVERALL and number.is_called(statistic)) else 1.7
 
     def _against_quantity(self, number: _Number, statistic: Statistic) -> float:
-        last, column = self.statistic, statistic.cell[2]
-        steps = column - last.cell[2] if last and last.term == statistic.term else 0
-        if last is statistic:
-            return 2
-        if steps == 1:
+        """A row mostly runs in the library's order, and a column holds one quantity."""
+        last = self.statistic
+        same_term = last is not None and last.term == statistic.term
+        if last and same_term and statistic.column == last.column + 1:
             return 0.1
         if not _WORDS[statistic.quantity].isdisjoint(number.above):
             return 0.2
-        if column == 0 or (last and last.quantity == statistic.quantity):
+        if statistic.column == 0 or (last and last.quantity == statistic.quantity):
             return 0.3
-        is_further_on = steps > 0 and self.number and self.number.row == number.row
-        return 0.4 if is_further_on else 0.4 + log10(statistic.shape[1])
+        return 0.4 if same_term and self.number and self.number.row == number.row else 1.3
 
 
 def reported(claims: Mapping[Claim, float], text: str, statistics: Sequence[Statistic]) -> dict[Claim, Statistic]:
@@ -162,10 +169,15 @@ def reported(claims: Mapping[Claim, float], text: str, statistics: Sequence[Stat
     return dict(reversed(found))
 
 
+@lru_cache(maxsize=4096)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(words(text))
+
+
 def is_named(claim: Claim, statistic: Statistic) -> bool:
     """Return whether a claim's line names the statistic's term or its quantity."""
-    said = set(words(claim.place.quote))
-    return said.issuperset(words(statistic.term)) or not said.isdisjoint(_WORDS[statistic.quantity])
+    said = _words(claim.place.quote)
+    return said >= _words(statistic.term) or not said.isdisjoint(_WORDS[statistic.quantity])
 
 
 def record_of(claim: Claim) -> tuple[str, int, str]:
@@ -192,7 +204,7 @@ def _with_strangers(numbers: Iterable[_Number]) -> Iterator[_Number]:
 def _numbers(claims: Mapping[Claim, float], text: str, statistics: Sequence[Statistic]) -> Iterator[_Number]:
     ordered = sorted(statistics, key=lambda each: each.value)
     values = [each.value for each in ordered]
-    calls = sorted({each.cell[0]: each.at for each in reversed(statistics)}.values())
+    calls = sorted({each.call: each.at for each in reversed(statistics)}.values())
     # A short number is written many times, so a line's time is that of its longest.
     times = {claim.place.line: claims[claim] for claim in sorted(claims, key=lambda claim: len(claim.text))}
     rows = {record: row for row, record in enumerate(dict.fromkeys(map(record_of, claims)))}
@@ -205,14 +217,14 @@ def _numbers(claims: Mapping[Claim, float], text: str, statistics: Sequence[Stat
         candidates: dict[int, list[Statistic]] = {}
         for each in ordered[bisect_left(values, claim.value - reach) : bisect_right(values, claim.value + reach)]:
             if each.at < time and within_rounding(each.value, claim.value, claim.digits):
-                candidates.setdefault(each.cell[0], []).append(each)
+                candidates.setdefault(each.call, []).append(each)
         if candidates or not claim.whole:
             column = claim.label.key if claim.in_table or not text else ""
             is_labelled = lead.rstrip().endswith(("=", ":"))
             said = [word for word in words(lead)[-4:] if is_labelled or len(word) > 1]  # a lone `b` may be a cell
-            label = frozenset([*said, *words(column)])
-            line = frozenset(words(claim.place.quote))
+            label = frozenset(word.replace("adjusted", "adj") for word in [*said, *words(column)])
+            line = _words(claim.place.quote)
             latest = bisect_left(calls, time) - 1
             yield _Number(
-                claim, candidates, latest, rows[record_of(claim)], label, line, frozenset(words(above)), is_labelled
+                claim, candidates, latest, rows[record_of(claim)], label, line, _words(above), is_labelled
             )

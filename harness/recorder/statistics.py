@@ -30,8 +30,10 @@ class Statistic(Score):
     details: str  # the part of that name that sets it apart from others of its kind
     term: str
     quantity: str  # `coef`, `se`, `p`
-    cell: tuple[int, int, int]  # the number of its call, of its row there, and of its place in the row
-    shape: tuple[int, int]  # how many rows that call has, and how many values that row
+    call: int  # the number of its table, in the order of the calls
+    row: int
+    column: int
+    terms: int  # how many rows its table has
     sizes: frozenset[int]  # what else a script may rightly print as its n: a group's size, or the number of groups
 
 
@@ -51,14 +53,8 @@ def statistics_of(events: Sequence[RecordedEvent]) -> list[Statistic]:
     for event in events:
         for raw, adjusted in event["pairs"] if event["kind"] == "adjustment" else ():
             if raw in by_value:
-                number, row, place = by_value[raw].cell
-                changed = {
-                    "quantity": "p_adjusted",
-                    "value": adjusted,
-                    "at": event["at"],
-                    "cell": (number, row, place + 1),
-                }
-                found.append(replace(by_value[raw], **changed))
+                p = by_value[raw]
+                found.append(replace(p, quantity="p_adjusted", value=adjusted, at=event["at"], column=p.column + 1))
     return found
 
 
@@ -99,7 +95,9 @@ def _cells(call: RecordedEvent, place: int, details: list[str]) -> Iterator[Stat
                 details=told,
                 term=term or call["about"] or OVERALL,
                 quantity=quantity,
-                cell=(place, row, column),
-                shape=(len(call["rows"]), len(finite)),
+                call=place,
+                row=row,
+                column=column,
+                terms=len(call["rows"]),
                 sizes=sizes,
             )

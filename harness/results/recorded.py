@@ -56,7 +56,8 @@ class Recorded:
         self.trace = trace or read_trace(source.record.recording)
         self.declared = [DeclaredMetric.of(name, options) for name, options in self.experiment.metrics.items()]
         self.confirmer = Confirmer(self.trace, output, ["accuracy", *(each.metric for each in self.declared)])
-        self.confirmations = self.confirmer.confirmations
+        only_tables = all(quantity_of(name, options) for name, options in self.experiment.metrics.items())
+        self.confirmations = [] if only_tables else self.confirmer.confirmations
         self._frames: dict[object, pd.DataFrame] = {}
 
     def resolve(self, chosen: Chosen) -> tuple[Entries, dict[str, LeftOut]]:

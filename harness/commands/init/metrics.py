@@ -25,7 +25,7 @@ from harness.declaration.metric import MetricOptions
 from harness.declaration.metric_names import KNOWN_METRICS, SPLITS, canonical, metric_of, parse, same_metric, words
 from harness.errors import ReadError
 from harness.recorder.confirm import Confirmation, Confirmer, distinct, is_called_loss
-from harness.recorder.graph import Score
+from harness.recorder.graph import Score, Trace
 from harness.recorder.reported import QUANTITIES, record_of
 from harness.recorder.statistics import Statistic
 from harness.records.key import Key
@@ -176,11 +176,9 @@ class _Source:
             yield from [DraftedMetric(name, {"by": BY}, results)] if results else []
 
     def _is_a_note(self, metric: DraftedMetric) -> bool:
-        """Whether, beside tables of statistics, it only has the n of one: by chance, or since it stands in its row."""
-        records = self._rows_of_statistics
-        if metric.scores or not records:
-            return bool(records) and all(score.statistic for score in metric.scores)
-        return any(result.claim and record_of(result.claim) in records for result in metric.results.values())
+        """Whether it only stands beside a statistic and borrows its n, as a published value in the same row does."""
+        records = {record_of(result.claim) for result in metric.results.values() if result.claim}
+        return not metric.scores and bool(records & self._rows_of_statistics)
 
     def _has_validation(self, other_splits: Mapping[str, str | None]) -> bool:
         losses = [claim.split for claim in self._claims if is_called_loss(claim)]
@@ -196,6 +194,12 @@ class _Source:
     def _statistics(self) -> dict[Claim, Statistic]:
         has_any = any(score.statistic for score in self.run.trace.scores)
         return Confirmer(self.run.trace, self.reader, []).statistics_in(self.reader) if has_any else {}
+
+    @cached_property
+    def _trace(self) -> Trace:
+        """The trace without its statistics, once their tables are drafted."""
+        trace = self.run.trace
+        return replace(trace, scores=[s for s in trace.scores if not s.statistic]) if self._statistics else trace
 
     @cached_property
     def _in_tables(self) -> set[Place]:
@@ -235,12 +239,11 @@ class _Source:
     @cached_property
     def _confirmer(self) -> Confirmer:
         named = [name for claim in self._claims for name in claim.metrics]
-        return Confirmer(self.run.trace, self.reader, ["accuracy", *named])
+        return Confirmer(self._trace, self.reader, ["accuracy", *named])
 
     @cached_property
     def _confirmations(self) -> list[Confirmation]:
-        found = [] if self.files else self._confirmer.confirmations
-        return [each for each in found if not (each.score.statistic and self._statistics)]
+        return [] if self.files else self._confirmer.confirmations
 
     @cached_property
     def _traced_names(self) -> list[str]:
@@ -282,7 +285,7 @@ class _Source:
 
     def _read(self, name: str, options: Options) -> DraftedMetric | None:
         """What a run would read under this declaration, with the true `scorer` if the trace shows another metric."""
-        trace = self.run.trace
+        trace = self._trace
         keys = {"metrics": {name: options}, "split": self.split, "results": next(iter(self.files), None)}
         experiment = Experiment.model_validate(keys | {"record": bool(trace.scores or trace.predictions)})
         results = resolve(Rows(experiment, replace(self.run.record, outputs=dict(self.files))), {}, trace)

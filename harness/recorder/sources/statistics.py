@@ -328,7 +328,9 @@ def table(call: Call) -> Watching:
     options = call.arguments
     frame = call.result[-1] if isinstance(call.result, tuple) else call.result
     data = options.get("data") if hasattr(options.get("data"), "columns") else None
-    given = _samples(list(options.values())[:2] if isinstance(options.get("data", 0), int) else [options["data"]])
+    first = options.get("data")  # a frame, one sample, or a list of them
+    given = _samples(options.values() if first is None else first if call.name == "homoscedasticity" else [first])
+    given = given if call.name == "homoscedasticity" else given[:2]
     if not hasattr(frame, "columns"):
         return
     rows: list[Row] = []
@@ -404,7 +406,7 @@ def _column_options(options: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _samples(arguments: Iterable[Any]) -> list[Any]:
-    return [argument for argument in arguments if np.ndim(argument)]
+    return [each for each in arguments if isinstance(each, (list, tuple)) or getattr(each, "ndim", 0)]
 
 
 def _sizes(given: list[Any], counting: str) -> list[int]:
