@@ -213,9 +213,8 @@ def _matched(text: PrintedText, match: re.Match[str], wanted: Wanted, search: Me
         return found
     found = _with_subject(found, search, "", False)
     groups = {dimension(name): group.strip() for name, group in match.groupdict().items() if group and group.strip()}
-    return replace(
-        found, by={**found.by, **{name: groups[dimension(name)] for name in wanted.by if dimension(name) in groups}}
-    )
+    named = {name: groups[dimension(name)] for name in wanted.by if dimension(name) in groups}
+    return replace(found, by={**found.by, **named})
 
 
 def _literal(text: str) -> str:

@@ -99,9 +99,9 @@ class _Chooser:
         counts = self._counts_by_result(count, list(rows), last) if count else {}
         for key, own in rows.items():
             result = own if isinstance(own, Unread) else self._one(key, own, last)
-            chosen[key] = (
-                _with_count(key, result, count.name, counts) if count and isinstance(result, Claim) else result
-            )
+            if count and isinstance(result, Claim):
+                result = _with_count(key, result, count.name, counts)
+            chosen[key] = result
 
     def _candidates(self, wanted: Wanted, options: MetricOptions) -> list[Candidate]:
         if self._claims.text:

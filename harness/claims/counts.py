@@ -103,11 +103,8 @@ def _named(phrase: Sequence[str], found: re.Match[str], declared_split: str | No
         previous = phrase[start - 1].lower() if start else ""
         if previous in OTHER_THINGS or (not sure and previous and previous not in _HARMLESS):
             return None
-        if (
-            not sure
-            and found["sign"].isspace()
-            and _COUNTED.search(found.string, max(0, found.start() - 12), found.end())
-        ):
+        may_end_a_phrase = not sure and found["sign"].isspace()  # as `samples` does in `on 120 samples 45 were wrong`
+        if may_end_a_phrase and _COUNTED.search(found.string, max(0, found.start() - 12), found.end()):
             return None
         return Count(integer(found["n"]), sure, split_in(name, declared_split), found.start(), found.end())
     return None

@@ -1,4 +1,7 @@
-"""Sort the candidates of a metric with `by` into its results: one for each model, task or subgroup."""
+"""Sort the candidates of a metric with `by` into its results: one for each model, task or subgroup.
+
+A value that names none of them is a warning, or a note if it is called a mean or a total, or is the rows' mean.
+"""
 
 import math
 from collections import defaultdict

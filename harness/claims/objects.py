@@ -124,9 +124,8 @@ class DataRecord:
         return labels
 
     def _may_be_value(self, field: str) -> bool:
-        return (
-            not (field.lower() in _NO_VALUES or field.startswith("n ")) and names_n(field[:80], self._declared) is None
-        )
+        is_count = field.startswith("n ") or names_n(field[:80], self._declared) is not None
+        return not is_count and field.lower() not in _NO_VALUES
 
     @property
     def _cell_texts(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Read the results of lm-evaluation-harness and of Inspect, with how much was scored, and each sample's score.
 
 Only a metric that the suite computes as a mean has such scores: a corpus's BLEU or a perplexity has none.
+Without `by`, an lm-eval group wins over its tasks.
 """
 
 import json

@@ -143,10 +143,8 @@ class _Table:
 
     def _right_aligned(self, line: str) -> list[str]:
         """Return the cells of a row in which a word ends under the end of each column's name."""
-        if (
-            not {word.end() for word in re.finditer(r"\S+", line)}.issuperset(self.ends)
-            or line[self.ends[-1] :].strip()
-        ):
+        word_ends = {word.end() for word in re.finditer(r"\S+", line)}
+        if not word_ends.issuperset(self.ends) or line[self.ends[-1] :].strip():
             return []
         first, *others = (line[left:right].strip() for left, right in pairwise([0, *self.ends]))
         return [*_SPACES[0].split(first), *others] if any(map(value_of, others)) else []
@@ -166,12 +164,9 @@ class _Table:
         if all(_PLACEHOLDER.fullmatch(cell) for cell in cells[1:]):
             return self.separator not in _SPACES or not _PLACEHOLDER.fullmatch(cells[0]) or "..." in cells
         pairs = zip(above[1:], cells[1:], strict=False)
-        words_under_numbers = any(
-            not (value_of(cell) or _PLACEHOLDER.fullmatch(cell)) and value_of(up) for up, cell in pairs
-        )
-        return any(map(value_of, cells)) and not (
-            words_under_numbers and (self.separator is _SPACES[1] or not lined_up)
-        )
+        under_numbers = [cell for upper, cell in pairs if value_of(upper)]
+        keeps_numbers = all(value_of(cell) or _PLACEHOLDER.fullmatch(cell) for cell in under_numbers)
+        return any(map(value_of, cells)) and (keeps_numbers or (lined_up and self.separator is not _SPACES[1]))
 
 
 def _shape(cells: list[str]) -> list[bool]:

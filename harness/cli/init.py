@@ -13,7 +13,6 @@ from harness.commands.init.data_files import find_data
 from harness.commands.init.draft import Draft, write_draft
 from harness.commands.init.first_run import FirstRun, first_run, guess_command
 from harness.commands.init.metrics import find_metrics
-from harness.commands.init.model_calls import with_calls
 from harness.engine.judge import Judgement, Verdict
 from harness.errors import HarnessError
 from harness.records.receipt import Receipt
@@ -82,7 +81,7 @@ def _draft(declaration: Path, command: str, args: argparse.Namespace, kept: Path
             return _no_metric(run)
         name = re.sub(r"[^a-z0-9]+", "-", declaration.parent.name.lower()).strip("-")[:40] or "evaluation"
         data = find_data(run, metrics)
-        metrics = with_calls(run, metrics, data.asked)
+        metrics = metrics.with_calls(data.asked) if run.record.tape else metrics
         forecast = write_draft(declaration, Draft(name, run, metrics, data, not args.evaluation))
     common.show(f"wrote experiments.yaml:\n\n{forecast.text}\n{fit(_what_run_finds(forecast.receipt), sys.stdout)}")
     return 0

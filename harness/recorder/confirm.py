@@ -1,4 +1,9 @@
-"""Which score in the trace is the number that a claim states? A match by coincidence must confirm nothing."""
+"""Find the score in the trace that a claim states. A match by coincidence must confirm nothing.
+
+A number of under three significant digits is confirmed only by a call that returned exactly that, or by the latest
+evaluation that fits its words. What is printed while a call runs, as by a verbose search, is progress and is never
+confirmed. Nor is a training score confirmed by held-out rows.
+"""
 
 from __future__ import annotations
 
@@ -103,9 +108,9 @@ class Confirmer:
     def statistics_in(self, source: Claims) -> dict[Claim, Statistic]:
         """The claims of the output, or of results files, that are numbers of a regression or a test."""
         statistics = [score for score in self.scores if isinstance(score, Statistic)]
-        if source.text is None:
-            return reported(dict.fromkeys(source, math.inf), "", statistics) if statistics else {}
-        return reported(self._printed_at, source.text.text, statistics) if statistics else {}
+        if statistics and source.text is None:
+            return reported(dict.fromkeys(source, math.inf), "", statistics)
+        return reported(self._printed_at, source.text.text, statistics) if statistics and source.text else {}
 
     def confirm(self, claim: Claim, metric: str, training: bool = False) -> Confirmation | None:
         """The score of a claim that was chosen as this metric, and perhaps as its `training` score."""
@@ -209,11 +214,8 @@ class Confirmer:
             if says_little or not self._is_latest(match, named):
                 return False
         # A table of data holds many numbers, and a few of them are bound to equal some score.
-        if (
-            not named
-            and match.significant < 6
-            and (claim.in_array or len(re.sub(r"\D", "", claim.text).strip("0")) < 3)
-        ):
+        may_be_data = claim.in_array or len(re.sub(r"\D", "", claim.text).strip("0")) < 3
+        if not named and match.significant < 6 and may_be_data:
             beside = [each for each in self._lines[claim.place.line][:_MOST_ON_A_LINE] if not each.whole]
             return 2 * sum(self._is_near(each.text) for each in beside) >= len(beside)
         return True
@@ -225,9 +227,8 @@ class Confirmer:
             return False
         if match.significant >= 4 or (named and not score.formula and not score.training):
             return True
-        return not (claim.split in ("val", "test") and score.training and score.formula) and self._is_latest(
-            match, named
-        )
+        is_training_log = claim.split in ("val", "test") and score.training and score.formula
+        return not is_training_log and self._is_latest(match, named)
 
     def _is_latest(self, match: Confirmation, named: bool) -> bool:
         """Is it the latest evaluation that fits the claim's words, and that no number printed with it states?"""
@@ -301,6 +302,11 @@ def distinct(confirmations: Iterable[Confirmation]) -> list[Confirmation]:
             if (each.claim.split == "test", each.digits) > (earlier.claim.split == "test", earlier.digits):
                 kept[each.score.identity] = each
     return list(kept.values())
+
+
+def has_a_model(trace: Trace) -> bool:
+    """Return whether the script fitted any model but a dummy."""
+    return any(fit.model_kind and not fit.name.startswith("Dummy") for fit in trace.fits)
 
 
 def why_unconfirmed(trace: Trace) -> str:

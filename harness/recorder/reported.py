@@ -225,6 +225,4 @@ def _numbers(claims: Mapping[Claim, float], text: str, statistics: Sequence[Stat
             label = frozenset(word.replace("adjusted", "adj") for word in [*said, *words(column)])
             line = _words(claim.place.quote)
             latest = bisect_left(calls, time) - 1
-            yield _Number(
-                claim, candidates, latest, rows[record_of(claim)], label, line, _words(above), is_labelled
-            )
+            yield _Number(claim, candidates, latest, rows[record_of(claim)], label, line, _words(above), is_labelled)

@@ -38,14 +38,9 @@ class Asked:
         return len(set(self.first.values()))
 
 
-def evaluated_rows(data: Dataset) -> pd.DataFrame:
-    """Where the script makes the split, any row may be evaluated."""
-    return data.splits.get(data.split, data.whole)
-
-
 def asked_about(data: Dataset, tape: Path | None, column: str = "") -> Asked:
     """Go by this column, or else by the longest of those that the first requests show. A judge's come later."""
-    rows = evaluated_rows(data)
+    rows = data.evaluated
     columns = [_Column(name, rows[name]) for name in ([column] if column else _input_columns(data, rows))]
     # A question may be embedded, to look something up, before it is put to the model.
     for embeddings in (False, True) if columns else ():

@@ -13,7 +13,7 @@ from harness.claims import Chosen, Claim, Claims, LeftOut, Unread, as_written, w
 from harness.declaration.metric import MetricOptions
 from harness.declaration.metric_names import metric_of, parse, same_metric, split_of, words
 from harness.errors import ReadError
-from harness.recorder.confirm import Confirmation, Confirmer, distinct, significant_digits, why_unconfirmed
+from harness.recorder.confirm import Confirmation, Confirmer, distinct, has_a_model, significant_digits, why_unconfirmed
 from harness.recorder.graph import Learn, Score, Trace
 from harness.recorder.model_names import is_name_of, mentions_model
 from harness.recorder.reading import read_trace
@@ -153,9 +153,8 @@ class Recorded:
         ]
         misnamed = self._misnamed(found, declared.name)
         found = self._plainest(distinct(found), declared, by_model=bool(options.by))
-        if not found or not all(
-            same_metric(each.score.name, declared.metric) or not parse(declared.metric) for each in found
-        ):
+        has_another_metric = any(not same_metric(each.score.name, declared.metric) for each in found)
+        if not found or (has_another_metric and parse(declared.metric)):
             return None
         if options.by:
             table = self._by_model(found, declared, options)
@@ -163,9 +162,8 @@ class Recorded:
         key = Key(declared.name)
         found = found[-1:] if options.take == "last" else found
         best = max(reversed(found), key=lambda each: each.digits)
-        if all(
-            each.score.n == best.score.n and within_rounding(each.score.value, best.score.value, 9) for each in found
-        ):
+        scores = [each.score for each in found]
+        if all(score.n == best.score.n and within_rounding(score.value, best.score.value, 9) for score in scores):
             return {key: self._confirmed(key, best, declared)}, ()
         return {key: _ambiguous(key, found)}, ()
 
@@ -190,9 +188,8 @@ class Recorded:
             return found.kind == "cv" or score.fold is not None
         if declared.kind:
             return declared.kind == (claim.split if declared.kind == "val" else found.kind)
-        wanted = wanted_split(
-            declared.name, self.experiment.evaluated if self.experiment.data else self.experiment.split
-        )
+        split = self.experiment.evaluated if self.experiment.data else self.experiment.split
+        wanted = wanted_split(declared.name, split)
         return claim.split != "train" and not (wanted and claim.split and claim.split != wanted)
 
     def _plainest(self, found: list[Confirmation], declared: DeclaredMetric, by_model: bool) -> list[Confirmation]:
@@ -204,18 +201,17 @@ class Recorded:
         if by_model:
             plain = [each for each in found if each.kind in ("", "baseline")]
         else:
-            has_model = any(fit.model_kind and not fit.name.startswith("Dummy") for fit in self.trace.fits)
+            has_model = has_a_model(self.trace)
             found = [each for each in found if not (each.kind == "baseline" and (has_model or each.claim.baseline))]
             plain = [each for each in found if not each.kind]
         found = plain or [each for each in found if each.kind != "train"] or found
         # A number that is called a test score outranks the others, or those of its own model.
-        tested = {each.score.fit if by_model else None for each in found if each.claim.split == "test"}
-        return [
-            each for each in found if each.claim.split == "test" or (each.score.fit if by_model else None) not in tested
-        ]
+        tested = {each.score.fit for each in found if each.claim.split == "test"}
+        outranked = {each for each in found if (each.score.fit in tested if by_model else tested)}
+        return [each for each in found if each.claim.split == "test" or each not in outranked]
 
     def _by_model(self, found: list[Confirmation], declared: DeclaredMetric, options: MetricOptions) -> Entries:
-        """A result for each score, under the name of its model's class."""
+        """A result for each score, under its model's class. One that repeats is numbered, as in `SVC 2`."""
         last, seen, table = options.take == "last", Counter[str](), Entries()
         # A table may be sorted by its scores, so the calls number the models. But workers finish in any order.
         for each in sorted(found, key=lambda each: each.score.at) if self.trace.one_process and not last else found:

@@ -9,7 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from harness.claims import Claim, Claims, Unread, choose_all, exact_digits
-from harness.errors import ReadError, Skipped, Undecided
+from harness.errors import ReadError, Skipped, Undecided, Unscorable
 from harness.recorder.tape import Tally
 from harness.records.key import Key
 from harness.results.attempt import Results
@@ -33,8 +33,8 @@ def resolve(source: Rows, scorers: Mapping[str, ScorerPlugin], trace: Trace | No
     if not source.finished:
         return results
     if experiment.blind:
-        scored = [_scored_blind(name, results.scorer(name), slicer) for name in experiment.metrics]
-        return with_entries(results, {key: entry for entries in scored for key, entry in entries.items()})
+        tables = [_scored_blind(name, results.scorer(name), slicer) for name in experiment.metrics]
+        return with_entries(results, {key: entry for entries in tables for key, entry in entries.items()})
     output = Claims.of_text(record.output, experiment.evaluated)
     chosen = choose_all(experiment, output, source.files(experiment.results))
     entries: Entries = {key: Result.claimed(key, c) if isinstance(c, Claim) else c for key, c in chosen.items()}
@@ -106,10 +106,10 @@ def _with_asked_rows(entries: Entries, slicer: Slicer, fitted: bool) -> Entries:
     results = {key: entry for key, entry in entries.items() if isinstance(entry, Result)}
     results = {key: result if fitted else replace(result, untraced="") for key, result in results.items()}
     if source.dataset and any(result.n is None for result in results.values()):
-        from harness.results.asked import asked_about, evaluated_rows
+        from harness.results.asked import asked_about
 
         asked = asked_about(source.dataset, source.record.tape)
-        rows = evaluated_rows(source.dataset).loc[sorted(asked.rows if asked.is_sure else ())]
+        rows = source.dataset.evaluated.loc[sorted(asked.rows if asked.is_sure else ())]
         for key, result in results.items():
             own, by_group = slicer.matching(rows, key.by), source.experiment.metrics[key.metric].unit == "group"
             if result.n is None and len(own):
@@ -123,20 +123,20 @@ def _size(metric: str, rows: Rows) -> int:
     return int(rows.aligned["group"].nunique()) if by_group else len(rows.predictions)
 
 
-def _scored_blind(metric: str, scorer: Scorer | None, slicer: Slicer) -> Entries:
-    """In a blind run the harness scores the predictions itself."""
-    from harness.scoring import Unscorable
+def scored(key: Key, scorer: Scorer, slicer: Slicer) -> Result:
+    """Return the result that the harness computes from the predictions itself."""
+    rows = slicer.slice(key.by, False)
+    value, evidence = scorer.score(rows.aligned), ("recomputed", "blind")
+    n = _size(key.metric, rows)
+    return Result(key, value, exact_digits(value) - 6, n, n_from="predictions", evidence=evidence)
 
+
+def _scored_blind(metric: str, scorer: Scorer | None, slicer: Slicer) -> Entries:
     assert scorer, "a blind run is refused without its scorers"
-    experiment, entries = slicer.whole.experiment, Entries()
     try:
-        for by in slicer.combinations(experiment.metrics[metric].by):
-            key, rows = Key(metric, by), slicer.slice(by, False)
-            value, evidence = scorer.score(rows.aligned), ("recomputed", "blind")
-            n = _size(metric, rows)
-            entries[key] = Result(key, value, exact_digits(value) - 6, n, n_from="predictions", evidence=evidence)
+        return {key: scored(key, scorer, slicer) for key in slicer.keys(metric)}
     except Skipped as why:
         return {Key(metric): Unread(f"{metric} could not be scored: {why.reason}")}
     except Unscorable as error:
-        return {Key(metric): Unread(f"{metric} could not be scored: {error}", f"correct {experiment.predictions}")}
-    return entries
+        help = f"correct {slicer.whole.experiment.predictions}"
+        return {Key(metric): Unread(f"{metric} could not be scored: {error}", help)}

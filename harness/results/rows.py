@@ -15,6 +15,7 @@ from harness.data.tables import find_column, normal_label, normal_labels
 from harness.declaration.experiment import Experiment
 from harness.errors import Blocked, Inconclusive, ReadError, Skipped, Undecided
 from harness.records.attempt_record import AttemptRecord
+from harness.records.key import Key
 from harness.workspace.layout import Patterns
 
 if TYPE_CHECKING:
@@ -179,18 +180,22 @@ class Slicer:
         shared: dict[str, Any] = {each.name: getattr(self.whole, each.name) for each in fields(Rows)} | {"by": by}
         return _Slice(**shared, slicer=self, explained=explained) if by else self.whole
 
-    def combinations(self, wanted: Mapping[str, list[str] | None]) -> list[dict[str, str]]:
-        """Every key that the columns of the predictions and the data give."""
+    def keys(self, metric: str) -> list[Key]:
+        """Return every key of a metric that the columns of the predictions and the data give."""
+        wanted = self.whole.experiment.metrics[metric].by
         values = [required or self._values(name) for name, required in wanted.items()]
         combined = [dict(zip(wanted, chosen, strict=True)) for chosen in product(*values)]
-        return [by for by in combined if not by or any(wanted.values()) or len(self.slice(by, False).predictions)]
+        are_required = not wanted or any(wanted.values())
+        return [Key(metric, by) for by in combined if are_required or len(self.slice(by, False).predictions)]
 
     def matching(self, frame: pd.DataFrame, by: Mapping[str, str]) -> pd.DataFrame:
         """The rows with these values, in those dimensions that are columns of the frame."""
-        wanted = {column: normal_label(v) for name, v in by.items() if (column := find_column(frame.columns, name))}
+        columns = {find_column(frame.columns, name): value for name, value in by.items()}
+        wanted = {column: normal_label(value) for column, value in columns.items() if column}
+        key = id(frame), tuple(wanted)
         if not wanted:
             return frame
-        if (key := (id(frame), tuple(wanted))) not in self._groups:
+        if key not in self._groups:
             groups = frame.groupby([normal_labels(frame[column]).to_numpy() for column in wanted], sort=False).indices
             self._groups[key] = frame, {k if isinstance(k, tuple) else (k,): at for k, at in groups.items()}
         return frame.take(self._groups[key][1].get(tuple(wanted.values()), []))
@@ -228,7 +233,8 @@ class Slicer:
 
     def _values(self, dimension: str) -> list[str]:
         frame = self.with_data_columns
-        if (column := find_column(frame.columns, dimension)) is None:
+        column = find_column(frame.columns, dimension)
+        if column is None:
             raise Skipped(f"`{dimension}` is a column of neither the predictions nor the data")
         return list(frame[column].unique())
 
@@ -241,7 +247,8 @@ class _Slice(Rows):
     @cached_property
     def predictions(self) -> pd.DataFrame:
         frame = self.slicer.with_data_columns
-        if not self.explained and (unknown := [name for name in self.by if not find_column(frame.columns, name)]):
+        unknown = [name for name in self.by if not find_column(frame.columns, name)]
+        if unknown and not self.explained:
             raise Skipped(f"the predictions have no column `{unknown[0]}` to tell the results apart")
         return self.slicer.matching(frame, self.by)[list(self.slicer.whole.predictions.columns)]
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from harness.claims.values import SINGLE_PRECISION, within_rounding
+from harness.data.tables import find_column
 from harness.declaration.data import Table
 from harness.declaration.metric_names import canonical, parse, words
 from harness.errors import Inconclusive, ReadError
@@ -107,8 +108,6 @@ class SampleFiles:
 
     def predictions(self, key: Key) -> pd.DataFrame | None:
         """Return the `prediction` of each id behind a result, if the declared samples have one for each."""
-        from harness.data.tables import find_column
-
         if not self.rows.experiment.samples or self.declared.per_id > 1:
             return None
         with suppress(ReadError):
@@ -119,8 +118,6 @@ class SampleFiles:
         return None
 
     def _declared_scores(self, key: Key) -> SampleScores:
-        from harness.data.tables import find_column
-
         declared, frame, name = self.declared, self._of_key(key), parse(key.metric)
         alike = (column for column in frame.columns if canonical(column) == canonical(key.metric))
         own = find_column(frame.columns, key.metric) or next(alike, None)
@@ -135,8 +132,6 @@ class SampleFiles:
 
     def _of_key(self, key: Key) -> pd.DataFrame:
         """Select one model's, task's or subgroup's. A dimension that is no column is looked for in files' names."""
-        from harness.data.tables import find_column
-
         frame = self.slicer.matching(self._frame, key.by)
         for dimension, value in key.by.items():
             if find_column(frame.columns, dimension) is None:
@@ -155,7 +150,6 @@ class SampleFiles:
         """All the files as text, with each id's cell in every dimension that only the data has."""
         import pandas as pd
 
-        from harness.data.tables import find_column
         from harness.data.tables.reading import read_table
 
         declared, experiment, files = self.declared, self.rows.experiment, self.rows.files(self.declared.file)
@@ -172,14 +166,11 @@ class SampleFiles:
         for name in dict.fromkeys(name for options in experiment.metrics.values() for name in options.by):
             column = find_column(data.whole.columns, name) if data else None
             if data and column and not find_column(frame.columns, name):
-                evaluated = data.splits.get(data.split, data.whole)
-                cells = dict(zip(data.ids(evaluated), evaluated[column], strict=True))
+                cells = dict(zip(data.ids(data.evaluated), data.evaluated[column], strict=True))
                 frame[name] = frame[declared.id].map(cells).fillna("")
         return frame
 
     def _column(self, frame: pd.DataFrame, name: str, file: str) -> str:
-        from harness.data.tables import find_column
-
         column = find_column(frame.columns, name)
         if column is None:
             others = [column for column in frame.columns if column != _FILE]

@@ -6,7 +6,7 @@ from harness.claims import Unread, exact_digits
 from harness.errors import ReadError, Undecided, Unscorable
 from harness.records.key import Key
 from harness.results.attempt import Results
-from harness.results.resolve import with_entries
+from harness.results.resolve import scored, with_entries
 from harness.results.result import Entries, Result
 from harness.results.rows import Slicer
 
@@ -26,8 +26,7 @@ def _computed(results: Results, metric: str) -> Entries:
     try:
         if not (experiment.predictions or all(dimensions.values())):
             raise Unscorable("list the values of each dimension, as in `by: {model: [small, large]}`")
-        keys = [Key(metric, by) for by in slicer.combinations(dimensions)]
-        return {key: _from_rows(results, key, slicer) for key in keys}
+        return {key: _from_rows(results, key, slicer) for key in slicer.keys(metric)}
     except (ReadError, Undecided, Unscorable) as why:
         advice = "or declare the file that states its value as `results`"
         return {Key(metric): Unread(f"{metric} could not be computed from the job's files: {why}", declare=advice)}
@@ -38,12 +37,8 @@ def _from_rows(results: Results, key: Key, slicer: Slicer) -> Result:
     if scorer and experiment.predictions:
         if not (experiment.data and experiment.data.label):
             raise Unscorable("declare `data` and its `label`")
-        rows = slicer.slice(key.by, False).aligned
-        n = rows["group"].nunique() if experiment.metrics[key.metric].unit == "group" else len(rows)
-        value, source = scorer.score(rows), "predictions"
-    else:
-        scores = results.samples.behind(Result(key, 0, 0))
-        if scores is None or scores.problems:
-            raise Unscorable(scores.problems[0] if scores else "declare its `scorer`")
-        value, n, source = scores.mean, len(scores.by_id), "samples"
-    return Result(key, value, exact_digits(value) - 6, int(n), n_from=source)
+        return scored(key, scorer, slicer)
+    scores = results.samples.behind(Result(key, 0, 0))
+    if scores is None or scores.problems:
+        raise Unscorable(scores.problems[0] if scores else "declare its `scorer`")
+    return Result(key, scores.mean, exact_digits(scores.mean) - 6, len(scores.by_id), n_from="samples")

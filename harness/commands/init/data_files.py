@@ -14,17 +14,18 @@ import pandas as pd
 from harness.claims.labels import split_name
 from harness.commands.init.first_run import TABLE, FirstRun
 from harness.commands.init.metrics import Metrics
-from harness.commands.init.model_calls import asked_table
+from harness.data.dataset import Dataset
 from harness.data.predictions import read_predictions
 from harness.data.tables import is_unnamed, normal_labels
 from harness.data.tables.reading import guess_table, read_table
 from harness.data.times import follows, time_columns
-from harness.declaration.data import Table
+from harness.declaration.data import Data, Table
 from harness.declaration.metric_names import SPLITS, words
 from harness.errors import ReadError
 from harness.recorder.graph import Score
 from harness.recorder.locating import DataFile
 from harness.recorder.scored_rows import fitted_in, rows_in, scored_label
+from harness.results.asked import asked_about
 from harness.workspace.layout import is_code
 
 _LABELS = ("label", "target", "class", "y", "gold", "answer", "category", "outcome", "intent", "diagnosis", "species")
@@ -194,14 +195,20 @@ def _by_name(run: FirstRun, metrics: Metrics, tables: _Tables) -> Found:
 def _asked_about(run: FirstRun, tables: _Tables, found: DataFiles, frame: pd.DataFrame | None) -> Found:
     """Where names and scores have shown no splits, the table that a model was asked about is the evaluated one."""
     names = [name for name in run.read if TABLE.search(name) or name.endswith(".json")][:_MOST_TABLES]
-    asked = asked_table(run, filter(None, (tables.read(Table(file=name)) for name in names)))
-    if asked is None:
+    candidates = []
+    for table, rows in filter(None, (tables.read(Table(file=name)) for name in names)):
+        asked = asked_about(Dataset(Data(file=table), "test", run.inputs.__getitem__), run.record.tape)
+        is_sure = asked.is_sure or len(asked.rows) == len(rows)
+        candidates += [(asked.requests, len(asked.rows) if is_sure else 0, table, rows)] if asked.requests else []
+    if not candidates:
         return found, frame
-    if asked.table not in (found.file, *found.splits.values()):
-        found, frame = _with_split_column(DataFiles(file=asked.table, split=found.split), asked.frame)
-    if found.in_code and asked.n == len(asked.frame):
-        found = replace(found, file=None, splits={found.split: asked.table})
-    return replace(found, asked=asked.n), frame
+    # It is the table whose rows are the subject of most requests, since examples are the same in many.
+    _, n, table, rows = max(candidates, key=lambda candidate: candidate[:2])
+    if table not in (found.file, *found.splits.values()):
+        found, frame = _with_split_column(DataFiles(file=table, split=found.split), rows)
+    if found.in_code and n == len(rows):
+        found = replace(found, file=None, splits={found.split: table})
+    return replace(found, asked=n), frame
 
 
 def _may_be_data(name: str) -> bool:

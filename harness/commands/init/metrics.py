@@ -24,7 +24,7 @@ from harness.declaration.experiment import Experiment
 from harness.declaration.metric import MetricOptions
 from harness.declaration.metric_names import KNOWN_METRICS, SPLITS, canonical, metric_of, parse, same_metric, words
 from harness.errors import ReadError
-from harness.recorder.confirm import Confirmation, Confirmer, distinct, is_called_loss
+from harness.recorder.confirm import Confirmation, Confirmer, distinct, has_a_model, is_called_loss
 from harness.recorder.graph import Score, Trace
 from harness.recorder.reported import QUANTITIES, record_of
 from harness.recorder.statistics import Statistic
@@ -104,6 +104,14 @@ class Metrics:
     def only_statistics(self) -> bool:
         """Whether nothing was predicted, so that no split, label or predictions need be declared."""
         return self.recorded and all(score.statistic for score in self.scores)
+
+    def with_calls(self, asked: int) -> "Metrics":
+        """A model's replies vary from run to run, and a score without an n is of the rows `asked` about."""
+        drafted = []
+        for metric in self.drafted:
+            results = {key: replace(result, n=result.n or asked or None) for key, result in metric.results.items()}
+            drafted.append(replace(metric, options=metric.options | {"tolerance": "noise"}, results=results))
+        return replace(self, drafted=drafted)
 
 
 def find_metrics(run: FirstRun) -> Metrics:
@@ -192,8 +200,7 @@ class _Source:
 
     @cached_property
     def _statistics(self) -> dict[Claim, Statistic]:
-        has_any = any(score.statistic for score in self.run.trace.scores)
-        return Confirmer(self.run.trace, self.reader, []).statistics_in(self.reader) if has_any else {}
+        return Confirmer(self.run.trace, self.reader, []).statistics_in(self.reader)
 
     @cached_property
     def _trace(self) -> Trace:
@@ -250,17 +257,13 @@ class _Source:
         """The metrics of the printed scores. One that was scored only on training rows is called so."""
         scores: dict[str, list[Confirmation]] = defaultdict(list)
         for each in distinct(self._confirmations):
-            if each.kind != "baseline" or not self._has_a_model:
+            if each.kind != "baseline" or not has_a_model(self._trace):
                 scores["loss" if each.score.network and is_called_loss(each.claim) else each.score.name].append(each)
         # A training score that calls itself a test score keeps its name, so that `lineage` objects.
         return [
             f"train_{name}" if all(c.kind == "train" and c.claim.split in (None, "train") for c in own) else name
             for name, own in scores.items()
         ]
-
-    @cached_property
-    def _has_a_model(self) -> bool:
-        return any(fit.model_kind and not fit.name.startswith("Dummy") for fit in self.run.trace.fits)
 
     def _metric(self, name: str) -> DraftedMetric | None:
         """The metric under the plainest options that read it. Where the trace knows it, under those that read most."""
@@ -279,7 +282,7 @@ class _Source:
             if not (result.node and result.claim):
                 return True
             is_training = result.node.training and not result.node.statistic and result.claim.split in (None, "train")
-            return not is_training and not (self._has_a_model and result.node.model.startswith("Dummy"))
+            return not is_training and not (has_a_model(self._trace) and result.node.model.startswith("Dummy"))
 
         return list(filter(is_proper, metric.results.values()))
 
@@ -457,11 +460,13 @@ def _is_among(claim: Claim, results: list[Result]) -> bool:
         other = result.claim
         assert other
         same_value = within_rounding(abs(claim.value), abs(other.value), max(min(claim.digits, other.digits), 2))
-        if not (same_value or claim.place == other.place):
+        if claim.place == other.place:
+            return True
+        if not same_value:
             continue
         same_name = not claim.metrics or any(same_metric(name, metric_of(result.key.metric)) for name in claim.metrics)
         same_subject = set(claim.names) <= set(other.names) and (claim.split == "train") == (other.split == "train")
-        if claim.place == other.place or (same_name and same_subject):
+        if same_name and same_subject:
             return True
     return False
 

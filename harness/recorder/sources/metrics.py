@@ -14,45 +14,27 @@ if TYPE_CHECKING:
 
     from ..runtime.calls import Watching
 
+# The functions whose own name, without `_score`, is that of what they return.
+_NAMED_AS_THEIR_METRIC = """
+    accuracy_score balanced_accuracy_score top_k_accuracy_score precision_score recall_score f1_score fbeta_score
+    jaccard_score cohen_kappa_score hamming_loss zero_one_loss roc_auc_score average_precision_score log_loss hinge_loss
+    r2_score explained_variance_score median_absolute_error max_error adjusted_rand_score adjusted_mutual_info_score
+    normalized_mutual_info_score homogeneity_score completeness_score v_measure_score
+"""
 # Each function, and the name of what it returns.
-METRICS = {
-    "accuracy_score": "accuracy",
-    "balanced_accuracy_score": "balanced_accuracy",
-    "top_k_accuracy_score": "top_k_accuracy",
-    "precision_score": "precision",
-    "recall_score": "recall",
-    "f1_score": "f1",
-    "fbeta_score": "fbeta",
-    "jaccard_score": "jaccard",
+METRICS = {function: function.removesuffix("_score") for function in _NAMED_AS_THEIR_METRIC.split()} | {
     "matthews_corrcoef": "mcc",
-    "cohen_kappa_score": "cohen_kappa",
-    "hamming_loss": "hamming_loss",
-    "zero_one_loss": "zero_one_loss",
-    "roc_auc_score": "roc_auc",
     "roc_curve": "roc_auc",  # its area, which scripts take with `auc`
-    "average_precision_score": "average_precision",
-    "log_loss": "log_loss",
     "brier_score_loss": "brier",
-    "hinge_loss": "hinge_loss",
-    "r2_score": "r2",
-    "explained_variance_score": "explained_variance",
     "mean_absolute_error": "mae",
     "mean_squared_error": "mse",
     "root_mean_squared_error": "rmse",
     "mean_squared_log_error": "msle",
     "root_mean_squared_log_error": "rmsle",
     "mean_absolute_percentage_error": "mape",
-    "median_absolute_error": "median_absolute_error",
-    "max_error": "max_error",
     "mean_pinball_loss": "pinball_loss",
     "mean_poisson_deviance": "poisson_deviance",
     "mean_gamma_deviance": "gamma_deviance",
-    "adjusted_rand_score": "adjusted_rand",
-    "adjusted_mutual_info_score": "adjusted_mutual_info",
-    "normalized_mutual_info_score": "normalized_mutual_info",
-    "homogeneity_score": "homogeneity",
-    "completeness_score": "completeness",
-    "v_measure_score": "v_measure",
     "precision_recall_fscore_support": "precision recall f1",
     "classification_report": "",  # whatever the metrics that it calls return
 }
@@ -60,6 +42,7 @@ _ROOTS = {"mse": "rmse", "msle": "rmsle"}
 # With any other option, such as `sample_weight` or `labels`, the value is not the one that its name stands for.
 _PLAIN_OPTIONS = {"average", "pos_label", "zero_division", "squared", "multi_class", "drop_intermediate"}
 _PLAIN_OPTIONS |= {"target_names", "digits", "output_dict"}
+_NUMBERS = (int, float, np.number)
 _DEFAULTS = {"normalize": True, "adjusted": False, "multioutput": "uniform_average", "beta": 1}
 
 
@@ -67,7 +50,8 @@ def metric(call: Call) -> Watching:
     yield
     given = [_readable(call.argument(at)) for at in (0, 1)]
     truth, predicted = map(vector, given)
-    if not truth or not predicted or not (values := values_of(call)):
+    values = truth and predicted and values_of(call)
+    if not (truth and predicted and values):
         return
     in_order = None
     first, second = map(_is_prediction, given, (truth, predicted))
@@ -76,14 +60,8 @@ def metric(call: Call) -> Watching:
     predictions.labels.add(truth.key)
     source = predictions.same_as(given[1], predicted)
     derived = None if source else predictions.derived_from(predicted) or predictions.network_behind(predicted)
-    made_by = {"made_by": source or derived, "unchanged": bool(source)}
-    pair = {
-        "truth": truth.write(),
-        "predicted": predicted.write(),
-        "plain": is_plain(call),
-        "positive": _positive(call),
-    }
-    call.write("score", function=call.name, values=values, in_order=in_order, **made_by, **pair)
+    pair = _pair(call, truth, predicted) | {"made_by": source or derived, "unchanged": bool(source)}
+    call.write("score", function=call.name, values=values, in_order=in_order, **pair)
 
 
 def _readable(data: Any) -> Any:
@@ -114,8 +92,13 @@ def metrics_within(call: Call) -> list[Call]:
 
 def pair_of(call: Call) -> dict[str, Any]:
     """The truth and the predictions of a metric that a library called."""
-    truth, predicted = (written(vector(call.argument(at))) for at in (0, 1))
-    return {"truth": truth, "predicted": predicted, "plain": is_plain(call), "positive": _positive(call)}
+    return _pair(call, vector(call.argument(0)), vector(call.argument(1)))
+
+
+def _pair(call: Call, truth: Any, predicted: Any) -> dict[str, Any]:
+    label = call.arguments.get("pos_label")
+    positive = None if label is None else str(label)
+    return {"truth": written(truth), "predicted": written(predicted), "plain": _is_plain(call), "positive": positive}
 
 
 def values_of(call: Call) -> dict[str, float]:
@@ -124,15 +107,14 @@ def values_of(call: Call) -> dict[str, float]:
     if call.name == "classification_report":
         found = {name: value for inner in metrics_within(call) for name, value in values_of(inner).items()}
         if "f1_micro" in found and "accuracy" in str(result):
-            found = {name: value for name, value in found.items() if "micro" not in name} | {
-                "accuracy": found["f1_micro"]
-            }
+            found["accuracy"] = found["f1_micro"]  # which the report shows in place of its micro averages
+            return {name: value for name, value in found.items() if "micro" not in name}
         return found
     if call.name == "roc_curve":
         result = (np.diff(result[0]) * (result[1][1:] + result[1][:-1])).sum() / 2
     names = name_with(call.name, options).split()
     values = result if len(names) > 1 else [result]
-    return {name: float(values[at]) for at, name in enumerate(names) if _is_number(values[at])}
+    return {name: float(values[at]) for at, name in enumerate(names) if isinstance(values[at], _NUMBERS)}
 
 
 def name_with(function: str, options: dict[str, Any]) -> str:
@@ -148,18 +130,14 @@ def name_with(function: str, options: dict[str, Any]) -> str:
     return " ".join(name + suffix for name in names.split())
 
 
-def is_plain(call: Call) -> bool:
+def _is_plain(call: Call) -> bool:
+    """Return whether the metric's name says how to get its value from the truth and the predictions."""
     options = list(call.arguments.items())[2:]
     return all(
         name in _PLAIN_OPTIONS or value is None or (np.isscalar(value) and value == _DEFAULTS.get(name, ()))
         for name, value in options
         if (name, call.name) != ("labels", "log_loss") and name != "k"
     )
-
-
-def _positive(call: Call) -> str | None:
-    label = call.arguments.get("pos_label")
-    return None if label is None else str(label)
 
 
 def _with_arguments_swapped(call: Call) -> dict[str, float]:
@@ -173,7 +151,3 @@ def _with_arguments_swapped(call: Call) -> dict[str, float]:
     except ValueError:  # it cannot be computed that way round, so the script's order was the only one
         return {}
     return values_of(again)
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, (int, float, np.number))

@@ -1,5 +1,7 @@
 """The tests and fits of SciPy, statsmodels and pingouin. Each call is recorded as a table with a row for each term."""
 
+# ruff: noqa: B905 - Python 3.9 has no `zip(strict=...)`
+
 from __future__ import annotations
 
 import linecache
@@ -12,7 +14,7 @@ from ..runtime.journal import journal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
     from types import FrameType
     from typing import Any
 
@@ -142,30 +144,40 @@ _written: dict[str, int] = {}  # how many values each line has recorded
 def patch(module: Any) -> None:
     name = module.__name__
     if name.startswith("pingouin"):
-        watch_functions(module, dict.fromkeys(_TABLES, Watch(table)) | {"compute_effsize": Watch(effect_size)})
+        watch_functions(module, dict.fromkeys(_TABLES, _after(table)) | {"compute_effsize": _after(effect_size)})
         return
     functions = {"linregress": line, "anova_lm": anova, "pairwise_tukeyhsd": tukey, "multipletests": adjustment}
     watchers = dict.fromkeys(_TESTS, test) | functions
-    watch_functions(module, {function: Watch(watcher) for function, watcher in watchers.items()})
+    watch_functions(module, {function: _after(watcher) for function, watcher in watchers.items()})
     if name == "statsmodels.base.model":
-        watch_methods(module.Model, {"fit": Watch(regression), "fit_regularized": Watch(regression)})
-        tests = dict.fromkeys(("t_test", "f_test", "wald_test"), Watch(hypothesis))
+        watch_methods(module.Model, {"fit": _after(regression), "fit_regularized": _after(regression)})
+        tests = dict.fromkeys(("t_test", "f_test", "wald_test"), _after(hypothesis))
         watch_methods(
-            module.Results, {"get_robustcov_results": Watch(regression), "get_margeff": Watch(margins)} | tests
+            module.Results, {"get_robustcov_results": _after(regression), "get_margeff": _after(margins)} | tests
         )
     elif name == "statsmodels.stats.anova":
-        watch_methods(module.AnovaRM, {"fit": Watch(repeated_measures)})
+        watch_methods(module.AnovaRM, {"fit": _after(repeated_measures)})
     elif name == "statsmodels.sandbox.stats.multicomp":
-        watch_methods(module.MultiComparison, {"tukeyhsd": Watch(tukey)})
+        watch_methods(module.MultiComparison, {"tukeyhsd": _after(tukey)})
 
 
-def test(call: Call) -> Watching:
-    yield
+def _after(record: Callable[[Call], None]) -> Watch:
+    """Return a watch that records each call once it has returned, until the calling line has recorded enough."""
+
+    def statistic(call: Call) -> Watching:
+        yield
+        if call.site and _written.get(call.site["place"], 0) < _MOST_VALUES:
+            record(call)
+
+    return Watch(statistic)
+
+
+def test(call: Call) -> None:
     name, quantities, counting = _TESTS[call.name]
     given = _samples(call.args if len(call.args) > 2 else [call.argument(0), call.argument(1)])
     sizes = _sizes(given, counting)
     if sizes:
-        values = [*zip(quantities.split(), call.result), *_effects(call, given, sizes[0])]  # noqa: B905 - for Python 3.9
+        values = [*zip(quantities.split(), call.result), *_effects(call, given, sizes[0])]
         _write(call, name, [("", sizes[0], values)], given, sizes)
 
 
@@ -189,8 +201,7 @@ def _effects(call: Call, given: list[Any], n: int) -> Iterator[tuple[str, Any]]:
         yield "cramer_v", np.sqrt(statistic / n / (min(samples[0].shape) - 1))
 
 
-def line(call: Call) -> Watching:
-    yield
+def line(call: Call) -> None:
     fit, given = call.result, _samples([call.argument(0), call.argument(1)])
     for n in _sizes(given, "pairs")[:1]:
         rows: list[Row] = [
@@ -201,8 +212,7 @@ def line(call: Call) -> Watching:
         _write(call, " ~ ".join(_names(call, given)[::-1]) or "regression", rows)
 
 
-def regression(call: Call) -> Watching:
-    yield
+def regression(call: Call) -> None:
     fitted = getattr(call.result, "_results", call.result)
     # A result keeps each value that it is asked for, and would then pickle differently. So a copy is asked.
     fit = object.__new__(type(fitted))
@@ -262,19 +272,17 @@ def _numbers(owner: Any, attribute: str) -> Any:
         return np.zeros(0)
 
 
-def margins(call: Call) -> Watching:
-    yield
+def margins(call: Call) -> None:
     fit, frame = call.args[0], call.result.summary_frame()
     quantities = ["coef", "se", "z", "p", "ci_low", "ci_high"]
-    rows = [(str(term), _rows_of(fit), list(zip(quantities, row))) for term, row in frame.iterrows()]  # noqa: B905
+    rows = [(str(term), _rows_of(fit), list(zip(quantities, row))) for term, row in frame.iterrows()]
     _write(call, f"marginal effects of {_name_of(fit.model)}", rows)
 
 
-def hypothesis(call: Call) -> Watching:
-    yield
+def hypothesis(call: Call) -> None:
     fit, result, stated = call.args[0], call.result, call.argument(1)
     statistic = {"norm": "z"}.get(result.distribution, result.distribution)
-    bounds = list(zip(("ci_low", "ci_high"), _numbers(result, "conf_int")))  # noqa: B905
+    bounds = list(zip(("ci_low", "ci_high"), _numbers(result, "conf_int")))
     attributes = {"effect": "coef", "sd": "se", "statistic": statistic, "pvalue": "p"}
     values = [(quantity, value) for key, quantity in attributes.items() for value in _numbers(result, key)]
     if np.size(result.pvalue) == 1:
@@ -282,28 +290,25 @@ def hypothesis(call: Call) -> Watching:
         _write(call, f"test of {_name_of(fit.model)}", [(term, _rows_of(fit), values + bounds)])
 
 
-def anova(call: Call) -> Watching:
-    yield
+def anova(call: Call) -> None:
     fit, frame = call.args[-1], call.result
     terms = [_name_of(each.model) for each in call.args] if len(call.args) > 1 else list(map(str, frame.index))
-    rows = [(term, _rows_of(fit), _cells(row)) for term, row in zip(terms, frame.to_dict("records"))]  # noqa: B905
+    rows = [(term, _rows_of(fit), _cells(row)) for term, row in zip(terms, frame.to_dict("records"))]
     if "sum_sq" in frame:
-        for (_, _, values), squares in zip(rows[:-1], frame["sum_sq"]):  # noqa: B905
+        for (_, _, values), squares in zip(rows[:-1], frame["sum_sq"]):
             values.append(("eta_squared", squares / frame["sum_sq"].sum()))
             values.append(("partial_eta_squared", squares / (squares + frame["sum_sq"].iloc[-1])))
     _write(call, f"ANOVA of {_name_of(fit.model)}", rows)
 
 
-def repeated_measures(call: Call) -> Watching:
-    yield
+def repeated_measures(call: Call) -> None:
     model = call.args[0]
     n = model.data[model.subject].nunique()
     rows = [(str(term), n, _cells(row)) for term, row in call.result.anova_table.iterrows()]
     _write(call, f"repeated-measures ANOVA of {model.depvar}", rows, [], [len(model.data)])
 
 
-def tukey(call: Call) -> Watching:
-    yield
+def tukey(call: Call) -> None:
     result = call.result
     groups, sizes = np.unique(result.groups, return_counts=True)
     rows: list[Row] = []
@@ -315,15 +320,13 @@ def tukey(call: Call) -> Watching:
     _write(call, name, rows, [], [*sizes, sum(sizes)])
 
 
-def adjustment(call: Call) -> Watching:
+def adjustment(call: Call) -> None:
     """Corrected p-values. The reader finds the test of each by the p-value that it had."""
-    yield
     pairs = np.transpose([np.asarray(call.argument(0), float), call.result[1]])
     call.write("adjustment", pairs=pairs[:_MOST_VALUES].tolist())
 
 
-def table(call: Call) -> Watching:
-    yield
+def table(call: Call) -> None:
     name, counting = _TABLES[call.name]
     options = call.arguments
     frame = call.result[-1] if isinstance(call.result, tuple) else call.result
@@ -335,7 +338,7 @@ def table(call: Call) -> Watching:
         return
     rows: list[Row] = []
     sizes: list[int] = []
-    for index, row in list(zip(frame.index, frame.to_dict("records")))[:_MOST_TERMS]:  # noqa: B905
+    for index, row in list(zip(frame.index, frame.to_dict("records")))[:_MOST_TERMS]:
         term = _term_in(row) or (str(index) if len(frame) > 1 else "")
         if data is None:
             own = _sizes(given, "pairs" if options.get("paired") else counting)
@@ -351,8 +354,7 @@ def table(call: Call) -> Watching:
     _write(call, f"{name} of {outcome}" if outcome else name, rows, [], sizes, data=_variable(call, data))
 
 
-def effect_size(call: Call) -> Watching:
-    yield
+def effect_size(call: Call) -> None:
     kind, given = call.arguments.get("eftype", "cohen"), _samples([call.argument(0), call.argument(1)])
     sizes = _sizes(given, "pairs" if call.arguments.get("paired") or kind == "r" else "groups")
     _write(call, "effect size", [("", n, _cells({kind: call.result})) for n in sizes[:1]], given, sizes)
@@ -381,7 +383,8 @@ def _term_in(row: dict[str, Any]) -> str:
 
 def _sizes_in(data: Any, options: dict[str, Any], row: dict[Any, Any]) -> list[int]:
     """As `_sizes`, for one row of a result that pingouin made from a frame. Repeated measures count subjects."""
-    named = {key: [value] if isinstance(value, str) else list(value or ()) for key, value in _column_options(options)}
+    given = {key: options[key] for key in _COLUMN_ARGUMENTS if options.get(key) is not None}
+    named = {key: [value] if isinstance(value, str) else list(value) for key, value in given.items()}
     used = data.dropna(subset=[name for names in named.values() for name in names])
     subject = options.get("subject") or options.get("targets")
     if not named:  # a wide frame, whose columns are the samples
@@ -401,12 +404,8 @@ def _sizes_in(data: Any, options: dict[str, Any], row: dict[Any, Any]) -> list[i
     return [used[subject].nunique() if subject else len(used), *everyone, *groups]
 
 
-def _column_options(options: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    return ((key, options[key]) for key in _COLUMN_ARGUMENTS if options.get(key) is not None)
-
-
 def _samples(arguments: Iterable[Any]) -> list[Any]:
-    return [each for each in arguments if isinstance(each, (list, tuple)) or getattr(each, "ndim", 0)]
+    return [each for each in arguments if isinstance(each, (list, tuple)) or getattr(each, "ndim", 0) > 0]
 
 
 def _sizes(given: list[Any], counting: str) -> list[int]:
@@ -433,8 +432,6 @@ def _write(
     table = [[term, int(n), [(key, float(x)) for key, x in values if np.ndim(x) == 0]] for term, n, values in rows]
     place = call.site["place"] if call.site else ""
     _written[place] = _written.get(place, 0) + sum(len(values) for _, _, values in rows)
-    if _written[place] > _MOST_VALUES:
-        return
     found = dict(details)
     for depth, frame in enumerate(call.frames[:4]):
         found |= {f"{variable} {depth}": value for variable, value in _settings(frame)}
