@@ -266,11 +266,11 @@ print(f"Naive accuracy: {accuracy_score(y_test, X_test.length > 9):.4f}")
     assert "[model=Naive]" in said and "[model=GaussianNB]" in said and "not drafted" not in said
 
 
-def test_a_searchs_folds_are_not_listed_one_by_one(study):
+def test_a_searchs_folds_are_not_listed(study):
     search = 'GridSearchCV(GaussianNB(), {"var_smoothing": [1e-9, 0.1, 1, 10]}, verbose=3).fit(X_train, y_train)\n'
     say = "print(f'accuracy = {model.score(X_test, y_test):.4f}')\n"
     study.write("study.py", f"from sklearn.model_selection import GridSearchCV\n{FIT}{search}{say}")
-    assert 1 <= init(study)[1].count("[CV") <= 2
+    assert "[CV" not in init(study)[1]
 
 
 def test_a_wide_table_without_a_header_is_drafted_within_100_columns(empty):

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from harness.claims.text import PrintedText
 from harness.declaration.experiment import Experiment
 from harness.declaration.metric_names import KNOWN_METRICS
 from harness.engine.execution import Clock, Commands
@@ -59,6 +60,14 @@ class FirstRun:
     @cached_property
     def trace(self) -> Trace:
         return read_trace(self.record.recording)
+
+    @cached_property
+    def progress_lines(self) -> set[int]:
+        """The output's lines that a watched call printed as it worked, as a search does for each fold."""
+        texts = [text for writes in self.trace.writes for time, text in writes if not time]
+        progress = {line.strip() for text in texts for line in text.splitlines()}
+        lines = PrintedText(self.record.output).text.split("\n")
+        return {number for number, line in enumerate(lines, 1) if line.strip() in progress}
 
     def echoes_code(self, line: str) -> bool:
         """Is this line of the output only one of the script's, as R and `bash -x` print them?"""

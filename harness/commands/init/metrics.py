@@ -5,7 +5,7 @@ Nothing is parsed here. The reader's claims and the trace suggest names and opti
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -51,7 +51,6 @@ _DESCRIBED = re.compile(r"(?:count|mean|std|min|max|\d\d%) ")  # the rows of pan
 _MOST_DRAFTED = 12  # further metrics are only listed
 _MOST_NAMES = 50
 _MOST_OTHERS = 12  # listed numbers that nothing calls a score
-_MOST_ALIKE = 8  # listed numbers under one name. More are a log, of which the last will do
 _MOST_BLOCKS = 2000  # lines or objects at the end of a text, in which names are looked for
 _LARGEST_TABLE = 64 << 10  # a larger one holds rows, not results
 _MOST_ROWS = 50
@@ -336,15 +335,16 @@ class _Source:
         scores += [each.claim for each in distinct(self._confirmations)]
         nodes, others = {result.node.identity for result in drafted if result.node}, list[Claim]()
         repeated = {each.claim.place for each in self._confirmations if each.score.identity in nodes}
-        for claim in (claim for claim in self._claims if claim.place not in repeated):
+        progress = self.run.progress_lines if not self.files else ()
+        for claim in (c for c in self._claims if c.place not in repeated and c.place.line not in progress):
             is_count = claim.whole or names_n(claim.label.key) is not None
             if not (is_count or claim.in_array or claim.doubt or _STEPS & claim.fields.keys()):
                 is_named = _own_name(claim) or (claim.metrics and not claim.other)
                 (scores if is_named or self._confirmer.under_another_name(claim) else others).append(claim)
         scores.sort(key=lambda claim: claim.place.offset)
         is_training_log = any(result.node and result.node.network for result in drafted)
-        most = 1 if is_training_log or self._statistics else _MOST_ALIKE  # each summary repeats its diagnostics
-        scores, others = (_without_logs(each, most, by_subject=not is_training_log) for each in (scores, others))
+        if is_training_log or self._statistics:  # each epoch repeats its scores, and each summary its diagnostics
+            scores, others = (_last_of_each(each, by_subject=not is_training_log) for each in (scores, others))
         lines = _lines((claim for claim in scores if not _is_among(claim, drafted)), 40)
         taken = {result.where for result in drafted}  # a setting on a result's line only tells which result it is
         start = min((result.claim.place.line for result in drafted if result.claim), default=0)
@@ -355,12 +355,13 @@ class _Source:
         return lines + _lines(others[-_MOST_OTHERS:], _MOST_OTHERS)
 
 
-def _without_logs(claims: list[Claim], most: int, by_subject: bool) -> list[Claim]:
-    """Keep only the last of many values under one name, as a search prints for each fold."""
-    openings = [re.sub(r"[\W\d]+", " ", claim.place.quote).split()[: 2 * by_subject] for claim in claims]
-    names = [(claim.label.key, claim.split, *opening) for claim, opening in zip(claims, openings, strict=True)]
-    times, last = Counter(names), dict(zip(names, claims, strict=True))
-    return [claim for name, claim in zip(names, claims, strict=True) if times[name] <= most or last[name] is claim]
+def _last_of_each(claims: list[Claim], by_subject: bool) -> list[Claim]:
+    """Keep the last value under each name. With `by_subject`, lines that open with other words are kept apart."""
+    last = {}
+    for claim in claims:
+        opening = re.sub(r"[\W\d]+", " ", claim.place.quote).split()[:2] if by_subject else []
+        last[claim.label.key, claim.split, *opening] = claim
+    return list(last.values())
 
 
 def _describes_data(claim: Claim) -> bool:
