@@ -58,9 +58,10 @@ QUANTITIES = {
     "power": "power",
 }
 _WORDS = {quantity: frozenset(text.split()) for quantity, text in QUANTITIES.items()}
+_ANY_QUANTITY = frozenset().union(*_WORDS.values())
 _QUALIFIERS = frozenset({"adj", "pseudo", "partial", "generalized"})
 _READINGS = 12  # that are followed at a time
-_MOST_CANDIDATES = 40  # a number that more statistics give is looked for only in the models that are expected
+_MOST_CANDIDATES = 40  # a number that more statistics give is looked for only in models near the last
 _WIDEST = 16  # values in a row of a recorded table
 _REPEATED = 1  # the weight against reading one statistic twice
 _AMONG_DATA = 2  # the weight against a statistic on a line whose other numbers are none
@@ -111,12 +112,17 @@ class _Reading:
         if number.is_called(statistic):  # `R²` calls the adjusted one too, but less so
             against += 0.05 * len((_words(statistic.quantity) ^ number.label) & _QUALIFIERS)
         else:
-            goes_on = self.number is not None and number.row - self.number.row <= 1 and not number.is_labelled
             against += self._against_quantity(number, statistic) + _AMONG_DATA * number.strangers
-            against += 0 if goes_on or number.names_term(statistic) else _UNANNOUNCED
+            against += 0 if number.names_term(statistic) or self._goes_on(number, statistic) else _UNANNOUNCED
         # About one in three times so many statistics would round to these digits by chance.
         digits = log10(3 * max(1, abs(claim.value) * 10.0**claim.digits))
         return _Reading(self.weight + digits - against, number, statistic, self, taken | bit)
+
+    def _goes_on(self, number: _Number, statistic: Statistic) -> bool:
+        """Return whether this would go on with a table: on the same line or the next, with its model or its term."""
+        if not (self.number and self.statistic) or number.row - self.number.row > 1 or number.is_labelled:
+            return False
+        return statistic.call - self.call in (0, 1) or statistic.term == self.statistic.term
 
     def _against_model(self, number: _Number, statistic: Statistic) -> float:
         """Models are mostly printed in the order of their calls, or as soon as they are fitted."""
@@ -124,19 +130,27 @@ class _Reading:
         is_new = last is None or last.latest < number.latest  # a model was fitted since the last number
         if call == self.call:
             return 0.4 if is_new else 0
-        weights = [0.3 if call == self.call + 1 else 0.5 + 1.2 * log10(abs(call - self.call))]
+        weights = [0.3 if call == self.call + 1 else 1.2 + log10(abs(call - self.call)), 0.4 + log10(number.latest + 1)]
         weights += [0.1 if is_new else 0.4] if call == number.latest else []
         weights += [0.3] if statistic.details and number.line >= _words(statistic.details) else []
-        return min(weights) + (0.2 if last and last.row == number.row else 0)
+        if not (last and self.statistic and last.row == number.row):
+            return min(weights)
+        # Within a line, another model repeats the last quantity, or starts its own row.
+        return min(weights) + (0.2 if statistic.column in (0, self.statistic.column) else 1)
 
     def _against_term(self, number: _Number, statistic: Statistic) -> float:
         """A term is expected if the line or the column names it, if it goes on, or if its turn has come."""
-        last = self.statistic
-        is_named = number.names_term(statistic) or number.label >= _words(statistic.term)
-        if statistic.terms == 1 or is_named or (last and last.term == statistic.term):
+        last, said = self.statistic, number.line | number.label
+        if statistic.terms == 1 or said >= _words(statistic.term):
             return 0
+        if last and self.number and last.term == statistic.term:  # unless its column named it, and this one does not
+            return 1 if number.label and self.number.label >= _words(last.term) else 0
+        if statistic.term == OVERALL and number.is_called(statistic):
+            return 0.3
+        if last and said >= _words(last.term):  # the words still name the last term
+            return 2.5 + log10(statistic.terms)
         is_next = statistic.row == 0 or (last and (last.call, last.row + 1) == (statistic.call, statistic.row))
-        return 0.3 if is_next or (statistic.term == OVERALL and number.is_called(statistic)) else 1.7
+        return (0.3 if statistic.call == self.call else 0.6) if is_next else 1.5 + log10(statistic.terms)
 
     def _against_quantity(self, number: _Number, statistic: Statistic) -> float:
         """A row mostly runs in the library's order, and a column holds one quantity."""
@@ -144,11 +158,12 @@ class _Reading:
         same_term = last is not None and last.term == statistic.term
         if last and same_term and statistic.column == last.column + 1:
             return 0.1
-        if not _WORDS[statistic.quantity].isdisjoint(number.above):
-            return 0.2
+        if number.label & _ANY_QUANTITY and not number.names_term(statistic):  # it is called something else
+            return 2
         if statistic.column == 0 or (last and last.quantity == statistic.quantity):
             return 0.3
-        return 0.4 if same_term and self.number and self.number.row == number.row else 1.3
+        is_in_its_row = same_term and self.number and self.number.row == number.row
+        return 0.4 if is_in_its_row or _WORDS[statistic.quantity] & number.above else 1.3
 
 
 def reported(claims: Mapping[Claim, float], text: str, statistics: Sequence[Statistic]) -> dict[Claim, Statistic]:
@@ -187,7 +202,7 @@ def record_of(claim: Claim) -> tuple[str, int, str]:
 
 def _worth_trying(number: _Number, reading: _Reading) -> list[Statistic]:
     is_common = len(number.candidates) > _MOST_CANDIDATES
-    calls = dict.fromkeys([reading.call, reading.call + 1, number.latest]) if is_common else number.candidates
+    calls = {*range(reading.call - 2, reading.call + 4), number.latest} if is_common else number.candidates
     found = [statistic for call in calls for statistic in number.candidates.get(call, ())]
     if number.claim.whole:  # it may count anything
         return [each for each in found if number.is_called(each) or (number.names_term(each) and abs(each.value) > 10)]
@@ -208,6 +223,7 @@ def _numbers(claims: Mapping[Claim, float], text: str, statistics: Sequence[Stat
     # A short number is written many times, so a line's time is that of its longest.
     times = {claim.place.line: claims[claim] for claim in sorted(claims, key=lambda claim: len(claim.text))}
     rows = {record: row for row, record in enumerate(dict.fromkeys(map(record_of, claims)))}
+    column = ""
     for claim in claims:
         above = text[max(0, claim.place.offset - 300) : claim.place.offset]
         lead = re.split(r"\n|\d\.\d+", above)[-1][-40:]
@@ -219,7 +235,8 @@ def _numbers(claims: Mapping[Claim, float], text: str, statistics: Sequence[Stat
             if each.at < time and within_rounding(each.value, claim.value, claim.digits):
                 candidates.setdefault(each.call, []).append(each)
         if candidates or not claim.whole:
-            column = claim.label.key if claim.in_table or not text else ""
+            is_in_the_same_cell = claim.in_table and re.fullmatch(r"[*)\]]* ?[(\[]", lead)  # as in `2.30 (1.20)`
+            column = column if is_in_the_same_cell else claim.label.key if claim.in_table or not text else ""
             is_labelled = lead.rstrip().endswith(("=", ":"))
             said = [word for word in words(lead)[-4:] if is_labelled or len(word) > 1]  # a lone `b` may be a cell
             label = frozenset(word.replace("adjusted", "adj") for word in [*said, *words(column)])

@@ -53,8 +53,8 @@ class YamlLine(NamedTuple):
         beside = f"{indent + self.text:<42}  # {comment}" if comment else indent + self.text
         if len(beside) <= WIDTH:
             return beside
-        if self.text.startswith("#"):
-            return _comment(f"{self.text[2:]} {comment}", f"{indent}# ")
+        if self.text.startswith("#") and not comment:
+            return _comment(self.text[2:], f"{indent}# ")
         first_piece, *pieces = re.split(r"(?<=,) (?! )", self.text)
         lines = [indent + first_piece]
         for piece in pieces:
@@ -107,7 +107,9 @@ class Draft:
             seconds = round(3 * run.outcome.seconds)
             limits = f"limits: {{command_seconds: {seconds}, seconds: {5 * seconds}}}"
             yield YamlLine(0, limits, "guess: from the time it took; training belongs in a `prepare` stage")
-        yield YamlLine(0, "# task: Rerun the evaluation and report it.", "hands the experiment to an agent")
+        n = next(filter(None, (result.n for result in metrics.results if not result.is_statistic)), "COUNT")
+        needs = f", once a metric has `n: {n}`" if self.data.in_code else ""
+        yield YamlLine(0, "# task: Rerun the evaluation and report it.", f"hands the experiment to an agent{needs}")
 
     def _data_lines(self) -> Iterator[YamlLine]:
         data = self.data

@@ -335,12 +335,13 @@ class _Source:
         scores += [each.claim for each in distinct(self._confirmations)]
         nodes, others = {result.node.identity for result in drafted if result.node}, list[Claim]()
         repeated = {each.claim.place for each in self._confirmations if each.score.identity in nodes}
-        progress = self.run.progress_lines if not self.files else ()
-        for claim in (c for c in self._claims if c.place not in repeated and c.place.line not in progress):
+        for claim in (claim for claim in self._claims if claim.place not in repeated):
             is_count = claim.whole or names_n(claim.label.key) is not None
             if not (is_count or claim.in_array or claim.doubt or _STEPS & claim.fields.keys()):
                 is_named = _own_name(claim) or (claim.metrics and not claim.other)
                 (scores if is_named or self._confirmer.under_another_name(claim) else others).append(claim)
+        progress = () if self.files else self.run.progress_lines
+        scores, others = ([claim for claim in each if claim.place.line not in progress] for each in (scores, others))
         scores.sort(key=lambda claim: claim.place.offset)
         is_training_log = any(result.node and result.node.network for result in drafted)
         if is_training_log or self._statistics:  # each epoch repeats its scores, and each summary its diagnostics
