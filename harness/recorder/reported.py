@@ -115,7 +115,7 @@ class _Reading:
             against += self._against_quantity(number, statistic) + _AMONG_DATA * number.strangers
             against += 0 if number.names_term(statistic) or self._goes_on(number, statistic) else _UNANNOUNCED
         # About one in three times so many statistics would round to these digits by chance.
-        digits = log10(3 * max(1, abs(claim.value) * 10.0**claim.digits))
+        digits = log10(3) + (max(0, log10(abs(claim.value)) + claim.digits) if claim.value else 0)
         return _Reading(self.weight + digits - against, number, statistic, self, taken | bit)
 
     def _goes_on(self, number: _Number, statistic: Statistic) -> bool:
@@ -227,7 +227,7 @@ def _numbers(claims: Mapping[Claim, float], text: str, statistics: Sequence[Stat
     for claim in claims:
         above = text[max(0, claim.place.offset - 300) : claim.place.offset]
         lead = re.split(r"\n|\d\.\d+", above)[-1][-40:]
-        if lead.rstrip().endswith(("<", ">", "≤", "≥")):  # `p < 0.001` states no value
+        if re.search(r"(?<![-=])[<>≤≥]=? *$", lead):  # `p < 0.001` states no value
             continue
         time, reach = times[claim.place.line], 10.0**-claim.digits
         candidates: dict[int, list[Statistic]] = {}

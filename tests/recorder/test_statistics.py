@@ -112,6 +112,10 @@ CASES = {
         | {("rho", "Spearman", "fish and depth"): ALL}
         | grid(["chi2", "p"], "chi-square", ["visit and frozen"], ALL),
     ),
+    "a p-value near the smallest float, after an arrow": (
+        'print("p ->", stats.chisquare([1390, 0]).pvalue)',
+        {("p", "chi-square", "overall"): 1390},
+    ),
     "corrected p-values": (
         'raw = [stats.pearsonr(df.lake, df[name]).pvalue for name in ("depth", "frozen")]\n'
         'print(sm.stats.multipletests(raw, method="sidak")[1])',
