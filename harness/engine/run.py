@@ -4,7 +4,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -33,6 +33,8 @@ from harness.workspace.process import deferred
 from harness.workspace.secrets import Redactor
 from harness.workspace.stages import StageFailed
 from harness.workspace.tree import Tree
+
+AS_FOUND_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -288,7 +290,29 @@ class Run:
                 improvement=improvement,
             )
         )
+        self._run_as_found(passed)
         self.end("passed")
+
+    def _run_as_found(self, passed: Attempted) -> None:
+        """Run the person's own command once, if an agent has repaired it without ever doing so.
+
+        That run has no network and no key, so an experiment that may need them is left out, as is a slow one.
+        """
+        experiment, records = self.experiment, [each.record for each in passed.executed]
+        is_unknown = (
+            experiment.command and self.backend not in ("none", "mcp") and not self.history.latest(events.Found)
+        )
+        is_hidden = experiment.blind or experiment.is_sealed or experiment.improve
+        is_dear = experiment.env or any(record.tape for record in records)
+        seconds = sum(record.outcome.seconds for record in records if record.outcome)
+        if is_unknown and not (is_hidden or is_dear) and seconds < AS_FOUND_SECONDS:
+            self.announce("running the declared command unchanged, for its value as found")
+            folder, clock = self.runner.commands.temporary("as-found"), self.clock.within(2 * seconds + 10)
+            with suppress(HarnessError):
+                executed = self.runner.run(
+                    Submission(experiment.command or ""), self.true.offline(), folder, None, clock
+                )
+                self.note_as_found([self.runner.attempt(each) for each in executed])
 
     def step_of(self, attempted: Attempted, step: Step) -> Step:
         """Return the step that made the latest attempt, with that attempt's outcome."""

@@ -74,7 +74,9 @@ class Runner:
         base = self.base.changed({name: new for name, new in view.replaced.items() if name not in self.layout.made})
         return base.changed(patches.apply(patch, base.files.get))
 
-    def run(self, submission: Submission, view: View, folder: Path, kept: Path | None = None) -> list[Executed]:
+    def run(
+        self, submission: Submission, view: View, folder: Path, kept: Path | None = None, clock: Clock | None = None
+    ) -> list[Executed]:
         """Run it once for each seed, or just once. Save each record in `folder`, and what it wrote in `kept`."""
         patched, touched = self.patched(submission.patch, view), patches.touched(submission.patch)
         allowed = self.layout.patterns(view.experiment.edit) if view.experiment.edit is not None else touched
@@ -93,7 +95,7 @@ class Runner:
         if kept:
             remove(kept)
         view = view.offline(keyless=True) if self.playback.is_free else view
-        like = Execution(submission, patched, view, None, self.clock, folder, spare, kept)
+        like = Execution(submission, patched, view, None, clock or self.clock, folder, spare, kept)
         planned = [like.for_seed(seed) for seed in view.experiment.seeds] or [like]
         source = of_bytes(repr([submission.command, sorted(code.items()), sorted(self.pinned.items())]).encode())
         planned = [self._with_earlier_tapes(each, folder, source) for each in planned]

@@ -13,7 +13,8 @@ LOOK = call("bash", command="sh evaluate.sh")
         ([submit("sh evaluate.sh"), REPAIR], {}, {"loss": 0.25}),
         ([LOOK, REPAIR, LOOK], {"results": "out.txt"}, {"loss": 0.25}),
         ([LOOK, REPAIR, LOOK], {"record": True}, {"loss": 0.25}),
-        ([REPAIR, LOOK], {}, {}),
+        ([REPAIR, LOOK], {}, {"loss": 0.25}),
+        ([REPAIR], {"env": ["SERVICE_KEY"]}, {}),
     ],
 )
 def test_it_is_that_of_the_unchanged_project(empty, calls, keys, found):
