@@ -7,12 +7,14 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from unicodedata import normalize
 
 from harness.claims.claim import Claim, Place
 from harness.claims.counts import counts_in
 from harness.claims.labels import SETTINGS, split_in
 from harness.claims.lines import Line, is_neutral
 from harness.claims.values import INTEGER, UNIT, Value, half_width, number
+from harness.declaration.metric_names import metrics_named
 
 # The ways in which prose says "is": `is now 0.8`, `came out at 0.8`, `rose from 0.7 to 0.8`, `, as measured, was 0.8`.
 _IS = re.compile(
@@ -25,11 +27,12 @@ _LEAD = re.compile(r"\s*([^:\n]{1,60}):\s")
 _CLAUSE_END = re.compile(r"[;,]\s|\s(?:and|but|while|whereas|vs\.?|versus|against|compared|than)\s|(?<=[\d)%])\s*\n")
 # A dash is a minus sign where it opens a value, and not where it joins two.
 _MINUS = re.compile(
-    r"(?:(?<=[(\[=,;:])|(?<=[^\d%\s] )|^ *)(?P<dash>[–‐‑])(?=\.?\d)|(?:^|[(\[=]) *(?P<apart>[-–−] )(?=\.?\d)"
+    r"(?:(?<=[(\[=,;:])|(?<=[^\d%\s] )|^ *)(?P<dash>[–‐‑])(?=\.?\d)|"
+    r"(?:(?:^|[(\[=]) *|(?<=[^\d%\s] )(?=.\u2009))(?P<apart>[-–−][ \u2009])(?=\.?\d)"
 )
 
 _PLACES = "sec|section|subsection|tab|table|fig|figure|eq|eqn|equation|appendix|chapter|page|pp?|theorem|lemma|vol"
-_PLACES += "|version|python|cuda|ubuntu"
+_PLACES += "|definition|proposition|corollary|assumption|version|python|cuda|ubuntu"
 _NUMBERED = "algorithm|line|step|part|panel|column|model|study|experiment|hypothesis"  # which may also precede a result
 _ADDRESS = r"\b(?:https?://|www\.|(?i:doi|arxiv): ?)\S+|(?<![\w.+-])[\w.+-]++@[^\W\d]\S*|\b10\.\d{4,}/\S+"
 _VERSION_OR_DATE = r"(?<![\d.])\d++(?:\.\d+){2,}|\b\d{4}-\d\d-\d\d|\b\d\d?/\d\d?/\d{4}\b|\b\d\d?:\d\d\b"
@@ -46,13 +49,14 @@ _CONFIDENCE = r"(?<![\w.])\d\d(?:\.\d)? ?% ?(?:\w+[ -]){0,2}?(?:CIs?|HDI|(?i:int
 _NO_QUANTITY = re.compile(
     "|".join([_ADDRESS, _VERSION_OR_DATE, _REFERENCE, _CITATION, _DEGREES_OF_FREEDOM, _LENGTH, _CONFIDENCE])
 )
+_RAISED = "[⁻⁰¹²³⁴-⁹]"
 _DECIMAL_COMMA = r"(?<!\d,)\d+,(?!\d{3}(?!\d))\d{1,60}+(?![.,]\d)|0,\d{1,60}"
 _NUMBER = re.compile(
     rf"""(?x) (?<![\w@^\#]) (?<!\w\.) (?<![^\W\d][-‐‑]) (?<!\^[-−])  # no part of a name, and no power
     (?P<sign>(?<![%)\]+/])[-+−])?
     (?P<digits>(?>{_DECIMAL_COMMA} | {INTEGER}(?:[.·]\d{{1,60}})? | \.\d{{1,60}}))
-    (?:(?:[eE]|\s?[×x·]\s?10\^)(?P<exponent>[-+−]?[0-2]?\d?\d)(?!\d))?
-    (?:(?P<percent>\s?(?:%|per\ ?cent\b)) | (?={UNIT}) | (?<=\.\d\d)(?=[A-Z]\b)
+    (?:(?:[eE]|\s*[×x·]\s*10(?:\^|(?={_RAISED})))(?P<exponent>[-+−]?[0-2]?\d?\d(?!\d)|{_RAISED}{{1,3}}))?
+    (?:(?P<percent>\s?(?:%|per\ ?cent\b)) | (?={UNIT}|{_RAISED}) | (?<=\.\d\d)(?=[A-Z]\b)
       | (?![^\W_]) (?!(?<!\d[\d.,]\d)(?<!\d[.,]\d\d)-[^\W\d]))  # `5-fold` is a word, and `3.8-point` is not
     """
 )
@@ -60,10 +64,15 @@ _YEAR = re.compile(r"(?:19|20)\d\d")
 _SET = "|".join(SETTINGS - {"n", "support", "size", "runtime", "seconds", "elapsed", "took"})
 _AFTER_SETTING = re.compile(
     rf"(?i)(?:\b(?:(?:{_SET})s?|threshold|learning rate|lr|dropout|decay|momentum|temperature|batch size)|[αλγε])"
-    r"(?:\s+(?:of|to|is|was|at|set|value|level))*[\s=:]*$"
+    r"(?:\s+(?:of|to|is|was|at|value|level))*[\s=:]*$|\b(?:set|fixed)\s+(?:to|at)\s*$"
 )
 _BESIDE = re.compile(r"(?:±|\+/?-)[\s(]*$|[\d%*^]\s*[(\[][^()]*$|[\d%]\s*(?:[,;–-]|to)\s*$")
 _ON_SPLIT = re.compile(r" (?:on (?:the )?|\()[\w-]+")
+_METRIC_AFTER = re.compile(
+    r"\s+(?:(?:test|val\w*|train\w*) )?[^\W\d][\w@-]*+(?!\s*[\d:=(]| (?:is|was|of|gain|drop|\w+ment)\b)"
+)
+_ASIDE = re.compile(r"(\w+)(?:, | \()$")
+_OTHER_THING = re.compile(r"\s*(?:of (?!.*\b(?:right|correct))|(?:seconds?|minutes?|hours?|m?s|[MG]i?B|times|x)\b)")
 _OPENS_PAIR = re.compile(r"\s*(?:[,;–-]|to\b|and\b)\s*[-−+]?\.?\d")
 
 
@@ -104,6 +113,14 @@ class Mention:
     @property
     def is_setting(self) -> bool:
         return bool(_AFTER_SETTING.search(self.before))
+
+    @property
+    def measures_other_thing(self) -> bool:
+        """Whether it is a share of something, has a unit, or numbers a name, as in `PyTorch 1.3`."""
+        is_version = (
+            not self.is_percentage and self.significant < 3 and re.search(r"\w\W+(?:[A-Z]\w*[a-z]|see) $", self.before)
+        )
+        return bool(is_version or _OTHER_THING.match(self.after))
 
     @property
     def is_beside(self) -> bool:
@@ -157,28 +174,35 @@ def _of_sentence(sentence: str, origin: int, lead: str) -> Iterator[Mention]:
         start, end = found.span()
         place = bisect_left(edges, start + 1) - 1
         first, previous = (previous, place + 1) if place >= previous else (first, previous)
+        exponent = int(normalize("NFKC", found["exponent"]).replace("−", "-")) if found["exponent"] else None
+        value, before, after = (
+            _value(found, exponent, sentence),
+            sentence[max(0, start - 60) : start],
+            sentence[end : end + 60],
+        )
+        label = _label(claims.get(start), after)
         yield Mention(
-            _value(found, sentence),
+            value,
             (origin + found.start("digits"), origin + found.end("digits")),
-            int(found["exponent"].replace("−", "-")) if found["exponent"] else None,
-            _label(claims.get(start), sentence[end : end + 60]),
+            exponent,
+            label if metrics_named(label) or value.whole else f"{label} {_label_beside(before, after)}",
             sentence[edges[place] : edges[place + 1]],
             sentence if is_listed else sentence[edges[first] : edges[place + 1]],
             sentence[: edges[place + 1]],
             sentence,
-            sentence[max(0, start - 60) : start],
-            sentence[end : end + 60],
+            before,
+            after,
             start in counted,
             lead,
         )
 
 
-def _value(found: re.Match[str], sentence: str) -> Value:
+def _value(found: re.Match[str], exponent: int | None, sentence: str) -> Value:
     digits = found["digits"].replace("·", ".")
     if "." not in digits and not re.fullmatch(INTEGER, digits):
         digits = digits.replace(",", ".")
-    exponent = f"e{found['exponent']}" if found["exponent"] else ""
-    value = number(f"{found['sign'] or ''}{digits}{exponent}", bool(found["percent"]))
+    digits += "" if exponent is None else f"e{exponent}"
+    value = number(f"{found['sign'] or ''}{digits}", bool(found["percent"]))
     return replace(value, text=" ".join(sentence[found.start() : found.end()].split()))
 
 
@@ -189,4 +213,12 @@ def _label(claim: Claim | None, after: str) -> str:
     near = [" ".join([*re.split(r" (?:set|split) $| ", each.before)[-2:], each.key, each.after]) for each in direct]
     on_split = _ON_SPLIT.match(after)
     split = split_in(" ".join([*near, on_split[0] if on_split else ""]), None)
-    return " ".join([split or "", *(each.key for each in direct)])
+    return " ".join([split or "", *(each.key for each in direct)]).strip()
+
+
+def _label_beside(before: str, after: str) -> str:
+    """Return the word in `we obtain 0.9 accuracy`, and in `the accuracy, 0.9, is high`."""
+    aside, following = _ASIDE.search(before), _METRIC_AFTER.match(after)
+    if aside and after.startswith((",", ")")):
+        return aside[1]
+    return following[0] if following and not re.search(r"\b(?:by|an?)\s+$", before) else ""

@@ -1,6 +1,8 @@
 """Decide whether a stored receipt still speaks for the project as it is now. Nothing is run."""
 
-from collections.abc import Iterator, Mapping
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 
@@ -10,13 +12,14 @@ from harness.errors import HarnessError
 from harness.project import Project
 from harness.records.receipt import Receipt
 from harness.records.store import Store
-from harness.text import some
+from harness.text import decode_output, some
 from harness.workspace import git, inputs, patch, references
 from harness.workspace.digests import Digests
 from harness.workspace.layout import Layout, Patterns, is_code
 from harness.workspace.tree import Tree
 
 _DECLARED = ("command", "seeds", "prepare")
+_COMPUTED_IMPORT = re.compile(r"\b(?:import_module|__import__|run_path|run_module)\(")
 _ASKED = 1000  # names that fit on a command line
 
 
@@ -57,6 +60,12 @@ def _differences(project: Project, stored: Receipt, run: Receipt) -> list[str]:
     return [found.message for found in differences if found.against == "stored"]
 
 
+def _named(names: Iterable[str], texts: list[str]) -> set[str]:
+    """Return the files whose own names, with their endings, stand in these texts."""
+    words = set(re.findall(r"[\w.-]+", " ".join(texts)))
+    return {name for name in names if os.path.basename(name) in words}
+
+
 class _Now:
     """An experiment's declaration and files as they are."""
 
@@ -87,13 +96,18 @@ class _Now:
     def _loaded(self, run: Receipt, tree: Tree) -> set[str]:
         """Return the sources that the command leads to, and the other files that it names or was seen to open."""
         sources = {name for name in [*tree.files, *run.code] if is_code(name)} if run.command else set()
-        named = {name for name in [*run.files, *run.code] if name in run.command.split()}
+        texts = [run.command]
 
         def read(name: str) -> bytes:
-            return tree.files[name].read() if is_code(name) else b""
+            content = tree.files[name].read() if is_code(name) else b""
+            texts.append(decode_output(content))
+            return content
 
         # A command that names no source may run any, as `make` may, unless it only reads a file that it names.
-        return references.reached(self.layout, sources | named, [run.command], read) | {*(run.opened or ())}
+        loaded = references.reached(self.layout, sources | _named(run.files | run.code, texts), [run.command], read)
+        if any(map(_COMPUTED_IMPORT.search, texts)):
+            loaded |= sources
+        return loaded | (_named(run.code, texts) if run.opened is None else set(run.opened))
 
     def _digests(self, tree: Tree) -> dict[str, str]:
         return self.layout.by_shown_name(self.digests(tree.files))

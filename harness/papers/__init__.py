@@ -41,4 +41,4 @@ def files(root: Path, names: Iterable[str]) -> list[Path]:
         from harness.papers.latex import inputs
 
         paths += inputs(path)
-    return list(dict.fromkeys(paths))
+    return list(dict.fromkeys([*paths, *(path.resolve() for path in paths if path.is_symlink())]))

@@ -10,7 +10,7 @@ from harness.errors import ReadError
 from harness.text import read_text, size
 
 LARGEST = 20 << 20  # bytes of text in one file
-IGNORE = re.compile(r"harness: ?ignore\b")
+IGNORE = re.compile(r"(?<!`)harness: ?ignore\b")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,16 @@ class Passage:
 
 Table = list[list[Passage]]  # a cell that spans columns stands in each of them
 Document = list[Passage | Table]
-WIDEST = 200  # columns that one cell may span
+
+
+def span(written: str | None) -> int:
+    """Return how many columns or rows a cell spans."""
+    return min(max(int(written), 1), 200) if written and written.isdecimal() else 1
+
+
+def as_code(text: str) -> str:
+    """Return a piece of code with a mark before each number, so that it is read as part of a name."""
+    return re.sub(r"(?<![\w.])(?=\.?\d)", "_", text)
 
 
 def require_small(path: Path, length: int) -> None:

@@ -2,26 +2,31 @@
 
 import codecs
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 
 from harness.errors import HarnessError
 from harness.papers.document import Source
+from harness.papers.figures import Figure
 from harness.papers.judge import Fit, Verdict
 from harness.papers.names import METRIC, SPLIT
 from harness.papers.numbers import Number
 from harness.workspace.locks import write_whole
 
 _MARK = r"(?:[.,·_'\s]|\{[,.]\}|\\,)"  # between the digits of a number, as a file may spell it
-_BASELINE = re.compile(r"(?i)\b(?:baseline|chance|majority)\b")
+_BASELINE = re.compile(r"(?i)\b(?:baseline|chance|majority|humans?|target|goal)\b")
 _QUOTED = re.compile(
     r"(?i)\b(?:previous(?:ly)?|published|prior|earlier|formerly|original(?:ly)?|et al|paper(?=:|['’]s))\b"
+    r"|[)\]] report"
 )
+_TRAINING_SET = re.compile(r"(?i)\btrain\w* (?:set|split|data)\b")
 _HEDGED = re.compile(r"(?i)\b(?:above|below|over|under|at least|at most|than|exceed\w*)\s+$")
-_SCORED_ON = re.compile(r"(?i)\b(?:on|over|across|among|of)\s+(?:(?:the|all|these|our)\s+)*$")
-_Uses = Counter[tuple[object, str, object]]  # how many numbers of a sentence or column, in a state, fit a figure
+_SCORED_ON = re.compile(r"(?i)\b(?:on|over|across|among|(?:set|sample|total) of)\s+(?:(?:the|all|these|our)\s+)*$")
+_OURS = re.compile(r"(?i)\b(?:ours|our \w+|proposed)\b")
+# The numbers of a sentence or a table that fit a figure, and those that are named in a dimension.
+_Uses = dict[tuple[object, Figure | str], list[tuple[Verdict, Fit]]]
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,11 @@ class Revision:
 
 def revisions(verdicts: Sequence[Verdict]) -> dict[Number, Revision]:
     """Return a revision for each stale number."""
-    uses: _Uses = Counter((_group(each.number), each.state, fit.figure) for each in verdicts for fit in each.fits)
+    uses: _Uses = defaultdict(list)
+    for verdict in verdicts:
+        for fit in verdict.fits:
+            for key in list[Figure | str]([fit.figure, *fit.naming.agreed]):
+                uses[_group(verdict.number), key].append((verdict, fit))
     return {each.number: _revision(each, uses) for each in verdicts if each.state == "stale"}
 
 
@@ -60,11 +69,11 @@ def rewrite(revised: Iterable[tuple[Number, Revision]]) -> None:
 
 
 def _group(number: Number) -> object:
-    return number.column or (number.passage, number.mention.sentence)
+    return id(number.column.table) if number.column else (number.passage, number.mention.sentence)
 
 
 def _revision(verdict: Verdict, uses: _Uses) -> Revision:
-    number, fit = verdict.number, verdict.fits[0]
+    number = verdict.number
     values = {_present(number, each) for each in verdict.fits}
     value = next(iter(values))
     if len(values) > 1 or value is None:
@@ -79,12 +88,13 @@ def _revision(verdict: Verdict, uses: _Uses) -> Revision:
     if not source.editable:
         return Revision(now, "a Word document is not rewritten")
     is_whole = re.fullmatch(rf"(?:\d|{_MARK})+", written) and re.findall(r"\d", written) == re.findall(r"\d", shown)
-    if not is_whole or (new_sign != sign and sign and source.text[start - 1] not in "-+−–"):
+    sign_start = number.passage.origin(mention.span[0] - 1)[1] if sign else start
+    if not is_whole or (new_sign != sign and source.text[sign_start:start].strip("-+−–")):
         return Revision(now, "markup stands within it")
-    obstacle = _doubt(number, fit, value, uses)
+    obstacle = _doubt(verdict, value, uses)
     if new_sign == sign:
         return Revision(now, obstacle, (start, end), _spelled(value, written))
-    return Revision(now, obstacle, (start - len(sign), end), new_sign + _spelled(value, written))
+    return Revision(now, obstacle, (sign_start, end), new_sign + _spelled(value, written))
 
 
 def _present(number: Number, fit: Fit) -> Decimal | None:
@@ -108,22 +118,45 @@ def _spelled(value: Decimal, like: str) -> str:
     return whole + (point + fraction if fraction else "")
 
 
-def _doubt(number: Number, fit: Fit, value: Decimal, uses: _Uses) -> str:
+def _doubt(verdict: Verdict, value: Decimal, uses: _Uses) -> str:
     """Return why the number may be something other than a quotation of this result."""
+    number, fit = verdict.number, verdict.fits[0]
     mention, figure, agreed = number.mention, fit.figure, fit.naming.named
     is_named = bool(fit.naming.agreed - {METRIC, SPLIT})
     is_n = mention.is_n or (bool(agreed) and bool(_SCORED_ON.search(mention.before)))
+    is_n = is_n and not _TRAINING_SET.search(mention.clause)
+    is_ours = _OURS.search(" ".join(number.own))
     is_size = figure.kind == "difference" and not mention.sign
-    twins = uses[_group(number), "backed", figure] + (uses[_group(number), "stale", figure] - 1) * bool(number.column)
+
+    def is_rival(use: tuple[Verdict, Fit]) -> bool:
+        """Another number has the new value, is named more fully, or is as likely in the same column."""
+        other, lead = use[0], len(use[1].naming.agreed) - len(fit.naming.agreed)
+        is_above_or_below = number.column and other.number.column is number.column and other is not verdict
+        return other.state == "backed" or bool(
+            number.column and (lead > 0 or (is_above_or_below and not (is_named or is_ours)))
+        )
+
     aside = re.search(r"\([^()]*$", mention.before)
     words = " ".join([mention.clause, aside[0] if aside else "", *number.own])
+    is_baseline = _BASELINE.search(words) or mention.before.endswith("from ")
     doubts = {
         "its words do not name that result": not (is_n if figure.kind == "n" else agreed) or fit.naming.conflicts,
         "it is a bound": mention.relation or (figure.kind != "n" and _HEDGED.search(mention.before)),
-        "it may be another's result": _QUOTED.search(words) or (not is_named and _BASELINE.search(words)),
-        "a number near it is that result too": twins and figure.kind != "n" and not (is_named and number.column),
+        "it may be another's result": _QUOTED.search(words) or (not is_named and is_baseline),
+        "its row or column may be another result's": bool(number.column) and _is_in_strange_row(number, fit, uses),
+        "a number near it is that result too": figure.kind != "n" and any(map(is_rival, uses[_group(number), figure])),
+        "its macro also gives a setting": verdict.is_also_setting,
         "its sign has changed": is_size and value < 0,
         "it needs other digits": (value == 0 and figure.value != 0)
         or (mention.exponent is not None and not 1 <= abs(value) < 10),
     }
     return next((doubt for doubt, holds in doubts.items() if holds), "")
+
+
+def _is_in_strange_row(number: Number, fit: Fit, uses: _Uses) -> bool:
+    """Return whether other rows or columns say whose their numbers are, and this one's do not."""
+    dimensions = {*fit.figure.key.by, *fit.figure.receipt.settings}
+    if any(uses.get((_group(number), each)) for each in dimensions - fit.naming.agreed) and fit.figure.kind != "n":
+        return True
+    rows = number.column.table if number.column and not fit.naming.agreed - {METRIC, SPLIT} else []
+    return any(_OURS.search(row[0].text) for row in rows if row) and not _OURS.search(" ".join(number.own))

@@ -23,7 +23,7 @@ _WORDS_OF_A_ROW = 6
 _SPREAD = re.compile(r"(?i)±|\b(?:s\.?d|std|stdev|deviations?|ci|intervals?|lower|upper|bounds?|margin|between)\b")
 _DIFFERENCE = re.compile(r"(?i)[Δ∆]|\b(?:delta|diff\w*|gains?|improv\w+|changes?|drops?|gap|vs)\b")
 _COMPARES = re.compile(r"(?i)\b(?:than|vs|versus|compar\w+|unlike|against|over|beat\w*|outperform\w*|from)\b")
-_COUNTED = re.compile(r"(?i)\s+(?:[a-z-]+\s+)??(\w+s)\b")
+_COUNTED = re.compile(r"(?i)\s+(?:[a-z-]+\s+)??(\w{3,}s)\b")
 _SETTINGS = OTHER_THINGS | {"units", "neurons", "dimensions", "hours", "minutes", "days", "years", "times", "lines"}
 
 
@@ -39,7 +39,7 @@ class Fit:
 
     @property
     def rank(self) -> tuple[int, ...]:
-        named = -len(self.naming.conflicts), len(self.naming.agreed)
+        named = -len(self.naming.conflicts), len(self.naming.agreed), self.naming.in_clause
         return *named, self.is_present, self.figure.kind == "value", self.scale == 0
 
 
@@ -50,18 +50,20 @@ class Verdict:
     fits: Sequence[Fit] = ()  # those that fit equally well
     given_as: str = ""  # the declared metric that an unbacked number's words call it
     meant: Figure | None = None  # and the result that they name, if that is only one
+    is_also_setting: bool = False  # it is a macro's, and one use of that macro is for something else
 
 
 def judge(numbers: Iterable[Number], figures: Sequence[Figure]) -> list[Verdict]:
     """Return a verdict for each place in a file. A macro's number has one, though it is read wherever it is used."""
     index, by_place = _Index(figures), dict[object, Verdict]()
-    verdict = None
+    verdict, settings = None, set[object]()
     for number in numbers:
-        verdict, (source, offset) = _Reading(number, index, verdict).verdict(), number.place
-        place = (source.path, offset) if source.editable else number
+        reading, (source, offset) = _Reading(number, index, verdict), number.place
+        verdict, place = reading.verdict(), (source.path, offset) if source.editable else number
+        settings |= {place} if reading.counts_other_things or number.mention.is_setting else set()
         if not number.mention.is_year or verdict.fits or number.mention.is_n:
             by_place[place] = max(by_place.get(place, verdict), verdict, key=_weight)
-    return list(by_place.values())
+    return [replace(each, is_also_setting=place in settings) for place, each in by_place.items()]
 
 
 def _weight(verdict: Verdict) -> tuple[object, ...]:
@@ -105,7 +107,8 @@ class _Reading:
         titles = [_without(found_in((text,)), SPLIT, METRIC) for text in number.titles]
         self.scopes, self.near = [self.own, *around, *titles], self.own.union(*around)
         # In `1.70 (0.08)` the second number is of the same result as the first.
-        is_pair = previous and previous.fits and previous.number.passage is number.passage and self.mention.is_beside
+        is_next = previous and previous.fits and previous.number.mention.sentence == self.mention.sentence
+        is_pair = is_next and (self.mention.is_beside or self.mention.relation)
         self.partner = previous.fits[0] if previous and is_pair else None
         if self.partner:
             self.scopes.insert(2, _without(index.names.of(self.partner.figure), METRIC, SPLIT))
@@ -115,7 +118,7 @@ class _Reading:
 
     def verdict(self) -> Verdict:
         # A result that bears the rarest of the number's names, and conflicts with none, leaves no need to try others.
-        rarest = self.index.rarest(self.own | self.scopes[1])
+        rarest = self.index.rarest(self.own | _without(self.index.names.found_in((self.mention.clause,)), SPLIT))
         fits = [fit for fit in self._fits(rarest) if not fit.naming.conflicts] if rarest else []
         fits = fits or list(self._fits(None))
         best = max((fit.rank for fit in fits), default=None)
@@ -148,6 +151,11 @@ class _Reading:
         return not (is_other or is_no_value) and any(dimension == METRIC for dimension, _ in self.own)
 
     @cached_property
+    def is_of_other_thing(self) -> bool:
+        """Whether it measures something that is no result, as in `83% of the labels`."""
+        return self.mention.measures_other_thing and not self.own
+
+    @cached_property
     def counts_other_things(self) -> bool:
         """Whether it is a setting, as in `500 epochs`."""
         words = re.findall(r"[a-z]+", self.mention.after.lower()[:40])[:2] if _COUNTED.match(self.mention.after) else []
@@ -174,8 +182,9 @@ class _Reading:
         ends = (-inf, bound) if self.mention.relation == "<" else (bound, inf)
         for value, figure in self.index.between(*ends, name) if name else ():
             naming = figure.part == "value" and self._naming(figure)
-            is_identified = not figure.key.by or any(dimension in figure.key.by for dimension, _ in self.near)
-            if naming and METRIC in naming.agreed and not naming.conflicts and is_identified:
+            is_identified = not figure.key.by or self.partner or any(name[0] in figure.key.by for name in self.near)
+            is_labelled = any(name[0] == METRIC for name in (self.own or self.scopes[1]) & self.index.names.of(figure))
+            if naming and is_labelled and not naming.conflicts and is_identified:
                 yield Fit(figure, value == figure.value, 0, naming)
 
     def _may_be(self, figure: Figure, value: float, scale: int) -> bool:
@@ -193,9 +202,12 @@ class _Reading:
         if (mention.is_n or mention.is_setting or written.whole) and not (self.is_given or self.is_beside):
             is_long = mention.significant >= ENOUGH_DIGITS and scale == 0 and not mention.is_year
             return is_long and not (mention.is_n or mention.is_setting or self.counts_other_things)
-        if scale > 0:
-            return abs(value) <= 1 and not mention.is_percentage and mention.exponent is None
+        if self.partner and _SPREAD.search(mention.before) and figure.cells != self.partner.figure.cells:
+            return False
         family = family_of(figure.key.metric) if scale else None
+        if scale > 0:
+            is_unbounded = "loss" in figure.key.metric or (family is not None and family.high == inf)
+            return abs(value) <= 1 and not (mention.is_percentage or is_unbounded) and mention.exponent is None
         is_share = mention.is_percentage or (family is not None and family.high == 1)
         return scale == 0 or (is_share and figure.is_percentage)
 
@@ -212,12 +224,16 @@ class _Reading:
             if naming.conflicts & names.compare(figure, [self.own]).conflicts - near.agreed:
                 return None
             naming = Naming(naming.agreed | near.agreed, naming.conflicts - near.agreed)
-        is_plain = self.is_given and not _COMPARES.search(self.mention.so_far)
+        clause = _without(names.found_in((self.mention.clause,)), SPLIT)
+        compares = _COMPARES.search(self.mention.clause if _without(clause, METRIC) else self.mention.so_far)
+        is_plain = self.is_given and not compares
         if is_plain and self.number.around and naming.conflicts & names.compare(figure, self.scopes[:3]).conflicts:
             return None  # the sentence gives it to another result
+        naming = replace(naming, in_clause=len(_without(clause, METRIC) & names.of(figure)))
         named = frozenset(name[0] for name in self.near & names.of(figure)) - {SPLIT}
         if self.partner and self.partner.figure.key.by == figure.key.by:
             named |= self.partner.naming.named
+        named = frozenset() if self.is_of_other_thing else named
         digits = self.mention.significant
         if figure.kind == "n":
             is_named = self.mention.is_n

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from pylatexenc import latex2text, latexwalker
 
 from harness.errors import ReadError
-from harness.papers.document import LARGEST, WIDEST, Document, Passage, Source, Table
+from harness.papers.document import LARGEST, Document, Passage, Source, Table, as_code, span
 
 
 def _each(value: str, names: str) -> dict[str, str]:
@@ -23,10 +23,13 @@ def _each(value: str, names: str) -> dict[str, str]:
 # The arguments that are no text, in order: `*` is a star, `[` and `(` are optional, and `{` is required.
 _MARKUP = {
     **_each("*[[{", "cite citep citet citealp citealt citeauthor citeyear parencite textcite autocite footcite"),
-    **_each("*{", "ref eqref cref Cref autoref pageref nameref label vspace hspace phantom hphantom vphantom"),
+    **_each(
+        "*{",
+        "ref eqref cref Cref autoref pageref nameref label vspace hspace phantom hphantom vphantom",
+    ),
     **_each("[{", "documentclass usepackage color textcolor cellcolor rowcolor colorbox cline bibliography date"),
     **_each("[{", "captionsetup sisetup hypersetup lstinputlisting author affiliation address email adjustbox"),
-    **_each("[{", "rotatebox parbox Xhline hhline nocite tnote"),
+    **_each("[{", "setstretch linespread rotatebox parbox Xhline hhline nocite tnote"),
     **_each("*{{", "setlength addtolength setcounter addtocounter fontsize resizebox"),
     **_each("{[[", "scalebox raisebox"),
     **_each("{{{", "definecolor specialrule"),
@@ -42,14 +45,14 @@ _TABLES = {
     **_each("[{", "tabular longtable supertabular tblr NiceTabular"),
     **_each("{[{", "tabular* tabularx tabulary"),
 }
-_ENVIRONMENTS = {**_TABLES, **_each("[[[{", "minipage subfigure subtable multicols adjustbox array")}
+_ENVIRONMENTS = {**_TABLES, **_each("[[[{", "minipage subfigure subtable multicols spacing adjustbox array")}
 _ENVIRONMENTS |= _each("[{[{", "wrapfigure wraptable")
 _UNREAD = r"verbatim|Verbatim|lstlisting|minted|comment|tikzpicture|thebibliography|algorithmic|filecontents|CCSXML"
 _CODE = re.compile(  # what is not cut into tokens, since `%` and `$` mean nothing in it
     rf"\\begin\s*\{{(?P<name>(?:{_UNREAD})\*?)\}}(?s:.*?)(?:\\end\s*\{{(?P=name)\}}|\Z)"
     r"|\\(?:url|href|path|doi|lstinline|mintinline\{\w+\})\s*\{[^{}]*\}"
     r"|\\(?:verb\*?|lstinline)(?P<mark>[^\w\s]).*?(?P=mark)"
-    r"|\\iffalse\b(?s:.*?)(?:\\(?:fi|else)\b|\Z)|\\(?:endinput\b|end\s*\{document\})(?s:.*)"
+    r"|\\let\s*\\\w+\s*=?\s*\\\w+|\\iffalse\b(?s:.*?)(?:\\(?:fi|else)\b|\Z)|\\(?:endinput\b|end\s*\{document\})(?s:.*)"
 )
 _WORDS = re.compile(r"#\d|[^\W_][^\\%${}\[\]()&#^_~*\n-]*+")
 _SYMBOLS = {",": "\u2009", "~": " ", "--": "–", "---": "—", "!": "", "percent": "%", "textsuperscript": "^"}
@@ -162,10 +165,10 @@ class _Reader:
             self._skip("*[")
             self._next_cell(token, new_row=True)
         elif name == "multicolumn":
-            span = _spelled(self._argument())
+            columns = span(_spelled(self._argument()))
             self._skip("{")
-            if self._is_between_cells and span.isdecimal():
-                self._table[-1] += [self._passage] * min(int(span) - 1, WIDEST)
+            if self._is_between_cells:
+                self._table[-1] += [self._passage] * (columns - 1)
         elif name in ("chapter", "section", "subsection", "subsubsection", "paragraph", "footnote"):
             self._skip("*[")
             self._push([*self._argument(), token._replace(kind="resume")])
@@ -175,6 +178,8 @@ class _Reader:
             first = self._argument()
             between = "/" if name == "frac" else "–" if "range" in name else "" if name == "num" else " "
             self._push([*first, token._replace(kind="char", text=between)])
+        elif name == "texttt":  # it may name a result, and its numbers are none
+            self._add(as_code(_spelled(self._argument())), token)
         elif name in self._definitions and name not in _MARKUP:
             self._expand(self._definitions[name], token)
         else:

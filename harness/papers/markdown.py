@@ -6,12 +6,13 @@ The parser gives only the lines of each block, so every piece of text is then lo
 import html
 import re
 from html.parser import HTMLParser
+from itertools import groupby
 from pathlib import Path
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from harness.papers.document import WIDEST, Document, Passage, Source, Table
+from harness.papers.document import Document, Passage, Source, Table, as_code, span
 
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"]).disable("text_join")
 _SYMBOLS = {"pm": "±", "times": "×", "cdot": "·", "le": "≤", "leq": "≤", "ge": "≥", "geq": "≥", "approx": "≈"}
@@ -31,6 +32,10 @@ def read(path: Path) -> Document:
     return reader.document
 
 
+def _is_text(token: Token) -> bool:
+    return token.type == "text" or (token.type == "text_special" and token.markup[1:].isalpha())
+
+
 class _Reader(HTMLParser):
     """Markdown's own structure is handled as the HTML tags that it stands for."""
 
@@ -40,6 +45,7 @@ class _Reader(HTMLParser):
         self.document: Document = [self.passage]
         self._at, self._stop = 0, len(source.text)  # the part of the source in which the next piece lies
         self._table: Table | None = None
+        self._spans: dict[int, tuple[int, Passage]] = {}  # by column: its latest cell, after that cell's last row
         self._unread = ""  # the open tag whose content is code, or is struck out
 
     def block(self, token: Token) -> None:
@@ -48,8 +54,7 @@ class _Reader(HTMLParser):
             self._at = starts[token.map[0]]
             self._stop = starts[token.map[1]] if token.map[1] < len(starts) else len(self.source.text)
         if token.type == "inline":
-            for child in token.children or ():
-                self._inline(child)
+            self._inlines(token)
             self._unread = ""
         elif token.type == "html_block":
             self.feed(token.content)
@@ -63,24 +68,33 @@ class _Reader(HTMLParser):
         elif token.nesting < 0:
             self.handle_endtag(token.tag)
 
+    def _inlines(self, parent: Token) -> None:
+        """The parser cuts `\\pm` after its first letter, so text is joined again."""
+        for is_text, tokens in groupby(parent.children or (), _is_text):
+            if is_text:
+                self.handle_data("".join(token.content for token in tokens))
+            for token in () if is_text else tokens:
+                self._inline(token)
+
     def _inline(self, token: Token) -> None:
-        if token.type == "text":
-            self.handle_data(token.content)
-        elif token.type == "text_special":  # `\%` or `&minus;`
+        if token.type == "text_special":  # `\%` or `&minus;`
             self._add(token.content.replace("$", "") if token.markup != r"\," else "\u2009", token.markup)
         elif token.type in ("softbreak", "hardbreak"):
             self._add("\n" if token.type == "softbreak" else "\n\n", "")
         elif token.type == "html_inline":
             self.feed(token.content)
         elif token.type == "code_inline":  # it may name a result, and its numbers are none
-            self._add(re.sub(r"(?<![\w.])(?=\.?\d)", "_", token.content), token.content)
+            self._add(as_code(token.content), token.content)
         elif token.type in ("image", "link_close"):
-            self._find(token.content)
+            self._inlines(token)  # an image's caption
             destination = _DESTINATION.match(self.source.text, self._at, self._stop)
             self._at = destination.end() if destination else self._at
             self._add(" ", "")
         else:
             self._tag(token)
+
+    def feed(self, data: str) -> None:
+        super().feed(data.replace("<![", "<! "))  # the parser raises AssertionError at a section that it does not know
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if attrs:
@@ -88,13 +102,12 @@ class _Reader(HTMLParser):
         if tag in _UNREAD_TAGS:
             self._unread = self._unread or tag
         elif tag == "table":
-            self._table = []
+            self._table, self._spans = [], {}
             self.document.append(self._table)
         elif tag == "tr" and self._table is not None:
             self._table.append([])
         elif tag in ("td", "th") and self._table:
-            span, self.passage = dict(attrs).get("colspan") or "", Passage()
-            self._table[-1] += [self.passage] * min(int(span) if span.isdecimal() else 1, WIDEST)
+            self._open_cell(self._table, *(span(dict(attrs).get(name)) for name in ("colspan", "rowspan")))
         elif tag in _BLOCK_TAGS and not self._table:
             self._open(is_heading=tag.startswith("h"))
         else:
@@ -124,6 +137,13 @@ class _Reader(HTMLParser):
 
     def handle_charref(self, name: str) -> None:
         self.handle_entityref(f"#{name}")
+
+    def _open_cell(self, table: Table, columns: int, rows: int) -> None:
+        row, self.passage = table[-1], Passage()
+        while self._spans.get(len(row), (0,))[0] >= len(table):  # a cell above reaches down to here
+            row.append(self._spans[len(row)][1])
+        self._spans |= dict.fromkeys(range(len(row), len(row) + columns), (len(table) + rows - 1, self.passage))
+        row += [self.passage] * columns
 
     def _open(self, is_heading: bool = False) -> None:
         self.passage = Passage(is_heading)

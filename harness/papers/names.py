@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from harness.claims.labels import Wanted
-from harness.declaration.metric_names import KNOWN_METRICS, SPLITS, parse
+from harness.declaration.metric_names import KNOWN_METRICS, SPLITS, label_words, parse
 from harness.declaration.metric_table import FAMILIES
 from harness.papers.figures import Figure
 
@@ -49,6 +49,7 @@ class Naming:
     agreed: frozenset[str]  # dimensions
     conflicts: frozenset[str]
     named: frozenset[str] = frozenset()  # the dimensions that its own sentence, row or column agrees in
+    in_clause: int = 0  # how many of its names stand in the number's own clause
 
 
 class Names:
@@ -56,7 +57,9 @@ class Names:
 
     def __init__(self, figures: Iterable[Figure]) -> None:
         self._spellings: dict[str, set[Name]] = defaultdict(set)
-        self._alone: dict[str, set[Name]] = defaultdict(set)  # those that count only as a whole cell, as `0.1` does
+        self._alone: dict[str, set[Name]] = defaultdict(
+            set
+        )  # those that count only as a whole cell, as `0.1` and `RF` do
         self._beginnings: set[str] = set()
         self._added: set[tuple[Name, str]] = set()
         self._of_result: dict[object, frozenset[Name]] = {}
@@ -132,6 +135,8 @@ class Names:
                 names.add(self._add(name, [f"{dimension} {value}"]))
             elif name[1]:
                 names.add(self._add(name, [value, _GENERIC.sub("", value)]))
+                initials = "".join(word[0] for word in label_words(_GENERIC.sub("", value)))
+                self._alone[initials] |= {name} if len(initials) > 1 and initials.isalpha() else set()
         self._of_metric[metric] |= names
         return frozenset({metric, *names})
 
@@ -153,5 +158,5 @@ class Names:
 
 def _words(text: str) -> list[str]:
     """Return the words in one case, and each number in one spelling."""
-    words = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    words = _WORD.findall(re.sub(r"\b10\^?[−-](?=\d)", "1e-", unicodedata.normalize("NFKC", text).casefold()))
     return [word if word.isalpha() or word.isdigit() else f"{float(word):g}" for word in words]

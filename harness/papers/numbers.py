@@ -22,6 +22,7 @@ Words = tuple[str, ...]
 @dataclass(frozen=True, eq=False)
 class Column:
     header: Words
+    table: Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class Number:
     own: Words  # the words that call it something: its label, or its row and its column
     around: Words = ()  # in prose: wider and wider parts of its sentence
     titles: Words = ()  # what introduces it, the nearest first: the words before a colon, or a panel, and a heading
-    settings: Words = ()  # the figures at its left, each after its column's header, as in `decay 0.01`
+    settings: Words = ()  # the cells at its left, where a figure may be the value of a setting
     column: Column | None = None
 
     @cached_property
@@ -54,7 +55,7 @@ def numbers_in(document: Document) -> Iterator[Number]:
             heading, lead = text, ""
         elif text and not re.search(r"\d", text):
             lead = text if len(text) <= 60 else ""
-        if not _REFERENCES.fullmatch(heading):
+        if not (_REFERENCES.fullmatch(heading) and re.search(r"\b(?:19|20)\d\d", text)):  # tables may follow the list
             found = _of_passage(block, lead, heading) if isinstance(block, Passage) else _of_table(block, heading)
             yield from (number for number in found if not number.place[0].ignores(number.place[1]))
 
@@ -75,7 +76,7 @@ def _of_table(table: Table, heading: str) -> Iterator[Number]:
     # A header may itself have figures, such as the values of a setting.
     header = [row for row in rows[: max(first, len(rows) > 1)] if not _is_title(row)]
     width = max(map(len, rows), default=0)
-    columns = [Column(tuple(_text(row[at]) for row in header if at < len(row))) for at in range(width)]
+    columns = [Column(tuple(_text(row[at]) for row in header if at < len(row)), table) for at in range(width)]
     panel, names = "", list[str]()
     for row in rows:
         cells = list(map(_text, row))
@@ -83,8 +84,7 @@ def _of_table(table: Table, heading: str) -> Iterator[Number]:
         cells[:blank] = [*names, *[""] * blank][:blank]
         names = [text if at == 0 or not _FIGURES_ONLY.fullmatch(text) else "" for at, text in enumerate(cells)]
         panel = cells[0] if _is_title(row) else panel
-        left = zip(columns, cells[:_LEADING], strict=False)
-        settings = tuple(f"{' '.join(column.header)} {text}" for column, text in left)
+        settings = tuple(cells[:_LEADING])
         for at, cell in enumerate(row):
             own = [name for place, name in enumerate(names) if name and place != at][:_LEADING]
             own += () if row in header else columns[at].header

@@ -11,7 +11,7 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import qn
 
 from harness.errors import ReadError
-from harness.papers.document import IGNORE, WIDEST, Document, Passage, Source, require_small
+from harness.papers.document import IGNORE, Document, Passage, Source, require_small, span
 
 _UNREAD_STYLES = ("source code", "verbatim", "html code", "bibliography", "toc")
 _MARKS = {qn("w:tab"): " ", qn("w:br"): "\n", qn("w:noBreakHyphen"): "-"}
@@ -39,8 +39,7 @@ def read(path: Path) -> Document:
             passage = Passage(is_heading=styles.get(_property(cell, "pStyle"), "").startswith("heading"))
             for character in "" if is_ignored else "".join(_text(cell, styles)):
                 passage.add(character, source, start)
-            span = _property(cell, "gridSpan")
-            cells += [passage] * min(int(span) if span.isdecimal() else 1, WIDEST)
+            cells += [passage] * span(_property(cell, "gridSpan"))
         if line.tag == _PARAGRAPH:
             document += cells
         elif document and isinstance(document[-1], list):

@@ -13,10 +13,11 @@ SCRIPT = "from helper import SCORE\nprint(f'accuracy={SCORE:.4f} n=250')\n"
 def study(empty):
     empty.write("score.py", SCRIPT)
     empty.write("helper.py", "SCORE = 0.844\n")
+    empty.write("c.json", "1")
     empty.write("figures.py", "print()\n")
     empty.write("data/rows.csv", "x\n1\n")
     empty.write("paper.md", "Accuracy is 84.4%.\nIt took 30 days.\n")
-    empty.declare(command="python score.py", pin=["data"], metrics=["accuracy"])
+    empty.declare(command="python score.py --config=./c.json", pin=["data"], metrics=["accuracy"])
     empty.write("experiments.yaml", empty.read("experiments.yaml") + "papers: [paper.md]\n")
     assert empty.run().code == 0
     return empty
@@ -44,6 +45,7 @@ def test_a_moved_result_is_stale_without_the_runs_or_git_until_it_is_fixed(study
     ("name", "old", "new", "named"),
     [
         ("helper.py", "\n", "  # the score\n", "helper.py"),
+        ("c.json", "1", "2", "c.json"),
         ("data/rows.csv", "1", "2", "data/rows.csv"),
         ("experiments.yaml", "score.py", "score.py -u", "`command`"),
     ],

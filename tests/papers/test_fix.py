@@ -31,11 +31,17 @@ def test_a_number_keeps_its_form(moved, name, form, old, new):
     [
         ("We reach 0.863.", "do not name"),
         ("With 1250 filters, accuracy is high.", "do not name"),
-        ("Accuracy rose from 0.863 to 0.813.", "near it"),
+        ("Accuracy was 0.863, and accuracy is now 0.813.", "near it"),
         ("Accuracy is above 86%.", "bound"),
         ("Ours is lower (paper: 0.5, accuracy 0.863).", "another's"),
+        ("Lee (2019) reported an accuracy of 0.863.", "another's"),
+        ("Accuracy rose from 0.863 in the first design.", "another's"),
+        ("Accuracy holds on 86.3% of the sites.", "do not name"),
+        ("The training set has 1,250 images.", "do not name"),
+        ("Accuracy was read after a warm-up of 1250 updates.", "do not name"),
         ("An earlier study had an accuracy of 0.863.", "another's"),
-        ("| | accuracy |\n|-|-|\n| ours | 0.86 |\n| Lee | 0.86 |", "near it"),
+        ("| | accuracy |\n|-|-|\n| A | 0.86 |\n| Lee | 0.86 |", "near it"),
+        ("| | accuracy |\n|-|-|\n| Lee | 0.86 |\n| ours | 0.99 |", "another result's"),
         ("Accuracy is 0.<b>863</b>.", "markup"),
     ],
 )
@@ -63,6 +69,32 @@ def test_a_standard_error_is_rewritten_with_its_coefficient(stored):
     stored.store({by("coef", term="gap"): 15.65, by("se", term="gap"): 6.08})
     stored.store({by("coef", term="gap"): 15.2, by("se", term="gap"): 6.11})
     assert stored.fixed("The coefficient is 15.65 (6.08).") == "The coefficient is 15.20 (6.11)."
+
+
+def test_a_latex_dash_goes_with_the_sign(stored):
+    stored.store({"slope": -0.52})
+    stored.store({"slope": 0.31})
+    assert stored.fixed("The slope is --0.52.", "a.tex") == "The slope is 0.31."
+
+
+def test_a_macro_that_also_gives_a_setting_is_left(moved):
+    text = r"\newcommand{\N}{1250} We score $n=\N$ rows. We train for \N\ steps."
+    assert moved.fixed(text, "a.tex") == text and "setting" in moved.check(None, "a.tex").entries[0].obstacle
+
+
+@pytest.mark.parametrize("other", ["XGBoost", "MLP + dropout"])
+def test_a_result_that_has_its_own_row_is_written_into_no_other(stored, other):
+    stored.store({by("accuracy", model="mlp"): 0.901})
+    stored.store({by("accuracy", model="mlp"): 0.923})
+    table = f"| model | accuracy |\n|-|-|\n| {other} | 90.1 |\n| MLP | 92.3 |"
+    assert stored.fixed(table) == table
+
+
+def test_a_row_is_known_by_its_initials_and_a_strange_row_is_left(stored):
+    stored.store({by("f1", model="random_forest"): 0.71, by("f1", model="mlp"): 0.9})
+    stored.store({by("f1", model="random_forest"): 0.75, by("f1", model="mlp"): 0.92})
+    table = "| model | F1 |\n|-|-|\n| RF | {} |\n| XGBoost | 0.90 |"
+    assert stored.fixed(table.format(0.71)) == table.format(0.75)
 
 
 def test_a_link_stays_a_link_and_its_file_keeps_its_mode(moved):

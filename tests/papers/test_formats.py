@@ -30,6 +30,7 @@ def found(tmp_path):
         ("It was 91,2 % or 0,912 or 91·2 per cent.", [0.912, 0.912, 0.912]),
         (r"It was $0.81 \pm 0.02$ and $81.5\%$ and &minus;0.3.", [0.81, 0.02, 0.815, -0.3]),
         ("It had 4.5e-02(0.95), RMSE=17.61K and 98.5% confidence.", [0.045, 0.95, 17.61, 0.985]),
+        (r"It was $3.42 \times 10^{-4}$, or 3.42 × 10⁻⁴, ![at 0.5](a.png). <div><![x]>", [3.42e-4, 3.42e-4, 0.5]),
         ("It took 12.5ms, which is 3.2x less.", [12.5, 3.2]),
         ("F(2, 87) = 4.31, t(28) = 2.05, p < .001", [4.31, 2.05, 0.001]),
     ],
@@ -46,11 +47,11 @@ def test_numbers_are_read_as_authors_write_them(tmp_path, text, values):
         "See Section 3.1, Tables 2 and 3, Fig. 4, Eq. (5), § 6.2 and p. 17 [3, 7–9].",
         "We used ResNet-50, GPT-3.5, CIFAR-10, a 7B model, F1, R^2 and 5-fold splits on the 3rd day.",
         "It is at https://example.org/0.912, doi:10.1000/182.5 and arXiv:2101.01234, in version 1.4.2 of 2024-05-06.",
-        "[the curve](img/0.912.png) ![at 0.912](a.png){width=50%} <img width='91.2' src='a.png'>",
+        "[the curve](img/0.912.png) ![a curve](0.912.png){width=50%} <img width='91.2' src='a.png'>",
         "`x = 0.912` <!-- 0.912 -->\n\n```\naccuracy 0.912\n```\n\n    accuracy 0.912\n\n<pre>0.912</pre>",
         "1. one\n2. two\n\n~~0.912~~",
         "Accuracy was 0.912. <!-- harness: ignore -->",
-        "# References\n\nLee. A title. Journal 12, 345-367.",
+        "# References\n\nLee (2019). A title. Journal 12, 345-367.",
     ],
 )
 def test_what_is_no_result_is_not_listed(found, text):
@@ -73,13 +74,14 @@ See \citep[p.~44]{lee2019} and Table~\ref{t:1}, \url{http://a.org/b%20c/0.5} 0.1
 \begin{lstlisting}
 x = 0.99 $ {
 \end{lstlisting}
-\iffalse 0.99 \fi \verb|0.99| $x_{1}^{2} = 0.22$ \\[0.5ex] \hskip 2.5pt \parbox{0.45\linewidth}{0.33}
+\let\ifdraft\iffalse \setstretch{1.3} \texttt{--cut 0.99} \iffalse 0.99 \fi \verb|0.99| $x_{1}^{2} = 0.22$ \\[0.5ex]
+\hskip 2.5pt \parbox{0.45\linewidth}{0.33}
 0.99 % harness: ignore
 \begin{tabular}{p{2.5cm}r}\cmidrule(lr){1-2}\multirow{2}{*}{a} & \cellcolor{red!20}0.44\end{tabular}
 \end{document}
 0.99
 """
-    assert found(text, "a.tex") == [(5, "0.11"), (9, "0.22"), (9, "0.33"), (11, "0.44")]
+    assert found(text, "a.tex") == [(5, "0.11"), (9, "0.22"), (10, "0.33"), (12, "0.44")]
 
 
 def test_latex_numbers_are_read_through_markup_and_macros(found):

@@ -19,6 +19,8 @@ from harness.records.receipt import Improvement
         "In this study 1180 birds were seen.",
         "We used the 1,180-row test set.",
         "It is close to the training distribution (Acc: 0.813).",
+        "# References\n\nLee (2019). A title, 12, 345.\n\n| | accuracy |\n|-|-|\n| ours | 0.813¹ |",
+        "<table><tr><th rowspan=2>model<th colspan=2>test<tr><th>loss<th>accuracy<tr><td>a<td>0.37<td>0.81</table>",
         "With a focal loss we reach 81.3%.",
         "| model | Acc. (%) | n |\n|-|-|-|\n| ours | 81 | 1180 |",
         "| metric | ours |\n|-|-|\n| accuracy | 0.81 |\n| loss | 0.37 |",
@@ -35,6 +37,9 @@ def test_a_result_is_backed_however_it_is_written(moved, text):
         "Some 81% of the birds had fledged.",
         "The loss fell once the threshold was 0.37.",
         "F1 was 0.813.",
+        "Accuracy is stable when 81% of the labels are removed.",
+        "The loss was 37.2.",
+        "We compute the loss with Torch 0.37, and its weight was set to 0.37.",
         "Accuracy is 0.55 ± 0.01, or 0.55 ± 0.79.",
         "The cut was moved from 0.4 to lower the loss.",
         "Training accuracy was 0.813, or accuracy was 0.813 on the training set.",
@@ -90,6 +95,18 @@ def test_a_sentence_gives_a_number_to_the_model_that_it_names_unless_it_compares
     assert stored.states("Ridge was best, with an RMSE of 0.108, and lasso was close.") == {"unbacked": ["0.108"]}
     assert stored.states("Compared with ridge, our RMSE is 0.108.") == {"backed": ["0.108"]}
     assert list(stored.states("RMSE was 0.107 and 0.108 for ridge and lasso, respectively.")) == ["backed"]
+
+
+def test_a_bound_is_of_the_same_test_as_the_statistic_before_it(stored):
+    stored.store({by("t", term="a"): -5.42, by("p", term="a"): 0.003, by("p", term="b"): 0.001})
+    assert list(stored.states("They differed, t(5) = -5.42, p < .05.")) == ["backed"]
+    stored.store({by("t", term="a"): -0.28, by("p", term="a"): 0.79, by("p", term="b"): 0.001})
+    assert stored.states("They differed, t(5) = -5.42, p < .05.") == {"stale": ["-5.42", ".05"]}
+
+
+@pytest.mark.parametrize("text", ["We obtain 0.99 accuracy.", "It is 99.1% accurate.", "Our accuracy, 88.8%, is best."])
+def test_a_number_is_given_as_the_metric_that_stands_beside_it(moved, text):
+    assert [entry.given_as for entry in moved.check(text).entries] == ["accuracy"]
 
 
 def test_a_title_says_whose_a_number_is(stored):
