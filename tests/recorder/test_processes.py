@@ -69,7 +69,8 @@ def test_the_script_cannot_tell(tmp_path):
     assert (recorded.returncode, recorded.stderr, recorded.stdout) == (plain.returncode, plain.stderr, plain.stdout)
     recording = read_trace(folder)
     assert recording.problems == []
-    assert {"XGBClassifier", "LGBMClassifier", "LogisticRegression", "OLS"} <= {s.model for s in recording.scores}
+    models = {score.model for score in recording.scores}
+    assert {"XGBClassifier", "LGBMClassifier", "LogisticRegression", "a ~ b + c"} <= models
 
 
 def test_workers_are_followed_and_those_of_a_search_are_not(tmp_path):
