@@ -212,11 +212,17 @@ def line(call: Call) -> None:
         _write(call, " ~ ".join(_names(call, given)[::-1]) or "regression", rows)
 
 
+def _copy_of(thing: Any) -> Any:
+    """A result and its data keep each value that they are asked for, and would then pickle differently."""
+    copy = object.__new__(type(thing))
+    vars(copy).update(vars(thing), _cache=dict(getattr(thing, "_cache", {})))
+    return copy
+
+
 def regression(call: Call) -> None:
-    fitted = getattr(call.result, "_results", call.result)
-    # A result keeps each value that it is asked for, and would then pickle differently. So a copy is asked.
-    fit = object.__new__(type(fitted))
-    vars(fit).update(vars(fitted), _cache=dict(getattr(fitted, "_cache", {})))
+    fit = _copy_of(getattr(call.result, "_results", call.result))
+    fit.model = _copy_of(fit.model)
+    fit.model.data = _copy_of(fit.model.data)
     name, n = _name_of(fit.model), _rows_of(fit)
     columns = {quantity: _numbers(fit, attribute) for attribute, quantity in _OF_EACH_TERM.items()}
     bounds = _numbers(fit, "conf_int").reshape(-1, 2)
