@@ -125,7 +125,7 @@ class Mention:
     @property
     def is_beside(self) -> bool:
         """Whether it goes with the number before it, as a spread or an interval does."""
-        return bool(_BESIDE.search(self.before))
+        return bool(_BESIDE.search(self.before)) and not re.search(r"from \S+ to $", self.before)
 
     @property
     def opens_pair(self) -> bool:

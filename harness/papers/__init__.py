@@ -2,7 +2,8 @@
 
 A reader for each format (`markdown`, `latex`, `word`, `plain`) turns a file into the passages and tables of `document`.
 `numbers` finds the numbers in those, with the words around them. `figures` lists what the receipts give, `names` tells
-which results some words name, and `judge` gives each number its state. `fix` rewrites the stale ones.
+which results some words name, and `fits` finds the figures that a number can be. `judge` then gives each number its
+state, and `fix` rewrites the stale ones.
 """
 
 from collections.abc import Iterable

@@ -10,7 +10,8 @@ from decimal import ROUND_HALF_UP, Decimal
 from harness.errors import HarnessError
 from harness.papers.document import Source
 from harness.papers.figures import Figure
-from harness.papers.judge import Fit, Verdict
+from harness.papers.fits import Fit
+from harness.papers.judge import Verdict
 from harness.papers.names import METRIC, SPLIT
 from harness.papers.numbers import Number
 from harness.workspace.locks import write_whole
@@ -142,7 +143,8 @@ def _doubt(verdict: Verdict, value: Decimal, uses: _Uses) -> str:
     doubts = {
         "its words do not name that result": not (is_n if figure.kind == "n" else agreed) or fit.naming.conflicts,
         "it is a bound": mention.relation or (figure.kind != "n" and _HEDGED.search(mention.before)),
-        "it may be another's result": _QUOTED.search(words) or (not is_named and is_baseline),
+        "it may be another's result": _QUOTED.search(words)
+        or (figure.kind == "value" and not is_named and is_baseline),
         "its row or column may be another result's": bool(number.column) and _is_in_strange_row(number, fit, uses),
         "a number near it is that result too": figure.kind != "n" and any(map(is_rival, uses[_group(number), figure])),
         "its macro also gives a setting": verdict.is_also_setting,

@@ -148,7 +148,10 @@ def test_a_difference_follows_both_receipts(stored):
     stored.store({"accuracy": 0.8127}, "tuned", baseline="plain")
     text = "Tuning raises accuracy by 6.2 points (+0.0615)."
     assert stored.states(text) == {"backed": ["6.2", "+0.0615"]}
+    assert list(stored.states("Accuracy rises from 0.75 to 0.81. So accuracy is 6.2 points higher.")) == ["backed"]
+    assert stored.check("Accuracy rises from 0.75 to 0.99.").entries[0].given_as == "accuracy"
     stored.store({"accuracy": 0.8}, "plain")
+    assert stored.fixed("We beat the baseline's accuracy by 6.2 points.").endswith("by 1.3 points.")
     assert stored.fixed(text) == "Tuning raises accuracy by 1.3 points (+0.0127)."
     stored.store({"accuracy": 0.9}, "plain")
     assert stored.fixed(None) == "Tuning raises accuracy by 1.3 points (-0.0873)."
