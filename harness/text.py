@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TextIO
+from unicodedata import east_asian_width
 
 from harness.errors import ReadError
 
@@ -48,14 +49,31 @@ def width_of(stream: TextIO) -> int:
         return 0
 
 
+def columns_of(text: str) -> int:
+    """Return how wide a terminal draws the text. A Chinese, Japanese or Korean character takes two columns."""
+    return len(text) if text.isascii() else sum(1 + (east_asian_width(each) in "WF") for each in text)
+
+
+def clip(text: str, width: int) -> str:
+    """Return as much of a line as fits into so many columns."""
+    text = text[:width]
+    while columns_of(text) > width:
+        text = text[:-1]
+    return text
+
+
+def pad(text: str, width: int) -> str:
+    return text + " " * (width - columns_of(text))
+
+
 def fit(text: str, stream: TextIO) -> str:
     """Break the lines that are too wide for the stream: between columns or clauses if possible, or else words."""
     width, lines = width_of(stream), []
     for line in text.split("\n"):
         indent = " " * min(len(line) - len(line.lstrip()) + 2, width // 4)
-        while len(line) > width >= _NARROWEST:
-            gaps = [line.rfind(gap, width // 2, width + 1) + len(gap.strip()) for gap in ("  ", "; ", " ")]
-            end = next((end for end in (*gaps, line.rfind(" ", 0, width)) if end > len(indent)), width)
+        while width >= _NARROWEST and len(room := clip(line, width)) < len(line):
+            gaps = [line.rfind(gap, len(room) // 2, len(room) + 1) + len(gap.strip()) for gap in ("  ", "; ", " ")]
+            end = next((end for end in (*gaps, room.rfind(" ")) if end > len(indent)), len(room))
             lines.append(line[:end].rstrip())
             line = indent + line[end:].lstrip()
         lines.append(line)

@@ -1,16 +1,18 @@
 """Store the latest run as the receipt that later runs are compared with."""
 
 import argparse
-import sys
 
 from harness.cli import common
 from harness.engine.finalize import Unacceptable, accept
 from harness.engine.tapes import keep_declared, require_tapes_writable
 from harness.errors import HarnessError
 from harness.loader import load
+from harness.records.receipt import made_with
+from harness.records.store import Store
 from harness.reports import terminal
-from harness.reports.account import accounts_of
-from harness.text import plain, some
+from harness.reports.account import account_of_batch, receipts_as_json
+from harness.reports.rows import rows_of
+from harness.text import some
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,11 +34,15 @@ def main(args: argparse.Namespace) -> int:
                 receipt = accept(project, name)
                 keep_declared(project, name, args.force)
             except Unacceptable as error:
-                print(f"error: {plain(str(error))}", file=sys.stderr)
+                common.warn(f"error: {error}")
                 code = 1
             else:
-                accepted.append(receipt)
-                common.say(f"{terminal.table(accounts_of(project, [receipt]))}\n  it is run {receipt.id}")
+                known = Store(project.root).known(damaged=[])
+                account = account_of_batch(project, made_with(receipt, known), known)
+                accepted += receipts_as_json([receipt], [account])
+                values = some((f"{row.key} {row.value}" for row in rows_of([receipt])), 3)
+                alone = f", the last of the repeats, with {values}; their mean is not stored" * (len(account.runs) > 1)
+                common.say(f"{terminal.table([account])}\n  it is run {receipt.id}{alone}")
     if args.json:
-        common.show_json([receipt.model_dump(mode="json") for receipt in accepted])
+        common.show_json(accepted)
     return code

@@ -35,11 +35,11 @@ def main(args: argparse.Namespace) -> int:
             for name, option in entry["options"].items()
         ]
         body = [line for line in entry["description"].splitlines() if line] + options
-        common.show(f"{entry['name']}  ({entry['origin']})\n" + indent("".join(f"{line}\n" for line in body), "    "))
+        common.say(f"{entry['name']}  ({entry['origin']})\n" + indent("".join(f"{line}\n" for line in body), "    "))
     for kind, plugins in ("scorer", registry.scorers), ("tool", registry.tools):
         for plugin in plugins.values():
-            common.show(f"{kind} {plugin.name}  ({plugin.origin})")
-    common.show("Under `checks:`, any check takes `false`, or `required: true` so that it may not be skipped.")
+            common.say(f"{kind} {plugin.name}  ({plugin.origin})")
+    common.say("Under `checks:`, any check takes `false`, or `required: true` so that it may not be skipped.")
     return 0
 
 

@@ -15,7 +15,7 @@ from harness.loader import load
 from harness.records.receipt import exit_code
 from harness.records.store import Store
 from harness.reports import terminal
-from harness.reports.account import accounts_of
+from harness.reports.account import accounts_of, receipts_as_json
 from harness.reports.progress import Progress
 from harness.workspace.outputs import require_writable
 
@@ -70,5 +70,5 @@ def main(args: argparse.Namespace) -> int:
             which = shlex.join(word for name in dict.fromkeys(passed) for word in ("-e", name))
             common.say(f"this was a preview, and nothing is stored. To store it: harness accept {which}")
     if args.json:
-        common.show_json([receipt.model_dump(mode="json") for receipt in receipts])
+        common.show_json(receipts_as_json(receipts, accounts))
     return 130 if interrupted else exit_code(receipts)

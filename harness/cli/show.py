@@ -7,10 +7,10 @@ from pathlib import Path
 from harness.cli import common
 from harness.errors import HarnessError
 from harness.loader import load
-from harness.records.receipt import Receipt
+from harness.records.receipt import Receipt, made_with
 from harness.records.store import Store
 from harness.reports import terminal
-from harness.reports.account import Account, accounts_of
+from harness.reports.account import Account, account_of_batch, receipts_as_json
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,10 +22,10 @@ def main(args: argparse.Namespace) -> int:
     file, wanted = common.declaration_and_run(args)
     store = Store(Path(file).parent)
     run = _find(store, wanted)
-    if args.json:
-        common.show_json(run.model_dump(mode="json"))
-        return 0
     account, alone = _account_with(file, store, run), Account.of_run(run, store.trials(run))
+    if args.json:
+        common.show_json(*receipts_as_json([run], [account or alone]))
+        return 0
     common.say(terminal.whole(run, account if account and account.cells[0].counted == [run] else alone))
     if run.patch:
         common.show(f"\npatch\n{run.patch.rstrip()}")
@@ -58,8 +58,7 @@ def _find(store: Store, wanted: str | None) -> Receipt:
 def _account_with(file: str, store: Store, run: Receipt) -> Account | None:
     """Give the account of this run's batch. A declaration that is broken today does not hide yesterday's runs."""
     with suppress(HarnessError), common.stdout_aside():
-        project, batch = load(file), run.batch or run.id
-        runs = [each for each in store.known(damaged=[]) if each.cell != run.cell or (each.batch or each.id) == batch]
-        if run.cell in project.experiments and run in runs and run.ended:
-            return accounts_of(project, runs, [run.cell], just_made=False)[0]
+        project, known = load(file), store.known(damaged=[])
+        if run.cell in project.experiments and run in known and run.ended:
+            return account_of_batch(project, made_with(run, known), known)
     return None

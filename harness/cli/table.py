@@ -41,10 +41,12 @@ def main(args: argparse.Namespace) -> int:
         common.warn(f"warning: the table has no values for {some(empty)}: no receipt is stored")
     _warn_of_repeats(project, {row.receipt for row in rows})
     text = FORMATS[args.format or _SUFFIXES.get(out.suffix.lower() if out else "", "markdown")](rows)
+    reasons = why_out_of_date(project, project.select(args.experiments))
+    for cell in () if args.check else reasons:
+        common.warn(f"warning: the receipt of {cell} is out of date: {reasons[cell]}")
     if out is None:
         common.show(text.rstrip("\n"))
     elif args.check:
-        reasons = why_out_of_date(project, project.select(args.experiments))
         code = _check(out, text)
         for line in out_of_date_lines(reasons):
             common.say(line)
@@ -60,7 +62,12 @@ def _warn_of_repeats(project: Project, stored: set[str]) -> None:
     runs = Store(project.root).known(damaged=[])
     together = {(run.cell, run.batch) for run in runs if run.id in stored and run.batch}
     sizes = Counter(run.cell for run in runs if (run.cell, run.batch) in together)
-    repeated = [cell for cell, size in sizes.items() if size > 1]
+    failed = Counter(run.cell for run in runs if (run.cell, run.batch) in together and not run.checked)
+    repeated = [
+        cell + f" ({failed[cell]} of {size} did not pass the checks)" * (cell in failed)
+        for cell, size in sizes.items()
+        if size > 1
+    ]
     if repeated:
         only = f"of the repeats of {some(repeated)}, the table has only the stored run"
         common.warn(f"warning: {only}; for a mean, declare `seeds`")

@@ -44,7 +44,7 @@ def _files(project: Project, names: list[str]) -> tuple[object, int]:
     results = [verify(project, name) for name in names]
     for found in results:
         fine = f"✓ {count(found.files, 'pinned file')} as in the stored receipt" if found.files else "no file to check"
-        common.show(f"{found.experiment}: {fine if found.status == 'passed' else '✗ ' + found.status}")
+        common.say(f"{found.experiment}: {fine if found.status == 'passed' else '✗ ' + found.status}")
         for lead, lines in ("", found.problems), ("note: ", found.notes):
             for line in first(lines, _SHOWN):
                 common.say(f"  {lead}{line}")

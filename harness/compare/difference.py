@@ -82,7 +82,7 @@ class Difference:
         self._require_same_n()
         if len(self.before.metrics) == 1 or len(self.after.metrics) == 1:
             if self.after.unit == "runs":
-                raise Inconclusive("only one side has several runs; make both with `--repeat`")
+                raise Inconclusive("one side is a single run; declare `seeds` for both, in place of `--repeat`")
             raise Inconclusive("only one of the runs has several `seeds`; declare them for both")
         seeds = self.over_seeds
         if seeds is None:

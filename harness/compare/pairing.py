@@ -10,16 +10,18 @@ import pandas as pd
 
 from harness.compare.difference import Difference, Side, difference
 from harness.compare.saved_rows import SavedRows
+from harness.compare.today import Today, how_to_renew
 from harness.data.predictions import is_predicted
 from harness.data.tables import normal_labels
 from harness.errors import HarnessError, Inconclusive, Undecided
 from harness.project import Project
-from harness.records.receipt import Receipt, batches, key_of
+from harness.records.receipt import Receipt, key_of
 from harness.records.store import Store
 from harness.scoring import Scorer, find_scorer
 from harness.stats.intervals import Bounds
 from harness.stats.paired import PairedTest, in_order_of
 from harness.stats.result_rows import SAMPLE
+from harness.text import some
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Paired:
 @dataclass(frozen=True)
 class Baseline:
     name: str
-    note: str  # which runs stand for it, or why there is nothing to compare with
+    note: str  # which run stands for it, or why there is nothing to compare with
     runs: Sequence[Receipt] = ()
     changes: Sequence[Change] = ()
 
@@ -87,46 +89,42 @@ def pair(project: Project | None, before: Receipt, after: Receipt) -> Paired | N
     return Paired(before.id, after.id, found, "", rows, changed, rescored)
 
 
-def against_baseline(project: Project, runs: Sequence[Receipt], name: str, known: Sequence[Receipt]) -> Baseline:
-    """Set runs that were made together beside the cell `name`, whose `known` runs come oldest first."""
+def against_baseline(
+    project: Project, runs: Sequence[Receipt], name: str, known: Sequence[Receipt], today: Today
+) -> Baseline:
+    """Set runs that were made together beside the stored receipt of the cell `name`, or say why that would mislead.
+
+    The `known` runs of that cell come oldest first. If it has no stored receipt, the latest that passed serves.
+    """
     try:
         stored = Store(project.root).stored(name)
     except HarnessError as error:
         return Baseline(name, error.message)
-    base = _standing_for(project, stored, known, runs[0].batch)
-    if not base:
-        return Baseline(name, f"it has no run that passed its checks; run `harness run -e {shlex.quote(name)}`")
-    which = f"its run {base[0].id}" if len(base) == 1 else f"the mean of its {len(base)} runs from {base[0].id} on"
-    if stored is None or stored.files != base[0].files:
-        which += ", not stored"
-    elif len(base) == 1:
-        which += ", the stored receipt" if base[0].id == stored.id else ", equal to the stored receipt"
-    found = changes(project, base, runs)
-    return Baseline(name, which if found else "the two experiments share no metric", base, found)
-
-
-def _standing_for(project: Project, stored: Receipt | None, known: Sequence[Receipt], batch: str) -> list[Receipt]:
-    """Return the runs that stand for a baseline: its present receipt, with the repeats that were made with it.
-
-    Its runs in the variant's own batch take their place if they are repeats that all matched that receipt, or if that
-    receipt is of other pinned files. Without a stored receipt, its latest runs serve.
-    """
-    finished = (runs for runs in batches(known) if all(run.ended for run in runs))
-    passed = [[run for run in runs if run.checked] for runs in finished if any(run.checked for run in runs)]
-    alongside = next((runs for runs in passed if runs[0].batch == batch != ""), [])
-    if stored is None:
-        return alongside or (passed[-1] if passed else [])
-    compared = [run for run in alongside if run.comparison and run.comparison.stored == stored.id]
-    if compared and compared[0].files != stored.files:
-        return alongside
-    if len(compared) > 1 and all(run.status == "passed" for run in compared):
-        return alongside
-    own = next((runs for runs in passed if any(run.id == stored.id for run in runs)), [stored])
-    # A fresh clone has the stored receipt and not its predictions. A run here that gave the same values has some.
-    figures = {key: (metric.value, metric.n) for key, metric in stored.metrics.items()}
-    equal = (run for run in known[::-1] if {key: (m.value, m.n) for key, m in run.metrics.items()} == figures)
-    lenders = (run for run in equal if run.status == "passed" and _saved(project, run).files)
-    return own if len(own) > 1 or _saved(project, stored).files else [next(lenders, stored)]
+    base, option = stored or next((run for run in known[::-1] if run.checked), None), f"-e {shlex.quote(name)}"
+    if base is None:
+        return Baseline(name, f"it has no run that passed its checks; run `harness run {option}`")
+    figures = {key: (metric.value, metric.n) for key, metric in base.metrics.items()}
+    equal = [run for run in known[::-1] if {key: (m.value, m.n) for key, m in run.metrics.items()} == figures]
+    changed = today.changed_since(base)
+    # A run of today's that gave the same values vouches for them. In a fresh clone it also lends its predictions.
+    usable = [run for run in (base, *equal) if run.checked and not today.changed_since(run)]
+    if not usable:
+        return Baseline(name, f"it is out of date, since {changed} changed; {how_to_renew(name)}")
+    lender = next((run for run in usable if _saved(project, run).files), usable[0])
+    standing = ", the stored receipt" if lender.id == base.id else ", equal to the stored receipt"
+    which = f"its run {lender.id}{standing if stored else ', not stored'}"
+    found, other_n = [], {}
+    counterparts = _counterparts([lender], runs)
+    for change in changes(project, [lender], runs):
+        n = lender.metrics[counterparts[change.metric]].n
+        sizes = sorted({run.metrics[change.metric].n for run in runs if change.metric in run.metrics})
+        if n and sizes[0] and not sizes[0] <= n <= sizes[-1]:
+            other_n[change.metric] = f"its {change.metric} has n={n}, against {some(sizes)} here"
+        else:
+            found.append(change)
+    if not found:
+        return Baseline(name, some(other_n.values(), 2) or "the two experiments share no metric")
+    return Baseline(name, which + f"; not compared: {some(other_n.values(), 2)}" * bool(other_n), [lender], found)
 
 
 def _counterparts(before: Sequence[Receipt], after: Sequence[Receipt]) -> dict[str, str]:

@@ -47,11 +47,18 @@ def finalize(
 
 
 def accept(project: Project, name: str) -> Receipt:
-    """Store an experiment's latest run. Raises Unacceptable if it did not pass every check."""
+    """Store an experiment's latest run. Raises Unacceptable if it failed a check, or its batch is unfinished."""
     store = Store(project.root)
     receipt = store.latest(name)
     if receipt is None:
         raise HarnessError(f"{name} has no run to accept", help=f"harness run -e {shlex.quote(name)}")
+    since = (run for run in store.known(damaged=[]) if run.cell == name and run.id >= (receipt.batch or receipt.id))
+    unfinished = next((run for run in since if not run.ended), None)
+    if unfinished:
+        raise Unacceptable(
+            f"the latest `harness run` of {name} is unfinished ({unfinished.reason}), so nothing is stored",
+            help="wait for it to end" if unfinished.status == "running" else f"harness run -e {shlex.quote(name)}",
+        )
     if not receipt.checked:
         repin = receipt.checks.get("file-hash") == "failed" and not receipt.attempts
         raise Unacceptable(

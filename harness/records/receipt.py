@@ -319,6 +319,11 @@ def batches(runs: Iterable[Receipt]) -> list[list[Receipt]]:
     return list(found.values())
 
 
+def made_with(run: Receipt, runs: Iterable[Receipt]) -> list[Receipt]:
+    """Return those of these runs that the same `harness run` made of the same cell, the run itself included."""
+    return [each for each in runs if each.cell == run.cell and (each.batch or each.id) == (run.batch or run.id)]
+
+
 def checks_of(findings: Iterable[Finding], severity: str = "error") -> list[str]:
     """The checks that had such a finding, each once."""
     return list(dict.fromkeys(finding.check for finding in findings if finding.severity == severity))

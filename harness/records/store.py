@@ -216,6 +216,8 @@ def read_receipt(path: Path, shown: str = "") -> Receipt:
         fields = json.loads(content)
         if isinstance(fields, dict) and isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
             raise ReadError(f"{shown} has format {fields['format']}, which needs a newer harness", help="upgrade it")
+        if isinstance(fields, dict):
+            fields.pop("account", None)  # which `--json` prints with a receipt
         receipt = Receipt.model_validate(fields)
     except OSError as error:
         raise ReadError(f"cannot read {shown}: {error.strerror}") from None

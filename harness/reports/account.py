@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, cached_property, partial
+from math import isclose
 from typing import TYPE_CHECKING, Any
 
 from harness.compare.today import Today
 from harness.declaration.metric_names import direction
+from harness.errors import HarnessError
 from harness.project import Project
 from harness.records.receipt import Receipt, Trial, batches
 from harness.records.store import Store
@@ -62,12 +65,17 @@ class CellAccount:
             return "running"
         if self.changed:
             return "out of date"
-        return "unfinished" if len(self.runs) > 1 and not all(run.ended for run in self.runs) else worst(statuses)
+        is_one_of_several = len(self.runs) > 1 or self.settings
+        return "unfinished" if is_one_of_several and not all(run.ended for run in self.runs) else worst(statuses)
 
     @cached_property
     def counted(self) -> Sequence[Receipt]:
         """The runs that give today's result: all, unless their batch is unfinished or the project has changed."""
         return () if self.status in ("running", "out of date", "unfinished") else self.runs
+
+    @property
+    def all_checked(self) -> bool:
+        return bool(self.counted) and all(run.checked for run in self.counted)
 
     @property
     def headline(self) -> str:
@@ -84,7 +92,17 @@ class CellAccount:
     def notices(self) -> list[Notice]:
         if self.runs and not self.counted:
             return [notices.uncounted(self.status, self.runs, self.changed)]
-        return list(dict.fromkeys([*notices.of_runs(self.runs, self.trials), *self.about_project]))
+        found = dict.fromkeys([*notices.of_runs(self.runs, self.trials), *self.about_project])
+        return [each for each in found if each.level != "detail" or replace(each, level="note") not in found]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "status": self.status,
+            "runs": {run.id: status_of(run) for run in self.runs},
+            "baseline": self.baseline and {"name": self.baseline.name, "runs": [run.id for run in self.baseline.runs]},
+            "results": {row.key: _row_as_json(row) for row in self.rows},
+        }
 
 
 @dataclass(frozen=True)
@@ -118,6 +136,9 @@ class Account:
         if not self.cells[0].settings:
             return self.cells[0].headline
         statuses = [cell.status for cell in self.cells]
+        if any(len(cell.counted) > 1 for cell in self.cells):
+            checked = sum(cell.all_checked for cell in self.cells)
+            return f"{checked} of {count(len(statuses), 'cell')} passed the checks in every run{_others(statuses)}"
         return f"{statuses.count('passed')} of {count(len(statuses), 'cell')} passed{_others(statuses)}"
 
     @property
@@ -159,19 +180,9 @@ class Account:
         return [notice for notice in self.notices if notice.level in ("error", "warning")]
 
     def as_json(self) -> dict[str, Any]:
-        cells = [
-            {
-                "name": cell.name,
-                "status": cell.status,
-                "runs": {run.id: status_of(run) for run in cell.runs},
-                "baseline": cell.baseline and {"name": cell.baseline.name, "runs": [r.id for r in cell.baseline.runs]},
-                "results": {row.key: _row_as_json(row) for row in cell.rows},
-            }
-            for cell in self.cells
-        ]
         told = [{name: getattr(each, name) for name in ("level", "cells", "label", "text")} for each in self.notices]
         words = {name: getattr(self, name) for name in ("name", "status", "headline", "reservations", "best")}
-        return words | {"cells": cells, "notices": told}
+        return words | {"cells": [cell.as_json() for cell in self.cells], "notices": told}
 
 
 def accounts_of(
@@ -181,13 +192,27 @@ def accounts_of(
 
     Unless the runs were `just_made`, today's declaration and pinned files decide which of them count.
     """
-    by_cell, store, today = _by_cell(runs), Store(project.root), None if just_made else Today(project)
+    by_cell, store, today = _by_cell(runs), Store(project.root), Today(project)
     known = cache(lambda: _by_cell(store.known(damaged=[]) if just_made else runs))
     experiments: dict[str, list[CellAccount]] = {}
     for name in cells or by_cell:
-        cell = _with_project(project, _latest(name, by_cell.get(name, []), today), known)
-        experiments.setdefault(project.cell(name).experiment, []).append(cell)
+        made = batches(by_cell.get(name, [])) or [[]]
+        cell = CellAccount(name, made[-1]) if just_made or not made[-1] else _todays(name, made, today, store)
+        experiments.setdefault(project.cell(name).experiment, []).append(_with_project(project, cell, known, today))
     return [_ranked(project, Account(name, own)) for name, own in experiments.items()]
+
+
+def account_of_batch(project: Project, batch: Sequence[Receipt], known: Sequence[Receipt]) -> Account:
+    """Give today's account of these runs of one cell, even if it has later ones."""
+    name = batch[0].cell
+    return accounts_of(project, [*(run for run in known if run.cell != name), *batch], [name], just_made=False)[0]
+
+
+def receipts_as_json(runs: Iterable[Receipt], accounts: Iterable[Account]) -> list[dict[str, Any]]:
+    """A run with repeats or a baseline also gets its cell's `account`, since its receipt has no mean or difference."""
+    cells = (cell for account in accounts for cell in account.cells if cell.baseline or len(cell.runs) > 1)
+    added = {cell.name: {"account": cell.as_json()} for cell in cells}
+    return [run.model_dump(mode="json") | added.get(run.cell, {}) for run in runs]
 
 
 def status_of(run: Receipt) -> str:
@@ -205,33 +230,51 @@ def _by_cell(runs: Iterable[Receipt]) -> dict[str, list[Receipt]]:
     return found
 
 
-def _latest(name: str, runs: Sequence[Receipt], today: Today | None) -> CellAccount:
-    """Choose the latest batch that is of today's task and pinned files, or else the latest of all."""
-    made = batches(runs) or [[]]
-    if today is None or not runs:
-        return CellAccount(name, made[-1])
-    chosen = next((batch for batch in reversed(made) if not today.changed_since(batch[0])), made[-1])
-    return CellAccount(name, chosen, today.changed_since(chosen[0]))
+def _todays(name: str, made: Sequence[Sequence[Receipt]], today: Today, store: Store) -> CellAccount:
+    """Choose the latest batch that is of today's declaration, pinned files and stored receipt, as far as any is.
+
+    `git restore` or a change of branch may have put another receipt in the place of the one that a batch knew.
+    """
+    stored = None
+    with suppress(HarnessError):  # the page lists a damaged receipt
+        stored = store.stored(name)
+    current = [batch for batch in made if not today.changed_since(batch[0])] or [made[-1]]
+    chosen = next((batch for batch in reversed(current) if _knows(batch, stored)), current[-1])
+    found = [] if _knows(chosen, stored) else [notices.superseded(stored)]
+    return CellAccount(name, chosen, today.changed_since(chosen[0]), about_project=found)
 
 
-def _with_project(project: Project, cell: CellAccount, known: Callable[[], Mapping[str, list[Receipt]]]) -> CellAccount:
+def _knows(batch: Sequence[Receipt], stored: Receipt | None) -> bool:
+    """Is this the receipt that was in the store when the batch was over?"""
+    present = stored.id if stored else None
+    left = (run.id if run.stored else run.comparison.stored for run in batch if run.comparison)
+    return any(run.id == present for run in batch) or all(each == present for each in left)
+
+
+def _with_project(
+    project: Project, cell: CellAccount, known: Callable[[], Mapping[str, list[Receipt]]], today: Today
+) -> CellAccount:
     """Add what only the project can tell. `known` gives all its runs by cell, and is called only for a baseline."""
     passed, name = [run for run in cell.counted if run.checked], project.baseline_of(cell.name)
-    found = list(notices.later_expectations(project, passed[0])) if passed else []
+    found = [*cell.about_project, *notices.later_expectations(project, passed[0])] if passed else []
     baseline = None
     if passed and name:
         from harness.compare.pairing import against_baseline
 
-        baseline = against_baseline(project, passed, name, known().get(name, []))
+        baseline = against_baseline(project, passed, name, known().get(name, []), today)
         found.append(notices.of_baseline(baseline))
     trials = Store(project.root).trials(cell.counted[-1]) if cell.counted else ()
     return replace(cell, baseline=baseline, trials=trials, about_project=found)
 
 
 def _ranked(project: Project, account: Account) -> Account:
-    """Find a sweep's best cell for each result whose direction is known, and which has the same n in every cell."""
+    """Find a sweep's best cell for each result whose direction is known, and which has the same n in every cell.
+
+    An unfinished sweep is not ranked, and nor is a cell whose mean leaves out runs that failed.
+    """
     by_key: dict[str, list[tuple[CellAccount, Row]]] = {}
-    for cell in account.cells:
+    is_finished = all(run.ended for run in account.runs)
+    for cell in (cell for cell in account.cells if is_finished and cell.all_checked):
         for row in cell.rows:
             by_key.setdefault(row.key, []).append((cell, row))
     best, found = {}, list(_from_earlier_batches(account))
@@ -241,6 +284,11 @@ def _ranked(project: Project, account: Account) -> Account:
         if not goal or len({row.n for _, row in rivals}) > 1:
             continue
         (cell, row), (second, _), *_ = sorted(rivals, key=lambda each: each[1].metric.value, reverse=goal == "max")
+        tied = [each.settings for each, own in rivals if isclose(own.metric.value, row.metric.value, rel_tol=1e-12)]
+        if len(tied) > 1:
+            tie = Notice("note", f"best {key}", f"a tie between {some(tied, 3)}", beside_number=True)
+            found += [tie] * (len(found) < MOST_RANKED)
+            continue
         best[key] = cell.name
         if len(best) <= MOST_RANKED:
             from harness.compare.pairing import changes
@@ -249,6 +297,9 @@ def _ranked(project: Project, account: Account) -> Account:
             leads = [lead(second.settings, each) for each in changes(project, second.runs, cell.runs, only=key)]
             leads += [lead(row.baseline, row.change, best_of=len(rivals))] if row.change else []
             found.append(Notice("note", f"best {key}", f"{cell.settings} {'; it '.join(leads)}", beside_number=True))
+    partial_means = [cell.settings for cell in account.cells if cell.rows and not cell.all_checked]
+    if partial_means and best:
+        found.append(Notice("note", "not ranked", f"{some(partial_means, 3)}, where runs failed", beside_number=True))
     return replace(account, best=best, about_sweep=found)
 
 

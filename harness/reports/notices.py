@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import TYPE_CHECKING, Literal, get_args
 
+from harness.compare.today import how_to_renew
 from harness.project import Project
 from harness.records.receipt import Calls, Comparison, Finding, Improvement, Receipt, Trial, checks_of, key_of
 from harness.records.store import Store
@@ -44,9 +45,10 @@ def of_runs(runs: Sequence[Receipt], trials: Sequence[Trial]) -> Iterator[Notice
     yield from of_search(runs[0], trials) if len(runs) == 1 else _of_searches(runs)
     each = [list(differences(run)) for run in runs]
     if any(own != each[0] for own in each):
-        moved = [f"#{place}" for place, run in enumerate(runs, 1) if run.status == "differs"]
-        text = f"{some(moved)} of the {len(runs)} runs; `harness show RUN` says how"
-        yield from [Notice("warning", "differs", text)] if moved else ()
+        moved = {f"#{place}": run.id for place, run in enumerate(runs, 1) if run.status == "differs"}
+        if moved:
+            command = f"`harness show {next(iter(moved.values()))}`"
+            yield Notice("warning", "differs", f"{some(moved)} of the {len(runs)} runs; {command} has the first")
         each = [
             [
                 replace(n, level="detail", label=f"run #{place} {n.label}", in_row=False) if n.label != "why" else n
@@ -54,8 +56,9 @@ def of_runs(runs: Sequence[Receipt], trials: Sequence[Trial]) -> Iterator[Notice
             ]
             for place, own in enumerate(each, 1)
         ]
+    latest_look = max(runs, key=lambda run: run.looks, default=None)
     for run, own in zip(runs, each, strict=True):
-        yield from (*own, *of_run(run))
+        yield from (notice for notice in (*own, *of_run(run)) if notice.label != "looks" or run is latest_look)
     for run in (run for run in runs if run.stored):
         path = Store.stored_name(run.cell)  # the cells of a matrix share a folder, and so share this notice
         yield Notice("note", "note", f"stored in {path.rpartition('/')[0]}/" if run.settings else f"stored as {path}")
@@ -136,14 +139,20 @@ def uncounted(status: str, runs: Sequence[Receipt], changed: str) -> Notice:
     ended, why = [run for run in runs if run.ended], next((run.reason for run in runs if not run.ended), "")
     values = some((f"{row.key} {row.value_and_warning}" for row in rows_of(ended)), 3) or "no checked value"
     if status == "out of date":
-        command = f"harness run -e {shlex.quote(runs[0].experiment)}"
-        text = f"{changed} changed since its last run, which gave {values}; `{command}` renews it"
+        text = f"{changed} changed since its last run, which gave {values}; {how_to_renew(runs[0].experiment)}"
     elif ended:
         passed = f"{sum(run.checked for run in ended)} of the {len(ended)} that had ended passed the checks"
         text = f"{why}, so the runs that were made with it are not counted; {passed}, with {values}"
     else:
         text = why
     return Notice("note" if status == "running" else "warning", status, text, beside_number=status == "running")
+
+
+def superseded(stored: Receipt | None) -> Notice:
+    """Tell of runs that were stored as, or compared with, a receipt that is no longer the stored one."""
+    values = some((f"{row.key} {row.value_and_warning}" for row in rows_of([stored] if stored else [])), 3)
+    text = f"the stored receipt is now run {stored.id}, with {values}" if stored else "no receipt is stored any more"
+    return Notice("warning", "since this run", text, beside_number=True)
 
 
 def later_expectations(project: Project, run: Receipt) -> Iterator[Notice]:
@@ -168,7 +177,9 @@ def hidden_changes(rows: Sequence[Row]) -> Iterator[Notice]:
 
 
 def of_baseline(baseline: Baseline) -> Notice:
-    """Name the baseline's runs, and the tests against them."""
+    """Name the baseline's run and the tests against it, or say why no difference is given."""
+    if not baseline.changes:
+        return Notice("note", f"baseline {baseline.name}", f"not compared: {baseline.note}", beside_number=True)
     parts = [baseline.note, *dict.fromkeys(each.test.method for each in baseline.changes if each.test)]
     untested = dict.fromkeys(each.note for each in baseline.changes if each.note)
     parts += [f"no paired test: {some(untested, 2)}"] if untested else []

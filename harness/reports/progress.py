@@ -15,12 +15,13 @@ from harness.records.receipt import Finding, Receipt, Step
 from harness.reports import terminal
 from harness.reports.account import Account
 from harness.reports.wording import agent
-from harness.text import fit, one_line, plain, width_of
+from harness.text import clip, columns_of, fit, one_line, pad, plain, width_of
 
 LIVE_AFTER = 2  # seconds that a command runs before a terminal shows it
 LOGGED_AFTER = 8  # and before a CI log does
 FIRST_PAUSE, LONGEST_PAUSE = 30, 300  # between such lines in a log; each pause is twice the last
 LONG_RUN = 300  # seconds. Nobody should wait for the rest of a batch of such runs to see a first result
+WIDEST_LABEL = 40  # columns. A longer name does not push the other runs' lines aside
 
 _SAID_ONCE = re.compile(r"no sandbox|`env` names|the code names")  # these notes hold for every run
 _QUICK_PROBE = re.compile(r"label-probe: [^,]*, about 1?\d(\.\d+)? s\b")  # less than 20 seconds
@@ -49,7 +50,7 @@ class Progress(Watcher):
             seen[run.cell] += 1
             self._labels[run.id] = run.cell + (f" #{seen[run.cell]}" if totals[run.cell] > 1 else "")
         self._at_once = at_once and len(runs) > 1
-        self._width = max(map(len, self._labels.values()))
+        self._width = max((n for n in map(columns_of, self._labels.values()) if n <= WIDEST_LABEL), default=0)
 
     def began(self, run: Receipt) -> None:
         how = agent(run) + (": no model is called" if run.backend == "scripted" else "")
@@ -73,7 +74,8 @@ class Progress(Watcher):
                 return
             if self._terminal:
                 width = (width_of(self.stream) or 80) - 1
-                self._emit(_UNWRAPPED.format(f"{plain(self._led(run, status))[:width]}\n{plain(place)[:width]}"), log)
+                lines = (clip(plain(each), width) for each in (self._led(run, status), place))
+                self._emit(_UNWRAPPED.format("\n".join(lines)), log)
                 self._next_due = self._clock() + LIVE_AFTER  # of several commands, one keeps the lines until it ends
             else:
                 self._write(run, f"{status}\n{place}")
@@ -93,7 +95,9 @@ class Progress(Watcher):
             parts = [f"  {mark} {run.status}{account.but}"]
             parts += [] if run.checked else [one_line(run.reason)]
             parts += [f"{self._ended} of {len(self._labels)} done"] * self._at_once
-            errors = [f for f in run.current if f.severity == "error" and not self._shows_steps(run)]
+            # The closing account has the errors too, so they are told here only where it may be long in coming.
+            is_early = run.seconds > LOGGED_AFTER and not is_last and not self._shows_steps(run)
+            errors = [f for f in run.current if f.severity == "error" and is_early]
             news = terminal.finding_lines([f for f in errors if self._is_new(f.message)], whole=False)
             self._write(run, "; ".join(parts))
             self._write(None, "\n".join(news))
@@ -115,9 +119,9 @@ class Progress(Watcher):
     def _led(self, run: Receipt | None, line: str) -> str:
         """Put the run's name before a line, unless it stands under that run's own heading."""
         if run and self._at_once:
-            return f"{self._labels[run.id]:<{self._width}} | {line.removeprefix('  ')}"
+            return f"{pad(self._labels[run.id], self._width)} | {line.removeprefix('  ')}"
         if run and len(self._labels) > 1 and not self._shows_steps(run):
-            return f"{self._labels[run.id]:<{self._width}}{line}"
+            return f"{pad(self._labels[run.id], self._width)}{line}"
         return line
 
     def _write(self, run: Receipt | None, text: str) -> None:

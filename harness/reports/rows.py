@@ -60,9 +60,10 @@ class Row:
         if self.change is None:
             return ""
         text = wording.change(self.change.difference, self.change.interval)
-        return (
-            f"{text}, {wording.chance(self.change.test.p)}" if self.change.test and not self.change.interval else text
-        )
+        if self.change.interval:
+            return text
+        text = text if self.change.difference else wording.padded(0, self.change.before)
+        return f"{text}, {wording.chance(self.change.test.p)}" if self.change.test else text
 
     @property
     def comparison(self) -> str:

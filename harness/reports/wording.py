@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from harness.records.receipt import Metric, Receipt
-from harness.text import decimals
+from harness.text import columns_of, decimals, pad
 
 
 def number(value: float) -> str:
@@ -29,7 +29,7 @@ def value(metric: Metric) -> str:
     if metric.sd is not None:
         return mean_and_sd(metric.value, metric.sd)
     printed = "recomputed" not in metric.evidence and 0 <= metric.digits <= 6
-    return f"{metric.value:.{metric.digits}f}" if printed else number(metric.value)
+    return f"{metric.value:.{metric.digits}f}" if printed else padded(metric.value, min(metric.interval or [0]))
 
 
 def mean_and_sd(mean: float, sd: float) -> str:
@@ -37,7 +37,13 @@ def mean_and_sd(mean: float, sd: float) -> str:
 
 
 def bounds(interval: tuple[float, float] | None) -> str:
-    return f"[{number(interval[0])}, {number(interval[1])}]" if interval else ""
+    return f"[{padded(*interval)}, {padded(*interval[::-1])}]" if interval else ""
+
+
+def padded(value: float, other: float) -> str:
+    """Give a whole number the decimals of the one beside it, as in `[0.9630, 1.0000]`."""
+    has_decimals = other % 1 and 0.01 <= abs(other) < 1000
+    return f"{value:.4f}" if has_decimals and value % 1 == 0 and abs(value) < 1000 else number(value)
 
 
 def change(difference: float, interval: tuple[float, float] | None = None) -> str:
@@ -68,5 +74,6 @@ def agent(receipt: Receipt) -> str:
 
 def columns(rows: Sequence[Sequence[str]]) -> str:
     """Align rows. A row's last cell may run on, and widens no column. An empty column takes no room."""
-    widths = [max((len(row[at]) for row in rows if at < len(row) - 1), default=0) for at in range(max(map(len, rows)))]
-    return "\n".join("  ".join(filter(None, map(str.ljust, row, widths))).rstrip() for row in rows)
+    places = range(max(map(len, rows)))
+    widths = [max((columns_of(row[at]) for row in rows if at < len(row) - 1), default=0) for at in places]
+    return "\n".join("  ".join(filter(None, map(pad, row, widths))).rstrip() for row in rows)

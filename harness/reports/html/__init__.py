@@ -35,6 +35,7 @@ def render(contents: Contents) -> str:
         test=paired.describe_test,
         prose=prose,
         name=name,
+        unbroken=unbroken,
         quoted_code=QUOTED_CODE.fullmatch,
         diff_lines=diff_lines,
         notices=lambda run: [*notices.of_search(run, ()), *notices.differences(run), *notices.of_run(run)],
@@ -63,6 +64,11 @@ def prose(text: str) -> Markup:
 def name(text: str) -> Markup:
     """A long name may be broken between its words."""
     return Markup("<wbr>").join(re.split(r"(?<=[_,=/])|(?=\[)", plain(text)))
+
+
+def unbroken(text: str) -> Markup:
+    """A browser would break a line after `±`, or at the minus of an exponent."""
+    return Markup(re.sub(r"± \S+|\S*\de-\d\S*", r'<span class="whole">\g<0></span>', str(escape(plain(text)))))
 
 
 def diff_lines(patch: str, limit: int) -> list[tuple[str, str]]:

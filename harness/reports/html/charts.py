@@ -115,7 +115,7 @@ def trials(tried: Sequence[Trial], goal: str, chosen: int | None) -> Markup:
 def gain(found: Improvement) -> Markup:
     """The difference on the stand-in, and on the sealed data with its interval, beside no difference."""
     assert found.difference is not None
-    x = Scale([0, found.difference, found.stand_in_difference, *(found.interval or ())], 12, 95)
+    x = Scale([0, found.difference, found.stand_in_difference, *(found.interval or ())], 14, 86)
     sealed = f"sealed data {change(found.difference, found.interval)}"
     marks = [_text("", x(0), "94%", "unpatched")]
     for top, words in (0, f"stand-in {signed(found.stand_in_difference)}"), (42, sealed):

@@ -153,7 +153,10 @@ def _why_apart(batch: list[Receipt], cell: CellAccount) -> str:
         return "unfinished" if len(batch) == 1 else "of an unfinished batch"
     if cell.changed:
         return "out of date"
-    if any(own.declaration.get(key) != latest.declaration.get(key) for key in ("task", "split")):
+    if any(
+        own.declaration.get(key) != latest.declaration.get(key)
+        for key in ("task", "split", "data", "results", "workdir")
+    ):
         return "of another task"
     return "of other pinned files" if own.files and latest.files and own.files != latest.files else ""
 
