@@ -96,7 +96,7 @@ class Progress(Watcher):
             parts += [] if run.checked else [one_line(run.reason)]
             parts += [f"{self._ended} of {len(self._labels)} done"] * self._at_once
             # The closing account has the errors too, so they are told here only where it may be long in coming.
-            is_early = run.seconds > LOGGED_AFTER and not is_last and not self._shows_steps(run)
+            is_early = run.seconds * (len(self._labels) - self._ended) > FIRST_PAUSE and not self._shows_steps(run)
             errors = [f for f in run.current if f.severity == "error" and is_early]
             news = terminal.finding_lines([f for f in errors if self._is_new(f.message)], whole=False)
             self._write(run, "; ".join(parts))

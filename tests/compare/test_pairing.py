@@ -129,9 +129,10 @@ def test_the_baseline_is_shown_and_leaves_the_status_alone(runs):
     assert baseline_of(project, old) is None
 
 
-def test_the_baseline_is_the_stored_receipt_and_else_the_latest_run(runs):
+def test_the_baseline_is_the_stored_receipt_and_else_the_latest_run(runs, tmp_path):
     _, stored, _ = runs()
-    project, moved, new = runs(old=experiment("0 15"))
+    (tmp_path / "guess.py").write_text(SCRIPT.replace("int(sys.argv[3])", "15"))
+    project, moved, new = runs()
     assert baseline_of(project, new).runs == [stored]
     Store(project.root).stored_path("old").unlink()
     assert baseline_of(project, new).runs == [moved]

@@ -32,9 +32,8 @@ def test_repeats_without_an_agent_count_the_runs_that_crashed(empty):
 
 
 def test_a_baseline_that_differs_and_was_not_accepted_is_not_compared_with(empty):
-    with_baseline(empty, "guess 10", "guess 6")
+    with_baseline(empty, counting(empty) + "guess $((n > 1 ? 20 : 10))", "guess 6")
     (stored,) = run(empty / "experiments.yaml", "base")
-    with_baseline(empty, "guess 20", "guess 6")
     assert run(empty / "experiments.yaml", "base")[0].status == "differs"
     assert lacking(reports(empty, "model"), "+0.1000", "p = 0.12", stored.id) == []
     assert lacking(reports(empty), "vs base +0.1000", f"{stored.id}, the stored receipt") == []

@@ -81,7 +81,7 @@ def test_a_second_outage_and_each_slow_probe_are_told_but_a_quick_probe_only_on_
 
 
 def test_a_sweep_takes_a_line_for_each_cell_and_tells_a_shared_finding_once():
-    runs = cells(100, "failed", reason="split objected", findings=[finding()])
+    runs = cells(100, "failed", reason="split objected", findings=[finding()], seconds=1)
     watched = Watched(*runs)
     for run in runs:
         watched.progress.began(run)

@@ -50,17 +50,16 @@ def test_with_repeats_the_value_its_n_and_its_difference_are_all_about_the_mean(
     )
 
 
-def test_repeats_of_both_sides_are_compared_mean_with_mean(empty):
+def test_repeats_of_both_sides_set_the_variants_mean_against_the_stored_receipt(empty):
     count = counting(empty)
     with_baseline(empty, count + "guess $((9 + n))", count + "guess $((10 - n))")
     told = reports(empty, repeat=3)
-    assert lacking(told, "0.7250 ± 0.0250", "0.8750 ± 0.0250", "+0.1500 [+0.0933, +0.2067]", "3 and 3 runs") == []
+    assert lacking(told, "0.7250 ± 0.0250", "0.8750 ± 0.0250", "vs base +0.1250", "one side is a single run") == []
 
 
 def test_a_difference_follows_the_baselines_new_receipt(empty):
-    with_baseline(empty, "guess 10", "guess 6")
+    with_baseline(empty, counting(empty) + "guess $((n > 1 ? 2 : 10))", "guess 6")
     assert lacking(reports(empty), "vs base +0.1000") == []
-    with_baseline(empty, "guess 2", "guess 6")
     run(empty / "experiments.yaml", "base")
     assert "vs base +0.1000" in results(empty)
     accept(load(empty / "experiments.yaml"), "base")
