@@ -238,8 +238,8 @@ def _todays(name: str, made: Sequence[Sequence[Receipt]], today: Today, store: S
     stored = None
     with suppress(HarnessError):  # the page lists a damaged receipt
         stored = store.stored(name)
-    current = [batch for batch in made if not today.changed_since(batch[0])] or [made[-1]]
-    chosen = next((batch for batch in reversed(current) if _knows(batch, stored)), current[-1])
+    preferred = sorted(made, key=lambda batch: _knows(batch, stored))[::-1]
+    chosen = next((batch for batch in preferred if not today.changed_since(batch[0])), preferred[0])
     found = [] if _knows(chosen, stored) else [notices.superseded(stored)]
     return CellAccount(name, chosen, today.changed_since(chosen[0]), about_project=found)
 
