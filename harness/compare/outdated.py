@@ -18,7 +18,6 @@ from harness.workspace.digests import Digests
 from harness.workspace.layout import Layout, Patterns, is_code
 from harness.workspace.tree import Tree
 
-_DECLARED = ("command", "seeds", "prepare")
 _COMPUTED_IMPORT = re.compile(r"\b(?:import_module|__import__|run_path|run_module)\(")
 _ASKED = 1000  # names that fit on a command line
 
@@ -77,21 +76,20 @@ class _Now:
         return inputs.project_files(self.layout)
 
     def changes_since(self, run: Receipt) -> Iterator[str]:
-        yield from (f"`{key}`" for key in self.today.redeclared(run, _DECLARED))
-        pinned, were_pinned = self._digests(self.tree.only(self.layout.pins)), Patterns(run.pins)
-        names = {name for name in pinned.keys() | run.files.keys() if name in run.files or name in were_pinned}
-        unpinned = self._digests(self.tree.only(Patterns(names - pinned.keys())))
-        changed = self._differing(names, run.files, pinned | unpinned)
-        missing = [name for name in changed if name not in pinned and name not in unpinned]
-        # A clone, as in CI, lacks the data that git ignores.
-        ignored = git.ask(self.layout.workdir, "check-ignore", "--", *missing[:_ASKED]) if missing else None
-        is_clone = ignored and ignored.count("\n") == len(missing[:_ASKED])
-        yield from sorted(set(changed) - set(missing)) if is_clone else changed
+        yield from filter(None, [self.today.changed_since(run)])
+        yield from self._missing(run)
         tree = self.tree
         with suppress(HarnessError):  # the run's patch may have been applied since
             tree = tree.changed(patch.apply(run.patch, tree.files.get))
         loaded = self._loaded(run, tree) & run.code.keys()
         yield from self._differing(loaded, run.code, self._digests(tree.only(Patterns(loaded))))
+
+    def _missing(self, run: Receipt) -> list[str]:
+        """Return the pinned files that are gone, unless git ignores them all: a clone, as in CI, lacks those."""
+        present = {self.layout.shown(name) for name in self.tree.files}
+        missing = self._differing(run.files.keys() - present, run.files, {})
+        ignored = git.ask(self.layout.workdir, "check-ignore", "--", *missing[:_ASKED]) if missing else None
+        return [] if ignored and ignored.count("\n") == len(missing[:_ASKED]) else missing
 
     def _loaded(self, run: Receipt, tree: Tree) -> set[str]:
         """Return the sources that the command leads to, and the other files that it names or was seen to open."""

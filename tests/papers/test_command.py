@@ -47,7 +47,7 @@ def test_a_moved_result_is_stale_without_the_runs_or_git_until_it_is_fixed(study
         ("helper.py", "\n", "  # the score\n", "helper.py"),
         ("c.json", "1", "2", "c.json"),
         ("data/rows.csv", "1", "2", "data/rows.csv"),
-        ("experiments.yaml", "score.py", "score.py -u", "`command`"),
+        ("experiments.yaml", "score.py", "score.py -u", "its `command`"),
     ],
 )
 def test_a_receipt_is_out_of_date_from_a_change_until_a_run_matches(study, name, old, new, named):
