@@ -13,6 +13,12 @@ from harness.workspace.sandbox import obstacle
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(autouse=True)
+def unlimited_width(monkeypatch):
+    """pytest-xdist sets COLUMNS in its workers, and the harness breaks its lines there."""
+    monkeypatch.delenv("COLUMNS", raising=False)
+
+
 @pytest.fixture
 def empty(tmp_path):
     return Lab(tmp_path / "project")

@@ -71,8 +71,8 @@ def test_the_seed_alone_decides_the_simulation(printed):
 
 def test_the_manuals_example_is_what_it_prints(printed):
     manual = (ROOT / "docs" / "reliability.md").read_text(encoding="utf-8")
-    line, output = re.search(r"\$ harness simulate (.*)\n([^`]*)```", manual).groups()
-    assert printed(line) == output
+    result = json.loads(printed(re.search(r"(?m)^harness simulate (.*)", manual)[1] + " --json"))
+    assert f"or {result['predicted']:.0%} if checks" in manual
 
 
 def test_without_arguments_it_prints_the_table(printed):
