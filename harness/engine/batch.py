@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from harness.engine.finalize import Storing, finalize
 from harness.engine.journal import Watcher
-from harness.engine.run import Request
+from harness.engine.run import Request, Run
 from harness.project import Project
 from harness.records.receipt import Receipt
 from harness.workspace.process import deferred
@@ -79,6 +79,12 @@ class _InOrder:
                 queue.pop()
 
     def close(self) -> list[Receipt]:
+        """A batch that was stopped between two runs gets the next as interrupted, or it would look complete."""
+        left = [request for request in self.plan if request.id not in self.finished]
+        if left and self.finished and all(receipt.ended for receipt in self.finished.values()):
+            with Run(self.project, left[0]) as run:
+                run.end("error", "interrupted")
+            self.finished[left[0].id] = run.receipt
         for queue in self.waiting.values():
             for request in reversed(queue):
                 if request.id in self.finished:

@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+import signal
 import sys
 
 import pytest
@@ -12,6 +13,8 @@ from readers import UNPROBED, counting, lacking, page, reports, words
 
 from harness.commands.run import run
 from harness.compare.today import Today
+from harness.engine.batch import Interrupted
+from harness.engine.journal import Watcher
 from harness.loader import load
 from harness.records.store import Store, read_receipt
 from harness.reports import terminal, wording
@@ -127,6 +130,23 @@ def test_a_killed_sweep_is_not_ranked(empty):
     run(project)
     assert "best accuracy" in results(empty)
     kill(empty, run(project, ["trial[k=1]", "trial[k=2]"])[-1])
+    assert "best" not in results(empty) and "(1 unfinished)" in results(empty)
+
+
+@pytest.mark.parametrize("declared, repeat", [({"matrix": {"k": [1, 2, 3]}}, 1), ({"matrix": {"k": [1]}}, 3)])
+def test_a_batch_that_is_interrupted_between_two_runs_is_unfinished(empty, declared, repeat):
+    class Impatient(Watcher):
+        seen = 0
+
+        def ended(self, run):
+            self.seen += 1
+            if self.seen == 2:
+                signal.raise_signal(signal.SIGINT)
+
+    project = declare(empty, trial={"command": "echo accuracy=0.{k} n=9", **declared})
+    with pytest.raises(Interrupted) as stopped:
+        run(project, repeat=repeat, watcher=Impatient())
+    assert [each.ended for each in stopped.value.receipts] == [True, True, False]
     assert "best" not in results(empty) and "(1 unfinished)" in results(empty)
 
 
