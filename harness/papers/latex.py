@@ -178,6 +178,9 @@ class _Reader:
             first = self._argument()
             between = "/" if name == "frac" else "–" if "range" in name else "" if name == "num" else " "
             self._push([*first, token._replace(kind="char", text=between)])
+        elif name == "title" and self._preamble is not None:
+            self._skip("[")
+            self._definitions["maketitle"] = _Definition(0, None, self._argument())
         elif name == "texttt":  # it may name a result, and its numbers are none
             self._add(as_code(_spelled(self._argument())), token)
         elif name in self._definitions and name not in _MARKUP:

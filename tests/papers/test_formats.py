@@ -65,6 +65,11 @@ def test_markdown_gives_each_numbers_line(found, ending):
     assert found(text.replace("\n", ending)) == [(2, "0.11"), (2, "0.22"), (5, "0.33"), (9, "0.44"), (12, "0.55")]
 
 
+def test_a_latex_title_is_read_where_it_is_written(found):
+    text = "\\documentclass{article}\n\\title[0.11]{An accuracy of 0.94}\n\\begin{document}\\maketitle\n\n0.22"
+    assert found(text, "main.tex") == [(2, "0.94"), (5, "0.22")]
+
+
 def test_latex_layout_comments_and_code_are_no_results(found):
     text = r"""\documentclass[11pt]{article}
 \setlength{\parskip}{0.5em}\pgfplotsset{compat=1.18}\newcommand{\be}{\begin{equation}}
