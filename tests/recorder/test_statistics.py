@@ -70,6 +70,15 @@ CASES = {
         grid(["coef", "p"], "fish ~ weed (north)", ["weed"], 50)
         | grid(["coef", "p"], "fish ~ weed (south)", ["weed"], 60),
     ),
+    "tests of counts and of means": (
+        "from statsmodels.stats.contingency_tables import mcnemar\n"
+        'print(f"p = {stats.binomtest(61, n=100).pvalue:.4f}")\n'
+        "print(stats.ttest_ind_from_stats(5.1, 1.2, 30, 4.4, 1.5, 45))\n"
+        "print(mcnemar([[50, 19], [7, 24]], exact=False))",
+        {("p", "binomial test", "overall"): 100}
+        | grid(["t", "p"], "t-test", ["overall"], 75)
+        | grid(["chi2", "p"], "McNemar", ["overall"], 100),
+    ),
     "two subsets by their variables": (
         'early = smf.ols("fish ~ depth", df[:50]).fit()\nlate = smf.ols("fish ~ depth", df[50:]).fit()\n'
         'print(f"{late.params.depth:.3f} against {early.params.depth:.3f}")',

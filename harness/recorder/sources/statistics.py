@@ -55,6 +55,12 @@ _TESTS = {
     "fisher_exact": ("Fisher", "odds_ratio p", "counts"),
     "proportions_ztest": ("z-test of proportions", "z p", "trials"),
 }
+# The tests that are given counts or means in place of samples: what a paper calls each, and the arguments that count.
+_OF_SUMMARIES = {
+    "binomtest": ("binomial test", ["n"]),
+    "mcnemar": ("McNemar", ["table"]),
+    "ttest_ind_from_stats": ("t-test", ["nobs1", "nobs2"]),
+}
 # pingouin's functions that return a table, and how they count two samples that are not called `paired`.
 _TABLES = {
     "ttest": ("t-test", "groups"),
@@ -147,7 +153,7 @@ def patch(module: Any) -> None:
         watch_functions(module, dict.fromkeys(_TABLES, _after(table)) | {"compute_effsize": _after(effect_size)})
         return
     functions = {"linregress": line, "anova_lm": anova, "pairwise_tukeyhsd": tukey, "multipletests": adjustment}
-    watchers = dict.fromkeys(_TESTS, test) | functions
+    watchers = dict.fromkeys(_TESTS, test) | dict.fromkeys(_OF_SUMMARIES, test_of_summaries) | functions
     watch_functions(module, {function: _after(watcher) for function, watcher in watchers.items()})
     if name == "statsmodels.base.model":
         watch_methods(module.Model, {"fit": _after(regression), "fit_regularized": _after(regression)})
@@ -179,6 +185,15 @@ def test(call: Call) -> None:
     if sizes:
         values = [*zip(quantities.split(), call.result), *_effects(call, given, sizes[0])]
         _write(call, name, [("", sizes[0], values)], given, sizes)
+
+
+def test_of_summaries(call: Call) -> None:
+    name, counting = _OF_SUMMARIES[call.name]
+    sizes = np.concatenate([np.ravel(call.arguments[argument]) for argument in counting])
+    is_approximate = not call.arguments.get("exact", True)  # the statistic of an exact test is only a count
+    statistic = "t" if name == "t-test" else "chi2" if is_approximate else ""
+    values = [(statistic, call.result.statistic)] * bool(statistic) + [("p", call.result.pvalue)]
+    _write(call, name, [("", sizes.sum(), values)], [], sizes)
 
 
 def _effects(call: Call, given: list[Any], n: int) -> Iterator[tuple[str, Any]]:
