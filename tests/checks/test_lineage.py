@@ -331,6 +331,16 @@ def test_a_table_of_all_models_is_no_selection_and_one_cause_is_one_finding(tmp_
     assert "and 2 more rests on scale" in finding.message
 
 
+def test_the_aucs_of_all_models_do_not_compete_with_the_classes_that_they_also_predicted(tmp_path):
+    say = """aucs = {}
+for k in 5, 9, 15, 25, 41:
+    model = KNeighborsClassifier(k).fit(X_train, y_train); model.predict(X_test)
+    aucs[k] = roc_auc_score(y_test, model.predict_proba(X_test)[:, 1])
+for k in aucs: print(f"model=k{k} roc_auc={aucs[k]:.4f}")"""
+    run = record(tmp_path, study(fit="", say=say))
+    assert run.lineage({"roc_auc": {"by": "model"}}).state == "passed"
+
+
 def test_the_best_validation_score_is_no_fault_if_it_is_called_one(tmp_path):
     run = record(tmp_path, study(say=BEST.replace("print(", "print('Best validation accuracy:', ")))
     assert run.lineage("val_accuracy").state == "passed"

@@ -120,7 +120,9 @@ def rivals(scores: Iterable[Score], score: Score) -> list[Score]:
     found: dict[object, Score] = {}
     for other in scores:
         if _is_comparable(other, score) and other.rows and score.rows and other.rows.signature == score.rows.signature:
-            found.setdefault(_predictor(other), other)
+            # A model's AUC is the one that the script computed, and not that of the classes which it also predicted.
+            first = found.get(_predictor(other), other)
+            found[_predictor(other)] = min(first, other, key=lambda each: each.recomputed)
     return [other for predictor, other in found.items() if predictor != _predictor(score)]
 
 
