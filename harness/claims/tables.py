@@ -1,10 +1,10 @@
 """Cut printed tables into cells: Markdown, box drawing, aligned columns, and scikit-learn's classification report."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise, takewhile
 
 from harness.claims.counts import names_n, with_n_row
 from harness.claims.values import Written, value_of
@@ -60,7 +60,7 @@ def rows_under(text: str, start: int, end: int, stop: int, declared_split: str |
         plausible = len(names) > 1 and (counted or separator in _SEPARATORS[:3])
         if not plausible or any(map(value_of, names)):
             continue
-        rows = list(_Table(header, names, separator).rows(lines()))
+        rows = list(_Table(header, names, separator).rows(lines))
         if rows:
             filled = with_n_row([row.cells for row in rows])
             return [replace(row, cells=cells) for row, cells in zip(rows, filled, strict=True)]
@@ -90,14 +90,14 @@ class _Table:
         self.names = [name if first[name] == place else f"{name} {place}" for place, name in enumerate(names)]
         self.separator, self.indent = separator, len(header) - len(header.lstrip(" "))
         self.ends = [gap.start() for gap in separator.finditer(header.rstrip() + "  ") if gap.start()]
-        self.index: list[re.Match[str]] = []  # pandas names its index on a line of its own
+        self.index: dict[int, str] = {}  # pandas names its index on a line of its own: each level, by where it starts
         self.seen: set[tuple[str, ...]] = set()
 
-    def rows(self, lines: Lines) -> Iterator[PrintedRow]:
+    def rows(self, lines: Callable[[], Lines]) -> Iterator[PrintedRow]:
         above: list[str] = []
         last, skipped = "", 0
-        for start, line in lines:
-            if line.strip() and (_RULE.fullmatch(line) or (not above and self._is_subheading(line))):
+        for start, line in lines():
+            if line.strip() and (_RULE.fullmatch(line) or (not above and self._is_subheading(line, lines))):
                 continue
             cells = self._cells(line)
             fits = len(cells) - len(self.names) in ((0,) if self.separator is _BARS else (0, len(self.index) or 1))
@@ -116,18 +116,23 @@ class _Table:
                 return
             self.seen.add(subject)
             above, last, skipped = cells, line, 0
-            index = [name[0] for name in self.index] or ["index"] * (len(cells) - len(self.names))
+            index = list(self.index.values()) or ["index"] * (len(cells) - len(self.names))
             yield PrintedRow.of(start, line, [*index, *self.names], cells)
 
-    def _is_subheading(self, line: str) -> bool:
+    def _is_subheading(self, line: str, lines: Callable[[], Lines]) -> bool:
         if len(line.rstrip()) < self.indent and line[0] != " " and not self.index and not value_of(line.split()[-1]):
-            self.index = list(re.finditer(r"\S+", line))
+            # A blank parts two levels only if every row has one there. Otherwise it stands within a name.
+            following = (row for _, row in islice(lines(), 1, None))
+            rows = list(takewhile(lambda row: len(row.rstrip()) == self.ends[-1], following))
+            words = (word.start() for word in re.finditer(r"(?<= )\S", line))
+            starts = [0, *(at for at in words if all(row[at - 1] == " " for row in rows))]
+            self.index = {left: line[left:right].strip() for left, right in pairwise([*starts, len(line)])}
             return True
         return all(map(_TYPE.fullmatch, _cells(line, self.separator)))
 
     def _cells(self, line: str) -> list[str]:
         if self.index:
-            starts = [name.start() for name in self.index]
+            starts = list(self.index)
             outer = [line[left:right].strip() for left, right in pairwise(starts)]
             return outer + _SPACES[0].split(line[starts[-1] :].rstrip())
         cells = _cells(line, self.separator)

@@ -341,6 +341,13 @@ def test_a_table_is_read_to_its_end_however_it_is_laid_out_or_interrupted(text):
     assert table(printed(text)) == TWO
 
 
+@pytest.mark.parametrize("outer", [[], ["kernel"]])
+def test_the_name_of_an_index_may_have_blanks_in_it(outer):
+    frame = FRAME.assign(kernel="rbf").rename(columns={"model": "ml model"}).set_index([*outer, "ml model"])
+    found = table(printed(str(frame), by="ml_model"))
+    assert found == {key.replace("model", "ml_model"): value for key, value in TWO.items()}
+
+
 def test_the_last_epoch_of_an_interrupted_table_is_the_last():
     text = "epoch  accuracy   n\n    1     0.700  50\nsaved the model\n    2     0.800  50\nelapsed  3.2  s"
     assert table(printed(text, {"accuracy": {"take": "last"}})) == {"accuracy": (0.8, 50)}
