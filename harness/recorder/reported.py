@@ -62,7 +62,7 @@ _ANY_QUANTITY = frozenset().union(*_WORDS.values())
 _QUALIFIERS = frozenset({"adj", "pseudo", "partial", "generalized"})
 _READINGS = 12  # that are followed at a time
 _MOST_CANDIDATES = 40  # a number that more statistics give is looked for only in models near the last
-_WIDEST = 16  # values in a row of a recorded table
+_WIDEST = 32  # numbers in a printed row
 _REPEATED = 1  # the weight against reading one statistic twice
 _AMONG_DATA = 2  # the weight against a statistic on a line whose other numbers are none
 _UNANNOUNCED = 1.2  # the weight against a statistic where neither words nor another statistic lead up to it
@@ -76,6 +76,7 @@ class _Number:
     candidates: Mapping[int, Sequence[Statistic]]  # the earlier statistics that round to it, by their call
     latest: int  # the last call before it was printed
     row: int  # of its line or record, among those that hold numbers
+    indent: int  # how many characters stand before it on its line
     label: frozenset[str]  # the words just before it, or of its column
     line: frozenset[str]
     above: frozenset[str]  # those of the few lines that lead up to it
@@ -97,18 +98,28 @@ class _Reading:
     number: _Number | None = None
     statistic: Statistic | None = None
     before: _Reading | None = None
-    taken: int = 0  # a bit for each cell of that statistic's table that it has read since it came to this model
+    taken: int = 0  # a bit for each statistic that it has read
 
     @property
     def call(self) -> int:
         return self.statistic.call if self.statistic else -1
 
-    def then(self, number: _Number, statistic: Statistic) -> _Reading:
-        """Return this reading with one more statistic."""
-        claim, bit = number.claim, 1 << (statistic.row * _WIDEST + statistic.column)
-        taken = self.taken if statistic.call == self.call else 0
+    def call_above(self, number: _Number) -> int:
+        """Return the call whose statistic stands straight above a number, where models are printed side by side."""
+        reading, line = self, number.claim.place.line
+        for _ in range(_WIDEST):
+            if not (reading.number and reading.before) or reading.number.claim.place.line < line - 1:
+                break
+            if reading.number.claim.place.line < line and abs(reading.number.indent - number.indent) <= 2:
+                return reading.call
+            reading = reading.before
+        return -1
+
+    def then(self, number: _Number, statistic: Statistic, place: int) -> _Reading:
+        """Return this reading with one more statistic, whose bit is at this place."""
+        claim, bit = number.claim, 1 << place
         against = self._against_model(number, statistic) + self._against_term(number, statistic)
-        against += _REPEATED if taken & bit else 0
+        against += _REPEATED if self.taken & bit else 0
         if number.is_called(statistic):  # `R²` calls the adjusted one too, but less so
             against += 0.05 * len((_words(statistic.quantity) ^ number.label) & _QUALIFIERS)
         else:
@@ -116,7 +127,7 @@ class _Reading:
             against += 0 if number.names_term(statistic) or self._goes_on(number, statistic) else _UNANNOUNCED
         # About one in three times so many statistics would round to these digits by chance.
         digits = log10(3) + (max(0, log10(abs(claim.value)) + claim.digits) if claim.value else 0)
-        return _Reading(self.weight + digits - against, number, statistic, self, taken | bit)
+        return _Reading(self.weight + digits - against, number, statistic, self, self.taken | bit)
 
     def _goes_on(self, number: _Number, statistic: Statistic) -> bool:
         """Return whether this would go on with a table: on the same line or the next, with its model or its term."""
@@ -132,6 +143,7 @@ class _Reading:
             return 0.4 if is_new else 0
         weights = [0.3 if call == self.call + 1 else 1.2 + log10(abs(call - self.call)), 0.4 + log10(number.latest + 1)]
         weights += [0.1 if is_new else 0.4] if call == number.latest else []
+        weights += [0.2] if call == self.call_above(number) else []
         weights += [0.3] if statistic.details and number.line >= _words(statistic.details) else []
         if not (last and self.statistic and last.row == number.row):
             return min(weights)
@@ -168,12 +180,12 @@ class _Reading:
 
 def reported(claims: Mapping[Claim, float], text: str, statistics: Sequence[Statistic]) -> dict[Claim, Statistic]:
     """Return the claims that are statistics. Each comes with when it was printed, and `text` is what they stand in."""
-    readings = [_Reading()]
+    readings, places = [_Reading()], dict[Statistic, int]()
     for number in _with_strangers(_numbers(claims, text, statistics)):
         best: dict[Statistic, _Reading] = {}
         for reading in readings:
             for statistic in _worth_trying(number, reading):
-                longer = reading.then(number, statistic)
+                longer = reading.then(number, statistic, places.setdefault(statistic, len(places)))
                 if statistic not in best or longer.weight > best[statistic].weight:
                     best[statistic] = longer
         readings = nlargest(_READINGS, [*readings, *best.values()], key=lambda each: each.weight)
@@ -242,4 +254,5 @@ def _numbers(claims: Mapping[Claim, float], text: str, statistics: Sequence[Stat
             label = frozenset(word.replace("adjusted", "adj") for word in [*said, *words(column)])
             line = _words(claim.place.quote)
             latest = bisect_left(calls, time) - 1
-            yield _Number(claim, candidates, latest, rows[record_of(claim)], label, line, _words(above), is_labelled)
+            row, indent = rows[record_of(claim)], len(above.rpartition("\n")[2])
+            yield _Number(claim, candidates, latest, row, indent, label, line, _words(above), is_labelled)

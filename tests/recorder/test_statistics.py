@@ -189,3 +189,15 @@ def test_a_table_may_be_written_to_a_file(tmp_path):
     save = 'pd.DataFrame({"b": fit.params, "se": fit.bse}).round(4).to_csv("table.csv")'
     results = record(tmp_path, START + FIT + save, {"ponds.csv": ponds()}).results({"se": TABLE}, results="table.csv")
     assert {key: each.n for key, each in results.items()} == {f"se[model={FULL},term={t}]": KNOWN for t in TERMS}
+
+
+def test_each_column_of_two_tables_keeps_its_model_though_they_print_alike(tmp_path):
+    script = """from statsmodels.iolib.summary2 import summary_col
+parts = {"all": df, "north": df[df.shore == "north"], "south": df[df.shore == "south"]}
+fits = []
+for weights in 1, 1 + 1e-7:
+    for name, part in parts.items():
+        fits.append(smf.ols("fish ~ depth + visit + frozen", part.assign(depth=part.depth * weights)).fit())
+print(summary_col(fits[:3])); print(summary_col(fits[3:]))"""
+    found = [key for key in tables(tmp_path, script) if key[0] in ("coef", "se")]
+    assert len(found) == 2 * 6 * 5
