@@ -37,6 +37,13 @@ class Placement:
     def take(self, at: Ints) -> Placement:
         return replace(self, positions=np.where(at < 0, -1, self.positions[at]), twins=self.twins[at], whole=self)
 
+    def is_by_class_alone(self, classes: int) -> bool:
+        """Were the rows joined on a column that may be their label? Any file of the same classes has such rows."""
+        if self.whole:
+            return self.whole.is_by_class_alone(classes)
+        kinds = len(np.unique(self.file_twins)) if self.file_twins is not None else len(self.file.frame)
+        return kinds <= classes and 2 * kinds < len(self.file.frame)
+
     def labels(self, column: str) -> pd.Series[str]:
         return normal_labels(self.file.frame[column].iloc[self.positions])
 

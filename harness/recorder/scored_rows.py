@@ -104,6 +104,8 @@ def _label_of(
 ) -> str | None:
     label = None
     for found in _places(trace, _real(rows), [file], most_lost):
+        if truth and found.is_by_class_alone(len(np.unique(truth.values))):
+            continue
         label = "" if found.confirmed else label
         if rows is None or truth is None or truth.values.shape != rows.ids.shape:
             continue

@@ -141,6 +141,23 @@ def test_an_emptied_row_does_not_make_the_header_a_row(study):
     assert drafted(study)["data"] == {"file": "leaves.csv", "label": "tree"}
 
 
+def test_a_file_that_only_shares_the_classes_does_not_hold_the_scored_rows(study):
+    draw = random.Random(5)
+    for name, rows in {"train.csv": 450, "test.csv": 150}.items():
+        lines = (
+            f"{draw.gauss(kind, 1):.4f},{draw.gauss(0, 1):.4f},{kind}\n" for kind in draw.choices(range(3), k=rows)
+        )
+        study.write(name, "a,b,kind\n" + "".join(lines))
+    script = """import pandas as pd
+from sklearn.naive_bayes import GaussianNB
+train, test = pd.read_csv("train.csv"), pd.read_csv("test.csv")
+model = GaussianNB().fit(train.drop(columns="kind").values, train.kind.values)
+print(model.score(test.drop(columns="kind").values, test.kind.values))
+"""
+    study.write("study.py", script)
+    assert drafted(study)["data"] == {"splits": {"train": "train.csv", "test": "test.csv"}, "label": "kind"}
+
+
 def test_two_files_that_the_script_stacks_are_not_taken_for_its_splits(study):
     study.write("later.csv", leaves(47, seed=4))
     read = 'pd.concat([pd.read_csv("leaves.csv"), pd.read_csv("later.csv")])'
