@@ -435,3 +435,12 @@ def test_a_leak_is_found_before_a_split_that_is_stratified_by_hand(tmp_path, lea
     found = judged(tmp_path, script)
     assert [each.where for each in found.findings] == [line_of(script)] * leaks
     assert leaks or "other rows" in found.reason
+
+
+def test_a_refusal_is_not_contradicted_by_the_doubt_about_another_result(tmp_path):
+    say = """chance = model.predict_proba(X_test)[:, 1]
+print("model=nudged accuracy=%.4f" % accuracy_score(y_test, chance > 0.3 + y_test[::2].sum() % 5 / 10))
+copied = np.where(abs(chance - 0.5) < 0.3, y_test, chance > 0.5)
+print("model=copied accuracy=%.4f" % accuracy_score(y_test, copied))"""
+    found = judge(tmp_path, study(say=say), {"plants.csv": plants()}, data=DATA, metrics={"accuracy": {"by": "model"}})
+    assert [each.severity for each in found.findings] == ["error"]

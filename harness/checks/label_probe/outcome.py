@@ -23,7 +23,9 @@ def probe(attempt: Attempt, seconds: float) -> Generator[Objection | Evidence, N
         raise
     verdicts, lost_rows = _verdicts(attempt, plans, budget)
     found = [finding for verdict in verdicts.values() for finding in verdict.findings]
-    if not any(verdict.failed for verdict in verdicts.values()):
+    if any(verdict.failed for verdict in verdicts.values()):  # that settles what another result's warning left open
+        found = [finding for finding in found if isinstance(finding, CheckFailed)]
+    else:
         found += rows_by_label(attempt, budget, plans, lost_rows)
     yield from {(finding.message, finding.where): finding for finding in found}.values()
     if any(isinstance(finding, CheckFailed) for finding in found):
