@@ -31,15 +31,14 @@ _ENDED = Advice("the harness did not send it: look for a scheduler's time limit,
 _CRASHED = Advice("native code crashed: `python -X faulthandler` shows where")
 _BY_SIGNAL = {"SIGKILL": _OUT_OF_MEMORY, "SIGTERM": _ENDED, "SIGXCPU": _ENDED}
 _BY_SIGNAL |= dict.fromkeys(["SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL"], _CRASHED)
+_NO_SECRET = Advice("commands get no variable that looks secret", "name the one that it needs under `env`")
 # What the confinement causes, by a pattern in the end of the output.
 _BY_OUTPUT = {
     "EOFError": Advice("commands get no standard input"),
     "Read-only file system": Advice(
         "a command may write only to its own copy, to $TMPDIR and to a `cache`", "declare a `cache`"
     ),
-    "API_KEY|_TOKEN|api_key": Advice(
-        "commands get no variable that looks secret", "name the one that it needs under `env`"
-    ),
+    "API_KEY|_TOKEN|api_key": _NO_SECRET,
     "(?i)munge": Advice("Slurm is out of reach, since its jobs would not be confined", "declare `sandbox: off`"),
 }
 
@@ -99,7 +98,9 @@ def last_lines(outcome: Outcome, most: int) -> list[str]:
 def _advice(experiment: Experiment, outcome: Outcome, command: str) -> Advice:
     advice = _if_stopped(experiment, outcome) or _if_lacking(experiment, outcome) or _if_confined(outcome, command)
     unset = [name for name in experiment.env if not os.environ.get(name)]
-    lacking = f"`env` names {some(unset)}, which is not set" if unset else ""
+    lacking = f"`env` names {some(unset)}, which is not set: export it" if unset else ""
+    if unset and advice is _NO_SECRET:
+        return Advice("it lacks a key", f"{lacking}, or run with --replay if its calls to a model are stored")
     return advice._replace(declare="; ".join(filter(None, [lacking, advice.declare])))
 
 

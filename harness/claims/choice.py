@@ -207,7 +207,7 @@ class _Chooser:
         if key:
             message = f"{files} has no number at `{key}`, the `key` of {name}"
             return Unread(message, "write it there", notes=notes, declare=nearest(key, keys))
-        declare = remedy or "if it is there under another name, declare its `key`"
+        declare = remedy or "if it is there under another name, declare that name, or its `key`"
         return Unread(f"no value for {name} was found in {files}", f"write `{name}` and `n` there", "", notes, declare)
 
 

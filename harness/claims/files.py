@@ -80,7 +80,10 @@ class Document:
         return nearby[0] if len(nearby) == 1 else None
 
     def paths(self) -> list[str]:
-        """Return some of the dotted paths that lead to a value."""
+        """Return some of the dotted paths that lead to a value, or in plain text the metrics that it names."""
+        if self.text:
+            blocks = islice(self.text.blocks(re.compile(r"\d"), None), 200)
+            return list(dict.fromkeys(name for block in blocks for each in block.read(None) for name in each.metrics))
         claims = islice(self._walker(None).claims(None) if self.suite is None else self.suite, 200)
         return list(dict.fromkeys(re.sub(r"^\d+\.", "", claim.place.key) for claim in claims))
 

@@ -81,6 +81,10 @@ def test_keys_lead_anywhere(read):
     assert "runs.2.hit" in read(files, key="runs.2.hit").message
 
 
+def test_a_log_without_the_metric_says_which_it_has(read):
+    assert list(read({"job.log": "job 42\nRMSE: 19.2  MAE: 14.9 (n=100)\n"}).notes) == ["it has: rmse, mae"]
+
+
 def test_in_a_file_of_rows_keys_name_columns(read):
     files = {"m.csv": "hit,kept\n0.5,60\n0.75,120\n"}
     assert pair(read(files, key="hit", n_key="kept", take="last")) == (0.75, 120)

@@ -51,6 +51,9 @@ def test_a_run_names_a_withheld_variable_that_the_code_asks_for_and_a_declared_o
     assert "the code names LAB_API_KEY," in said and "JUDGE_TOKEN, which is not set" in said and "UNUSED" not in said
     keyed.declare(command="false")
     assert "JUDGE_TOKEN, which is not set" in keyed.run().errors("command")
+    keyed.declare(command="echo set JUDGE_TOKEN; false")
+    said = keyed.run().errors("command")
+    assert "export it, or run with --replay" in said and "name the one" not in said
 
 
 @pytest.mark.parametrize("cache", ["~/.cache/huggingface", "hub"])
