@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -22,7 +22,7 @@ _COMPUTED_IMPORT = re.compile(r"\b(?:import_module|__import__|run_path|run_modul
 _ASKED = 1000  # names that fit on a command line
 
 
-def moved(project: Project, stored: Receipt, runs: list[Receipt]) -> list[str]:
+def moved(project: Project, stored: Receipt, runs: Sequence[Receipt]) -> list[str]:
     """Return how the latest run that passed its checks differs from the stored receipt."""
     later = _since(stored, runs)
     return _differences(project, stored, later[-1]) if later else []
@@ -50,7 +50,7 @@ def _reason(project: Project, stored: Receipt, runs: list[Receipt], digests: Dig
     return f"{some(changes)} changed, and no run has matched since"
 
 
-def _since(stored: Receipt, runs: list[Receipt]) -> list[Receipt]:
+def _since(stored: Receipt, runs: Sequence[Receipt]) -> list[Receipt]:
     return [run for run in runs if run.cell == stored.cell and run.checked and run.id > stored.id]
 
 

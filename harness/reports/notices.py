@@ -183,7 +183,9 @@ def of_baseline(baseline: Baseline) -> Notice:
     parts = [baseline.note, *dict.fromkeys(each.test.method for each in baseline.changes if each.test)]
     untested = dict.fromkeys(each.note for each in baseline.changes if each.note)
     parts += [f"no paired test: {some(untested, 2)}"] if untested else []
-    return Notice("note", f"baseline {baseline.name}", "; ".join(parts))
+    if baseline.has_moved:
+        parts[0] = "the differences are from its stored receipt, and not from its latest run, which differs from that"
+    return Notice("note", f"baseline {baseline.name}", "; ".join(parts), beside_number=baseline.has_moved)
 
 
 def lead(rival: str, found: Change, goal: str, best_of: int = 1) -> str:

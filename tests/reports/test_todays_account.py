@@ -59,6 +59,15 @@ def test_an_out_of_date_baseline_is_not_subtracted_until_the_advice_is_followed(
     assert empty.harness("accept", "-e", "base").code == 0 and "vs base -0.2000" in results(empty)
 
 
+def test_a_difference_says_so_if_its_baseline_has_just_printed_another_value(empty):
+    empty.write("base.sh", "echo accuracy=0.6 n=2")
+    run(declare(empty, base={"command": "sh base.sh"}, model={"command": ECHO, "baseline": "base"}))
+    assert "not from its latest run" not in results(empty)
+    empty.write("base.sh", "echo accuracy=0.1 n=2")
+    run(empty / "experiments.yaml", "base")
+    assert lacking(reports(empty, "model"), "vs base -0.1000", "not from its latest run") == []
+
+
 def test_a_baseline_on_another_number_of_rows_is_not_subtracted(empty):
     declare(empty, base={"command": "echo accuracy=0.6 n=50"}, model={"command": ECHO, "baseline": "base"})
     told = reports(empty) | {"page": results(empty)}
