@@ -15,6 +15,7 @@ from harness.claims.labels import SETTINGS, split_in
 from harness.claims.lines import Line, is_neutral
 from harness.claims.values import INTEGER, UNIT, Value, half_width, number
 from harness.declaration.metric_names import metrics_named
+from harness.text import RUN_ID
 
 # The ways in which prose says "is": `is now 0.8`, `came out at 0.8`, `rose from 0.7 to 0.8`, `, as measured, was 0.8`.
 _IS = re.compile(
@@ -47,7 +48,7 @@ _DEGREES_OF_FREEDOM = r"(?<=\b[FtH]\()[\d., ]+\)|(?<=[χ^][2²]\()\d+"
 _LENGTH = r"\b(?:\d+\.)?\d{1,4} ?(?:pt|[cm]m|px|e[mx])\b"
 _CONFIDENCE = r"(?<![\w.])\d\d(?:\.\d)? ?% ?(?:\w+[ -]){0,2}?(?:CIs?|HDI|(?i:intervals?|level))\b"
 _NO_QUANTITY = re.compile(
-    "|".join([_ADDRESS, _VERSION_OR_DATE, _REFERENCE, _CITATION, _DEGREES_OF_FREEDOM, _LENGTH, _CONFIDENCE])
+    "|".join([_ADDRESS, RUN_ID, _VERSION_OR_DATE, _REFERENCE, _CITATION, _DEGREES_OF_FREEDOM, _LENGTH, _CONFIDENCE])
 )
 _RAISED = "[⁻⁰¹²³⁴-⁹]"
 _DECIMAL_COMMA = r"(?<!\d,)\d+,(?!\d{3}(?!\d))\d{1,60}+(?![.,]\d)|0,\d{1,60}"

@@ -33,6 +33,10 @@ class Source:
     def line(self, offset: int) -> int:
         return bisect_right(self.line_starts, offset)
 
+    def line_text(self, offset: int) -> str:
+        line = self.line(offset)
+        return self.text[slice(*[*self.line_starts[line - 1 : line + 1], len(self.text)][:2])]
+
     def ignores(self, offset: int) -> bool:
         """Return whether the author has asked to skip the line at this offset."""
         return self.line(offset) in self._ignored_lines

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,6 +22,7 @@ _SPREAD = re.compile(r"(?i)±|\b(?:s\.?d|std|stdev|deviations?|ci|intervals?|low
 _DIFFERENCE = re.compile(r"(?i)[Δ∆]|\b(?:delta|diff\w*|gains?|improv\w+|changes?|drops?|gap|vs)\b")
 _BY_HOW_MUCH = re.compile(r"\s*(?:points?|pp|percentage|higher|lower|better|worse|more|less|above|below)\b")
 _COMPARES = re.compile(r"(?i)\b(?:than|vs|versus|compar\w+|unlike|against|over|beat\w*|outperform\w*|from)\b")
+_NEXT_STATISTIC = re.compile(r"[\d)%*]\s*[,;(]\s*[^\s,;]+(?: ?\([\d., ]+\))?\s*[=:]\s*$")
 _COUNTED = re.compile(r"(?i)\s+(?:[a-z-]+\s+)??(\w{3,}s)\b")
 _SETTINGS = OTHER_THINGS | {"units", "neurons", "dimensions", "hours", "minutes", "days", "years", "times", "lines"}
 
@@ -44,6 +45,10 @@ class Fit:
 
 def _without(names: frozenset[Name], *dimensions: str) -> frozenset[Name]:
     return frozenset(name for name in names if name[0] not in dimensions)
+
+
+def _metrics(names: frozenset[Name]) -> frozenset[Name]:
+    return names - _without(names, METRIC)
 
 
 class FigureIndex:
@@ -74,40 +79,69 @@ class Reading:
         self.number, self.mention, self.value, self.index = number, number.mention, number.mention.value, index
         found_in = index.names.found_in
         self.own = found_in(number.own) | {name for name in found_in(number.settings) if name[1][:1].isdigit()}
+        if self.mention.relation:  # any statistic is within some bound, so `the t-test gave p < .05` must not name t
+            words = re.findall(r"[^\s<>≤≥=]+", self.mention.before)
+            last, nearby = (_metrics(found_in((" ".join(words[-many:]),))) for many in (1, 3))
+            self.own = _without(self.own, METRIC) | (last & nearby or nearby) if last else self.own
         # A sentence speaks of training whatever its numbers are, so only a number's own words give it a split.
         around = [_without(found_in((text,)), SPLIT) for text in number.around or [""]]
         titles = [_without(found_in((text,)), SPLIT, METRIC) for text in number.titles]
         self.scopes, self.near = [self.own, *around, *titles], self.own.union(*around)
         self.clause = _without(found_in((self.mention.clause,)), SPLIT)
-        self.rarest = index.rarest(self.own | self.clause)
-        # In `1.70 (0.08)` the second number is of the same result as the first.
-        is_next = (
-            previous and previous[0].passage is number.passage and previous[0].mention.sentence == self.mention.sentence
-        )
-        is_pair = self.mention.relation or (self.mention.is_beside and not self.mention.before.endswith(", "))
-        self.partner = previous[1] if previous and is_next and is_pair else None
+        # In `precision and recall were both 0.9` neither name rules the other out.
+        named = Counter(dimension for dimension, _ in self.own | self.scopes[1])
+        self.rarest = index.rarest(name for name in self.own | self.clause if named[name[0]] < 2)
+        self.partner = previous[1] if previous and self._is_of_same_result(*previous) else None
         if self.partner:
             self.scopes.insert(2, _without(index.names.of(self.partner.figure), METRIC, SPLIT))
         # A line with little but a metric and its value is a row, and the title above it says whose.
         if number.around and len(self.mention.sentence.split()) <= _WORDS_OF_A_ROW and not _without(self.near, METRIC):
             self.own |= next(filter(None, titles), frozenset())
 
-    def best_fits(self) -> list[Fit]:
-        """Return the figures that fit best, of which there may be several or none."""
+    def _is_of_same_result(self, before: Number, fit: Fit) -> bool:
+        """Whether it goes on from the number before it, as in `1.70 (0.08)` and in `t = 2.1, p = .04`."""
+        mention, names = self.mention, self.index.names
+        if before.passage is not self.number.passage or before.mention.sentence != mention.sentence:
+            return False
+        if mention.is_beside and not mention.before.endswith(", "):
+            return True
+        is_next = _metrics(self.own) - names.of(fit.figure) and _NEXT_STATISTIC.search(mention.before)
+        said = _without(self.own | self.clause, METRIC, SPLIT)
+        return bool(is_next or mention.relation) and not names.compare(fit.figure, [said]).conflicts
+
+    def best_fits(self, among_stale: bool) -> list[Fit]:
+        """Return the figures that fit best, of which there may be several or none.
+
+        If the numbers before it are stale, it is not backed by a result that has only just come to its value.
+        """
         # A result that bears the rarest of the number's names, and conflicts with none, leaves no need to try others.
         fits = [fit for fit in self._fits(self.rarest) if not fit.naming.conflicts] if self.rarest else []
         fits = fits or list(self._fits(None))
-        best = max((fit.rank for fit in fits), default=None)
-        return [fit for fit in fits if fit.rank == best]
+        best_named = max((fit.rank[:2] for fit in fits), default=None)
+        fits = [fit for fit in fits if fit.rank[:2] == best_named]
+        were = {fit.figure for fit in fits if not fit.is_present}
+        if among_stale and were:
+            fits = [fit for fit in fits if fit.figure in were or not fit.figure.former]
+        fits.sort(key=lambda fit: fit.rank, reverse=True)
+        # A stale number may stand for every result that its sentence names, and not only for that of its clause.
+        return [
+            fit for fit in fits if fit.rank[3:] == fits[0].rank[3:] and (fit.rank == fits[0].rank or not fit.is_present)
+        ]
 
     def given_as(self) -> tuple[str, Figure | None]:
         """Return the declared metric that its words call it, and the result that they name if that is only one."""
-        declared = self.own & self.index.names.metrics if self.is_given else ()
+        declared = self.own & self.index.names.metrics if self.is_given or self.mention.relation else ()
         if not declared:
             return "", None
         stored = (each for _, each in self.index.between(-inf, inf, self.rarest) if each.part == "value")
         meant = {each for each in stored if not self.index.names.compare(each, self.scopes).conflicts}
-        return min(declared)[1], meant.pop() if len(meant) == 1 else None
+        one = meant.pop() if len(meant) == 1 else None
+        # A bound may be a level of significance or a goal, unless it is said of one result.
+        if self.mention.relation and not (
+            one and (self.partner or _without(self.near, METRIC) & self.index.names.of(one))
+        ):
+            return "", None
+        return min(declared)[1], one
 
     @cached_property
     def is_beside(self) -> bool:

@@ -14,6 +14,7 @@ from harness.papers.fits import Fit
 from harness.papers.judge import Verdict
 from harness.papers.names import METRIC, SPLIT
 from harness.papers.numbers import Number
+from harness.text import RUN_ID
 from harness.workspace.locks import write_whole
 
 _MARK = r"(?:[.,·_'\s]|\{[,.]\}|\\,)"  # between the digits of a number, as a file may spell it
@@ -84,6 +85,9 @@ def _revision(verdict: Verdict, uses: _Uses) -> Revision:
     sign = mention.sign
     new_sign = (sign.strip("+") or ("−" if "−" in source.text else "-")) if value < 0 else "+" * (sign == "+")
     now = new_sign + _spelled(value, shown) + mention.value.text[len(sign) + len(shown) :]
+    if mention.exponent is not None and not 1 <= abs(value) < 10:
+        exact = verdict.fits[0].figure.value
+        return Revision(f"{exact:.{max(1, mention.significant)}g}", "it needs other digits")
     end = number.passage.origin(mention.span[1] - 1)[1] + 1
     written = source.text[start:end]
     if not source.editable:
@@ -149,8 +153,10 @@ def _doubt(verdict: Verdict, value: Decimal, uses: _Uses) -> str:
         "a number near it is that result too": figure.kind != "n" and any(map(is_rival, uses[_group(number), figure])),
         "its macro also gives a setting": verdict.is_also_setting,
         "its sign has changed": is_size and value < 0,
-        "it needs other digits": (value == 0 and figure.value != 0)
-        or (mention.exponent is not None and not 1 <= abs(value) < 10),
+        "it needs other digits": value == 0 and figure.value != 0,
+        "its line names the receipt that it is from; write the table again": re.search(
+            RUN_ID, number.place[0].line_text(number.place[1])
+        ),
     }
     return next((doubt for doubt, holds in doubts.items() if holds), "")
 

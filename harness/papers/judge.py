@@ -25,9 +25,14 @@ def judge(numbers: Iterable[Number], figures: Sequence[Figure]) -> list[Verdict]
     """Return a verdict for each place in a file. A macro's number has one, though it is read wherever it is used."""
     index, by_place = FigureIndex(figures), dict[object, Verdict]()
     previous, settings = None, set[object]()
+    lately_stale: dict[object, bool] = {}  # in each table or paragraph: was the last number that has moved stale?
     for number in numbers:
         reading, (source, offset) = Reading(number, index, previous), number.place
-        verdict, place = _verdict(reading), (source.path, offset) if source.editable else number
+        block = id(number.column.table) if number.column else number.passage
+        verdict = _verdict(reading, lately_stale.get(block, False))
+        if verdict.fits and verdict.fits[0].figure.former:
+            lately_stale[block] = verdict.state == "stale"
+        place = (source.path, offset) if source.editable else number
         previous = (number, verdict.fits[0]) if verdict.fits else None
         settings |= {place} if reading.counts_other_things or number.mention.is_setting else set()
         if not number.mention.is_year or verdict.fits or number.mention.is_n:
@@ -35,8 +40,8 @@ def judge(numbers: Iterable[Number], figures: Sequence[Figure]) -> list[Verdict]
     return [replace(each, is_also_setting=place in settings) for place, each in by_place.items()]
 
 
-def _verdict(reading: Reading) -> Verdict:
-    fits = reading.best_fits()
+def _verdict(reading: Reading, among_stale: bool) -> Verdict:
+    fits = reading.best_fits(among_stale)
     if fits:
         return Verdict(reading.number, "backed" if fits[0].is_present else "stale", fits)
     return Verdict(reading.number, "unbacked", (), *reading.given_as())

@@ -18,7 +18,7 @@ _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"]).disable("t
 _SYMBOLS = {"pm": "±", "times": "×", "cdot": "·", "le": "≤", "leq": "≤", "ge": "≥", "geq": "≥", "approx": "≈"}
 # A formula's markup, Pandoc's attributes and citations, or else text. The parser has unescaped each `\|`.
 _PIECE = re.compile(
-    r"\\(?P<macro>[a-zA-Z]+)|(?P<markup>\{[#.][^{}]*\}|\{\w+=[^{}]*\}|\[@[^\[\]]*\]|[${}|])|.[^\\${}|\[]*"
+    r"\\(?P<macro>[a-zA-Z]+)|(?P<markup>\{[#.][^{}]*\}|\{\w+=[^{}]*\}|\[@[^\[\]]*\]|\}\{(?=[-\d.])|[${}|])|.[^\\${}|\[]*"
 )
 _DESTINATION = re.compile(r"[*_~`]*\](?:\((?:[^()]|\([^()]*\))*+\)|\[[^\[\]]*\])?")
 _UNREAD_TAGS = {"code", "pre", "script", "style", "kbd", "samp", "s", "del"}
@@ -125,7 +125,8 @@ class _Reader(HTMLParser):
         for line in re.findall(r"\n|[^\n]+", data):
             for piece in _PIECE.finditer(line) if line != "\n" else ():
                 stands_for = _SYMBOLS.get(piece["macro"], f" {piece['macro']} ") if piece["macro"] else piece[0]
-                self._add("" if piece["markup"] else stands_for, piece[0])
+                between = "/" * (piece[0] == "}{")  # the two arguments of a fraction
+                self._add(between if piece["markup"] else stands_for, piece[0])
             self._add(" " * (line == "\n"), "")
 
     def handle_comment(self, data: str) -> None:

@@ -43,6 +43,7 @@ def test_a_number_keeps_its_form(moved, name, form, old, new):
         ("| | accuracy |\n|-|-|\n| A | 0.86 |\n| Lee | 0.86 |", "near it"),
         ("| | accuracy |\n|-|-|\n| Lee | 0.86 |\n| ours | 0.99 |", "another result's"),
         ("Accuracy is 0.<b>863</b>.", "markup"),
+        ("| accuracy | receipt |\n|-|-|\n| 0.8634 | 20260102-030405-0a1b2c3d |", "write the table again"),
     ],
 )
 def test_a_number_that_may_be_something_else_is_left_with_the_reason(moved, text, why):
@@ -112,3 +113,20 @@ def test_a_word_document_is_checked_and_left_alone(moved):
     before = (moved.root / "a.docx").read_bytes()
     stale, backed = moved.check(None, "a.docx", fix=True).entries
     assert (stale.now, backed.state) == ("0.81", "backed") and (moved.root / "a.docx").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "text", ["Precision and recall were both 0.958.", "It has the same precision and recall of 0.958."]
+)
+def test_one_number_for_two_results_that_have_parted_is_left(stored, text):
+    stored.store({"precision": 0.9583, "recall": 0.9583})
+    stored.store({"precision": 0.9855, "recall": 0.9444})
+    assert stored.fixed(text) == text
+    assert stored.check(None).entries[0].obstacle == "several results fit it"
+
+
+def test_a_number_that_needs_another_exponent_is_shown_with_it(stored):
+    stored.store({"p": 2.4e-71})
+    stored.store({"p": 7.1e-64})
+    entry = stored.check("It has p = 2.4×10^-71.").entries[0]
+    assert (entry.now, entry.obstacle) == ("7.1e-64", "it needs other digits")

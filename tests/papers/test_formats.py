@@ -65,6 +65,10 @@ def test_markdown_gives_each_numbers_line(found, ending):
     assert found(text.replace("\n", ending)) == [(2, "0.11"), (2, "0.22"), (5, "0.33"), (9, "0.44"), (12, "0.55")]
 
 
+def test_a_fraction_has_two_numbers_and_a_receipts_id_has_none(found):
+    assert found("$$\\frac{-7.96}{4.86}$$ in 20260102-030405-0a1b2c3d", "a.md") == [(1, "-7.96"), (1, "4.86")]
+
+
 def test_a_latex_title_is_read_where_it_is_written(found):
     text = "\\documentclass{article}\n\\title[0.11]{An accuracy of 0.94}\n\\begin{document}\\maketitle\n\n0.22"
     assert found(text, "main.tex") == [(2, "0.94"), (5, "0.22")]

@@ -183,3 +183,42 @@ def test_unbacked_numbers_that_are_given_as_a_declared_metric_come_after_the_sta
         ("0.5", ""),
         ("0.372", ""),
     ]
+
+
+TESTS = {"t-test": ("t", "pulse"), "chi-square": ("chi2", "arm and relapse")}
+
+
+def store_tests(stored, *values):
+    results = {}
+    for (model, (statistic, term)), (size, p) in zip(TESTS.items(), values, strict=True):
+        results |= {by(statistic, model=model, term=term): size, by("p", model=model, term=term): p}
+    stored.store(results)
+
+
+@pytest.mark.parametrize(
+    ("text", "states"),
+    [
+        ("The t-test gave p < .001.", {"unbacked": [".001"]}),
+        ("The chi-square test gave p > .05, and the t-test p < .02.", {"stale": [".05"], "backed": [".02"]}),
+        ("They differ, Welch t = −2.63, p = .040.", {"stale": [".040"], "backed": ["−2.63"]}),
+        ("Pulse was no cause, χ²(1) = 4.22, p = .040.", {"backed": ["4.22", ".040"]}),
+    ],
+)
+def test_a_p_value_is_held_to_its_own_test(stored, text, states):
+    store_tests(stored, (-2.08, 0.0401), (3.78, 0.052))
+    store_tests(stored, (-2.63, 0.00998), (4.22, 0.04))
+    assert stored.states(text) == states
+
+
+@pytest.mark.parametrize(("text", "given_as"), [("The t-test gave p < .001.", "p"), ("We required p < .001.", "")])
+def test_a_false_bound_is_given_as_a_metric_only_if_it_is_said_of_one_result(stored, text, given_as):
+    store_tests(stored, (-2.63, 0.00998), (4.22, 0.04))
+    assert stored.check(text).entries[0].given_as == given_as
+
+
+def test_a_stale_table_is_not_backed_by_a_result_that_has_just_come_to_an_old_value(stored):
+    stored.store({by("coef", term=f"x{at}"): value for at, value in enumerate([0.512, 0.361, 0.777, 0.205])})
+    stored.store({by("coef", term=f"x{at}"): value for at, value in enumerate([0.498, 0.272, 0.361, 0.205])})
+    table = "| | (1) |\n|-|-|\n| Constant | {} |\n| Hours | 0.361 |\n| Age | 0.205 |"
+    assert stored.states(table.format(0.512)) == {"stale": ["0.512", "0.361"], "backed": ["0.205"]}
+    assert stored.states(table.format(0.498)) == {"backed": ["0.498", "0.361", "0.205"]}
