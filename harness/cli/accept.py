@@ -42,7 +42,8 @@ def main(args: argparse.Namespace) -> int:
                 accepted += receipts_as_json([receipt], [account])
                 values = some((f"{row.key} {row.value}" for row in rows_of([receipt])), 3)
                 alone = f", the last of the repeats, with {values}; their mean is not stored" * (len(account.runs) > 1)
-                common.say(f"{terminal.table([account])}\n  it is run {receipt.id}{alone}")
+                what = f"all the same, it is now stored with {values}:" if account.status == "out of date" else "it is"
+                common.say(f"{terminal.table([account])}\n  {what} run {receipt.id}{alone}")
     if args.json:
         common.show_json(accepted)
     return code

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from harness.compare.difference import Difference, Side, difference
-from harness.compare.outdated import moved
 from harness.compare.saved_rows import SavedRows
 from harness.compare.today import Today, how_to_renew
 from harness.data.predictions import is_predicted
@@ -54,7 +53,6 @@ class Baseline:
     note: str  # which run stands for it, or why there is nothing to compare with
     runs: Sequence[Receipt] = ()
     changes: Sequence[Change] = ()
-    has_moved: bool = False  # its latest run differs from the stored receipt, which the changes are against
 
 
 def changes(
@@ -84,10 +82,10 @@ def pair(project: Project | None, before: Receipt, after: Receipt) -> Paired | N
     tables = list(_tables(_saved(project, before), _saved(project, after), _counterparts([before], [after])))
     if len(notes) == 1 and not tables:
         return Paired(before.id, after.id, [replace(change, note="") for change in found], notes.pop())
-    shifts = {name: _changed(was, now) for name, was, now in tables}
-    changed = pd.concat({name: rows for name, (rows, _) in shifts.items()} or {"": pd.DataFrame()}, names=["result"])
+    moved = {name: _changed(was, now) for name, was, now in tables}
+    changed = pd.concat({name: rows for name, (rows, _) in moved.items()} or {"": pd.DataFrame()}, names=["result"])
     changed = changed.reset_index(level=0, drop=len(tables) < 2).fillna("")
-    rows, rescored = sum(len(now) for *_, now in tables), sum(number for _, number in shifts.values())
+    rows, rescored = sum(len(now) for *_, now in tables), sum(number for _, number in moved.values())
     return Paired(before.id, after.id, found, "", rows, changed, rescored)
 
 
@@ -126,8 +124,7 @@ def against_baseline(
             found.append(change)
     if not found:
         return Baseline(name, some(other_n.values(), 2) or "the two experiments share no metric")
-    which += f"; not compared: {some(other_n.values(), 2)}" * bool(other_n)
-    return Baseline(name, which, [lender], found, bool(stored and moved(project, stored, known)))
+    return Baseline(name, which + f"; not compared: {some(other_n.values(), 2)}" * bool(other_n), [lender], found)
 
 
 def _counterparts(before: Sequence[Receipt], after: Sequence[Receipt]) -> dict[str, str]:
@@ -180,10 +177,10 @@ def _changed(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, int]:
     shared = [name for name in new if name in old and (name == SAMPLE or is_predicted(str(name)))]
     if not shared:
         return pd.DataFrame(), 0
-    differs = {name: _moved(old[name].astype(str), new[name].astype(str)) for name in shared}
+    moved = {name: _moved(old[name].astype(str), new[name].astype(str)) for name in shared}
     shown = "prediction" if "prediction" in shared else shared[0]
     rows = new.filter(["id", "label"]).assign(before=old[shown], after=new[shown]).astype(str)
-    return rows[differs[shown]], int((pd.DataFrame(differs).any(axis=1) & ~differs[shown]).sum())
+    return rows[moved[shown]], int((pd.DataFrame(moved).any(axis=1) & ~moved[shown]).sum())
 
 
 def _moved(old: "pd.Series[str]", new: "pd.Series[str]") -> "pd.Series[bool]":

@@ -259,10 +259,13 @@ def _with_project(
     found = [*cell.about_project, *notices.later_expectations(project, passed[0])] if passed else []
     baseline = None
     if passed and name:
+        from harness.compare.outdated import moved
         from harness.compare.pairing import against_baseline
 
-        baseline = against_baseline(project, passed, name, known().get(name, []), today)
-        found.append(notices.of_baseline(baseline))
+        theirs = known().get(name, [])
+        baseline = against_baseline(project, passed, name, theirs, today)
+        stored = Store(project.root).stored(name) if baseline.changes else None
+        found.append(notices.of_baseline(baseline, has_moved=bool(stored and moved(project, stored, theirs))))
     trials = Store(project.root).trials(cell.counted[-1]) if cell.counted else ()
     return replace(cell, baseline=baseline, trials=trials, about_project=found)
 
@@ -273,7 +276,8 @@ def _ranked(project: Project, account: Account) -> Account:
     An unfinished sweep is not ranked, and nor is a cell whose mean leaves out runs that failed.
     """
     by_key: dict[str, list[tuple[CellAccount, Row]]] = {}
-    is_finished = all(run.ended for run in account.runs)
+    begun = {cell.name for cell in account.cells if cell.runs}
+    is_finished = all(run.ended for run in account.runs) and begun.issuperset(project.select([account.name]))
     for cell in (cell for cell in account.cells if is_finished and cell.all_checked):
         for row in cell.rows:
             by_key.setdefault(row.key, []).append((cell, row))

@@ -176,16 +176,16 @@ def hidden_changes(rows: Sequence[Row]) -> Iterator[Notice]:
         yield Notice("note", "noise", f"a change of about {sizes} could have hidden in the stored seeds' spread")
 
 
-def of_baseline(baseline: Baseline) -> Notice:
+def of_baseline(baseline: Baseline, has_moved: bool) -> Notice:
     """Name the baseline's run and the tests against it, or say why no difference is given."""
     if not baseline.changes:
         return Notice("note", f"baseline {baseline.name}", f"not compared: {baseline.note}", beside_number=True)
     parts = [baseline.note, *dict.fromkeys(each.test.method for each in baseline.changes if each.test)]
     untested = dict.fromkeys(each.note for each in baseline.changes if each.note)
     parts += [f"no paired test: {some(untested, 2)}"] if untested else []
-    if baseline.has_moved:
+    if has_moved:
         parts[0] = "the differences are from its stored receipt, and not from its latest run, which differs from that"
-    return Notice("note", f"baseline {baseline.name}", "; ".join(parts), beside_number=baseline.has_moved)
+    return Notice("note", f"baseline {baseline.name}", "; ".join(parts), beside_number=has_moved)
 
 
 def lead(rival: str, found: Change, goal: str, best_of: int = 1) -> str:

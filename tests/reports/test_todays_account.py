@@ -159,6 +159,25 @@ def test_a_batch_that_is_interrupted_between_two_runs_is_unfinished(empty, decla
     assert "best" not in results(empty) and "(1 unfinished)" in results(empty)
 
 
+def test_a_sweep_is_not_ranked_before_every_cell_has_run(empty):
+    project = declare(empty, trial={"command": "echo accuracy=0.{k} n=9", "matrix": {"k": [1, 2, 3]}})
+    run(project, ["trial[k=1]", "trial[k=2]"])
+    assert "best" not in results(empty)
+    run(project, "trial[k=3]")
+    assert "best accuracy" in results(empty)
+
+
+def test_accepting_a_run_of_files_that_were_since_restored_is_told_before_the_paper_is_rewritten(empty):
+    empty.write("paper.md", "Accuracy is 0.912.")
+    project = declare(empty, trial={"command": "cat out.txt", "pin": ["out.txt"]})
+    for value in "0.912", "0.700":
+        empty.write("out.txt", f"accuracy={value} n=1000")
+        run(project, preview=value == "0.700")
+    empty.write("out.txt", "accuracy=0.912 n=1000")
+    assert "it is now stored with accuracy 0.700" in empty.harness("accept").stdout
+    assert "the receipt of trial is out of date" in empty.harness("paper", "paper.md").stdout
+
+
 def test_a_tie_has_no_best_cell(empty):
     declare(empty, trial={"command": f"{ECHO} # {{k}}", "matrix": {"k": [1, 2, 3]}})
     assert lacking(reports(empty), "a tie between [k=1], [k=2], [k=3]") == [] and ">best<" not in page(empty)
