@@ -53,9 +53,8 @@ class PaperCheck:
 
     @cached_property
     def out_of_date(self) -> dict[str, str]:
-        """Why each receipt that backs a number is out of date. A number that several back is sound while one is."""
-        backed = (verdict.fits for verdict in self.verdicts if verdict.state == "backed")
-        choices = {frozenset(fit.figure.cells for fit in fits) for fits in backed}
+        """Why each receipt that a number is held to is out of date. One that several back is sound while one is."""
+        choices = {frozenset(fit.figure.cells for fit in verdict.fits) for verdict in self.verdicts if verdict.fits}
         reasons = why_out_of_date(self.project, sorted({cell for each in choices for cells in each for cell in cells}))
         unsound = (each for each in choices if all(cells & reasons.keys() for cells in each))
         blamed = {cell for each in unsound for cells in each for cell in cells}

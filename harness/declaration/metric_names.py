@@ -21,7 +21,7 @@ SPLITS = {
 NO_SPLIT_AFTER = ("after", "before", "post", "t")  # `after training` and `t test` name no split
 LONGEST_NAME = 7  # words
 _P_VALUE = ("p", "p_val", "pval", "p_value", "pvalue")
-_SAME_FORMULA = {"sensitivity": "recall", "positive_predictive_value": "precision"}
+SAME_FORMULA = {"sensitivity": "recall", "positive_predictive_value": "precision"}
 _FILLER = ("avg", "average", "averaged")
 _SPLIT_PREFIXES = ("test", "eval")
 _LOWER_IS_BETTER = frozenset(
@@ -151,7 +151,7 @@ def same_metric(one: str, other: str) -> bool:
     first, second = parse(one), parse(other)
     if first is None or second is None:
         return one == other
-    same = _SAME_FORMULA.get(first.base, first.base) == _SAME_FORMULA.get(second.base, second.base)
+    same = SAME_FORMULA.get(first.base, first.base) == SAME_FORMULA.get(second.base, second.base)
     pairs = [(first.average, second.average), (first.cutoff, second.cutoff)]
     return same and all(ours == theirs or not (ours and theirs) for ours, theirs in pairs)
 

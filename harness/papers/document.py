@@ -11,6 +11,8 @@ from harness.text import read_text, size
 
 LARGEST = 20 << 20  # bytes of text in one file
 IGNORE = re.compile(r"(?<!`)harness: ?ignore\b")
+# A fraction or a percentage that stands alone is no code. Many authors set their results in that type.
+LONE_NUMBER = re.compile(r"\s*[-−+]?(?:\d*\.\d+(?:e[-+]?\d+)? ?%?|\d+(?: ?%|e-\d+))\s*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +88,7 @@ def span(written: str | None) -> int:
 
 def as_code(text: str) -> str:
     """Return a piece of code with a mark before each number, so that it is read as part of a name."""
-    return re.sub(r"(?<![\w.])(?=\.?\d)", "_", text)
+    return text if LONE_NUMBER.fullmatch(text) else re.sub(r"(?<![\w.])(?=\.?\d)", "_", text)
 
 
 def require_small(path: Path, length: int) -> None:

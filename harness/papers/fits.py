@@ -18,6 +18,7 @@ from harness.papers.numbers import Number
 ENOUGH_DIGITS = 3  # with fewer, a number equals some result by chance so often that its words must name that result
 
 _WORDS_OF_A_ROW = 6
+_EITHER_WAY = ("t", "z", "cohen_d", "hedges_g", "difference")  # their sign says only which group came first
 _SPREAD = re.compile(r"(?i)±|\b(?:s\.?d|std|stdev|deviations?|ci|intervals?|lower|upper|bounds?|margin|between)\b")
 _DIFFERENCE = re.compile(r"(?i)[Δ∆]|\b(?:delta|diff\w*|gains?|improv\w+|changes?|drops?|gap|vs)\b")
 _BY_HOW_MUCH = re.compile(r"\s*(?:points?|pp|percentage|higher|lower|better|worse|more|less|above|below)\b")
@@ -35,12 +36,12 @@ class Fit:
     is_present: bool  # otherwise it is what the figure was
     scale: int  # the power of ten by which the number is the larger: 2 for a percentage without its sign
     naming: Naming
-    unsigned: bool = False  # it is the size of a difference that was negative
+    unsigned: bool = False  # it is the size of a difference or a statistic that was negative
 
     @property
     def rank(self) -> tuple[int, ...]:
         named = -len(self.naming.conflicts), len(self.naming.agreed), self.naming.in_clause
-        return *named, self.is_present, self.figure.kind == "value", self.scale == 0
+        return *named, self.is_present, self.figure.kind == "value", self.scale == 0, not self.unsigned
 
 
 def _without(names: frozenset[Name], *dimensions: str) -> frozenset[Name]:
@@ -154,6 +155,12 @@ class Reading:
         return self.is_beside or bool(_SPREAD.search(words)) or (self.mention.opens_pair and not self.is_given)
 
     @cached_property
+    def may_be_difference(self) -> bool:
+        mention, words = self.mention, " ".join([*self.number.own, self.mention.phrase])
+        is_by = _BY_HOW_MUCH.match(mention.after) or re.search(r"\bby\s+(?:\w+ )?$", mention.before)
+        return bool(mention.sign or self.is_beside or is_by or _DIFFERENCE.search(words))
+
+    @cached_property
     def is_given(self) -> bool:
         """Whether its words call it a metric's value, and nothing else."""
         words, mention = " ".join(self.number.own), self.mention
@@ -180,10 +187,13 @@ class Reading:
             return
         written, reach = self.value, 0.51 * 10.0**-self.value.digits
         for scale in (0, 2, -2):
-            for sign in (1, -1) if not (self.mention.sign or self.is_given) else (1,):
+            for sign in (1,) if self.mention.sign else (1, -1):
                 ends = sorted(sign * (written.number + side) / 10**scale for side in (-reach, reach))
                 for value, figure in self.index.between(ends[0], ends[1], name):
-                    is_possible = (sign > 0 or figure.kind == "difference") and self._may_be(figure, value, scale)
+                    is_size = figure.kind == "difference" or (
+                        figure.key.metric in _EITHER_WAY and figure.kind == "value"
+                    )
+                    is_possible = (sign > 0 or is_size) and self._may_be(figure, value, scale)
                     is_equal = rounds_to(sign * value * 10**scale, written.number, written.digits, written.whole)
                     naming = is_possible and is_equal and self._naming(figure)
                     if naming:
@@ -212,7 +222,8 @@ class Reading:
         if figure.part.endswith(("low", "high")) and mention.before.rstrip().endswith("±"):
             return False
         # An integer counts something, or is a setting, unless its words call it the metric.
-        if (mention.is_n or mention.is_setting or written.whole) and not (self.is_given or self.is_beside):
+        goes_with_result = self.is_beside and (self.partner or self.number.column or not written.whole)
+        if (mention.is_n or mention.is_setting or written.whole) and not (self.is_given or goes_with_result):
             is_long = mention.significant >= ENOUGH_DIGITS and scale == 0 and not mention.is_year
             return is_long and not (mention.is_n or mention.is_setting or self.counts_other_things)
         if self.partner and _SPREAD.search(mention.before) and figure.cells != self.partner.figure.cells:
@@ -250,6 +261,8 @@ class Reading:
         digits = self.mention.significant
         if figure.kind == "n":
             is_named = self.mention.is_n
+        elif figure.kind == "difference":  # a sentence about the model need not compare it with anything
+            is_named = bool(named) and (METRIC in named or self.may_be_difference)
         elif digits < 2 and self.number.column is None and figure.kind == "value" and not self.is_beside:
             is_named = self.is_given or bool(self.mention.relation)  # any sentence about a model may have a 0.5 in it
         else:

@@ -4,8 +4,9 @@ import codecs
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_HALF_UP, Decimal
+from itertools import pairwise
 
 from harness.errors import HarnessError
 from harness.papers.document import Source
@@ -14,14 +15,15 @@ from harness.papers.fits import Fit
 from harness.papers.judge import Verdict
 from harness.papers.names import METRIC, SPLIT
 from harness.papers.numbers import Number
+from harness.records.key import OVERALL
 from harness.text import RUN_ID
 from harness.workspace.locks import write_whole
 
 _MARK = r"(?:[.,·_'\s]|\{[,.]\}|\\,)"  # between the digits of a number, as a file may spell it
 _BASELINE = re.compile(r"(?i)\b(?:baseline|chance|majority|humans?|target|goal)\b")
 _QUOTED = re.compile(
-    r"(?i)\b(?:previous(?:ly)?|published|prior|earlier|formerly|original(?:ly)?|et al|paper(?=:|['’]s))\b"
-    r"|[)\]] report"
+    r"(?i)\b(?:previous(?:ly)?|published|prior|earlier|formerly|original(?:ly)?|et al|paper(?=[:)]|['’]s))\b"
+    r"|[)\]] report|\breported (?:by|in(?! (?:tab|fig|sec|app|this)))"
 )
 _TRAINING_SET = re.compile(r"(?i)\btrain\w* (?:set|split|data)\b")
 _HEDGED = re.compile(r"(?i)\b(?:above|below|over|under|at least|at most|than|exceed\w*)\s+$")
@@ -48,7 +50,13 @@ def revisions(verdicts: Sequence[Verdict]) -> dict[Number, Revision]:
         for fit in verdict.fits:
             for key in list[Figure | str]([fit.figure, *fit.naming.agreed]):
                 uses[_group(verdict.number), key].append((verdict, fit))
-    return {each.number: _revision(each, uses) for each in verdicts if each.state == "stale"}
+    revised = {each.number: _revision(each, uses) for each in verdicts if each.state == "stale"}
+    # A new spread beside an old mean would be a pair that no run gave.
+    for first, second in pairwise(each.number for each in verdicts):
+        is_pair = first.passage is second.passage and first in revised and second in revised
+        if is_pair and second.mention.is_beside and not second.mention.before.endswith(", "):
+            revised[second] = replace(revised[second], obstacle=revised[second].obstacle or revised[first].obstacle)
+    return revised
 
 
 def rewrite(revised: Iterable[tuple[Number, Revision]]) -> None:
@@ -131,18 +139,20 @@ def _doubt(verdict: Verdict, value: Decimal, uses: _Uses) -> str:
     is_n = mention.is_n or (bool(agreed) and bool(_SCORED_ON.search(mention.before)))
     is_n = is_n and not _TRAINING_SET.search(mention.clause)
     is_ours = _OURS.search(" ".join(number.own))
-    is_size = figure.kind == "difference" and not mention.sign
+    is_size = fit.unsigned or (figure.kind == "difference" and not mention.sign)
 
     def is_rival(use: tuple[Verdict, Fit]) -> bool:
-        """Another number has the new value, is named more fully, or is as likely in the same column."""
+        """Another number has the new value, is named more fully or as ours, or is as likely in the same column."""
         other, lead = use[0], len(use[1].naming.agreed) - len(fit.naming.agreed)
         is_above_or_below = number.column and other.number.column is number.column and other is not verdict
+        is_rather_ours = not is_ours and _OURS.search(" ".join(other.number.own))
         return other.state == "backed" or bool(
-            number.column and (lead > 0 or (is_above_or_below and not (is_named or is_ours)))
+            number.column and (lead > 0 or is_rather_ours or (is_above_or_below and not (is_named or is_ours)))
         )
 
     aside = re.search(r"\([^()]*$", mention.before)
-    words = " ".join([mention.clause, aside[0] if aside else "", *number.own])
+    panel = number.titles[:1] if number.column else ()
+    words = " ".join([mention.clause, aside[0] if aside else "", *number.own, *panel])
     is_baseline = _BASELINE.search(words) or mention.before.endswith("from ")
     doubts = {
         "its words do not name that result": not (is_n if figure.kind == "n" else agreed) or fit.naming.conflicts,
@@ -163,7 +173,9 @@ def _doubt(verdict: Verdict, value: Decimal, uses: _Uses) -> str:
 
 def _is_in_strange_row(number: Number, fit: Fit, uses: _Uses) -> bool:
     """Return whether other rows or columns say whose their numbers are, and this one's do not."""
-    dimensions = {*fit.figure.key.by, *fit.figure.receipt.settings}
+    dimensions = {name for name, value in fit.figure.key.by.items() if value != OVERALL} | {
+        *fit.figure.receipt.settings
+    }
     if any(uses.get((_group(number), each)) for each in dimensions - fit.naming.agreed) and fit.figure.kind != "n":
         return True
     rows = number.column.table if number.column and not fit.naming.agreed - {METRIC, SPLIT} else []

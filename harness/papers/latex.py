@@ -13,7 +13,7 @@ from typing import NamedTuple
 from pylatexenc import latex2text, latexwalker
 
 from harness.errors import ReadError
-from harness.papers.document import LARGEST, Document, Passage, Source, Table, as_code, span
+from harness.papers.document import LARGEST, LONE_NUMBER, Document, Passage, Source, Table, as_code, span
 
 
 def _each(value: str, names: str) -> dict[str, str]:
@@ -61,6 +61,7 @@ _SYMBOLS |= (
     dict.fromkeys(" \n;:", " ")
     | _each("\n\n", "par item caption")
     | _each("ref", "ref eqref cref Cref autoref pageref")
+    | _each("et al", "citet citeauthor textcite")
 )
 _AS_TEXT = latex2text.get_default_latex_context_db()
 _DEEPEST = 30  # macros within macros, and inputs within inputs
@@ -182,7 +183,9 @@ class _Reader:
             self._skip("[")
             self._definitions["maketitle"] = _Definition(0, None, self._argument())
         elif name == "texttt":  # it may name a result, and its numbers are none
-            self._add(as_code(_spelled(self._argument())), token)
+            code = self._argument()
+            is_number = LONE_NUMBER.fullmatch(_spelled(code))
+            self._push(code if is_number else [token._replace(kind="char", text=as_code(_spelled(code)))])
         elif name in self._definitions and name not in _MARKUP:
             self._expand(self._definitions[name], token)
         else:

@@ -19,7 +19,8 @@ from math import log10
 
 from harness.claims import Claim, within_rounding
 from harness.declaration.metric_names import words
-from harness.recorder.statistics import OVERALL, Statistic
+from harness.recorder.statistics import Statistic
+from harness.records.key import OVERALL
 
 _BOUND = "ci interval conf lower upper low high"
 # Each quantity that is a result, in the order of a draft, and the words that may call a number so.

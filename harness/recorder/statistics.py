@@ -9,8 +9,8 @@ from math import isfinite
 
 from harness.recorder.graph import Score, Site
 from harness.recorder.journals import RecordedEvent
+from harness.records.key import OVERALL
 
-OVERALL = "overall"  # the term of a number that is about a whole model, as R² is
 # The metric that a quantity is. One without a metric confirms only a claim that has the declared name.
 _OF_ANY_CALL = {"r": "pearson", "r_squared": "r2", "adj_r_squared": "adjusted_r2"}
 _OF_A_TEST = {

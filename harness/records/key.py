@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Self
 
+OVERALL = "overall"  # the term of a statistic that is about a whole model, as R² is
+
 
 class Key(str):
     """`accuracy`, or `accuracy[model=svm,task=sums]`. It is that text, and it also knows its parts."""

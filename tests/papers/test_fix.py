@@ -130,3 +130,53 @@ def test_a_number_that_needs_another_exponent_is_shown_with_it(stored):
     stored.store({"p": 7.1e-64})
     entry = stored.check("It has p = 2.4×10^-71.").entries[0]
     assert (entry.now, entry.obstacle) == ("7.1e-64", "it needs other digits")
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("a.md", "Accuracy is {}%, with sensitivity 0.86."),
+        ("a.md", "At 86% specificity, the accuracy is {}%."),
+        ("a.tex", r"\citet{{lee}} report an accuracy of 86.3\%. Our accuracy is {}\%."),
+        ("a.md", "| | Accuracy (paper) | Accuracy (here) |\n|-|-|-|\n| herons | 86.3 | {} |"),
+        ("a.md", "| | Accuracy |\n|-|-|\n| herons-L | 86.3 |\n| herons (ours) | {} |"),
+        ("a.md", "| | Accuracy |\n|-|-|\n| Published | |\n| herons | 86.3 |\n\nAccuracy is {}%."),
+    ],
+)
+def test_only_the_result_is_rewritten_beside_an_equal_number(moved, name, form):
+    assert moved.fixed(form.format("86.3"), name) == form.format("81.3")
+
+
+def test_a_difference_is_rewritten_only_where_the_words_compare(stored):
+    stored.store({"accuracy": 0.781}, "plain")
+    for accuracy in 0.836, 0.852:
+        stored.store({"accuracy": accuracy}, "boosted", baseline="plain")
+    form = "Boosted has a depth of 5.5. Boosted is 5.5 times slower. Boosted wins by {0} points. Boosted gains {0}."
+    assert stored.fixed(form.format(5.5)) == form.format(7.1)
+
+
+def test_a_row_is_named_by_its_setting_in_any_spelling_and_not_by_another(stored):
+    for value, sd in (0.847, 0.007), (0.803, 0.015):
+        stored.store({by("accuracy", alpha="0.2"): 0.834, by("accuracy", alpha="0.4"): {"value": value, "sd": sd}})
+    form = "| | Accuracy |\n|-|-|\n| Mixup α=0.4 | {} |\n| Mixup alpha=0.8 | 84.7 |"
+    assert stored.fixed(form.format("84.7 ± 0.7")) == form.format("80.3 ± 1.5")
+    assert "84.7" in stored.states(None)["unbacked"]
+
+
+def test_a_spread_is_left_with_its_mean(stored):
+    for value, sd in (0.847, 0.007), (0.803, 0.015):
+        stored.store({"accuracy": {"value": value, "sd": sd}})
+    text = "An earlier study, with an accuracy over 84.7 ± 0.7%."
+    assert stored.fixed(text) == text and stored.states(None) == {"stale": ["84.7", "0.7%"]}
+
+
+def test_a_regression_table_and_a_statistic_without_its_sign_are_rewritten_whole(stored):
+    def store(*values):
+        keys = [("coef", "age"), ("coef", "Intercept"), ("r_squared", "overall"), ("adj_r_squared", "overall")]
+        keys = [*(by(metric, model="y ~ age", term=term) for metric, term in keys), by("t", model="t-test", term="y")]
+        stored.store(dict(zip(keys, values, strict=True)))
+
+    store(0.094, 1.139, 0.234, 0.231, -2.57)
+    store(0.089, 1.182, 0.215, 0.212, -1.22)
+    form = "| | (1) |\n|-|-|\n| age | {} |\n| Constant | {} |\n| R² | {} |\n| R-squared Adj. | {} |\n\nt(98) = {}"
+    assert stored.fixed(form.format(0.094, 1.139, 0.234, 0.231, 2.57)) == form.format(0.089, 1.182, 0.215, 0.212, 1.22)

@@ -222,3 +222,24 @@ def test_a_stale_table_is_not_backed_by_a_result_that_has_just_come_to_an_old_va
     table = "| | (1) |\n|-|-|\n| Constant | {} |\n| Hours | 0.361 |\n| Age | 0.205 |"
     assert stored.states(table.format(0.512)) == {"stale": ["0.512", "0.361"], "backed": ["0.205"]}
     assert stored.states(table.format(0.498)) == {"backed": ["0.498", "0.361", "0.205"]}
+
+
+def test_a_metric_of_no_known_kind_may_be_called_by_any_name_that_no_other_result_has(stored):
+    stored.store({"cv_mean": 0.9728, "f1": 0.5})
+    assert stored.states("Accuracy was 0.973. F1 was 0.9728.") == {"backed": ["0.973"], "unbacked": ["0.9728"]}
+
+
+def test_a_list_of_settings_holds_no_percentages(moved):
+    assert list(moved.states("Accuracy chose k from {31, 37, 81, 86}.")) == ["unbacked"]
+
+
+def test_a_number_that_is_only_set_as_code_is_read(moved):
+    assert moved.states("Accuracy is `86.3%` with `--cut 0.863` and `1250`.") == {"stale": ["86.3%"]}
+    assert moved.fixed("Accuracy is `0.863`.") == "Accuracy is `0.813`."
+    assert moved.fixed(r"Accuracy is \texttt{0.863}.", "a.tex") == r"Accuracy is \texttt{0.813}."
+
+
+def test_a_statistic_is_named_by_that_word_unless_it_is_another(stored):
+    for size in 2.08, 2.63:
+        store_tests(stored, (size, 0.5), (4.22, 0.04))
+    assert stored.fixed("Statistic = 2.08. F-statistic = 2.08.") == "Statistic = 2.63. F-statistic = 2.08."
