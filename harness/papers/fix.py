@@ -23,9 +23,10 @@ _MARK = r"(?:[.,·_'\s]|\{[,.]\}|\\,)"  # between the digits of a number, as a f
 _BASELINE = re.compile(r"(?i)\b(?:baseline|chance|majority|humans?|target|goal)\b")
 _QUOTED = re.compile(
     r"(?i)\b(?:previous(?:ly)?|published|prior|earlier|formerly|original(?:ly)?|et al|paper(?=[:)]|['’]s))\b"
-    r"|[)\]] report|\breported (?:by|in(?! (?:tab|fig|sec|app|this)))"
+    r"|[)\]] report|\breported (?:by|in(?! (?:tab|fig|sec|app|this)))|\bhuman[ -](?:level|accuracy|performance)"
 )
 _TRAINING_SET = re.compile(r"(?i)\btrain\w* (?:set|split|data)\b")
+_VALIDATION = re.compile(r"(?i)(?<!cross[- ])\b(?:val|validation|dev) (?!set|split|data)")
 _HEDGED = re.compile(r"(?i)\b(?:above|below|over|under|at least|at most|than|exceed\w*)\s+$")
 _SCORED_ON = re.compile(r"(?i)\b(?:on|over|across|among|(?:set|sample|total) of)\s+(?:(?:the|all|these|our)\s+)*$")
 _OURS = re.compile(r"(?i)\b(?:ours|our \w+|proposed)\b")
@@ -161,6 +162,7 @@ def _doubt(verdict: Verdict, value: Decimal, uses: _Uses) -> str:
         or (figure.kind == "value" and not is_named and is_baseline),
         "its row or column may be another result's": bool(number.column) and _is_in_strange_row(number, fit, uses),
         "a number near it is that result too": figure.kind != "n" and any(map(is_rival, uses[_group(number), figure])),
+        "it may be another split's": SPLIT not in fit.naming.agreed and _VALIDATION.search(mention.clause),
         "its macro also gives a setting": verdict.is_also_setting,
         "its sign has changed": is_size and value < 0,
         "it needs other digits": value == 0 and figure.value != 0,

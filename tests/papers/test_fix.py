@@ -33,6 +33,8 @@ def test_a_number_keeps_its_form(moved, name, form, old, new):
         ("With 1250 filters, accuracy is high.", "do not name"),
         ("Accuracy was 0.863, and accuracy is now 0.813.", "near it"),
         ("Accuracy is above 86%.", "bound"),
+        ("Human accuracy on herons is 86.3%.", "another's"),
+        ("The validation accuracy was 86.3%.", "another split's"),
         ("Ours is lower (paper: 0.5, accuracy 0.863).", "another's"),
         ("Lee (2019) reported an accuracy of 0.863.", "another's"),
         ("Accuracy rose from 0.863 in the first design.", "another's"),
