@@ -184,7 +184,7 @@ def of_baseline(baseline: Baseline, has_moved: bool) -> Notice:
     untested = dict.fromkeys(each.note for each in baseline.changes if each.note)
     parts += [f"no paired test: {some(untested, 2)}"] if untested else []
     if has_moved:
-        parts[0] = "the differences are from its stored receipt, and not from its latest run, which differs from that"
+        parts[0] += "; the differences are from that, and not from its latest run, which has other values"
     return Notice("note", f"baseline {baseline.name}", "; ".join(parts), beside_number=has_moved)
 
 
