@@ -180,8 +180,17 @@ class Confirmer:
         named = bool(metric or claim.nearby_metrics) or (is_called_loss(claim) and any(e.score.network for e in found))
         found = [each for each in found if self._is_no_coincidence(each, named)]
         found = _likeliest_of_each_pass(found)
-        best = max(map(_support, found), default=None)
-        return sorted((each for each in found if _support(each) == best), key=lambda each: self._order[each.score])
+        support = {each: (*_support(each), not self._is_bygone_epoch(each)) for each in found}
+        best = max(support.values(), default=None)
+        return sorted((each for each in found if support[each] == best), key=lambda each: self._order[each.score])
+
+    def _is_bygone_epoch(self, match: Confirmation) -> bool:
+        """Is it of an epoch that was neither late nor the best, and that was over before the number was written?"""
+        score = match.score
+        if not (score.network and score.unit == "rows") or score.values:
+            return False
+        since = range(bisect_right(self._times, score.at), self._moment(match))
+        return any((self.scores[at].site, self.scores[at].n) == (score.site, score.n) for at in since)
 
     def _near(self, claim: Claim) -> list[Confirmation]:
         """The earlier scores that give this number when they are rounded as it is."""
@@ -407,8 +416,7 @@ def _support(match: Confirmation) -> tuple[bool, ...]:
     exactly_named = any(name == score.name or score.recomputed or score.network for name in claim.nearby_metrics)
     unrounded = match.exact and claim.digits < 2  # as Python prints 0.7
     by_words = claim.n == score.n, split, mentions_model(claim, score), exactly_named
-    is_passing_epoch = bool(score.network and score.unit == "rows" and not score.values)  # neither late nor the best
-    return *by_words, bool(score.name), unrounded, not (is_passing_epoch and claim.place.file)
+    return *by_words, bool(score.name), unrounded
 
 
 def _in_order(folds: list[set[int]]) -> list[int]:
