@@ -39,9 +39,16 @@ class Fit:
     unsigned: bool = False  # it is the size of a difference or a statistic that was negative
 
     @property
-    def rank(self) -> tuple[int, ...]:
-        named = -len(self.naming.conflicts), len(self.naming.agreed), self.naming.in_clause
-        return *named, self.is_present, self.figure.kind == "value", self.scale == 0, not self.unsigned
+    def rank(self) -> tuple[object, ...]:
+        return self.by_names, self.naming.in_clause, self.by_value
+
+    @property
+    def by_names(self) -> tuple[int, int]:
+        return -len(self.naming.conflicts), len(self.naming.agreed)
+
+    @property
+    def by_value(self) -> tuple[bool, ...]:
+        return self.is_present, self.figure.kind == "value", self.scale == 0, not self.unsigned
 
 
 def _without(names: frozenset[Name], *dimensions: str) -> frozenset[Name]:
@@ -118,16 +125,15 @@ class Reading:
         # A result that bears the rarest of the number's names, and conflicts with none, leaves no need to try others.
         fits = [fit for fit in self._fits(self.rarest) if not fit.naming.conflicts] if self.rarest else []
         fits = fits or list(self._fits(None))
-        best_named = max((fit.rank[:2] for fit in fits), default=None)
-        fits = [fit for fit in fits if fit.rank[:2] == best_named]
+        best_named = max((fit.by_names for fit in fits), default=None)
+        fits = [fit for fit in fits if fit.by_names == best_named]
         were = {fit.figure for fit in fits if not fit.is_present}
         if among_stale and were:
             fits = [fit for fit in fits if fit.figure in were or not fit.figure.former]
         fits.sort(key=lambda fit: fit.rank, reverse=True)
         # A stale number may stand for every result that its sentence names, and not only for that of its clause.
-        return [
-            fit for fit in fits if fit.rank[3:] == fits[0].rank[3:] and (fit.rank == fits[0].rank or not fit.is_present)
-        ]
+        alike = (fit for fit in fits if fit.by_value == fits[0].by_value)
+        return [fit for fit in alike if fit.rank == fits[0].rank or not fit.is_present]
 
     def given_as(self) -> tuple[str, Figure | None]:
         """Return the declared metric that its words call it, and the result that they name if that is only one."""
