@@ -114,7 +114,8 @@ def drafted_sizes(folder: Path) -> dict[str, int]:
         (folder / "experiments.yaml").read_text().partition("    metrics:\n")[2].partition("\n\n")[0].splitlines()
     ):
         before, _, comment = line.strip().partition("# ")
-        name = before.partition(":")[0] or name
+        if not line.startswith(" " * 7):  # a deeper line goes on with the options of the same metric
+            name = before.partition(":")[0] or name
         if " n=" in comment:
             by = comment.partition("] ")[0] + "]" if comment.startswith("[") else ""
             sizes[name + by] = int(comment.rpartition(" n=")[2].split()[0])
