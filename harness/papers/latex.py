@@ -181,7 +181,7 @@ class _Reader:
             self._push([*first, token._replace(kind="char", text=between)])
         elif name == "title" and self._preamble is not None:
             self._skip("[")
-            self._definitions["maketitle"] = _Definition(0, None, self._argument())
+            self._definitions["maketitle"] = _Definition(0, None, [*self._argument(), token._replace(kind="resume")])
         elif name == "texttt":  # it may name a result, and its numbers are none
             code = self._argument()
             is_number = LONE_NUMBER.fullmatch(_spelled(code))

@@ -229,6 +229,12 @@ def test_a_metric_of_no_known_kind_may_be_called_by_any_name_that_no_other_resul
     assert stored.states("Accuracy was 0.973. F1 was 0.9728.") == {"backed": ["0.973"], "unbacked": ["0.9728"]}
 
 
+def test_a_title_is_no_part_of_the_sentence_after_it(stored):
+    stored.store({by("accuracy", model="vit"): 0.861, by("accuracy", model="resnet"): 0.843})
+    text = r"\documentclass{article}\title{86.1\% accuracy}\begin{document}\maketitle ResNet is older."
+    assert stored.states(text, "main.tex") == {"backed": ["86.1%"]}
+
+
 def test_a_list_of_settings_holds_no_percentages(moved):
     assert list(moved.states("Accuracy chose k from {31, 37, 81, 86}.")) == ["unbacked"]
 
