@@ -129,6 +129,11 @@ class Mention:
         return bool(_BESIDE.search(self.before)) and not re.search(r"from \S+ to $", self.before)
 
     @property
+    def is_attached(self) -> bool:
+        """Whether it is beside the number before it, and is not merely the next of a list."""
+        return self.is_beside and not self.before.endswith(", ")
+
+    @property
     def opens_pair(self) -> bool:
         return bool(_OPENS_PAIR.match(self.after))
 

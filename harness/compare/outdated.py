@@ -14,7 +14,6 @@ from harness.records.receipt import Receipt
 from harness.records.store import Store
 from harness.text import decode_output, some
 from harness.workspace import git, inputs, patch, references
-from harness.workspace.digests import Digests
 from harness.workspace.layout import Layout, Patterns, is_code
 from harness.workspace.tree import Tree
 
@@ -30,19 +29,17 @@ def moved(project: Project, stored: Receipt, runs: Sequence[Receipt]) -> list[st
 
 def why_out_of_date(project: Project, cells: list[str]) -> dict[str, str]:
     """Return the reason for each of these cells whose stored receipt is out of date."""
-    store, digests = Store(project.root), Digests()
+    store, today = Store(project.root), Today(project)
     runs = store.runs(damaged=[])
-    reasons = {
-        stored.cell: _reason(project, stored, runs, digests) for stored in filter(None, map(store.stored, cells))
-    }
+    reasons = {stored.cell: _reason(project, stored, runs, today) for stored in filter(None, map(store.stored, cells))}
     return {cell: reason for cell, reason in reasons.items() if reason}
 
 
-def _reason(project: Project, stored: Receipt, runs: list[Receipt], digests: Digests) -> str:
+def _reason(project: Project, stored: Receipt, runs: list[Receipt], today: Today) -> str:
     differences = moved(project, stored, runs)
     if differences:
         return f"its latest run differs: {some(differences, 2)}"
-    now = _Now(project.layout(stored.cell), digests, Today(project))
+    now = _Now(project.layout(stored.cell), today)
     changes = list(now.changes_since(stored))
     later = reversed(_since(stored, runs))
     if not changes or any(not any(now.changes_since(run)) and not _differences(project, stored, run) for run in later):
@@ -68,8 +65,8 @@ def _named(names: Iterable[str], texts: list[str]) -> set[str]:
 class _Now:
     """An experiment's declaration and files as they are."""
 
-    def __init__(self, layout: Layout, digests: Digests, today: Today) -> None:
-        self.layout, self.digests, self.today = layout, digests, today
+    def __init__(self, layout: Layout, today: Today) -> None:
+        self.layout, self.today = layout, today
 
     @cached_property
     def tree(self) -> Tree:
@@ -108,7 +105,7 @@ class _Now:
         return loaded | (_named(run.code, texts) if run.opened is None else set(run.opened))
 
     def _digests(self, tree: Tree) -> dict[str, str]:
-        return self.layout.by_shown_name(self.digests(tree.files))
+        return self.layout.by_shown_name(self.today.digests(tree.files))
 
     def _differing(self, names: set[str], then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
         """What a stage makes is not here to be compared, and a paper is no input."""

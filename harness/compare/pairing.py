@@ -105,11 +105,10 @@ def against_baseline(
         return Baseline(name, f"it has no run that passed its checks; run `harness run {option}`")
     figures = {key: (metric.value, metric.n) for key, metric in base.metrics.items()}
     equal = [run for run in known[::-1] if {key: (m.value, m.n) for key, m in run.metrics.items()} == figures]
-    changed = today.changed_since(base)
     # A run of today's that gave the same values vouches for them. In a fresh clone it also lends its predictions.
     usable = [run for run in (base, *equal) if run.checked and not today.changed_since(run)]
     if not usable:
-        return Baseline(name, f"it is out of date, since {changed} changed; {how_to_renew(name)}")
+        return Baseline(name, f"it is out of date, since {today.changed_since(base)} changed; {how_to_renew(name)}")
     lender = next((run for run in usable if _saved(project, run).files), usable[0])
     standing = ", the stored receipt" if lender.id == base.id else ", equal to the stored receipt"
     which = f"its run {lender.id}{standing if stored else ', not stored'}"

@@ -26,7 +26,7 @@ class Today:
     """The project's declaration and pinned files as they now are. It reads each file once."""
 
     def __init__(self, project: Project) -> None:
-        self._project, self._digests = project, Digests()
+        self._project, self.digests = project, Digests()
         self._cells: dict[str, tuple[Layout, dict[str, str]]] = {}  # with the digests of the pinned files
 
     def changed_since(self, run: Receipt) -> str:
@@ -75,14 +75,14 @@ class Today:
         paths = {name: path for pattern in needs.patterns for name, path in find(layout, pattern).items()}
         known = run.code.keys() - patch.touched(run.patch) if paths else set()
         tree = Tree({name: File.at(path) for name, path in paths.items() if layout.shown(name) in known})
-        now = layout.by_shown_name(self._digests(notebook.cleared(layout, tree).files))
+        now = layout.by_shown_name(self.digests(notebook.cleared(layout, tree).files))
         return (name for name in now if now[name] != run.code[name])
 
     def _cell(self, cell: str) -> tuple[Layout, dict[str, str]]:
         if cell not in self._cells:
             layout = self._project.layout(cell)
             files = {layout.shown(name): File.at(path) for name, path in pinned_paths(layout).items()}
-            self._cells[cell] = layout, self._digests(files)
+            self._cells[cell] = layout, self.digests(files)
         return self._cells[cell]
 
 
@@ -91,10 +91,10 @@ def _definitions(metrics: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str
     return {name: {k: own[k] for k in own.keys() - {"expect", "tolerance"}} for name, own in metrics.items()}
 
 
-def how_to_renew(name: str) -> str:
+def how_to_renew(*names: str) -> str:
     """A plain run would fail on a changed pin, and would leave the stored receipt as it is."""
-    option = f"-e {shlex.quote(name)}"
-    return f"`harness run {option} --preview` shows what moved, and `harness accept {option}` stores it"
+    options = " ".join(f"-e {shlex.quote(name)}" for name in names)
+    return f"`harness run {options} --preview` shows what moved, and `harness accept {options}` stores it"
 
 
 def pinned_paths(layout: Layout) -> dict[str, str]:

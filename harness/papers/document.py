@@ -36,8 +36,8 @@ class Source:
         return bisect_right(self.line_starts, offset)
 
     def line_text(self, offset: int) -> str:
-        line = self.line(offset)
-        return self.text[slice(*[*self.line_starts[line - 1 : line + 1], len(self.text)][:2])]
+        line, starts = self.line(offset), self.line_starts
+        return self.text[starts[line - 1] : starts[line] if line < len(starts) else None]
 
     def ignores(self, offset: int) -> bool:
         """Return whether the author has asked to skip the line at this offset."""

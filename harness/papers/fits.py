@@ -111,7 +111,7 @@ class Reading:
         mention, names = self.mention, self.index.names
         if before.passage is not self.number.passage or before.mention.sentence != mention.sentence:
             return False
-        if mention.is_beside and not mention.before.endswith(", "):
+        if mention.is_attached:
             return True
         is_next = _metrics(self.own) - names.of(fit.figure) and _NEXT_STATISTIC.search(mention.before)
         said = _without(self.own | self.clause, METRIC, SPLIT)
@@ -172,9 +172,7 @@ class Reading:
         words, mention = " ".join(self.number.own), self.mention
         is_other = _SPREAD.search(words.replace("±", "")) or _DIFFERENCE.search(words) or mention.sign == "+"
         is_no_value = self.is_beside or mention.is_n or mention.relation or self.counts_other_things
-        return not (is_other or is_no_value or _BY_HOW_MUCH.match(mention.after)) and any(
-            dimension == METRIC for dimension, _ in self.own
-        )
+        return not (is_other or is_no_value or _BY_HOW_MUCH.match(mention.after)) and bool(_metrics(self.own))
 
     @cached_property
     def is_of_other_thing(self) -> bool:
@@ -212,7 +210,7 @@ class Reading:
         for value, figure in self.index.between(*ends, name) if name else ():
             naming = figure.part == "value" and self._naming(figure)
             is_identified = not figure.key.by or self.partner or any(name[0] in figure.key.by for name in self.near)
-            is_labelled = any(name[0] == METRIC for name in (self.own or self.scopes[1]) & self.index.names.of(figure))
+            is_labelled = _metrics(self.own or self.scopes[1]) & self.index.names.of(figure)
             if naming and is_labelled and not naming.conflicts and is_identified:
                 yield Fit(figure, value == figure.value, 0, naming)
 

@@ -55,7 +55,7 @@ def revisions(verdicts: Sequence[Verdict]) -> dict[Number, Revision]:
     # A new spread beside an old mean would be a pair that no run gave.
     for first, second in pairwise(each.number for each in verdicts):
         is_pair = first.passage is second.passage and first in revised and second in revised
-        if is_pair and second.mention.is_beside and not second.mention.before.endswith(", "):
+        if is_pair and second.mention.is_attached:
             revised[second] = replace(revised[second], obstacle=revised[second].obstacle or revised[first].obstacle)
     return revised
 

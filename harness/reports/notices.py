@@ -137,7 +137,7 @@ def accept_advice(run: Receipt) -> Iterator[Notice]:
 def uncounted(status: str, runs: Sequence[Receipt], changed: str) -> Notice:
     """Say why these runs give no result of today's, and what they came to."""
     ended, why = [run for run in runs if run.ended], next((run.reason for run in runs if not run.ended), "")
-    values = some((f"{row.key} {row.value_and_warning}" for row in rows_of(ended)), 3) or "no checked value"
+    values = _values(ended) or "no checked value"
     if status == "out of date":
         text = f"{changed} changed since its last run, which gave {values}; {how_to_renew(runs[0].experiment)}"
     elif ended:
@@ -150,9 +150,14 @@ def uncounted(status: str, runs: Sequence[Receipt], changed: str) -> Notice:
 
 def superseded(stored: Receipt | None) -> Notice:
     """Tell of runs that were stored as, or compared with, a receipt that is no longer the stored one."""
-    values = some((f"{row.key} {row.value_and_warning}" for row in rows_of([stored] if stored else [])), 3)
-    text = f"the stored receipt is now run {stored.id}, with {values}" if stored else "no receipt is stored any more"
+    text = "no receipt is stored any more"
+    if stored:
+        text = f"the stored receipt is now run {stored.id}, with {_values([stored])}"
     return Notice("warning", "since this run", text, beside_number=True)
+
+
+def _values(runs: Sequence[Receipt]) -> str:
+    return some((f"{row.key} {row.value_and_warning}" for row in rows_of(runs)), 3)
 
 
 def later_expectations(project: Project, run: Receipt) -> Iterator[Notice]:

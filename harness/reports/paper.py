@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from harness.compare.today import how_to_renew
 from harness.text import count
 
 if TYPE_CHECKING:
@@ -25,9 +25,10 @@ def describe(checked: PaperCheck) -> str:
     ]
     fixable = sum(bool(each.now and not each.obstacle) for each in checked.entries)
     total = f"{count(len(checked.entries), 'number')}: {checked.total}"
-    total += f"; {len(checked.fixed)} fixed, so reread their sentences" * bool(
-        checked.fixed
-    ) + f"; --fix rewrites {fixable}" * bool(fixable)
+    if checked.fixed:
+        total += f"; {len(checked.fixed)} fixed, so reread their sentences"
+    if fixable:
+        total += f"; --fix rewrites {fixable}"
     return "\n".join([*lines, *out_of_date_lines(checked.out_of_date), total])
 
 
@@ -35,5 +36,5 @@ def out_of_date_lines(reasons: Mapping[str, str]) -> Iterator[str]:
     for cell, reason in reasons.items():
         yield f"error: the receipt of {cell} is out of date: {reason}"
     if reasons:
-        options = " ".join(f"-e {name}" for name in dict.fromkeys(shlex.quote(cell.split("[")[0]) for cell in reasons))
-        yield f"  help: `harness run {options} --preview` shows what moved, and `harness accept {options}` stores it"
+        experiments = dict.fromkeys(cell.partition("[")[0] for cell in reasons)
+        yield f"  help: {how_to_renew(*experiments)}"
