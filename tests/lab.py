@@ -129,6 +129,11 @@ class Lab:
     def run(self, *args):
         return self.harness("run", "--json", *args)
 
+    def git(self, *words, check=True):
+        """Run git in the project, and return what it printed."""
+        argv = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *words]
+        return subprocess.run(argv, cwd=self.root, env=self.env, check=check, capture_output=True, text=True).stdout
+
     def results(self, done):
         """What each tool call of a run returned, from its transcript."""
         lines = self.read(f".harness/runs/{done.receipt['id']}/transcript.jsonl").splitlines()

@@ -8,6 +8,7 @@ import yaml
 
 from harness.commands.run import run
 from harness.loader import load
+from harness.records.store import Store
 from harness.reports import junit, markdown, terminal
 from harness.reports.account import accounts_of
 from harness.reports.html import render
@@ -33,6 +34,11 @@ def words(markup):
     return " ".join(html.unescape(re.sub(r"(?s)<style>.*</style>|<[^>]*>", "", markup)).split())
 
 
+def results(lab):
+    """The page's first part, which has today's results."""
+    return words(page(lab)).partition("What the words mean")[0]
+
+
 def reports(lab, *names, **options):
     """Makes runs, and returns what each reader is then told."""
     project = load(lab / "experiments.yaml")
@@ -43,6 +49,11 @@ def reports(lab, *names, **options):
 
 def lacking(told, *phrases):
     return [(reader, phrase) for reader, text in told.items() for phrase in phrases if phrase not in text]
+
+
+def kill(lab, run):
+    """Leave a run's folder as a kill does."""
+    (Store(lab.root).folder(run.id) / "receipt.json").unlink()
 
 
 def counting(lab):

@@ -71,9 +71,8 @@ def test_mcp_refuses_a_sealed_experiment(project):
 
 
 def test_submit_and_the_stop_hook_follow_the_agent_into_a_worktree(tiny):
-    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.invalid"]
     for words in (["init"], ["add", "."], ["commit", "-m", "x"], ["worktree", "add", ".claude/worktrees/w"]):
-        subprocess.run([*git, *words], cwd=tiny.root, env=tiny.env, check=True, capture_output=True)
+        tiny.git(*words)
     worktree, checkout = tiny / ".claude/worktrees/w", Checkout(load(tiny.root))
 
     def hook(name, cwd):

@@ -23,7 +23,7 @@ def job(project):
 
 def test_its_files_are_pinned_and_judged_even_if_ignored_or_excluded(job):
     job.write(".gitignore", "logs\nout\n")
-    subprocess.run(["git", "init", "-q"], cwd=job.root, env=job.env, check=True)
+    job.git("init", "-q")
     job.declare(exclude=["logs"])
     (receipt,) = job.run("--repeat", "3").receipts
     metric = receipt["metrics"]["accuracy"]
@@ -78,9 +78,8 @@ def test_a_job_is_a_baseline_for_a_command(job):
 
 
 def test_the_stop_hook_asks_no_run_of_it(job):
-    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.invalid"]
     for words in (["init"], ["add", "."], ["commit", "-m", "x"]):
-        subprocess.run([*git, *words], cwd=job.root, env=job.env, check=True, capture_output=True)
+        job.git(*words)
     job.write("evaluate.py", "")
     assert unchecked(load(job.root), Store(job.root), "trial", None) == []
 

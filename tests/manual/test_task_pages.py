@@ -8,7 +8,7 @@ import pytest
 import yaml
 from guides import blocks, first_missing, follow, run
 from lab import ROOT, Lab
-from model_service import LANDS, Service, atlas_quiz
+from model_service import LANDS, atlas_quiz
 from trained import needs_torch
 
 
@@ -46,18 +46,17 @@ def test_a_network_is_drafted_and_fails_without_eval(empty):
     assert found == dict.fromkeys(("loss", "accuracy"), (114, "rows", ["recorded", "recomputed", "probed"]))
 
 
-def test_an_api_evaluation_is_recorded_and_replayed_without_its_key(tmp_path):
-    with Service() as service:
-        quiz = atlas_quiz(Lab(tmp_path / "quiz"), service)
-        (quiz / "experiments.yaml").unlink()
-        quiz.write("questions.csv", quiz.read("lands.csv").replace("id,question,capital", "code,question,answer"))
-        quiz.replace("evaluate.py", '"lands.csv"', '"questions.csv"')
-        quiz.replace("evaluate.py", 'row["capital"]', 'row["answer"]')
-        quiz.replace("evaluate.py", " n={len(marks)}", "")
-        quiz.replace("evaluate.py", "ATLAS_API_KEY", "OPENAI_API_KEY")
-        quiz.env["OPENAI_API_KEY"] = quiz.env.pop("ATLAS_API_KEY")
-        assert follow("docs/model-api.md", quiz) == [0, 0, 0, 0]
-        assert len(service.requests) == 2 * LANDS  # for `init` and the first run
+def test_an_api_evaluation_is_recorded_and_replayed_without_its_key(tmp_path, service):
+    quiz = atlas_quiz(Lab(tmp_path / "quiz"), service)
+    (quiz / "experiments.yaml").unlink()
+    quiz.write("questions.csv", quiz.read("lands.csv").replace("id,question,capital", "code,question,answer"))
+    quiz.replace("evaluate.py", '"lands.csv"', '"questions.csv"')
+    quiz.replace("evaluate.py", 'row["capital"]', 'row["answer"]')
+    quiz.replace("evaluate.py", " n={len(marks)}", "")
+    quiz.replace("evaluate.py", "ATLAS_API_KEY", "OPENAI_API_KEY")
+    quiz.env["OPENAI_API_KEY"] = quiz.env.pop("ATLAS_API_KEY")
+    assert follow("docs/model-api.md", quiz) == [0, 0, 0, 0]
+    assert len(service.requests) == 2 * LANDS  # for `init` and the first run
 
 
 def test_an_agent_repairs_the_script_and_its_patch_is_applied(empty):

@@ -66,7 +66,7 @@ def test_code_that_the_command_does_not_load_leaves_a_receipt_as_it_is(study):
 
 
 def test_a_missing_pinned_file_is_a_change_unless_git_ignores_it(study):
-    subprocess.run(["git", "init", "-q"], cwd=study.root, env=study.env, check=True)
+    study.git("init", "-q")
     shutil.rmtree(study / "data")
     assert study.harness("paper").code == 3
     study.write(".gitignore", "data/\n")

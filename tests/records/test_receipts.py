@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 from hashlib import sha256
 
 import pytest
@@ -219,8 +218,7 @@ def test_a_receipt_holds_no_secret_and_no_path_of_this_machine(project, either_m
 
 def test_the_commit_is_recorded_and_runs_leave_git_clean(project):
     def git(*words):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-        return subprocess.check_output(["git", *identity, *words], cwd=project.root, env=project.env, text=True).strip()
+        return project.git(*words).strip()
 
     git("init", "-q"), git("add", "."), git("commit", "-qm", "Start")
     assert project.run().receipt["git"] == {"commit": git("rev-parse", "HEAD"), "dirty": False}

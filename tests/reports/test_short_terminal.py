@@ -3,7 +3,6 @@
 import io
 import re
 import shutil
-import subprocess
 
 import pytest
 from invented import finding, receipt
@@ -95,9 +94,7 @@ def test_a_plain_benchmark_is_not_called_a_cross_validation(project):
 
 
 def test_two_people_who_accept_different_runs_get_one_conflict(empty):
-    def git(*words):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-        return subprocess.run(["git", *identity, *words], cwd=empty.root, env=empty.env, capture_output=True)
+    git = empty.git
 
     def accept_on(branch, value):
         git("checkout", "-qb", branch, *["base"] * (branch != "base"))
@@ -109,7 +106,7 @@ def test_two_people_who_accept_different_runs_get_one_conflict(empty):
     empty.script({"name": "submit", "input": {"command": "sh score.sh"}}, metrics=["a", "b"])
     git("init", "-q")
     accept_on("base", 0.5), accept_on("ours", 0.6), accept_on("theirs", 0.7)
-    git("merge", "ours")
+    git("merge", "ours", check=False)
     merged = empty.read("receipts/trial.json")
     assert merged.count("<<<<<<<") == 1
     empty.write("receipts/trial.json", re.sub(r"(?s)<{7}[^\n]*\n(.*)={7}\n.*>{7}[^\n]*\n", r"\1", merged))

@@ -9,14 +9,14 @@ import sys
 import pytest
 import yaml
 from invented import receipt
-from readers import UNPROBED, counting, lacking, page, reports, words
+from readers import UNPROBED, counting, kill, lacking, page, reports, results
 
 from harness.commands.run import run
 from harness.compare.today import Today
 from harness.engine.batch import Interrupted
 from harness.engine.journal import Watcher
 from harness.loader import load
-from harness.records.store import Store, read_receipt
+from harness.records.store import read_receipt
 from harness.reports import terminal, wording
 from harness.reports.account import Account, CellAccount
 from harness.reports.html import unbroken
@@ -31,14 +31,6 @@ def declare(lab, **experiments):
     declared = {name: shared | keys for name, keys in experiments.items()}
     lab.write("experiments.yaml", yaml.safe_dump({"experiments": declared}, sort_keys=False))
     return load(lab / "experiments.yaml")
-
-
-def kill(lab, run):
-    (Store(lab.root).folder(run.id) / "receipt.json").unlink()
-
-
-def results(lab):
-    return words(page(lab)).partition("What the words mean")[0]
 
 
 @pytest.mark.parametrize("changed", ["rows.txt", "its `command`"])

@@ -5,31 +5,21 @@ import re
 import pytest
 import yaml
 from invented import receipt
-from readers import UNPROBED, counting, lacking, page, reports, with_baseline, words
+from readers import UNPROBED, counting, kill, lacking, page, reports, results, with_baseline, words
 
 from harness.commands.run import run
 from harness.engine.finalize import accept
 from harness.loader import load
 from harness.records.receipt import Improvement, Metric
-from harness.records.store import Store, seal
+from harness.records.store import seal
 from harness.reports import terminal
 from harness.reports.account import Account, CellAccount
 from harness.reports.rows import rows_of
 from harness.reports.wording import number
 
 
-def results(lab):
-    """The page's first part, which has today's results."""
-    return words(page(lab)).partition("What the words mean")[0]
-
-
 def declare(lab, **experiments):
     lab.write("experiments.yaml", yaml.safe_dump({"experiments": experiments}, sort_keys=False))
-
-
-def kill(lab, run):
-    """Leave a run's folder as a kill does."""
-    (Store(lab.root).folder(run.id) / "receipt.json").unlink()
 
 
 def test_with_repeats_the_value_its_n_and_its_difference_are_all_about_the_mean(empty):

@@ -105,11 +105,7 @@ def test_a_file_that_the_sandbox_hides_is_named(shell, empty, confined):
 
 @pytest.fixture
 def git(empty):
-    def run(*words):
-        argv = ["git", "-c", "user.name=t", "-c", "user.email=t@example.invalid", *words]
-        return subprocess.run(argv, cwd=empty.root, env=empty.env, check=True, capture_output=True, text=True).stdout
-
-    return run
+    return empty.git
 
 
 ASKING = (
